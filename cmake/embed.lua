@@ -1,0 +1,73 @@
+-- Writes the C file behind src/bind/embedded.h: lua5.4 embed.lua OUTPUT SOURCE_DIR TCC_DIR FILE...
+--
+-- lua/**/*.lua becomes bytecode, src/bind/*.c is searched for module openers, lua/kiln/api/*.lua for public
+-- names, and every other file is kept as it is under /<kiln>/.
+local output, source_dir, tcc_dir = arg[1], arg[2], arg[3]
+local files, modules, openers, public = {}, {}, {}, {}
+
+local function read(path)
+  local file <close> = assert(io.open(path, "rb"))
+  return file:read("a")
+end
+
+local function under(folder, path)
+  return path:sub(1, #folder + 1) == folder .. "/" and path:sub(#folder + 2) or nil
+end
+
+local function add_module(relative, text)
+  local name = relative:match("^lua/(.*)%.lua$"):gsub("/init$", ""):gsub("/", ".")
+  modules[name] = string.dump(assert(load(text, "=[kiln] " .. relative:sub(#"lua/kiln/" + 1), "t")))
+  if not name:find("^kiln%.api%.") then return end
+  for line in text:gmatch("[^\n]+") do
+    local key = line:match("^function M%.([%w_]+)%(") or line:match("^M%.([%w_]+) =")
+    if key then public[#public + 1] = ("%s = %q"):format(key, name) end
+  end
+end
+
+for index = 4, #arg do
+  local path = arg[index]
+  local text = read(path)
+  local relative = under(source_dir, path)
+  if under(tcc_dir, path) then
+    files["/<kiln>/tcc/" .. under(tcc_dir, path)] = text
+  elseif relative:find("^src/bind/") then
+    for name in text:gmatch("\nint bind_open_([%w_]+)%(lua_State %*L%) {") do openers[name] = true end
+  elseif relative:find("^lua/.*%.lua$") then
+    add_module(relative, text)
+  else
+    files["/<kiln>/" .. relative:gsub("^src/", "")] = text
+  end
+end
+modules["kiln.public"] = string.dump(assert(load("return {" .. table.concat(public, ", ") .. "}")), true)
+
+local out = { '#include "bind/embedded.h"\n' }
+local escapes = {}
+for byte = 0, 255 do escapes[string.char(byte)] = ("\\%03o"):format(byte) end
+
+local function sorted_names(entries)
+  local names = {}
+  for name in pairs(entries) do names[#names + 1] = name end
+  table.sort(names)
+  return names
+end
+
+local function write_table(variable, entries)
+  out[#out + 1] = ("const embedded_file %s[] = {"):format(variable)
+  for _, name in ipairs(sorted_names(entries)) do
+    local bytes = entries[name]:gsub("[^a-zA-Z_ ]", escapes)
+    out[#out + 1] = ('{"%s", "%s", %d},'):format(name, bytes, #entries[name])
+  end
+  out[#out + 1] = "{0, 0, 0}};"
+end
+
+write_table("embedded_files", files)
+write_table("embedded_modules", modules)
+local rows = {}
+for _, name in ipairs(sorted_names(openers)) do
+  out[#out + 1] = ("int bind_open_%s(lua_State *L);"):format(name)
+  rows[#rows + 1] = ('{"kiln.core.%s", bind_open_%s},'):format(name, name)
+end
+out[#out + 1] = "const luaL_Reg embedded_openers[] = {" .. table.concat(rows, "\n") .. "{0, 0}};\n"
+
+local file <close> = assert(io.open(output, "wb"))
+assert(file:write(table.concat(out, "\n")))

@@ -1,0 +1,33 @@
+# Registers tests/**/*_spec.lua (busted, inside the command) and tests/**/*_test.c (cmocka) with ctest.
+function(kiln_test_name file variable)
+  file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR}/tests ${file})
+  string(REGEX REPLACE "\\.[a-z]+$" "" name ${name})
+  string(REPLACE "/" "-" name ${name})
+  set(${variable} ${name} PARENT_SCOPE)
+endfunction()
+
+file(GLOB_RECURSE specs CONFIGURE_DEPENDS tests/*_spec.lua)
+foreach(spec IN LISTS specs)
+  kiln_test_name(${spec} name)
+  add_test(NAME ${name} COMMAND kiln tests/run.lua ${spec} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+endforeach()
+
+find_library(KILN_CMOCKA_LIBRARY cmocka)
+if(NOT KILN_CMOCKA_LIBRARY)
+  message(STATUS "cmocka is not installed, so the C tests are left out")
+  return()
+endif()
+
+file(GLOB_RECURSE c_tests CONFIGURE_DEPENDS tests/*_test.c)
+foreach(source IN LISTS c_tests)
+  kiln_test_name(${source} name)
+  add_executable(${name} ${source})
+  kiln_set_warnings(${name})
+  target_include_directories(${name} PRIVATE tests)
+  target_compile_definitions(${name} PRIVATE KILN_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                                             KILN_BUILD_DIR="${PROJECT_BINARY_DIR}")
+  target_link_libraries(${name} PRIVATE kiln-objects ${KILN_LUA_LIBRARY} ${KILN_CMOCKA_LIBRARY})
+  add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+endforeach()

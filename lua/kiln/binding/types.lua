@@ -1,0 +1,159 @@
+-- Descriptions of C types, shared by C functions and kernels. They are plain data, so they can be cached, and
+-- src/bind/ctype.h turns them into what the call path uses. Sizes and offsets always come from a compiler.
+local M = {}
+
+---@class kiln.Type
+---@field kind "void"|"bool"|"int"|"float"|"pointer"|"array"|"record"|"function"|"opaque"
+---@field name string as the source spells it
+---@field id string the same for types that differ only in typedefs and const
+---@field size integer? absent when incomplete
+---@field align integer?
+---@field signed boolean?
+---@field role ("char"|"tensor"|"status")?
+---@field dtype string? set it on a record that is one tensor element, such as `__half`; others are derived
+---@field target kiln.Type? a pointer's target, an array's element or a function's result
+---@field const boolean? whether the target is const
+---@field count integer? an array's elements
+---@field members kiln.Member[]? a record's fields or a function's parameters
+---@field variadic boolean?
+---@field stub integer? for a function type, the stub that makes callbacks of it
+---@field same kiln.Type? on an alias: the type it stands for, which has every field but `name`
+
+---@class kiln.Member
+---@field name string?
+---@field type kiln.Type
+---@field const boolean?
+---@field offset integer?
+---@field bit_offset integer? from `offset`
+---@field bit_size integer?
+---@field length_text string? a parameter's KILN_LEN
+---@field length_steps integer[]? that, compiled by kiln.binding.length
+---@field length_stub integer? or the stub that computes it
+
+---@type kiln.Type
+M.void = { kind = "void", name = "void", id = "void" }
+
+---@type kiln.Type
+M.bool = { kind = "bool", name = "bool", id = "bool", size = 1, align = 1 }
+
+---@param name string
+---@param size integer
+---@param signed boolean
+---@return kiln.Type
+function M.int(name, size, signed)
+  local id = (signed and "int" or "uint") .. size * 8
+  local role = name == "char" and "char" or nil
+  return { kind = "int", name = name, id = id, size = size, align = size, signed = signed, role = role }
+end
+
+---@param name string
+---@param size integer
+---@return kiln.Type
+function M.float(name, size)
+  return { kind = "float", name = name, id = "float" .. size * 8, size = size, align = size }
+end
+
+---A type with no Lua value, which can still be pointed to.
+---@param name string
+---@return kiln.Type
+function M.opaque(name)
+  return { kind = "opaque", name = name, id = name }
+end
+
+---A struct or union. It stays incomplete until the caller sets `size`, `align` and `members`, with the fields
+---of anonymous members listed in place.
+---@param name string such as "struct vec"
+---@return kiln.Type
+function M.record(name)
+  return { kind = "record", name = name, id = name }
+end
+
+---The type behind any aliases.
+---@param type kiln.Type
+---@return kiln.Type
+function M.resolve(type)
+  return type.same or type
+end
+
+---A typedef: the same type, shown under another name.
+---@param name string
+---@param type kiln.Type
+---@return kiln.Type
+function M.alias(name, type)
+  return { kind = type.kind, name = name, id = type.id, same = M.resolve(type) }
+end
+
+---@param target kiln.Type
+---@param const boolean? whether the target is const
+---@return kiln.Type
+function M.pointer(target, const)
+  local name
+  if target.kind == "function" and not target.same then
+    name = target.name:gsub("%b()$", "(*)%0")
+  elseif target.kind == "array" and not target.same then
+    name = (const and "const " or "") .. target.name:gsub(" ?%[", " (*)[", 1)
+  elseif target.name:sub(-1) == "*" then
+    name = target.name .. (const and "const *" or "*")
+  else
+    name = (const and "const " or "") .. target.name .. " *"
+  end
+  const = const or nil
+  return { kind = "pointer", name = name, id = target.id .. "*", size = 8, align = 8, target = target, const = const }
+end
+
+---Its size follows from its element's.
+---@param element kiln.Type
+---@param count integer? nil when unknown
+---@return kiln.Type
+function M.array(element, count)
+  local base, bounds = element.name:match("^(.-)([%[%]%d]*%])$")
+  local name = ("%s[%s]%s"):format(base or element.name, count or "", bounds or "")
+  return { kind = "array", name = name, id = element.id .. "[]", target = element, count = count }
+end
+
+---@param result kiln.Type
+---@param parameters kiln.Member[]
+---@param variadic boolean?
+---@return kiln.Type
+function M.func(result, parameters, variadic)
+  local names, ids = {}, {}
+  for index, parameter in ipairs(parameters) do
+    names[index], ids[index] = parameter.type.name, parameter.type.id
+  end
+  if variadic then names[#names + 1], ids[#ids + 1] = "...", "..." end
+  return {
+    kind = "function",
+    name = ("%s (%s)"):format(result.name, #names > 0 and table.concat(names, ", ") or "void"),
+    id = ("%s(%s)"):format(result.id, table.concat(ids, ",")),
+    target = result,
+    members = parameters,
+    variadic = variadic or nil,
+  }
+end
+
+---@param type kiln.Type
+---@param name string?
+---@return string
+local function declare(type, name)
+  if not name then return type.name end
+  local text, found = type.name:gsub("%(%*%)", "(*" .. name .. ")", 1)
+  if found > 0 then return text end
+  return type.name .. (type.name:sub(-1) == "*" and "" or " ") .. name
+end
+
+---A function's prototype, for people to read.
+---@param name string
+---@param type kiln.Type
+---@return string
+function M.prototype(name, type)
+  type = M.resolve(type)
+  local words = {}
+  for index, parameter in ipairs(type.members) do
+    local length = parameter.length_text and (" KILN_LEN(%s)"):format(parameter.length_text) or ""
+    words[index] = declare(parameter.type, parameter.name) .. length
+  end
+  if type.variadic then words[#words + 1] = "..." end
+  return declare(type.target, ("%s(%s)"):format(name, #words > 0 and table.concat(words, ", ") or "void"))
+end
+
+return M

@@ -1,0 +1,23 @@
+/* Shared libraries, opened at run time. */
+#ifndef KILN_BASE_LIBRARY_H
+#define KILN_BASE_LIBRARY_H
+
+#include <stddef.h>
+
+#include "base/file.h"
+
+/* Opens a path, or a bare name through the system's search, without adding to the global scope. Opening
+ * never changes the floating-point environment. Returns null on failure. */
+void *library_open(const char *name, error_info *error);
+
+/* Opens a private copy of a library held in memory: it has its own globals, and no file can change it. */
+void *library_open_bytes(const void *image, size_t size, error_info *error);
+
+/* A null library means the process's global scope. Returns null for a missing symbol. */
+void *library_symbol(void *library, const char *name);
+void library_close(void *library);
+
+/* The file that holds Kiln's own code: the library or the executable. */
+bool library_own_path(char path[FILE_PATH_SIZE]);
+
+#endif

@@ -1,0 +1,20 @@
+/* What the build embeds in the library; cmake/embed.lua writes the definitions. Each table ends with a null
+ * name. */
+#ifndef KILN_BIND_EMBEDDED_H
+#define KILN_BIND_EMBEDDED_H
+
+#include <lauxlib.h>
+
+typedef struct embedded_file {
+  const char *name, *bytes;
+  size_t size;
+} embedded_file;
+
+extern const embedded_file embedded_files[];   /* headers and TinyCC's run-time files, under /<kiln>/ */
+extern const embedded_file embedded_modules[]; /* the Lua layer, as bytecode */
+extern const luaL_Reg embedded_openers[];      /* each bind_open_NAME, as kiln.core.NAME */
+
+/* Returns null when there is none. */
+const embedded_file *embedded_find(const embedded_file *table, const char *name);
+
+#endif

@@ -1,0 +1,42 @@
+/* Lua values to C values and back, with every check. C functions, kernels, fields and globals all come
+ * through here. Temporary copies are userdata left on the Lua stack, so an error leaks nothing. */
+#ifndef KILN_BIND_MARSHAL_H
+#define KILN_BIND_MARSHAL_H
+
+#include "bind/ctype.h"
+
+/* An argument in its own C representation, at the slot's first byte; an integer is widened to all eight. A
+ * record stays elsewhere, with `p` pointing at it. */
+typedef union slot {
+  int64_t i;
+  float f;
+  double d;
+  void *p;
+} slot;
+
+/* Set the first five fields and zero the rest. */
+typedef struct marshal {
+  lua_State *L;
+  bind_state *state;
+  const char *function; /* starts each error message */
+  int owner;            /* stack or upvalue index of the ctype_push userdata that the types are from */
+  bool for_kernel;      /* pointers must be to CUDA memory, not the CPU's */
+
+  bool saw_device; /* for a kernel: whether a tensor was passed, and the device that all of them are on */
+  int device;
+
+  struct call *call;               /* the C call being prepared, if it is one */
+  const struct marshal_step *step; /* where in the arguments we are */
+} marshal;
+
+/* Fills one slot for each of the function type's parameters from the `count` Lua values at `first`, and
+ * checks the count and every KILN_LEN. Raises on any mismatch. */
+void marshal_arguments(marshal *m, const ctype *function, int first, int count, slot *slots);
+
+/* Stores the Lua value at `index` as a `type` at `to`. Raises on a mismatch, with `to` unchanged. */
+void marshal_store(marshal *m, int index, const ctype *type, void *to);
+
+/* Pushes a copy of the `type` at `from`: a number, boolean, string, pointer value or record value. */
+void marshal_push(marshal *m, const ctype *type, const void *from);
+
+#endif

@@ -1,0 +1,183 @@
+/* Kiln's Lua layer runs in a private environment with a `require` of its own, so scripts can neither load its
+ * internals nor disturb it by changing globals. */
+#include "bind/state.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <lualib.h>
+
+#include "base/cpu.h"
+#include "bind/embedded.h"
+
+enum { MAX_THREADS = 1024 };
+enum { STATE_LOADED = 1, STATE_ENVIRONMENT, STATE_CACHE_DIR, STATE_USER_VALUES = STATE_CACHE_DIR };
+
+static const char state_key;
+
+const embedded_file *embedded_find(const embedded_file *table, const char *name) {
+  for (; table->name; table++) {
+    if (strcmp(table->name, name) == 0) return table;
+  }
+  return NULL;
+}
+
+bind_state *bind_state_of(lua_State *L) {
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &state_key);
+  bind_state *state = lua_touserdata(L, -1);
+  lua_pop(L, 1);
+  return state;
+}
+
+static void push_state_value(lua_State *L, int which) {
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &state_key);
+  lua_getiuservalue(L, -1, which);
+  lua_remove(L, -2);
+}
+
+static void push_opener(lua_State *L, const char *module) {
+  for (const luaL_Reg *opener = embedded_openers; opener->name; opener++) {
+    if (strcmp(opener->name, module) != 0) continue;
+    lua_pushcfunction(L, opener->func);
+    return;
+  }
+  const embedded_file *chunk = embedded_find(embedded_modules, module);
+  if (!chunk) bind_raise(L, "Kiln has no internal module '%s'", module);
+  if (luaL_loadbufferx(L, chunk->bytes, chunk->size, module, "b") != LUA_OK) lua_error(L);
+  push_state_value(L, STATE_ENVIRONMENT);
+  lua_setupvalue(L, -2, 1);
+}
+
+void bind_require(lua_State *L, const char *module) {
+  luaL_checkstack(L, 5, NULL);
+  push_state_value(L, STATE_LOADED);
+  if (lua_getfield(L, -1, module) == LUA_TNIL) {
+    lua_pop(L, 1);
+    push_opener(L, module);
+    lua_call(L, 0, 1);
+    lua_pushvalue(L, -1);
+    lua_setfield(L, -3, module);
+  }
+  lua_remove(L, -2);
+}
+
+void bind_push_field(lua_State *L, const char *module, const char *name) {
+  bind_require(L, module);
+  lua_getfield(L, -1, name);
+  lua_remove(L, -2);
+}
+
+void bind_raise(lua_State *L, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  lua_pushvfstring(L, format, arguments);
+  va_end(arguments);
+  lua_error(L);
+  __builtin_unreachable();
+}
+
+int bind_push_failure(lua_State *L, const char *message) {
+  lua_pushnil(L);
+  lua_pushstring(L, message);
+  return 2;
+}
+
+const char *bind_check_text(lua_State *L, int index) {
+  size_t length;
+  const char *text = luaL_checklstring(L, index, &length);
+  if (strlen(text) != length) bind_raise(L, "'%s...' has a NUL byte inside", text);
+  return text;
+}
+
+void *bind_new_object(lua_State *L, size_t size, int user_values, const char *name, const luaL_Reg *methods) {
+  void *object = memset(lua_newuserdatauv(L, size, user_values), 0, size);
+  if (luaL_getmetatable(L, name) == LUA_TNIL) {
+    lua_pop(L, 1);
+    lua_newtable(L);
+    lua_pushvalue(L, -1);
+    lua_setfield(L, -2, "__index");
+    lua_pushstring(L, name);
+    lua_setfield(L, -2, "__name");
+    luaL_setfuncs(L, methods, 0);
+    lua_pushvalue(L, -1); /* registered only once it is whole, in case memory runs out above */
+    lua_setfield(L, LUA_REGISTRYINDEX, name);
+  }
+  lua_setmetatable(L, -2);
+  return object;
+}
+
+void bind_parallel_for(const bind_state *state, int64_t n, int64_t grain, pool_body *body, void *user) {
+  if (n <= 0) return;
+  if (state->options.parallel_for)
+    state->options.parallel_for(state->options.user, n, grain < 1 ? 1 : grain, body, user);
+  else
+    pool_run(state->pool, n, grain, body, user);
+}
+
+static int private_require(lua_State *L) {
+  bind_require(L, luaL_checkstring(L, 1));
+  return 1;
+}
+
+/* A host may have left libraries out or changed them. `string` and `package` are taken as they are, since
+ * opening either again would change the host's state. */
+static void push_environment(lua_State *L) {
+  static const luaL_Reg libraries[] = {{"table", luaopen_table}, {"math", luaopen_math},
+                                       {"os", luaopen_os},       {"debug", luaopen_debug},
+                                       {"utf8", luaopen_utf8},   {"coroutine", luaopen_coroutine}};
+  lua_createtable(L, 0, 48);
+  lua_pushglobaltable(L);
+  for (lua_pushnil(L); lua_next(L, -2);) {
+    lua_pushvalue(L, -2);
+    lua_insert(L, -2);
+    lua_rawset(L, -5);
+  }
+  lua_pop(L, 1);
+  for (size_t i = 0; i < sizeof libraries / sizeof *libraries; i++) {
+    if (lua_getfield(L, -1, libraries[i].name) != LUA_TTABLE) {
+      lua_pushcfunction(L, libraries[i].func);
+      lua_call(L, 0, 1);
+      lua_setfield(L, -3, libraries[i].name);
+    }
+    lua_pop(L, 1);
+  }
+  lua_pushcfunction(L, private_require);
+  lua_setfield(L, -2, "require");
+}
+
+static int choose_thread_count(lua_State *L) {
+  const char *setting = getenv("KILN_NUM_THREADS");
+  if (!setting || !*setting) return cpu_count();
+  char *end;
+  long threads = strtol(setting, &end, 10);
+  if (*end || threads < 1 || threads > MAX_THREADS)
+    bind_raise(L, "KILN_NUM_THREADS must be a whole number from 1 to %d, not '%s'", MAX_THREADS, setting);
+  return (int)threads;
+}
+
+static int state_gc(lua_State *L) {
+  bind_state *state = lua_touserdata(L, 1);
+  pool_free(state->pool);
+  state->pool = NULL;
+  return 0;
+}
+
+bind_state *bind_install(lua_State *L, const kiln_options *options) {
+  static const luaL_Reg methods[] = {{"__gc", state_gc}, {NULL, NULL}};
+  bind_state *state = bind_state_of(L);
+  if (state) return state;
+  state = bind_new_object(L, sizeof *state, STATE_USER_VALUES, "kiln.state", methods);
+  if (options)
+    memcpy(&state->options, options, options->size < sizeof *options ? options->size : sizeof *options);
+  state->options.cache_dir = lua_pushstring(L, state->options.cache_dir);
+  lua_setiuservalue(L, -2, STATE_CACHE_DIR);
+  state->threads = choose_thread_count(L);
+  state->pool = pool_new(state->threads);
+  if (!state->pool) bind_raise(L, "not enough memory");
+  lua_newtable(L);
+  lua_setiuservalue(L, -2, STATE_LOADED);
+  push_environment(L);
+  lua_setiuservalue(L, -2, STATE_ENVIRONMENT);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &state_key);
+  return state;
+}

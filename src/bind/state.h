@@ -1,0 +1,59 @@
+/* What Kiln keeps for one Lua state, and how bindings reach it and each other. */
+#ifndef KILN_BIND_STATE_H
+#define KILN_BIND_STATE_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include <kiln/kiln.h>
+#include <lauxlib.h>
+
+#include "base/pool.h"
+
+/* It is the first of Kiln's userdata to be made, so it is the last to be finalized. A binding with state of
+ * its own keeps that in a userdata in the registry, and points at it from here. */
+typedef struct bind_state {
+  const void *tensor_metatable; /* as lua_topointer gives it; null until kiln.core.tensor is open */
+  const void *value_metatable;  /* the same for C values and pointers */
+  atomic_bool builds_finished;  /* a background build awaits collection */
+  atomic_bool cancelled;        /* this is a background state whose job is no longer wanted */
+  struct bind_tensors *tensors;
+  struct bind_cuda *cuda;
+  const struct tensor_backend *cuda_backend; /* set when kiln.core.cuda opens; valid until the last release */
+  int cuda_device;                           /* what "cuda" means */
+  thread_pool *pool;
+  int threads;
+  kiln_options options;
+} bind_state;
+
+/* Sets Kiln up in L unless it already is, and returns its state. Null options mean the defaults. Raises when
+ * memory runs out. */
+bind_state *bind_install(lua_State *L, const kiln_options *options);
+
+/* The state of an L that Kiln is installed in. It costs a registry lookup: hot paths keep it in an upvalue.
+ */
+bind_state *bind_state_of(lua_State *L);
+
+/* Pushes one of Kiln's private modules, loading it if need be. */
+void bind_require(lua_State *L, const char *module);
+
+/* Pushes module[name], of a private module. */
+void bind_push_field(lua_State *L, const char *module, const char *name);
+
+/* Raises the formatted text (lua_pushfstring's formats) with no position before it. */
+_Noreturn void bind_raise(lua_State *L, const char *format, ...);
+
+/* Pushes nil and the message, and returns 2. */
+int bind_push_failure(lua_State *L, const char *message);
+
+/* A string argument with no NUL inside, which C would silently cut short. */
+const char *bind_check_text(lua_State *L, int index);
+
+/* Pushes a zeroed userdata that has the named metatable, which is made from `methods` on first use and is
+ * its own __index unless `methods` has one. */
+void *bind_new_object(lua_State *L, size_t size, int user_values, const char *name, const luaL_Reg *methods);
+
+/* Runs ranges on the host's job system if it gave one, else on Kiln's pool. */
+void bind_parallel_for(const bind_state *state, int64_t n, int64_t grain, pool_body *body, void *user);
+
+#endif

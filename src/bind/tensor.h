@@ -1,0 +1,25 @@
+/* Tensors as Lua values, for the other bindings. A tensor is a full userdata whose memory starts with a
+ * `tensor` and whose metatable is bind_state.tensor_metatable. */
+#ifndef KILN_BIND_TENSOR_H
+#define KILN_BIND_TENSOR_H
+
+#include "bind/state.h"
+#include "tensor/tensor.h"
+
+/* The tensor at `index`, live or not, or null for any other value. Never raises. */
+tensor *bind_tensor_test(lua_State *L, const bind_state *state, int index);
+
+/* Pushes a new contiguous tensor with unset elements. Raises on failure. */
+tensor *bind_tensor_new(lua_State *L, bind_state *state, dtype_id dtype, kiln_device device, int ndim,
+                        const int64_t *shape);
+
+/* Pushes a tensor over memory that it does not own. Null strides mean contiguous. `release(owner)`, if given,
+ * runs once when the last view goes, or at once if this raises. The Lua value at `anchor`, if that is not 0,
+ * stays alive as long as any view does. */
+tensor *bind_tensor_wrap(lua_State *L, bind_state *state, const kiln_tensor *memory, void (*release)(void *),
+                         void *owner, int anchor);
+
+/* Frees the tensor's share of its storage now, as t:free() does. */
+void bind_tensor_release(tensor *t);
+
+#endif

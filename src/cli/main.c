@@ -1,0 +1,50 @@
+/* The kiln command: opens a host and hands the arguments to kiln.cli.main. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <lualib.h>
+
+#include "bind/state.h"
+
+static void log_to_stderr(void *user, const char *message) {
+  (void)user;
+  fprintf(stderr, "kiln: %s\n", message);
+}
+
+static int set_environment(lua_State *L) {
+  setenv(bind_check_text(L, 1), bind_check_text(L, 2), 1);
+  return 0;
+}
+
+static int run(lua_State *L) {
+  char **arguments = lua_touserdata(L, 1);
+  luaL_openlibs(L);
+  bind_install(L, &(kiln_options){.size = sizeof(kiln_options), .log = log_to_stderr, .capture_faults = 1});
+  bind_push_field(L, "kiln.cli.main", "run");
+  lua_newtable(L);
+  for (int i = 0; arguments[i]; i++) {
+    lua_pushstring(L, arguments[i]);
+    lua_rawseti(L, -2, i);
+  }
+  lua_pushcfunction(L, set_environment);
+  lua_call(L, 2, 1);
+  return 1;
+}
+
+int main(int count, char **arguments) {
+  (void)count;
+  lua_State *L = luaL_newstate();
+  if (!L) {
+    log_to_stderr(NULL, "not enough memory");
+    return EXIT_FAILURE;
+  }
+  lua_pushcfunction(L, run);
+  lua_pushlightuserdata(L, arguments);
+  int status = EXIT_FAILURE;
+  if (lua_pcall(L, 1, 1, 0) == LUA_OK)
+    status = (int)lua_tointeger(L, -1);
+  else
+    log_to_stderr(NULL, lua_tostring(L, -1));
+  lua_close(L);
+  return status;
+}
