@@ -2,7 +2,7 @@
 --
 -- Each run gets a scratch folder with its own cache, and the simulator unless KILN_CUDA is set.
 local root = arg[0]:match("^(.*)tests/run%.lua$")
-package.path = root .. "tests/?.lua;" .. package.path
+package.path = root .. "tests/?.lua;" .. root .. "tests/?/init.lua;" .. package.path
 local support = require "support"
 
 if not os.getenv("KILN_TEST_SCRATCH") then
