@@ -62,6 +62,11 @@ end
 
 write_table("embedded_files", files)
 write_table("embedded_modules", modules)
+local digest = 0xcbf29ce484222325 -- FNV-1a
+for _, line in ipairs(out) do
+  for index = 1, #line do digest = (digest ~ line:byte(index)) * 0x100000001b3 end
+end
+out[#out + 1] = ('const char embedded_digest[] = "%016x";'):format(digest)
 local rows = {}
 for _, name in ipairs(sorted_names(openers)) do
   out[#out + 1] = ("int bind_open_%s(lua_State *L);"):format(name)

@@ -137,6 +137,11 @@ bool file_make_folder(const char *path, int mode, error_info *error) {
   return error_set_errno(error, "cannot make the folder %s", path);
 }
 
+bool file_make_private_folder(const char *prefix, char path[FILE_PATH_SIZE], error_info *error) {
+  snprintf(path, FILE_PATH_SIZE, "%sXXXXXX", prefix);
+  return mkdtemp(path) || error_set_errno(error, "cannot make a folder named like %s", prefix);
+}
+
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *position) {
   (void)status, (void)kind, (void)position;
   return remove(path) && errno != ENOENT;

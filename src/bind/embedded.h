@@ -13,6 +13,7 @@ typedef struct embedded_file {
 extern const embedded_file embedded_files[];   /* headers and TinyCC's run-time files, under /<kiln>/ */
 extern const embedded_file embedded_modules[]; /* the Lua layer, as bytecode */
 extern const luaL_Reg embedded_openers[];      /* each bind_open_NAME, as kiln.core.NAME */
+extern const char embedded_digest[];           /* changes with any embedded file or module */
 
 /* Returns null when there is none. */
 const embedded_file *embedded_find(const embedded_file *table, const char *name);

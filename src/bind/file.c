@@ -99,6 +99,16 @@ static int lua_file_make_folder(lua_State *L) {
                       &error);
 }
 
+/* make_private_folder(prefix) -> path */
+static int lua_file_make_private_folder(lua_State *L) {
+  char path[FILE_PATH_SIZE];
+  error_info error;
+  if (!file_make_private_folder(bind_check_text(L, 1), path, &error))
+    return bind_push_failure(L, error.message);
+  lua_pushstring(L, path);
+  return 1;
+}
+
 static int lua_file_remove(lua_State *L) {
   error_info error;
   return push_outcome(L, file_remove(bind_check_text(L, 1), &error), &error);
@@ -151,6 +161,7 @@ int bind_open_file(lua_State *L) {
                                        {"stat", lua_file_stat},
                                        {"list", lua_file_list},
                                        {"make_folder", lua_file_make_folder},
+                                       {"make_private_folder", lua_file_make_private_folder},
                                        {"remove", lua_file_remove},
                                        {"touch", lua_file_touch},
                                        {"real_path", lua_file_real_path},

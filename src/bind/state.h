@@ -17,6 +17,7 @@ typedef struct bind_state {
   const void *value_metatable;  /* the same for C values and pointers */
   atomic_bool builds_finished;  /* a background build awaits collection */
   atomic_bool cancelled;        /* this is a background state whose job is no longer wanted */
+  int callbacks_running; /* Lua callbacks in progress, under which C callers still hold their arguments */
   struct bind_tensors *tensors;
   struct bind_cuda *cuda;
   const struct tensor_backend *cuda_backend; /* set when kiln.core.cuda opens; valid until the last release */

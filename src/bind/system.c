@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/library.h"
 #include "base/process.h"
+#include "bind/embedded.h"
 #include "bind/state.h"
 
 static int system_now(lua_State *L) {
@@ -83,6 +84,8 @@ int bind_open_system(lua_State *L) {
   lua_setfield(L, -2, "cache_dir");
   lua_pushboolean(L, state->options.prebuilt_only);
   lua_setfield(L, -2, "prebuilt_only");
+  lua_pushstring(L, embedded_digest);
+  lua_setfield(L, -2, "build_id");
   lua_pushinteger(L, KILN_VERSION);
   lua_setfield(L, -2, "version");
   return 1;

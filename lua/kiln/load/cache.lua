@@ -1,0 +1,215 @@
+-- The cache of compiled code: one file for each key, published by rename and verified when read. Whatever goes
+-- wrong here costs speed only.
+--
+-- An entry is MAGIC, the hash of the key and the rest, then a kiln.core.serial table. The table's `dependencies`,
+-- if any, are files outside the key that must still hold the same bytes.
+local file = require "kiln.core.file"
+local path = require "kiln.util.path"
+local serial = require "kiln.core.serial"
+local system = require "kiln.core.system"
+local tasks = require "kiln.util.task"
+
+local M = {}
+
+local MAGIC, HASH_SIZE = "kiln cache 1\n", 32
+local DEFAULT_MEGABYTES = 1024
+local SETTLED_SECONDS, STALE_SECONDS = 2, 3600
+local PRIVATE_FOLDER, PRIVATE_FILE = tonumber("700", 8), tonumber("600", 8)
+
+---@class kiln.Cache
+---@field folder string?
+---@field problem string? why it cannot be used
+local Cache = {}
+Cache.__index = Cache
+
+---@param variable string
+---@param suffix string
+---@return string?
+local function from_environment(variable, suffix)
+  local value = os.getenv(variable)
+  return value and value ~= "" and value .. suffix or nil
+end
+
+---@return string? folder nil when there is no home folder to put it in
+function M.default_folder()
+  local folder = system.cache_dir
+    or from_environment("KILN_CACHE_DIR", "")
+    or from_environment("XDG_CACHE_HOME", "/kiln")
+    or from_environment("HOME", "/.cache/kiln")
+  return folder and path.absolute(folder)
+end
+
+---Makes the folder if need be.
+---@param folder string?
+---@return kiln.Cache
+function M.open(folder)
+  local status, problem = folder and file.stat(folder), nil
+  if not folder then
+    problem = "there is no cache folder; set KILN_CACHE_DIR"
+  elseif not (status and status.is_folder) then
+    problem = select(2, file.make_folder(folder, PRIVATE_FOLDER))
+  elseif not status.is_private then
+    problem = ("%s is not trusted, because another user can write to it"):format(folder)
+  end
+  return setmetatable({ folder = folder, problem = problem }, Cache)
+end
+
+---A key for everything that decides a build's result. Kiln's own code is always part of it.
+---@param parts (string|string[])[]
+---@return string
+function M.key(parts)
+  local texts = { system.build_id }
+  for index, part in ipairs(parts) do
+    local text = type(part) == "table" and table.concat(part, "\0") or part
+    texts[index + 1] = #text .. ":" .. text
+  end
+  return system.hash(table.concat(texts))
+end
+
+---@param status table
+---@return string
+local function stamp(status)
+  return ("%d %d %d"):format(status.inode, status.size, status.changed_ns)
+end
+
+---Describes a file as it is now, for an entry's `dependencies`. The inode's change time, which no program can
+---set, saves reading the file again; it is trusted only once it lies safely in the past.
+---@param name string
+---@return { path: string, hash: string, stamp: string?, changed_ns: integer }?
+function M.dependency(name)
+  local bytes, status = file.read(name), file.stat(name)
+  if not (bytes and status) then return nil end
+  local settled = os.time() - status.changed_ns // 1000000000 > SETTLED_SECONDS
+  return { path = name, hash = system.hash(bytes), stamp = settled and stamp(status), changed_ns = status.changed_ns }
+end
+
+---@param dependencies table[]?
+---@return string? path of the first that no longer holds the same bytes
+function M.changed(dependencies)
+  for _, dependency in ipairs(dependencies or {}) do
+    local status = file.stat(dependency.path)
+    if not status or stamp(status) ~= dependency.stamp then
+      local bytes = file.read(dependency.path)
+      if not bytes or system.hash(bytes) ~= dependency.hash then return dependency.path end
+    end
+  end
+  return nil
+end
+
+---@param key string
+---@return string
+function Cache:path(key)
+  return ("%s/%s.entry"):format(self.folder, key)
+end
+
+---@param key string
+---@return table? value
+---@return string? reason for the miss
+function Cache:get(key)
+  if self.problem then return nil, self.problem end
+  local name = self:path(key)
+  local status = file.stat(name)
+  if not status then return nil, "no entry for these sources, flags, compiler and processor" end
+  if not status.is_private then return nil, "another user can write to the entry" end
+  local bytes = file.read(name) or ""
+  local body = bytes:sub(#MAGIC + HASH_SIZE + 1)
+  if bytes:sub(1, #MAGIC + HASH_SIZE) ~= MAGIC .. system.hash(key .. system.hash(body)) then
+    return nil, "the entry is damaged"
+  end
+  local value = serial.decode(body)
+  local changed = M.changed(value.dependencies)
+  if changed then return nil, changed .. " has changed" end
+  file.touch(name)
+  return value
+end
+
+---The entries, least recently used first. On the way it removes what killed writers left.
+---@return { path: string, size: integer, modified_ns: integer }[]
+function Cache:entries()
+  local entries = {}
+  for _, name in ipairs(not self.problem and file.list(self.folder) or {}) do
+    local is_entry = #name == HASH_SIZE + #".entry" and name:find("^%x+%.entry$")
+    local status = (is_entry or name:find("^%.kiln%-.*%.tmp$")) and file.stat(self.folder .. "/" .. name)
+    if status then
+      status.path = self.folder .. "/" .. name
+      if is_entry then
+        entries[#entries + 1] = status
+      elseif os.time() - status.modified_ns // 1000000000 > STALE_SECONDS then
+        file.remove(status.path)
+      end
+    end
+  end
+  table.sort(entries, function(a, b) return a.modified_ns < b.modified_ns end)
+  return entries
+end
+
+---Removing an entry cannot break a running process, which holds its own copy of the code.
+function Cache:trim()
+  local entries = self:entries()
+  local excess = -(tonumber(os.getenv("KILN_CACHE_MB")) or DEFAULT_MEGABYTES) * (1 << 20)
+  for _, entry in ipairs(entries) do excess = excess + entry.size end
+  for _, entry in ipairs(entries) do
+    if excess <= 0 then break end
+    file.remove(entry.path)
+    excess = excess - entry.size
+  end
+end
+
+---@param key string
+---@param value table plain data
+---@return boolean? ok
+---@return string? problem
+function Cache:put(key, value)
+  if self.problem then return nil, self.problem end
+  local body = serial.encode(value)
+  local ok, problem = file.write(self:path(key), MAGIC .. system.hash(key .. system.hash(body)) .. body, PRIVATE_FILE)
+  if ok then self:trim() end
+  return ok, problem
+end
+
+---@param key string
+function Cache:remove(key)
+  if not self.problem then file.remove(self:path(key)) end
+end
+
+---Waits for a lock in the cache folder. Where none can be had at all, work goes on without.
+---@param names string[] any one will do
+---@param task kiln.Task
+---@param about string
+---@return userdata? lock to be closed
+function Cache:lock(names, task, about)
+  while not self.problem do
+    for _, name in ipairs(names) do
+      local lock = file.try_lock(("%s/%s.lock"):format(self.folder, name))
+      if lock ~= false then return lock end
+    end
+    task:waiting_for(about)
+    system.sleep(tasks.POLL_SECONDS)
+  end
+  return nil
+end
+
+---The entry for a key, built by one process at a time. A value marked `unstable` is returned but not stored.
+---@param key string
+---@param task kiln.Task
+---@param log fun(format: string, ...)
+---@param build fun(): table
+---@return table value
+---@return "cache"|"compiled" origin
+function Cache:fetch(key, task, log, build)
+  local value, reason = self:get(key)
+  local _ <close> = not value and self:lock({ key }, task, "another process that is building the same code")
+  value = value or self:get(key)
+  if value then
+    log("cache hit: %s", self:path(key))
+    return value, "cache"
+  end
+  log("cache miss: %s", reason)
+  value = build()
+  local ok, problem = nil, "a header changed during the build"
+  if not value.unstable then ok, problem = self:put(key, value) end
+  if not ok then log("not cached: %s", problem) end
+  return value, "compiled"
+end
+
+return M

@@ -1,0 +1,136 @@
+-- A module: a plain namespace over the parts that hold its code. What Kiln knows about it is in a record kept
+-- on the side, so no C name can collide with anything.
+local list = require "kiln.util.list"
+local suggest = require "kiln.util.suggest"
+
+local M = {}
+
+---A module's C or its CUDA.
+---@class kiln.Part
+---@field names fun(self): string[]
+---@field get fun(self, name: string): any, boolean? the value, and whether it can never change
+---@field set fun(self, name: string, value: any): boolean? true if the name is one of its variables
+---@field explain fun(self, name: string): string? why the name is missing, if it knows
+---@field type fun(self, text: string): kiln.Type?
+---@field info fun(self): table
+
+---@class kiln.Record
+---@field plan kiln.Plan
+---@field c table? the C part
+---@field cuda table? the CUDA part
+---@field without_cuda string? why the CUDA sources were left out
+---@field imports kiln.Record[]
+---@field namespace table
+---@field exposed any what load() returned: the namespace, or what `wrap` made of it
+---@field key string changes whenever loading again could give other code
+
+---@type table<any, kiln.Record>
+local records = setmetatable({}, { __mode = "k" })
+
+---@param record kiln.Record
+---@return kiln.Part[]
+function M.parts(record)
+  local parts = { record.c }
+  parts[#parts + 1] = record.cuda
+  return parts
+end
+
+---@param record kiln.Record
+---@return string[] sorted
+function M.names(record)
+  local names = {}
+  for _, part in ipairs(M.parts(record)) do
+    for _, name in ipairs(part:names()) do names[name] = true end
+  end
+  return list.keys(names)
+end
+
+---@param record kiln.Record
+---@param name string
+---@return any value nil when the module lacks the name
+function M.lookup(record, name)
+  for _, part in ipairs(M.parts(record)) do
+    local value, is_fixed = part:get(name)
+    if is_fixed then rawset(record.namespace, name, value) end
+    if value ~= nil or is_fixed == false then return value, true end
+  end
+  return nil
+end
+
+---@param record kiln.Record
+---@param name any
+---@return string
+local function describe_missing(record, name)
+  local message = ("module '%s' has no '%s'"):format(record.plan.name, name)
+  for _, part in ipairs(type(name) == "string" and M.parts(record) or {}) do
+    local reason = part:explain(name)
+    if reason then return message .. ": " .. reason end
+  end
+  message = message .. suggest.hint(name, M.names(record))
+  if not record.without_cuda then return message end
+  return ("%s\nIts CUDA sources were left out: %s"):format(message, record.without_cuda)
+end
+
+local metatable = { __metatable = "kiln.module" }
+
+function metatable.__index(namespace, name)
+  local record = records[namespace]
+  if type(name) == "string" then
+    local value, found = M.lookup(record, name)
+    if found then return value end
+  end
+  error(describe_missing(record, name), 0)
+end
+
+function metatable.__newindex(namespace, name, value)
+  local record = records[namespace]
+  for _, part in ipairs(type(name) == "string" and M.parts(record) or {}) do
+    if part:set(name, value) then return end
+  end
+  if type(name) ~= "string" or not select(2, M.lookup(record, name)) then error(describe_missing(record, name), 0) end
+  error(("module '%s': '%s' is not a variable"):format(record.plan.name, name), 0)
+end
+
+function metatable.__pairs(namespace)
+  local record, index = records[namespace], 0
+  local names = M.names(record)
+  return function()
+    while index < #names do
+      index = index + 1
+      local ok, value = pcall(M.lookup, record, names[index]) -- a variable may have no Lua value
+      if ok and value ~= nil then return names[index], value end
+    end
+  end
+end
+
+function metatable.__tostring(namespace)
+  local record = records[namespace]
+  local tier = record.c and record.c:info().tier or "cuda"
+  return ("module %s (%s): %s"):format(record.plan.name, tier, table.concat(M.names(record), ", "))
+end
+
+---Gives the record its namespace, and runs `wrap` over it.
+---@param record kiln.Record
+function M.expose(record)
+  record.namespace = setmetatable({}, metatable)
+  records[record.namespace] = record
+  record.exposed = record.namespace
+  if not record.plan.wrap then return end
+  local wrapped = record.plan.wrap(record.namespace)
+  if type(wrapped) ~= "table" and type(wrapped) ~= "function" then
+    error(("%s: wrap must return a table or a function, not %s"):format(record.plan.name, type(wrapped)), 0)
+  end
+  record.exposed, records[wrapped] = wrapped, record
+end
+
+---@param module any a namespace, or what `wrap` returned
+---@param caller string? raise in this function's name when it is neither
+---@return kiln.Record
+function M.record_of(module, caller)
+  local record = records[module]
+  if record or not caller then return record end
+  local got = getmetatable(module) == "kiln.builder" and "a builder; call its load() first" or type(module)
+  error(("%s: expected a module, got %s"):format(caller, got), 0)
+end
+
+return M

@@ -1,0 +1,149 @@
+-- A builder resolved: every field evaluated once, globs expanded, and inline code located in its Lua file.
+local builders = require "kiln.load.builder"
+local caches = require "kiln.load.cache"
+local fields = require "kiln.load.fields"
+local list = require "kiln.util.list"
+local path = require "kiln.util.path"
+local snapshots = require "kiln.load.snapshot"
+local system = require "kiln.core.system"
+
+local M = {}
+
+---Settings for every load; the command's --verbose and --check set them.
+M.defaults = { verbose = false, check = false }
+
+---It has every field of the spec, in normal form, and these.
+---@class kiln.Plan
+---@field name string
+---@field root string
+---@field builder table
+---@field c_sources kiln.Source[] C and C++
+---@field cuda_sources kiln.Source[]
+---@field definitions string[] each "NAME=value", sorted; with Kiln's version, and WITH_CUDA once that is decided
+---@field include_dirs string[]
+---@field cuda_flags string[]
+---@field dtypes string[]? nil when there are none
+---@field with_cuda boolean|"auto"
+---@field cache kiln.Cache
+---@field log fun(format: string, ...) writes a line when `verbose` is set
+---@field [string] any
+
+local LANGUAGES = { c = "c", cu = "cuda", cc = "c++", cpp = "c++", cxx = "c++" }
+
+---The offset in `text` of the copy of `code` that starts nearest to `line`, and the line it starts on.
+---@param text string
+---@param code string
+---@param line integer
+---@return integer? offset
+---@return integer line
+local function locate(text, code, line)
+  local best, best_line, counted, current = nil, 0, 0, 1
+  local offset = text:find(code, 1, true)
+  while offset do
+    for _ in text:sub(counted + 1, offset - 1):gmatch("\n") do current = current + 1 end
+    counted = offset - 1
+    if not best or math.abs(current - line) < math.abs(best_line - line) then best, best_line = offset, current end
+    offset = current <= line and text:find(code, offset + #code, true) or nil
+  end
+  return best, best_line
+end
+
+---@param builder table
+---@param field "c"|"cuda"
+---@param code string
+---@return kiln.Source
+local function inline_source(builder, field, code)
+  local site, root = builders.origin(builder, field)
+  code = snapshots.clean(code, ("the inline '%s' code"):format(field))
+  local ok, text = true, site.source
+  if site.file then ok, text = pcall(snapshots.read, site.file) end
+  local offset, line = nil, 1
+  if ok and text then offset, line = locate(text, code, site.line) end
+  local source = { path = path.absolute(field == "c" and "<inline>.c" or "<inline>.cu", root), language = field }
+  if offset and text then
+    local indent = #text:sub(math.max(1, offset - 200), offset - 1):reverse():match("[^\n]*")
+    source.label, source.shown = site.file or site.chunk, text
+    source.text = snapshots.line_directive(line, source.label) .. (" "):rep(indent) .. code
+  else -- the code was computed, so its lines count from its own start
+    source.label, source.shown = ("%s:%d (%s)"):format(site.file or site.chunk, site.line, field), code
+    source.text = snapshots.line_directive(1, source.label) .. code
+  end
+  return source
+end
+
+---@param plan kiln.Plan
+local function add_sources(plan)
+  local seen = {}
+  local function add(source)
+    local sources = source.language == "cuda" and plan.cuda_sources or plan.c_sources
+    if not seen[source.path] then sources[#sources + 1] = source end
+    seen[source.path] = true
+  end
+  for _, pattern in ipairs(plan.sources) do
+    local is_glob, matched = pattern:find("*", 1, true), false
+    for _, name in ipairs(is_glob and path.glob(pattern) or { pattern }) do
+      local language = LANGUAGES[path.extension(name)]
+      if language then
+        matched = true
+        add({ path = name, language = language })
+      elseif not is_glob then
+        error(("%s: the source %s is not a .c, .cc, .cpp or .cu file"):format(plan.name, name), 0)
+      end
+    end
+    if not matched then error(("%s: no source matches %s"):format(plan.name, pattern), 0) end
+  end
+  for _, field in ipairs({ "c", "cuda" }) do
+    if plan[field] and plan[field] ~= "" then add(inline_source(plan.builder, field, plan[field])) end
+  end
+end
+
+---@param value number|string|true
+---@return string
+local function macro_text(value)
+  if value == true then return "1" end
+  if math.type(value) ~= "float" then return tostring(value) end
+  if value ~= value or math.abs(value) == math.huge then
+    return ("(%s / 0.0)"):format(value ~= value and "0.0" or value > 0 and "1.0" or "-1.0")
+  end
+  local digits = ("%.15g"):format(value)
+  if tonumber(digits) ~= value then digits = ("%.17g"):format(value) end
+  digits = digits:gsub("[^%de+-]+", ".") -- whatever the locale's decimal point is
+  return digits:find("[.e]") and digits or digits .. ".0"
+end
+
+local VERSION_DEFINITIONS = {
+  "KILN_VERSION=" .. system.version,
+  "KILN_VERSION_MAJOR=" .. system.version // 10000,
+  "KILN_VERSION_MINOR=" .. system.version // 100 % 100,
+  "KILN_VERSION_PATCH=" .. system.version % 100,
+}
+
+---@param plan kiln.Plan
+local function add_definitions(plan)
+  list.append(plan.definitions, VERSION_DEFINITIONS)
+  for _, name in ipairs(list.keys(plan.defines)) do
+    if plan.defines[name] then table.insert(plan.definitions, name .. "=" .. macro_text(plan.defines[name])) end
+  end
+end
+
+local function ignore() end
+
+---@param builder table
+---@return kiln.Plan
+function M.resolve(builder)
+  local plan = { builder = builder, c_sources = {}, cuda_sources = {}, definitions = {} }
+  for field in pairs(fields.normalize) do plan[field] = builder[field] end
+  for field, value in pairs(M.defaults) do
+    if plan[field] == nil then plan[field] = value end
+  end
+  local first = plan.sources[1] or plan.headers[1]
+  plan.name = plan.name or first and first:match("([^/*]+)%.[^./]*$") or "inline"
+  plan.dtypes = plan.dtypes[1] and plan.dtypes or nil
+  plan.cache = caches.open(plan.cache_dir or caches.default_folder())
+  plan.log = plan.verbose and function(format, ...) system.log(plan.name .. ": " .. format:format(...)) end or ignore
+  add_sources(plan)
+  add_definitions(plan)
+  return plan
+end
+
+return M

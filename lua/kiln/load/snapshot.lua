@@ -1,0 +1,130 @@
+-- A module's sources and the headers of its own that they include, read once. Keys are hashes of these bytes
+-- and compilers are given these bytes, so an edit made during a build cannot poison the cache.
+--
+-- Includes are found by their text, in every #if branch. What that cannot see (system headers, and includes
+-- made by macros) a compiler reports, and the cache checks as dependencies.
+local file = require "kiln.core.file"
+local path = require "kiln.util.path"
+local system = require "kiln.core.system"
+
+local M = {}
+
+M.MAX_SOURCE_BYTES = 64 << 20
+---The embedded folder that holds kiln/op.h.
+M.KILN_INCLUDE = "/<kiln>/include"
+
+---@class kiln.Source
+---@field path string absolute; for inline code, a made-up name in the root folder
+---@field language "c"|"c++"|"cuda"
+---@field text string? inline code only, led by a #line that points into the Lua file
+---@field label string? the file name in that #line
+---@field shown string? the text that lines of `label` refer to
+
+---Plain data, so it can travel with a background job.
+---@class kiln.Snapshot
+---@field files table<string, string> text by absolute path
+---@field order string[] those paths, sources first
+---@field missing string[] places where a header was looked for and not found
+---@field shown table<string, string> text by label, for diagnostics on inline code
+---@field include_dirs string[]
+---@field digest string
+
+---Text as every compiler takes it: no byte-order mark, and only newlines to end lines.
+---@param bytes string
+---@param name string
+---@return string
+function M.clean(bytes, name)
+  if #bytes > M.MAX_SOURCE_BYTES then
+    error(("%s is larger than the limit of %d bytes"):format(name, M.MAX_SOURCE_BYTES), 0)
+  end
+  if bytes:find("\0", 1, true) then
+    local is_wide = bytes:find("^\255\254") or bytes:find("^\254\255")
+    error(name .. (is_wide and " is saved as UTF-16; save it as UTF-8" or " holds a NUL byte, so it is not text"), 0)
+  end
+  if bytes:sub(1, 3) == "\239\187\191" then bytes = bytes:sub(4) end
+  return bytes:find("\r", 1, true) and (bytes:gsub("\r\n?", "\n")) or bytes
+end
+
+---A file's cleaned text, from the library, the host's read callback or the disk.
+---@param name string absolute
+---@return string? text nil when there is no such file
+function M.read(name)
+  local bytes, problem = file.read_virtual(name), nil
+  if not bytes then
+    if not (file.stat(name) or {}).is_regular then return nil end
+    bytes, problem = file.read(name, M.MAX_SOURCE_BYTES)
+  end
+  return M.clean(bytes or error(problem, 0), name)
+end
+
+---The snapshot's text of a file, which is read and added if it is new.
+---@param snapshot kiln.Snapshot
+---@param name string absolute
+---@return string?
+function M.add(snapshot, name)
+  local text = snapshot.files[name]
+  if text then return text end
+  text = M.read(name)
+  table.insert(text and snapshot.order or snapshot.missing, name)
+  snapshot.files[name] = text
+  return text
+end
+
+---Iterates over the includes written in a text, giving each one's opening quote or bracket, and its name.
+---@param text string
+---@return fun(): string?, string
+function M.includes(text)
+  return text:gmatch('#[ \t]*include[_next]*[ \t]*([<"])([^\n>"]+)')
+end
+
+---Finds a header as a compiler would, short of the system's folders.
+---@param snapshot kiln.Snapshot
+---@param name string as written in the #include
+---@param beside string? for a quoted include, the path of the file that holds it
+---@return string? path
+function M.resolve(snapshot, name, beside)
+  local folders = snapshot.include_dirs
+  for index = (beside or name:sub(1, 1) == "/") and 0 or 1, #folders do
+    local candidate = path.absolute(name, folders[index] or path.folder(beside or "/"))
+    if M.add(snapshot, candidate) then return candidate end
+  end
+  return nil
+end
+
+---@param sources kiln.Source[]
+---@param include_dirs string[] absolute; Kiln's own is added
+---@return kiln.Snapshot
+function M.take(sources, include_dirs)
+  local folders = table.move(include_dirs, 1, #include_dirs, 1, {})
+  folders[#folders + 1] = M.KILN_INCLUDE
+  local snapshot = { files = {}, order = {}, missing = {}, shown = {}, include_dirs = folders, digest = "" }
+  for _, source in ipairs(sources) do
+    if source.text then
+      snapshot.files[source.path] = source.text
+      table.insert(snapshot.order, source.path)
+      if source.label then snapshot.shown[source.label] = source.shown end
+    elseif not M.add(snapshot, source.path) then
+      error(("cannot find the source %s"):format(source.path), 0)
+    end
+  end
+  local hashes = {}
+  for index, name in ipairs(snapshot.order) do -- the list grows as headers are found
+    local text = snapshot.files[name]
+    hashes[index] = name .. "\0" .. system.hash(text)
+    if name:sub(1, #M.KILN_INCLUDE) ~= M.KILN_INCLUDE then
+      for quote, header in M.includes(text) do M.resolve(snapshot, header, quote == '"' and name or nil) end
+    end
+  end
+  snapshot.digest = system.hash(table.concat(hashes))
+  return snapshot
+end
+
+---A #line directive.
+---@param line integer
+---@param name string
+---@return string
+function M.line_directive(line, name)
+  return ('#line %d "%s"\n'):format(line, (name:gsub('[\\"]', "\\%0"):gsub("%c", "?")))
+end
+
+return M

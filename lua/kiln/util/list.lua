@@ -1,0 +1,43 @@
+-- Sequences and sets.
+local M = {}
+
+---Appends each further list to the first, and returns it.
+---@generic T
+---@param list T[]
+---@param ... T[]
+---@return T[]
+function M.append(list, ...)
+  for index = 1, select("#", ...) do
+    local more = select(index, ...)
+    table.move(more, 1, #more, #list + 1, list)
+  end
+  return list
+end
+
+---@param words string separated by white space
+---@return table<string, true>
+function M.set(words)
+  local set = {}
+  for word in words:gmatch("%S+") do set[word] = true end
+  return set
+end
+
+---@param map table<string, any>
+---@return string[] keys sorted
+function M.keys(map)
+  local keys = {}
+  for key in pairs(map) do keys[#keys + 1] = key end
+  table.sort(keys)
+  return keys
+end
+
+---@generic T: table
+---@param map T
+---@return T
+function M.copy(map)
+  local copy = {}
+  for key, value in pairs(map) do copy[key] = value end
+  return copy
+end
+
+return M

@@ -1,0 +1,121 @@
+-- Paths and globs.
+local file = require "kiln.core.file"
+
+local M = {}
+
+---@param path string
+---@return string
+function M.folder(path)
+  return path:match("^(.+)/[^/]*$") or (path:sub(1, 1) == "/" and "/" or ".")
+end
+
+---@param path string
+---@return string extension in lower case, without its dot
+function M.extension(path)
+  return (path:match("%.([^./]+)$") or ""):lower()
+end
+
+---@param path string absolute
+---@return string
+local function normalize(path)
+  if not (path:find("/.", 1, true) or path:find("//", 1, true) or path:sub(-1) == "/") then return path end
+  -- After a link, ".." is not what it looks like, so the disk is asked first.
+  local head, tail = path:match("^(.*/%.%.)(/.*)$")
+  local real = head and file.real_path(head)
+  local parts = {}
+  for part in (real and real .. tail or path):gmatch("[^/]+") do
+    if part == ".." then
+      parts[#parts] = nil
+    elseif part ~= "." then
+      parts[#parts + 1] = part
+    end
+  end
+  return "/" .. table.concat(parts, "/")
+end
+
+---@param path string
+---@param base string? an absolute folder; by default the working one
+---@return string
+function M.absolute(path, base)
+  if path:sub(1, 1) ~= "/" then path = (base or file.real_path(".") or "") .. "/" .. path end
+  return normalize(path)
+end
+
+---The path as a person would write it from the working folder.
+---@param path string
+---@return string
+function M.shown(path)
+  local here = (file.real_path(".") or "") .. "/"
+  return path:sub(1, #here) == here and path:sub(#here + 1) or path
+end
+
+---@param text string
+---@return string pattern that matches just that text
+function M.literal(text)
+  return (text:gsub("%p", "%%%0"))
+end
+
+---@param base string
+---@param parts string[]
+---@param index integer
+---@param found table<string, true>
+local function expand(base, parts, index, found)
+  local part = parts[index]
+  if not part then
+    if (file.stat(base) or {}).is_regular then found[base] = true end
+  elseif not part:find("*", 1, true) then
+    expand(base .. "/" .. part, parts, index + 1, found)
+  else
+    local pattern = "^" .. M.literal(part):gsub("%%%*%%%*", "%%*"):gsub("%%%*", ".*") .. "$"
+    local real = part == "**" and file.real_path(base .. "/")
+    if real then expand(base, parts, index + 1, found) end
+    for _, name in ipairs(file.list(base .. "/") or {}) do
+      local path = base .. "/" .. name
+      if name:find(pattern) and (name:sub(1, 1) ~= "." or part:sub(1, 1) == ".") then
+        if part ~= "**" then
+          expand(path, parts, index + 1, found)
+        elseif real and file.real_path(path) == real:gsub("/$", "") .. "/" .. name then -- never through a link
+          expand(path, parts, index, found)
+        end
+      end
+    end
+  end
+end
+
+---The files that match, sorted. `*` stays within one name, `**` crosses folders, and neither matches a hidden name.
+---@param pattern string absolute
+---@return string[]
+function M.glob(pattern)
+  local parts, found, paths = {}, {}, {}
+  for part in pattern:gsub("/%*%*([^/])", "/**/*%1"):gsub("/%*%*$", "/**/*"):gmatch("[^/]+") do
+    parts[#parts + 1] = part
+  end
+  expand("", parts, 1, found)
+  for path in pairs(found) do paths[#paths + 1] = path end
+  table.sort(paths)
+  return paths
+end
+
+---The folders in an environment variable such as PATH.
+---@param variable string
+---@return string[]
+function M.from_environment(variable)
+  local folders = {}
+  for folder in (os.getenv(variable) or ""):gmatch("[^:]+") do folders[#folders + 1] = folder end
+  return folders
+end
+
+---Finds a program as a shell would.
+---@param name string
+---@return string? path
+function M.which(name)
+  local is_path = name:find("/", 1, true)
+  for _, folder in ipairs(is_path and { "" } or M.from_environment("PATH")) do
+    local path = is_path and name or folder .. "/" .. name
+    local status = file.stat(path)
+    if status and status.is_regular and status.is_executable then return M.absolute(path) end
+  end
+  return nil
+end
+
+return M
