@@ -1,0 +1,57 @@
+/* NVRTC, opened at run time: one translation unit in, PTX or a cubin out. tests/cuda/declarations.c checks
+ * the declarations against nvrtc.h. */
+#ifndef KILN_CUDA_NVRTC_H
+#define KILN_CUDA_NVRTC_H
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+typedef struct _nvrtcProgram *rtc_program; /* NOLINT(bugprone-reserved-identifier): nvrtc.h's own tag */
+typedef unsigned rtc_result;
+
+enum { RTC_OK = 0, RTC_BAD_OPTION = 5, RTC_BAD_SOURCE = 6 };
+
+/* X(result, symbol, parameters...) */
+#define RTC_FUNCTIONS(X)                                                                                     \
+  X(rtc_result, nvrtcVersion, int *, int *)                                                                  \
+  X(const char *, nvrtcGetErrorString, rtc_result)                                                           \
+  X(rtc_result, nvrtcGetNumSupportedArchs, int *)                                                            \
+  X(rtc_result, nvrtcGetSupportedArchs, int *)                                                               \
+  X(rtc_result, nvrtcCreateProgram, rtc_program *, const char *, const char *, int, const char *const *,     \
+    const char *const *)                                                                                     \
+  X(rtc_result, nvrtcDestroyProgram, rtc_program *)                                                          \
+  X(rtc_result, nvrtcAddNameExpression, rtc_program, const char *)                                           \
+  X(rtc_result, nvrtcCompileProgram, rtc_program, int, const char *const *)                                  \
+  X(rtc_result, nvrtcGetLoweredName, rtc_program, const char *, const char **)                               \
+  X(rtc_result, nvrtcGetProgramLogSize, rtc_program, size_t *)                                               \
+  X(rtc_result, nvrtcGetProgramLog, rtc_program, char *)                                                     \
+  X(rtc_result, nvrtcGetPTXSize, rtc_program, size_t *)                                                      \
+  X(rtc_result, nvrtcGetPTX, rtc_program, char *)                                                            \
+  X(rtc_result, nvrtcGetCUBINSize, rtc_program, size_t *)                                                    \
+  X(rtc_result, nvrtcGetCUBIN, rtc_program, char *)
+
+enum { RTC_MAX_ARCHITECTURES = 128 };
+
+#define RTC_DECLARE_FUNCTION(result, symbol, ...) result (*(symbol))(__VA_ARGS__);
+typedef struct rtc_compiler {
+  RTC_FUNCTIONS(RTC_DECLARE_FUNCTION)
+  int major, minor;
+  int architecture_count, architectures[RTC_MAX_ARCHITECTURES]; /* such as 75, ascending */
+} rtc_compiler;
+
+/* The library stays in the process for good. */
+bool rtc_open(rtc_compiler *compiler, const char *path, error_info *error);
+
+/* Each vector ends with null. */
+typedef struct rtc_job {
+  const char *name, *source;
+  const char *const *header_names, *const *header_texts, *const *options;
+  const char *expression; /* names a template kernel to instantiate, or is null */
+  bool wants_cubin;
+  buffer *code, *log, *symbol; /* results; the symbol is the expression's */
+} rtc_job;
+
+/* When it fails, the log says why if the fault is in the source or the options. */
+bool rtc_compile(const rtc_compiler *compiler, const rtc_job *job, error_info *error);
+
+#endif

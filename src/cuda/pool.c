@@ -1,0 +1,292 @@
+/* The caching allocator. Invariant: no stream can still be using a block that is handed out.
+ *
+ * A released block may be in use by work queued on any stream, since raw addresses go where tensors do not.
+ * While a device has one stream, that stream's order protects the block and it is reused at once. With more,
+ * released blocks wait behind a fence, an event on every stream, and are reused once all of those have
+ * passed. Releasing takes only a lock, so that any thread and any finalizer can do it. */
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cuda/memory.h"
+
+/* Sizes round up to one of eight steps per doubling, which wastes at most an eighth. */
+enum { SMALLEST_BLOCK = 512, STEP_BITS = 3, CLASS_COUNT = 64 << STEP_BITS, FIRST_BUCKETS = 64 };
+
+typedef struct block {
+  driver_address address;
+  size_t bytes;
+  struct block *next; /* in its bucket while in use, else in one of the lists */
+} block;
+
+typedef struct fence {
+  struct fence *next;
+  block *blocks;
+  int event_count;
+  driver_event events[];
+} fence;
+
+typedef struct cuda_pool {
+  pthread_mutex_t lock; /* guards this first group */
+  block **buckets;      /* the blocks in use, by address */
+  size_t bucket_count, live_count, in_use, reserved;
+  block *released;
+
+  fence *fences; /* oldest first */
+  block *ready[CLASS_COUNT];
+} cuda_pool;
+
+static int step_shift(size_t bytes) {
+  return 63 - __builtin_clzll(bytes) - STEP_BITS;
+}
+
+static size_t round_size(size_t bytes) {
+  if (bytes <= SMALLEST_BLOCK) return SMALLEST_BLOCK;
+  size_t step = (size_t)1 << step_shift(bytes);
+  return (bytes + step - 1) & ~(step - 1);
+}
+
+static block **ready_list(cuda_pool *pool, size_t rounded) {
+  int shift = step_shift(rounded);
+  return &pool->ready[((size_t)shift << STEP_BITS) + (rounded >> shift & ((1 << STEP_BITS) - 1))];
+}
+
+static void push_block(block **list, block *b) {
+  b->next = *list;
+  *list = b;
+}
+
+static block *pop_block(block **list) {
+  block *b = *list;
+  if (b) *list = b->next;
+  return b;
+}
+
+static block **bucket_of(cuda_pool *pool, driver_address address) {
+  return &pool->buckets[(address * 0x9e3779b97f4a7c15ull >> 32) & (pool->bucket_count - 1)];
+}
+
+/* Without the memory to grow, chains only get longer. */
+static void grow_buckets(cuda_pool *pool) {
+  block **old = pool->buckets, **grown = calloc(pool->bucket_count * 2, sizeof *grown);
+  if (!grown) return;
+  size_t old_count = pool->bucket_count;
+  pool->buckets = grown;
+  pool->bucket_count *= 2;
+  for (size_t i = 0; i < old_count; i++) {
+    for (block *b; (b = pop_block(&old[i]));) push_block(bucket_of(pool, b->address), b);
+  }
+  free(old);
+}
+
+static cuda_pool *new_pool(void) {
+  cuda_pool *pool = calloc(1, sizeof *pool);
+  block **buckets = calloc(FIRST_BUCKETS, sizeof *buckets);
+  if (!pool || !buckets) {
+    free(pool);
+    free(buckets);
+    return NULL;
+  }
+  pthread_mutex_init(&pool->lock, NULL);
+  pool->buckets = buckets;
+  pool->bucket_count = FIRST_BUCKETS;
+  return pool;
+}
+
+static block *take_released(cuda_pool *pool) {
+  pthread_mutex_lock(&pool->lock);
+  block *blocks = pool->released;
+  pool->released = NULL;
+  pthread_mutex_unlock(&pool->lock);
+  return blocks;
+}
+
+static void make_ready(cuda_pool *pool, block *blocks) {
+  for (block *b; (b = pop_block(&blocks));) push_block(ready_list(pool, b->bytes), b);
+}
+
+static void free_fence(const driver_api *driver, fence *f) {
+  for (int i = 0; i < f->event_count; i++) driver->cuEventDestroy_v2(f->events[i]);
+  free(f);
+}
+
+static fence *record_fence(const cuda_scope *scope) {
+  size_t count = 0;
+  for (const cuda_stream *s = &scope->device->streams; s; s = s->next) count++;
+  fence *f = calloc(1, sizeof *f + count * sizeof *f->events);
+  for (const cuda_stream *s = &scope->device->streams; f && s; s = s->next) {
+    driver_event *event = &f->events[f->event_count];
+    bool created = scope->driver->cuEventCreate(event, EVENT_UNTIMED) == DRIVER_OK;
+    f->event_count += created;
+    if (created && scope->driver->cuEventRecord(*event, s->handle) == DRIVER_OK) continue;
+    free_fence(scope->driver, f);
+    return NULL;
+  }
+  return f;
+}
+
+/* If no fence can be made the blocks stay released, to be tried again. */
+static void fence_released(const cuda_scope *scope) {
+  cuda_pool *pool = scope->device->pool;
+  block *blocks = take_released(pool);
+  fence **last = &pool->fences, *f = blocks ? record_fence(scope) : NULL;
+  if (f) {
+    while (*last) last = &(*last)->next;
+    f->blocks = blocks;
+    *last = f;
+    return;
+  }
+  pthread_mutex_lock(&pool->lock);
+  for (block *b; (b = pop_block(&blocks));) push_block(&pool->released, b);
+  pthread_mutex_unlock(&pool->lock);
+}
+
+static void open_oldest_fence(const cuda_scope *scope) {
+  cuda_pool *pool = scope->device->pool;
+  fence *f = pool->fences;
+  pool->fences = f->next;
+  make_ready(pool, f->blocks);
+  free_fence(scope->driver, f);
+}
+
+static driver_result open_passed_fences(const cuda_scope *scope) {
+  for (const fence *f; (f = scope->device->pool->fences); open_oldest_fence(scope)) {
+    for (int i = 0; i < f->event_count; i++) {
+      driver_result result = scope->driver->cuEventQuery(f->events[i]);
+      if (result != DRIVER_OK) return result == DRIVER_NOT_READY ? DRIVER_OK : result;
+    }
+  }
+  return DRIVER_OK;
+}
+
+static void free_block(const cuda_scope *scope, block *b) {
+  cuda_pool *pool = scope->device->pool;
+  scope->driver->cuMemFree_v2(b->address);
+  pthread_mutex_lock(&pool->lock);
+  pool->reserved -= b->bytes;
+  pthread_mutex_unlock(&pool->lock);
+  free(b);
+}
+
+static driver_result free_cached(const cuda_scope *scope) {
+  cuda_pool *pool = scope->device->pool;
+  block *released = take_released(pool);
+  driver_result result = scope->driver->cuCtxSynchronize();
+  for (block *b; (b = pop_block(&released));) free_block(scope, b);
+  while (pool->fences) open_oldest_fence(scope);
+  for (int i = 0; i < CLASS_COUNT; i++) {
+    for (block *b; (b = pop_block(&pool->ready[i]));) free_block(scope, b);
+  }
+  return result;
+}
+
+static driver_result allocate_block(const cuda_scope *scope, size_t bytes, block **made) {
+  cuda_pool *pool = scope->device->pool;
+  block *b = calloc(1, sizeof *b);
+  if (!b) return DRIVER_OUT_OF_MEMORY;
+  driver_result result = scope->driver->cuMemAlloc_v2(&b->address, bytes);
+  if (result == DRIVER_OUT_OF_MEMORY && (result = free_cached(scope)) == DRIVER_OK)
+    result = scope->driver->cuMemAlloc_v2(&b->address, bytes);
+  if (result != DRIVER_OK) {
+    free(b);
+    return result;
+  }
+  b->bytes = bytes;
+  pthread_mutex_lock(&pool->lock);
+  pool->reserved += bytes;
+  pthread_mutex_unlock(&pool->lock);
+  *made = b;
+  return DRIVER_OK;
+}
+
+static block *find_block_slowly(cuda_device *device, size_t bytes, error_info *error) {
+  cuda_scope scope;
+  if (!cuda_enter(&scope, device, error)) return NULL;
+  driver_result result = DRIVER_OK;
+  block *b = NULL;
+  if (device->runtime->caches_memory) {
+    fence_released(&scope);
+    result = open_passed_fences(&scope);
+    if (result == DRIVER_OK) b = pop_block(ready_list(device->pool, bytes));
+  }
+  if (!b && result == DRIVER_OK) result = allocate_block(&scope, bytes, &b);
+  char what[64] = "";
+  if (!b) snprintf(what, sizeof what, "cannot allocate %zu bytes on cuda:%d", bytes, device->index);
+  cuda_leave(&scope, result, what, error);
+  return b;
+}
+
+void *cuda_pool_allocate(cuda_device *device, size_t bytes, error_info *error) {
+  if (!device->pool) device->pool = new_pool();
+  cuda_pool *pool = device->pool;
+  if (!pool || bytes > SIZE_MAX / 4) {
+    error_no_memory(error);
+    return NULL;
+  }
+  block *b = NULL;
+  if (device->runtime->caches_memory) {
+    bytes = round_size(bytes);
+    if (!device->streams.next) make_ready(pool, take_released(pool));
+    b = pop_block(ready_list(pool, bytes));
+  }
+  if (!b) b = find_block_slowly(device, bytes ? bytes : 1, error);
+  if (!b) return NULL;
+  pthread_mutex_lock(&pool->lock);
+  if (++pool->live_count > pool->bucket_count) grow_buckets(pool);
+  push_block(bucket_of(pool, b->address), b);
+  pool->in_use += b->bytes;
+  pthread_mutex_unlock(&pool->lock);
+  cuda_retain(device->runtime);
+  return (void *)b->address;
+}
+
+void cuda_pool_release(cuda_device *device, void *data) {
+  cuda_pool *pool = device->pool;
+  bool caches = device->runtime->caches_memory;
+  if (!data) return;
+  pthread_mutex_lock(&pool->lock);
+  block **link = bucket_of(pool, (driver_address)data);
+  while ((*link)->address != (driver_address)data) link = &(*link)->next;
+  block *b = *link;
+  *link = b->next;
+  pool->live_count--;
+  pool->in_use -= b->bytes;
+  if (caches) push_block(&pool->released, b);
+  pthread_mutex_unlock(&pool->lock);
+  if (!caches) { /* cuMemFree waits for the device */
+    cuda_scope scope;
+    error_info ignored;
+    cuda_enter(&scope, device, &ignored);
+    free_block(&scope, b);
+    cuda_leave(&scope, DRIVER_OK, "", &ignored);
+  }
+  cuda_release(device->runtime);
+}
+
+bool cuda_pool_trim(cuda_device *device, error_info *error) {
+  cuda_scope scope;
+  if (!device->pool || !device->context) return true;
+  bool entered = cuda_enter(&scope, device, error);
+  driver_result result = free_cached(&scope); /* even with the context gone, for our own records */
+  return entered && cuda_leave(&scope, result, "empty_cache", error);
+}
+
+void cuda_pool_usage(cuda_device *device, size_t *in_use, size_t *cached) {
+  cuda_pool *pool = device->pool;
+  *in_use = *cached = 0;
+  if (!pool) return;
+  pthread_mutex_lock(&pool->lock);
+  *in_use = pool->in_use;
+  *cached = pool->reserved - pool->in_use;
+  pthread_mutex_unlock(&pool->lock);
+}
+
+void cuda_pool_free(cuda_device *device) {
+  error_info ignored;
+  if (!device->pool) return;
+  cuda_pool_trim(device, &ignored);
+  pthread_mutex_destroy(&device->pool->lock);
+  free(device->pool->buckets);
+  free(device->pool);
+  device->pool = NULL;
+}

@@ -1,0 +1,82 @@
+/* One host's use of CUDA: its driver, devices and contexts.
+ *
+ * Nothing is opened until it is needed: the driver by cuda_start, a context by cuda_enter. Every driver call
+ * that needs a context sits between cuda_enter and cuda_leave, so the thread's own context is never changed.
+ * Whatever holds a driver resource holds a reference to the runtime, which may therefore outlive its host.
+ * Only releasing memory and references is safe from other threads. */
+#ifndef KILN_CUDA_RUNTIME_H
+#define KILN_CUDA_RUNTIME_H
+
+#include <stdatomic.h>
+
+#include "cuda/driver.h"
+#include "tensor/tensor.h"
+
+enum { CUDA_MAX_DEVICES = 32, CUDA_NAME_SIZE = 128 };
+
+typedef struct cuda_stream {
+  driver_stream handle;
+  struct cuda_stream *next; /* the device's next stream */
+} cuda_stream;
+
+typedef struct cuda_device {
+  struct cuda_runtime *runtime;
+  int index, handle;
+  int major, minor, multiprocessors;
+  int max_threads, max_block[3], max_grid[3], default_shared, max_shared;
+
+  driver_context context; /* null until first entered */
+  bool retained;          /* the context is the primary one, not the host's */
+  cuda_stream streams;    /* the default stream, then the others */
+  cuda_stream *current;
+  struct cuda_pool *pool;
+  const char *last_kernel; /* for a fault that shows later; see cuda_forget_kernel */
+  char last_kernel_copy[CUDA_NAME_SIZE];
+} cuda_device;
+
+typedef struct cuda_runtime {
+  atomic_int references;
+  tensor_backend backend;
+  driver_api driver;
+  enum { CUDA_UNTRIED, CUDA_STARTED, CUDA_FAILED } status;
+  error_info failure;
+  bool caches_memory;
+  driver_context host_context;
+  driver_stream host_stream;
+  int host_device; /* the device of those two */
+  int device_count;
+  cuda_device devices[CUDA_MAX_DEVICES];
+  char path[];
+} cuda_runtime;
+
+/* The context and the stream are the host's own, or null. Returns null when memory runs out. */
+cuda_runtime *cuda_new(const char *driver_path, void *context, void *stream);
+void cuda_retain(cuda_runtime *runtime);
+void cuda_release(cuda_runtime *runtime);
+
+/* Makes every use fail with this reason. */
+void cuda_disable(cuda_runtime *runtime, const char *reason);
+
+/* Opens the driver and lists the devices, once. It fails unless there is a device. */
+bool cuda_start(cuda_runtime *runtime, error_info *error);
+cuda_device *cuda_find_device(cuda_runtime *runtime, int index, error_info *error);
+
+typedef struct cuda_scope {
+  cuda_device *device;
+  const driver_api *driver;
+  bool pushed;
+} cuda_scope;
+
+/* Makes the device's context current until cuda_leave. */
+bool cuda_enter(cuda_scope *scope, cuda_device *device, error_info *error);
+
+/* Ends the scope. Returns true for DRIVER_OK; otherwise the error starts with `what`. */
+bool cuda_leave(cuda_scope *scope, driver_result result, const char *what, error_info *error);
+
+/* Waits for all the work of a device. One with no context yet has none. */
+bool cuda_synchronize(cuda_device *device, error_info *error);
+
+/* Call it before freeing a name that was given to cuda_launch. */
+void cuda_forget_kernel(cuda_runtime *runtime, const char *name);
+
+#endif
