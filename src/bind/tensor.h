@@ -6,6 +6,10 @@
 #include "bind/state.h"
 #include "tensor/tensor.h"
 
+/* Every tensor has these user values: what keeps its memory alive, and its place in the gradient graph. */
+enum { TENSOR_ANCHOR = 1, TENSOR_HISTORY = 2 };
+enum { TENSOR_USER_VALUES = 2 };
+
 /* The tensor at `index`, live or not, or null for any other value. Never raises. */
 tensor *bind_tensor_test(lua_State *L, const bind_state *state, int index);
 
@@ -18,6 +22,16 @@ tensor *bind_tensor_new(lua_State *L, bind_state *state, dtype_id dtype, kiln_de
  * stays alive as long as any view does. */
 tensor *bind_tensor_wrap(lua_State *L, bind_state *state, const kiln_tensor *memory, void (*release)(void *),
                          void *owner, int anchor);
+
+/* The live tensor at `index`. Raises for anything else, with `caller` at the start of the message. */
+tensor *bind_tensor_check(lua_State *L, const bind_state *state, int index, const char *caller);
+
+/* Pushes another view of the elements of the tensor at `index`, outside any gradient graph. */
+tensor *bind_tensor_alias(lua_State *L, bind_state *state, int index, const char *caller);
+
+/* Pushes a contiguous copy of the tensor at `index`, outside any gradient graph. */
+tensor *bind_tensor_convert(lua_State *L, bind_state *state, int index, dtype_id dtype, kiln_device device,
+                            const char *caller);
 
 /* Frees the tensor's share of its storage now, as t:free() does. */
 void bind_tensor_release(tensor *t);

@@ -1,0 +1,211 @@
+/* The life of a tensor as a Lua value. Its userdata exists, empty, before its storage does. */
+#include "base/clock.h"
+#include "base/process.h"
+#include "bind/tensor_private.h"
+
+enum { LEAST_SLACK = 32 << 20 };
+
+static int tensors_gc(lua_State *L) {
+  bind_tensors *tensors = lua_touserdata(L, 1);
+  tensor_heap_close(tensors->heap);
+  tensors->heap = NULL;
+  return 0;
+}
+
+bind_tensors *tensor_install(lua_State *L, bind_state *state) {
+  static const luaL_Reg methods[] = {{"__gc", tensors_gc}, {NULL, NULL}};
+  if (state->tensors) return state->tensors;
+  luaL_checkstack(L, 8, NULL);
+  bind_tensors *tensors = bind_new_object(L, sizeof *tensors, 0, "kiln.tensors", methods);
+  tensors->heap = tensor_heap_new();
+  if (!tensors->heap) bind_raise(L, "not enough memory");
+  tensors->default_device = KILN_DEVICE_CPU;
+  tensors->random =
+      tensor_random_seed((uint64_t)clock_nanoseconds() ^ (uintptr_t)state ^ (uint64_t)process_id() << 40);
+  luaL_ref(L, LUA_REGISTRYINDEX);
+  tensor_push_metatable(L, state);
+  const void *metatable = lua_topointer(L, -1);
+  tensors->metatable = luaL_ref(L, LUA_REGISTRYINDEX);
+  state->tensor_metatable = metatable;
+  return state->tensors = tensors;
+}
+
+tensor *bind_tensor_test(lua_State *L, const bind_state *state, int index) {
+  tensor *t = lua_touserdata(L, index);
+  if (!t || !lua_getmetatable(L, index)) return NULL;
+  const void *metatable = lua_topointer(L, -1);
+  lua_pop(L, 1);
+  return metatable == state->tensor_metatable ? t : NULL;
+}
+
+void tensor_require_live(lua_State *L, const tensor *t, const char *caller) {
+  if (!t->storage) bind_raise(L, "%s: the tensor has been freed", caller);
+  if (t->storage->revoked) bind_raise(L, "%s: the host has revoked the tensor's memory", caller);
+}
+
+tensor *bind_tensor_check(lua_State *L, const bind_state *state, int index, const char *caller) {
+  tensor *t = bind_tensor_test(L, state, index);
+  if (!t) bind_raise(L, "%s: expected a tensor, got %s", caller, tensor_push_description(L, index));
+  tensor_require_live(L, t, caller);
+  return t;
+}
+
+static tensor *push_empty(lua_State *L, bind_state *state) {
+  const bind_tensors *tensors = tensor_install(L, state);
+  tensor *t = lua_newuserdatauv(L, sizeof *t, TENSOR_USER_VALUES);
+  t->storage = t->retained = NULL;
+  t->requires_grad = false;
+  lua_rawgeti(L, LUA_REGISTRYINDEX, tensors->metatable);
+  lua_setmetatable(L, -2);
+  return t;
+}
+
+const tensor_backend *tensor_cuda_backend(lua_State *L, bind_state *state) {
+  if (!state->cuda_backend) {
+    bind_require(L, "kiln.core.cuda");
+    lua_pop(L, 1);
+  }
+  if (!state->cuda_backend) bind_raise(L, "CUDA is not available");
+  return state->cuda_backend;
+}
+
+/* Lua cannot see storage, and in generational mode only a full collection finds a tensor that has grown old.
+ * So we ask for one whenever storage has grown by enough to pay for walking Lua's heap. */
+static void collect_before(lua_State *L, bind_tensors *tensors, size_t bytes) {
+  size_t in_use = tensor_heap_in_use(tensors->heap);
+  if (in_use < tensors->settled) tensors->settled = in_use;
+  size_t growth = in_use - tensors->settled + bytes;
+  if (growth < LEAST_SLACK || growth < tensors->settled / 4) return;
+  if (lua_gc(L, LUA_GCISRUNNING) != 1 || growth < (size_t)lua_gc(L, LUA_GCCOUNT) * 1024) return;
+  lua_gc(L, LUA_GCCOLLECT);
+  tensors->settled = tensor_heap_in_use(tensors->heap);
+}
+
+tensor *bind_tensor_new(lua_State *L, bind_state *state, dtype_id dtype, kiln_device device, int ndim,
+                        const int64_t *shape) {
+  error_info error;
+  const tensor_backend *backend = device.device_type == KILN_CPU ? NULL : tensor_cuda_backend(L, state);
+  tensor *t = push_empty(L, state);
+  if (!tensor_describe(t, dtype, device, ndim, shape, NULL, &error)) bind_raise(L, "%s", error.message);
+  size_t bytes = tensor_bytes(t);
+  if (backend || bytes >= TENSOR_COUNTED_BYTES) collect_before(L, state->tensors, bytes);
+  t->storage = tensor_storage_new(state->tensors->heap, backend, device, bytes, &error);
+  if (!t->storage) {
+    lua_gc(L, LUA_GCCOLLECT);
+    t->storage = tensor_storage_new(state->tensors->heap, backend, device, bytes, &error);
+  }
+  if (!t->storage) bind_raise(L, "%s", error.message);
+  t->view.data = t->storage->data;
+  return t;
+}
+
+typedef struct wrapping {
+  bind_state *state;
+  const kiln_tensor *memory;
+  void (*release)(void *);
+  void *owner;
+} wrapping;
+
+/* Takes a wrapping and an anchor. Nothing can fail once the storage has taken charge of the owner. */
+static int wrap_memory(lua_State *L) {
+  const wrapping *job = lua_touserdata(L, 1);
+  const kiln_tensor *memory = job->memory;
+  error_info error;
+  int64_t low, high;
+  dtype_id dtype = dtype_from_dlpack(memory->dtype);
+  if (dtype == DTYPE_NONE)
+    bind_raise(L, "Kiln has no dtype with code %d, %d bits and %d lanes", memory->dtype.code, memory->dtype.bits,
+               memory->dtype.lanes);
+  kiln_device device = memory->device.device_type == KILN_CPU ? KILN_DEVICE_CPU : memory->device;
+  if (device.device_type != KILN_CPU && device.device_type != KILN_CUDA)
+    bind_raise(L, "a tensor must be on the CPU or on CUDA, not on device type %d", device.device_type);
+  if (memory->ndim > 0 && !memory->shape) bind_raise(L, "the tensor's shape is null");
+  tensor *t = push_empty(L, job->state);
+  if (!tensor_describe(t, dtype, device, memory->ndim, memory->shape, memory->strides, &error))
+    bind_raise(L, "%s", error.message);
+  if (!tensor_span(t, &low, &high)) bind_raise(L, "the tensor's strides overflow");
+  if (!memory->data && t->numel) bind_raise(L, "the tensor's data is null");
+  t->view.data = (void *)((uintptr_t)memory->data + memory->byte_offset);
+  if (t->numel && (uintptr_t)t->view.data % dtype_table[dtype_part(dtype)].size)
+    bind_raise(L, "the tensor's data is not aligned for %s", dtype_table[dtype].name);
+  lua_pushvalue(L, 2);
+  lua_setiuservalue(L, -2, TENSOR_ANCHOR);
+  if (job->release) collect_before(L, job->state->tensors, 0);
+  t->storage = tensor_storage_wrap(job->state->tensors->heap, (void *)((uintptr_t)t->view.data + low),
+                                   (size_t)(high - low), device, job->release, job->owner);
+  if (!t->storage) bind_raise(L, "not enough memory");
+  return 1;
+}
+
+tensor *bind_tensor_wrap(lua_State *L, bind_state *state, const kiln_tensor *memory, void (*release)(void *),
+                         void *owner, int anchor) {
+  if (anchor) anchor = lua_absindex(L, anchor);
+  lua_pushcfunction(L, wrap_memory);
+  lua_pushlightuserdata(L, &(wrapping){state, memory, release, owner});
+  if (anchor)
+    lua_pushvalue(L, anchor);
+  else
+    lua_pushnil(L);
+  if (lua_pcall(L, 2, 1, 0) == LUA_OK) return lua_touserdata(L, -1);
+  if (release) release(owner);
+  lua_error(L);
+  return NULL;
+}
+
+tensor *bind_tensor_alias(lua_State *L, bind_state *state, int index, const char *caller) {
+  index = lua_absindex(L, index);
+  tensor *view = push_empty(L, state);
+  tensor_alias(view, bind_tensor_check(L, state, index, caller));
+  lua_getiuservalue(L, index, TENSOR_ANCHOR);
+  lua_setiuservalue(L, -2, TENSOR_ANCHOR);
+  return view;
+}
+
+void bind_tensor_release(tensor *t) {
+  tensor_storage *storage = t->storage;
+  t->storage = NULL;
+  t->view.data = NULL;
+  tensor_storage_release(storage);
+}
+
+int tensor_gc(lua_State *L) {
+  tensor *t = lua_touserdata(L, 1);
+  if (!t) return 0;
+  bind_tensor_release(t);
+  tensor_storage_release(t->retained);
+  t->retained = NULL;
+  return 0;
+}
+
+/* Inside a callback, a C caller further up the stack may still be using the data, so the collector gets it. */
+int tensor_free(lua_State *L) {
+  const bind_state *state = tensor_state(L);
+  tensor *t = bind_tensor_test(L, state, 1);
+  if (!t) bind_raise(L, "free: expected a tensor, got %s", tensor_push_description(L, 1));
+  if (!t->storage) return 0;
+  if (state->callbacks_running) {
+    t->retained = t->storage;
+    t->storage = NULL;
+    return 0;
+  }
+  bind_tensor_release(t);
+  for (int value = 1; value <= TENSOR_USER_VALUES; value++) {
+    lua_pushnil(L);
+    lua_setiuservalue(L, 1, value);
+  }
+  return 0;
+}
+
+static void run_on_host(const void *state, int64_t n, int64_t grain, pool_body *body, void *user) {
+  bind_parallel_for(state, n, grain, body, user);
+}
+
+tensor_threads tensor_threads_of(const bind_state *state) {
+  return (tensor_threads){run_on_host, state};
+}
+
+void tensor_call_cuda(lua_State *L, const char *name, int count) {
+  bind_push_field(L, "kiln.tensor.cuda", name);
+  lua_insert(L, -count - 1);
+  lua_call(L, count, 0);
+}

@@ -1,0 +1,142 @@
+/* The metatable of tensors, and the module kiln.core.tensor. One table maps each name to its method, or to
+ * the number of its field. */
+#include "bind/tensor_private.h"
+
+#define NAMES lua_upvalueindex(2)
+
+typedef enum field { SHAPE, STRIDES, NDIM, DTYPE, DEVICE, REQUIRES_GRAD, GRAD, FIELD_COUNT } field;
+
+static const char *const field_names[FIELD_COUNT] = {"shape",  "strides",       "ndim", "dtype",
+                                                     "device", "requires_grad", "grad"};
+
+/* Calls a function of a private module with the `count` arguments that we were given. */
+static int forward_to(lua_State *L, const char *module, const char *name, int count) {
+  lua_settop(L, count);
+  bind_push_field(L, module, name);
+  lua_insert(L, 1);
+  lua_call(L, count, 1);
+  return 1;
+}
+
+static int push_field(lua_State *L, const tensor *t, field which) {
+  tensor_require_live(L, t, field_names[which]);
+  switch (which) {
+  case SHAPE: tensor_push_integers(L, t->view.ndim, t->shape); break;
+  case STRIDES: tensor_push_integers(L, t->view.ndim, t->strides); break;
+  case NDIM: lua_pushinteger(L, t->view.ndim); break;
+  case DTYPE: lua_pushstring(L, dtype_table[t->dtype].name); break;
+  case DEVICE: tensor_push_device(L, t->view.device); break;
+  case REQUIRES_GRAD: lua_pushboolean(L, t->requires_grad); break;
+  default:
+    if (lua_getiuservalue(L, 1, TENSOR_HISTORY) == LUA_TTABLE) lua_getfield(L, -1, "grad");
+  }
+  return 1;
+}
+
+/* Scripts cannot reach the metatable, so the first argument of __index is a tensor. */
+static int tensor_index(lua_State *L) {
+  lua_pushvalue(L, 2);
+  int type = lua_rawget(L, NAMES);
+  if (type == LUA_TFUNCTION) return 1;
+  const tensor *t = lua_touserdata(L, 1);
+  if (type == LUA_TNUMBER) return push_field(L, t, (field)lua_tointeger(L, -1));
+  if (lua_type(L, 2) != LUA_TSTRING) return tensor_read_row(L, tensor_state(L), t);
+  bind_raise(L, "a tensor has no field or method '%s'%s", lua_tostring(L, 2), tensor_push_hint(L, 2, NAMES));
+}
+
+static int tensor_newindex(lua_State *L) {
+  bind_state *state = tensor_state(L);
+  tensor *t = bind_tensor_check(L, state, 1, "assignment");
+  if (lua_type(L, 2) != LUA_TSTRING) return tensor_write_row(L, state, t);
+  lua_pushvalue(L, 2);
+  int type = lua_rawget(L, NAMES);
+  field which = type == LUA_TNUMBER ? (field)lua_tointeger(L, -1) : FIELD_COUNT;
+  if (which != REQUIRES_GRAD && which != GRAD)
+    bind_raise(L, "a tensor's '%s' cannot be set%s", lua_tostring(L, 2),
+               type == LUA_TNIL ? tensor_push_hint(L, 2, NAMES) : "");
+  lua_remove(L, 2);
+  return forward_to(L, "kiln.autograd.graph", which == GRAD ? "set_grad" : "set_requires_grad", 2);
+}
+
+static int tensor_length(lua_State *L) {
+  const tensor *t = bind_tensor_check(L, tensor_state(L), 1, "length");
+  if (t->view.ndim == 0) bind_raise(L, "length: the tensor has no dimensions");
+  lua_pushinteger(L, t->shape[0]);
+  return 1;
+}
+
+static int tensor_tostring(lua_State *L) {
+  const tensor *t = bind_tensor_test(L, tensor_state(L), 1);
+  if (t && !tensor_is_live(t)) {
+    lua_pushstring(L, t->storage ? "tensor(revoked)" : "tensor(freed)");
+    return 1;
+  }
+  return forward_to(L, "kiln.tensor.format", "format", 1);
+}
+
+static int tensor_backward(lua_State *L) {
+  bind_tensor_check(L, tensor_state(L), 1, "backward");
+  tensor_check_count(L, 2, "backward");
+  forward_to(L, "kiln.autograd.backward", "backward", 2);
+  return 0;
+}
+
+static void add_functions(lua_State *L, bind_state *state, const luaL_Reg *functions) {
+  lua_pushlightuserdata(L, state);
+  luaL_setfuncs(L, functions, 1);
+}
+
+static void push_names(lua_State *L, bind_state *state) {
+  static const luaL_Reg methods[] = {{"free", tensor_free}, {"backward", tensor_backward}, {NULL, NULL}};
+  lua_createtable(L, 0, 128); /* sparse, so that few names collide */
+  add_functions(L, state, methods);
+  add_functions(L, state, tensor_element_methods);
+  add_functions(L, state, tensor_view_methods);
+  add_functions(L, state, tensor_copy_methods);
+  add_functions(L, state, tensor_math_methods);
+  for (int which = 0; which < FIELD_COUNT; which++) {
+    lua_pushinteger(L, which);
+    lua_setfield(L, -2, field_names[which]);
+  }
+}
+
+void tensor_push_metatable(lua_State *L, bind_state *state) {
+  static const luaL_Reg metamethods[] = {
+      {"__index", tensor_index}, {"__newindex", tensor_newindex}, {"__len", tensor_length},
+      {"__close", tensor_free},  {"__tostring", tensor_tostring}, {NULL, NULL}};
+  lua_createtable(L, 0, 32);
+  lua_pushlightuserdata(L, state);
+  push_names(L, state);
+  luaL_setfuncs(L, metamethods, 2);
+  add_functions(L, state, tensor_math_metamethods);
+  lua_pushcfunction(L, tensor_gc);
+  lua_setfield(L, -2, "__gc");
+  lua_pushliteral(L, "kiln.tensor");
+  lua_pushvalue(L, -1);
+  lua_setfield(L, -3, "__name");
+  lua_setfield(L, -2, "__metatable");
+}
+
+static int is_tensor(lua_State *L) {
+  lua_pushboolean(L, bind_tensor_test(L, tensor_state(L), 1) != NULL);
+  return 1;
+}
+
+static int bytes_in_use(lua_State *L) {
+  lua_pushinteger(L, (lua_Integer)tensor_heap_in_use(tensor_state(L)->tensors->heap));
+  return 1;
+}
+
+int bind_open_tensor(lua_State *L) {
+  static const luaL_Reg functions[] = {{"is_tensor", is_tensor}, {"bytes_in_use", bytes_in_use}, {NULL, NULL}};
+  bind_state *state = bind_state_of(L);
+  tensor_install(L, state);
+  lua_newtable(L);
+  add_functions(L, state, functions);
+  add_functions(L, state, tensor_create_functions);
+  add_functions(L, state, tensor_view_functions);
+  add_functions(L, state, tensor_math_functions);
+  add_functions(L, state, tensor_graph_functions);
+  add_functions(L, state, tensor_check_functions);
+  return 1;
+}

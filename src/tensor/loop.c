@@ -1,0 +1,218 @@
+/* The walk over broadcast operands, and the operations that are no more than a walk. */
+#include "tensor/loop.h"
+
+#include <math.h>
+#include <string.h>
+
+static int64_t broadcast_stride(const tensor *t, int place) {
+  int axis = t->view.ndim - place;
+  return axis >= 0 && t->shape[axis] != 1 ? t->strides[axis] : 0;
+}
+
+void loop_plan(tensor_loop *loop, int count, const tensor *const *operands) {
+  const tensor *first = operands[0];
+  loop->ndim = 0;
+  loop->count = count;
+  loop->shape[0] = 1;
+  for (int i = 0; i < count; i++) {
+    loop->operands[i] = operands[i];
+    loop->strides[i][0] = 1;
+  }
+  for (int place = 1; place <= first->view.ndim; place++) {
+    int64_t extent = first->shape[first->view.ndim - place];
+    if (extent == 1) continue;
+    int last = loop->ndim - 1;
+    bool merges = last >= 0;
+    for (int i = 0; i < count; i++) {
+      loop->strides[i][last + 1] = broadcast_stride(operands[i], place);
+      merges = merges && loop->strides[i][last + 1] == loop->strides[i][last] * loop->shape[last];
+    }
+    if (merges)
+      loop->shape[last] *= extent;
+    else
+      loop->shape[loop->ndim++] = extent;
+  }
+  if (loop->ndim == 0) loop->ndim = 1;
+}
+
+void loop_share(tensor_threads threads, int64_t n, int64_t grain, pool_body *body, void *user) {
+  if (threads.run && n >= 2 * grain)
+    threads.run(threads.context, n, grain, body, user);
+  else if (n > 0)
+    body(0, n, user);
+}
+
+typedef struct walk {
+  const tensor_loop *loop;
+  loop_row *row;
+  void *user;
+} walk;
+
+static void walk_range(int64_t begin, int64_t end, void *user) {
+  const walk *job = user;
+  const tensor_loop *loop = job->loop;
+  int64_t index[TENSOR_MAX_DIMS] = {0};
+  for (int64_t axis = 0, rest = begin; rest; axis++) {
+    index[axis] = rest % loop->shape[axis];
+    rest /= loop->shape[axis];
+  }
+  while (begin < end) {
+    char *data[LOOP_OPERANDS];
+    for (int i = 0; i < loop->count; i++) {
+      int64_t offset = 0;
+      for (int axis = 0; axis < loop->ndim; axis++) offset += index[axis] * loop->strides[i][axis];
+      const tensor *operand = loop->operands[i];
+      data[i] = (char *)operand->view.data + offset * (int64_t)dtype_table[operand->dtype].size;
+    }
+    int64_t length = loop->shape[0] - index[0] < end - begin ? loop->shape[0] - index[0] : end - begin;
+    job->row(loop, data, length, job->user);
+    begin += length;
+    index[0] = 0;
+    for (int axis = 1; axis < loop->ndim && ++index[axis] == loop->shape[axis]; axis++) index[axis] = 0;
+  }
+}
+
+void loop_run(tensor_threads threads, const tensor_loop *loop, loop_row *row, void *user) {
+  loop_share(threads, loop->operands[0]->numel, LOOP_GRAIN, walk_range, &(walk){loop, row, user});
+}
+
+const void *loop_read(const tensor_loop *loop, int operand, const char *row, int64_t offset, int64_t count,
+                      dtype_id dtype, dtype_element *staging) {
+  dtype_element gathered[LOOP_CHUNK];
+  dtype_id own = loop->operands[operand]->dtype;
+  int64_t stride = loop->strides[operand][0];
+  const void *from = row + offset * stride * (int64_t)dtype_table[own].size;
+  if (stride != 1) {
+    void *to = own == dtype ? staging : gathered;
+    loop_move(to, 1, from, stride, count, dtype_table[own].size);
+    if (own == dtype) return staging;
+    from = gathered;
+  } else if (own == dtype) {
+    return from;
+  }
+  dtype_convert(staging, dtype, from, own, count);
+  return staging;
+}
+
+static int64_t chunk_length(int64_t length, int64_t done) {
+  return length - done < LOOP_CHUNK ? length - done : LOOP_CHUNK;
+}
+
+static void copy_row(const tensor_loop *loop, char *const *data, int64_t length, void *user) {
+  (void)user;
+  dtype_id to = loop->operands[0]->dtype, from = loop->operands[1]->dtype;
+  int64_t stride = loop->strides[0][0], size = (int64_t)dtype_table[to].size;
+  if (to == from) {
+    loop_move(data[0], stride, data[1], loop->strides[1][0], length, size);
+  } else if (stride == 1 && loop->strides[1][0] == 1) {
+    dtype_convert(data[0], to, data[1], from, length);
+  } else {
+    dtype_element staging[LOOP_CHUNK];
+    for (int64_t done = 0; done < length; done += LOOP_CHUNK) {
+      int64_t count = chunk_length(length, done);
+      const void *values = loop_read(loop, 1, data[1], done, count, to, staging);
+      loop_move(data[0] + done * stride * size, stride, values, 1, count, size);
+    }
+  }
+}
+
+/* A transposing copy would use one element of each cache line that it reads. Splitting the long innermost
+ * axis into strips, outermost, keeps a strip's lines in the cache until the next rows have used them. */
+enum { STRIP = 64 };
+
+static bool copy_in_strips(tensor_threads threads, const tensor_loop *loop) {
+  if (loop->ndim < 2 || loop->ndim == TENSOR_MAX_DIMS || loop->shape[0] < 4 * STRIP) return false;
+  if (loop->strides[1][0] < 16 || loop->strides[1][1] != 1) return false;
+  int64_t strips = loop->shape[0] / STRIP;
+  tensor parts[2] = {*loop->operands[0], *loop->operands[1]};
+  tensor_loop part = *loop;
+  part.shape[0] = STRIP;
+  part.shape[part.ndim] = strips;
+  for (int i = 0; i < 2; i++) {
+    part.operands[i] = &parts[i];
+    part.strides[i][part.ndim] = STRIP * part.strides[i][0];
+  }
+  part.ndim++;
+  int64_t rows = parts[0].numel / loop->shape[0];
+  parts[0].numel = rows * strips * STRIP;
+  loop_run(threads, &part, copy_row, NULL);
+
+  part.ndim--;
+  part.shape[0] = loop->shape[0] - strips * STRIP;
+  parts[0].numel = rows * part.shape[0];
+  if (part.shape[0] == 0) return true;
+  for (int i = 0; i < 2; i++) {
+    int64_t skipped = strips * part.strides[i][part.ndim] * (int64_t)dtype_table[parts[i].dtype].size;
+    parts[i].view.data = (char *)parts[i].view.data + skipped;
+  }
+  loop_run(threads, &part, copy_row, NULL);
+  return true;
+}
+
+void tensor_copy(tensor_threads threads, const tensor *to, const tensor *from) {
+  if (to->numel == 0) return;
+  tensor_loop loop;
+  loop_plan(&loop, 2, (const tensor *[]){to, from});
+  if (!copy_in_strips(threads, &loop)) loop_run(threads, &loop, copy_row, NULL);
+}
+
+static void apply_row(const tensor_loop *loop, char *const *data, int64_t length, void *user) {
+  loop_kernel *kernel = *(loop_kernel **)user;
+  dtype_element staging[LOOP_OPERANDS][LOOP_CHUNK];
+  const void *inputs[LOOP_OPERANDS] = {NULL};
+  dtype_id result = loop->operands[0]->dtype, compute = loop_compute_dtype(result);
+  for (int64_t done = 0; done < length; done += LOOP_CHUNK) {
+    int64_t count = chunk_length(length, done);
+    for (int i = 1; i < LOOP_OPERANDS; i++) {
+      if (done == 0 || loop->strides[i][0] != 0)
+        inputs[i] = loop_read(loop, i, data[i], done, count, compute, staging[i]);
+    }
+    void *out = data[0] + done * (int64_t)dtype_table[result].size;
+    kernel(compute == result ? out : staging[0], inputs[1], inputs[2], count);
+    if (compute != result) dtype_convert(out, result, staging[0], compute, count);
+  }
+}
+
+void tensor_apply(tensor_threads threads, tensor_operation operation, const tensor *out, const tensor *a,
+                  const tensor *b) {
+  tensor_loop loop;
+  loop_kernel *kernel = loop_find_kernel(operation, loop_compute_dtype(out->dtype));
+  loop_plan(&loop, 3, (const tensor *[]){out, a, b});
+  loop_run(threads, &loop, apply_row, (void *)&kernel);
+}
+
+typedef struct comparison {
+  tensor_tolerance tolerance;
+  bool close;
+} comparison;
+
+static double magnitude(double re, double im) {
+  return im == 0 ? fabs(re) : hypot(re, im);
+}
+
+static bool is_close(kiln_complex128 a, kiln_complex128 b, tensor_tolerance tolerance) {
+  if (a.re == b.re && a.im == b.im) return true;
+  bool a_nan = isnan(a.re) || isnan(a.im), b_nan = isnan(b.re) || isnan(b.im);
+  if (a_nan || b_nan) return tolerance.equal_nan && a_nan && b_nan;
+  double distance = magnitude(a.re - b.re, a.im - b.im);
+  return isfinite(distance) && distance <= tolerance.absolute + tolerance.relative * magnitude(b.re, b.im);
+}
+
+static void compare_row(const tensor_loop *loop, char *const *data, int64_t length, void *user) {
+  comparison *job = user;
+  dtype_element staging[2][LOOP_CHUNK];
+  for (int64_t done = 0; done < length && job->close; done += LOOP_CHUNK) {
+    int64_t count = chunk_length(length, done);
+    const kiln_complex128 *a = loop_read(loop, 0, data[0], done, count, DTYPE_COMPLEX128, staging[0]);
+    const kiln_complex128 *b = loop_read(loop, 1, data[1], done, count, DTYPE_COMPLEX128, staging[1]);
+    for (int64_t i = 0; i < count && job->close; i++) job->close = is_close(a[i], b[i], job->tolerance);
+  }
+}
+
+bool tensor_allclose(const tensor *a, const tensor *b, tensor_tolerance tolerance) {
+  tensor_loop loop;
+  comparison job = {tolerance, true};
+  loop_plan(&loop, 2, (const tensor *[]){a, b});
+  loop_run((tensor_threads){0}, &loop, compare_row, &job);
+  return job.close;
+}

@@ -1,0 +1,49 @@
+/* What the CPU operations share: a walk over broadcast operands, and the vectorised inner loops. */
+#ifndef KILN_TENSOR_LOOP_H
+#define KILN_TENSOR_LOOP_H
+
+#include "tensor/compute.h"
+
+/* Elements are staged a chunk at a time, in buffers that stay in the first-level cache. */
+enum { LOOP_OPERANDS = 3, LOOP_CHUNK = 512, LOOP_GRAIN = 1 << 16 };
+
+/* A function compiled twice, with the processor choosing. ThreadSanitizer cannot run the chooser. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__SANITIZE_THREAD__)
+#define VECTORISED __attribute__((target_clones("avx2", "default")))
+#else
+#define VECTORISED
+#endif
+
+/* The first operand's shape, with axes merged where every operand allows it, innermost first. */
+typedef struct tensor_loop {
+  int ndim, count;
+  int64_t shape[TENSOR_MAX_DIMS];
+  int64_t strides[LOOP_OPERANDS][TENSOR_MAX_DIMS]; /* in elements */
+  const tensor *operands[LOOP_OPERANDS];
+} tensor_loop;
+
+void loop_plan(tensor_loop *loop, int count, const tensor *const *operands);
+
+/* Gets `length` elements along the innermost axis, with each operand's first. */
+typedef void loop_row(const tensor_loop *loop, char *const *data, int64_t length, void *user);
+void loop_run(tensor_threads threads, const tensor_loop *loop, loop_row *row, void *user);
+
+/* pool_run on the given threads, or a plain call for a range that is not worth sharing. */
+void loop_share(tensor_threads threads, int64_t n, int64_t grain, pool_body *body, void *user);
+
+/* Returns up to LOOP_CHUNK of an operand's elements, from `offset` along the row, adjacent and as `dtype`:
+ * where they lie, or copied to `staging`. */
+const void *loop_read(const tensor_loop *loop, int operand, const char *row, int64_t offset, int64_t count,
+                      dtype_id dtype, dtype_element *staging);
+
+/* Strides are in elements. */
+void loop_move(void *to, int64_t to_stride, const void *from, int64_t from_stride, int64_t count, size_t size);
+
+/* `out` may be `a` itself. */
+typedef void loop_kernel(void *out, const void *a, const void *b, int64_t count);
+
+/* The type that a dtype is computed in, and the kernel for that type, or null. */
+dtype_id loop_compute_dtype(dtype_id dtype);
+loop_kernel *loop_find_kernel(tensor_operation operation, dtype_id dtype);
+
+#endif
