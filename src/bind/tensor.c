@@ -114,8 +114,8 @@ static int wrap_memory(lua_State *L) {
   int64_t low, high;
   dtype_id dtype = dtype_from_dlpack(memory->dtype);
   if (dtype == DTYPE_NONE)
-    bind_raise(L, "Kiln has no dtype with code %d, %d bits and %d lanes", memory->dtype.code, memory->dtype.bits,
-               memory->dtype.lanes);
+    bind_raise(L, "Kiln has no dtype with code %d, %d bits and %d lanes", memory->dtype.code,
+               memory->dtype.bits, memory->dtype.lanes);
   kiln_device device = memory->device.device_type == KILN_CPU ? KILN_DEVICE_CPU : memory->device;
   if (device.device_type != KILN_CPU && device.device_type != KILN_CUDA)
     bind_raise(L, "a tensor must be on the CPU or on CUDA, not on device type %d", device.device_type);
@@ -177,7 +177,8 @@ int tensor_gc(lua_State *L) {
   return 0;
 }
 
-/* Inside a callback, a C caller further up the stack may still be using the data, so the collector gets it. */
+/* Inside a callback, a C caller further up the stack may still be using the data, so the collector gets it.
+ */
 int tensor_free(lua_State *L) {
   const bind_state *state = tensor_state(L);
   tensor *t = bind_tensor_test(L, state, 1);

@@ -8,7 +8,8 @@ enum { MAX_DEVICE = 9999 };
 const char *tensor_push_description(lua_State *L, int index) {
   int type = lua_type(L, index);
   if (type == LUA_TNUMBER || type == LUA_TBOOLEAN) return luaL_tolstring(L, index, NULL);
-  if (type == LUA_TSTRING && lua_rawlen(L, index) <= 40) return lua_pushfstring(L, "'%s'", lua_tostring(L, index));
+  if (type == LUA_TSTRING && lua_rawlen(L, index) <= 40)
+    return lua_pushfstring(L, "'%s'", lua_tostring(L, index));
   if (type <= LUA_TNIL) return lua_pushstring(L, "nil");
   if (bind_tensor_test(L, bind_state_of(L), index)) return lua_pushstring(L, "a tensor");
   return lua_pushfstring(L, "a %s", lua_typename(L, type));
@@ -51,7 +52,8 @@ void tensor_check_count(lua_State *L, int most, const char *caller) {
 int64_t tensor_check_integer(lua_State *L, int index, const char *caller, const char *what) {
   int whole = 0;
   lua_Integer value = lua_type(L, index) == LUA_TNUMBER ? lua_tointegerx(L, index, &whole) : 0;
-  if (!whole) bind_raise(L, "%s: %s must be an integer, got %s", caller, what, tensor_push_description(L, index));
+  if (!whole)
+    bind_raise(L, "%s: %s must be an integer, got %s", caller, what, tensor_push_description(L, index));
   return value;
 }
 
@@ -77,7 +79,8 @@ int tensor_check_shape(lua_State *L, int index, int64_t shape[TENSOR_MAX_DIMS], 
     return 1;
   }
   if (!lua_istable(L, index))
-    bind_raise(L, "%s: the shape must be a list of integers, got %s", caller, tensor_push_description(L, index));
+    bind_raise(L, "%s: the shape must be a list of integers, got %s", caller,
+               tensor_push_description(L, index));
   lua_Integer ndim = (lua_Integer)lua_rawlen(L, index);
   if (ndim > TENSOR_MAX_DIMS)
     bind_raise(L, "%s: a tensor has at most %d dimensions, not %I", caller, TENSOR_MAX_DIMS, ndim);
@@ -88,7 +91,8 @@ int tensor_check_shape(lua_State *L, int index, int64_t shape[TENSOR_MAX_DIMS], 
   }
   if (ndim > 0) return (int)ndim;
   lua_pushnil(L);
-  if (lua_next(L, index)) bind_raise(L, "%s: the shape must be a list of integers, with no other keys", caller);
+  if (lua_next(L, index))
+    bind_raise(L, "%s: the shape must be a list of integers, with no other keys", caller);
   return 0;
 }
 

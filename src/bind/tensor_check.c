@@ -30,7 +30,10 @@ static const char *push_joined(lua_State *L, int list, const char *last_separato
     lua_pushvalue(L, -2);
     bool bound = has_extents && lua_rawget(L, extents) == LUA_TNUMBER;
     lua_pushfstring(L, bound ? "%s%s%s=%I" : "%s%s%s", lua_tostring(L, extents + 1),
-                    i == 1 ? "" : i == count ? last_separator : ", ", item, lua_tointeger(L, -1));
+                    i == 1       ? ""
+                    : i == count ? last_separator
+                                 : ", ",
+                    item, lua_tointeger(L, -1));
     lua_replace(L, extents + 1);
     lua_settop(L, extents + 1);
   }
@@ -52,7 +55,8 @@ static void check_dtype(lua_State *L, const tensor *t) {
   } else if (names_dtype(L, DTYPES, t)) {
     return;
   }
-  refuse(L, lua_pushfstring(L, "expected dtype %s, got %s", push_joined(L, DTYPES, " or "), dtype_table[t->dtype].name));
+  refuse(L, lua_pushfstring(L, "expected dtype %s, got %s", push_joined(L, DTYPES, " or "),
+                            dtype_table[t->dtype].name));
 }
 
 static void push_extents(lua_State *L) {
@@ -83,7 +87,8 @@ static bool match_extent(lua_State *L, int extents, int64_t extent) {
 
 static void check_shape(lua_State *L, const tensor *t) {
   if (!lua_istable(L, SHAPE))
-    refuse(L, lua_pushfstring(L, "the shape to check must be a list, got %s", tensor_push_description(L, SHAPE)));
+    refuse(L, lua_pushfstring(L, "the shape to check must be a list, got %s",
+                              tensor_push_description(L, SHAPE)));
   push_extents(L);
   int extents = lua_gettop(L);
   bool matches = lua_rawlen(L, SHAPE) == (lua_Unsigned)t->view.ndim;
@@ -93,7 +98,8 @@ static void check_shape(lua_State *L, const tensor *t) {
   }
   if (matches) return;
   const char *wanted = push_joined(L, SHAPE, ", ");
-  refuse(L, lua_pushfstring(L, "expected shape [%s], got %s", wanted, tensor_push_shape_text(L, t->view.ndim, t->shape)));
+  refuse(L, lua_pushfstring(L, "expected shape [%s], got %s", wanted,
+                            tensor_push_shape_text(L, t->view.ndim, t->shape)));
 }
 
 static void check_device(lua_State *L, checker *self, const tensor *t) {
@@ -104,18 +110,20 @@ static void check_device(lua_State *L, checker *self, const tensor *t) {
   } else if (!device_equal(self->device, t->view.device)) {
     lua_getiuservalue(L, SELF, CHECKER_FIRST);
     const char *first = lua_tostring(L, -1);
-    refuse(L, lua_pushfstring(L, "expected device %s, like '%s', got %s", tensor_push_device(L, self->device), first,
-                              tensor_push_device(L, t->view.device)));
+    refuse(L, lua_pushfstring(L, "expected device %s, like '%s', got %s", tensor_push_device(L, self->device),
+                              first, tensor_push_device(L, t->view.device)));
   }
 }
 
 static int checker_call(lua_State *L) {
   bind_state *state = tensor_state(L);
   lua_settop(L, DTYPES);
-  if (lua_type(L, ARGUMENT) != LUA_TSTRING) bind_raise(L, "kiln.checker: a check starts with the argument's name");
+  if (lua_type(L, ARGUMENT) != LUA_TSTRING)
+    bind_raise(L, "kiln.checker: a check starts with the argument's name");
   const tensor *t = bind_tensor_test(L, state, VALUE);
   if (!t) refuse(L, lua_pushfstring(L, "expected a tensor, got %s", tensor_push_description(L, VALUE)));
-  if (!tensor_is_live(t)) refuse(L, t->storage ? "the host has revoked the tensor's memory" : "the tensor has been freed");
+  if (!tensor_is_live(t))
+    refuse(L, t->storage ? "the host has revoked the tensor's memory" : "the tensor has been freed");
   if (!lua_isnil(L, DTYPES)) check_dtype(L, t);
   if (!lua_isnil(L, SHAPE)) check_shape(L, t);
   check_device(L, lua_touserdata(L, SELF), t);
@@ -200,4 +208,5 @@ static int by_device(lua_State *L) {
   return 1;
 }
 
-const luaL_Reg tensor_check_functions[] = {{"make_checker", make_checker}, {"by_device", by_device}, {NULL, NULL}};
+const luaL_Reg tensor_check_functions[] = {
+    {"make_checker", make_checker}, {"by_device", by_device}, {NULL, NULL}};

@@ -16,8 +16,8 @@ void tensor_transfer(lua_State *L, bind_state *state, void *to, kiln_device to_d
 
 static void copy_elements(lua_State *L, bind_state *state, int to, int from, const char *caller);
 
-static void copy_through(lua_State *L, bind_state *state, int to, int from, dtype_id dtype, kiln_device device,
-                         const char *caller) {
+static void copy_through(lua_State *L, bind_state *state, int to, int from, dtype_id dtype,
+                         kiln_device device, const char *caller) {
   tensor *staging = bind_tensor_convert(L, state, from, dtype, device, caller);
   copy_elements(L, state, to, lua_gettop(L), caller);
   bind_tensor_release(staging);
@@ -36,14 +36,15 @@ static void copy_elements(lua_State *L, bind_state *state, int to, int from, con
     tensor_copy(tensor_threads_of(state), target, source);
   } else if (target->contiguous && source->contiguous && target->dtype == source->dtype &&
              target->numel == source->numel) {
-    tensor_transfer(L, state, target->view.data, to_device, source->view.data, from_device, tensor_bytes(target),
-                    caller);
+    tensor_transfer(L, state, target->view.data, to_device, source->view.data, from_device,
+                    tensor_bytes(target), caller);
   } else if (device_equal(to_device, from_device)) {
     lua_pushvalue(L, to);
     lua_pushvalue(L, from);
     tensor_call_cuda(L, "copy", 2);
   } else if (!source->contiguous || (tensor_on_cpu(source) && source->dtype != target->dtype)) {
-    copy_through(L, state, to, from, tensor_on_cpu(source) ? target->dtype : source->dtype, from_device, caller);
+    copy_through(L, state, to, from, tensor_on_cpu(source) ? target->dtype : source->dtype, from_device,
+                 caller);
   } else {
     copy_through(L, state, to, from, source->dtype, to_device, caller);
   }
@@ -64,6 +65,7 @@ static void fill_by_transfers(lua_State *L, bind_state *state, const tensor *t, 
   char pattern[FILL_PATTERN_BYTES], *data = t->view.data;
   size_t bytes = tensor_bytes(t), size = dtype_table[t->dtype].size;
   size_t done = bytes < sizeof pattern ? bytes : sizeof pattern;
+  if (done == 0) return;
   for (size_t offset = 0; offset < done; offset += size) memcpy(pattern + offset, value, size);
   tensor_transfer(L, state, data, t->view.device, pattern, KILN_DEVICE_CPU, done, caller);
   for (; done < bytes; done *= 2) {
@@ -191,6 +193,9 @@ static int tensor_to(lua_State *L) {
   return 1;
 }
 
-const luaL_Reg tensor_copy_methods[] = {{"fill", tensor_fill_method},      {"copy", tensor_copy_method},
-                                        {"contiguous", tensor_contiguous}, {"clone", tensor_clone},
-                                        {"to", tensor_to},                 {NULL, NULL}};
+const luaL_Reg tensor_copy_methods[] = {{"fill", tensor_fill_method},
+                                        {"copy", tensor_copy_method},
+                                        {"contiguous", tensor_contiguous},
+                                        {"clone", tensor_clone},
+                                        {"to", tensor_to},
+                                        {NULL, NULL}};

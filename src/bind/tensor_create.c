@@ -1,4 +1,5 @@
-/* The constructors. Values are made on the CPU and then moved, so a seed gives the same ones on any device. */
+/* The constructors. Values are made on the CPU and then moved, so a seed gives the same ones on any device.
+ */
 #include "bind/tensor_private.h"
 
 typedef struct reader {
@@ -60,7 +61,8 @@ static int measure_nested(lua_State *L, int index, dtype_id dtype, int64_t *shap
   }
   lua_pop(L, 1);
   if (dtype_kind_of(dtype) == KIND_COMPLEX && ndim > 1 && shape[ndim - 1] > 0) ndim--;
-  if (ndim > TENSOR_MAX_DIMS) bind_raise(L, "%s: a tensor has at most %d dimensions", caller, TENSOR_MAX_DIMS);
+  if (ndim > TENSOR_MAX_DIMS)
+    bind_raise(L, "%s: a tensor has at most %d dimensions", caller, TENSOR_MAX_DIMS);
   return ndim;
 }
 
@@ -200,9 +202,11 @@ static int set_device(lua_State *L) {
   if (is_number)
     lua_pushfstring(L, "cuda:%I", (lua_Integer)tensor_check_integer(L, 1, "kiln.set_device", "the number"));
   kiln_device *chosen = &state->tensors->default_device, previous = *chosen;
-  kiln_device device = tensor_opt_device(L, state, is_number ? lua_gettop(L) : 1, previous, "kiln.set_device");
+  kiln_device device =
+      tensor_opt_device(L, state, is_number ? lua_gettop(L) : 1, previous, "kiln.set_device");
   if (device.device_type == KILN_CUDA) {
-    bind_tensor_release(bind_tensor_new(L, state, DTYPE_UINT8, device, 0, NULL)); /* raises if it is unusable */
+    bind_tensor_release(
+        bind_tensor_new(L, state, DTYPE_UINT8, device, 0, NULL)); /* raises if it is unusable */
     state->cuda_device = device.device_id;
   }
   if (!is_number || previous.device_type == KILN_CUDA) *chosen = device;
@@ -210,7 +214,15 @@ static int set_device(lua_State *L) {
   return 1;
 }
 
-const luaL_Reg tensor_create_functions[] = {
-    {"tensor", new_tensor}, {"empty", new_empty},           {"zeros", new_zeros},           {"ones", new_ones},
-    {"rand", new_rand},     {"empty_like", new_empty_like}, {"zeros_like", new_zeros_like}, {"randn", new_randn},
-    {"arange", new_arange}, {"set_device", set_device},     {"seed", seed},                 {NULL, NULL}};
+const luaL_Reg tensor_create_functions[] = {{"tensor", new_tensor},
+                                            {"empty", new_empty},
+                                            {"zeros", new_zeros},
+                                            {"ones", new_ones},
+                                            {"rand", new_rand},
+                                            {"empty_like", new_empty_like},
+                                            {"zeros_like", new_zeros_like},
+                                            {"randn", new_randn},
+                                            {"arange", new_arange},
+                                            {"set_device", set_device},
+                                            {"seed", seed},
+                                            {NULL, NULL}};

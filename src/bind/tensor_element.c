@@ -87,11 +87,13 @@ static char *element_at(const tensor *t, int64_t offset) {
   return (char *)t->view.data + offset * (int64_t)dtype_table[t->dtype].size;
 }
 
-static int read_element(lua_State *L, bind_state *state, const tensor *t, int64_t offset, const char *caller) {
+static int read_element(lua_State *L, bind_state *state, const tensor *t, int64_t offset,
+                        const char *caller) {
   dtype_element copy;
   const void *element = element_at(t, offset);
   if (!tensor_on_cpu(t)) {
-    tensor_transfer(L, state, &copy, KILN_DEVICE_CPU, element, t->view.device, dtype_table[t->dtype].size, caller);
+    tensor_transfer(L, state, &copy, KILN_DEVICE_CPU, element, t->view.device, dtype_table[t->dtype].size,
+                    caller);
     element = &copy;
   }
   tensor_push_element(L, t->dtype, element);
@@ -105,7 +107,8 @@ static int write_element(lua_State *L, bind_state *state, tensor *t, int64_t off
   tensor_check_element(L, value, t->dtype, tensor_on_cpu(t) ? element : &copy, caller);
   t->storage->version++;
   if (!tensor_on_cpu(t))
-    tensor_transfer(L, state, element, t->view.device, &copy, KILN_DEVICE_CPU, dtype_table[t->dtype].size, caller);
+    tensor_transfer(L, state, element, t->view.device, &copy, KILN_DEVICE_CPU, dtype_table[t->dtype].size,
+                    caller);
   return 0;
 }
 
@@ -140,8 +143,9 @@ int tensor_write_row(lua_State *L, bind_state *state, tensor *t) {
 
 static int64_t check_offset(lua_State *L, const tensor *t, int count, const char *caller) {
   if (count != t->view.ndim)
-    bind_raise(L, "%s: shape %s needs %d %s, got %d", caller, tensor_push_shape_text(L, t->view.ndim, t->shape),
-               t->view.ndim, t->view.ndim == 1 ? "index" : "indices", count);
+    bind_raise(L, "%s: shape %s needs %d %s, got %d", caller,
+               tensor_push_shape_text(L, t->view.ndim, t->shape), t->view.ndim,
+               t->view.ndim == 1 ? "index" : "indices", count);
   int64_t offset = 0;
   for (int axis = 0; axis < count; axis++)
     offset += tensor_check_position(L, t, axis, axis + 2, caller) * t->strides[axis];
@@ -166,7 +170,8 @@ static int tensor_item(lua_State *L) {
   bind_state *state = tensor_state(L);
   const tensor *t = bind_tensor_check(L, state, 1, "item");
   if (t->numel != 1)
-    bind_raise(L, "item: expected one element, got shape %s", tensor_push_shape_text(L, t->view.ndim, t->shape));
+    bind_raise(L, "item: expected one element, got shape %s",
+               tensor_push_shape_text(L, t->view.ndim, t->shape));
   return read_element(L, state, t, 0, "item");
 }
 
@@ -189,7 +194,8 @@ static int tensor_totable(lua_State *L) {
   for (int64_t axis = 0, entries = 1; axis < t->view.ndim; axis++) {
     entries *= t->shape[axis];
     if (entries > INT32_MAX)
-      bind_raise(L, "totable: shape %s is too large for a table", tensor_push_shape_text(L, t->view.ndim, t->shape));
+      bind_raise(L, "totable: shape %s is too large for a table",
+                 tensor_push_shape_text(L, t->view.ndim, t->shape));
   }
   if (!tensor_on_cpu(t)) t = bind_tensor_convert(L, state, 1, t->dtype, KILN_DEVICE_CPU, "totable");
   push_nested(L, t, 0, 0);
@@ -216,5 +222,6 @@ static int tensor_each(lua_State *L) {
   return 3;
 }
 
-const luaL_Reg tensor_element_methods[] = {{"get", tensor_get},         {"set", tensor_set},   {"item", tensor_item},
-                                           {"totable", tensor_totable}, {"each", tensor_each}, {NULL, NULL}};
+const luaL_Reg tensor_element_methods[] = {{"get", tensor_get},   {"set", tensor_set},
+                                           {"item", tensor_item}, {"totable", tensor_totable},
+                                           {"each", tensor_each}, {NULL, NULL}};

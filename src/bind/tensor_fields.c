@@ -101,9 +101,9 @@ static void push_names(lua_State *L, bind_state *state) {
 }
 
 void tensor_push_metatable(lua_State *L, bind_state *state) {
-  static const luaL_Reg metamethods[] = {
-      {"__index", tensor_index}, {"__newindex", tensor_newindex}, {"__len", tensor_length},
-      {"__close", tensor_free},  {"__tostring", tensor_tostring}, {NULL, NULL}};
+  static const luaL_Reg metamethods[] = {{"__index", tensor_index},       {"__newindex", tensor_newindex},
+                                         {"__len", tensor_length},        {"__close", tensor_free},
+                                         {"__tostring", tensor_tostring}, {NULL, NULL}};
   lua_createtable(L, 0, 32);
   lua_pushlightuserdata(L, state);
   push_names(L, state);
@@ -128,7 +128,8 @@ static int bytes_in_use(lua_State *L) {
 }
 
 int bind_open_tensor(lua_State *L) {
-  static const luaL_Reg functions[] = {{"is_tensor", is_tensor}, {"bytes_in_use", bytes_in_use}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"is_tensor", is_tensor}, {"bytes_in_use", bytes_in_use}, {NULL, NULL}};
   bind_state *state = bind_state_of(L);
   tensor_install(L, state);
   lua_newtable(L);

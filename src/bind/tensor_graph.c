@@ -90,6 +90,9 @@ static int version(lua_State *L) {
   return 1;
 }
 
-const luaL_Reg tensor_graph_functions[] = {
-    {"differentiable", differentiable}, {"history", history}, {"set_history", set_history},
-    {"tracked", tracked},               {"version", version}, {NULL, NULL}};
+const luaL_Reg tensor_graph_functions[] = {{"differentiable", differentiable},
+                                           {"history", history},
+                                           {"set_history", set_history},
+                                           {"tracked", tracked},
+                                           {"version", version},
+                                           {NULL, NULL}};

@@ -31,14 +31,17 @@ static dtype_id result_dtype(lua_State *L, tensor_operation operation, const ten
   dtype_id dtype = a && b ? dtype_promote(a->dtype, b->dtype)
                           : promote_with_value(L, (a ? a : b)->dtype, a ? 2 : 1, caller);
   if (operation == TENSOR_DIVIDE && dtype_kind_of(dtype) < KIND_FLOAT) dtype = DTYPE_FLOAT64;
-  if (!tensor_supports(operation, dtype)) bind_raise(L, "%s: not defined for %s", caller, dtype_table[dtype].name);
+  if (!tensor_supports(operation, dtype))
+    bind_raise(L, "%s: not defined for %s", caller, dtype_table[dtype].name);
   return dtype;
 }
 
-static int check_broadcast(lua_State *L, const tensor *a, const tensor *b, int64_t *shape, const char *caller) {
+static int check_broadcast(lua_State *L, const tensor *a, const tensor *b, int64_t *shape,
+                           const char *caller) {
   int ndim = tensor_broadcast_shape(a, b, shape);
   if (ndim < 0)
-    bind_raise(L, "%s: shapes %s and %s do not broadcast", caller, tensor_push_shape_text(L, a->view.ndim, a->shape),
+    bind_raise(L, "%s: shapes %s and %s do not broadcast", caller,
+               tensor_push_shape_text(L, a->view.ndim, a->shape),
                tensor_push_shape_text(L, b->view.ndim, b->shape));
   return ndim;
 }
@@ -165,7 +168,8 @@ static int reduce(lua_State *L, tensor_operation operation, const char *caller) 
   dtype_id dtype = t->dtype;
   if (operation == TENSOR_ADD && dtype_kind_of(dtype) <= KIND_INTEGER)
     dtype = dtype_is_unsigned(dtype) ? DTYPE_UINT64 : DTYPE_INT64;
-  if (!tensor_supports(operation, dtype)) bind_raise(L, "%s: not defined for %s", caller, dtype_table[dtype].name);
+  if (!tensor_supports(operation, dtype))
+    bind_raise(L, "%s: not defined for %s", caller, dtype_table[dtype].name);
   if (operation != TENSOR_ADD && axes.length == 0)
     bind_raise(L, "%s: no elements to choose from in shape %s", caller,
                tensor_push_shape_text(L, t->view.ndim, t->shape));
@@ -193,7 +197,8 @@ static int tensor_max(lua_State *L) {
 /* allclose(a, b, rtol, atol, equal_nan), for tensors on the CPU. */
 static int allclose(lua_State *L) {
   const char *caller = "kiln.allclose";
-  tensor a = *bind_tensor_check(L, tensor_state(L), 1, caller), b = *bind_tensor_check(L, tensor_state(L), 2, caller);
+  tensor a = *bind_tensor_check(L, tensor_state(L), 1, caller),
+         b = *bind_tensor_check(L, tensor_state(L), 2, caller);
   tensor_tolerance tolerance = {luaL_checknumber(L, 3), luaL_checknumber(L, 4), lua_toboolean(L, 5)};
   tensor both;
   error_info error;
@@ -207,7 +212,8 @@ static int allclose(lua_State *L) {
   return 1;
 }
 
-const luaL_Reg tensor_math_methods[] = {{"sum", tensor_sum}, {"min", tensor_min}, {"max", tensor_max}, {NULL, NULL}};
+const luaL_Reg tensor_math_methods[] = {
+    {"sum", tensor_sum}, {"min", tensor_min}, {"max", tensor_max}, {NULL, NULL}};
 
 const luaL_Reg tensor_math_metamethods[] = {{"__add", tensor_add},      {"__sub", tensor_subtract},
                                             {"__mul", tensor_multiply}, {"__div", tensor_divide},

@@ -31,7 +31,8 @@ static int check_new_shape(lua_State *L, int64_t shape[TENSOR_MAX_DIMS]) {
   if (ndim <= 1) return tensor_check_shape(L, 2, shape, "reshape");
   if (ndim > TENSOR_MAX_DIMS)
     bind_raise(L, "reshape: a tensor has at most %d dimensions, not %d", TENSOR_MAX_DIMS, ndim);
-  for (int axis = 0; axis < ndim; axis++) shape[axis] = tensor_check_integer(L, axis + 2, "reshape", "an extent");
+  for (int axis = 0; axis < ndim; axis++)
+    shape[axis] = tensor_check_integer(L, axis + 2, "reshape", "an extent");
   return ndim;
 }
 
@@ -57,8 +58,9 @@ static int tensor_reshape(lua_State *L) {
   int64_t shape[TENSOR_MAX_DIMS];
   int ndim = check_new_shape(L, shape);
   if (!complete_shape(ndim, shape, t->numel))
-    bind_raise(L, "reshape: cannot reshape %s (%I elements) to %s", tensor_push_shape_text(L, t->view.ndim, t->shape),
-               (lua_Integer)t->numel, tensor_push_shape_text(L, ndim, shape));
+    bind_raise(L, "reshape: cannot reshape %s (%I elements) to %s",
+               tensor_push_shape_text(L, t->view.ndim, t->shape), (lua_Integer)t->numel,
+               tensor_push_shape_text(L, ndim, shape));
   tensor_push_contiguous(L, state, 1, "reshape");
   int base = lua_gettop(L);
   tensor *view = bind_tensor_alias(L, state, base, "reshape");

@@ -96,10 +96,14 @@ static loop_kernel *const kernels[DTYPE_COUNT][TENSOR_OPERATION_COUNT] = {
     [DTYPE_UINT16] = {add_16, subtract_16, multiply_16, NULL, min_u16, max_u16, NULL, negate_16},
     [DTYPE_UINT32] = {add_32, subtract_32, multiply_32, NULL, min_u32, max_u32, NULL, negate_32},
     [DTYPE_UINT64] = {add_64, subtract_64, multiply_64, NULL, min_u64, max_u64, NULL, negate_64},
-    [DTYPE_FLOAT32] = {add_f32, subtract_f32, multiply_f32, divide_f32, min_f32, max_f32, same_f32, negate_f32},
-    [DTYPE_FLOAT64] = {add_f64, subtract_f64, multiply_f64, divide_f64, min_f64, max_f64, same_f64, negate_f64},
-    [DTYPE_COMPLEX64] = {add_c64, subtract_c64, multiply_c64, divide_c64, NULL, NULL, NULL, negate_c64, conjugate_c64},
-    [DTYPE_COMPLEX128] = {add_c128, subtract_c128, multiply_c128, divide_c128, NULL, NULL, NULL, negate_c128, conjugate_c128},
+    [DTYPE_FLOAT32] = {add_f32, subtract_f32, multiply_f32, divide_f32, min_f32, max_f32, same_f32,
+                       negate_f32},
+    [DTYPE_FLOAT64] = {add_f64, subtract_f64, multiply_f64, divide_f64, min_f64, max_f64, same_f64,
+                       negate_f64},
+    [DTYPE_COMPLEX64] = {add_c64, subtract_c64, multiply_c64, divide_c64, NULL, NULL, NULL, negate_c64,
+                         conjugate_c64},
+    [DTYPE_COMPLEX128] = {add_c128, subtract_c128, multiply_c128, divide_c128, NULL, NULL, NULL, negate_c128,
+                          conjugate_c128},
 };
 
 dtype_id loop_compute_dtype(dtype_id dtype) {

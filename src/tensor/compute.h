@@ -39,8 +39,8 @@ typedef struct tensor_axes {
   int64_t outer, length, inner;
 } tensor_axes;
 
-/* Reduces by TENSOR_ADD, TENSOR_MIN or TENSOR_MAX. Both tensors are contiguous and not empty. Floats are added
- * pairwise in double precision. Returns false when memory runs out. */
+/* Reduces by TENSOR_ADD, TENSOR_MIN or TENSOR_MAX. Both tensors are contiguous and not empty. Floats are
+ * added pairwise in double precision. Returns false when memory runs out. */
 bool tensor_reduce(tensor_threads threads, tensor_operation operation, const tensor *out, const tensor *in,
                    tensor_axes axes);
 
@@ -59,7 +59,8 @@ typedef struct tensor_random {
 
 tensor_random tensor_random_seed(uint64_t seed);
 
-/* These fill a contiguous tensor: with floats, uniform in [0, 1) or standard normal; with 0, 1, 2 and so on. */
+/* These fill a contiguous tensor: with floats, uniform in [0, 1) or standard normal; with 0, 1, 2 and so on.
+ */
 void tensor_fill_random(tensor_threads threads, const tensor *out, tensor_random *random, bool normal);
 void tensor_fill_indices(const tensor *out);
 

@@ -154,7 +154,8 @@ static void narrow_uint64(void *to, dtype_id dtype, const void *from, int64_t co
 }
 
 static dtype_id wide_dtype(dtype_id from, dtype_id to) {
-  if (dtype_kind_of(to) == KIND_INTEGER) return dtype_kind_of(from) <= KIND_INTEGER ? DTYPE_INT64 : DTYPE_FLOAT64;
+  if (dtype_kind_of(to) == KIND_INTEGER)
+    return dtype_kind_of(from) <= KIND_INTEGER ? DTYPE_INT64 : DTYPE_FLOAT64;
   if (from == DTYPE_INT64 || from == DTYPE_UINT64) return from;
   return dtype_table[from].size <= 2 || dtype_part(from) == DTYPE_FLOAT32 ? DTYPE_FLOAT32 : DTYPE_FLOAT64;
 }
@@ -173,7 +174,8 @@ static void narrow(void *to, dtype_id dtype, const void *from, dtype_id wide, in
 }
 
 /* The conversions that look at an imaginary part. */
-static void convert_complex(void *to, dtype_id to_dtype, const void *from, dtype_id from_dtype, int64_t count) {
+static void convert_complex(void *to, dtype_id to_dtype, const void *from, dtype_id from_dtype,
+                            int64_t count) {
   if (to_dtype == DTYPE_COMPLEX64)
     narrow_float64(to, DTYPE_FLOAT32, from, 2 * count);
   else if (to_dtype == DTYPE_COMPLEX128)

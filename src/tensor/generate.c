@@ -1,4 +1,5 @@
-/* Tensors made from nothing: indices, and random numbers from SplitMix64, whose n-th value is a function of n.
+/* Tensors made from nothing: indices, and random numbers from SplitMix64, whose n-th value is a function of
+ * n.
  */
 #include <math.h>
 
@@ -58,7 +59,8 @@ static void generate_chunks(int64_t begin, int64_t end, void *user) {
 
 void tensor_fill_random(tensor_threads threads, const tensor *out, tensor_random *random, bool normal) {
   bool complex = dtype_kind_of(out->dtype) == KIND_COMPLEX;
-  generation job = {*random, out->view.data, complex ? 2 * out->numel : out->numel, dtype_part(out->dtype), 0};
+  generation job = {*random, out->view.data, complex ? 2 * out->numel : out->numel, dtype_part(out->dtype),
+                    0};
   if (normal) job.deviation = complex ? M_SQRT1_2 : 1;
   random->position += (uint64_t)(job.count + job.count % 2);
   loop_share(threads, (job.count + LOOP_CHUNK - 1) / LOOP_CHUNK, 32, generate_chunks, &job);

@@ -37,7 +37,8 @@ const void *loop_read(const tensor_loop *loop, int operand, const char *row, int
                       dtype_id dtype, dtype_element *staging);
 
 /* Strides are in elements. */
-void loop_move(void *to, int64_t to_stride, const void *from, int64_t from_stride, int64_t count, size_t size);
+void loop_move(void *to, int64_t to_stride, const void *from, int64_t from_stride, int64_t count,
+               size_t size);
 
 /* `out` may be `a` itself. */
 typedef void loop_kernel(void *out, const void *a, const void *b, int64_t count);

@@ -53,7 +53,8 @@ static void reduce_tasks(int64_t begin, int64_t end, void *user) {
     int64_t part = out_row % job->parts, first = out_row / job->parts * length + part * share;
     int64_t rows = part == job->parts - 1 ? length - part * share : share;
     int64_t width = inner - column < COLUMNS ? inner - column : COLUMNS;
-    reduce_rows(job, job->in + (first * inner + column) * dtype_table[job->in_dtype].size, rows, width, result);
+    reduce_rows(job, job->in + (first * inner + column) * dtype_table[job->in_dtype].size, rows, width,
+                result);
     dtype_convert(job->out + (out_row * inner + column) * dtype_table[job->out_dtype].size, job->out_dtype,
                   result, job->compute, width);
   }
@@ -72,8 +73,15 @@ static dtype_id compute_dtype(tensor_operation operation, dtype_id dtype) {
 bool tensor_reduce(tensor_threads threads, tensor_operation operation, const tensor *out, const tensor *in,
                    tensor_axes axes) {
   dtype_id compute = compute_dtype(operation, out->dtype);
-  reduction job = {loop_find_kernel(operation, compute), in->dtype, compute, out->dtype, in->view.data,
-                   out->view.data, axes, 1, (axes.inner + COLUMNS - 1) / COLUMNS};
+  reduction job = {loop_find_kernel(operation, compute),
+                   in->dtype,
+                   compute,
+                   out->dtype,
+                   in->view.data,
+                   out->view.data,
+                   axes,
+                   1,
+                   (axes.inner + COLUMNS - 1) / COLUMNS};
   if (axes.outer * job.blocks >= PARTS || axes.length < PARTS * LEAF_ROWS || in->numel < 4 * LOOP_GRAIN) {
     run(threads, job);
     return true;

@@ -7,7 +7,8 @@
 const char *tensor_shape_text(char text[TENSOR_SHAPE_TEXT], int ndim, const int64_t *shape) {
   int length = snprintf(text, TENSOR_SHAPE_TEXT, "[");
   for (int axis = 0; axis < ndim; axis++)
-    length += snprintf(text + length, TENSOR_SHAPE_TEXT - length, "%s%" PRId64, axis ? ", " : "", shape[axis]);
+    length +=
+        snprintf(text + length, TENSOR_SHAPE_TEXT - length, "%s%" PRId64, axis ? ", " : "", shape[axis]);
   snprintf(text + length, TENSOR_SHAPE_TEXT - length, "]");
   return text;
 }
