@@ -1,0 +1,145 @@
+-- NumPy's .npy: a magic string, a version, a Python dict that describes one array, and its elements.
+local common = require "kiln.formats.common"
+
+local fail = common.fail
+
+local M = { MAGIC = "\x93NUMPY" }
+
+local MAX_HEADER = 1 << 16
+local ALIGNMENT = 64
+
+local CODES = {
+  bool = "b1", int8 = "i1", int16 = "i2", int32 = "i4", int64 = "i8",
+  uint8 = "u1", uint16 = "u2", uint32 = "u4", uint64 = "u8",
+  float16 = "f2", float32 = "f4", float64 = "f8", complex64 = "c8", complex128 = "c16",
+}
+local DTYPES = { ["?"] = "bool" }
+for dtype, code in pairs(CODES) do DTYPES[code] = dtype end
+
+local FOREIGN_KINDS = {
+  O = "pickled Python objects", U = "strings", S = "byte strings", V = "raw records",
+  M = "dates", m = "time spans", f = "extended-precision floats", c = "extended-precision complex numbers",
+}
+
+local VALUE_PATTERNS = { "'([^']*)'", '"([^"]*)"', "(%b())", "(%b[])", "(%a+)" }
+
+---@return string? value
+---@return integer? after
+local function parse_value(text, at)
+  for _, pattern in ipairs(VALUE_PATTERNS) do
+    local value, after = text:match("^" .. pattern .. "%s*()", at)
+    if value then return value, after end
+  end
+end
+
+---@param text string
+---@return table<string, string>? fields each value's text
+local function parse_dict(text)
+  local fields, at = {}, text:match("^%s*{%s*()")
+  while at and not text:find("^}%s*$", at) do
+    local key, value
+    key, at = parse_value(text, at)
+    at = at and text:match("^:%s*()", at)
+    if at then value, at = parse_value(text, at) end
+    if not (key and at) or fields[key] then return nil end
+    fields[key] = value
+    at = text:match("^,%s*()", at) or text:match("^()}", at)
+  end
+  return at and fields
+end
+
+local function parse_shape(text)
+  local shape, at = {}, text:match("^%(%s*()")
+  while at and at < #text do
+    local digits, after = text:match("^(%d+)L?%s*()", at) -- Python 2 wrote 3L
+    if not digits then break end
+    shape[#shape + 1] = math.type(tonumber(digits)) == "integer" and tonumber(digits)
+      or fail("its header has the shape %.80s, whose size overflows", text)
+    at = text:match("^,%s*()", after) or text:match("^()%)", after)
+  end
+  if at ~= #text then fail("its header has the invalid shape %s", text:gsub("%c", "?"):sub(1, 80)) end
+  return shape
+end
+
+local function parse_descr(descr)
+  if descr:find("^%[") then fail("it holds a structured array; save each field as an array of its own") end
+  local order, code = descr:match("^([<>|=]?)(.*)")
+  if DTYPES[code] then return DTYPES[code], order == ">" end
+  local kind, shown = FOREIGN_KINDS[code:sub(1, 1)], descr:gsub("%c", "?"):sub(1, 40)
+  if kind and code:find("^%a%d*[][%w]*$") then fail("it holds %s ('%s'), which a tensor cannot", kind, shown) end
+  fail("its header has the unknown element type '%s'", shown)
+end
+
+---@return table<string, string> fields
+---@return integer size of everything before the elements
+local function read_header(reader, size)
+  local start = reader:bytes(math.min(size, 8))
+  if start:sub(1, 6) ~= M.MAGIC:sub(1, #start) then fail("it does not start as a .npy file does") end
+  if size < 12 then fail("it is truncated: it ends inside its header") end
+  local major, minor = start:byte(7, 8)
+  if major < 1 or major > 3 then fail("it has .npy version %d.%d, and Kiln reads 1 to 3", major, minor) end
+  local width = major == 1 and 2 or 4
+  local length = string.unpack("<I" .. width, reader:bytes(width))
+  if 8 + width + length > size then
+    fail("it is truncated: its header claims %d bytes, but only %d follow", length, size - 8 - width)
+  end
+  if length > MAX_HEADER then fail("its header has %d bytes, over the limit of %d", length, MAX_HEADER) end
+  local fields = parse_dict(reader:bytes(length)) or fail("its header is damaged: it is not a Python dict")
+  for _, key in ipairs({ "descr", "fortran_order", "shape" }) do
+    if not fields[key] then fail("its header has no '%s'", key) end
+  end
+  return fields, 8 + width + length
+end
+
+local function read_column_major(reader, dtype, shape, big_endian)
+  local reversed = {}
+  for axis, extent in ipairs(shape) do reversed[#shape + 1 - axis] = extent end
+  local tensor = reader:tensor(dtype, reversed, big_endian)
+  for axis = 0, #shape // 2 - 1 do tensor = tensor:transpose(axis, #shape - 1 - axis) end
+  return tensor:contiguous()
+end
+
+---Reads the array that fills the reader's selected span, which decodes to `size` bytes.
+---@param reader any
+---@param size integer
+function M.read_array(reader, size)
+  local fields, header_size = read_header(reader, size)
+  local dtype, big_endian = parse_descr(fields.descr)
+  local shape = parse_shape(fields.shape)
+  local needed, present = common.byte_count(dtype, shape), size - header_size
+  if needed ~= present then
+    fail("%s: its header describes %s, which takes %d bytes, but %d follow",
+      needed > present and "it is truncated" or "it is too long", common.describe(dtype, shape), needed, present)
+  end
+  if fields.fortran_order == "True" then return read_column_major(reader, dtype, shape, big_endian) end
+  if fields.fortran_order ~= "False" then fail("its header's 'fortran_order' is neither True nor False") end
+  return reader:tensor(dtype, shape, big_endian)
+end
+
+---@param reader any
+---@param options kiln.ReadOptions
+function M.read(reader, options)
+  if options.names then fail("it holds one array, so 'names' does not apply") end
+  return M.read_array(reader:select(0, reader:size()), reader:size())
+end
+
+---Everything that comes before a tensor's elements.
+---@param tensor kiln.Tensor
+---@return string
+function M.header(tensor)
+  local code, shape = CODES[tensor.dtype], tensor.shape
+  if not code then fail("NumPy has no %s; use .safetensors, or convert with :to(\"float32\")", tensor.dtype) end
+  local dict = ("{'descr': '%s%s', 'fortran_order': False, 'shape': (%s%s), }"):format(
+    code:sub(2) == "1" and "|" or "<", code, table.concat(shape, ", "), #shape == 1 and "," or "")
+  local padding = -(#M.MAGIC + 4 + #dict + 1) % ALIGNMENT
+  return M.MAGIC .. string.pack("<BBs2", 1, 0, dict .. (" "):rep(padding) .. "\n")
+end
+
+---@param writer any
+---@param tensor kiln.Tensor
+function M.write(writer, tensor)
+  writer:append(M.header(tensor))
+  common.append_elements(writer, tensor)
+end
+
+return M
