@@ -135,7 +135,6 @@ int bind_open_tensor(lua_State *L) {
   lua_newtable(L);
   add_functions(L, state, functions);
   add_functions(L, state, tensor_create_functions);
-  add_functions(L, state, tensor_view_functions);
   add_functions(L, state, tensor_math_functions);
   add_functions(L, state, tensor_graph_functions);
   add_functions(L, state, tensor_check_functions);

@@ -15,7 +15,7 @@ void tensor_record(lua_State *L, const char *rule, int first, int count) {
 
 static bool holds_gradient(lua_State *L, const bind_state *state, int index, int depth) {
   const tensor *t = bind_tensor_test(L, state, index);
-  if (t) return t->requires_grad;
+  if (t) return t->requires_grad && tensor_is_live(t);
   if (depth == ARGUMENT_DEPTH || !lua_istable(L, index)) return false;
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
     if (!holds_gradient(L, state, lua_gettop(L), depth + 1)) continue;
@@ -32,7 +32,7 @@ static int finish_call(lua_State *L, int status, lua_KContext context) {
 }
 
 #define FORWARD lua_upvalueindex(2)
-#define IDLE_CONTEXT lua_upvalueindex(3)
+#define IDLE_METATABLES lua_upvalueindex(3)
 #define RECORDING_CALL lua_upvalueindex(4)
 
 static int call_differentiable(lua_State *L) {
@@ -43,7 +43,7 @@ static int call_differentiable(lua_State *L) {
   lua_pushvalue(L, records ? RECORDING_CALL : FORWARD);
   if (!records) {
     lua_newtable(L);
-    lua_pushvalue(L, IDLE_CONTEXT);
+    lua_geti(L, IDLE_METATABLES, count);
     lua_setmetatable(L, -2);
   }
   lua_rotate(L, 1, records ? 1 : 2);
@@ -51,8 +51,8 @@ static int call_differentiable(lua_State *L) {
   return lua_gettop(L);
 }
 
-/* differentiable(forward, metatable, record): a function that calls `record` if an argument requires
- * gradients, and otherwise `forward` with a new context that has the metatable. */
+/* differentiable(forward, metatables, record): a function that calls `record` if an argument requires
+ * gradients, and otherwise `forward` with a new context that has metatables[argument count]. */
 static int differentiable(lua_State *L) {
   lua_settop(L, 3);
   lua_pushvalue(L, lua_upvalueindex(1));

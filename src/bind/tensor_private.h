@@ -19,8 +19,8 @@ typedef struct bind_tensors {
 extern const luaL_Reg tensor_element_methods[], tensor_view_methods[], tensor_copy_methods[],
     tensor_math_methods[];
 extern const luaL_Reg tensor_math_metamethods[];
-extern const luaL_Reg tensor_create_functions[], tensor_view_functions[], tensor_math_functions[],
-    tensor_graph_functions[], tensor_check_functions[];
+extern const luaL_Reg tensor_create_functions[], tensor_math_functions[], tensor_graph_functions[],
+    tensor_check_functions[];
 
 static inline bind_state *tensor_state(lua_State *L) {
   return lua_touserdata(L, lua_upvalueindex(1));

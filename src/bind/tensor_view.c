@@ -107,14 +107,6 @@ static int tensor_slice_method(lua_State *L) {
   return 1;
 }
 
-/* select(t, axis, index): a view without that axis, outside the graph. */
-static int select_index(lua_State *L) {
-  tensor *view = bind_tensor_alias(L, tensor_state(L), 1, "select");
-  int axis = tensor_check_axis(L, view, 2, "select");
-  tensor_select(view, axis, tensor_check_position(L, view, axis, 3, "select"));
-  return 1;
-}
-
 const luaL_Reg tensor_view_methods[] = {{"size", tensor_size},
                                         {"numel", tensor_numel},
                                         {"is_contiguous", tensor_is_contiguous},
@@ -123,5 +115,3 @@ const luaL_Reg tensor_view_methods[] = {{"size", tensor_size},
                                         {"transpose", tensor_transpose_method},
                                         {"slice", tensor_slice_method},
                                         {NULL, NULL}};
-
-const luaL_Reg tensor_view_functions[] = {{"select", select_index}, {NULL, NULL}};

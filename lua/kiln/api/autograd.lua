@@ -1,0 +1,85 @@
+-- Public: gradients.
+local core = require "kiln.core.tensor"
+local graph = require "kiln.autograd.graph"
+local suggest = require "kiln.util.suggest"
+
+---What one call's forward leaves for its backward. Any other field is free for attributes.
+---@class kiln.Context
+---@field needs_grad boolean[] for each argument, whether it is or holds a tensor that requires gradients
+---@field save fun(self: kiln.Context, ...) keeps tensors, lists of them and plain values
+---@field saved fun(self: kiln.Context): ... what `save` was last given
+---@field [string] any
+
+---@class kiln.Differentiable
+---@field forward fun(ctx: kiln.Context, ...): ...
+---@field backward fun(ctx: kiln.Context, ...): ... takes a gradient per result, and returns a value per argument
+---@field name? string for error messages
+
+---@class kiln
+local M = {}
+
+local function ignore() end
+
+local function nothing_saved()
+  error("ctx:saved() is for backward: nothing is saved when no gradient is needed", 0)
+end
+
+-- By argument count, the metatable of a context that records nothing.
+local idle_metatables = setmetatable({}, {
+  __index = function(metatables, count)
+    local needs_grad = {}
+    for position = 1, count do needs_grad[position] = false end
+    metatables[count] = { __index = { needs_grad = needs_grad, save = ignore, saved = nothing_saved } }
+    return metatables[count]
+  end,
+})
+
+---Makes a function that calls `forward`, and that `backward` differentiates.
+---@param spec kiln.Differentiable
+---@return function
+function M.differentiable(spec)
+  if type(spec) ~= "table" then error("kiln.differentiable: expected a table, got " .. type(spec), 0) end
+  suggest.check_keys("kiln.differentiable", spec, { forward = true, backward = true, name = true })
+  for _, key in ipairs({ "forward", "backward" }) do
+    if type(spec[key]) ~= "function" then
+      error(("kiln.differentiable: '%s' must be a function, got %s"):format(key, type(spec[key])), 0)
+    end
+  end
+  spec = { forward = spec.forward, backward = spec.backward, name = spec.name }
+  local where = debug.getinfo(spec.forward, "S")
+  local name = tostring(spec.name or ("the function at %s:%d"):format(where.short_src, where.linedefined))
+  return core.differentiable(spec.forward, idle_metatables, function(...)
+    if graph.recording() then return require("kiln.autograd.custom").call(spec, name, ...) end
+    return spec.forward(setmetatable({}, idle_metatables[select("#", ...)]), ...)
+  end)
+end
+
+---Calls `fn(...)` without recording gradients, and returns its results.
+---@param fn function
+---@return any ...
+function M.no_grad(fn, ...)
+  if type(fn) ~= "function" then error("kiln.no_grad: expected a function, got " .. type(fn), 0) end
+  return graph.paused(fn, ...)
+end
+
+---Compares the gradients of `fn(table.unpack(inputs))` with finite differences, for the inputs that require
+---gradients or, if none does, for every float and complex one. The inputs are left as they are.
+---@param fn function
+---@param inputs any[]
+---@param options? { eps?: number, rtol?: number, atol?: number }
+---@return boolean agrees
+---@return string? disagreement
+function M.gradcheck(fn, inputs, options)
+  if type(fn) ~= "function" or type(inputs) ~= "table" or type(options or {}) ~= "table" then
+    error("kiln.gradcheck: expected a function, a list of its arguments, and perhaps a table of options", 0)
+  end
+  suggest.check_keys("kiln.gradcheck", options or {}, { eps = true, rtol = true, atol = true })
+  for key, value in pairs(options or {}) do
+    if not (math.type(value) and value >= 0) then
+      error(("kiln.gradcheck: '%s' must be a number that is not negative"):format(key), 0)
+    end
+  end
+  return require("kiln.autograd.gradcheck").check(fn, inputs, options or {})
+end
+
+return M

@@ -1,0 +1,147 @@
+-- A recorded call of a differentiable function: one node, whose backward is the user's and is checked.
+local core = require "kiln.core.tensor"
+local graph = require "kiln.autograd.graph"
+local nested = require "kiln.autograd.nested"
+
+local M = {}
+
+---@class kiln.Call
+---@field name string
+---@field saved table from table.pack: the values given to `save`
+---@field watched kiln.Saved[] the tensors that must stay unwritten
+---@field input_paths any[][]
+---@field inputs kiln.History[]
+---@field outputs table<kiln.History, any[]> the path of each
+---@field argument_count integer
+---@field result_count integer
+---@field attributes table<integer, boolean> the arguments that hold no tensor
+
+-- The key of a context's call, which no field of the user's can collide with.
+local CALL = {}
+
+local Context = {}
+Context.__index = Context
+
+function Context:save(...)
+  self[CALL].saved = nested.map(table.pack(...), function(tensor) return tensor:detach() end)
+end
+
+function Context:saved()
+  local saved = self[CALL].saved
+  return table.unpack(saved, 1, saved.n)
+end
+
+---@param call kiln.Call
+---@param path any[]
+---@param problem string
+local function refuse(call, path, problem)
+  error(("backward of %s: the gradient for argument %s: %s"):format(call.name, nested.text(path), problem), 0)
+end
+
+---@param call kiln.Call
+---@param returned table from table.pack
+---@param position integer among the inputs
+---@return kiln.Tensor?
+local function find_gradient(call, returned, position)
+  local path, input = call.input_paths[position], call.inputs[position]
+  if path[1] > returned.n then refuse(call, path, "none was returned; return one value per argument") end
+  local gradient = returned
+  for _, key in ipairs(path) do
+    if type(gradient) ~= "table" then refuse(call, path, "expected it in a table, as the argument is") end
+    gradient = gradient[key]
+    if gradient == nil then return nil end
+  end
+  local problem = graph.misfit(gradient, input)
+  if problem then refuse(call, path, problem) end
+  return gradient:detach():to(input.dtype)
+end
+
+---@param call kiln.Call
+---@param returned table from table.pack
+---@return table<integer, kiln.Tensor>
+local function collect_gradients(call, returned)
+  for position = 1, returned.n do
+    if returned[position] ~= nil and position > call.argument_count then
+      error(("backward of %s: returned %d values for %d arguments"):format(call.name, returned.n, call.argument_count), 0)
+    elseif call.attributes[position] and core.is_tensor(returned[position]) then
+      refuse(call, { position }, "expected nil, since the argument is not a tensor")
+    end
+  end
+  local gradients = {}
+  for position in ipairs(call.inputs) do gradients[position] = find_gradient(call, returned, position) end
+  return gradients
+end
+
+---@param call kiln.Call
+---@param context table
+---@param backward function
+---@return function
+local function node_backward(call, context, backward)
+  return function(gathered)
+    for _, saved in ipairs(call.watched) do graph.restore(saved, call.name) end
+    local gradients = {}
+    for output, path in next, call.outputs do
+      nested.set(gradients, path, gathered[output] or core.zeros(output.shape, output.dtype, output.device))
+    end
+    return collect_gradients(call, table.pack(backward(context, table.unpack(gradients, 1, call.result_count))))
+  end
+end
+
+---Fills in the call's inputs, and notes each tensor in `seen`.
+---@param call kiln.Call
+---@param arguments table
+---@param seen table<kiln.Tensor, boolean>
+---@return boolean[] needs_grad
+local function read_arguments(call, arguments, seen)
+  local needs_grad = {}
+  for position = 1, arguments.n do needs_grad[position], call.attributes[position] = false, true end
+  nested.map(arguments, function(tensor, path)
+    seen[tensor], call.attributes[path[1]] = true, nil
+    if core.tracked(tensor) then
+      needs_grad[path[1]] = true
+      table.insert(call.inputs, graph.source(tensor))
+      table.insert(call.input_paths, path)
+    end
+    return tensor
+  end)
+  return needs_grad
+end
+
+---Versions are read once forward has ended, since it may save a tensor and then fill it. An argument or a result
+---that is kept as a field of the context is watched as a saved one is.
+---@param call kiln.Call
+---@param context table
+---@param seen table<kiln.Tensor, boolean>
+local function watch(call, context, seen)
+  nested.map(call.saved, function(tensor)
+    table.insert(call.watched, { tensor = tensor, version = core.version(tensor) })
+    return tensor
+  end)
+  for _, value in next, context do
+    if seen[value] then table.insert(call.watched, graph.save(value)) end
+  end
+end
+
+---@param spec kiln.Differentiable
+---@param name string
+---@return any ...
+function M.call(spec, name, ...)
+  local seen = {}
+  local call = { name = name, saved = { n = 0 }, watched = {}, inputs = {}, input_paths = {}, outputs = {},
+    attributes = {}, argument_count = select("#", ...), result_count = 0 }
+  local context = setmetatable({ [CALL] = call, needs_grad = read_arguments(call, table.pack(...), seen) }, Context)
+  local node = { name = name, inputs = call.inputs, backward = node_backward(call, context, spec.backward) }
+  -- Each result is a new view, because forward may return an argument or a tensor that it keeps.
+  local results = nested.map(table.pack(graph.paused(spec.forward, context, ...)), function(tensor, path)
+    seen[tensor] = true
+    if not graph.inexact[tensor.dtype] then return tensor end
+    local result = tensor:detach()
+    call.outputs[graph.attach(result, node)] = path
+    return result
+  end)
+  call.result_count = results.n
+  watch(call, context, seen)
+  return table.unpack(results, 1, results.n)
+end
+
+return M

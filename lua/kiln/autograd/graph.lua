@@ -1,0 +1,176 @@
+-- The gradient graph. A tensor points at its history, a history at the node that made the tensor, and a node at
+-- its inputs' histories. Nothing points back, so a graph lives only as long as its results.
+local core = require "kiln.core.tensor"
+
+---What the graph knows of one tensor. A leaf has no node.
+---@class kiln.History
+---@field shape integer[]
+---@field dtype string
+---@field device string
+---@field node kiln.Node?
+---@field version integer? the version of the storage that the node explains; nil for a leaf and its views
+---@field grad kiln.Tensor?
+---@field frozen boolean? a leaf that no longer requires gradients
+
+---@class kiln.Node
+---@field name string
+---@field inputs kiln.History[]? nil once the node has been released
+---@field backward (fun(gradients: table<kiln.History, kiln.Tensor>): table<integer, kiln.Tensor>)? by input
+---@field fault string? why no gradient can pass through
+---@field view_depth integer? how many views lie between it and a leaf, if only views do
+
+---@class kiln.Saved
+---@field tensor kiln.Tensor
+---@field version integer
+
+local M = {}
+
+---The dtypes that can have gradients.
+M.inexact = { float16 = true, bfloat16 = true, float32 = true, float64 = true, complex64 = true, complex128 = true }
+
+---How many calls of `paused` each coroutine is inside.
+---@type table<thread, integer>
+local pauses = setmetatable({}, { __mode = "k" })
+
+---A pause covers its coroutine and those that it resumes, but not those that it yields to.
+---@return boolean
+function M.recording()
+  for thread in next, pauses do
+    local status = coroutine.status(thread)
+    if status == "running" or status == "normal" then return false end
+  end
+  return true
+end
+
+local Pause = {}
+
+function Pause.__close(pause)
+  local depth = pauses[pause[1]]
+  pauses[pause[1]] = depth > 1 and depth - 1 or nil
+end
+
+---Calls `action` with recording off.
+---@param action function
+---@return any ...
+function M.paused(action, ...)
+  local thread = coroutine.running()
+  local pause = setmetatable({ thread }, Pause)
+  pauses[thread] = (pauses[thread] or 0) + 1
+  local _ <close> = pause
+  return action(...)
+end
+
+---@param shape integer[]
+---@return string
+function M.shape_text(shape)
+  return "[" .. table.concat(shape, ", ") .. "]"
+end
+
+---@param a integer[]
+---@param b integer[]
+---@return boolean
+function M.same_shape(a, b)
+  for axis = 1, #a do
+    if a[axis] ~= b[axis] then return false end
+  end
+  return #a == #b
+end
+
+---Says why `gradient` cannot be the gradient of a tensor, whatever its precision, or returns nil.
+---@param gradient any
+---@param like kiln.History|kiln.Tensor
+---@return string?
+function M.misfit(gradient, like)
+  if not core.is_tensor(gradient) then return "expected a tensor, got " .. type(gradient) end
+  if not M.same_shape(gradient.shape, like.shape) then
+    return ("expected shape %s, got %s"):format(M.shape_text(like.shape), M.shape_text(gradient.shape))
+  end
+  if gradient.device ~= like.device then return ("expected device %s, got %s"):format(like.device, gradient.device) end
+  if not M.inexact[gradient.dtype] then return ("expected dtype %s, got %s"):format(like.dtype, gradient.dtype) end
+end
+
+---@param tensor kiln.Tensor
+---@return kiln.History
+local function describe(tensor)
+  return { shape = tensor.shape, dtype = tensor.dtype, device = tensor.device }
+end
+
+---The history that a gradient for the tensor's present values goes to. If they were written after they were
+---computed, its node refuses gradients: only a backward pass that gets that far is in error.
+---@param tensor kiln.Tensor one that requires gradients
+---@return kiln.History
+function M.source(tensor)
+  local history, version = core.history(tensor)
+  if not history.version or history.version == version then return history end
+  local name, overwritten = history.node.name, describe(tensor)
+  overwritten.node = {
+    name = name,
+    fault = ("the result of %s was written to in place before it was used, so its gradient is unknown"):format(name),
+  }
+  return overwritten
+end
+
+---Makes `result` an output of `node`.
+---@param result kiln.Tensor
+---@param node kiln.Node
+---@return kiln.History
+function M.attach(result, node)
+  local history = describe(result)
+  history.node, history.version = node, core.version(result)
+  core.set_history(result, history, true)
+  return history
+end
+
+---Keeps a tensor for a backward pass. It is held as a view of its own, so the original may be freed.
+---@param tensor kiln.Tensor
+---@return kiln.Saved
+function M.save(tensor)
+  return { tensor = tensor:detach(), version = core.version(tensor) }
+end
+
+---@param saved kiln.Saved
+---@param name string the node's
+---@return kiln.Tensor
+function M.restore(saved, name)
+  if core.version(saved.tensor) ~= saved.version then
+    error(("backward: a tensor saved by %s (%s, shape %s) has been written to since it was saved")
+      :format(name, saved.tensor.dtype, M.shape_text(saved.tensor.shape)), 0)
+  end
+  return saved.tensor
+end
+
+---`tensor.requires_grad = wanted`
+---@param tensor kiln.Tensor
+---@param wanted any
+function M.set_requires_grad(tensor, wanted)
+  if type(wanted) ~= "boolean" then error("requires_grad: expected a boolean, got " .. type(wanted), 0) end
+  if wanted == tensor.requires_grad then return end
+  if not M.inexact[tensor.dtype] then
+    error("requires_grad: only float and complex tensors have gradients, not " .. tensor.dtype, 0)
+  end
+  local history = core.history(tensor) or describe(tensor)
+  if history.node then
+    error(("requires_grad: cannot be turned off on the result of %s; use detach()"):format(history.node.name), 0)
+  end
+  history.frozen = not wanted
+  core.set_history(tensor, history, wanted)
+end
+
+---`tensor.grad = gradient`
+---@param tensor kiln.Tensor
+---@param gradient any
+function M.set_grad(tensor, gradient)
+  local history = core.history(tensor) or describe(tensor)
+  if gradient ~= nil then
+    if history.node then error(("grad: the result of %s keeps no gradient"):format(history.node.name), 0) end
+    local problem = M.misfit(gradient, history)
+    if not problem and gradient.dtype ~= history.dtype then
+      problem = ("expected dtype %s, got %s"):format(history.dtype, gradient.dtype)
+    end
+    if problem then error("grad: " .. problem, 0) end
+  end
+  history.grad = gradient and (core.tracked(gradient) and gradient:detach() or gradient)
+  core.set_history(tensor, history, core.tracked(tensor))
+end
+
+return M

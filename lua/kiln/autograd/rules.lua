@@ -1,0 +1,171 @@
+-- The gradients of the built-in operations. Each rule gets a result and then the operation's own arguments, when
+-- one of those requires gradients. A complex gradient is dL/dre + i dL/dim, as in PyTorch.
+local core = require "kiln.core.tensor"
+local graph = require "kiln.autograd.graph"
+
+local M = {}
+
+---Undoes broadcasting and promotion, so that a gradient has its input's shape, dtype and device.
+---@param gradient kiln.Tensor
+---@param input kiln.History
+---@return kiln.Tensor
+local function fit(gradient, input)
+  local shape, wanted = gradient.shape, input.shape
+  if not graph.same_shape(shape, wanted) then
+    if gradient.dtype:find("16$") then gradient = gradient:to("float32") end -- so that it is rounded only once
+    local added = #shape - #wanted
+    for axis = #shape, 1, -1 do
+      if shape[axis] ~= (wanted[axis - added] or 1) then gradient = gradient:sum(axis - 1) end
+    end
+    gradient = gradient:reshape(wanted)
+  end
+  return gradient:to(input.dtype, input.device)
+end
+
+---Records an operation on `a` and perhaps `b`. `for_a` and `for_b` turn the result's gradient into theirs.
+---@param name string
+---@param result kiln.Tensor
+---@param a any
+---@param for_a function?
+---@param b any
+---@param for_b function?
+---@return kiln.History
+local function record(name, result, a, for_a, b, for_b)
+  local inputs, first, second = {}, nil, nil
+  if core.tracked(b) then inputs[1], first = graph.source(b), for_b end
+  if core.tracked(a) then inputs[1], inputs[2], first, second = graph.source(a), inputs[1], for_a, first end
+  ---@cast first function
+  local function backward(gradients)
+    local _, gradient = next(gradients)
+    return { fit(first(gradient), inputs[1]), second and fit(second(gradient), inputs[2]) }
+  end
+  return graph.attach(result, { name = name, inputs = inputs, backward = backward })
+end
+
+---A view changes with its base, so it stays true for as long as the base does.
+---@param name string
+---@param view kiln.Tensor
+---@param base kiln.Tensor
+---@param for_base function
+local function record_view(name, view, base, for_base)
+  local history, origin = record(name, view, base, for_base), core.history(base)
+  local depth = not origin.node and 0 or origin.node.view_depth
+  history.version, history.node.view_depth = origin.version and history.version, depth and depth + 1
+end
+
+---Keeps an operand, and returns a function that gives its conjugate.
+---@param name string
+---@param value kiln.Tensor|kiln.Element
+---@return function
+local function keep_conjugate(name, value)
+  if not core.is_tensor(value) then
+    local conjugate = type(value) == "table" and { value[1], -value[2] } or value
+    return function() return conjugate end
+  end
+  local saved = graph.save(value --[[@as kiln.Tensor]])
+  return function() return core.conjugate(graph.restore(saved, name)) end
+end
+
+local function unchanged(gradient) return gradient end
+
+local function negated(gradient) return -gradient end
+
+function M.add(result, a, b)
+  record("'+'", result, a, unchanged, b, unchanged)
+end
+
+function M.subtract(result, a, b)
+  record("'-'", result, a, unchanged, b, negated)
+end
+
+function M.negate(result, a)
+  record("'-'", result, a, negated)
+end
+
+function M.multiply(result, a, b)
+  local left, right = core.tracked(b) and keep_conjugate("'*'", a), core.tracked(a) and keep_conjugate("'*'", b)
+  record("'*'", result, a, right and function(gradient) return gradient * right() end or nil,
+    b, left and function(gradient) return gradient * left() end or nil)
+end
+
+function M.divide(result, a, b)
+  local divisor, quotient = keep_conjugate("'/'", b), core.tracked(b) and keep_conjugate("'/'", result)
+  record("'/'", result, a, function(gradient) return gradient / divisor() end,
+    b, quotient and function(gradient) return -gradient * quotient() / divisor() end or nil)
+end
+
+function M.convert(result, source)
+  if graph.inexact[result.dtype] then record("a copy", result, source, unchanged) end
+end
+
+---The shape of a reduction's result with the reduced axis kept, so that it broadcasts over the input.
+---@param input kiln.Tensor
+---@param axis integer?
+---@return integer[]
+local function kept_shape(input, axis)
+  if not axis then return {} end
+  local shape = input.shape
+  shape[axis % #shape + 1] = 1
+  return shape
+end
+
+function M.sum(result, input, axis)
+  local shape, kept = input.shape, kept_shape(input, axis)
+  record("sum", result, input, function(gradient)
+    return core.empty(shape, gradient.dtype, gradient.device):copy(gradient:reshape(kept))
+  end)
+end
+
+-- Elements that tie share the gradient equally.
+for _, name in ipairs({ "min", "max" }) do
+  M[name] = function(result, input, axis)
+    local values, best, kept = graph.save(input), graph.save(result), kept_shape(input, axis)
+    record(name, result, input, function(gradient)
+      local chosen = core.same(graph.restore(values, name), graph.restore(best, name):reshape(kept)):to("float32")
+      return chosen * (gradient / chosen:sum(axis)):reshape(kept)
+    end)
+  end
+end
+
+function M.reshape(view, base)
+  local shape = base.shape
+  record_view("reshape", view, base, function(gradient) return gradient:reshape(shape) end)
+end
+
+function M.transpose(view, base, first, second)
+  record_view("transpose", view, base, function(gradient) return gradient:transpose(first, second) end)
+end
+
+---@param name string
+---@param view kiln.Tensor
+---@param base kiln.Tensor
+---@param take_part fun(whole: kiln.Tensor): kiln.Tensor makes the same view of another tensor
+local function record_part(name, view, base, take_part)
+  local shape = base.shape
+  record_view(name, view, base, function(gradient)
+    local whole = core.zeros(shape, gradient.dtype, gradient.device)
+    take_part(whole):copy(gradient)
+    return whole
+  end)
+end
+
+function M.slice(view, base, axis, start, stop, step)
+  record_part("slice", view, base, function(whole) return whole:slice(axis, start, stop, step) end)
+end
+
+function M.row(view, base, index)
+  record_part("indexing", view, base, function(whole) return whole[index] end)
+end
+
+function M.refuse_copy(caller)
+  error(("%s: the source requires gradients, and none pass through a write in place; "
+    .. "use source:detach() or kiln.no_grad"):format(caller), 0)
+end
+
+local rules = {}
+for name, rule in pairs(M) do
+  rules[name] = function(...)
+    if graph.recording() then rule(...) end
+  end
+end
+return rules
