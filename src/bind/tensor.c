@@ -204,9 +204,3 @@ static void run_on_host(const void *state, int64_t n, int64_t grain, pool_body *
 tensor_threads tensor_threads_of(const bind_state *state) {
   return (tensor_threads){run_on_host, state};
 }
-
-void tensor_call_cuda(lua_State *L, const char *name, int count) {
-  bind_push_field(L, "kiln.tensor.cuda", name);
-  lua_insert(L, -count - 1);
-  lua_call(L, count, 0);
-}

@@ -138,5 +138,6 @@ int bind_open_tensor(lua_State *L) {
   add_functions(L, state, tensor_math_functions);
   add_functions(L, state, tensor_graph_functions);
   add_functions(L, state, tensor_check_functions);
+  add_functions(L, state, tensor_kernel_functions);
   return 1;
 }

@@ -20,7 +20,7 @@ extern const luaL_Reg tensor_element_methods[], tensor_view_methods[], tensor_co
     tensor_math_methods[];
 extern const luaL_Reg tensor_math_metamethods[];
 extern const luaL_Reg tensor_create_functions[], tensor_math_functions[], tensor_graph_functions[],
-    tensor_check_functions[];
+    tensor_check_functions[], tensor_kernel_functions[];
 
 static inline bind_state *tensor_state(lua_State *L) {
   return lua_touserdata(L, lua_upvalueindex(1));
