@@ -1,9 +1,31 @@
-/* The life of a tensor as a Lua value. Its userdata exists, empty, before its storage does. */
+/* The life of a tensor as a Lua value.
+ *
+ * Lua's collector falls ever further behind when most of the garbage has finalizers, so a tensor has none.
+ * Its storage lies in a *keeper*, a userdata that all its views refer to and that does have one. Small
+ * tensors are carved from one block under one keeper, and so cost a single Lua allocation each. */
 #include "base/clock.h"
+#include "base/pages.h"
 #include "base/process.h"
 #include "bind/tensor_private.h"
 
-enum { LEAST_SLACK = 32 << 20 };
+enum { LEAST_SLACK = 32 << 20, SMALL_BYTES = 256, NURSERY_BYTES = 2048 };
+enum { NURSERY_TENSORS = NURSERY_BYTES / PAGES_ALIGNMENT };
+
+/* Its user value is the anchor of wrapped memory. */
+typedef struct keeper {
+  tensor_memory *block; /* of a nursery, which has given out `used` bytes */
+  int count, used;
+  tensor_storage storages[];
+} keeper;
+
+/* Another finalizer may still reach a view, and finds it freed. */
+static int keeper_gc(lua_State *L) {
+  keeper *self = lua_touserdata(L, 1);
+  for (int i = 0; i < self->count; i++) tensor_storage_close(&self->storages[i]);
+  tensor_memory_release(self->block);
+  self->block = NULL;
+  return 0;
+}
 
 static int tensors_gc(lua_State *L) {
   bind_tensors *tensors = lua_touserdata(L, 1);
@@ -23,6 +45,12 @@ bind_tensors *tensor_install(lua_State *L, bind_state *state) {
   tensors->random =
       tensor_random_seed((uint64_t)clock_nanoseconds() ^ (uintptr_t)state ^ (uint64_t)process_id() << 40);
   luaL_ref(L, LUA_REGISTRYINDEX);
+  lua_pushboolean(L, false);
+  tensors->nursery_reference = luaL_ref(L, LUA_REGISTRYINDEX);
+  lua_createtable(L, 0, 1);
+  lua_pushcfunction(L, keeper_gc);
+  lua_setfield(L, -2, "__gc");
+  tensors->keeper_metatable = luaL_ref(L, LUA_REGISTRYINDEX);
   tensor_push_metatable(L, state);
   const void *metatable = lua_topointer(L, -1);
   tensors->metatable = luaL_ref(L, LUA_REGISTRYINDEX);
@@ -38,9 +66,13 @@ tensor *bind_tensor_test(lua_State *L, const bind_state *state, int index) {
   return metatable == state->tensor_metatable ? t : NULL;
 }
 
+const char *tensor_fate(const tensor *t) {
+  return t->storage && t->storage->memory ? "the host has revoked the tensor's memory"
+                                          : "the tensor has been freed";
+}
+
 void tensor_require_live(lua_State *L, const tensor *t, const char *caller) {
-  if (!t->storage) bind_raise(L, "%s: the tensor has been freed", caller);
-  if (t->storage->revoked) bind_raise(L, "%s: the host has revoked the tensor's memory", caller);
+  if (!tensor_is_live(t)) bind_raise(L, "%s: %s", caller, tensor_fate(t));
 }
 
 tensor *bind_tensor_check(lua_State *L, const bind_state *state, int index, const char *caller) {
@@ -53,7 +85,7 @@ tensor *bind_tensor_check(lua_State *L, const bind_state *state, int index, cons
 static tensor *push_empty(lua_State *L, bind_state *state) {
   const bind_tensors *tensors = tensor_install(L, state);
   tensor *t = lua_newuserdatauv(L, sizeof *t, TENSOR_USER_VALUES);
-  t->storage = t->retained = NULL;
+  t->storage = NULL;
   t->requires_grad = false;
   lua_rawgeti(L, LUA_REGISTRYINDEX, tensors->metatable);
   lua_setmetatable(L, -2);
@@ -81,21 +113,68 @@ static void collect_before(lua_State *L, bind_tensors *tensors, size_t bytes) {
   tensors->settled = tensor_heap_in_use(tensors->heap);
 }
 
+static keeper *push_keeper(lua_State *L, const bind_tensors *tensors, int capacity) {
+  keeper *self = lua_newuserdatauv(L, sizeof *self + capacity * sizeof(tensor_storage), 1);
+  *self = (keeper){0};
+  lua_rawgeti(L, LUA_REGISTRYINDEX, tensors->keeper_metatable);
+  lua_setmetatable(L, -2);
+  return self;
+}
+
+/* Pops a keeper, and gives the tensor under it a storage there, which takes over a reference to `memory`. */
+static void attach_storage(lua_State *L, tensor *t, keeper *home, tensor_memory *memory) {
+  t->storage = &home->storages[home->count++];
+  *t->storage = (tensor_storage){.references = 1, .memory = memory};
+  lua_setiuservalue(L, -2, TENSOR_KEEPER);
+}
+
+static tensor_memory *allocate(lua_State *L, bind_state *state, kiln_device device, size_t bytes) {
+  error_info error;
+  const tensor_backend *backend = device.device_type == KILN_CPU ? NULL : tensor_cuda_backend(L, state);
+  collect_before(L, state->tensors, bytes);
+  tensor_memory *memory = tensor_memory_new(state->tensors->heap, backend, device, bytes, &error);
+  if (memory) return memory;
+  lua_gc(L, LUA_GCCOLLECT);
+  memory = tensor_memory_new(state->tensors->heap, backend, device, bytes, &error);
+  if (!memory) bind_raise(L, "%s", error.message);
+  return memory;
+}
+
+static keeper *push_nursery(lua_State *L, bind_state *state, int bytes) {
+  bind_tensors *tensors = state->tensors;
+  keeper *nursery = tensors->nursery;
+  if (nursery && nursery->block && nursery->used + bytes <= NURSERY_BYTES) {
+    lua_rawgeti(L, LUA_REGISTRYINDEX, tensors->nursery_reference);
+    return nursery;
+  }
+  nursery = push_keeper(L, tensors, NURSERY_TENSORS);
+  nursery->block = allocate(L, state, KILN_DEVICE_CPU, NURSERY_BYTES);
+  lua_pushvalue(L, -1);
+  lua_rawseti(L, LUA_REGISTRYINDEX, tensors->nursery_reference);
+  return tensors->nursery = nursery;
+}
+
+static void allocate_small(lua_State *L, bind_state *state, tensor *t) {
+  int bytes = t->numel ? (int)(tensor_bytes(t) + PAGES_ALIGNMENT - 1) & -PAGES_ALIGNMENT : PAGES_ALIGNMENT;
+  keeper *nursery = push_nursery(L, state, bytes);
+  t->view.data = (char *)tensor_memory_data(nursery->block) + nursery->used;
+  nursery->used += bytes;
+  attach_storage(L, t, nursery, tensor_memory_retain(nursery->block));
+}
+
 tensor *bind_tensor_new(lua_State *L, bind_state *state, dtype_id dtype, kiln_device device, int ndim,
                         const int64_t *shape) {
   error_info error;
-  const tensor_backend *backend = device.device_type == KILN_CPU ? NULL : tensor_cuda_backend(L, state);
+  luaL_checkstack(L, 4, NULL);
   tensor *t = push_empty(L, state);
   if (!tensor_describe(t, dtype, device, ndim, shape, NULL, &error)) bind_raise(L, "%s", error.message);
-  size_t bytes = tensor_bytes(t);
-  if (backend || bytes >= TENSOR_COUNTED_BYTES) collect_before(L, state->tensors, bytes);
-  t->storage = tensor_storage_new(state->tensors->heap, backend, device, bytes, &error);
-  if (!t->storage) {
-    lua_gc(L, LUA_GCCOLLECT);
-    t->storage = tensor_storage_new(state->tensors->heap, backend, device, bytes, &error);
+  if (tensor_on_cpu(t) && tensor_bytes(t) <= SMALL_BYTES) {
+    allocate_small(L, state, t);
+    return t;
   }
-  if (!t->storage) bind_raise(L, "%s", error.message);
-  t->view.data = t->storage->data;
+  keeper *home = push_keeper(L, state->tensors, 1);
+  attach_storage(L, t, home, allocate(L, state, device, tensor_bytes(t)));
+  t->view.data = tensor_memory_data(t->storage->memory);
   return t;
 }
 
@@ -128,12 +207,14 @@ static int wrap_memory(lua_State *L) {
   t->view.data = (void *)((uintptr_t)memory->data + memory->byte_offset);
   if (t->numel && (uintptr_t)t->view.data % dtype_table[dtype_part(dtype)].size)
     bind_raise(L, "the tensor's data is not aligned for %s", dtype_table[dtype].name);
+  bind_tensors *tensors = job->state->tensors;
+  keeper *home = push_keeper(L, tensors, 1);
   lua_pushvalue(L, 2);
-  lua_setiuservalue(L, -2, TENSOR_ANCHOR);
-  if (job->release) collect_before(L, job->state->tensors, 0);
-  t->storage = tensor_storage_wrap(job->state->tensors->heap, (void *)((uintptr_t)t->view.data + low),
-                                   (size_t)(high - low), device, job->release, job->owner);
-  if (!t->storage) bind_raise(L, "not enough memory");
+  lua_setiuservalue(L, -2, 1);
+  if (job->release) collect_before(L, tensors, 0);
+  tensor_memory *wrapped = tensor_memory_wrap(tensors->heap, (size_t)(high - low), job->release, job->owner);
+  if (!wrapped) bind_raise(L, "not enough memory");
+  attach_storage(L, t, home, wrapped);
   return 1;
 }
 
@@ -156,25 +237,13 @@ tensor *bind_tensor_alias(lua_State *L, bind_state *state, int index, const char
   index = lua_absindex(L, index);
   tensor *view = push_empty(L, state);
   tensor_alias(view, bind_tensor_check(L, state, index, caller));
-  lua_getiuservalue(L, index, TENSOR_ANCHOR);
-  lua_setiuservalue(L, -2, TENSOR_ANCHOR);
+  lua_getiuservalue(L, index, TENSOR_KEEPER);
+  lua_setiuservalue(L, -2, TENSOR_KEEPER);
   return view;
 }
 
 void bind_tensor_release(tensor *t) {
-  tensor_storage *storage = t->storage;
-  t->storage = NULL;
-  t->view.data = NULL;
-  tensor_storage_release(storage);
-}
-
-int tensor_gc(lua_State *L) {
-  tensor *t = lua_touserdata(L, 1);
-  if (!t) return 0;
-  bind_tensor_release(t);
-  tensor_storage_release(t->retained);
-  t->retained = NULL;
-  return 0;
+  tensor_release(t);
 }
 
 /* Inside a callback, a C caller further up the stack may still be using the data, so the collector gets it.
@@ -185,7 +254,6 @@ int tensor_free(lua_State *L) {
   if (!t) bind_raise(L, "free: expected a tensor, got %s", tensor_push_description(L, 1));
   if (!t->storage) return 0;
   if (state->callbacks_running) {
-    t->retained = t->storage;
     t->storage = NULL;
     return 0;
   }

@@ -6,8 +6,9 @@
 #include "bind/state.h"
 #include "tensor/tensor.h"
 
-/* Every tensor has these user values: what keeps its memory alive, and its place in the gradient graph. */
-enum { TENSOR_ANCHOR = 1, TENSOR_HISTORY = 2 };
+/* Every tensor has these user values: the userdata that holds its tensor_storage, which lives as long as any
+ * view does, and its place in the gradient graph. */
+enum { TENSOR_KEEPER = 1, TENSOR_HISTORY = 2 };
 enum { TENSOR_USER_VALUES = 2 };
 
 /* The tensor at `index`, live or not, or null for any other value. Never raises. */

@@ -122,8 +122,7 @@ static int checker_call(lua_State *L) {
     bind_raise(L, "kiln.checker: a check starts with the argument's name");
   const tensor *t = bind_tensor_test(L, state, VALUE);
   if (!t) refuse(L, lua_pushfstring(L, "expected a tensor, got %s", tensor_push_description(L, VALUE)));
-  if (!tensor_is_live(t))
-    refuse(L, t->storage ? "the host has revoked the tensor's memory" : "the tensor has been freed");
+  if (!tensor_is_live(t)) refuse(L, tensor_fate(t));
   if (!lua_isnil(L, DTYPES)) check_dtype(L, t);
   if (!lua_isnil(L, SHAPE)) check_shape(L, t);
   check_device(L, lua_touserdata(L, SELF), t);

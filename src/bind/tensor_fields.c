@@ -68,7 +68,7 @@ static int tensor_length(lua_State *L) {
 static int tensor_tostring(lua_State *L) {
   const tensor *t = bind_tensor_test(L, tensor_state(L), 1);
   if (t && !tensor_is_live(t)) {
-    lua_pushstring(L, t->storage ? "tensor(revoked)" : "tensor(freed)");
+    lua_pushstring(L, t->storage && t->storage->memory ? "tensor(revoked)" : "tensor(freed)");
     return 1;
   }
   return forward_to(L, "kiln.tensor.format", "format", 1);
@@ -109,8 +109,6 @@ void tensor_push_metatable(lua_State *L, bind_state *state) {
   push_names(L, state);
   luaL_setfuncs(L, metamethods, 2);
   add_functions(L, state, tensor_math_metamethods);
-  lua_pushcfunction(L, tensor_gc);
-  lua_setfield(L, -2, "__gc");
   lua_pushliteral(L, "kiln.tensor");
   lua_pushvalue(L, -1);
   lua_setfield(L, -3, "__name");

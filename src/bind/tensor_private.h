@@ -10,7 +10,8 @@
 typedef struct bind_tensors {
   tensor_heap *heap;
   size_t settled; /* the least that the heap has held since the last collection that we asked for */
-  int metatable;  /* a reference in the registry */
+  int metatable, keeper_metatable, nursery_reference; /* references in the registry */
+  struct keeper *nursery;                             /* where the next small tensor goes, if there is room */
   kiln_device default_device;
   tensor_random random;
 } bind_tensors;
@@ -30,8 +31,9 @@ static inline bind_state *tensor_state(lua_State *L) {
 bind_tensors *tensor_install(lua_State *L, bind_state *state);
 void tensor_push_metatable(lua_State *L, bind_state *state);
 int tensor_free(lua_State *L);
-int tensor_gc(lua_State *L);
 
+/* Why a tensor is not live. */
+const char *tensor_fate(const tensor *t);
 void tensor_require_live(lua_State *L, const tensor *t, const char *caller);
 const tensor_backend *tensor_cuda_backend(lua_State *L, bind_state *state);
 tensor_threads tensor_threads_of(const bind_state *state);

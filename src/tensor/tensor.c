@@ -59,8 +59,21 @@ void tensor_alias(tensor *view, const tensor *base) {
   view->view.shape = view->shape;
   view->view.strides = view->strides;
   view->requires_grad = false;
-  view->retained = NULL;
-  tensor_storage_retain(view->storage);
+  view->storage->references++;
+}
+
+void tensor_storage_close(tensor_storage *storage) {
+  tensor_memory *memory = storage->memory;
+  storage->memory = NULL;
+  storage->revoked = true;
+  tensor_memory_release(memory);
+}
+
+void tensor_release(tensor *t) {
+  tensor_storage *storage = t->storage;
+  t->storage = NULL;
+  t->view.data = NULL;
+  if (storage && --storage->references == 0) tensor_storage_close(storage);
 }
 
 static void advance(tensor *t, int axis, int64_t steps) {

@@ -2,10 +2,9 @@
 #ifndef KILN_TENSOR_TENSOR_H
 #define KILN_TENSOR_TENSOR_H
 
-#include <stdatomic.h>
-
 #include "base/error.h"
 #include "tensor/dtype.h"
+#include "tensor/memory.h"
 
 enum { TENSOR_MAX_DIMS = 8 };
 
@@ -19,24 +18,13 @@ typedef struct tensor_backend {
                size_t bytes, error_info *error);
 } tensor_backend;
 
-/* One host's account of the memory that its tensors hold, and its store of large blocks for reuse. It lasts
- * until it is closed and its last storage has gone. */
-typedef struct tensor_heap tensor_heap;
-
+/* What the views of one tensor share. Whoever makes it keeps it in place for as long as any view exists, and
+ * only their thread uses it. To hold the data from elsewhere, or for longer, retain `memory`. */
 typedef struct tensor_storage {
-  atomic_int references;
-  void *data;
-  size_t bytes;
-  kiln_device device;
-  uint64_t version; /* counts writes, so that a saved tensor's change is noticed */
-  bool revoked;     /* the host has taken its memory back */
-
-  tensor_heap *heap; /* null unless `charge` bytes are counted there */
-  size_t charge;
-  const tensor_backend *backend; /* set when the data is a device's and ours to release */
-  void (*release)(void *owner);  /* set when the data is someone else's and they want to be told */
-  void *owner;
-  bool paged; /* the data is a block of `charge` bytes from base/pages.h */
+  int64_t references;    /* views that have not been freed, whether or not they still exist */
+  bool revoked;          /* the data is gone: the host has taken it back, or `memory` has been released */
+  uint64_t version;      /* counts writes, so that a saved tensor's change is noticed */
+  tensor_memory *memory; /* small tensors share one; null once released */
 } tensor_storage;
 
 /* A tensor never moves: `view` points into it. */
@@ -47,7 +35,6 @@ typedef struct tensor {
   dtype_id dtype;
   bool contiguous;
   bool requires_grad;
-  tensor_storage *retained; /* of a tensor that was freed while C might still be using its data */
   int64_t shape[TENSOR_MAX_DIMS], strides[TENSOR_MAX_DIMS];
 } tensor;
 
@@ -67,24 +54,11 @@ static inline size_t tensor_bytes(const tensor *t) {
   return (size_t)t->numel * dtype_table[t->dtype].size;
 }
 
-/* Returns null when memory runs out. */
-tensor_heap *tensor_heap_new(void);
-void tensor_heap_close(tensor_heap *heap);
-size_t tensor_heap_in_use(const tensor_heap *heap);
+/* Lets the memory go, and with it every view. Safe to repeat. */
+void tensor_storage_close(tensor_storage *storage);
 
-/* Storage below this size on the CPU is not counted in a heap. */
-enum { TENSOR_COUNTED_BYTES = 1024 };
-
-/* Both return storage with one reference, or null. CPU data is aligned to 64 bytes. `heap` may be null, and
- * so may `backend` for the CPU. tensor_storage_wrap does not call `release` when it fails. */
-tensor_storage *tensor_storage_new(tensor_heap *heap, const tensor_backend *backend, kiln_device device,
-                                   size_t bytes, error_info *error);
-tensor_storage *tensor_storage_wrap(tensor_heap *heap, void *data, size_t bytes, kiln_device device,
-                                    void (*release)(void *), void *owner);
-
-/* Any thread may call these two, even after the heap has been closed. Releasing null does nothing. */
-void tensor_storage_retain(tensor_storage *storage);
-void tensor_storage_release(tensor_storage *storage);
+/* Frees one view, and closes the storage if it was the last. Safe to repeat. */
+void tensor_release(tensor *t);
 
 /* Sets every field but the storage and the data. Null strides mean contiguous. Fails for a shape that is
  * negative, has too many dimensions, or is too large to address. */

@@ -1,6 +1,9 @@
-/* Storage, and the heap that counts and recycles it. Small data shares one allocation with its header. Large
+/* Small data shares one allocation with its header. Large
  * blocks go back to the heap, because fresh pages cost more than most operations on them. */
+#include "tensor/memory.h"
+
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,6 +24,18 @@ struct tensor_heap {
   size_t peak, spare_bytes;
   int spare_count;
   block spare[SPARE_BLOCKS]; /* oldest first */
+};
+
+struct tensor_memory {
+  atomic_int references;
+  int device;
+  void *data;
+  tensor_heap *heap; /* where `charge` bytes are counted, if anywhere */
+  size_t charge;
+  bool paged;                    /* the data is a block of `charge` bytes from base/pages.h */
+  const tensor_backend *backend; /* set when the data is a device's and ours to release */
+  void (*release)(void *owner);
+  void *owner;
 };
 
 tensor_heap *tensor_heap_new(void) {
@@ -106,80 +121,80 @@ static void return_block(tensor_heap *heap, void *data, size_t size) {
   pthread_mutex_unlock(&heap->lock);
 }
 
-static tensor_storage *new_header(size_t extra, size_t bytes, kiln_device device) {
-  tensor_storage *storage = malloc(sizeof *storage + extra);
-  if (storage) *storage = (tensor_storage){.references = 1, .bytes = bytes, .device = device};
-  return storage;
+static tensor_memory *new_header(size_t extra) {
+  tensor_memory *memory = malloc(sizeof *memory + extra);
+  if (memory) *memory = (tensor_memory){.references = 1};
+  return memory;
 }
 
-static void charge(tensor_storage *storage, tensor_heap *heap, size_t bytes) {
-  storage->charge = bytes;
-  storage->heap = heap;
+static void charge(tensor_memory *memory, tensor_heap *heap, size_t bytes) {
+  memory->charge = bytes;
+  memory->heap = heap;
   if (!heap) return;
   atomic_fetch_add(&heap->references, 1);
   atomic_fetch_add(&heap->in_use, bytes);
 }
 
-static tensor_storage *new_on_cpu(tensor_heap *heap, size_t bytes) {
+static tensor_memory *new_on_cpu(tensor_heap *heap, size_t bytes) {
   bool paged = bytes >= PAGED_BYTES;
-  tensor_storage *storage = new_header(paged ? 0 : bytes + PAGES_ALIGNMENT, bytes, KILN_DEVICE_CPU);
-  if (!storage) return NULL;
-  storage->paged = paged;
+  tensor_memory *memory = new_header(paged ? 0 : bytes + PAGES_ALIGNMENT);
+  if (!memory) return NULL;
+  memory->paged = paged;
   if (paged) {
     bytes = block_size(bytes);
-    storage->data = take_block(heap, bytes);
+    memory->data = take_block(heap, bytes);
   } else {
-    storage->data = (char *)(storage + 1) + -(uintptr_t)(storage + 1) % PAGES_ALIGNMENT;
+    memory->data = (char *)(memory + 1) + -(uintptr_t)(memory + 1) % PAGES_ALIGNMENT;
   }
-  if (!storage->data) {
-    free(storage);
+  if (!memory->data) {
+    free(memory);
     return NULL;
   }
-  if (bytes >= TENSOR_COUNTED_BYTES) charge(storage, heap, bytes);
-  return storage;
+  charge(memory, heap, bytes);
+  return memory;
 }
 
-tensor_storage *tensor_storage_new(tensor_heap *heap, const tensor_backend *backend, kiln_device device,
-                                   size_t bytes, error_info *error) {
-  tensor_storage *storage =
-      device.device_type == KILN_CPU ? new_on_cpu(heap, bytes) : new_header(0, bytes, device);
-  if (!storage) error_set(error, "not enough memory for a tensor of %zu bytes", bytes);
-  if (!storage || device.device_type == KILN_CPU) return storage;
-  storage->data = backend->allocate(backend->context, device.device_id, bytes ? bytes : 1, error);
-  if (!storage->data) {
-    free(storage);
+tensor_memory *tensor_memory_new(tensor_heap *heap, const tensor_backend *backend, kiln_device device,
+                                 size_t bytes, error_info *error) {
+  tensor_memory *memory = device.device_type == KILN_CPU ? new_on_cpu(heap, bytes) : new_header(0);
+  if (!memory) error_set(error, "not enough memory for a tensor of %zu bytes", bytes);
+  if (!memory || device.device_type == KILN_CPU) return memory;
+  memory->data = backend->allocate(backend->context, device.device_id, bytes ? bytes : 1, error);
+  if (!memory->data) {
+    free(memory);
     return NULL;
   }
-  storage->backend = backend;
-  charge(storage, heap, bytes > LEAST_DEVICE_CHARGE ? bytes : LEAST_DEVICE_CHARGE);
-  return storage;
+  memory->backend = backend;
+  memory->device = device.device_id;
+  charge(memory, heap, bytes > LEAST_DEVICE_CHARGE ? bytes : LEAST_DEVICE_CHARGE);
+  return memory;
 }
 
-tensor_storage *tensor_storage_wrap(tensor_heap *heap, void *data, size_t bytes, kiln_device device,
-                                    void (*release)(void *), void *owner) {
-  tensor_storage *storage = new_header(0, bytes, device);
-  if (!storage) return NULL;
-  storage->data = data;
-  storage->release = release;
-  storage->owner = owner;
-  if (release) charge(storage, heap, bytes);
-  return storage;
+tensor_memory *tensor_memory_wrap(tensor_heap *heap, size_t bytes, void (*release)(void *), void *owner) {
+  tensor_memory *memory = new_header(0);
+  if (!memory) return NULL;
+  memory->release = release;
+  memory->owner = owner;
+  if (release) charge(memory, heap, bytes);
+  return memory;
 }
 
-void tensor_storage_retain(tensor_storage *storage) {
-  atomic_fetch_add_explicit(&storage->references, 1, memory_order_relaxed);
+void *tensor_memory_data(const tensor_memory *memory) {
+  return memory->data;
 }
 
-void tensor_storage_release(tensor_storage *storage) {
-  if (!storage) return;
-  /* The only holder has nobody to race with, and skips the locked instruction. */
-  if (atomic_load(&storage->references) != 1 && atomic_fetch_sub(&storage->references, 1) != 1) return;
-  tensor_heap *heap = storage->heap;
-  if (heap) atomic_fetch_sub(&heap->in_use, storage->charge);
-  if (storage->paged) return_block(heap, storage->data, storage->charge);
-  if (storage->backend)
-    storage->backend->release(storage->backend->context, storage->device.device_id, storage->data);
-  if (storage->release) storage->release(storage->owner);
+tensor_memory *tensor_memory_retain(tensor_memory *memory) {
+  atomic_fetch_add_explicit(&memory->references, 1, memory_order_relaxed);
+  return memory;
+}
+
+void tensor_memory_release(tensor_memory *memory) {
+  if (!memory || atomic_fetch_sub(&memory->references, 1) != 1) return;
+  tensor_heap *heap = memory->heap;
+  if (heap) atomic_fetch_sub(&heap->in_use, memory->charge);
+  if (memory->paged) return_block(heap, memory->data, memory->charge);
+  if (memory->backend) memory->backend->release(memory->backend->context, memory->device, memory->data);
+  if (memory->release) memory->release(memory->owner);
   if (heap) heap_release(heap);
-  free(storage);
+  free(memory);
 }
