@@ -1,0 +1,104 @@
+// The Driver API's numbers, as lists, so that a test can hold each against the toolkit's cuda.h.
+#ifndef KILN_SIM_API_CONSTANTS_H
+#define KILN_SIM_API_CONSTANTS_H
+
+// X(name, value, description)
+#define SIM_RESULTS(X)                                                                                       \
+  X(CUDA_SUCCESS, 0, "no error")                                                                             \
+  X(CUDA_ERROR_INVALID_VALUE, 1, "invalid argument")                                                         \
+  X(CUDA_ERROR_OUT_OF_MEMORY, 2, "out of memory")                                                            \
+  X(CUDA_ERROR_NOT_INITIALIZED, 3, "the driver is not initialised")                                          \
+  X(CUDA_ERROR_NO_DEVICE, 100, "no device")                                                                  \
+  X(CUDA_ERROR_INVALID_DEVICE, 101, "invalid device ordinal")                                                \
+  X(CUDA_ERROR_INVALID_IMAGE, 200, "invalid module image")                                                   \
+  X(CUDA_ERROR_INVALID_CONTEXT, 201, "invalid context")                                                      \
+  X(CUDA_ERROR_NO_BINARY_FOR_GPU, 209, "the image has no code for this device")                              \
+  X(CUDA_ERROR_INVALID_PTX, 218, "invalid PTX")                                                              \
+  X(CUDA_ERROR_UNSUPPORTED_PTX_VERSION, 222, "unsupported PTX version")                                      \
+  X(CUDA_ERROR_INVALID_HANDLE, 400, "invalid handle")                                                        \
+  X(CUDA_ERROR_NOT_FOUND, 500, "name not found")                                                             \
+  X(CUDA_ERROR_NOT_READY, 600, "not ready")                                                                  \
+  X(CUDA_ERROR_ILLEGAL_ADDRESS, 700, "illegal memory access")                                                \
+  X(CUDA_ERROR_LAUNCH_TIMEOUT, 702, "the launch was stopped before it ended")                                \
+  X(CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, 704, "peer access is already enabled")                           \
+  X(CUDA_ERROR_CONTEXT_IS_DESTROYED, 709, "the context is destroyed")                                        \
+  X(CUDA_ERROR_ASSERT, 710, "device-side assertion failed")                                                  \
+  X(CUDA_ERROR_HARDWARE_STACK_ERROR, 714, "call stack error")                                                \
+  X(CUDA_ERROR_ILLEGAL_INSTRUCTION, 715, "illegal instruction")                                              \
+  X(CUDA_ERROR_MISALIGNED_ADDRESS, 716, "misaligned address")                                                \
+  X(CUDA_ERROR_INVALID_ADDRESS_SPACE, 717, "operation not allowed in this address space")                    \
+  X(CUDA_ERROR_INVALID_PC, 718, "invalid program counter")                                                   \
+  X(CUDA_ERROR_LAUNCH_FAILED, 719, "the launch failed")                                                      \
+  X(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, 720, "too many blocks for a cooperative launch")                \
+  X(CUDA_ERROR_NOT_SUPPORTED, 801, "operation not supported")
+
+// X(name, value)
+#define SIM_CONSTANTS(X)                                                                                     \
+  X(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)                                                              \
+  X(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)                                                                  \
+  X(CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES, 2)                                                                   \
+  X(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, 3)                                                                   \
+  X(CU_FUNC_ATTRIBUTE_NUM_REGS, 4)                                                                           \
+  X(CU_FUNC_ATTRIBUTE_PTX_VERSION, 5)                                                                        \
+  X(CU_FUNC_ATTRIBUTE_BINARY_VERSION, 6)                                                                     \
+  X(CU_FUNC_ATTRIBUTE_CACHE_MODE_CA, 7)                                                                      \
+  X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)                                                      \
+  X(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, 9)                                                   \
+  X(CU_JIT_INFO_LOG_BUFFER, 3)                                                                               \
+  X(CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, 4)                                                                    \
+  X(CU_JIT_ERROR_LOG_BUFFER, 5)                                                                              \
+  X(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                                                                   \
+  X(CU_STREAM_NON_BLOCKING, 1)                                                                               \
+  X(CU_EVENT_DISABLE_TIMING, 2)                                                                              \
+  X(CU_LAUNCH_PARAM_END_AS_INT, 0)                                                                           \
+  X(CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, 1)                                                                \
+  X(CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT, 2)
+
+// The limits of the simulated device: those of compute capability 8.0, with fewer multiprocessors.
+enum {
+  LIMIT_BLOCK_THREADS = 1024,
+  LIMIT_BLOCK_Z = 64,
+  LIMIT_GRID_X = 0x7fffffff,
+  LIMIT_GRID_YZ = 65535,
+  LIMIT_SHARED = 48 * 1024,
+  LIMIT_SHARED_OPT_IN = 163 * 1024,
+  LIMIT_RESERVED_SHARED = 1024,
+  LIMIT_CONSTANT = 64 * 1024,
+  LIMIT_PARAMETERS = 32764,
+  LIMIT_LOCAL = 512 * 1024,
+  LIMIT_MULTIPROCESSORS = 8,
+  LIMIT_MULTIPROCESSOR_BLOCKS = 32,
+  LIMIT_MULTIPROCESSOR_THREADS = 2048,
+  LIMIT_MULTIPROCESSOR_SHARED = 164 * 1024,
+  LIMIT_DEVICES = 16,
+};
+
+// X(name after CU_DEVICE_ATTRIBUTE_, value, the simulated device's answer). Every other attribute is 0.
+#define SIM_DEVICE_ATTRIBUTES(X)                                                                             \
+  X(MAX_THREADS_PER_BLOCK, 1, LIMIT_BLOCK_THREADS)                                                           \
+  X(MAX_BLOCK_DIM_X, 2, LIMIT_BLOCK_THREADS)                                                                 \
+  X(MAX_BLOCK_DIM_Y, 3, LIMIT_BLOCK_THREADS)                                                                 \
+  X(MAX_BLOCK_DIM_Z, 4, LIMIT_BLOCK_Z)                                                                       \
+  X(MAX_GRID_DIM_X, 5, LIMIT_GRID_X)                                                                         \
+  X(MAX_GRID_DIM_Y, 6, LIMIT_GRID_YZ)                                                                        \
+  X(MAX_GRID_DIM_Z, 7, LIMIT_GRID_YZ)                                                                        \
+  X(MAX_SHARED_MEMORY_PER_BLOCK, 8, LIMIT_SHARED)                                                            \
+  X(TOTAL_CONSTANT_MEMORY, 9, LIMIT_CONSTANT)                                                                \
+  X(WARP_SIZE, 10, 32)                                                                                       \
+  X(MAX_PITCH, 11, 0x7fffffff)                                                                               \
+  X(MAX_REGISTERS_PER_BLOCK, 12, 65536)                                                                      \
+  X(CLOCK_RATE, 13, 1000000)                                                                                 \
+  X(MULTIPROCESSOR_COUNT, 16, LIMIT_MULTIPROCESSORS)                                                         \
+  X(CAN_MAP_HOST_MEMORY, 19, 1)                                                                              \
+  X(MAX_THREADS_PER_MULTIPROCESSOR, 39, LIMIT_MULTIPROCESSOR_THREADS)                                        \
+  X(UNIFIED_ADDRESSING, 41, 1)                                                                               \
+  X(COMPUTE_CAPABILITY_MAJOR, 75, 8)                                                                         \
+  X(COMPUTE_CAPABILITY_MINOR, 76, 0)                                                                         \
+  X(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, 81, LIMIT_MULTIPROCESSOR_SHARED)                                   \
+  X(MAX_REGISTERS_PER_MULTIPROCESSOR, 82, 65536)                                                             \
+  X(COOPERATIVE_LAUNCH, 95, 1)                                                                               \
+  X(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97, LIMIT_SHARED_OPT_IN)                                              \
+  X(MAX_BLOCKS_PER_MULTIPROCESSOR, 106, LIMIT_MULTIPROCESSOR_BLOCKS)                                         \
+  X(RESERVED_SHARED_MEMORY_PER_BLOCK, 111, LIMIT_RESERVED_SHARED)
+
+#endif

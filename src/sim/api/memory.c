@@ -1,0 +1,182 @@
+// Allocation, copies and fills. A range must lie within one live allocation, and a host pointer must be the
+// host's.
+#include "sim/api/driver.h"
+
+// With checks on, new memory holds this byte, so that a kernel that counts on zeros goes wrong here as it
+// would on a device. Filling a huge allocation would commit pages that the program may never touch.
+enum { FRESH_BYTE = 0xcd, LARGEST_FILLED = 64 << 20, HOST_ALLOCATION_FLAGS = 7 };
+
+static CUresult allocate(AllocationKind kind, size_t size, void *result) {
+  CONTEXT_CALL(HOLD_MEMORY);
+  REQUIRE(result, "the place for the allocation's address is a null pointer");
+  REQUIRE(size, "an allocation needs at least one byte");
+  driver_release_tables(&call);
+  Allocation *allocation;
+  TRY(memory_allocate(&context->memory, kind, size, &allocation));
+  if (driver_settings()->checks && size <= LARGEST_FILLED) memset(allocation->data, FRESH_BYTE, size);
+  memcpy(result, &allocation->address, sizeof allocation->address);
+  return CUDA_SUCCESS;
+}
+
+static CUresult release(AllocationKind kind, uint64_t address) {
+  CONTEXT_CALL(HOLD_EVERYTHING);
+  if (!address) return CUDA_SUCCESS;
+  Allocation *allocation = memory_find(address);
+  if (allocation && allocation->live && allocation->kind == kind && allocation->address == address) {
+    memory_free(allocation);
+    return CUDA_SUCCESS;
+  }
+  char place[256];
+  memory_describe(address, 1, place, sizeof place);
+  return REPORT(CUDA_ERROR_INVALID_VALUE, "cannot free the memory %s", place);
+}
+
+CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size) {
+  return allocate(ALLOCATION_DEVICE, size, address);
+}
+
+CUresult cuMemFree_v2(CUdeviceptr address) {
+  return release(ALLOCATION_DEVICE, address);
+}
+
+CUresult cuMemAllocHost_v2(void **pointer, size_t size) {
+  return cuMemHostAlloc(pointer, size, 0);
+}
+
+CUresult cuMemHostAlloc(void **pointer, size_t size, unsigned flags) {
+  REQUIRE(flags <= HOST_ALLOCATION_FLAGS, "cuMemHostAlloc: unknown flags 0x%x", flags);
+  return allocate(ALLOCATION_PINNED, size, (void *)pointer);
+}
+
+CUresult cuMemFreeHost(void *pointer) {
+  return release(ALLOCATION_PINNED, (uintptr_t)pointer);
+}
+
+CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes) {
+  CONTEXT_CALL(HOLD_TABLES);
+  if (free_bytes) *free_bytes = DEVICE_MEMORY_SIZE - memory_used(context->memory.device);
+  if (total_bytes) *total_bytes = DEVICE_MEMORY_SIZE;
+  return CUDA_SUCCESS;
+}
+
+// One end of a copy or a fill.
+typedef struct {
+  uint64_t address;
+  bool on_host;
+  const CUcontext *context; // that a peer copy says it belongs to
+} End;
+
+static End host_end(const void *pointer) {
+  return (End){(uintptr_t)pointer, true, NULL};
+}
+
+static End device_end(CUdeviceptr address, const CUcontext *context) {
+  return (End){address, false, context};
+}
+
+static CUresult resolve_end(End end, const char *role, size_t size, uint8_t **bytes) {
+  Context *stated = NULL;
+  if (end.context) TRY(context_find(*end.context, &stated));
+  const Allocation *allocation = memory_find(end.address);
+  if (end.on_host) {
+    REQUIRE(end.address, "the host %s is a null pointer", role);
+    REQUIRE(!memory_is_device_address(end.address), "the host %s is a device address", role);
+    *bytes = (uint8_t *)(uintptr_t)end.address;
+    if (!allocation) return CUDA_SUCCESS;
+  }
+  if (!allocation || !allocation->live ||
+      !range_holds(allocation->address, allocation->size, end.address, size)) {
+    char place[256];
+    memory_describe(end.address, size, place, sizeof place);
+    return REPORT(CUDA_ERROR_INVALID_VALUE, "the %s of %zu bytes is %s", role, size, place);
+  }
+  REQUIRE(!stated || allocation->owner == &stated->memory,
+          "the %s does not belong to the context given for it", role);
+  *bytes = allocation->data + (end.address - allocation->address);
+  return CUDA_SUCCESS;
+}
+
+static CUresult copy(End to, End from, size_t size, CUstream stream) {
+  CONTEXT_CALL(HOLD_MEMORY);
+  TRY(stream_check(context, stream));
+  if (!size) return CUDA_SUCCESS;
+  uint8_t *target, *source;
+  TRY(resolve_end(to, "destination", size, &target));
+  TRY(resolve_end(from, "source", size, &source));
+  driver_release_tables(&call);
+  memmove(target, source, size);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t size, CUstream stream) {
+  return copy(device_end(to, NULL), host_end(from), size, stream);
+}
+
+CUresult cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t size, CUstream stream) {
+  return copy(host_end(to), device_end(from, NULL), size, stream);
+}
+
+CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
+  return copy(device_end(to, NULL), device_end(from, NULL), size, stream);
+}
+
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,
+                           size_t size, CUstream stream) {
+  return copy(device_end(to, &to_context), device_end(from, &from_context), size, stream);
+}
+
+CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t size) {
+  return cuMemcpyHtoDAsync_v2(to, from, size, NULL);
+}
+
+CUresult cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t size) {
+  return cuMemcpyDtoHAsync_v2(to, from, size, NULL);
+}
+
+CUresult cuMemcpyDtoD_v2(CUdeviceptr to, CUdeviceptr from, size_t size) {
+  return cuMemcpyDtoDAsync_v2(to, from, size, NULL);
+}
+
+CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,
+                      size_t size) {
+  return cuMemcpyPeerAsync(to, to_context, from, from_context, size, NULL);
+}
+
+static CUresult fill(CUdeviceptr to, const void *value, size_t width, size_t count, CUstream stream) {
+  CONTEXT_CALL(HOLD_MEMORY);
+  TRY(stream_check(context, stream));
+  if (!count) return CUDA_SUCCESS;
+  REQUIRE(to % width == 0, "a fill with %zu-byte values needs an address aligned to that", width);
+  size_t size = count > SIZE_MAX / width ? SIZE_MAX : count * width;
+  uint8_t *bytes;
+  TRY(resolve_end(device_end(to, NULL), "destination", size, &bytes));
+  driver_release_tables(&call);
+  memcpy(bytes, value, width);
+  for (size_t done = width; done < size; done *= 2)
+    memcpy(bytes + done, bytes, done < size - done ? done : size - done);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUstream stream) {
+  return fill(to, &value, sizeof value, count, stream);
+}
+
+CUresult cuMemsetD16Async(CUdeviceptr to, unsigned short value, size_t count, CUstream stream) {
+  return fill(to, &value, sizeof value, count, stream);
+}
+
+CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) {
+  return fill(to, &value, sizeof value, count, stream);
+}
+
+CUresult cuMemsetD8_v2(CUdeviceptr to, unsigned char value, size_t count) {
+  return cuMemsetD8Async(to, value, count, NULL);
+}
+
+CUresult cuMemsetD16_v2(CUdeviceptr to, unsigned short value, size_t count) {
+  return cuMemsetD16Async(to, value, count, NULL);
+}
+
+CUresult cuMemsetD32_v2(CUdeviceptr to, unsigned value, size_t count) {
+  return cuMemsetD32Async(to, value, count, NULL);
+}

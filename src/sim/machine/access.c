@@ -1,0 +1,160 @@
+// Bounds, alignment, lifetime and ownership of every address that a kernel uses.
+#include "sim/machine/access.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+// Whether a generic address is within 4 GiB of a space's base, on either side.
+static bool near(uint64_t address, uint64_t base) {
+  return (address - base + (UINT64_C(1) << 32)) >> 33 == 0;
+}
+
+ALWAYS_INLINE void find_shared(const Block *block, uint64_t address, Region *region) {
+  const LaunchRequest *launch = &block->launch->request;
+  uint64_t window = (address + shared_address(1) / 2) >> SHARED_WINDOW_BITS;
+  if (window >= block->launch->program->shared.count) return;
+  Extent extent = window == SHARED_DYNAMIC ? (Extent){launch->kernel->shared_end, launch->dynamic_shared}
+                                           : launch->kernel->shared[window];
+  region->start += shared_address((uint32_t)window);
+  region->size = extent.size;
+  region->host = block->shared + extent.offset;
+}
+
+ALWAYS_INLINE void find_global(const Request *request, uint64_t address, Region *region) {
+  const MemoryOwner *owner = request->warp->block->launch->request.owner;
+  const Allocation *allocation = memory_find(address);
+  if (!allocation || !allocation->live) return;
+  if (allocation->owner != owner && allocation->kind != ALLOCATION_PINNED &&
+      !(owner->peers >> allocation->owner->device & 1))
+    return;
+  *region = (Region){allocation->address, allocation->size, allocation->data,
+                     allocation->kind == ALLOCATION_CONSTANT ? SPACE_CONSTANT : SPACE_GLOBAL};
+}
+
+// The region that an address is in or near. It is empty if there is none.
+ALWAYS_INLINE Region find_region(const Request *request, unsigned lane, uint64_t address) {
+  const Warp *warp = request->warp;
+  const LaunchRequest *launch = &warp->block->launch->request;
+  Region region = {.space = request->space};
+  if (region.space == SPACE_GENERIC) {
+    if (near(address, GENERIC_SHARED)) region = (Region){GENERIC_SHARED, .space = SPACE_SHARED};
+    if (near(address, GENERIC_LOCAL)) region = (Region){GENERIC_LOCAL, .space = SPACE_LOCAL};
+    if (near(address, GENERIC_PARAMETER)) region = (Region){GENERIC_PARAMETER, .space = SPACE_PARAMETER};
+  }
+  switch (region.space) {
+  case SPACE_LOCAL: return (Region){region.start, warp->local_top[lane], warp_local(warp, lane), SPACE_LOCAL};
+  case SPACE_PARAMETER:
+    return (Region){region.start, launch->kernel->function->parameter_size, launch->parameters,
+                    SPACE_PARAMETER};
+  case SPACE_SHARED: find_shared(warp->block, address - region.start, &region); return region;
+  default: find_global(request, address, &region); return region;
+  }
+}
+
+static Phrase describe_place(const Request *request, uint64_t address, const Region *region) {
+  Phrase place, object;
+  uint32_t window = (uint32_t)region->start >> SHARED_WINDOW_BITS;
+  if (region->space == SPACE_SHARED && window != SHARED_NULL) {
+    object = describe_shared(request->warp->program, window);
+  } else if (region->space == SPACE_SHARED) {
+    snprintf(place.text, sizeof place, "at shared address 0x%" PRIx64 ", which is in no shared variable",
+             address - region->start);
+    return place;
+  } else if (region->space == SPACE_LOCAL || region->space == SPACE_PARAMETER) {
+    object = region->space == SPACE_LOCAL ? (Phrase){"the thread's local memory"}
+                                          : (Phrase){"the kernel's parameters"};
+  } else {
+    memory_describe(address, request->size, place.text, sizeof place);
+    return place;
+  }
+  memory_describe_offset((int64_t)(address - region->start), request->size, object.text, region->size,
+                         place.text, sizeof place);
+  return place;
+}
+
+ALWAYS_INLINE bool permitted(AccessKind kind, Space space) {
+  return kind == ACCESS_READ || space == SPACE_GLOBAL || space == SPACE_SHARED ||
+         (space == SPACE_LOCAL && kind == ACCESS_WRITE);
+}
+
+static void report_access(const Request *request, unsigned lane, uint64_t address, const Region *region) {
+  static const char *const verbs[] = {"read", "write", "atomic update"};
+  const Allocation *allocation = region->host ? NULL : memory_find(address);
+  CUresult code = CUDA_ERROR_ILLEGAL_ADDRESS;
+  const char *adjective = "out-of-bounds", *remark = "";
+  if (allocation) {
+    adjective = allocation->live ? "illegal" : "use after free:";
+    remark = allocation->live ? " that belongs to another device or context" : "";
+  } else if (!region->host) {
+    adjective = "illegal";
+  } else if (range_holds(region->start, region->size, address, request->size)) {
+    bool allowed = permitted(request->kind, region->space);
+    code = allowed ? CUDA_ERROR_MISALIGNED_ADDRESS : CUDA_ERROR_INVALID_ADDRESS_SPACE;
+    adjective = allowed ? "misaligned" : "forbidden";
+  }
+  fault(request->warp, request->instruction, lane, code, "%s %s of %u byte%s %s%s", adjective,
+        verbs[request->kind], request->size, request->size == 1 ? "" : "s",
+        describe_place(request, address, region).text, remark);
+}
+
+ALWAYS_INLINE bool fits(const Request *request, const Region *region, uint64_t address) {
+  return range_holds(region->start, region->size, address, request->size) &&
+         !(address & (request->alignment - 1));
+}
+
+ALWAYS_INLINE bool resolve(const Request *request, unsigned lane, uint64_t address, Region *region) {
+  *region = find_region(request, lane, address);
+  if (fits(request, region, address) && permitted(request->kind, region->space)) return true;
+  report_access(request, lane, address, region);
+  return false;
+}
+
+bool access_region(const Request *request, unsigned lane, uint64_t address, Region *region) {
+  return resolve(request, lane, address, region);
+}
+
+// The usual case, without branches: a whole warp in the region of its first lane.
+ALWAYS_INLINE bool place_whole_warp(const Request *request, const Region *region, const uint64_t *base,
+                                    uint64_t mask, Targets *targets) {
+  uint64_t displacement = (uint64_t)request->instruction->offset, start = region->start,
+           last = region->size - request->size;
+  uint64_t outside = 0, offsets = 0;
+  uintptr_t host = (uintptr_t)region->host;
+  FOR_ALL_LANES(lane) {
+    uint64_t offset = ((base[lane] + displacement) & mask) - start;
+    outside |= offset | (last - offset);
+    offsets |= offset;
+    targets->host[lane] = (uint8_t *)(host + offset);
+  }
+  return !(outside >> 63) && !(offsets & (request->alignment - 1));
+}
+
+VECTORISED static bool place_lanes(const Request *request, Lanes lanes, Targets *targets) {
+  const Instruction *instruction = request->instruction;
+  const uint64_t *base = row_of(request->warp, instruction, 0);
+  uint64_t mask = instruction->flags & FLAG_SHORT_ADDRESS ? UINT32_MAX : UINT64_MAX;
+  Region region = {0};
+  targets->shared = targets->global = 0;
+  FOR_LANES(lane, lanes) {
+    uint64_t address = (base[lane] + (uint64_t)instruction->offset) & mask;
+    if (region.space == SPACE_LOCAL || !fits(request, &region, address)) {
+      if (!resolve(request, lane, address, &region)) return false;
+      if (lanes == ALL_LANES && lane == 0 && region.space != SPACE_LOCAL &&
+          place_whole_warp(request, &region, base, mask, targets)) {
+        targets->shared = region.space == SPACE_SHARED ? lanes : 0;
+        targets->global = region.space == SPACE_GLOBAL ? lanes : 0;
+        return true;
+      }
+    }
+    targets->host[lane] = region.host + (address - region.start);
+    targets->shared |= (Lanes)(region.space == SPACE_SHARED) << lane;
+    targets->global |= (Lanes)(region.space == SPACE_GLOBAL) << lane;
+  }
+  return true;
+}
+
+bool access_targets(Warp *warp, const Instruction *instruction, Lanes lanes, AccessKind kind, uint32_t size,
+                    Targets *targets) {
+  Request request = {warp, instruction, (Space)instruction->space, kind, size, size};
+  return place_lanes(&request, lanes, targets);
+}

@@ -1,0 +1,212 @@
+// The simulated device: a launch is a grid of blocks, and a block is warps that take turns on one host
+// thread.
+//
+// Every live lane of a warp is in exactly one path, runnable or parked, or is in the one being run. The
+// deepest call, and then the lowest instruction, runs first, so lanes that diverged meet again where their
+// ways join.
+#ifndef KILN_SIM_MACHINE_MACHINE_H
+#define KILN_SIM_MACHINE_MACHINE_H
+
+#include "sim/program.h"
+
+enum { MAX_WARPS = LIMIT_BLOCK_THREADS / WARP_SIZE, BARRIER_COUNT = 16 };
+
+// Compiles a function for AVX2 and FMA as well, and picks at load time. Sanitizers start too late for that.
+#if defined(__x86_64__) && !defined(__clang__) && __GNUC__ >= 12 && !defined(__SANITIZE_THREAD__) &&         \
+    !defined(__SANITIZE_ADDRESS__)
+#define VECTORISED __attribute__((target_clones("arch=x86-64-v3", "default")))
+#else
+#define VECTORISED
+#endif
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+#define FOR_ALL_LANES(lane) for (unsigned lane = 0; (lane) < WARP_SIZE; (lane)++)
+#define FOR_LANES(lane, lanes)                                                                               \
+  for (unsigned rest_##lane = (lanes), (lane); rest_##lane && ((lane) = first_lane(rest_##lane), true);      \
+       rest_##lane &= rest_##lane - 1)
+
+ALWAYS_INLINE unsigned first_lane(Lanes lanes) {
+  return (unsigned)__builtin_ctz(lanes);
+}
+
+typedef struct {
+  const Kernel *kernel;
+  MemoryOwner *owner;
+  uint32_t grid[3], block[3], dynamic_shared;
+  uint8_t *parameters;
+  uint64_t grid_workspace; // what a cooperative launch synchronises through, else 0
+  unsigned max_workers;
+  bool checks;
+} LaunchRequest;
+
+typedef struct {
+  LaunchRequest request;
+  const Program *program;
+  uint32_t block_threads;
+  unsigned interrupts; // how many there had been when it started
+  uint64_t block_count;
+  _Atomic uint64_t next_block;
+  atomic_bool printed;
+  _Atomic CUresult result; // the first fault; whoever sets it writes `report`
+  char report[REPORT_SIZE];
+} Launch;
+
+typedef struct {
+  const Instruction *next; // for a parked path, the instruction that it waits at
+  Lanes lanes;
+  uint32_t depth; // of calls
+} Path;
+
+// The read that uninitialised data came from. `window` is 0 for none.
+typedef struct {
+  uint32_t instruction, window;
+} Origin;
+
+typedef struct {
+  Lanes lanes;
+  Origin origin;
+} Undefined;
+
+typedef struct {
+  const Instruction *site;
+  uint32_t caller_top;
+  uint64_t *saved; // the callee's registers, when the thread was already in it
+} Call;
+
+typedef struct {
+  ARRAY(Call) calls;
+  const Instruction *last_store; // to global memory
+} Thread;
+
+typedef struct Block Block;
+
+struct Warp {
+  Row *rows[2]; // the constants, and the registers of the function being run: see Operand
+  Block *block;
+  const Program *program;
+  uint32_t index, function, depth;
+  Lanes live, yielded, carry;
+  int budget;  // backward branches and calls left in this turn
+  bool polled; // since the turn began, it has looked for another thread's write
+  bool tracks_undefined;
+  uint32_t turns, path_count, parked_count;
+  Path paths[WARP_SIZE], parked[WARP_SIZE];
+
+  // Lanes that wait for others at a shuffle or vote, what each offers, and the lanes that each waits for.
+  Lanes exchanging;
+  Row offered;
+  Undefined offered_undefined;
+  Lanes members[WARP_SIZE];
+
+  Row **register_files; // by function, made on first use; an Undefined for each register follows the rows
+  uint8_t *local;       // lane after lane
+  uint32_t local_stride, local_top[WARP_SIZE];
+  Row thread_index[3];
+  Thread threads[WARP_SIZE];
+};
+
+typedef struct {
+  const Instruction *first; // where the first thread arrived
+  uint32_t expected;        // threads, or 0 for the whole block
+  uint32_t warps;           // those that have wholly arrived, one bit each
+  uint32_t votes, yes_votes;
+  Lanes arrived[MAX_WARPS], parked[MAX_WARPS];
+} Barrier;
+
+typedef struct Races Races;
+
+struct Block {
+  Launch *launch;
+  uint32_t index[3], warp_count;
+  uint32_t live_warps, waiting_barriers; // one bit each
+  uint32_t barriers_passed;
+  bool failed;
+  bool progressed;                                      // a thread has ended, or an atomic has changed memory
+  bool waiting;                                         // a warp has spent a turn polling
+  const Instruction *harmless_barrier, *harmless_store; // the last pair that barrier.c found no fault with
+  uint8_t *shared;
+  Races *races; // NULL with checks off
+  Warp *warps;
+  Barrier barriers[BARRIER_COUNT];
+};
+
+ALWAYS_INLINE uint64_t *operand_row(const Warp *warp, Operand operand) {
+  return warp->rows[operand & 1][operand >> 1].lane;
+}
+
+ALWAYS_INLINE uint64_t *row_of(const Warp *warp, const Instruction *instruction, unsigned slot) {
+  return operand_row(warp, instruction->operands[slot]);
+}
+
+ALWAYS_INLINE void row_assign(uint64_t *restrict to, const uint64_t *restrict from, Lanes lanes) {
+  if (lanes == ALL_LANES) {
+    FOR_ALL_LANES(lane) to[lane] = from[lane];
+  } else {
+    FOR_LANES(lane, lanes) to[lane] = from[lane];
+  }
+}
+
+// The lanes in which a predicate holds.
+ALWAYS_INLINE Lanes row_truth(const uint64_t *row) {
+  uint64_t lanes = 0;
+  for (uint64_t lane = 0; lane < WARP_SIZE; lane++) lanes |= (row[lane] & 1) << lane;
+  return (Lanes)lanes;
+}
+
+ALWAYS_INLINE void warp_enter_function(Warp *warp, uint32_t function) {
+  warp->function = function;
+  warp->rows[1] = warp->register_files[function];
+}
+
+ALWAYS_INLINE uint8_t *warp_local(const Warp *warp, unsigned lane) {
+  return warp->local + (size_t)lane * warp->local_stride;
+}
+
+// The current function's frame.
+ALWAYS_INLINE uint8_t *warp_frame(const Warp *warp, unsigned lane) {
+  return warp_local(warp, lane) + operand_row(warp, FRAME_REGISTER)[lane];
+}
+
+// grid.c. Runs every block, and reports the first fault.
+CUresult launch_run(const LaunchRequest *request);
+void launch_interrupt_all(void);
+bool launch_interrupted(const Launch *launch);
+
+// block.c. BLOCK_WAITING: its threads seem to wait for another block.
+typedef enum { BLOCK_ENDED, BLOCK_WAITING, BLOCK_BUSY } BlockState;
+Block *block_create(Launch *launch);
+void block_start(Block *block, uint64_t number);
+BlockState block_run(Block *block);
+void block_destroy(Block *block);
+
+// warp.c
+bool warp_create(Warp *warp, Block *block, uint32_t index);
+void warp_destroy(Warp *warp);
+void warp_start(Warp *warp);
+void warp_run_turn(Warp *warp);
+void warp_add_path(Warp *warp, const Instruction *next, Lanes lanes, uint32_t depth);
+void warp_park(Warp *warp, const Instruction *instruction, Lanes lanes);
+void warp_resume(Warp *warp, uint32_t parked, Lanes lanes);
+void warp_spend_turn(Warp *warp);
+bool warp_reserve_registers(Warp *warp, uint32_t function);
+bool warp_reserve_local(Warp *warp, uint32_t size);
+
+// The families whose lanes park look again when lanes exit.
+void exchange_lanes_exited(Warp *warp);
+void barrier_lanes_exited(Warp *warp);
+void barrier_report_deadlock(Block *block);
+
+// fault.c. Ends the launch with `code`, unless an earlier fault has. Always gives FLOW_LEFT.
+Flow fault(Warp *warp, const Instruction *instruction, unsigned lane, CUresult code, const char *format, ...)
+    PRINTF_LIKE(5, 6);
+Flow fault_no_memory(Warp *warp, const Instruction *instruction, Lanes lanes);
+Phrase describe_thread(const Block *block, uint32_t thread);
+Phrase describe_shared(const Program *program, uint32_t window);
+
+// undefined.c
+Undefined *undefined_of(const Warp *warp, Operand operand);
+void undefined_mark(Warp *warp, Operand operand, Lanes lanes, Origin origin);
+bool undefined_follow(Warp *warp, const Instruction *instruction, Lanes lanes, Lanes enabled);
+bool undefined_forbid(Warp *warp, const Instruction *instruction, Operand operand, Lanes lanes);
+
+#endif

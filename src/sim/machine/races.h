@@ -1,0 +1,33 @@
+// Finds races in a block's shared memory, and remembers which of its bytes have been written.
+#ifndef KILN_SIM_MACHINE_RACES_H
+#define KILN_SIM_MACHINE_RACES_H
+
+#include "sim/machine/machine.h"
+
+// Every access is a multiple of `granule` bytes, and aligned to it.
+Races *races_create(size_t shared_size, uint32_t granule, uint32_t warp_count);
+void races_destroy(Races *races);
+void races_start_block(Races *races);
+
+// What orders accesses: a barrier of the whole block, one of some warps, one of some lanes of a warp, and the
+// two halves of a handover through memory.
+void races_sync_block(Races *races);
+void races_sync_warps(Races *races, uint32_t warps);
+void races_sync_lanes(Races *races, const Warp *warp, Lanes lanes);
+void races_release(Races *races, const Warp *warp);
+void races_acquire(Races *races, const Warp *warp);
+
+// One thread's access to one element.
+typedef struct {
+  Warp *warp;
+  const Instruction *instruction;
+  unsigned lane;
+  uint32_t offset, size; // in the block's shared memory
+} SharedAccess;
+
+// Each faults and returns false on a race. `undefined` tells whether the data is uninitialised, and from
+// where.
+bool races_read(const SharedAccess *access, Origin *undefined);
+bool races_write(const SharedAccess *access, bool same_value, Origin undefined);
+
+#endif

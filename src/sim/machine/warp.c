@@ -1,0 +1,183 @@
+// Runs one warp for a turn: picks a path, and steps its lanes together until they part or meet other lanes.
+//
+// A turn ends after a number of backward branches. If the lanes were polling memory they may be waiting for
+// the warp's other lanes, so they stand aside until those have had a turn.
+#include <stdlib.h>
+
+#include "sim/machine/machine.h"
+
+enum { TURN_BUDGET = 64, POLL_COST = 8, TURNS_BEFORE_YIELD = 4096 };
+
+bool warp_reserve_registers(Warp *warp, uint32_t function) {
+  if (warp->register_files[function]) return true;
+  size_t count = warp->program->functions.items[function].register_count;
+  size_t size = align_up(count * (sizeof(Row) + sizeof(Undefined)), 64);
+  Row *file = warp->register_files[function] = aligned_alloc(64, size);
+  if (file) memset(file, 0, size);
+  return file;
+}
+
+bool warp_reserve_local(Warp *warp, uint32_t size) {
+  if (warp->local && size <= warp->local_stride) return true;
+  uint32_t stride = (uint32_t)align_up(size > 2 * warp->local_stride ? size : 2 * warp->local_stride + 1, 16);
+  uint8_t *local = calloc(WARP_SIZE, stride);
+  if (!local) return false;
+  for (unsigned lane = 0; warp->local && lane < WARP_SIZE; lane++)
+    memcpy(local + (size_t)lane * stride, warp_local(warp, lane), warp->local_stride);
+  free(warp->local);
+  warp->local = local;
+  warp->local_stride = stride;
+  return true;
+}
+
+static const Function *kernel_of(const Warp *warp) {
+  return warp->block->launch->request.kernel->function;
+}
+
+bool warp_create(Warp *warp, Block *block, uint32_t index) {
+  const Program *program = warp->program = block->launch->program;
+  const uint32_t *size = block->launch->request.block;
+  warp->block = block;
+  warp->index = index;
+  warp->rows[0] = program->constants.items;
+  FOR_ALL_LANES(lane) {
+    uint32_t thread = index * WARP_SIZE + lane;
+    warp->thread_index[0].lane[lane] = thread % size[0];
+    warp->thread_index[1].lane[lane] = thread / size[0] % size[1];
+    warp->thread_index[2].lane[lane] = thread / size[0] / size[1];
+  }
+  warp->register_files = calloc(program->functions.count, sizeof(Row *));
+  return warp->register_files &&
+         warp_reserve_registers(warp, (uint32_t)(kernel_of(warp) - program->functions.items)) &&
+         warp_reserve_local(warp, kernel_of(warp)->frame_size);
+}
+
+void warp_destroy(Warp *warp) {
+  FOR_ALL_LANES(lane) {
+    const Thread *thread = &warp->threads[lane];
+    for (uint32_t i = 0; i < thread->calls.count; i++) free(thread->calls.items[i].saved);
+    free(thread->calls.items);
+  }
+  for (uint32_t i = 0; warp->register_files && i < warp->program->functions.count; i++)
+    free(warp->register_files[i]);
+  free((void *)warp->register_files);
+  free(warp->local);
+}
+
+static void forget_undefined(Warp *warp) {
+  for (uint32_t i = 0; i < warp->program->functions.count; i++) {
+    uint32_t count = warp->program->functions.items[i].register_count;
+    if (warp->register_files[i]) memset(warp->register_files[i] + count, 0, count * sizeof(Undefined));
+  }
+  warp->offered_undefined.lanes = 0;
+  warp->tracks_undefined = false;
+}
+
+void warp_start(Warp *warp) {
+  const Function *kernel = kernel_of(warp);
+  uint32_t frame_size = kernel->frame_size;
+  warp->live = (Lanes)low_bits(warp->block->launch->block_threads - warp->index * WARP_SIZE);
+  warp->yielded = warp->turns = 0;
+  warp->budget = TURN_BUDGET;
+  warp->polled = false;
+  warp->paths[0] = (Path){&warp->program->code.items[kernel->code.first], warp->live, 0};
+  warp->path_count = 1;
+  FOR_ALL_LANES(lane) warp->local_top[lane] = frame_size;
+  if (warp->block->races) FOR_ALL_LANES(lane) warp->threads[lane].last_store = NULL;
+  if (warp->tracks_undefined) forget_undefined(warp);
+}
+
+static void add_to(Path *paths, uint32_t *count, const Instruction *next, Lanes lanes, uint32_t depth) {
+  uint32_t i = 0;
+  while (i < *count && (paths[i].next != next || paths[i].depth != depth)) i++;
+  if (i < *count)
+    paths[i].lanes |= lanes;
+  else
+    paths[(*count)++] = (Path){next, lanes, depth};
+}
+
+void warp_add_path(Warp *warp, const Instruction *next, Lanes lanes, uint32_t depth) {
+  add_to(warp->paths, &warp->path_count, next, lanes, depth);
+}
+
+void warp_park(Warp *warp, const Instruction *instruction, Lanes lanes) {
+  add_to(warp->parked, &warp->parked_count, instruction, lanes, warp->depth);
+}
+
+// Moves some lanes of a parked path past its instruction. An emptied entry is replaced by the last one.
+void warp_resume(Warp *warp, uint32_t parked, Lanes lanes) {
+  Path *path = &warp->parked[parked];
+  warp_add_path(warp, path->next + 1, lanes, path->depth);
+  path->lanes &= ~lanes;
+  if (!path->lanes) *path = warp->parked[--warp->parked_count];
+}
+
+void warp_spend_turn(Warp *warp) {
+  warp->budget -= warp->polled ? POLL_COST : 1;
+}
+
+ALWAYS_INLINE bool runs_before(const Warp *warp, const Path *a, const Path *b) {
+  bool a_yielded = !(a->lanes & ~warp->yielded), b_yielded = !(b->lanes & ~warp->yielded);
+  if (a_yielded != b_yielded) return b_yielded;
+  return a->depth != b->depth ? a->depth > b->depth : a->next < b->next;
+}
+
+// Removes the path to run next. `join` becomes the first instruction ahead of it where another path stands.
+ALWAYS_INLINE Path take_path(Warp *warp, const Instruction **join) {
+  Path *best = &warp->paths[0];
+  for (uint32_t i = 1; i < warp->path_count; i++)
+    if (runs_before(warp, &warp->paths[i], best)) best = &warp->paths[i];
+  Path path = {best->next, best->lanes, best->depth};
+  if (best != &warp->paths[--warp->path_count]) *best = warp->paths[warp->path_count];
+  if (!(path.lanes & ~warp->yielded)) warp->yielded = 0;
+  *join = NULL;
+  for (const Path *other = warp->paths; other < warp->paths + warp->path_count; other++)
+    if (other->depth == path.depth && other->next > path.next && (!*join || other->next < *join))
+      *join = other->next;
+  return path;
+}
+
+ALWAYS_INLINE void run_path(Warp *warp, Path path, const Instruction *join) {
+  const Instruction *instruction = path.next;
+  warp->depth = path.depth;
+  warp_enter_function(warp, instruction->function);
+  do {
+    Lanes enabled = path.lanes;
+    if (instruction->guard) {
+      Lanes truth = row_truth(operand_row(warp, instruction->guard));
+      enabled &= instruction->flags & FLAG_GUARD_NEGATED ? ~truth : truth;
+    }
+    if (warp->tracks_undefined && !undefined_follow(warp, instruction, path.lanes, enabled)) return;
+    if (enabled && instruction->run(warp, instruction, enabled) == FLOW_LEFT) {
+      if (enabled != path.lanes && !warp->block->failed)
+        warp_add_path(warp, instruction + 1, path.lanes & ~enabled, path.depth);
+      return;
+    }
+  } while (++instruction != join);
+  warp_add_path(warp, instruction, path.lanes, path.depth);
+}
+
+static void end_turn(Warp *warp, Lanes lanes) {
+  // A loop of plain loads may be a wait too, though a compiler would have hoisted them.
+  if (warp->polled || ++warp->turns % TURNS_BEFORE_YIELD == 0) {
+    warp->yielded |= lanes;
+    warp->block->waiting = true;
+  }
+  warp->budget = TURN_BUDGET;
+  warp->polled = false;
+}
+
+VECTORISED static void run_paths(Warp *warp) {
+  while (warp->path_count && !warp->block->failed) {
+    const Instruction *join;
+    Path path = take_path(warp, &join);
+    run_path(warp, path, join);
+    if (warp->budget > 0) continue;
+    end_turn(warp, path.lanes);
+    return;
+  }
+}
+
+void warp_run_turn(Warp *warp) {
+  run_paths(warp);
+}
