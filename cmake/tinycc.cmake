@@ -6,8 +6,7 @@ get_filename_component(tcc_library_dir ${KILN_TCC_ARCHIVE} DIRECTORY)
 find_path(KILN_TCC_RUNTIME_DIR libtcc1.a HINTS ${tcc_library_dir}/tcc REQUIRED)
 
 set(tcc_renames "")
-foreach(name open read lseek close malloc calloc realloc free exit dlsym getenv mprotect strtod strtof strtold
-             sem_init sem_wait sem_post stdout stderr environ)
+foreach(name open read lseek close realloc exit dlsym getenv stdout stderr environ)
   list(APPEND tcc_renames --redefine-sym ${name}=tcc_hook_${name})
 endforeach()
 set(KILN_TCC_PRIVATE ${PROJECT_BINARY_DIR}/libtcc-private.a)

@@ -58,6 +58,21 @@ void library_close(void *library) {
   if (library) dlclose(library);
 }
 
+static const struct link_map *map_of(void *library) {
+  struct link_map *map = NULL;
+  return library && dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 ? map : NULL;
+}
+
+void library_keep(void *library) {
+  const struct link_map *map = map_of(library);
+  if (map) library_close(dlopen(map->l_name, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE));
+}
+
+void *library_base(void *library) {
+  const struct link_map *map = map_of(library);
+  return map ? (void *)map->l_addr : NULL;
+}
+
 bool library_own_path(char path[FILE_PATH_SIZE]) {
   Dl_info found;
   struct link_map *map = NULL;

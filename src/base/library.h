@@ -17,6 +17,12 @@ void *library_open_bytes(const void *image, size_t size, error_info *error);
 void *library_symbol(void *library, const char *name);
 void library_close(void *library);
 
+/* Keeps the library mapped even after its last close. */
+void library_keep(void *library);
+
+/* The address that the library's own addresses count from. */
+void *library_base(void *library);
+
 /* The file that holds Kiln's own code: the library or the executable. */
 bool library_own_path(char path[FILE_PATH_SIZE]);
 

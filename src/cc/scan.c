@@ -1,0 +1,301 @@
+#include "cc/scan.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const struct {
+  uint8_t kind;
+  const char *words;
+} keywords[] = {
+    {KEYWORD_TYPEDEF, "typedef "},
+    {KEYWORD_EXTERN, "extern "},
+    {KEYWORD_STATIC, "static "},
+    {KEYWORD_INLINE, "inline __inline __inline__ "},
+    {KEYWORD_RECORD, "struct union "},
+    {KEYWORD_ENUM, "enum "},
+    {KEYWORD_ATTRIBUTE, "__attribute__ __attribute "},
+    {KEYWORD_ALIGNAS, "_Alignas "},
+    {KEYWORD_GROUP, "asm __asm __asm__ typeof __typeof __typeof__ sizeof _Static_assert _Atomic "},
+    {KEYWORD_LENGTH, "__kiln_len "},
+    {KEYWORD_OTHER, "void char short int long float double signed unsigned const volatile __extension__ "},
+};
+
+typedef struct scanner {
+  scanned_unit *unit;
+  token *tokens;
+  bool is_cplusplus, out_of_memory;
+} scanner;
+
+static name_entry *find_slot(const scanned_unit *unit, const char *name, size_t length) {
+  uint32_t hash = 2166136261u;
+  for (size_t i = 0; i < length; i++) hash = (hash ^ (unsigned char)name[i]) * 16777619u;
+  for (size_t at = hash;; at++) {
+    name_entry *entry = &unit->names[at & (unit->name_capacity - 1)];
+    if (!entry->span.length) return entry;
+    if (entry->span.length == length && memcmp(unit->list.text + entry->span.start, name, length) == 0) return entry;
+  }
+}
+
+const name_entry *scan_find(const scanned_unit *unit, const char *name, size_t length) {
+  const name_entry *entry = find_slot(unit, name, length);
+  return entry->span.length ? entry : NULL;
+}
+
+static bool resize_names(scanned_unit *unit, size_t capacity) {
+  name_entry *old = unit->names, *names = calloc(capacity, sizeof *names);
+  size_t old_capacity = unit->name_capacity;
+  if (!names) return false;
+  unit->names = names;
+  unit->name_capacity = capacity;
+  for (size_t i = 0; i < old_capacity; i++) {
+    if (old[i].span.length) *find_slot(unit, unit->list.text + old[i].span.start, old[i].span.length) = old[i];
+  }
+  free(old);
+  return true;
+}
+
+static uint8_t classify(const scanner *s, const char *name, size_t length) {
+  char word[20];
+  if (length > sizeof word - 2) return TOKEN_NAME;
+  memcpy(word, name, length);
+  memcpy(word + length, " ", 2);
+  if (s->is_cplusplus && strcmp(word, "namespace ") == 0) return KEYWORD_NAMESPACE;
+  if (s->is_cplusplus && strcmp(word, "class ") == 0) return KEYWORD_RECORD;
+  for (size_t i = 0; i < sizeof keywords / sizeof *keywords; i++) {
+    for (const char *at = keywords[i].words; (at = strstr(at, word)); at++) {
+      if (at == keywords[i].words || at[-1] == ' ') return keywords[i].kind;
+    }
+  }
+  return TOKEN_NAME;
+}
+
+static name_entry *entry_of(const scanner *s, uint32_t index) {
+  text_span span = s->tokens[index].span;
+  return find_slot(s->unit, s->unit->list.text + span.start, span.length);
+}
+
+static bool intern_names(scanner *s) {
+  scanned_unit *unit = s->unit;
+  for (uint32_t i = 1; s->tokens[i].kind != TOKEN_END; i++) {
+    if (s->tokens[i].kind != TOKEN_NAME) continue;
+    if (2 * unit->name_count >= unit->name_capacity && !resize_names(unit, 4 * unit->name_capacity)) return false;
+    name_entry *entry = entry_of(s, i);
+    if (!entry->span.length) {
+      entry->span = s->tokens[i].span;
+      entry->kind = classify(s, unit->list.text + entry->span.start, entry->span.length);
+      unit->name_count++;
+    }
+    s->tokens[i].kind = entry->kind;
+  }
+  return true;
+}
+
+static void add(scanner *s, buffer *list, const void *item, size_t size) {
+  if (!buffer_append(list, item, size)) s->out_of_memory = true;
+}
+
+static bool spells(const scanner *s, uint32_t index, const char *word) {
+  text_span span = s->tokens[index].span;
+  return span.length == strlen(word) && memcmp(s->unit->list.text + span.start, word, span.length) == 0;
+}
+
+static void add_blanks(scanner *s, buffer *list, uint32_t first, uint32_t last) {
+  for (uint32_t i = first; i <= last; i++) add(s, list, &s->tokens[i].span, sizeof(text_span));
+}
+
+static void add_mention(scanner *s, uint32_t index, name_use use) {
+  name_entry *entry = entry_of(s, index);
+  mention added = {(uint32_t)(s->unit->declarations.size / sizeof(declaration)), entry->last[use]};
+  add(s, &s->unit->mentions, &added, sizeof added);
+  if (!s->out_of_memory) entry->last[use] = (uint32_t)(s->unit->mentions.size / sizeof added);
+}
+
+static bool starts_group(const scanner *s, uint32_t index) {
+  int kind = s->tokens[index].kind;
+  return kind >= KEYWORD_ATTRIBUTE && kind <= KEYWORD_LENGTH && s->tokens[index + 1].kind == '(';
+}
+
+static uint32_t skip_groups(const scanner *s, uint32_t index) {
+  while (starts_group(s, index)) index = s->tokens[index + 1].partner + 1;
+  return index;
+}
+
+/* After struct, union or enum at `index`: the tag's token or 0, and the opening brace's token or 0. */
+static uint32_t find_tag_body(const scanner *s, uint32_t index, uint32_t *tag) {
+  index = skip_groups(s, index + 1);
+  *tag = s->tokens[index].kind == TOKEN_NAME ? index++ : 0;
+  if (s->is_cplusplus && s->tokens[index].kind == ':') {
+    while (s->tokens[index].kind != TOKEN_END && !strchr("{;()", s->tokens[index].kind)) index++;
+  }
+  return s->tokens[index].kind == '{' ? index : 0;
+}
+
+/* __attribute__((name, name(arguments))) */
+static void note_attributes(scanner *s, uint32_t index, bool in_body, bool in_enum) {
+  if (s->tokens[index + 1].kind != '(' || s->tokens[index + 2].kind != '(') return;
+  for (uint32_t i = index + 3; i < s->tokens[index + 2].partner; i++) {
+    if (s->tokens[i].kind == '(') i = s->tokens[i].partner;
+    if (s->tokens[i].kind < TOKEN_NAME) continue;
+    add(s, &s->unit->attributes, &i, sizeof i);
+    if (in_body && (spells(s, i, "aligned") || spells(s, i, "__aligned__"))) s->unit->aligns_a_local = true;
+    if (in_enum && (spells(s, i, "packed") || spells(s, i, "__packed__"))) s->unit->packs_an_enum = true;
+  }
+}
+
+static bool is_long_double(const scanner *s, uint32_t index, bool in_body) {
+  const token *t = &s->tokens[index];
+  if (t->kind == KEYWORD_OTHER) return in_body && spells(s, index, "double") && spells(s, index - 1, "long");
+  const char *text = s->unit->list.text + t->span.start;
+  return t->kind == TOKEN_NUMBER && (text[t->span.length - 1] | 32) == 'l' &&
+         strspn(text, text[1] == 'x' ? "0123456789abcdefABCDEFxuUlL" : "0123456789uUlL") < t->span.length;
+}
+
+/* What is looked for everywhere, bodies included. */
+static void note_tokens(scanner *s, uint32_t first, uint32_t end, bool in_body) {
+  uint32_t enum_until = 0, tag;
+  for (uint32_t i = first; i < end; i++) {
+    int kind = s->tokens[i].kind;
+    if (kind == KEYWORD_ENUM) {
+      uint32_t body = find_tag_body(s, i, &tag);
+      if (body) enum_until = skip_groups(s, s->tokens[body].partner + 1);
+    } else if (kind == KEYWORD_ATTRIBUTE) {
+      note_attributes(s, i, in_body, i < enum_until);
+    } else if (kind == KEYWORD_LENGTH && starts_group(s, i)) {
+      add_blanks(s, &s->unit->blanks, i, s->tokens[i + 1].partner);
+    } else if (kind == KEYWORD_ALIGNAS && in_body) {
+      s->unit->aligns_a_local = true;
+    } else if (kind == TOKEN_NAME && in_body) {
+      entry_of(s, i)->in_body = true;
+    } else if (is_long_double(s, i, in_body)) {
+      s->unit->has_long_double_code = true;
+    }
+  }
+}
+
+/* A parameter's first bound, as in `float a[n]`, does not change its type. */
+static void note_bound(scanner *s, uint32_t open) {
+  uint32_t close = s->tokens[open].partner;
+  int before = s->tokens[open - 1].kind, after = s->tokens[skip_groups(s, close + 1)].kind;
+  if (before != ')' && before != ']' && (after == ',' || after == ')' || after == '['))
+    add_blanks(s, &s->unit->bounds, open + 1, close - 1);
+}
+
+static void index_declaration(scanner *s, const declaration *d) {
+  name_use use = d->flags & DECLARATION_TYPEDEF ? USE_TYPEDEF : USE_OTHER;
+  uint32_t braces_until = 0, parentheses_until = 0, tag;
+  for (uint32_t i = d->first; (i = skip_groups(s, i)) < d->end; i++) {
+    const token *t = &s->tokens[i];
+    if (t->kind == KEYWORD_RECORD || t->kind == KEYWORD_ENUM) {
+      if (find_tag_body(s, i, &tag) && tag) add_mention(s, tag, USE_TAG);
+    } else if (t->kind == '{' && i > braces_until) {
+      braces_until = t->partner;
+    } else if (t->kind == '(' && i > parentheses_until) {
+      parentheses_until = t->partner;
+    } else if (t->kind == '[') {
+      if (i < parentheses_until && !(d->flags & DECLARATION_INITIALIZED)) note_bound(s, i);
+      i = t->partner;
+    } else if (t->kind == TOKEN_NAME && i > braces_until && t[1].kind != '*' && t[1].kind != TOKEN_NAME) {
+      if (use == USE_TYPEDEF || t[1].kind == '(' || (t[-1].kind == '(' && t[1].kind == ')')) add_mention(s, i, use);
+    }
+  }
+}
+
+static void add_static_locals(scanner *s, uint32_t body) {
+  for (uint32_t i = body; i < s->tokens[body].partner; i++) {
+    if (s->tokens[i].kind != KEYWORD_STATIC) continue;
+    declaration local = {i, i, DECLARATION_LOCAL | DECLARATION_STATIC};
+    while (s->tokens[local.first - 1].kind >= KEYWORD_OTHER) local.first--;
+    for (; !strchr(";})]", s->tokens[i].kind); i++) {
+      if (s->tokens[i].partner > i) i = s->tokens[i].partner;
+    }
+    local.end = i;
+    add(s, &s->unit->declarations, &local, sizeof local);
+  }
+}
+
+/* `f(a, b) int a;` */
+static bool is_old_style(const scanner *s, uint32_t open) {
+  uint32_t close = s->tokens[open].partner;
+  int after = s->tokens[close + 1].kind;
+  if (s->is_cplusplus || close == open + 1 || s->tokens[open - 1].kind != TOKEN_NAME) return false;
+  for (uint32_t i = open + 1; i < close; i++) {
+    if (s->tokens[i].kind != ((i - open) % 2 ? TOKEN_NAME : ',')) return false;
+  }
+  return after == TOKEN_NAME || after == KEYWORD_RECORD || after == KEYWORD_ENUM || after == KEYWORD_OTHER;
+}
+
+/* Sets the declaration's end and flags. */
+static void measure_declaration(const scanner *s, declaration *d) {
+  uint32_t i = d->first, tag, after_tag = 0;
+  for (; (i = skip_groups(s, i)), s->tokens[i].kind != TOKEN_END && s->tokens[i].kind != '}'; i++) {
+    int kind = s->tokens[i].kind;
+    if (kind == ';' && !(d->flags & DECLARATION_OLD_STYLE)) break;
+    if (kind == '{' && !(d->flags & DECLARATION_INITIALIZED)) {
+      d->flags |= DECLARATION_BODY;
+      break;
+    }
+    if (kind >= KEYWORD_TYPEDEF && kind <= KEYWORD_INLINE) d->flags |= 1u << (kind - KEYWORD_TYPEDEF);
+    if (kind == '=' && !spells(s, i - 1, "operator")) d->flags |= DECLARATION_INITIALIZED;
+    if (kind == '(' && is_old_style(s, i)) d->flags |= DECLARATION_OLD_STYLE;
+    if (kind == KEYWORD_RECORD || kind == KEYWORD_ENUM) {
+      uint32_t body = find_tag_body(s, i, &tag);
+      i = body ? body : tag ? tag : i;
+      after_tag = skip_groups(s, (body ? s->tokens[body].partner : i) + 1);
+    }
+    if (s->tokens[i].partner > i) i = s->tokens[i].partner;
+  }
+  d->end = i;
+  if (i == after_tag) d->flags |= DECLARATION_TAG_ONLY;
+}
+
+/* Returns the token after the declaration. */
+static uint32_t scan_declaration(scanner *s, uint32_t first, uint32_t flags) {
+  declaration d = {first, first, flags};
+  measure_declaration(s, &d);
+  note_tokens(s, d.first, d.end, false);
+  index_declaration(s, &d);
+  if (d.end > d.first) add(s, &s->unit->declarations, &d, sizeof d);
+  if (!(d.flags & DECLARATION_BODY)) return d.end + (s->tokens[d.end].kind == ';');
+  note_tokens(s, d.end, s->tokens[d.end].partner, true);
+  if (!s->is_cplusplus) add_static_locals(s, d.end);
+  return s->tokens[d.end].partner + 1;
+}
+
+/* Scans up to the closing brace or the end. It recurses only as deep as braces nest. */
+static void scan_scope(scanner *s, uint32_t i, uint32_t flags) {
+  while (s->tokens[i].kind != TOKEN_END && s->tokens[i].kind != '}') {
+    uint32_t own_flags = flags, start = i;
+    if (s->tokens[i].kind == KEYWORD_EXTERN && s->tokens[i + 1].kind == TOKEN_STRING) {
+      own_flags = spells(s, i + 1, "\"C\"") ? DECLARATION_C_LINKAGE : 0;
+      start = i + 2;
+    } else if (s->tokens[i + (s->tokens[i].kind == KEYWORD_INLINE)].kind == KEYWORD_NAMESPACE) {
+      while (!strchr("{};", s->tokens[start].kind)) start++;
+    }
+    if (start > i && s->tokens[start].kind == '{') {
+      scan_scope(s, start + 1, own_flags);
+      i = s->tokens[start].partner + 1;
+    } else {
+      i = scan_declaration(s, start, own_flags);
+    }
+  }
+}
+
+bool scan_run(scanned_unit *unit, const char *text, size_t size, bool is_cplusplus, error_info *error) {
+  *unit = (scanned_unit){0};
+  if (!lexer_run(&unit->list, text, size, is_cplusplus, error)) return false;
+  scanner s = {unit, (token *)unit->list.tokens.data, is_cplusplus, false};
+  if (!resize_names(unit, size < 4096 ? 128 : 4096) || !intern_names(&s)) return error_no_memory(error);
+  scan_scope(&s, 1, 0);
+  return !s.out_of_memory || error_no_memory(error);
+}
+
+void scan_free(scanned_unit *unit) {
+  lexer_free(&unit->list);
+  buffer_free(&unit->declarations);
+  buffer_free(&unit->mentions);
+  buffer_free(&unit->attributes);
+  buffer_free(&unit->blanks);
+  buffer_free(&unit->bounds);
+  free(unit->names);
+  *unit = (scanned_unit){0};
+}

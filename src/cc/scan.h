@@ -1,0 +1,75 @@
+/* Splits a preprocessed unit into its top-level declarations and indexes them by name, without parsing any.
+ * The Lua parser then reads only those that matter, which keeps system headers nearly free. */
+#ifndef KILN_CC_SCAN_H
+#define KILN_CC_SCAN_H
+
+#include "cc/lexer.h"
+
+enum {
+  KEYWORD_TYPEDEF = TOKEN_FIRST_KEYWORD,
+  KEYWORD_EXTERN,
+  KEYWORD_STATIC,
+  KEYWORD_INLINE,
+  KEYWORD_RECORD, /* struct, union */
+  KEYWORD_ENUM,
+  KEYWORD_NAMESPACE,
+  KEYWORD_ATTRIBUTE,
+  KEYWORD_ALIGNAS,
+  KEYWORD_GROUP, /* others that take parentheses which are no parameter list: asm, typeof, sizeof, throw */
+  KEYWORD_LENGTH, /* what KILN_LEN expands to */
+  KEYWORD_OTHER
+};
+
+enum {
+  DECLARATION_TYPEDEF = 1,
+  DECLARATION_EXTERN = 2,
+  DECLARATION_STATIC = 4,
+  DECLARATION_INLINE = 8,
+  DECLARATION_BODY = 16,
+  DECLARATION_INITIALIZED = 32,
+  DECLARATION_TAG_ONLY = 64,   /* declares a struct, union or enum and nothing else */
+  DECLARATION_C_LINKAGE = 128, /* C++ only */
+  DECLARATION_OLD_STYLE = 256,
+  DECLARATION_LOCAL = 512 /* a static variable inside a function */
+};
+
+/* Tokens `first` up to `end`, which leaves out the body or the semicolon. */
+typedef struct declaration {
+  uint32_t first, end;
+  uint32_t flags;
+} declaration;
+
+/* How a name is used. A tag is indexed where it is defined, other names wherever they might be declared. */
+typedef enum name_use { USE_TYPEDEF, USE_TAG, USE_OTHER, USE_COUNT } name_use;
+
+typedef struct name_entry {
+  text_span span;
+  uint8_t kind;
+  bool in_body;
+  uint32_t last[USE_COUNT]; /* the newest mention, counted from 1 */
+} name_entry;
+
+typedef struct mention {
+  uint32_t declaration, previous;
+} mention;
+
+typedef struct scanned_unit {
+  token_list list;
+  buffer declarations; /* of declaration */
+  buffer mentions;     /* of mention */
+  buffer attributes;   /* of uint32_t: the token of each attribute's name */
+  buffer blanks;       /* of text_span: KILN_LEN annotations, which no compiler may see */
+  buffer bounds;       /* of text_span: bounds of array parameters, which TinyCC may not see */
+  name_entry *names;
+  size_t name_count, name_capacity;
+  bool aligns_a_local, packs_an_enum, has_long_double_code;
+} scanned_unit;
+
+/* `text` ends with a NUL and must outlive the unit. Free the unit even on failure. */
+bool scan_run(scanned_unit *unit, const char *text, size_t size, bool is_cplusplus, error_info *error);
+void scan_free(scanned_unit *unit);
+
+/* Returns null for a name that the unit never uses. */
+const name_entry *scan_find(const scanned_unit *unit, const char *name, size_t length);
+
+#endif

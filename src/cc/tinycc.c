@@ -1,0 +1,159 @@
+#include "cc/tinycc.h"
+
+#include <fpu_control.h>
+#include <libtcc.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "base/mapping.h"
+#include "cc/tcc_hooks.h"
+
+enum { LARGEST_OUTPUT = 256 << 20 };
+
+/* One job's inputs and results. */
+typedef struct run {
+  tinycc_job *job;
+  int output_type;
+  bool (*finish)(struct run *, TCCState *);
+  buffer *output;
+  const char *object_path;
+  tinycc_code *code;
+  char *const *names;
+  void **addresses;
+  size_t unit; /* the one being read */
+  tinycc_job outer; /* the caller's own callbacks */
+} run;
+
+static pthread_mutex_t lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+
+static void add_message(void *user, const char *message) {
+  buffer *messages = &((tinycc_job *)user)->messages;
+  if (buffer_append(messages, message, strlen(message))) buffer_append(messages, "\n", 1);
+}
+
+static ssize_t add_output(void *user, const char *bytes, size_t size) {
+  buffer *output = ((run *)user)->output;
+  if (!output) return (ssize_t)size;
+  if (output->size + size <= LARGEST_OUTPUT && buffer_append(output, bytes, size)) return (ssize_t)size;
+  tcc_hooks_session->limit = "the code expands past the limit of 256 MiB";
+  return 0;
+}
+
+/* Units are read as files so that the hooks can pace them. The name has no folder, because TinyCC would put
+ * that before every name in a #line. */
+static const char unit_name[] = "<unit>.c";
+
+static const char *read_file(void *user, const char *path, size_t *size) {
+  const run *r = user;
+  if (strcmp(path, unit_name) != 0) return r->outer.read(r->outer.user, path, size);
+  *size = strlen(r->job->units[r->unit]);
+  return r->job->units[r->unit];
+}
+
+static void *resolve_symbol(void *user, const char *name) {
+  const run *r = user;
+  return r->outer.resolve(r->outer.user, name);
+}
+
+static bool compile(run *r, TCCState *state) {
+  tinycc_job *job = r->job;
+  tcc_set_lib_path(state, "/<kiln>/tcc");
+  tcc_set_error_func(state, job, add_message);
+  tcc_set_options(state, job->options);
+  tcc_add_library_path(state, "/<kiln>/tcc");
+  for (char *const *folder = job->include_dirs; folder && *folder; folder++) tcc_add_include_path(state, *folder);
+  for (char *const *folder = job->system_dirs; folder && *folder; folder++) tcc_add_sysinclude_path(state, *folder);
+  tcc_set_output_type(state, r->output_type);
+  for (r->unit = 0; job->units && job->units[r->unit]; r->unit++) {
+    if (tcc_add_file(state, unit_name) < 0) return false;
+  }
+  for (char *const *object = job->objects; object && *object; object++) {
+    if (tcc_add_file(state, *object) < 0) return false;
+  }
+  return !r->finish || r->finish(r, state);
+}
+
+/* On the few errors where libtcc would exit, its state is given up rather than freed. */
+static bool run_session(run *r, tcc_session *session) {
+  if (setjmp(session->on_exit)) return false;
+  TCCState *state = tcc_new();
+  bool ok = state && compile(r, state);
+  if (state && !(r->code && r->code->state)) tcc_delete(state);
+  return ok;
+}
+
+/* TinyCC folds double constants in long double, and rounding twice can change the last bit. It also reads
+ * numbers by the locale. */
+static bool run_in_c_environment(run *r, tcc_session *session) {
+  locale_t c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0), previous = uselocale(c_locale);
+  fpu_control_t saved, folding = r->job->has_long_double ? _FPU_DEFAULT : (_FPU_DEFAULT & ~_FPU_EXTENDED) | _FPU_DOUBLE;
+  _FPU_GETCW(saved);
+  _FPU_SETCW(folding);
+  bool ok = run_session(r, session);
+  _FPU_SETCW(saved);
+  uselocale(previous);
+  if (c_locale) freelocale(c_locale);
+  return ok;
+}
+
+static bool run_job(run *r) {
+  if (pthread_mutex_lock(&lock)) {
+    add_message(r->job, "tcc: error: cannot compile from inside another compilation");
+    return false;
+  }
+  r->outer = *r->job;
+  tinycc_job hooked = {.user = r, .read = read_file, .resolve = resolve_symbol};
+  tcc_session session = {.job = &hooked, .stack_start = __builtin_frame_address(0)};
+  tcc_hooks_session = &session;
+  tcc_hook_stdout = fopencookie(r, "w", (cookie_io_functions_t){.write = add_output});
+  bool ok = tcc_hook_stdout && run_in_c_environment(r, &session);
+  if (tcc_hook_stdout) fclose(tcc_hook_stdout);
+  tcc_hooks_session = NULL;
+  pthread_mutex_unlock(&lock);
+  if (!session.limit) return ok;
+  r->job->past_limit = true;
+  buffer_free(&r->job->messages);
+  add_message(r->job, session.limit);
+  return false;
+}
+
+bool tinycc_preprocess(tinycc_job *job, buffer *output) {
+  return run_job(&(run){.job = job, .output_type = TCC_OUTPUT_PREPROCESS, .output = output});
+}
+
+static bool write_object(run *r, TCCState *state) {
+  return tcc_output_file(state, r->object_path) == 0;
+}
+
+bool tinycc_make_object(tinycc_job *job, const char *path) {
+  return run_job(&(run){.job = job, .output_type = TCC_OUTPUT_OBJ, .finish = write_object, .object_path = path});
+}
+
+static bool place_in_memory(run *r, TCCState *state) {
+#ifdef TCC_RELOCATES_INTO
+  int size = tcc_relocate(state, NULL);
+  if (size < 0) return false;
+  r->code->size = (size_t)size + 1;
+  r->code->memory = mapping_allocate(r->code->size);
+  if (!r->code->memory) add_message(r->job, "tcc: error: not enough memory");
+  if (!r->code->memory || tcc_relocate(state, r->code->memory) < 0) return false;
+#else
+  if (tcc_relocate(state) < 0) return false;
+  r->code->state = state;
+#endif
+  for (size_t i = 0; r->names[i]; i++) r->addresses[i] = tcc_get_symbol(state, r->names[i]);
+  return true;
+}
+
+bool tinycc_link(tinycc_job *job, tinycc_code *code, char *const *names, void **addresses) {
+  *code = (tinycc_code){0};
+  run r = {.job = job, .output_type = TCC_OUTPUT_MEMORY, .finish = place_in_memory, .code = code, .names = names,
+           .addresses = addresses};
+  return run_job(&r);
+}
+
+void tinycc_release(tinycc_code *code) {
+  mapping_free(code->memory, code->size);
+  if (code->state) tcc_delete(code->state);
+  *code = (tinycc_code){0};
+}

@@ -1,0 +1,41 @@
+/* TinyCC in memory. It keeps its state in globals, so one job runs at a time in the process. */
+#ifndef KILN_CC_TINYCC_H
+#define KILN_CC_TINYCC_H
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+typedef struct tinycc_job {
+  const char *options;       /* as on TinyCC's command line; never text from a user */
+  char *const *include_dirs; /* this and the next three are null-ended, or null */
+  char *const *system_dirs;
+  char *const *units; /* source texts */
+  char *const *objects;
+  bool has_long_double; /* constants must fold in extended precision */
+
+  void *user;
+  /* The bytes of a file, valid until the job ends; null sends TinyCC to the disk. */
+  const char *(*read)(void *user, const char *path, size_t *size);
+  /* The address of a symbol that the units do not define, or null. */
+  void *(*resolve)(void *user, const char *name);
+
+  buffer messages; /* errors and warnings, a line each; the caller frees it */
+  bool past_limit; /* the source was refused for its size or depth */
+} tinycc_job;
+
+/* Linked code in executable memory. */
+typedef struct tinycc_code {
+  void *memory;
+  size_t size;
+  void *state; /* newer TinyCC owns the memory itself, so its state is kept */
+} tinycc_code;
+
+/* Each returns false when the job's messages hold an error. */
+bool tinycc_preprocess(tinycc_job *job, buffer *output);
+bool tinycc_make_object(tinycc_job *job, const char *path);
+/* Also looks up the null-ended `names`; one that is not defined gives null. */
+bool tinycc_link(tinycc_job *job, tinycc_code *code, char *const *names, void **addresses);
+
+void tinycc_release(tinycc_code *code);
+
+#endif
