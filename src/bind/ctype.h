@@ -51,6 +51,7 @@ typedef struct ctype {
   const struct ctype *target; /* a pointer's target, an array's element, a function's result */
   bool is_const;              /* the target is const */
   int64_t count;              /* an array's elements, or -1 when unknown */
+  bool has_overlap;           /* some fields share their bytes */
   int member_count;
   const cmember *members;
   int stub; /* which of the unit's stubs turns a call of this function type into a callback, or 0 */
@@ -59,5 +60,21 @@ typedef struct ctype {
 /* Pushes the userdata that owns the graph for the description at `index`, and returns the graph's root. The
  * value at `keep`, unless that is 0, lives as long as the graph. */
 const ctype *ctype_push(lua_State *L, int index, int keep);
+
+/* That userdata's user values. The pins keep alive what has been stored into memory that C owns. */
+enum { CTYPE_DESCRIPTIONS = 1, CTYPE_KEEP, CTYPE_PINS, CTYPE_USER_VALUES = CTYPE_PINS };
+
+/* The Lua integers that so many bits hold. All 64 bits take any, bit for bit. */
+void ctype_range(int bits, bool is_signed, int64_t *min, int64_t *max);
+
+bool ctype_is_byte(const ctype *type);
+
+/* Whether memory that holds one type may be used as the other. */
+bool ctype_matches(const ctype *a, const ctype *b);
+
+/* These return null when there is none. A stub is looked up in `entries` of what the graph at `owner` keeps.
+ */
+const cmember *ctype_find_member(const ctype *record, const char *name);
+void *ctype_stub(lua_State *L, int owner, int stub);
 
 #endif

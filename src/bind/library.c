@@ -33,8 +33,10 @@ static int lua_library_base(lua_State *L) {
 }
 
 static void **push_library(lua_State *L) {
-  static const luaL_Reg methods[] = {
-      {"symbol", lua_library_symbol}, {"base", lua_library_base}, {"__gc", lua_library_release}, {NULL, NULL}};
+  static const luaL_Reg methods[] = {{"symbol", lua_library_symbol},
+                                     {"base", lua_library_base},
+                                     {"__gc", lua_library_release},
+                                     {NULL, NULL}};
   return bind_new_object(L, sizeof(void *), 0, "kiln.library", methods);
 }
 
@@ -67,8 +69,8 @@ static elf_image check_image(lua_State *L) {
   return image;
 }
 
-/* load(image, resolve) -> a private copy of a shared library, and its extent. resolve(name) may give an address
- * for each undefined symbol; the dynamic linker finds the rest. */
+/* load(image, resolve) -> a private copy of a shared library, and its extent. resolve(name) may give an
+ * address for each undefined symbol; the dynamic linker finds the rest. */
 static int lua_library_load(lua_State *L) {
   elf_image image;
   error_info error;
@@ -122,7 +124,8 @@ static int lua_library_data(lua_State *L) {
   lua_newtable(L);
   for (size_t i = 1; i < image.symbol_count; i++) {
     image_symbol symbol = image_get_symbol(&image, i);
-    const char *bytes = strncmp(symbol.name, prefix, strlen(prefix)) ? NULL : image_symbol_bytes(&image, &symbol);
+    const char *bytes =
+        strncmp(symbol.name, prefix, strlen(prefix)) ? NULL : image_symbol_bytes(&image, &symbol);
     if (!bytes) continue;
     lua_pushlstring(L, bytes, symbol.size);
     lua_setfield(L, -2, symbol.name);

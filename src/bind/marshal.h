@@ -1,5 +1,6 @@
 /* Lua values to C values and back, with every check. C functions, kernels, fields and globals all come
- * through here. Temporary copies are userdata left on the Lua stack, so an error leaks nothing. */
+ * through here. Temporary copies are userdata, so an error leaks nothing. marshal_arguments and marshal_store
+ * each leave one value on the Lua stack, which must live for as long as the C values are used. */
 #ifndef KILN_BIND_MARSHAL_H
 #define KILN_BIND_MARSHAL_H
 
@@ -14,6 +15,17 @@ typedef union slot {
   void *p;
 } slot;
 
+/* Whether a value of the type is passed by a pointer in its slot. */
+static inline bool marshal_is_indirect(const ctype *type) {
+  return type->kind == CTYPE_RECORD || type->size > sizeof(slot);
+}
+
+/* Whether the type is a Lua float: half-precision records count. */
+static inline bool marshal_is_number(const ctype *type) {
+  bool is_half = type->kind == CTYPE_RECORD && type->size == 2 && dtype_kind_of(type->dtype) == KIND_FLOAT;
+  return type->kind == CTYPE_FLOAT || is_half;
+}
+
 /* Set the first five fields and zero the rest. */
 typedef struct marshal {
   lua_State *L;
@@ -27,6 +39,7 @@ typedef struct marshal {
 
   struct call *call;               /* the C call being prepared, if it is one */
   const struct marshal_step *step; /* where in the arguments we are */
+  int pins;                        /* stack index of a table of what the C values point into, or of nil */
 } marshal;
 
 /* Fills one slot for each of the function type's parameters from the `count` Lua values at `first`, and

@@ -9,6 +9,7 @@
 
 #include "base/cpu.h"
 #include "bind/embedded.h"
+#include "cc/fault.h"
 
 enum { MAX_THREADS = 1024 };
 enum { STATE_LOADED = 1, STATE_ENVIRONMENT, STATE_CACHE_DIR, STATE_USER_VALUES = STATE_CACHE_DIR };
@@ -157,6 +158,8 @@ static int choose_thread_count(lua_State *L) {
 
 static int state_gc(lua_State *L) {
   bind_state *state = lua_touserdata(L, 1);
+  if (state->captures_faults) fault_uninstall();
+  state->captures_faults = false;
   pool_free(state->pool);
   state->pool = NULL;
   return 0;
@@ -179,5 +182,7 @@ bind_state *bind_install(lua_State *L, const kiln_options *options) {
   push_environment(L);
   lua_setiuservalue(L, -2, STATE_ENVIRONMENT);
   lua_rawsetp(L, LUA_REGISTRYINDEX, &state_key);
+  state->captures_faults = state->options.capture_faults;
+  if (state->captures_faults) fault_install();
   return state;
 }

@@ -17,6 +17,9 @@ typedef struct bind_state {
   const void *value_metatable;  /* the same for C values and pointers */
   atomic_bool builds_finished;  /* a background build awaits collection */
   atomic_bool cancelled;        /* this is a background state whose job is no longer wanted */
+  atomic_bool callback_refused; /* a callback was called where Lua cannot run, and no error has said so yet */
+  bool captures_faults;
+  bool can_peek;         /* bind/peek.h understands this Lua */
   int callbacks_running; /* Lua callbacks in progress, under which C callers still hold their arguments */
   struct bind_tensors *tensors;
   struct bind_cuda *cuda;

@@ -1,4 +1,5 @@
-/* kiln.core.unit: a scanned translation unit, for the declaration parser. Declarations are numbered from 1. */
+/* kiln.core.unit: a scanned translation unit, for the declaration parser. Declarations are numbered from 1.
+ */
 #include <string.h>
 
 #include "bind/state.h"
@@ -22,7 +23,8 @@ static const token *token_at(const scanned_unit *unit, uint32_t index) {
 
 static const declaration *check_declaration(lua_State *L, const scanned_unit *unit) {
   lua_Integer number = luaL_checkinteger(L, 2);
-  luaL_argcheck(L, number >= 1 && (size_t)number <= unit->declarations.size / sizeof(declaration), 2, "out of range");
+  luaL_argcheck(L, number >= 1 && (size_t)number <= unit->declarations.size / sizeof(declaration), 2,
+                "out of range");
   return (const declaration *)unit->declarations.data + number - 1;
 }
 
@@ -43,7 +45,8 @@ static int unit_files(lua_State *L) {
 
 static bool may_define_something(uint32_t flags) {
   if (flags & DECLARATION_BODY) return !(flags & (DECLARATION_STATIC | DECLARATION_INLINE));
-  return flags & DECLARATION_INITIALIZED || !(flags & (DECLARATION_TYPEDEF | DECLARATION_EXTERN | DECLARATION_TAG_ONLY));
+  return flags & DECLARATION_INITIALIZED ||
+         !(flags & (DECLARATION_TYPEDEF | DECLARATION_EXTERN | DECLARATION_TAG_ONLY));
 }
 
 /* A macro can carry a declaration's first token in from another file, so its last one decides. */
@@ -51,8 +54,8 @@ static const token *place_of(const scanned_unit *unit, const declaration *d) {
   return token_at(unit, d->end - 1);
 }
 
-/* unit:declarations(files, definitions) -> every one in the set of file positions and, if `definitions`, those
- * elsewhere that may define a function or a variable */
+/* unit:declarations(files, definitions) -> every one in the set of file positions and, if `definitions`,
+ * those elsewhere that may define a function or a variable */
 static int unit_declarations(lua_State *L) {
   const scanned_unit *unit = check_unit(L);
   const declaration *all = (const declaration *)unit->declarations.data;
@@ -179,11 +182,16 @@ static int unit_release(lua_State *L) {
 
 /* scan(text, is_cplusplus) -> a closable unit; or nil, the reason, and whether that is a limit */
 static int unit_scan(lua_State *L) {
-  static const luaL_Reg methods[] = {{"files", unit_files},       {"declarations", unit_declarations},
-                                     {"about", unit_about},       {"tokens", unit_tokens},
-                                     {"find", unit_find},         {"called", unit_called},
-                                     {"features", unit_features}, {"text", unit_text},
-                                     {"__close", unit_release},   {"__gc", unit_release},
+  static const luaL_Reg methods[] = {{"files", unit_files},
+                                     {"declarations", unit_declarations},
+                                     {"about", unit_about},
+                                     {"tokens", unit_tokens},
+                                     {"find", unit_find},
+                                     {"called", unit_called},
+                                     {"features", unit_features},
+                                     {"text", unit_text},
+                                     {"__close", unit_release},
+                                     {"__gc", unit_release},
                                      {NULL, NULL}};
   size_t size;
   const char *text = luaL_checklstring(L, 1, &size);
@@ -209,9 +217,9 @@ int bind_open_unit(lua_State *L) {
   static const struct {
     const char *name;
     int value;
-  } constants[] = {{"TYPEDEF", DECLARATION_TYPEDEF}, {"STATIC", DECLARATION_STATIC},
-                   {"INLINE", DECLARATION_INLINE},   {"BODY", DECLARATION_BODY},
-                   {"LOCAL", DECLARATION_LOCAL},     {"C_LINKAGE", DECLARATION_C_LINKAGE},
+  } constants[] = {{"TYPEDEF", DECLARATION_TYPEDEF},     {"STATIC", DECLARATION_STATIC},
+                   {"INLINE", DECLARATION_INLINE},       {"BODY", DECLARATION_BODY},
+                   {"LOCAL", DECLARATION_LOCAL},         {"C_LINKAGE", DECLARATION_C_LINKAGE},
                    {"OLD_STYLE", DECLARATION_OLD_STYLE}, {"MAX_NESTING", LEXER_MAX_NESTING}};
   luaL_newlib(L, functions);
   for (size_t i = 0; i < sizeof constants / sizeof *constants; i++) {

@@ -59,7 +59,8 @@ static void pass_on(int number, siginfo_t *info, void *context) {
 }
 
 static const char *name_cause(int number, const siginfo_t *info, bool is_overflow) {
-  if (number == SIGFPE) return info->si_code == FPE_INTDIV ? "integer division by zero or overflow" : "arithmetic trap";
+  if (number == SIGFPE)
+    return info->si_code == FPE_INTDIV ? "integer division by zero or overflow" : "arithmetic trap";
   if (number == SIGILL) return "illegal instruction";
   if (number == SIGBUS) return "bus error";
   if (is_overflow) return "stack overflow";
@@ -75,7 +76,8 @@ __attribute__((no_sanitize("address"))) static void handle(int number, siginfo_t
   }
   void **stack = (void **)((ucontext_t *)context)->uc_mcontext.gregs[REG_RSP];
   uintptr_t address = (uintptr_t)info->si_addr;
-  bool is_overflow = number == SIGSEGV && address + NEAR_STACK_BYTES > (uintptr_t)stack && address < (uintptr_t)guard;
+  bool is_overflow =
+      number == SIGSEGV && address + NEAR_STACK_BYTES > (uintptr_t)stack && address < (uintptr_t)guard;
   fault_unwind_after_signal(context, name_cause(number, info, is_overflow));
   guard->fault.address = info->si_addr;
   guard->fault.has_address = number == SIGSEGV && !is_overflow && info->si_code != SI_KERNEL;
@@ -85,7 +87,8 @@ __attribute__((no_sanitize("address"))) static void handle(int number, siginfo_t
 
 static void free_signal_stack(void *stack) {
   stack_t current;
-  if (sigaltstack(NULL, &current) == 0 && current.ss_sp == stack) sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+  if (sigaltstack(NULL, &current) == 0 && current.ss_sp == stack)
+    sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
   mapping_free(stack, SIGNAL_STACK_BYTES);
 }
 

@@ -31,10 +31,14 @@ bool image_open(elf_image *image, const void *bytes, size_t size, error_info *er
   memcpy(&header, bytes, sizeof header);
   if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_X86_64)
     return error_set(error, "it is for another processor than x86-64");
-  *image = (elf_image){.bytes = bytes, .size = size, .sections_offset = header.e_shoff,
-                       .section_count = header.e_shnum, .names_section = header.e_shstrndx,
+  *image = (elf_image){.bytes = bytes,
+                       .size = size,
+                       .sections_offset = header.e_shoff,
+                       .section_count = header.e_shnum,
+                       .names_section = header.e_shstrndx,
                        .is_shared = header.e_type == ET_DYN};
-  if (!holds(image, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr))) return error_set(error, "it is cut short");
+  if (!holds(image, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr)))
+    return error_set(error, "it is cut short");
   for (size_t i = 0; i < image->section_count; i++) {
     Elf64_Shdr section = get_section(image, i);
     if (section.sh_type != (image->is_shared ? SHT_DYNSYM : SHT_SYMTAB)) continue;

@@ -26,7 +26,8 @@ static text_span span_between(const lexer *l, const char *start, const char *end
 
 static bool fail(lexer *l, const char *problem) {
   text_span name = ((source_file *)l->list->files.data)[l->file].name;
-  return error_set(l->error, "%.*s:%u: error: %s", (int)name.length, l->list->text + name.start, l->line, problem);
+  return error_set(l->error, "%.*s:%u: error: %s", (int)name.length, l->list->text + name.start, l->line,
+                   problem);
 }
 
 static bool enter_file(lexer *l, text_span name, bool included) {
@@ -34,14 +35,16 @@ static bool enter_file(lexer *l, text_span name, bool included) {
   size_t count = l->list->files.size / sizeof *files;
   const char *text = l->list->text;
   for (size_t i = count; i-- > 0;) {
-    if (files[i].name.length != name.length || memcmp(text + files[i].name.start, text + name.start, name.length) != 0)
+    if (files[i].name.length != name.length ||
+        memcmp(text + files[i].name.start, text + name.start, name.length) != 0)
       continue;
     files[i].included |= included;
     l->file = (uint32_t)i;
     return true;
   }
   l->file = (uint32_t)count;
-  return buffer_append(&l->list->files, &(source_file){name, included}, sizeof *files) || error_no_memory(l->error);
+  return buffer_append(&l->list->files, &(source_file){name, included}, sizeof *files) ||
+         error_no_memory(l->error);
 }
 
 /* `# 12 "file" flags`, `#pragma ...`, or something to pass over. */
@@ -130,7 +133,8 @@ static bool add_token(lexer *l, const char *start, int kind) {
   if (tokens->capacity - tokens->size <= sizeof(token) && !buffer_reserve(tokens, 256 * sizeof(token)))
     return error_no_memory(l->error);
   uint32_t index = (uint32_t)(tokens->size / sizeof(token));
-  ((token *)tokens->data)[index] = (token){span_between(l, start, l->next), l->line, l->file, (uint32_t)kind, 0};
+  ((token *)tokens->data)[index] =
+      (token){span_between(l, start, l->next), l->line, l->file, (uint32_t)kind, 0};
   tokens->size += sizeof(token);
   return match_bracket(l, (token *)tokens->data, index);
 }

@@ -32,7 +32,8 @@ static name_entry *find_slot(const scanned_unit *unit, const char *name, size_t 
   for (size_t at = hash;; at++) {
     name_entry *entry = &unit->names[at & (unit->name_capacity - 1)];
     if (!entry->span.length) return entry;
-    if (entry->span.length == length && memcmp(unit->list.text + entry->span.start, name, length) == 0) return entry;
+    if (entry->span.length == length && memcmp(unit->list.text + entry->span.start, name, length) == 0)
+      return entry;
   }
 }
 
@@ -48,7 +49,8 @@ static bool resize_names(scanned_unit *unit, size_t capacity) {
   unit->names = names;
   unit->name_capacity = capacity;
   for (size_t i = 0; i < old_capacity; i++) {
-    if (old[i].span.length) *find_slot(unit, unit->list.text + old[i].span.start, old[i].span.length) = old[i];
+    if (old[i].span.length)
+      *find_slot(unit, unit->list.text + old[i].span.start, old[i].span.length) = old[i];
   }
   free(old);
   return true;
@@ -78,7 +80,8 @@ static bool intern_names(scanner *s) {
   scanned_unit *unit = s->unit;
   for (uint32_t i = 1; s->tokens[i].kind != TOKEN_END; i++) {
     if (s->tokens[i].kind != TOKEN_NAME) continue;
-    if (2 * unit->name_count >= unit->name_capacity && !resize_names(unit, 4 * unit->name_capacity)) return false;
+    if (2 * unit->name_count >= unit->name_capacity && !resize_names(unit, 4 * unit->name_capacity))
+      return false;
     name_entry *entry = entry_of(s, i);
     if (!entry->span.length) {
       entry->span = s->tokens[i].span;
@@ -195,7 +198,8 @@ static void index_declaration(scanner *s, const declaration *d) {
       if (i < parentheses_until && !(d->flags & DECLARATION_INITIALIZED)) note_bound(s, i);
       i = t->partner;
     } else if (t->kind == TOKEN_NAME && i > braces_until && t[1].kind != '*' && t[1].kind != TOKEN_NAME) {
-      if (use == USE_TYPEDEF || t[1].kind == '(' || (t[-1].kind == '(' && t[1].kind == ')')) add_mention(s, i, use);
+      if (use == USE_TYPEDEF || t[1].kind == '(' || (t[-1].kind == '(' && t[1].kind == ')'))
+        add_mention(s, i, use);
     }
   }
 }

@@ -15,7 +15,7 @@ enum {
   KEYWORD_NAMESPACE,
   KEYWORD_ATTRIBUTE,
   KEYWORD_ALIGNAS,
-  KEYWORD_GROUP, /* others that take parentheses which are no parameter list: asm, typeof, sizeof, throw */
+  KEYWORD_GROUP,  /* others that take parentheses which are no parameter list: asm, typeof, sizeof, throw */
   KEYWORD_LENGTH, /* what KILN_LEN expands to */
   KEYWORD_OTHER
 };

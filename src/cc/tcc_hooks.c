@@ -50,7 +50,9 @@ ssize_t tcc_hook_read(int descriptor, void *to, size_t size) {
 off_t tcc_hook_lseek(int descriptor, off_t offset, int whence) {
   if (descriptor < FIRST_MEMORY_FILE) return lseek(descriptor, offset, whence);
   __typeof__(*tcc_hooks_session->files) *file = &tcc_hooks_session->files[descriptor - FIRST_MEMORY_FILE];
-  file->position = (size_t)offset + (whence == SEEK_SET ? 0 : whence == SEEK_CUR ? file->position : file->size);
+  file->position = (size_t)offset + (whence == SEEK_SET   ? 0
+                                     : whence == SEEK_CUR ? file->position
+                                                          : file->size);
   return (off_t)file->position;
 }
 

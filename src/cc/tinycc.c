@@ -20,7 +20,7 @@ typedef struct run {
   tinycc_code *code;
   char *const *names;
   void **addresses;
-  size_t unit; /* the one being read */
+  size_t unit;      /* the one being read */
   tinycc_job outer; /* the caller's own callbacks */
 } run;
 
@@ -61,8 +61,10 @@ static bool compile(run *r, TCCState *state) {
   tcc_set_error_func(state, job, add_message);
   tcc_set_options(state, job->options);
   tcc_add_library_path(state, "/<kiln>/tcc");
-  for (char *const *folder = job->include_dirs; folder && *folder; folder++) tcc_add_include_path(state, *folder);
-  for (char *const *folder = job->system_dirs; folder && *folder; folder++) tcc_add_sysinclude_path(state, *folder);
+  for (char *const *folder = job->include_dirs; folder && *folder; folder++)
+    tcc_add_include_path(state, *folder);
+  for (char *const *folder = job->system_dirs; folder && *folder; folder++)
+    tcc_add_sysinclude_path(state, *folder);
   tcc_set_output_type(state, r->output_type);
   for (r->unit = 0; job->units && job->units[r->unit]; r->unit++) {
     if (tcc_add_file(state, unit_name) < 0) return false;
@@ -86,7 +88,8 @@ static bool run_session(run *r, tcc_session *session) {
  * numbers by the locale. */
 static bool run_in_c_environment(run *r, tcc_session *session) {
   locale_t c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0), previous = uselocale(c_locale);
-  fpu_control_t saved, folding = r->job->has_long_double ? _FPU_DEFAULT : (_FPU_DEFAULT & ~_FPU_EXTENDED) | _FPU_DOUBLE;
+  fpu_control_t saved,
+      folding = r->job->has_long_double ? _FPU_DEFAULT : (_FPU_DEFAULT & ~_FPU_EXTENDED) | _FPU_DOUBLE;
   _FPU_GETCW(saved);
   _FPU_SETCW(folding);
   bool ok = run_session(r, session);
@@ -126,7 +129,8 @@ static bool write_object(run *r, TCCState *state) {
 }
 
 bool tinycc_make_object(tinycc_job *job, const char *path) {
-  return run_job(&(run){.job = job, .output_type = TCC_OUTPUT_OBJ, .finish = write_object, .object_path = path});
+  return run_job(
+      &(run){.job = job, .output_type = TCC_OUTPUT_OBJ, .finish = write_object, .object_path = path});
 }
 
 static bool place_in_memory(run *r, TCCState *state) {
@@ -147,7 +151,11 @@ static bool place_in_memory(run *r, TCCState *state) {
 
 bool tinycc_link(tinycc_job *job, tinycc_code *code, char *const *names, void **addresses) {
   *code = (tinycc_code){0};
-  run r = {.job = job, .output_type = TCC_OUTPUT_MEMORY, .finish = place_in_memory, .code = code, .names = names,
+  run r = {.job = job,
+           .output_type = TCC_OUTPUT_MEMORY,
+           .finish = place_in_memory,
+           .code = code,
+           .names = names,
            .addresses = addresses};
   return run_job(&r);
 }

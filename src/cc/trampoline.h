@@ -15,7 +15,8 @@ typedef struct trampoline {
 /* Returns null when memory runs out. */
 trampoline *trampoline_new(void *target);
 
-/* Its memory is never unmapped: a late call goes to `expired` until the trampoline is reused, oldest first. */
+/* Its memory is never unmapped: a late call goes to `expired` until the trampoline is reused, oldest first.
+ */
 void trampoline_free(trampoline *t, void *expired);
 
 /* The address to call. */

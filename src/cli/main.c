@@ -4,7 +4,7 @@
 
 #include <lualib.h>
 
-#include "bind/state.h"
+#include "bind/jobs.h"
 
 static void log_to_stderr(void *user, const char *message) {
   (void)user;
@@ -20,6 +20,15 @@ static int run(lua_State *L) {
   char **arguments = lua_touserdata(L, 1);
   luaL_openlibs(L);
   bind_install(L, &(kiln_options){.size = sizeof(kiln_options), .log = log_to_stderr, .capture_faults = 1});
+  const char *handed_over = getenv(JOBS_VARIABLE);
+  if (handed_over) {
+    bind_push_field(L, "kiln.c.background", "run_handed_over");
+    lua_pushstring(L, handed_over);
+    unsetenv(JOBS_VARIABLE);
+    lua_call(L, 1, 1);
+    return 1;
+  }
+  jobs_outlive_process(L);
   bind_push_field(L, "kiln.cli.main", "run");
   lua_newtable(L);
   for (int i = 0; arguments[i]; i++) {

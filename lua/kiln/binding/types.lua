@@ -18,11 +18,13 @@ local M = {}
 ---@field variadic boolean?
 ---@field stub integer? for a function type, the stub that makes callbacks of it
 ---@field same kiln.Type? on an alias: the type it stands for, which has every field but `name`
+---@field is_scalar boolean? on an alias: it is `kiln_scalar`
 
 ---@class kiln.Member
 ---@field name string?
 ---@field type kiln.Type
 ---@field const boolean?
+---@field in_anonymous boolean? it belongs to an anonymous struct or union inside the record
 ---@field offset integer?
 ---@field bit_offset integer? from `offset`
 ---@field bit_size integer?

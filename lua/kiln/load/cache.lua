@@ -18,6 +18,7 @@ local PRIVATE_FOLDER, PRIVATE_FILE = tonumber("700", 8), tonumber("600", 8)
 
 ---@class kiln.Cache
 ---@field folder string?
+---@field owner string starts the names of one builder's entries
 ---@field problem string? why it cannot be used
 local Cache = {}
 Cache.__index = Cache
@@ -39,10 +40,19 @@ function M.default_folder()
   return folder and path.absolute(folder)
 end
 
+---A name for a builder's entries that is safe in a file name, and that edits to its sources leave alone.
+---@param name string
+---@param root string
+---@return string
+function M.owner_of(name, root)
+  return ("%s-%s"):format(name:gsub("[^A-Za-z0-9_]", "_"):sub(1, 40), system.hash(name .. "\0" .. root):sub(1, 8))
+end
+
 ---Makes the folder if need be.
 ---@param folder string?
+---@param owner string? from `owner_of`
 ---@return kiln.Cache
-function M.open(folder)
+function M.open(folder, owner)
   local status, problem = folder and file.stat(folder), nil
   if not folder then
     problem = "there is no cache folder; set KILN_CACHE_DIR"
@@ -51,7 +61,7 @@ function M.open(folder)
   elseif not status.is_private then
     problem = ("%s is not trusted, because another user can write to it"):format(folder)
   end
-  return setmetatable({ folder = folder, problem = problem }, Cache)
+  return setmetatable({ folder = folder, owner = owner or "shared", problem = problem }, Cache)
 end
 
 ---A key for everything that decides a build's result. Kiln's own code is always part of it.
@@ -99,7 +109,7 @@ end
 ---@param key string
 ---@return string
 function Cache:path(key)
-  return ("%s/%s.entry"):format(self.folder, key)
+  return ("%s/%s-%s.entry"):format(self.folder, self.owner, key)
 end
 
 ---@param key string
@@ -128,7 +138,7 @@ end
 function Cache:entries()
   local entries = {}
   for _, name in ipairs(not self.problem and file.list(self.folder) or {}) do
-    local is_entry = #name == HASH_SIZE + #".entry" and name:find("^%x+%.entry$")
+    local is_entry = #(name:match("%-(%x+)%.entry$") or "") == HASH_SIZE
     local status = (is_entry or name:find("^%.kiln%-.*%.tmp$")) and file.stat(self.folder .. "/" .. name)
     if status then
       status.path = self.folder .. "/" .. name
@@ -167,9 +177,12 @@ function Cache:put(key, value)
   return ok, problem
 end
 
----@param key string
-function Cache:remove(key)
-  if not self.problem then file.remove(self:path(key)) end
+---Removes the owner's entries.
+function Cache:clear()
+  local start = ("%s/%s-"):format(self.folder, self.owner)
+  for _, entry in ipairs(self:entries()) do
+    if entry.path:sub(1, #start) == start then file.remove(entry.path) end
+  end
 end
 
 ---Waits for a lock in the cache folder. Where none can be had at all, work goes on without.

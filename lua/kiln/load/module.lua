@@ -11,7 +11,7 @@ local M = {}
 ---@field get fun(self, name: string): any, boolean? the value, and whether it can never change
 ---@field set fun(self, name: string, value: any): boolean? true if the name is one of its variables
 ---@field explain fun(self, name: string): string? why the name is missing, if it knows
----@field type fun(self, text: string): kiln.Type?
+---@field type fun(self, text: string): kiln.Type?, any the type, and what it must keep alive
 ---@field info fun(self): table
 
 ---@class kiln.Record
@@ -22,6 +22,7 @@ local M = {}
 ---@field imports kiln.Record[]
 ---@field namespace table
 ---@field exposed any what load() returned: the namespace, or what `wrap` made of it
+---@field graphs table<string, userdata>? the types that scripts have named
 ---@field key string changes whenever loading again could give other code
 
 ---@type table<any, kiln.Record>
@@ -107,6 +108,13 @@ function metatable.__tostring(namespace)
   local record = records[namespace]
   local tier = record.c and record.c:info().tier or "cuda"
   return ("module %s (%s): %s"):format(record.plan.name, tier, table.concat(M.names(record), ", "))
+end
+
+---Drops what has been looked up, after the code behind it has changed.
+---@param record kiln.Record
+function M.forget(record)
+  record.graphs = nil
+  for name in next, record.namespace or {} do rawset(record.namespace, name, nil) end
 end
 
 ---Gives the record its namespace, and runs `wrap` over it.

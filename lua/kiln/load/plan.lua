@@ -139,7 +139,7 @@ function M.resolve(builder)
   local first = plan.sources[1] or plan.headers[1]
   plan.name = plan.name or first and first:match("([^/*]+)%.[^./]*$") or "inline"
   plan.dtypes = plan.dtypes[1] and plan.dtypes or nil
-  plan.cache = caches.open(plan.cache_dir or caches.default_folder())
+  plan.cache = caches.open(plan.cache_dir or caches.default_folder(), caches.owner_of(plan.name, plan.root))
   plan.log = plan.verbose and function(format, ...) system.log(plan.name .. ": " .. format:format(...)) end or ignore
   add_sources(plan)
   add_definitions(plan)

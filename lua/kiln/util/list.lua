@@ -14,6 +14,16 @@ function M.append(list, ...)
   return list
 end
 
+---@param list any[]
+---@param wanted any
+---@return boolean
+function M.contains(list, wanted)
+  for _, item in ipairs(list) do
+    if item == wanted then return true end
+  end
+  return false
+end
+
 ---@param words string separated by white space
 ---@return table<string, true>
 function M.set(words)

@@ -1,0 +1,127 @@
+-- Public: declaring ops, loading them, and asking about modules.
+local builders = require "kiln.load.builder"
+local entry = require "kiln.core.entry"
+local loader = require "kiln.load.loader"
+local modules = require "kiln.load.module"
+
+---@class kiln
+local M = {}
+
+---Makes a builder from a spec.
+---@type fun(spec: table): kiln.Builder
+M.op = entry.wrap(function(source, chunk, line, spec)
+  return builders.new(spec, builders.site(source, chunk, line), "kiln.op")
+end)
+
+---Makes a builder from a spec and loads it.
+---@type fun(spec: table): any
+M.load = entry.wrap(function(source, chunk, line, spec)
+  if getmetatable(spec) == "kiln.builder" then return loader.load(spec).exposed end
+  return loader.load(builders.new(spec, builders.site(source, chunk, line), "kiln.load")).exposed
+end)
+
+---A spec, ready to load. Its fields can be read in their normal form.
+---@class kiln.Builder
+local Builder = builders.methods
+
+---Derives a builder. A field's function reaches the inherited value through `self.parent`.
+---@type fun(self: kiln.Builder, spec: table): kiln.Builder
+Builder.extend = entry.wrap(function(source, chunk, line, self, spec)
+  builders.layer_of(self, "extend")
+  return builders.new(spec, builders.site(source, chunk, line), "extend", self)
+end)
+
+---Returns the module: the same one as last time, if nothing has changed.
+---@return any module
+function Builder:load()
+  return loader.load(self).exposed
+end
+
+---Like `load`, but ignores `prebuilt`.
+---@return any module
+function Builder:load_jit()
+  return loader.load(self).exposed
+end
+
+---Drops the builder's cache entries, so that the next load compiles.
+function Builder:clear()
+  loader.clear(self)
+end
+
+---@class kiln.Info
+---@field name string
+---@field tier ("tcc"|"cc")? nil for a module with no C
+---@field origin "compiled"|"cache"|"prebuilt"
+---@field pinned string? why it stays on TinyCC
+---@field functions string[] the names of its C functions and kernels, sorted
+---@field imports any[] the modules that it imports
+---@field ptx string?
+
+---Describes a module.
+---@param module any
+---@return kiln.Info
+function M.info(module)
+  local record = modules.record_of(module, "kiln.info")
+  require("kiln.c.background").collect()
+  local c, cuda = record.c and record.c:info() or {}, record.cuda and record.cuda:info() or {}
+  local functions, imports = c.functions or {}, {}
+  for _, name in ipairs(record.cuda and (cuda.kernels or record.cuda:names()) or {}) do functions[name] = true end
+  for index, import in ipairs(record.imports) do imports[index] = import.exposed end
+  return {
+    name = record.plan.name,
+    tier = c.tier,
+    origin = c.origin or cuda.origin or "compiled",
+    pinned = c.pinned,
+    functions = require("kiln.util.list").keys(functions),
+    imports = imports,
+    ptx = cuda.ptx,
+  }
+end
+
+---@param record kiln.Record
+---@param reset boolean
+---@return true?
+---@return string? reason
+local function optimize(record, reset)
+  for _, import in ipairs(record.imports) do optimize(import, false) end
+  if not record.c then return true end
+  return record.c:optimize(reset)
+end
+
+---Waits for the optimised tier and switches to it. With `reset`, a pinned module switches too, with fresh state.
+---@param module any
+---@param options { reset: boolean? }?
+---@return true? ok
+---@return string? reason why there is no second tier
+function M.optimize(module, options)
+  local record = modules.record_of(module, "kiln.optimize")
+  if options ~= nil and type(options) ~= "table" then error("kiln.optimize: the options must be a table", 0) end
+  require("kiln.util.suggest").check_keys("kiln.optimize", options or {}, { reset = true })
+  return optimize(record, options and options.reset or false)
+end
+
+---Whether a module has a name, without raising.
+---@param module any
+---@param name string
+---@return boolean
+function M.has(module, name)
+  local record = modules.record_of(module, "kiln.has")
+  if module ~= record.namespace and type(module) == "table" and rawget(module, name) ~= nil then return true end
+  local ok, _, found = pcall(modules.lookup, record, name)
+  return ok and found or false
+end
+
+---The native functions under a wrapped module.
+---@param module any
+---@return any
+function M.native(module)
+  return modules.record_of(module, "kiln.native").namespace
+end
+
+---The folder of the cache.
+---@return string?
+function M.cache_dir()
+  return require("kiln.load.cache").default_folder()
+end
+
+return M

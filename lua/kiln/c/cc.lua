@@ -1,0 +1,279 @@
+-- The second tier: a request built into a shared library by the system compiler. The compiler sees a copy of the
+-- snapshot in a scratch folder, so it builds exactly the bytes that the key was made from.
+local caches = require "kiln.load.cache"
+local diagnostics = require "kiln.load.diagnostics"
+local file = require "kiln.core.file"
+local glue_writer = require "kiln.c.glue"
+local library = require "kiln.core.library"
+local list = require "kiln.util.list"
+local macros = require "kiln.c.macros"
+local path = require "kiln.util.path"
+local requests = require "kiln.c.request"
+local surveys = require "kiln.c.survey"
+local tasks = require "kiln.util.task"
+local thunks = require "kiln.c.thunks"
+local units = require "kiln.core.unit"
+
+local M = {}
+
+---What a build leaves, and the cache holds.
+---@class kiln.Artifact
+---@field name string
+---@field image string the shared library
+---@field interface kiln.Interface
+---@field dependencies table[]
+---@field unstable boolean?
+
+-- After -march, what makes the tiers agree: no fused multiply-add, wrapping integers, any pointer may alias.
+local BASE_FLAGS = { "-O3", "-fPIC", "-g1", "-ffp-contract=off", "-fwrapv", "-fno-strict-aliasing",
+  "-fno-semantic-interposition", "-fdiagnostics-color=never" }
+-- The compiler would fold these to a different last bit than libm gives.
+for name in ([[sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh exp exp2 exp10 expm1 log log2 log10
+  log1p pow cbrt hypot erf erfc lgamma tgamma sincos j0 j1 jn y0 y1 yn]]):gmatch("%S+") do
+  list.append(BASE_FLAGS, { "-fno-builtin-" .. name, "-fno-builtin-" .. name .. "f", "-fno-builtin-" .. name .. "l" })
+end
+
+local CHECK_SETTINGS = { "asan-instrumentation-with-call-threshold=0", "asan-stack=0", "asan-globals=0" }
+-- Old code calls these libraries without declaring them, and a guessed declaration gives wrong values.
+local STANDARD_HEADERS = { "ctype.h", "math.h", "stdio.h", "stdlib.h", "string.h" }
+
+---One build in progress.
+---@class kiln.Build
+---@field request kiln.Request
+---@field task kiln.Task
+---@field log fun(format: string, ...)
+---@field folder string
+---@field mirror string where the snapshot's files are, under their own absolute paths
+---@field interface kiln.Interface
+---@field glues kiln.Glue[]
+---@field included table<string, true>
+---@field objects string[]
+local Build = {}
+Build.__index = Build
+
+---@param name string
+---@param bytes string
+local function write(name, bytes)
+  local ok, problem = file.make_folder(path.folder(name))
+  if ok then ok, problem = file.write(name, bytes) end
+  if not ok then error(problem, 0) end
+end
+
+---@param arguments string[]
+---@param product string
+---@return boolean ok
+---@return string output
+function Build:run(arguments, product)
+  local command = list.append({}, self.request.compiler.command, arguments, { "-o", product })
+  self.log("running %s", (table.concat(command, " "):gsub(" %-fno%-builtin%-%S+", "")))
+  file.remove(product)
+  local ok, output = self.task:run(command, {
+    environment = { "LC_ALL=C", "TMPDIR=" .. self.folder }, product = product, about = command[1],
+  })
+  return ok, (output:gsub(path.literal(self.mirror), ""))
+end
+
+---@param output string
+function Build:fail(output)
+  local text = diagnostics.format(diagnostics.parse(output), self.request.snapshot)
+  if text == "" or text:find("^error: [^\n]*$") then text = ("%s: %s"):format(self.request.name, output:gsub("%s+$", "")) end
+  if output:find("cannot execute 'cc1plus'", 1, true) then text = text .. "\nC++ sources need g++; install it" end
+  error(text, 0)
+end
+
+---@param language string
+---@return string[]
+function Build:flags(language)
+  local request = self.request
+  local flags = list.append({}, request.target_flags or { "-march=native" }, BASE_FLAGS)
+  if request.check then
+    list.append(flags, { "-fsanitize=kernel-address", "-fno-builtin-memcpy", "-fno-builtin-memmove", "-fno-builtin-memset" })
+    for _, setting in ipairs(CHECK_SETTINGS) do list.append(flags, { request.compiler.is_clang and "-mllvm" or "--param", setting }) end
+  end
+  -- Unique symbols would share a template's statics between modules, and keep the library from unloading.
+  if language == "c++" and not request.compiler.is_clang then flags[#flags + 1] = "-fno-gnu-unique" end
+  return list.append(flags, language == "c++" and request.flags.cxx or request.flags.c)
+end
+
+---The real folders come last, for includes that the snapshot could not foresee.
+---@param source kiln.UnitSource
+---@return string[]
+function Build:include_flags(source)
+  local flags, folders = { "-ffile-prefix-map=" .. self.mirror .. "=" }, self.request.snapshot.include_dirs
+  for _, folder in ipairs(folders) do list.append(flags, { "-I", self.mirror .. folder }) end
+  for _, folder in ipairs(self.request.system_dirs) do list.append(flags, { "-isystem", folder }) end
+  for _, folder in ipairs(list.append({ path.folder(source.path) }, folders)) do list.append(flags, { "-idirafter", folder }) end
+  return flags
+end
+
+---@param source kiln.UnitSource
+---@param index integer
+---@param forced string[]?
+---@return string text with the mirror's paths made real again
+function Build:preprocess(source, index, forced)
+  local input, output = ("%s%s/<unit %d>"):format(self.mirror, path.folder(source.path), index), self.folder .. "/unit.i"
+  write(input, requests.unit_text(self.request, source, forced))
+  local arguments = list.append(self:flags(source.language), self:include_flags(source), { "-E", "-x", source.language, input })
+  local ok, messages = self:run(arguments, output)
+  if not ok then self:fail(messages) end
+  local mirror = path.literal((self.mirror:gsub('[\\"]', "\\%0")))
+  return (assert(file.read(output)):gsub(mirror .. '(/[^\n"]*)', function(name) return path.absolute(name) end))
+end
+
+---Flags that stop the compiler from treating the module's own functions as the C library's.
+---@param survey kiln.Survey
+---@return string[]
+local function own_builtins(survey)
+  local flags = {}
+  for _, offer in ipairs(survey.offers) do
+    if not offer.is_external and library.global(offer.name) then flags[#flags + 1] = "-fno-builtin-" .. offer.name end
+  end
+  return flags
+end
+
+---The first function that was called with no declaration and is not the unit's own.
+---@param output string
+---@param survey kiln.Survey
+---@return string?
+local function undeclared_call(output, survey)
+  local defined = {}
+  for _, offer in ipairs(survey.offers) do defined[offer.name] = true end
+  for line, name in output:gmatch("([^\n]*implicit[%a ]+function '([%w_]+)'[^\n]*)") do
+    if not defined[name] then return (line:gsub("warning:", "error:")) end
+  end
+  return nil
+end
+
+---@param source kiln.UnitSource
+---@param index integer
+---@param attempt { forced: table<integer, string[]>, is_minimal: boolean }
+---@return boolean done false when the whole build should be tried again with `attempt`, which has changed
+function Build:compile(source, index, attempt)
+  local is_cplusplus = source.language == "c++"
+  local text, expansions = macros.cut(self:preprocess(source, index, attempt.forced[index]))
+  local unit <close>, problem, past_limit = units.scan(text, is_cplusplus)
+  local input, object = ("%s/unit%d.%s"):format(self.folder, index, is_cplusplus and "ii" or "i"), ("%s/unit%d.o"):format(self.folder, index)
+  local flags = list.append(self:flags(source.language), { "-c", input })
+  if not unit then
+    write(input, (text:gsub("__kiln_len%s*%b()", "")))
+    self:fail(not past_limit and select(2, self:run(flags, object)):match(".*error.*") or problem)
+  end
+  local survey = surveys.read(unit, source, self.request, expansions)
+  for _, name in ipairs(survey.included) do self.included[name] = true end
+  self.glues[index] = glue_writer.write(self.interface, survey, ("%s%d_"):format(self.request.prefix, index), attempt.is_minimal)
+  write(input, unit:text(false) .. self.glues[index]:finish())
+  local ok, output = self:run(list.append(flags, own_builtins(survey)), object)
+  local undeclared = undeclared_call(output, survey)
+  if undeclared and not attempt.forced[index] then
+    attempt.forced[index], attempt.first_error = STANDARD_HEADERS, ok and undeclared or output
+    return false
+  elseif not ok and not attempt.is_minimal and output:find(glue_writer.FILE .. ":[%d:]+ error") then
+    attempt.is_minimal = true
+    return false
+  elseif not ok or undeclared then
+    self:fail(undeclared or attempt.first_error or output)
+  end
+  if output ~= "" then self.log("%s", output) end
+  table.insert(self.objects, object)
+  return true
+end
+
+function Build:add_catcher()
+  local input, object = self.folder .. "/catcher.cc", self.folder .. "/catcher.o"
+  self.interface.catcher = self.request.prefix .. "catcher"
+  write(input, thunks.CATCHER:format(self.interface.catcher))
+  local ok, output = self:run(list.append(self:flags("c++"), { "-fexceptions", "-c", input }), object)
+  if not ok then self:fail(output) end
+  table.insert(self.objects, object)
+end
+
+---Compiles every unit to an object in `objects`.
+function Build:compile_all()
+  local snapshot, attempt = self.request.snapshot, { forced = {}, is_minimal = false }
+  for _, name in ipairs(snapshot.order) do write(self.mirror .. name, snapshot.files[name]) end
+  for _, folder in ipairs(snapshot.include_dirs) do file.make_folder(self.mirror .. folder) end
+  repeat
+    local done, has_cplusplus = true, false
+    self.interface, self.glues, self.objects = glue_writer.new_interface(), {}, {}
+    for index, source in ipairs(self.request.sources) do
+      done = done and self:compile(source, index, attempt)
+      has_cplusplus = has_cplusplus or source.language == "c++"
+    end
+    if done and has_cplusplus then self:add_catcher() end
+  until done
+end
+
+---What follows the objects on the linker's command line.
+---@return string[]
+function Build:link_flags()
+  local request, flags = self.request, {}
+  for _, object in ipairs(request.objects) do flags[#flags + 1] = object.path end
+  for _, item in pairs(request.objects[1] and self.interface.items or {}) do -- pulls them out of archives
+    if item.is_external then flags[#flags + 1] = "-Wl,-u," .. item.symbol end
+  end
+  for _, name in ipairs(request.shared) do list.append(flags, { name, "-Xlinker", "-rpath", "-Xlinker", path.folder(name) }) end
+  if self.interface.catcher then flags[#flags + 1] = "-lstdc++" end
+  -- OpenMP's threads, and whatever an object registers, outlive the module.
+  if request.objects[1] or table.concat(request.flags.link):find("openmp") then flags[#flags + 1] = "-Wl,-z,nodelete" end
+  return list.append(flags, request.flags.link, { "-lm" })
+end
+
+---Links the objects, and completes the interface from the result.
+---@return string image
+function Build:link()
+  local output = self.folder .. "/module.so"
+  local ok, messages = self:run(list.append({ "-shared", "-Wl,-Bsymbolic" }, self.objects, self:link_flags()), output)
+  if not ok then error(("%s: linking failed:\n%s"):format(self.request.name, messages:gsub(path.literal(self.folder .. "/"), "")), 0) end
+  local image = assert(file.read(output))
+  local data = library.data(image, self.request.prefix)
+  for _, glue in ipairs(self.glues) do
+    glue:learn(function(symbol, size) return data[symbol] or ("\0"):rep(size) end) -- all zeros take no room in a file
+  end
+  return image
+end
+
+---The files that were read from outside the snapshot, and whether any may have changed meanwhile.
+---@param started_ns integer
+---@return table[] dependencies
+---@return boolean unstable
+function Build:dependencies(started_ns)
+  local dependencies, unstable = {}, caches.changed(self.request.objects) ~= nil
+  for _, name in ipairs(list.keys(self.included)) do
+    local dependency = not self.request.snapshot.files[name] and caches.dependency(name)
+    if dependency then
+      dependencies[#dependencies + 1] = dependency
+      unstable = unstable or dependency.changed_ns > started_ns
+    end
+  end
+  return dependencies, unstable
+end
+
+---Starts a build in a folder of the caller's.
+---@param request kiln.Request
+---@param task kiln.Task
+---@param log fun(format: string, ...)
+---@param folder string
+---@return kiln.Build
+function M.begin(request, task, log, folder)
+  return setmetatable({ request = request, task = task, log = log, folder = folder, mirror = folder .. "/src", included = {} }, Build)
+end
+
+---The request's artifact, from the cache or the compiler. Raises the compiler's errors.
+---@param request kiln.Request
+---@param log fun(format: string, ...)
+---@return kiln.Artifact
+---@return "cache"|"compiled" origin
+function M.fetch(request, log)
+  local task = tasks.start(request.name)
+  return requests.cache(request):fetch(request.key, task, log, function()
+    local scratch <close> = tasks.scratch()
+    local started_ns = file.stat(scratch.path).changed_ns
+    local build = M.begin(request, task, log, scratch.path)
+    build:compile_all()
+    local image = build:link()
+    local dependencies, unstable = build:dependencies(started_ns)
+    return { name = request.name, image = image, interface = build.interface, dependencies = dependencies, unstable = unstable }
+  end)
+end
+
+return M

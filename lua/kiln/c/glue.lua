@@ -1,0 +1,300 @@
+-- The code that Kiln adds to each unit, and the interface that comes of it. Besides thunks, the glue holds
+-- "facts": sizes, offsets and constants as static data, so that layouts are the compiler's and never a guess.
+local length = require "kiln.binding.length"
+local thunks = require "kiln.c.thunks"
+local types = require "kiln.binding.types"
+
+local M = {}
+
+M.FILE = "<kiln glue>"
+
+---A function or a variable. Entries are positions in the units' tables of addresses, counted across units.
+---@class kiln.Item
+---@field type kiln.Type?
+---@field is_function boolean?
+---@field entry integer? its address; without one, `symbol` is looked up
+---@field symbol string?
+---@field thunk integer?
+---@field const boolean?
+---@field is_external boolean?
+---@field has_private_abi boolean?
+---@field problem string? why it cannot be used from Lua
+
+---What a module's C offers. It is plain data.
+---@class kiln.Interface
+---@field items table<string, kiln.Item>
+---@field constants table<string, number>
+---@field named table<string, kiln.Type> by typedef name, or by a name such as "struct vec"
+---@field tables { symbol: string, count: integer }[] one for each unit that has entries
+---@field entry_count integer
+---@field state string? names a writable variable
+---@field catcher string? the symbol of the C++ exception catcher
+
+---@class kiln.Glue
+---@field interface kiln.Interface
+---@field parser kiln.Parser
+---@field prefix string
+---@field is_minimal boolean
+---@field lines string[]
+---@field entries string[]
+---@field stubs table<string, integer>
+---@field data table<string, { expressions: string[], takers: function[] }>
+---@field bit_fields { symbol: string, field: kiln.Member, record: kiln.Type }[]
+---@field seen table<kiln.Type, true>
+---@field callbacks kiln.Type[]
+local Glue = {}
+Glue.__index = Glue
+
+local DATA = { facts = { "long long", "<i8" }, reals = { "double", "<d" } }
+
+---@return kiln.Interface
+function M.new_interface()
+  return { items = {}, constants = {}, named = {}, tables = {}, entry_count = 0 }
+end
+
+---@param expression string an address
+---@return integer entry
+function Glue:entry(expression)
+  table.insert(self.entries, "(void *)" .. expression)
+  self.interface.entry_count = self.interface.entry_count + 1
+  return self.interface.entry_count
+end
+
+---Functions with the same text are shared.
+---@param text string a function named "@"
+---@return integer entry
+function Glue:stub(text)
+  if not self.stubs[text] then
+    local name = self.prefix .. "stub" .. #self.entries
+    table.insert(self.lines, (text:gsub("@", name, 1)))
+    self.stubs[text] = self:entry(name)
+  end
+  return self.stubs[text]
+end
+
+---@param kind "facts"|"reals"
+---@param expression string
+---@param take fun(value: any)
+function Glue:ask(kind, expression, take)
+  table.insert(self.data[kind].expressions, expression)
+  table.insert(self.data[kind].takers, take)
+end
+
+---@param expression string
+---@param object table
+---@param key string
+function Glue:fact(expression, object, key)
+  self:ask("facts", expression, function(value) object[key] = value end)
+end
+
+---A bit-field has no offset to ask for, so a record is made with only that field's bits set.
+---@param spelling string
+---@param record kiln.Type
+---@param field kiln.Member
+function Glue:ask_bit_field(spelling, record, field)
+  local symbol = self.prefix .. "bits" .. #self.bit_fields
+  table.insert(self.lines, ("const %s %s = { .%s = -1 };"):format(spelling, symbol, field.name))
+  table.insert(self.bit_fields, { symbol = symbol, field = field, record = record })
+end
+
+---@param type kiln.Type
+---@param note kiln.Note
+---@param visit fun(type: kiln.Type, expression: string?)
+function Glue:ask_record(type, note, visit)
+  local spelling = assert(note.spelling)
+  type.members = note.fields
+  self:fact(("sizeof(%s)"):format(spelling), type, "size")
+  self:fact(("__alignof__(%s)"):format(spelling), type, "align")
+  for _, field in ipairs(note.fields) do
+    if field.bit_size then
+      self:ask_bit_field(spelling, type, field)
+      visit(field.type)
+    else
+      self:fact(("__builtin_offsetof(%s, %s)"):format(spelling, field.name), field, "offset")
+      visit(field.type, ("(*(%s *)0).%s"):format(spelling, field.name))
+    end
+  end
+end
+
+---@param type kiln.Type
+---@param spelling string?
+function Glue:ask_enum(type, spelling)
+  type.signed = false -- as on a bit-field of an anonymous enum, which nothing can name
+  if not spelling then return end
+  self:ask("facts", ("sizeof(%s)"):format(spelling), function(size) type.size, type.align = size, size end)
+  self:ask("facts", ("(long long)(%s)-1 < 0 && (%s)-1 < (%s)0"):format(spelling, spelling, spelling),
+    function(is_signed) type.signed = is_signed ~= 0 end)
+end
+
+---Asks about every type that can be reached from this one. An anonymous type is named by an expression that has it.
+---@param root kiln.Type
+---@param root_expression string?
+---@param is_bound boolean? the root is a function that Lua calls, not the type of a callback
+function Glue:describe(root, root_expression, is_bound)
+  local queue, expressions, named = {}, {}, self.interface.named
+  local function visit(type, expression)
+    if type.same then
+      named[type.name] = named[type.name] or type
+      type, expression = type.same, ("(*(%s *)0)"):format(type.name)
+    end
+    if not self.seen[type] then self.seen[type], queue[#queue + 1], expressions[type] = true, type, expression end
+  end
+  visit(root, root_expression)
+  for _, type in ipairs(queue) do
+    local expression, note = expressions[type], self.parser:complete(type)
+    if note and not note.bound then
+      note.spelling = note.spelling or expression and ("__typeof__(%s)"):format(expression)
+      if note.tag and (note.fields or not named[type.name]) then named[type.name] = type end
+      if note.is_enum then
+        self:ask_enum(type, note.fields and note.spelling)
+      elseif note.fields and note.spelling and not self.is_minimal then
+        self:ask_record(type, note, visit)
+      end
+    elseif type.kind == "function" then
+      if type ~= root or not is_bound then table.insert(self.callbacks, type) end
+      for _, parameter in ipairs(type.members) do visit(parameter.type) end
+      visit(type.target)
+    elseif type.target then
+      if note and expression then self:fact(("(%s)"):format(note.bound), type, "count") end
+      visit(type.target, expression and ("(%s)[0]"):format(expression))
+    end
+  end
+end
+
+---@param offer kiln.Offer
+---@param parameters kiln.Member[]
+---@param plan table
+---@return string? problem
+function Glue:add_lengths(offer, parameters, plan)
+  for index, parameter in ipairs(parameters) do
+    local owner = parameters -- whose names the expression uses
+    for _, prototype in ipairs(offer.prototypes or {}) do
+      local theirs = types.resolve(prototype.type).members or {}
+      if not owner[index].length_text and #theirs == #parameters then owner = theirs end
+    end
+    local text = owner[index].length_text
+    if text and parameter.type.kind ~= "pointer" then return ("KILN_LEN is on parameter %d, which is no pointer"):format(index) end
+    if text then
+      parameter.length_text, parameter.length_steps = text, length.compile(text, owner)
+      if not parameter.length_steps then
+        table.insert(self.lines, ('# 1 "KILN_LEN(%s) in %s"'):format(text:gsub('["\\]', "?"), offer.name))
+        parameter.length_stub = self:stub(thunks.length(text, owner, plan))
+        table.insert(self.lines, ('# 1 "%s" 3'):format(M.FILE))
+      end
+    end
+  end
+  return nil
+end
+
+---@param offer kiln.Offer
+---@param item kiln.Item
+function Glue:add_function(offer, item)
+  self:describe(offer.type, nil, true)
+  local plan, problem = thunks.plan(offer.type, self.parser)
+  item.problem = problem or self:add_lengths(offer, assert(types.resolve(offer.type).members), assert(plan))
+  if plan and not item.problem then item.thunk = self:stub(thunks.thunk(plan)) end
+end
+
+---@param offer kiln.Offer
+function Glue:add_variable(offer)
+  local type = offer.type
+  self:describe(type, offer.name)
+  if type.kind == "array" and not type.same and not type.count and offer.initialized and not self.parser.notes[type] then
+    self:fact(("sizeof %s / sizeof %s[0]"):format(offer.name, offer.name), type, "count")
+  end
+end
+
+---@param offer kiln.Offer
+function Glue:add_offer(offer)
+  local earlier = self.interface.items[offer.name]
+  if earlier and (offer.is_external or offer.is_static or not earlier.is_external) then return end
+  local item = { type = offer.type, const = offer.const, problem = offer.problem, is_external = offer.is_external }
+  item.is_function = offer.is_function or offer.type.kind == "function"
+  item.symbol, item.has_private_abi = not offer.is_static and (offer.symbol or offer.name) or nil, offer.has_private_abi
+  self.interface.items[offer.name] = item
+  if not offer.is_external and not offer.storage.thread then item.entry = self:entry("&" .. offer.name) end
+  if item.problem then return end
+  if item.is_function then self:add_function(offer, item) else self:add_variable(offer) end
+end
+
+---@param constant { name: string, expression: string, kind: string }
+function Glue:add_constant(constant)
+  local constants, name, expression = self.interface.constants, constant.name, constant.expression
+  if constant.kind == "integer" then return self:fact(("(long long)(%s)"):format(expression), constants, name) end
+  local is_float
+  self:ask("facts", ("(1 ? 1 : (%s)) / 2 != 0"):format(expression), function(value) is_float = value ~= 0 end)
+  self:ask("reals", ("(double)(%s)"):format(expression), function(value)
+    constants[name] = not is_float and math.tointeger(value) or value
+  end)
+end
+
+---The glue's text, and the data symbols that `learn` needs.
+---@return string
+---@return string[]
+function Glue:finish()
+  local lines, symbols, storage = self.lines, {}, self.parser.is_cplusplus and "extern " or ""
+  for _, type in ipairs(self.callbacks) do
+    local plan = thunks.plan(type, self.parser)
+    type.stub = plan and self:stub(thunks.callback(plan))
+  end
+  for _, kind in ipairs({ "facts", "reals" }) do
+    local expressions = self.data[kind].expressions
+    if expressions[1] then
+      symbols[#symbols + 1] = self.prefix .. kind
+      lines[#lines + 1] = ("%sconst %s %s[] = {\n%s};"):format(storage, DATA[kind][1], symbols[#symbols], table.concat(expressions, ",\n"))
+    end
+  end
+  for _, bit_field in ipairs(self.bit_fields) do symbols[#symbols + 1] = bit_field.symbol end
+  if self.entries[1] then
+    table.insert(self.interface.tables, { symbol = self.prefix .. "table", count = #self.entries })
+    lines[#lines + 1] = ("%svoid *const %stable[] = {\n%s};"):format(storage, self.prefix, table.concat(self.entries, ",\n"))
+  end
+  local text = thunks.PRELUDE .. table.concat(lines, "\n")
+  if self.parser.is_cplusplus then text = ('extern "C" {\n%s\n}'):format(text) end
+  return ('\n# 1 "%s" 3\n%s\n'):format(M.FILE, text), symbols
+end
+
+---@param field kiln.Member
+---@param bytes string a record with only that field's bits set
+local function place_bit_field(field, bytes)
+  local first = bytes:find("[^\0]") or 1
+  field.offset, field.bit_offset, field.bit_size = first - 1, nil, 0
+  for bit = 0, math.min(9, #bytes - first + 1) * 8 - 1 do
+    if bytes:byte(first + bit // 8) >> bit % 8 & 1 == 1 then
+      field.bit_offset, field.bit_size = field.bit_offset or bit, field.bit_size + 1
+    end
+  end
+end
+
+---Completes the interface from the compiled glue.
+---@param read fun(symbol: string, size: integer): string
+function Glue:learn(read)
+  for _, kind in ipairs({ "facts", "reals" }) do
+    local takers = self.data[kind].takers
+    local bytes = takers[1] and read(self.prefix .. kind, 8 * #takers)
+    for index, take in ipairs(takers) do take((string.unpack(DATA[kind][2], bytes, 8 * index - 7))) end
+  end
+  for _, bit_field in ipairs(self.bit_fields) do
+    place_bit_field(bit_field.field, read(bit_field.symbol, bit_field.record.size))
+  end
+end
+
+---Adds a unit to the interface. Minimal glue leaves out constants and layouts, for when asking about them fails.
+---@param interface kiln.Interface
+---@param survey kiln.Survey
+---@param prefix string starts each symbol that the glue defines
+---@param is_minimal boolean
+---@return kiln.Glue
+function M.write(interface, survey, prefix, is_minimal)
+  local glue = { interface = interface, parser = survey.parser, prefix = prefix, is_minimal = is_minimal }
+  glue.lines, glue.entries, glue.stubs, glue.bit_fields, glue.seen, glue.callbacks = {}, {}, {}, {}, {}, {}
+  glue.data = { facts = { expressions = {}, takers = {} }, reals = { expressions = {}, takers = {} } }
+  setmetatable(glue, Glue)
+  interface.state = interface.state or survey.state
+  for _, offer in ipairs(survey.offers) do glue:add_offer(offer) end
+  for _, type in ipairs(survey.named) do glue:describe(type) end
+  for _, constant in ipairs(is_minimal and {} or survey.constants) do glue:add_constant(constant) end
+  return glue
+end
+
+return M

@@ -1,0 +1,140 @@
+-- Code that TinyCC would accept and then get wrong. Anything not known to be safe goes to the system compiler.
+local list = require "kiln.util.list"
+local types = require "kiln.binding.types"
+
+local M = {}
+
+-- Attributes that TinyCC honours, or that change only warnings and speed.
+local SAFE_ATTRIBUTES = list.set [[aligned packed unused used noreturn visibility nonnull returns_nonnull
+  warn_unused_result format format_arg const pure nothrow leaf malloc alloc_size alloc_align deprecated
+  always_inline noinline flatten artificial hot cold fallthrough may_alias access sentinel nonstring
+  assume_aligned no_sanitize no_sanitize_address noclone warning cdecl]]
+-- The same for pragmas. `omp` means nothing to any compiler without -fopenmp, which TinyCC never takes.
+local SAFE_PRAGMAS = list.set [[pack omp once message warning region endregion unroll nounroll ivdep mark
+  GCC.diagnostic GCC.system_header GCC.ivdep GCC.unroll GCC.visibility GCC.poison GCC.warning clang.diagnostic
+  clang.loop STDC.FP_CONTRACT]]
+
+local REGISTER_PAIR = 16
+
+---Which register classes a type's scalars belong to, and a size that it has at least.
+---@param type kiln.Type
+---@param parser kiln.Parser
+---@param classes table<string, true>
+---@param depth integer
+---@return integer
+local function classify(type, parser, classes, depth)
+  type = types.resolve(type)
+  local note = parser:complete(type)
+  if type.kind == "array" then return (type.count or 1) * classify(assert(type.target), parser, classes, depth) end
+  if type.kind ~= "record" or not (note and note.fields) or depth > 32 then
+    local size = note and 1 or type.size
+    classes[(not size or size > 8) and "other" or type.kind == "float" and "float" or "integer"] = true
+    return size or 1
+  end
+  local least, end_of_run = 0, 0
+  for _, field in ipairs(note.fields) do
+    local size = classify(field.type, parser, classes, depth + 1)
+    if note.is_union or field.in_anonymous then least = math.max(least, size) else end_of_run = end_of_run + (field.bit_size or size) end
+    if least + end_of_run > REGISTER_PAIR then break end
+  end
+  return least + end_of_run
+end
+
+---TinyCC puts all of a small struct in one kind of register, where the ABI decides for each half. It also passes
+---packed ones in registers.
+---@param type kiln.Type
+---@param parser kiln.Parser
+---@param has_packing boolean
+---@return boolean
+local function is_passed_differently(type, parser, has_packing)
+  if type.kind ~= "record" then return false end
+  local classes = {}
+  if classify(type, parser, classes, 0) > REGISTER_PAIR then return false end
+  return classes.other or classes.float and classes.integer or has_packing and not types.resolve(type).dtype or false
+end
+
+---The first struct that a function type passes or returns in TinyCC's own way.
+---@param type kiln.Type
+---@param parser kiln.Parser
+---@param has_packing boolean
+---@return kiln.Type?
+function M.private_abi(type, parser, has_packing)
+  type = types.resolve(type)
+  if is_passed_differently(assert(type.target), parser, has_packing) then return type.target end
+  for _, parameter in ipairs(type.members) do
+    if is_passed_differently(parameter.type, parser, has_packing) then return parameter.type end
+  end
+  return nil
+end
+
+---Looks through the function types within a type, which code from either compiler may implement.
+---@param root kiln.Type
+---@param skips_root boolean the root is a function of this module, which only its own code calls
+---@param context { parser: kiln.Parser, seen: table, has_packing: boolean }
+---@return kiln.Type?
+local function find_crossing(root, skips_root, context)
+  local queue = { types.resolve(root) }
+  for index, type in ipairs(queue) do
+    local found = type.kind == "function" and not (skips_root and index == 1)
+      and M.private_abi(type, context.parser, context.has_packing)
+    if found then return found end
+    local function visit(inner)
+      inner = types.resolve(inner)
+      if not context.seen[inner] then context.seen[inner], queue[#queue + 1] = true, inner end
+    end
+    if type.target then visit(type.target) end
+    for _, member in ipairs(type.members or (context.parser.notes[type] or {}).fields or {}) do visit(member.type) end
+  end
+  return nil
+end
+
+---@param unit userdata
+---@return string? reason
+---@return boolean has_packing
+local function check_features(unit)
+  local flags, attributes, pragmas = unit:features()
+  local has_packing = attributes.packed or attributes.__packed__ or false
+  for _, attribute in ipairs(list.keys(attributes)) do
+    if not SAFE_ATTRIBUTES[attribute:match("^__(.*)__$") or attribute] then
+      return ("TinyCC does not honour the attribute %s"):format(attribute), has_packing
+    end
+  end
+  for _, pragma in ipairs(pragmas) do
+    local first, second = pragma:match("([%w_]*)%s*([%w_]*)", pragma:find("%S") or 1)
+    has_packing = has_packing or first == "pack"
+    if not (SAFE_PRAGMAS[first] or SAFE_PRAGMAS[first .. "." .. second]) then
+      return ("TinyCC does not honour #pragma%s"):format(pragma), has_packing
+    end
+  end
+  return flags.aligns_a_local and "TinyCC does not align local variables"
+    or flags.packs_an_enum and "TinyCC does not pack enums"
+    or nil, has_packing
+end
+
+---Also marks each offer whose own calling convention would be TinyCC's.
+---@param unit userdata
+---@param survey kiln.Survey
+---@param defined table<string, true> the functions that any of the module's units define
+---@return string? reason why TinyCC must not compile this unit
+function M.check(unit, survey, defined)
+  local reason, has_packing = check_features(unit)
+  if reason then return reason end
+  local parser = survey.parser
+  local context, items = { parser = parser, seen = {}, has_packing = has_packing }, list.append({}, survey.own_items)
+  for _, index in ipairs(unit:called()) do list.append(items, parser:declaration(index).items) end
+  for _, item in ipairs(items) do
+    local is_ours = not item.storage.typedef and (item.storage.static or defined[item.name]) or false
+    local found = find_crossing(item.type, is_ours, context)
+    if found then
+      return ("TinyCC passes %s by value differently from other compilers (in '%s')"):format(found.name, item.name)
+    end
+  end
+  for _, offer in ipairs(survey.offers) do
+    if offer.type and offer.type.kind == "function" and M.private_abi(offer.type, parser, has_packing) then
+      offer.has_private_abi = true
+    end
+  end
+  return nil
+end
+
+return M

@@ -1,0 +1,75 @@
+-- Where a module's undefined names come from, the same on both tiers: its imports, the host, then libraries.
+local call = require "kiln.core.call"
+local library = require "kiln.core.library"
+
+local M = {}
+
+---Addresses that the host has defined, by name.
+---@type table<string, lightuserdata>
+M.host_symbols = {}
+
+---@class kiln.Linkage
+---@field name string
+---@field imports { address: fun(self, name: string): lightuserdata? }[]
+---@field libraries userdata[]
+---@field check boolean
+local Linkage = {}
+Linkage.__index = Linkage
+
+-- Calls that instrumented code makes, and that need no action here.
+local IGNORED_CHECKS = { "^__asan_", "^__bound_local_", "^__bound_new_region", "^__bound_main_arg", "^__bound_setjmp" }
+
+---@param name string
+---@return lightuserdata?
+function Linkage:check_symbol(name)
+  local plain = name:match("^__bound_(.*)") -- TinyCC renames some of the C library
+  if call.checks[name] and name ~= "ignore" then return call.checks[name] end
+  for _, pattern in ipairs(IGNORED_CHECKS) do
+    if name:find(pattern) then return call.checks.ignore end
+  end
+  return plain and self:resolve(plain)
+end
+
+---What Kiln decides itself; the dynamic linker would not find these.
+---@param name string
+---@return lightuserdata?
+function Linkage:override(name)
+  for _, import in ipairs(self.imports) do
+    local address = import:address(name)
+    if address then return address end
+  end
+  return M.host_symbols[name] or call.runtime[name] or self.check and self:check_symbol(name) or nil
+end
+
+---@param name string
+---@return lightuserdata?
+function Linkage:in_libraries(name)
+  for _, opened in ipairs(self.libraries) do
+    local address = opened:symbol(name)
+    if address then return address end
+  end
+  return nil
+end
+
+---@param name string
+---@return lightuserdata?
+function Linkage:resolve(name)
+  return self:override(name) or library.global(name) or self:in_libraries(name)
+end
+
+---Opens the shared libraries.
+---@param name string the module's
+---@param shared string[] paths
+---@param imports table[] each with a method `address(name)`
+---@param check boolean
+---@return kiln.Linkage
+function M.new(name, shared, imports, check)
+  local libraries = {}
+  for index, path in ipairs(shared) do
+    local opened, problem = library.open(path)
+    libraries[index] = opened or error(("%s: %s"):format(name, problem), 0)
+  end
+  return setmetatable({ name = name, imports = imports, libraries = libraries, check = check }, Linkage)
+end
+
+return M

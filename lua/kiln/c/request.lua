@@ -1,0 +1,245 @@
+-- Everything that compiling a module's C needs, as plain data that can go to another thread or process.
+local caches = require "kiln.load.cache"
+local file = require "kiln.core.file"
+local flag_sorter = require "kiln.c.flags"
+local list = require "kiln.util.list"
+local macros = require "kiln.c.macros"
+local path = require "kiln.util.path"
+local snapshots = require "kiln.load.snapshot"
+local system = require "kiln.core.system"
+local toolchain = require "kiln.c.toolchain"
+local units = require "kiln.core.unit"
+
+local M = {}
+
+---@class kiln.UnitSource: kiln.Source
+---@field headers table<string, true>? on the unit made for `headers`: the files whose declarations are bound
+---@field suffix string? code to put after it
+
+---@class kiln.Request
+---@field name string
+---@field snapshot kiln.Snapshot
+---@field sources kiln.UnitSource[]
+---@field macros string[] -D and -U words
+---@field macro_probes string
+---@field flags kiln.Flags
+---@field system_dirs string[] searched before the compiler's own
+---@field shared string[] paths of shared libraries
+---@field objects { path: string, hash: string }[] .o and .a files
+---@field check boolean
+---@field prefix string starts the glue's symbols
+---@field cache_folder string?
+---@field cache_owner string
+---@field compiler kiln.Compiler?
+---@field no_compiler string? why there is none
+---@field key string
+---@field target_flags string[]? in place of -march=native
+
+-- Every process that runs Kiln has these already.
+local ALWAYS_LINKED = list.set "c m pthread dl rt"
+
+---@return { include_dirs: string[], library_dir: string }?
+local function cuda_toolkit()
+  return (require("kiln.cuda.nvrtc").locate())
+end
+
+---Whether the sources include a CUDA header that is not among their own.
+---@param snapshot kiln.Snapshot
+---@return boolean
+local function wants_cuda_headers(snapshot)
+  for _, name in ipairs(snapshot.missing) do
+    if name:find("/cuda[%w_]*%.h$") or name:find("/cu[bdfrs][lnfapo][%w_]+%.h$") or name:find("/nvrtc%.h$") then return true end
+  end
+  return false
+end
+
+---Adds a header and the parts that it is made of: what it includes in quotes, from its own folder, or from glibc's
+---bits/. Other includes are other libraries.
+---@param name string
+---@param folders string[]
+---@param texts table<string, string>
+---@param beside string?
+---@return string? path
+local function add_header(name, folders, texts, beside)
+  for index = beside and 0 or 1, #folders do
+    local candidate = path.absolute(name, folders[index] or path.folder(beside or "/"))
+    if texts[candidate] then return candidate end
+    texts[candidate] = snapshots.read(candidate)
+    if texts[candidate] then
+      local family = name:match("^[^/]+/")
+      for quote, part in snapshots.includes(texts[candidate]) do
+        local is_part = family and family ~= "sys/" and part:sub(1, #family) == family or part:find("^bits/")
+        if quote == '"' or is_part then add_header(part, folders, texts, quote == '"' and candidate or nil) end
+      end
+      return candidate
+    end
+  end
+  return nil
+end
+
+---The unit that binds `headers`.
+---@param plan kiln.Plan
+---@param include_dirs string[]
+---@param system_dirs string[]
+---@param macro_names table<string, boolean>
+---@return kiln.UnitSource
+local function header_source(plan, include_dirs, system_dirs, macro_names)
+  local _, root = require("kiln.load.builder").origin(plan.builder, "headers")
+  local texts, lines, files = {}, {}, {}
+  local folders = list.append({ root }, include_dirs, system_dirs, toolchain.INCLUDE_DIRS)
+  for _, name in ipairs(plan.headers) do
+    if name:find('["\n]') then error(("%s: a header's name cannot hold a quote or a newline: %s"):format(plan.name, name), 0) end
+    local found = add_header(name, folders, texts)
+    local toolkit = not found and cuda_toolkit()
+    if toolkit and add_header(name, toolkit.include_dirs, texts) then
+      list.append(system_dirs, toolkit.include_dirs)
+    elseif not found then
+      error(("%s: cannot find the header '%s' in %s"):format(plan.name, name, table.concat(folders, ", ")), 0)
+    end
+    lines[#lines + 1] = ('#include "%s"\n'):format(name)
+  end
+  for name, text in pairs(texts) do
+    files[name] = true
+    macros.collect(text, macro_names)
+  end
+  return { path = path.absolute("<headers>.c", root), language = "c", text = table.concat(lines), headers = files }
+end
+
+---@param request kiln.Request
+---@param name string
+---@param folders string[]
+---@return string path
+local function find_library(request, name, folders)
+  local found = toolchain.find_library(name, folders)
+  local toolkit = not found and cuda_toolkit()
+  return found
+    or toolkit and toolchain.find_library(name, { toolkit.library_dir })
+    or error(("%s: cannot find the library '%s' in %s"):format(request.name, name, table.concat(folders, ", ")), 0)
+end
+
+---@param request kiln.Request
+---@param plan kiln.Plan
+local function add_linked_files(request, plan)
+  local flags = request.flags
+  local names = list.append({}, plan.objects, flags.objects)
+  if not (names[1] or plan.libraries[1] or flags.libraries[1]) then return end
+  local folders = list.append({}, plan.library_dirs, flags.library_dirs, path.from_environment("LIBRARY_PATH"),
+    path.from_environment("LD_LIBRARY_PATH"), toolchain.LIBRARY_DIRS)
+  for _, name in ipairs(list.append({}, plan.libraries, flags.libraries)) do
+    if name == "stdc++" or name == "gomp" then name = ":lib" .. name .. (name == "gomp" and ".so.1" or ".so.6") end
+    if not ALWAYS_LINKED[name] then names[#names + 1] = find_library(request, name, folders) end
+  end
+  for _, name in ipairs(names) do
+    local bytes, problem = nil, nil
+    if name:find("%.so[%d.]*$") then
+      table.insert(request.shared, name)
+    else
+      bytes, problem = file.read(name)
+      table.insert(request.objects, { path = name, hash = system.hash(bytes or error(request.name .. ": " .. problem, 0)) })
+    end
+    if bytes and bytes:find("__cudaRegisterFatBinary", 1, true) then -- built by nvcc
+      list.append(request.shared, { find_library(request, "cudart", folders), find_library(request, ":libstdc++.so.6", folders) })
+    end
+  end
+end
+
+---The cache key. It leaves out only what the entry's dependencies cover.
+---@param request kiln.Request
+---@return string
+function M.key(request)
+  local flags, units_text, objects = request.flags, {}, {}
+  for index, source in ipairs(request.sources) do units_text[index] = source.path .. (source.suffix or "") end
+  for index, object in ipairs(request.objects) do objects[index] = object.hash end
+  return caches.key({
+    "c", request.snapshot.digest, request.snapshot.include_dirs, units_text, request.macros, request.macro_probes,
+    flags.c, flags.cxx, flags.link, flags.forced, request.system_dirs, request.shared, objects, tostring(request.check),
+    request.target_flags or "", request.prefix, request.compiler and request.compiler.identity or "", system.cpu(),
+  })
+end
+
+---@param request kiln.Request
+---@param changes table
+---@return kiln.Request
+function M.derive(request, changes)
+  local derived = list.copy(request)
+  for key, value in pairs(changes) do derived[key] = value end
+  derived.key = M.key(derived)
+  return derived
+end
+
+---@param plan kiln.Plan
+---@param snapshot kiln.Snapshot
+---@param macro_names table<string, boolean>
+local function inspect_texts(plan, snapshot, macro_names)
+  for _, name in ipairs(snapshot.order) do
+    local text = snapshot.files[name]
+    if not name:find("^/<") then macros.collect(text, macro_names) end
+    if #text > units.MAX_NESTING and units.nesting(text) > 4 * units.MAX_NESTING then -- #if branches may each open some
+      error(("%s: %s nests brackets deeper than the limit of %d"):format(plan.name, name, units.MAX_NESTING), 0)
+    end
+  end
+end
+
+---@param plan kiln.Plan
+---@return kiln.Request
+function M.new(plan)
+  local flags, macro_names = flag_sorter.sort(plan), list.copy(plan.defines)
+  local include_dirs, sources = list.append({}, plan.include_dirs, flags.include_dirs), list.append({}, plan.c_sources)
+  local system_dirs = list.append({}, flags.system_dirs, path.from_environment("CPATH"), path.from_environment("C_INCLUDE_PATH"))
+  for index = #include_dirs, 1, -1 do -- as gcc does, since these must keep their order
+    for _, folder in ipairs(toolchain.INCLUDE_DIRS) do
+      if include_dirs[index] == folder then table.remove(include_dirs, index) end
+    end
+  end
+  for index, name in ipairs(flags.forced) do
+    local here = path.absolute(name, plan.root)
+    flags.forced[index] = file.stat(here) and here or name
+  end
+  for name in pairs(macro_names) do macro_names[name] = not name:find("(", 1, true) end
+  if plan.headers[1] then table.insert(sources, header_source(plan, include_dirs, system_dirs, macro_names)) end
+  local snapshot = snapshots.take(sources, include_dirs)
+  inspect_texts(plan, snapshot, macro_names)
+  local toolkit = wants_cuda_headers(snapshot) and cuda_toolkit()
+  local request = {
+    name = plan.name, snapshot = snapshot, sources = sources, flags = flags, check = plan.check, shared = {}, objects = {},
+    system_dirs = list.append(system_dirs, toolkit and toolkit.include_dirs or {}), macros = {}, key = "",
+    macro_probes = macros.probes(macro_names), prefix = "kiln_glue_", cache_folder = plan.cache.folder,
+    cache_owner = plan.cache.owner,
+  }
+  for index, definition in ipairs(plan.definitions) do request.macros[index] = "-D" .. definition end
+  list.append(request.macros, flags.macros)
+  request.compiler, request.no_compiler = toolchain.compiler()
+  add_linked_files(request, plan)
+  request.key = M.key(request)
+  return request
+end
+
+---@param request kiln.Request
+---@return kiln.Cache
+function M.cache(request)
+  return caches.open(request.cache_folder, request.cache_owner)
+end
+
+---The text that a preprocessor is given for one source: macros, the code, and the probes for its own macros.
+---@param request kiln.Request
+---@param source kiln.UnitSource
+---@param forced string[]? more headers to include first
+---@return string
+function M.unit_text(request, source, forced)
+  local lines = { '#line 1 "<defines>"\n#define KILN_LEN(...) __kiln_len(__VA_ARGS__)\n' }
+  for _, word in ipairs(request.macros) do
+    local name, value = word:match("^..([^=]*)=?"), word:match("=(.*)") or "1"
+    lines[#lines + 1] = ("#undef %s\n"):format(name:match("^[^(]*"))
+    if word:sub(2, 2) == "D" then lines[#lines + 1] = ("#define %s %s /**/\n"):format(name, (value:gsub("[\r\n]", " "))) end
+  end
+  for _, name in ipairs(list.append({}, request.flags.forced, forced or {})) do
+    lines[#lines + 1] = ('#include "%s"\n'):format(name)
+  end
+  list.append(lines, {
+    snapshots.line_directive(1, source.path), request.snapshot.files[source.path], '\n\n#line 1 "the type"\n',
+    source.suffix or "", '\n#line 1 "<macros>"\n', request.macro_probes,
+  })
+  return table.concat(lines)
+end
+
+return M

@@ -1,0 +1,202 @@
+-- Reads a preprocessed unit: what it offers to bind, and whether it keeps state between calls.
+local list = require "kiln.util.list"
+local macros = require "kiln.c.macros"
+local parsers = require "kiln.c.parser"
+local units = require "kiln.core.unit"
+
+local M = {}
+
+---@class kiln.Offer: kiln.Declared
+---@field is_external boolean? only declared, by a header in `headers`, so it is found by its symbol
+---@field is_function boolean? set when there is no type to tell
+---@field has_private_abi boolean?
+---@field is_static boolean? it has no symbol for importers
+---@field prototypes kiln.Declared[]? earlier declarations, which may carry the KILN_LENs
+
+---@class kiln.Survey
+---@field parser kiln.Parser
+---@field files string[] by the unit's file positions
+---@field included string[] the files that were really opened
+---@field offers kiln.Offer[] functions and variables
+---@field constants { name: string, expression: string, kind: string }[]
+---@field named kiln.Type[] the typedefs and tags of the module's own files
+---@field own_items kiln.Declared[] everything that those files declare
+---@field state string? names a writable variable, if there is one
+
+---A file's name from a line marker.
+---@param spelled string
+---@return string
+local function unescape(spelled)
+  if not spelled:find("\\", 1, true) then return spelled end
+  return (spelled:gsub("\\(.)(%d?%d?)", function(first, rest)
+    local code = tonumber(first .. rest, 8)
+    return code and code < 256 and string.char(code) or first .. rest
+  end))
+end
+
+---Judges a static variable in a function from its tokens alone, since its type may be local too. In doubt it
+---counts as writable.
+---@param tokens string[]
+---@return string? name
+local function writable_local(tokens)
+  local is_const, depth, name = false, 0, nil
+  for _, token in ipairs(tokens) do
+    depth = depth + ((token == "[" or token == "{") and 1 or (token == "]" or token == "}") and -1 or 0)
+    if depth == 0 and (token == "=" or token == ",") then break end
+    if depth == 0 and (token == "*" or token == "const") then is_const = token == "const" end
+    if depth == 0 and token:find("^[%a_]") then name = token end
+  end
+  return not is_const and name or nil
+end
+
+---@class kiln.Reading
+---@field survey kiln.Survey
+---@field binds_prototypes boolean
+---@field offered table<string, kiln.Offer>
+---@field prototypes table<string, kiln.Declared[]>
+---@field enumerators table<string, true>
+local Reading = {}
+Reading.__index = Reading
+
+---A definition takes the place of a declaration of the same name.
+---@param offer table
+function Reading:offer(offer)
+  local earlier = self.offered[offer.name]
+  offer.prototypes = self.prototypes[offer.name]
+  if not earlier then
+    self.offered[offer.name] = offer
+    table.insert(self.survey.offers, offer)
+  elseif earlier.is_external and not offer.is_external then
+    earlier.is_external = nil
+    for key, value in pairs(offer) do earlier[key] = value end
+  end
+end
+
+---@param item kiln.Declared
+---@param flags integer
+---@param is_own boolean
+function Reading:add_function(item, flags, is_own)
+  local storage, earlier = item.storage, self.prototypes[item.name] or {}
+  local is_static, is_inline = storage.static, storage.inline and not self.survey.parser.is_cplusplus
+  for _, prototype in ipairs(earlier) do
+    is_static = is_static or prototype.storage.static
+    is_inline = is_inline and prototype.storage.inline -- any plain declaration makes the definition external
+  end
+  local offer = list.copy(item) --[[@as table]]
+  if flags & units.BODY == 0 then
+    offer.is_external = true
+    if is_own and self.binds_prototypes and not is_static and not item.name:find("^__") then self:offer(offer) end
+    if is_own then self.prototypes[item.name] = list.append(earlier, { item }) end
+  elseif is_static then
+    offer.is_static = true
+    if is_own and self.binds_prototypes and not item.name:find("^__") then self:offer(offer) end
+  elseif not is_inline then
+    self:offer(offer)
+  end
+end
+
+---@param item kiln.Declared
+---@param is_own boolean
+function Reading:add_variable(item, is_own)
+  local offer = list.copy(item) --[[@as table]]
+  offer.is_external = item.storage.extern and not item.initialized or nil
+  if item.storage.thread then offer.problem = "it is thread-local" end
+  if not (offer.is_external or item.const) then self.survey.state = self.survey.state or item.name end
+  if item.storage.static then return end
+  if not offer.is_external or is_own and self.binds_prototypes and not item.name:find("^__") then self:offer(offer) end
+end
+
+---@param declared table from Parser:declaration
+---@param flags integer
+---@param is_own boolean
+function Reading:add_unreadable(declared, flags, is_own)
+  local is_defined = flags & units.BODY ~= 0
+  if not declared.name and flags & (units.TYPEDEF | units.BODY) == 0 then
+    self.survey.state = self.survey.state or "a declaration that Kiln cannot read"
+  elseif declared.name and flags & (units.STATIC | units.TYPEDEF) == 0 and (is_defined or is_own and self.binds_prototypes) then
+    local problem = flags & units.OLD_STYLE ~= 0 and "its parameters are declared in the old style" or declared.problem
+    self:offer({ name = declared.name, problem = problem, is_external = true, is_function = true, storage = {} })
+  end
+end
+
+---@param index integer
+---@param flags integer
+---@param is_own boolean
+function Reading:add_declaration(index, flags, is_own)
+  local survey = self.survey
+  local declared = survey.parser:declaration(index)
+  if declared.problem or flags & units.OLD_STYLE ~= 0 then return self:add_unreadable(declared, flags, is_own) end
+  for _, item in ipairs(declared.items) do
+    if item.storage.typedef then
+      if is_own then table.insert(survey.named, survey.parser.typedefs[item.name].type) end
+    elseif item.type.kind == "function" then
+      self:add_function(item, flags, is_own)
+    else
+      self:add_variable(item, is_own)
+    end
+  end
+  if not is_own then return end
+  list.append(survey.own_items, declared.items)
+  list.append(survey.named, declared.tags)
+  for _, name in ipairs(declared.enumerators) do
+    self.enumerators[name] = true
+    table.insert(survey.constants, { name = name, expression = name, kind = "integer" })
+  end
+end
+
+---In C++ only what has C linkage is read. A function may get that from a prototype, so each is looked for by its
+---symbol, and the list is cut down once the code is compiled.
+---@param unit userdata
+---@param own table<integer, true>
+function Reading:add_cplusplus(unit, own)
+  for _, index in ipairs(unit:declarations(own, false)) do
+    local flags = unit:about(index)
+    if flags & units.C_LINKAGE ~= 0 or flags & units.TYPEDEF ~= 0 and unit:tokens(index)[2] == "struct" then
+      self:add_declaration(index, flags, true)
+    end
+  end
+  for _, offer in ipairs(self.survey.offers) do offer.is_external = not offer.is_static or nil end
+end
+
+---@param unit userdata
+---@param own table<integer, true>
+function Reading:add_c(unit, own)
+  for _, index in ipairs(unit:declarations(own, true)) do
+    local flags, position = unit:about(index)
+    if flags & units.LOCAL ~= 0 then
+      self.survey.state = self.survey.state or writable_local(unit:tokens(index))
+    elseif self.binds_prototypes or flags & (units.STATIC | units.BODY) ~= units.STATIC | units.BODY then
+      self:add_declaration(index, flags, own[position] or false)
+    end
+  end
+end
+
+---@param unit userdata from kiln.core.unit
+---@param source kiln.UnitSource
+---@param request kiln.Request
+---@param expansions { name: string, expansion: string }[] from kiln.c.macros
+---@return kiln.Survey
+function M.read(unit, source, request, expansions)
+  local is_cplusplus, snapshot = source.language == "c++", request.snapshot
+  local parser = parsers.new(unit, is_cplusplus, request.flags.char_is_unsigned)
+  local survey = { parser = parser, files = {}, included = {}, offers = {}, constants = {}, named = {}, own_items = {} }
+  local own, names, was_included = {}, unit:files()
+  for position, spelled in ipairs(names) do
+    local name = unescape(spelled)
+    survey.files[position] = name
+    if was_included[position] then table.insert(survey.included, name) end
+    local is_local = not name:find("^/?<") and (snapshot.files[name] or not was_included[position])
+    own[position] = (is_local or source.headers and source.headers[name]) and true or nil
+  end
+  local reading = { survey = survey, binds_prototypes = source.headers ~= nil or is_cplusplus }
+  reading.offered, reading.prototypes, reading.enumerators = {}, {}, {}
+  setmetatable(reading, Reading)
+  if is_cplusplus then reading:add_cplusplus(unit, own) else reading:add_c(unit, own) end
+  for _, macro in ipairs(expansions) do
+    local kind = macros.classify(macro.expansion, parser, reading.enumerators)
+    if kind then table.insert(survey.constants, { name = macro.name, expression = macro.expansion, kind = kind }) end
+  end
+  return survey
+end
+
+return M

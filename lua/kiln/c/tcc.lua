@@ -1,0 +1,199 @@
+-- The first tier: a request compiled in memory by TinyCC.
+local caches = require "kiln.load.cache"
+local glue_writer = require "kiln.c.glue"
+local hazards = require "kiln.c.hazards"
+local library = require "kiln.core.library"
+local list = require "kiln.util.list"
+local macros = require "kiln.c.macros"
+local path = require "kiln.util.path"
+local requests = require "kiln.c.request"
+local snapshots = require "kiln.load.snapshot"
+local surveys = require "kiln.c.survey"
+local tinycc = require "kiln.core.tinycc"
+local toolchain = require "kiln.c.toolchain"
+local units = require "kiln.core.unit"
+local file = require "kiln.core.file"
+
+local M = {}
+
+---Why TinyCC did not give code.
+---@class kiln.Refusal
+---@field messages string? its errors
+---@field reason string? or what it would have got wrong
+---@field is_final boolean? a limit was passed, so no other compiler should try
+---@field unbalanced string? the unit whose brackets do not balance
+
+-- Symbols come from Kiln's resolver, so the libraries that TinyCC insists on adding are empty linker scripts.
+local EMPTY_FILES = list.set "libc.so libpthread.so libdl.so bcheck.o bt-log.o"
+local OWN_FIRST = { "/<kiln>/cc/include/first", "/<kiln>/tcc/include" }
+local OWN_LAST = { "/<kiln>/cc/include/last" }
+
+---@param name string
+---@return string?
+local function read_own(name)
+  if not name:find("^/<kiln>/") then return nil end
+  return EMPTY_FILES[name:match("^/<kiln>/tcc/(.*)")] and "\n" or file.read_virtual(name)
+end
+
+---@param name string
+---@param folders string[]
+---@return boolean
+local function is_under(name, folders)
+  for _, folder in ipairs(folders) do
+    if name:sub(1, #folder + 1) == folder .. "/" then return true end
+  end
+  return false
+end
+
+---TinyCC writes each file's name into its markers as it found it: relative, or with quotes unescaped.
+---@param text string
+---@param renamed table<string, string>
+---@return string
+local function mend_markers(text, renamed)
+  return (text:gsub('%f[^\n\0](# %d+ ")([^\n]*)"', function(lead, name)
+    return lead .. (renamed[name] or name):gsub('[\\"]', "\\%0") .. '"'
+  end))
+end
+
+---@param request kiln.Request
+---@param source kiln.UnitSource
+---@param extra table[] gains the headers that the snapshot could not foresee
+---@return string? text
+---@return kiln.Refusal?
+local function preprocess(request, source, extra)
+  local snapshot, renamed, standard = request.snapshot, {}, request.flags.standard or "gnu17"
+  local system_dirs = list.append({}, request.system_dirs, OWN_FIRST, toolchain.INCLUDE_DIRS, OWN_LAST)
+  local function read(name)
+    if name:find("^/<kiln>/") then return read_own(name) end
+    local full = path.absolute(name, path.folder(source.path))
+    local text = snapshot.files[full]
+    if not text and name:sub(1, 1) == "/" and is_under(name, system_dirs) then return nil end
+    if not text then
+      text = snapshots.read(full)
+      extra[#extra + 1] = text and caches.dependency(full)
+    end
+    if text and (full ~= name or name:find('["\\]')) then renamed[name] = full end
+    return text
+  end
+  local options = "-nostdinc -Dlinux" .. (standard:find("99") and "" or " -std=c11")
+    .. (standard:find("^c") and " -D__STRICT_ANSI__ -Ulinux -Uunix" or "")
+  local text, messages, past_limit = tinycc.preprocess({
+    options = options, include_dirs = snapshot.include_dirs, system_dirs = system_dirs, read = read,
+    units = { requests.unit_text(request, source) },
+  })
+  if not text then
+    for name, full in pairs(renamed) do messages = messages:gsub("%f[^\n\0]" .. path.literal(name) .. ":", function() return full .. ":" end) end
+    return nil, { messages = messages, is_final = past_limit }
+  end
+  local needs_mending = next(renamed) or (source.path .. (source.label or "")):find('["\\]')
+  return needs_mending and mend_markers(text, renamed) or text
+end
+
+---@param request kiln.Request
+---@param texts string[]
+---@param has_long_double boolean
+---@param resolve (fun(name: string): lightuserdata?)?
+---@return table job
+local function compile_job(request, texts, has_long_double, resolve)
+  local objects = {}
+  for index, object in ipairs(request.objects) do objects[index] = object.path end
+  return {
+    options = "-nostdinc -std=c11 -Uunix" .. (request.check and " -b" or ""), units = texts, objects = objects,
+    has_long_double = has_long_double, read = read_own, resolve = resolve,
+  }
+end
+
+---Scans and surveys each unit, and checks that TinyCC can be trusted with it.
+---@param request kiln.Request
+---@param texts string[]
+---@param scanned userdata[] gains the units, for the caller to close
+---@return kiln.Survey[]?
+---@return kiln.Refusal?
+local function survey_units(request, texts, scanned)
+  local found, defined = {}, {}
+  for index, source in ipairs(request.sources) do
+    local text, expansions = macros.cut(texts[index])
+    local unit, problem, past_limit = units.scan(text, false)
+    if not unit then return nil, { messages = problem, is_final = past_limit, unbalanced = text } end
+    scanned[index], found[index] = unit, surveys.read(unit, source, request, expansions)
+    for _, offer in ipairs(found[index].offers) do defined[offer.name] = defined[offer.name] or not offer.is_external or nil end
+  end
+  for index, unit in ipairs(scanned) do
+    local reason = hazards.check(unit, found[index], defined)
+    if reason then return nil, { reason = reason } end
+  end
+  return found
+end
+
+local closes_units = {
+  __close = function(scanned)
+    for _, unit in ipairs(scanned) do getmetatable(unit).__close(unit) end
+  end,
+}
+
+---@param request kiln.Request
+---@param texts string[] preprocessed
+---@param resolve fun(name: string): lightuserdata?
+---@param is_minimal boolean
+---@return table? code
+---@return kiln.Refusal?
+local function compile(request, texts, resolve, is_minimal)
+  local scanned <close> = setmetatable({}, closes_units)
+  local found, refusal = survey_units(request, texts, scanned)
+  if not found then return nil, refusal end
+  local interface, glues, symbols, whole, has_long_double = glue_writer.new_interface(), {}, {}, {}, false
+  for index, unit in ipairs(scanned) do
+    glues[index] = glue_writer.write(interface, found[index], ("%s%d_"):format(request.prefix, index), is_minimal)
+    local text, data_symbols = glues[index]:finish()
+    whole[index] = unit:text(true) .. text
+    has_long_double = has_long_double or unit:features().has_long_double_code
+    list.append(symbols, data_symbols)
+  end
+  for _, entry_table in ipairs(interface.tables) do symbols[#symbols + 1] = entry_table.symbol end
+  for _, item in pairs(interface.items) do symbols[#symbols + 1] = not item.entry and item.symbol or nil end
+  local code, messages, past_limit = tinycc.link(compile_job(request, whole, has_long_double, resolve), symbols)
+  if not code or messages:find("implicit declaration", 1, true) then
+    return nil, { messages = messages:gsub("warning: implicit", "error: implicit"), is_final = past_limit }
+  end
+  for _, glue in ipairs(glues) do
+    glue:learn(function(symbol, size) return library.bytes(code.symbols[symbol], size) end)
+  end
+  code.interface, code.texts, code.has_long_double = interface, whole, has_long_double
+  return code
+end
+
+---@param request kiln.Request
+---@param resolve fun(name: string): lightuserdata?
+---@return table? code what kiln.core.tinycc.link gives, with `interface`, `texts` and `dependencies`
+---@return kiln.Refusal?
+function M.build(request, resolve)
+  local texts, extra = {}, {}
+  for index, source in ipairs(request.sources) do
+    local text, refusal = preprocess(request, source, extra)
+    if not text then return nil, refusal end
+    texts[index] = text
+  end
+  local code, refusal = compile(request, texts, resolve, false)
+  if refusal and (refusal.messages or ""):find(glue_writer.FILE .. ":%d+: error") then
+    code, refusal = compile(request, texts, resolve, true)
+  end
+  if refusal and refusal.unbalanced and not refusal.is_final then -- TinyCC tells better where a bracket is missing
+    local _, messages = tinycc.link(compile_job(request, { refusal.unbalanced:gsub("__kiln_len%s*%b()", "") .. "" }, false, resolve), {})
+    refusal.messages = messages:find("error") and messages or refusal.messages
+  end
+  if code then code.dependencies = extra end
+  return code, refusal
+end
+
+---The same code as an object file with line numbers, for finding where a fault was.
+---@param request kiln.Request
+---@param code table
+---@param object_path string
+---@return boolean?
+function M.write_debug_object(request, code, object_path)
+  local job = compile_job(request, code.texts, code.has_long_double)
+  job.options = job.options .. " -g"
+  return (tinycc.make_object(job, object_path))
+end
+
+return M

@@ -1,0 +1,131 @@
+-- The C text of thunks and stubs. Arguments travel in slots (src/bind/marshal.h), and the result in a[-1].
+local types = require "kiln.binding.types"
+
+local M = {}
+
+M.PRELUDE = [[
+typedef union { long long i; float f; double d; void *p; } kiln_glue_slot;
+extern void kiln_callback_run(kiln_glue_slot *);
+]]
+
+local INTEGERS = { [1] = "char", [2] = "short", [4] = "int", [8] = "long long" }
+local FLOATS = { [4] = { "float", "f" }, [8] = { "double", "d" }, [16] = { "long double" } }
+
+---How a type crosses the boundary: its spelling, and its member of a slot or nil when the slot points at it.
+---@alias kiln.Crossing { spelling: string, member: string? }
+
+---@param type kiln.Type
+---@param parser kiln.Parser
+---@return kiln.Crossing? nil when no Lua value can stand for it
+local function crossing_of(type, parser)
+  type = types.resolve(type)
+  local note = parser.notes[type]
+  if type.kind == "pointer" then return { spelling = "void *", member = "p" } end
+  if type.kind == "bool" then return { spelling = parser.is_cplusplus and "bool" or "_Bool", member = "i" } end
+  if type.kind == "float" then return { spelling = FLOATS[type.size][1], member = FLOATS[type.size][2] } end
+  if type.kind == "int" then
+    return { spelling = note and note.spelling or (type.signed and "signed " or "unsigned ") .. INTEGERS[type.size], member = "i" }
+  end
+  return type.kind == "record" and type.members and note.spelling and { spelling = note.spelling } or nil
+end
+
+---@param type kiln.Type a function type
+---@param parser kiln.Parser
+---@return { result: kiln.Crossing?, [integer]: kiln.Crossing }? plan
+---@return string? problem
+function M.plan(type, parser)
+  type = types.resolve(type)
+  local plan, result = {}, assert(type.target)
+  if type.variadic then return nil, "it takes a variable number of arguments" end
+  if #type.members > 127 then return nil, "it has more than 127 parameters" end
+  for index, parameter in ipairs(type.members) do
+    plan[index] = crossing_of(parameter.type, parser)
+    if not plan[index] then return nil, ("no Lua value can stand for parameter %d (%s)"):format(index, parameter.type.name) end
+  end
+  plan.result = crossing_of(result, parser)
+  if plan.result or result.kind == "void" then return plan end
+  return nil, ("no Lua value can stand for its result (%s)"):format(result.name)
+end
+
+---@param crossing kiln.Crossing
+---@param slot string
+---@return string
+local function read_slot(crossing, slot)
+  if crossing.member then return ("(%s)%s.%s"):format(crossing.spelling, slot, crossing.member) end
+  return ("*(%s *)%s.p"):format(crossing.spelling, slot)
+end
+
+---Calls any function of the planned type. Its name is left as "@".
+---@param plan table
+---@return string
+function M.thunk(plan)
+  local spellings, arguments, result = {}, {}, plan.result
+  for index, crossing in ipairs(plan) do
+    spellings[index], arguments[index] = crossing.spelling, read_slot(crossing, ("a[%d]"):format(index - 1))
+  end
+  local call = ("((%s (*)(%s))f)(%s)"):format(
+    result and result.spelling or "void", #plan > 0 and table.concat(spellings, ", ") or "void", table.concat(arguments, ", "))
+  if result and result.member then
+    call = ("a[-1].%s = %s"):format(result.member, call)
+  elseif result then -- a record with const fields cannot be assigned
+    call = ("%s r = %s; __builtin_memcpy(a[-1].p, &r, sizeof r)"):format(result.spelling, call)
+  end
+  return ("static void @(kiln_glue_slot *a, void *f) { %s; }"):format(call)
+end
+
+---A function of the planned type that hands its arguments to a Lua callback.
+---@param plan table
+---@return string
+function M.callback(plan)
+  local parameters, steps, result = {}, {}, plan.result
+  for index, crossing in ipairs(plan) do
+    parameters[index] = ("%s p%d"):format(crossing.spelling, index)
+    steps[index] = ("a[%d].%s = %sp%d;"):format(index, crossing.member or "p", crossing.member and "" or "(void *)&", index)
+  end
+  steps[#steps + 1] = "a[0].i = 0;"
+  if result and not result.member then
+    steps[#steps + 1] = ("%s r; __builtin_memset((void *)&r, 0, sizeof r); a[0].p = (void *)&r;"):format(result.spelling)
+  end
+  steps[#steps + 1] = "kiln_callback_run(a + 1);"
+  if result then steps[#steps + 1] = ("return %s;"):format(read_slot(result, "a[0]")) end
+  return ("static %s @(%s) { kiln_glue_slot a[%d]; %s }"):format(
+    result and result.spelling or "void", #plan > 0 and table.concat(parameters, ", ") or "void", #plan + 1, table.concat(steps, " "))
+end
+
+---Computes a KILN_LEN expression that needs the compiler. Integers are widened so that it is slow to overflow.
+---@param text string
+---@param parameters kiln.Member[] those that the text refers to
+---@param plan table
+---@return string
+function M.length(text, parameters, plan)
+  local steps = {}
+  for index, parameter in ipairs(parameters) do
+    local crossing, type = plan[index], parameter.type
+    if parameter.name and text:find("%f[%w_]" .. parameter.name:gsub("%p", "%%%0") .. "%f[^%w_]") then
+      local spelling = type.kind == "int" and "long long" or type.kind == "pointer" and ("__typeof__(%s)"):format(type.name)
+      local value = read_slot({ spelling = spelling or crossing.spelling, member = crossing.member }, ("a[%d]"):format(index - 1))
+      steps[#steps + 1] = ("%s %s = %s;"):format(spelling or crossing.spelling, parameter.name, (value:gsub("a%[", "kiln_glue_a[")))
+    end
+  end
+  return ("static void @(kiln_glue_slot *kiln_glue_a, void *kiln_glue_f) { %s kiln_glue_a[-1].i = (%s); }"):format(
+    table.concat(steps, " "), text)
+end
+
+---For a module with C++: runs a thunk, and turns an exception into a failure of the call.
+M.CATCHER = [[
+#include <exception>
+extern "C" int kiln_fail(const char *, ...);
+extern "C" void %s(void (*thunk)(void *, void *), void *slots, void *function) {
+  try {
+    thunk(slots, function);
+  } catch (const std::exception &error) {
+    kiln_fail("C++ exception: %%s", error.what());
+  } catch (const char *text) {
+    kiln_fail("C++ exception: %%s", text);
+  } catch (...) {
+    kiln_fail("C++ exception of an unknown type");
+  }
+}
+]]
+
+return M

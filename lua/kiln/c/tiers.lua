@@ -1,0 +1,103 @@
+-- Which compiler a request starts on, and what to say when none will do.
+local codes = require "kiln.c.code"
+local requests = require "kiln.c.request"
+local system = require "kiln.core.system"
+
+local M = {}
+
+---@param request kiln.Request
+---@return string? reason why TinyCC is out of the question, known without reading the code
+local function rules_out_tinycc(request)
+  for _, source in ipairs(request.sources) do
+    if source.language == "c++" then return "TinyCC does not compile C++" end
+  end
+  if request.flags.needs_cc then return ("TinyCC cannot honour the flag %s"):format(request.flags.needs_cc) end
+  return request.objects[1] and "TinyCC cannot be trusted to link another compiler's objects" or nil
+end
+
+---@param request kiln.Request
+---@param name string
+---@param explain fun(name: string): string?
+---@return string
+local function describe_undefined(request, name, explain)
+  local reason = explain(name) or "it is in none of the sources, imports, host symbols and libraries"
+  return ("%s: undefined symbol '%s': %s"):format(request.name, name, reason)
+end
+
+---@param request kiln.Request
+---@param refusal kiln.Refusal
+---@param why_not_cc string?
+---@param explain fun(name: string): string?
+---@return string
+local function describe_refusal(request, refusal, why_not_cc, explain)
+  if refusal.reason then return ("%s: %s, and %s"):format(request.name, refusal.reason, why_not_cc) end
+  local diagnostics, messages = require "kiln.load.diagnostics", assert(refusal.messages)
+  local undefined = messages:match("undefined symbol '(.-)'")
+  local text = diagnostics.format(diagnostics.parse((messages:gsub("[^\n]*undefined symbol[^\n]*", ""))), request.snapshot)
+  if text == "" then
+    if undefined then return describe_undefined(request, undefined, explain) end
+    text = ("%s: %s"):format(request.name, messages:gsub("%s+$", ""))
+  end
+  if text:find("include file '.-' not found") and not require("kiln.core.file").stat("/usr/include/stdio.h") then
+    text = text .. "\nThe C library's headers are not installed; on Debian or Ubuntu, install libc6-dev."
+  end
+  return why_not_cc and ("%s\nOnly TinyCC was tried, because %s"):format(text, why_not_cc) or text
+end
+
+---@param artifact kiln.Artifact
+---@param origin string
+---@param variant kiln.Variant
+---@return kiln.Code
+function M.open(artifact, origin, variant)
+  local code, problem = codes.from_artifact(artifact, origin, variant.linkage)
+  if code then return code end
+  local undefined = assert(problem):match("undefined symbol: ([^%s,]+)")
+  error(undefined and describe_undefined(variant.request, undefined, variant.explain) or ("%s: %s"):format(artifact.name, problem), 0)
+end
+
+---@param variant kiln.Variant
+---@return kiln.Code?
+---@return kiln.Refusal?
+local function try_tinycc(variant)
+  local request, linkage = variant.request, variant.linkage
+  local reason = rules_out_tinycc(request)
+  if reason then return nil, { reason = reason } end
+  local started = system.now()
+  local linked, refusal = require("kiln.c.tcc").build(request, function(name) return linkage:resolve(name) end)
+  if not linked then return nil, refusal end
+  variant.log("TinyCC compiled it in %.2f ms", (system.now() - started) * 1e3)
+  return codes.from_tinycc(linked)
+end
+
+---@param variant kiln.Variant
+---@return kiln.Code?
+local function try_cache(variant)
+  local cache, key = requests.cache(variant.request), variant.request.key
+  local artifact, reason = cache:get(key)
+  variant.log("cache %s: %s", artifact and "hit" or "miss", artifact and cache:path(key) or reason)
+  return artifact and M.open(artifact, "cache", variant)
+end
+
+---The quickest code that is right.
+---@param variant kiln.Variant
+---@return kiln.Code
+function M.first_code(variant)
+  local request, choice = variant.request, variant.compiler
+  local why_not_cc = choice == "tcc" and 'compiler is "tcc"' or request.no_compiler
+  if system.prebuilt_only then error(("%s: this host loads only prebuilt modules"):format(request.name), 0) end
+  if choice == "cc" and why_not_cc then error(("%s: %s"):format(request.name, why_not_cc), 0) end
+  if choice ~= "cc" then
+    local code, refusal = not why_not_cc and try_cache(variant), nil
+    if not code then code, refusal = try_tinycc(variant) end
+    if code then return code end
+    assert(refusal)
+    if why_not_cc or refusal.is_final then
+      error(describe_refusal(request, refusal, not refusal.is_final and why_not_cc or nil, variant.explain), 0)
+    end
+    variant.log("going straight to the system compiler: %s", refusal.reason or refusal.messages:match("[^\n]*error[^\n]*"))
+  end
+  local artifact, origin = require("kiln.c.cc").fetch(request, variant.log)
+  return M.open(artifact, origin, variant)
+end
+
+return M

@@ -1,0 +1,261 @@
+/* The call path. Plain numbers and tensors are read by peeking; whatever that declines, errors included, goes
+ * through marshal.h, so the two can never disagree on what is wrong. */
+#include "bind/call.h"
+
+#include "bind/callback.h"
+#include "bind/length.h"
+#include "bind/marshal_private.h"
+#include "bind/peek.h"
+#include "bind/tensor.h"
+#include "bind/value.h"
+#include "bind/watch.h"
+
+enum { FUNCTION = 1, TYPES = 2 }; /* upvalues */
+enum { NO_DEVICE = -1 };
+
+#define ALWAYS_INLINE __attribute__((always_inline)) inline
+
+call *call_current(void) {
+  return (call *)fault_current;
+}
+
+bound_function *call_test_function(lua_State *L, int index) {
+  if (lua_tocfunction(L, index) != call_entry) return NULL;
+  lua_getupvalue(L, index, FUNCTION);
+  bound_function *function = lua_touserdata(L, -1);
+  lua_pop(L, 1);
+  return function->type ? function : NULL;
+}
+
+void call_note_value(call *c, cvalue *value) {
+  if (value->root->finalizer == c->function && value->address == value->root->address)
+    c->closed = value->root;
+}
+
+bool call_run_lua(call *c, lua_CFunction function, void *first, void *second, int results) {
+  lua_State *L = c->L;
+  fault_guard *guard = fault_current;
+  fault_current = NULL;
+  bool ok = lua_checkstack(L, 8);
+  if (ok) {
+    lua_pushcfunction(L, function);
+    lua_pushlightuserdata(L, first);
+    lua_pushlightuserdata(L, second);
+    lua_pushvalue(L, lua_upvalueindex(TYPES));
+    c->state->callbacks_running++;
+    ok = lua_pcall(L, 3, results, 0) == LUA_OK;
+    c->state->callbacks_running--;
+    if (!ok && !atomic_exchange(&c->failed, true)) c->error_index = lua_gettop(L);
+  }
+  fault_current = guard;
+  if (!ok) kiln_fail("not enough memory");
+  return ok;
+}
+
+static ALWAYS_INLINE void begin(call *c, lua_State *L, const bound_function *function) {
+  c->parent = NULL;
+  c->state = function->state;
+  c->function = function;
+  c->L = L;
+  atomic_init(&c->failed, false);
+  c->outputs = c->error_index = 0;
+  c->device = NO_DEVICE;
+  c->watches = NULL;
+}
+
+/* Returns false after a fault. It is a function of its own because nothing can be kept in a register across
+ * FAULT_TRY. */
+static bool run_guarded(call *c, call_thunk *thunk, slot *slots) {
+  fault_guard *outer = fault_current;
+  if (!fault_thread_ready) fault_prepare_thread();
+  if (!FAULT_TRY(&c->guard)) {
+    fault_current = outer;
+    return false;
+  }
+  fault_current = &c->guard;
+  if (c->function->catcher)
+    c->function->catcher(thunk, slots, c->function->address);
+  else
+    thunk(slots, c->function->address);
+  fault_current = outer;
+  return true;
+}
+
+/* The Lua layer knows how to find a line. */
+static _Noreturn void raise_fault(call *c) {
+  lua_State *L = c->L;
+  const fault_info *fault = &c->guard.fault;
+  luaL_checkstack(L, FAULT_TRACE_SIZE + 8, NULL);
+  bind_push_field(L, "kiln.c.faults", "describe");
+  lua_getiuservalue(L, lua_upvalueindex(TYPES), CTYPE_KEEP);
+  const char *cause = fault->cause ? fault->cause : c->message;
+  if (fault->has_address && fault->address)
+    lua_pushfstring(L, "%s: %s on address %p", c->function->name, cause, fault->address);
+  else
+    lua_pushfstring(L, "%s: %s", c->function->name, cause);
+  for (int i = 0; i < FAULT_TRACE_SIZE; i++) lua_pushlightuserdata(L, fault->trace[i]);
+  lua_call(L, FAULT_TRACE_SIZE + 2, 1);
+  lua_error(L);
+  __builtin_unreachable();
+}
+
+static _Noreturn void raise_failure(call *c, int base, bool faulted, const slot *result) {
+  lua_State *L = c->L;
+  const char *name = c->function->name;
+  bool was_refused = atomic_exchange(&c->state->callback_refused, false);
+  for (int i = 1; i <= c->outputs; i++) bind_tensor_release(lua_touserdata(L, base + i));
+  if (c->error_index) lua_pushvalue(L, c->error_index), lua_error(L);
+  if (faulted) raise_fault(c);
+  if (c->failed) bind_raise(L, "%s: %s", name, c->message);
+  if (was_refused)
+    bind_raise(L,
+               "%s: a Lua callback was refused, because it was called from another thread or outside a call "
+               "from Lua",
+               name);
+  bind_raise(L, "%s: failed with status %d", name, (int)result->i);
+}
+
+static ALWAYS_INLINE bool has_failed(call *c, const ctype *result_type, const slot *result) {
+  return atomic_load_explicit(&c->failed, memory_order_relaxed) |
+         atomic_load_explicit(&c->state->callback_refused, memory_order_relaxed) |
+         (result_type->role == ROLE_STATUS && result->i != KILN_OK);
+}
+
+int64_t call_compute_length(call *c, void *stub, slot *slots) {
+  if (!run_guarded(c, (call_thunk *)stub, slots)) raise_fault(c);
+  return slots[-1].i;
+}
+
+static ALWAYS_INLINE bool has_value(const ctype *result_type) {
+  return result_type->kind != CTYPE_VOID && result_type->role != ROLE_STATUS;
+}
+
+/* The function's own result goes before its outputs. */
+static ALWAYS_INLINE int count_results(call *c, const ctype *result_type) {
+  if (c->outputs && has_value(result_type)) lua_insert(c->L, -1 - c->outputs);
+  return c->outputs + has_value(result_type);
+}
+
+static void write_back_tables(marshal *m, const ctype *type, const slot *slots) {
+  for (int i = 0; i < type->member_count; i++) {
+    const ctype *parameter = type->members[i].type;
+    if (parameter->kind != CTYPE_POINTER || parameter->is_const ||
+        !marshal_is_one_record(m->L, i + 1, parameter->target))
+      continue;
+    marshal_write_back(m, i + 1, parameter->target, slots[i].p, (char *)slots[i].p + parameter->target->size);
+  }
+}
+
+static __attribute__((noinline)) int call_checked(lua_State *L, const bound_function *function) {
+  const ctype *type = function->type;
+  if (!type) bind_raise(L, "%s", function->name);
+  slot storage[CTYPE_MAX_PARAMETERS + 1], *slots = storage + 1;
+  int count = lua_gettop(L);
+  call c;
+  begin(&c, L, function);
+  c.callbacks = NULL, c.closed = NULL;
+  lua_pushvalue(L, lua_upvalueindex(TYPES));
+  marshal m = {.L = L, .state = c.state, .function = function->name, .owner = count + 1, .call = &c};
+  marshal_arguments(&m, type, 1, count, slots);
+  if (m.saw_device) c.device = m.device;
+  if (function->is_checked) c.watches = watch_push(&m, type);
+  slots[-1].i = 0;
+  if (marshal_is_indirect(type->target)) slots[-1].p = marshal_allocate(&m, type->target, 1);
+  void *result = marshal_is_indirect(type->target) ? slots[-1].p : storage;
+
+  int base = lua_gettop(L);
+  bool faulted = !run_guarded(&c, function->thunk, slots);
+  callback_expire(c.callbacks);
+  if (c.closed) c.closed->is_closed = true;
+  if (faulted || has_failed(&c, type->target, storage)) raise_failure(&c, base, faulted, storage);
+  luaL_checkstack(L, 8, NULL);
+  m.call = NULL;
+  if (!lua_isnil(L, m.pins)) write_back_tables(&m, type, slots);
+  if (has_value(type->target)) marshal_push(&m, type->target, result);
+  return count_results(&c, type->target);
+}
+
+static ALWAYS_INLINE bool peek_tensor(const bind_state *state, const peek_value *value, const ctype *type,
+                                      slot *to, int64_t *extent) {
+  if (value->tag != PEEK_USERDATA || value->userdata->metatable != state->tensor_metatable ||
+      !state->tensor_metatable)
+    return false;
+  tensor *t = peek_memory(value->userdata, TENSOR_USER_VALUES);
+  const ctype *target = type->target;
+  if (!tensor_is_live(t) || !tensor_on_cpu(t)) return false;
+  if (t->dtype == target->dtype && target->lanes == 1 && t->contiguous &&
+      !((uintptr_t)t->view.data & (target->align - 1)))
+    to->p = t->view.data, *extent = t->numel;
+  else if (target->role == ROLE_TENSOR)
+    to->p = &t->view, *extent = 1;
+  else
+    return false;
+  t->storage->version += !type->is_const;
+  return true;
+}
+
+static ALWAYS_INLINE bool peek_argument(const bind_state *state, const peek_value *value, const ctype *type,
+                                        slot *to, int64_t *extent) {
+  if (type->kind == CTYPE_INT) {
+    to->i = value->integer;
+    return value->tag == PEEK_INTEGER && to->i >= type->min && to->i <= type->max;
+  }
+  if (type->kind == CTYPE_POINTER) return peek_tensor(state, value, type, to, extent);
+  if (type->kind == CTYPE_BOOL) {
+    to->i = value->tag == PEEK_TRUE;
+    return value->tag == PEEK_TRUE || value->tag == PEEK_FALSE;
+  }
+  if (value->tag != PEEK_FLOAT && value->tag != PEEK_INTEGER) return false;
+  double number = value->tag == PEEK_FLOAT ? value->number : (double)value->integer;
+  if (type->size == sizeof(float))
+    to->f = (float)number;
+  else
+    to->d = number;
+  return true;
+}
+
+static ALWAYS_INLINE bool peek_all(lua_State *L, const bound_function *function, slot *slots) {
+  const ctype *type = function->type;
+  int64_t extents[CALL_MAX_PEEKED], length;
+  int count;
+  const peek_value *values = peek_arguments(L, &count);
+  if (count != type->member_count) return false;
+  for (int i = 0; i < count; i++) {
+    if (!peek_argument(function->state, &values[i], type->members[i].type, &slots[i], &extents[i]))
+      return false;
+  }
+  for (int i = 0; function->has_lengths && i < count; i++) {
+    const cmember *parameter = &type->members[i];
+    if (parameter->length_steps &&
+        (!length_evaluate(parameter, slots, &length) || length < 0 || length > extents[i]))
+      return false;
+  }
+  return true;
+}
+
+static __attribute__((noinline, cold)) void collect_builds(lua_State *L) {
+  bind_push_field(L, "kiln.c.background", "collect");
+  lua_call(L, 0, 0);
+}
+
+int call_entry(lua_State *L) {
+  const bound_function *function = lua_touserdata(L, lua_upvalueindex(FUNCTION));
+  if (atomic_load_explicit(&function->state->builds_finished, memory_order_relaxed)) collect_builds(L);
+  slot storage[CALL_MAX_PEEKED + 1], *result = storage;
+  if (!function->can_peek || !peek_all(L, function, storage + 1)) return call_checked(L, function);
+
+  const ctype *result_type = function->type->target;
+  int base = function->type->member_count;
+  call c;
+  begin(&c, L, function);
+  result->i = 0;
+  bool faulted = !run_guarded(&c, function->thunk, storage + 1);
+  if (faulted || has_failed(&c, result_type, result)) raise_failure(&c, base, faulted, result);
+  if (result_type->kind == CTYPE_FLOAT)
+    lua_pushnumber(L, result_type->size == sizeof(float) ? result->f : result->d);
+  else if (result_type->kind == CTYPE_BOOL)
+    lua_pushboolean(L, result->i != 0);
+  else if (has_value(result_type))
+    lua_pushinteger(L, result->i);
+  return count_results(&c, result_type);
+}

@@ -1,0 +1,60 @@
+/* Calls from Lua into loaded C. No Lua error ever passes through C's frames: a failure is recorded in the
+ * call and raised once C has returned. */
+#ifndef KILN_BIND_CALL_H
+#define KILN_BIND_CALL_H
+
+#include "bind/marshal.h"
+#include "cc/fault.h"
+
+enum { CALL_MAX_PEEKED = 24 };
+
+/* Generated code that calls `function` with the slots as arguments, and puts the result in slots[-1]. */
+typedef void call_thunk(slot *slots, void *function);
+
+typedef struct bound_function {
+  bind_state *state;
+  const ctype *type; /* null once the function is gone; `name` then holds the error */
+  call_thunk *thunk;
+  void *address;
+  void (*catcher)(call_thunk *, slot *, void *); /* for a module with C++: runs the thunk inside a try */
+  const char *name;
+  bool can_peek, has_lengths, is_checked, has_private_abi;
+} bound_function;
+
+/* A call in progress, or one range of a kiln_parallel_for inside one. */
+typedef struct call {
+  fault_guard guard;
+  struct call *parent; /* of a range: the call itself, which has every field below */
+  bind_state *state;
+  const bound_function *function;
+  lua_State *L;
+  atomic_bool failed;
+  int outputs;     /* kiln_output's tensors, which are on top of L's stack */
+  int device;      /* of its first CUDA tensor, or -1 */
+  int error_index; /* where on that stack the error is, or 0 when it is `message` */
+  struct callback *callbacks;
+  struct cvalue *closed; /* an argument that this call finalizes */
+  const struct watch_list *watches;
+  char message[1024];
+} call;
+
+/* The innermost call or range on this thread, or null outside loaded code. */
+call *call_current(void);
+
+/* Runs Lua code on behalf of C, on the calling thread, with two light userdata and the function's
+ * type graph as its arguments. Its results stay on the stack. An error fails the call and gives false. */
+bool call_run_lua(call *c, lua_CFunction function, void *first, void *second, int results);
+
+/* Runs a generated KILN_LEN expression. */
+int64_t call_compute_length(call *c, void *stub, slot *slots);
+
+/* Notes an argument, which is closed if this function is its finalizer. */
+void call_note_value(call *c, struct cvalue *value);
+
+/* The bound function behind the Lua function at `index`, or null. */
+bound_function *call_test_function(lua_State *L, int index);
+
+/* Every bound function is a closure of this, over its bound_function and its type graph. */
+int call_entry(lua_State *L);
+
+#endif

@@ -1,0 +1,182 @@
+/* Lua values to C pointers: tensors, C values, strings, tables and functions. */
+#include <string.h>
+
+#include "bind/call.h"
+#include "bind/callback.h"
+#include "bind/marshal_private.h"
+#include "bind/tensor.h"
+#include "bind/value.h"
+
+static bool is_untyped(const ctype *target) {
+  return target->kind == CTYPE_VOID;
+}
+
+static bool takes_string(const ctype *type) {
+  return type->is_const && (is_untyped(type->target) || ctype_is_byte(type->target));
+}
+
+/* A table becomes a copy, so C must not be expected to write through the pointer. A single record is the
+ * exception, since it is copied back, and so are lists of strings and tensors, which C seldom marks const. */
+static bool takes_sequence(const ctype *type) {
+  const ctype *target = type->target;
+  if (!target->size || target->role == ROLE_TENSOR) return false;
+  return type->is_const ||
+         (target->kind == CTYPE_POINTER && (target->is_const || target->target->role == ROLE_TENSOR));
+}
+
+static const char *push_tensor_words(lua_State *L, const ctype *target) {
+  if (target->role == ROLE_TENSOR || target->dtype == DTYPE_NONE) return "a tensor";
+  const char *name = dtype_table[target->dtype].name;
+  return lua_pushfstring(L, "%s %s tensor", name[0] == 'i' ? "an" : "a", name);
+}
+
+static _Noreturn void refuse(marshal *m, int index, const ctype *type) {
+  lua_State *L = m->L;
+  const ctype *target = type->target;
+  const char *expected = "a pointer of that type";
+  if (target->kind == CTYPE_FUNCTION)
+    expected = "a function";
+  else if (target->role == ROLE_CHAR && type->is_const && !m->for_kernel)
+    expected = "a string";
+  else if (target->kind == CTYPE_RECORD && !target->role && !m->for_kernel && target->lanes != 1)
+    expected = "a table of fields or a pointer of that type";
+  else if (target->role == ROLE_TENSOR || target->dtype != DTYPE_NONE || is_untyped(target))
+    expected = push_tensor_words(L, target);
+  else if (takes_sequence(type) && !m->for_kernel)
+    expected = "a sequence";
+  if (lua_isnil(L, index))
+    marshal_fail(m, type, "expected %s, got nil (a null pointer is kiln.null)", expected);
+  if (!m->for_kernel && !type->is_const && (lua_istable(L, index) || lua_type(L, index) == LUA_TSTRING))
+    marshal_fail(m, type, "expected %s, got %s (it could be copied if the pointer were const)", expected,
+                 luaL_typename(L, index));
+  value_refuse(m, type, target, expected, index);
+}
+
+static void check_device(marshal *m, const ctype *type, kiln_device device) {
+  if (!m->for_kernel) {
+    if (device.device_type != KILN_CPU)
+      marshal_fail(m, type, "expected a cpu tensor, got one on cuda:%d", device.device_id);
+    return;
+  }
+  if (device.device_type != KILN_CUDA) marshal_fail(m, type, "expected a cuda tensor, got one on the cpu");
+  if (m->saw_device && m->device != device.device_id)
+    marshal_fail(m, type, "expected a tensor on cuda:%d like the others, got one on cuda:%d", m->device,
+                 device.device_id);
+  m->saw_device = true;
+  m->device = device.device_id;
+}
+
+static void check_elements(marshal *m, int index, const ctype *type, const tensor *t) {
+  const ctype *target = type->target;
+  bool is_text = target->role == ROLE_CHAR && (t->dtype == DTYPE_INT8 || t->dtype == DTYPE_UINT8);
+  if (target->dtype == DTYPE_NONE) refuse(m, index, type);
+  if (t->dtype != target->dtype && !is_text)
+    marshal_fail(m, type, "expected %s, got %s", push_tensor_words(m->L, target), dtype_table[t->dtype].name);
+  if (t->numel % target->lanes)
+    marshal_fail(m, type, "expected a multiple of %I elements, got %I", (lua_Integer)target->lanes,
+                 (lua_Integer)t->numel);
+  if (t->numel && (uintptr_t)t->view.data % target->align)
+    marshal_fail(m, type, "the tensor's data is not aligned to %d bytes", (int)target->align);
+}
+
+static void *from_tensor(marshal *m, int index, const ctype *type, tensor *t, int64_t *extent) {
+  const ctype *target = type->target;
+  if (!tensor_is_live(t))
+    marshal_fail(m, type, t->storage ? "the host has revoked the tensor" : "the tensor has been freed");
+  bool is_view = target->role == ROLE_TENSOR && !m->for_kernel;
+  if (!is_view) {
+    if (!is_untyped(target)) check_elements(m, index, type, t);
+    check_device(m, type, t->view.device);
+    if (!t->contiguous) marshal_fail(m, type, "the tensor is not contiguous; pass t:contiguous()");
+  } else if (!tensor_on_cpu(t) && !m->saw_device) {
+    m->saw_device = true;
+    m->device = t->view.device.device_id;
+  }
+  if (!type->is_const) t->storage->version++;
+  *extent = is_view ? 1 : is_untyped(target) ? (int64_t)tensor_bytes(t) : t->numel / target->lanes;
+  return is_view ? &t->view : t->view.data;
+}
+
+static void *from_value(marshal *m, int index, const ctype *type, cvalue *value, int64_t *extent) {
+  const ctype *target = type->target;
+  value_check_open(m, value);
+  if (value->target && !is_untyped(target) && !ctype_matches(value->target, target)) refuse(m, index, type);
+  if (value->is_const && !type->is_const)
+    marshal_fail(m, type, "C may write through it, but the pointer is to const");
+  const tensor *source = value->root->source;
+  if (m->for_kernel && source) check_device(m, type, source->view.device);
+  if (m->for_kernel && value->root->owns_memory)
+    marshal_fail(m, type, "a kernel cannot reach the CPU's memory");
+  if (source && !type->is_const) source->storage->version++;
+  size_t unit = is_untyped(target) ? 1 : target->size;
+  if (value->count >= 0 && unit) *extent = (int64_t)(value_bytes(value) / unit);
+  if (m->call && m->step && m->step->argument) call_note_value(m->call, value);
+  return value->address;
+}
+
+bool marshal_is_one_record(lua_State *L, int index, const ctype *target) {
+  if (target->kind != CTYPE_RECORD || target->role == ROLE_TENSOR || !lua_istable(L, index)) return false;
+  int first = lua_rawgeti(L, index, 1);
+  lua_pop(L, 1);
+  return first == LUA_TNIL || (first != LUA_TTABLE && first != LUA_TUSERDATA && target->lanes != 1);
+}
+
+static void *from_table(marshal *m, int index, const ctype *type, int64_t *extent) {
+  const ctype *target = type->target;
+  if (marshal_is_one_record(m->L, index, target)) {
+    char *record = marshal_allocate(m, target, 2); /* the second is kept as it was, to see what C changed */
+    marshal_write(m, index, target, record);
+    memcpy(record + target->size, record, target->size);
+    *extent = 1;
+    return record;
+  }
+  if (!takes_sequence(type)) refuse(m, index, type);
+  *extent = (int64_t)lua_rawlen(m->L, index);
+  lua_pushnil(m->L);
+  if (*extent == 0 && lua_next(m->L, index))
+    marshal_fail(m, type, "expected a sequence, got a table with other keys");
+  if (*extent) lua_pop(m->L, 1);
+  char *items = marshal_allocate(m, target, (size_t)*extent + 1); /* and a null or zero to end it */
+  marshal_write_items(m, index, target, items, *extent);
+  return items;
+}
+
+static void *from_function(marshal *m, int index, const ctype *type) {
+  const bound_function *bound = call_test_function(m->L, index);
+  if (!bound) {
+    void *address = callback_push(m, index, type->target);
+    marshal_pin(m);
+    return address;
+  }
+  if (!ctype_matches(bound->type, type->target))
+    marshal_fail(m, type, "'%s' is %s", bound->name, bound->type->name);
+  if (bound->has_private_abi)
+    marshal_fail(m, type, "TinyCC passes the structs of '%s' in its own way; load it with compiler = \"cc\"",
+                 bound->name);
+  return bound->address;
+}
+
+static void *convert(marshal *m, int index, const ctype *type, int64_t *extent) {
+  lua_State *L = m->L;
+  tensor *t = bind_tensor_test(L, m->state, index);
+  if (t) return from_tensor(m, index, type, t, extent);
+  cvalue *value = value_test(L, m->state, index);
+  if (value) return from_value(m, index, type, value, extent);
+  int kind = m->for_kernel ? LUA_TNONE : lua_type(L, index);
+  if (kind == LUA_TTABLE) return from_table(m, index, type, extent);
+  if (kind == LUA_TFUNCTION && type->target->kind == CTYPE_FUNCTION) return from_function(m, index, type);
+  if (kind == LUA_TLIGHTUSERDATA) return lua_touserdata(L, index);
+  if (kind != LUA_TSTRING || !takes_string(type)) refuse(m, index, type);
+  *extent = (int64_t)lua_rawlen(L, index);
+  return (void *)lua_tostring(L, index);
+}
+
+void *marshal_pointer(marshal *m, int index, const ctype *type, int64_t *extent) {
+  *extent = EXTENT_UNKNOWN;
+  void *address = convert(m, index, type, extent);
+  if (!m->step || !m->step->argument) { /* an argument itself is already on the stack */
+    lua_pushvalue(m->L, index);
+    marshal_pin(m);
+  }
+  return address;
+}

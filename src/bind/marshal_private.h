@@ -1,0 +1,40 @@
+/* What the marshalling files share with each other and with C values. */
+#ifndef KILN_BIND_MARSHAL_PRIVATE_H
+#define KILN_BIND_MARSHAL_PRIVATE_H
+
+#include "bind/marshal.h"
+
+/* One level of the path to a value, for error messages: an argument, a field, or an item of a sequence. */
+typedef struct marshal_step {
+  const struct marshal_step *outer;
+  int argument;     /* from 1, or 0 */
+  const char *name; /* the parameter's or the field's */
+  lua_Integer item;
+} marshal_step;
+
+/* How many of its target type a pointer has room for (bytes, for void), when that is known. */
+enum { EXTENT_UNKNOWN = -1 };
+
+/* Raises "function: path (type): problem". A null type leaves its part out. */
+_Noreturn void marshal_fail(marshal *m, const ctype *type, const char *format, ...);
+_Noreturn void marshal_expected(marshal *m, const ctype *type, const char *expected, int index);
+
+/* Pops a value, which then lives as long as the C values do. */
+void marshal_pin(marshal *m);
+/* Zeroed, pinned, aligned memory for `count` of the type. */
+void *marshal_allocate(marshal *m, const ctype *type, size_t count);
+
+/* These write in place, and may leave `to` half done when they raise. */
+void marshal_write(marshal *m, int index, const ctype *type, void *to);
+void marshal_write_items(marshal *m, int index, const ctype *element, char *to, int64_t count);
+void marshal_write_bits(marshal *m, int index, const cmember *field, char *record);
+
+void *marshal_pointer(marshal *m, int index, const ctype *type, int64_t *extent);
+/* Whether a table for a pointer to `target` is one record rather than a sequence. */
+bool marshal_is_one_record(lua_State *L, int index, const ctype *target);
+
+void marshal_push_bits(lua_State *L, const cmember *field, const char *record);
+/* Brings the table at `index` up to date with what C changed in the record that was made from it. */
+void marshal_write_back(marshal *m, int index, const ctype *type, const char *now, const char *before);
+
+#endif
