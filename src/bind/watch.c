@@ -7,12 +7,11 @@
 #include "bind/tensor.h"
 #include "bind/value.h"
 
-/* Beyond a storage's ends only the allocator's own bytes are sure to belong to nothing else. */
-enum { OUTER_MARGIN = 8, INNER_MARGIN = 4096 };
+/* Only so many bytes on either side of a tensor are sure to belong to nothing else. */
+enum { MARGIN = 8 };
 
 typedef struct watch {
   uintptr_t start, end;
-  uintptr_t near_start, near_end;
   int position;
   const char *name;
 } watch;
@@ -27,14 +26,7 @@ static void add_tensor(marshal *m, int index, watch_list *list, int position, co
   int64_t low = 0, high = 0;
   if (!t || !tensor_on_cpu(t) || (t->numel && !tensor_span(t, &low, &high))) return;
   uintptr_t start = (uintptr_t)t->view.data + (uintptr_t)low, end = (uintptr_t)t->view.data + (uintptr_t)high;
-  uintptr_t first = (uintptr_t)t->storage->data - OUTER_MARGIN,
-            last = first + t->storage->bytes + 2 * OUTER_MARGIN;
-  list->items[list->count++] = (watch){start,
-                                       end,
-                                       start - first > INNER_MARGIN ? start - INNER_MARGIN : first,
-                                       last - end > INNER_MARGIN ? end + INNER_MARGIN : last,
-                                       position,
-                                       name};
+  list->items[list->count++] = (watch){start, end, position, name};
 }
 
 const watch_list *watch_push(marshal *m, const ctype *function) {
@@ -62,7 +54,7 @@ static void check(uintptr_t base, uintptr_t address, size_t size, const char *ve
   for (size_t i = 0; list && size && i < list->count; i++) {
     const watch *w = &list->items[i];
     if (address >= w->start && address + size <= w->end) return;
-    bool is_near = address < w->near_end && address + size > w->near_start;
+    bool is_near = address < w->end + MARGIN && address + size + MARGIN > w->start;
     if ((base >= w->start && base < w->end) || (is_near && !strayed)) strayed = w;
   }
   if (!strayed) return;
