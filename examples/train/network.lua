@@ -1,0 +1,104 @@
+-- The network and how it learns: two blocks of convolution, pooling and relu, then a linear layer.
+local kiln = require "kiln"
+local layers = require("train.layers"):load()
+local activation = require("kiln.ops.relu"):extend({ with_cuda = false }):load()
+
+local M = { MOMENTUM = 0.9 }
+
+local CLASSES, FILTERS_1, FILTERS_2 = 10, 16, 32
+
+---Waits for the optimised tier, which is tens of times faster here than libtcc's code.
+---@return boolean? ok
+---@return string? reason
+function M.optimize()
+  activation.relu(kiln.zeros({ 1 })) -- an op with `dtypes` is compiled for each on first use
+  kiln.optimize(activation)
+  return kiln.optimize(layers)
+end
+
+---Random weights, by name, for images like those of `split`.
+---@param split train.Split
+---@return table<string, kiln.Tensor>
+function M.new_weights(split)
+  local _, height, width, channels = table.unpack(split.images.shape)
+  local features = (height // 4) * (width // 4) * FILTERS_2
+  return {
+    conv1 = kiln.randn({ 3, 3, channels, FILTERS_1 }) * math.sqrt(2 / (9 * channels)),
+    bias1 = kiln.zeros({ FILTERS_1 }),
+    conv2 = kiln.randn({ 3, 3, FILTERS_1, FILTERS_2 }) * math.sqrt(2 / (9 * FILTERS_1)),
+    bias2 = kiln.zeros({ FILTERS_2 }),
+    linear = kiln.randn({ features, CLASSES }) * 0.01,
+    bias3 = kiln.zeros({ CLASSES }),
+  }
+end
+
+local function predict(weights, x)
+  x = activation.relu(layers.max_pool(layers.conv(x, weights.conv1, weights.bias1)))
+  x = activation.relu(layers.max_pool(layers.conv(x, weights.conv2, weights.bias2)))
+  return layers.linear(x:reshape({ #x, x:numel() // #x }), weights.linear, weights.bias3)
+end
+
+local function gather(split, picks)
+  local total, height, width, channels = table.unpack(split.images.shape)
+  local x, labels = kiln.empty({ #picks, height, width, channels }), kiln.empty({ #picks }, "uint8")
+  layers.gather_batch(split.images, split.labels, picks, x, labels, total, #picks, height * width * channels)
+  return x, labels
+end
+
+---The indices of `count` images, from 0, in lists of up to `size`.
+---@param count integer
+---@param size integer
+---@param shuffle boolean
+---@return integer[][]
+function M.batches(count, size, shuffle)
+  local order, batches = {}, {}
+  for index = 1, count do
+    local other = shuffle and math.random(index) or index
+    order[index] = order[other]
+    order[other] = index - 1
+  end
+  for first = 1, count, size do
+    batches[#batches + 1] = table.move(order, first, math.min(first + size - 1, count), 1, {})
+  end
+  return batches
+end
+
+---Returns a function that learns from one batch and gives its loss.
+---@param weights table<string, kiln.Tensor>
+---@param split train.Split
+---@return fun(picks: integer[], rate: number): number
+function M.learner(weights, split)
+  local velocities = {}
+  for name, tensor in pairs(weights) do
+    tensor.requires_grad = true
+    velocities[name] = kiln.zeros(tensor.shape)
+  end
+  return function(picks, rate)
+    local x, labels = gather(split, picks)
+    local loss = layers.cross_entropy(predict(weights, x), labels)
+    loss:backward()
+    for name, tensor in pairs(weights) do
+      layers.descend(tensor:detach(), velocities[name], tensor.grad, tensor:numel(), rate, M.MOMENTUM)
+      tensor.grad = nil
+    end
+    return loss:item()
+  end
+end
+
+---The share of images that the network labels correctly.
+---@param weights table<string, kiln.Tensor>
+---@param split train.Split
+---@return number
+function M.accuracy(weights, split)
+  local correct = 0
+  kiln.no_grad(function()
+    for _, picks in ipairs(M.batches(#split.labels, 100, false)) do
+      local x, labels = gather(split, picks)
+      local scores = predict(weights, x)
+      correct = correct + layers.count_correct(scores, labels, #picks, scores:size(1))
+    end
+  end)
+  return correct / #split.labels
+end
+
+return M

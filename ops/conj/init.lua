@@ -1,0 +1,20 @@
+-- conj(x): the complex conjugate, which for a real tensor is a copy.
+local kiln = require "kiln"
+
+local DTYPES = { "float32", "float64", "complex64", "complex128" }
+
+return kiln.op {
+  name = "conj",
+  sources = { "conj.c", "conj.cu" },
+  dtypes = DTYPES,
+  wrap = function(native)
+    local run = kiln.by_device(native, "conjugate")
+    local function conjugate(_, x)
+      x = kiln.checker("conj")("x", x, nil, DTYPES)
+      local y, n = kiln.empty_like(x), x:numel()
+      run(n, x, y, n)
+      return y
+    end
+    return { conj = kiln.differentiable { name = "conj", forward = conjugate, backward = conjugate } }
+  end,
+}
