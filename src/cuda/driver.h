@@ -1,6 +1,6 @@
 /* The part of NVIDIA's Driver API that Kiln calls, declared here so that the build needs no toolkit. Symbols
- * are named with their ABI suffix, because a bare name is the legacy ABI. tests/cuda/declarations.c checks
- * every line against cuda.h. */
+ * are named with their ABI suffix, because a bare name is the legacy ABI. tests/cuda/declarations_test.c
+ * checks every line against cuda.h. */
 #ifndef KILN_CUDA_DRIVER_H
 #define KILN_CUDA_DRIVER_H
 

@@ -1,5 +1,5 @@
-/* NVRTC, opened at run time: one translation unit in, PTX or a cubin out. tests/cuda/declarations.c checks
- * the declarations against nvrtc.h. */
+/* NVRTC, opened at run time: one translation unit in, PTX or a cubin out. tests/cuda/declarations_test.c
+ * checks the declarations against nvrtc.h. */
 #ifndef KILN_CUDA_NVRTC_H
 #define KILN_CUDA_NVRTC_H
 
@@ -9,7 +9,7 @@
 typedef struct _nvrtcProgram *rtc_program; /* NOLINT(bugprone-reserved-identifier): nvrtc.h's own tag */
 typedef unsigned rtc_result;
 
-enum { RTC_OK = 0, RTC_BAD_OPTION = 5, RTC_BAD_SOURCE = 6 };
+enum { RTC_OK = 0 };
 
 /* X(result, symbol, parameters...) */
 #define RTC_FUNCTIONS(X)                                                                                     \

@@ -1,0 +1,209 @@
+-- Runs NVRTC on a translation unit. This is the cold path: a cache hit never loads it.
+local caches = require "kiln.load.cache"
+local diagnostics = require "kiln.load.diagnostics"
+local file = require "kiln.core.file"
+local flags = require "kiln.cuda.flags"
+local list = require "kiln.util.list"
+local nvrtc = require "kiln.cuda.nvrtc"
+local path = require "kiln.util.path"
+local signatures = require "kiln.cuda.signatures"
+local sources = require "kiln.cuda.source"
+local system = require "kiln.core.system"
+
+local M = {}
+
+local NEEDS_CCCL = list.set "cub cuda thrust cooperative_groups"
+local PROBE_FILE = "kiln_probes"
+local TYPE_PROBE = '\nextern "C" __global__ void kiln_type_probe(%s *kiln_value) { (void)sizeof *kiln_value; }\n'
+-- From this version NVRTC starts the driver for a cache of its own, unless it is told not to.
+local HAS_OWN_CACHE = 12090
+-- From this one CCCL refuses older standards.
+local NEEDS_CXX17 = 13000
+
+---@class kiln.cuda.Job
+---@field unit kiln.cuda.Unit
+---@field request kiln.cuda.Request
+---@field compiler userdata
+---@field version integer
+---@field architecture string
+---@field include_dirs string[]
+---@field prepared kiln.cuda.Prepared
+
+---@param job kiln.cuda.Job
+---@return string?
+local function language_standard(job)
+  local standard = job.unit.flags.standard
+  if job.version < NEEDS_CXX17 or not (standard or ""):find("^c%+%+[01][134]$") then return standard end
+  for _, header in ipairs(job.prepared.toolkit_headers) do
+    if NEEDS_CCCL[header:match("^[^/.]*")] then
+      job.unit.log("compiling as c++17, because <%s> refuses %s", header, standard)
+      return "c++17"
+    end
+  end
+  return standard
+end
+
+---@param job kiln.cuda.Job
+---@return string[]
+local function options_for(job)
+  local unit, request, standard = job.unit, job.request, language_standard(job)
+  local options = { ("-arch=%s_%s"):format(request.cubin and "sm" or "compute", job.architecture), "-default-device" }
+  if job.version >= HAS_OWN_CACHE then list.append(options, { "-no-cache", "-frandom-seed=1" }) end
+  options[#options + 1] = standard and "-std=" .. standard
+  options[#options + 1] = request.dtype and "-DKILN_SCALAR_IS_" .. request.dtype:upper()
+  for _, folder in ipairs(job.include_dirs) do options[#options + 1] = "-I" .. folder end
+  if job.prepared.has_computed_include then
+    for _, folder in ipairs(list.append({ path.folder(unit.path) }, unit.flags.include_dirs)) do
+      options[#options + 1] = "-I" .. folder
+    end
+  end
+  return list.append(options, unit.flags.options)
+end
+
+---NVRTC gives no column, but draws a caret under the line, which it indents by two.
+---@param log string
+---@return kiln.Diagnostic[]
+local function read_log(log)
+  local items = {}
+  for paragraph in (log .. "\n\n"):gmatch("(.-)\n\n") do
+    local item = diagnostics.parse(paragraph:match("[^\n]*"))[1]
+    local line, lead = paragraph:match("\n  ([^\n]*)\n  ([ \t]*)%^")
+    if item then
+      item.column = line and (utf8.len(line) and utf8.offset(line, #lead + 1) or #lead + 1)
+      local context = paragraph:match("\n%s*(detected during.*)")
+      items[#items + 1] = item
+      items[#items + 1] = context and { severity = "note", message = context:gsub("%s*\n%s*", "\n  ") } or nil
+    end
+  end
+  return items
+end
+
+---@param job kiln.cuda.Job
+---@param log string
+---@return string[]
+local function hints(job, log)
+  local found, prepared = {}, job.prepared
+  for name in log:gmatch('identifier "([%w_]+)" is undefined') do
+    local place = prepared.outline.left_out[name]
+    found[name] = place and ("note: '%s' (%s) is host code, which NVRTC cannot compile; mark it __device__ to use "
+      .. "it in a kernel"):format(name, place)
+  end
+  local lines = {}
+  for index, name in ipairs(list.keys(found)) do lines[index] = found[name] end
+  if log:find("cannot open source file", 1, true) then
+    lines[#lines + 1] = "note: CUDA's headers were looked for in: " .. table.concat(job.include_dirs, ", ")
+  elseif prepared.absent_headers[1] and (log:find("is undefined", 1, true) or log:find("namespace", 1, true)) then
+    lines[#lines + 1] = "note: these headers are missing or for the host, and were treated as empty: "
+      .. table.concat(prepared.absent_headers, ", ")
+  end
+  return lines
+end
+
+---@param job kiln.cuda.Job
+local function raise(job, log, status)
+  local unit, expression = job.unit, job.request.expression
+  local text = diagnostics.format(read_log(log), unit.snapshot)
+  if text == "" then text = log:find("%S") and log:gsub("%s+$", "") or status end
+  if log:find("^nvrtc: error") then text = text .. " (in cuda_flags)" end
+  local subject = expression or job.request.dtype and "CUDA for " .. job.request.dtype or "CUDA"
+  local heading = ("%s: cannot compile %s"):format(unit.name, subject)
+  error(table.concat(list.append({ heading, text }, hints(job, log)), "\n"), 0)
+end
+
+---@param job kiln.cuda.Job
+---@param options string[]
+---@param appendix string
+local function run(job, options, appendix)
+  local names, texts = list.keys(job.prepared.headers), {}
+  for index, name in ipairs(names) do texts[index] = job.prepared.headers[name] end
+  return job.compiler:compile({
+    name = "kiln.cu", source = job.prepared.source .. appendix, header_names = names, header_texts = texts,
+    options = options, expression = job.request.expression, cubin = job.request.cubin,
+  })
+end
+
+---Each probe is a variable whose initial value can be read in the PTX, on the line that has its number.
+---@param probes kiln.cuda.Probe[]
+---@return string
+local function probe_text(probes)
+  local lines = {}
+  for index, probe in ipairs(probes) do
+    local opening, depth = probe.scope:gsub("([^:]+)::", "namespace %1 { ")
+    local line = ('#line %d "%s"\n%sextern "C" { __device__ auto %s%d = %s; }%s\n')
+      :format(index, PROBE_FILE, opening, signatures.PROBE_PREFIX, index, probe.expression, (" }"):rep(depth))
+    lines[index] = probe.guard and ("#ifdef %s\n%s#endif\n"):format(probe.guard, line) or line
+  end
+  return table.concat(lines)
+end
+
+---The compile with -G. A probe may name something in a branch that is not compiled; those that fail are dropped.
+---@return string ptx
+---@return kiln.cuda.Probe[]
+local function compile_for_types(job, options, appendix)
+  local probes = job.prepared.probes
+  options = list.append({ "-G", "-w" }, options)
+  while true do
+    local ptx, log, status = run(job, options, appendix .. probe_text(probes))
+    if ptx then return ptx, probes end
+    if not probes[1] then raise(job, log, status) end
+    local failed, rest = {}, {}
+    for line in log:gmatch(PROBE_FILE .. "%((%d+)%)") do failed[tonumber(line)] = true end
+    for index, probe in ipairs(probes) do rest[#rest + 1] = not failed[index] and probe or nil end
+    probes = #rest < #probes and rest or {}
+  end
+end
+
+---@param job kiln.cuda.Job
+local function in_toolkit(job, name)
+  for _, folder in ipairs(job.include_dirs) do
+    if file.stat(folder .. "/" .. name) then return folder .. "/" .. name end
+  end
+  return nil
+end
+
+---@param unit kiln.cuda.Unit
+---@param request kiln.cuda.Request
+---@return kiln.cuda.Job
+local function start_job(unit, request)
+  local compiler, reason = nvrtc.open()
+  if not compiler then error(("%s: %s"):format(unit.name, reason), 0) end
+  local version, supported = compiler:describe()
+  local job = { unit = unit, request = request, compiler = compiler, version = version }
+  local wanted = request.cubin and { tostring(request.cubin) } or unit.flags.architectures
+  local ok, choice = pcall(flags.choose_architecture, wanted, request.device, supported, nvrtc.version_text(version))
+  job.architecture = ok and choice or error(("%s: %s"):format(unit.name, choice), 0)
+  job.include_dirs = list.append({}, nvrtc.locate().include_dirs, unit.flags.toolkit_dirs)
+  job.prepared = sources.prepare(unit, request.expression or request.type or "", function(name)
+    return in_toolkit(job, name)
+  end)
+  return job
+end
+
+---@param unit kiln.cuda.Unit
+---@param request kiln.cuda.Request
+---@return kiln.cuda.Artifact
+function M.build(unit, request)
+  local started, job = system.now(), start_job(unit, request)
+  local prepared, options = job.prepared, options_for(job)
+  local appendix = request.type and TYPE_PROBE:format(request.type) or ""
+  local code, log, symbol = run(job, list.append({ "-lineinfo" }, options), appendix)
+  if not code then raise(job, log, symbol) end
+  if log:find("%S") then unit.log("NVRTC says:\n%s", (log:gsub("%s+$", ""))) end
+  local artifact = {}
+  if not request.cubin then
+    local debug_ptx, probes = compile_for_types(job, options, appendix)
+    artifact = signatures.read(code, debug_ptx, prepared.outline, probes)
+    artifact.outline, artifact.absent_headers = prepared.outline, prepared.absent_headers
+  end
+  artifact.code, artifact.symbol, artifact.architecture, artifact.nvrtc = code, symbol, job.architecture, job.version
+  artifact.unstable, artifact.dependencies = prepared.has_computed_include, {}
+  for _, name in ipairs(prepared.toolkit_headers) do
+    local found = in_toolkit(job, name)
+    artifact.dependencies[#artifact.dependencies + 1] = found and caches.dependency(found)
+  end
+  unit.log("NVRTC compiled %s for sm_%s in %.1f ms", request.expression or path.shown(unit.path), job.architecture,
+    (system.now() - started) * 1e3)
+  return artifact
+end
+
+return M

@@ -1,0 +1,270 @@
+-- A module's CUDA: its kernels, variables and constants by name. See kiln.Part in kiln.load.module.
+local artifacts = require "kiln.cuda.artifact"
+local cuda = require "kiln.core.cuda"
+local kernels = require "kiln.core.kernel"
+local list = require "kiln.util.list"
+local programs = require "kiln.cuda.program"
+
+local M = {}
+
+---@class kiln.cuda.Part: kiln.Part
+---@field programs kiln.cuda.Program[]
+---@field units kiln.cuda.Unit[]? what they were compiled from
+---@field kernels table<string, kiln.cuda.Program[]> the programs that have each kernel
+---@field variables table<string, kiln.cuda.Program>
+---@field constants table<string, number>
+---@field handles table<string, { call: function, handle: userdata }> the functions given out, by spelling
+---@field launched table<string, userdata> the entries that C has launched
+local Part = {}
+Part.__index = Part
+
+---Whether kernels can run. It starts the driver, but creates no context.
+---@return true?
+---@return string? reason
+function M.usable()
+  local count, reason = cuda.start()
+  return count and true, reason
+end
+
+---The compute capability to compile for: the lowest of the devices', or nil with no device.
+---@return integer?
+function M.device_architecture()
+  local lowest
+  for device = 0, (cuda.start() or 0) - 1 do lowest = math.min(lowest or math.huge, cuda.architecture(device)) end
+  return lowest
+end
+
+local function add_names(part, program)
+  local artifact = program.base.artifact
+  local function add_kernel(name)
+    part.kernels[name] = part.kernels[name] or {}
+    if part.kernels[name][#part.kernels[name]] ~= program then table.insert(part.kernels[name], program) end
+  end
+  for _, kernel in ipairs(artifact.kernels) do add_kernel(kernel.name:match("^[^<]*")) end
+  for _, written in ipairs(artifact.outline.kernels) do
+    if written.template and written.is_defined then add_kernel(written.name) end
+  end
+  for _, variable in ipairs(artifact.variables) do
+    if variable.name then part.variables[variable.name] = part.variables[variable.name] or program end
+  end
+  for name, value in pairs(artifact.constants) do part.constants[name] = part.constants[name] or value end
+end
+
+---Artifacts to a part. Each of the `settings` is for kiln.cuda.program's open, whose provider may read an export.
+---@param settings table[]
+---@return kiln.cuda.Part?
+---@return string? reason why a provider has no artifact
+function M.assemble(settings)
+  local part = { programs = {}, kernels = {}, variables = {}, constants = {}, handles = {}, launched = {} }
+  for index, setting in ipairs(settings) do
+    local program, reason = programs.open(setting)
+    if not program then return nil, reason end
+    part.programs[index] = program
+    add_names(part, program)
+  end
+  return setmetatable(part, Part)
+end
+
+local function log_omissions(plan, artifact)
+  local left_out = list.keys(artifact.outline.left_out)
+  if left_out[1] then plan.log("host code left out: %s", table.concat(left_out, ", ")) end
+  if artifact.absent_headers[1] then
+    plan.log("headers treated as empty: %s", table.concat(artifact.absent_headers, ", "))
+  end
+end
+
+---@param plan kiln.Plan
+---@return kiln.cuda.Part?
+---@return string? reason only when `with_cuda` is "auto" and the compiler is missing
+function M.load(plan)
+  local units, device, settings = artifacts.units(plan), M.device_architecture(), {}
+  for index, unit in ipairs(units) do
+    settings[index] = {
+      name = plan.name, device = device, dtypes = unit.dtypes, dtype = artifacts.first_dtype(unit),
+      provide = function(request) return artifacts.fetch(unit, request) end,
+    }
+  end
+  local part, reason = M.assemble(settings)
+  if not part and plan.with_cuda == "auto" then return nil, reason end
+  if not part then error(("%s: %s"):format(plan.name, reason), 0) end
+  part.units = units
+  for _, program in ipairs(plan.verbose and part.programs or {}) do log_omissions(plan, program.base.artifact) end
+  return part
+end
+
+---@param text string
+---@return kiln.cuda.Spelling
+local function read_spelling(text)
+  local head, parameters = text:match("^(.-)%s*(%b())%s*$")
+  local name, arguments = (head or text):match("^([^<]-)%s*<%s*(.-)%s*>%s*$")
+  parameters = parameters and parameters:sub(2, -2)
+  return { text = text, name = name or head or text, arguments = arguments, parameters = parameters }
+end
+
+---The only kernel of that name, if nothing is left to choose.
+local function plain_kernel(owners, spelling)
+  if owners[2] or owners[1].dtypes or spelling.text ~= spelling.name then return nil end
+  local artifact, found = owners[1].base.artifact, nil
+  for _, written in ipairs(artifact.outline.kernels) do
+    if written.template and written.name == spelling.name then return nil end
+  end
+  for _, kernel in ipairs(artifact.kernels) do
+    if kernel.name == spelling.name and (found or kernel.problem) then return nil end
+    found = kernel.name == spelling.name and kernel or found
+  end
+  return found
+end
+
+---What a spelling's handle points to: an entry, or a function that chooses one.
+---@param spelling kiln.cuda.Spelling
+---@return userdata|function|nil
+function Part:target(spelling)
+  local owners = self.kernels[spelling.name]
+  if not owners then return nil end
+  local kernel = plain_kernel(owners, spelling)
+  if kernel then return owners[1]:entry(owners[1].base, kernel) end
+  local choose = require "kiln.cuda.choose"
+  if spelling.arguments and not owners[2] and not choose.takes_arguments(owners[1], spelling) then return nil end
+  if choose.is_complete(owners, spelling) then return (choose.entry(owners, spelling, {})) end
+  return function(...) return choose.entry(owners, spelling, table.pack(...)) end
+end
+
+---@param spelling kiln.cuda.Spelling
+---@return kiln.cuda.Program? program that has this variable, and the dtype if one is spelled
+function Part:variable_owner(spelling)
+  local program = not spelling.parameters and self.variables[spelling.name] or nil
+  if not program or not spelling.arguments then return program end
+  local is_there = program:has_dtype(spelling.arguments) and program:find_variable(spelling.name, spelling.arguments)
+  return is_there and program or nil
+end
+
+function Part:names()
+  return list.append(list.keys(self.kernels), list.keys(self.variables), list.keys(self.constants))
+end
+
+function Part:get(name)
+  if self.handles[name] then return self.handles[name].call, true end
+  if self.constants[name] then return self.constants[name], true end
+  local spelling = read_spelling(name)
+  local owner = self:variable_owner(spelling)
+  if owner then return owner:read(spelling.name, spelling.arguments), false end
+  local target = self:target(spelling)
+  if not target then return nil end
+  local call, handle = kernels.handle(name)
+  handle:point(target)
+  self.handles[name] = { call = call, handle = handle }
+  return call, true
+end
+
+function Part:set(name, value)
+  local spelling = read_spelling(name)
+  local owner = self:variable_owner(spelling)
+  if owner then owner:write(spelling.name, spelling.arguments, value) end
+  return owner ~= nil
+end
+
+local LEFT_OUT = "'%s' (%s) is host code, which NVRTC cannot compile, so it was left out. Either launch the kernel "
+  .. "itself, from Lua with m.kernel { n = count }(...) or from C with kiln_launch; or build the file with "
+  .. "`nvcc -c -Xcompiler -fPIC` and list the object in `objects`"
+
+function Part:explain(name)
+  local spelling = read_spelling(name)
+  local suffix = "::" .. spelling.name
+  if self.kernels[spelling.name] then
+    return require("kiln.cuda.choose").describe_mismatch(self.kernels[spelling.name], spelling)
+  end
+  for _, other in ipairs(self:names()) do
+    if other:sub(-#suffix) == suffix then return ('it is in a namespace; write m["%s"]'):format(other) end
+  end
+  for _, program in ipairs(self.programs) do
+    local outline = program.base.artifact.outline
+    for _, other in ipairs(list.keys(outline.left_out)) do
+      if other == spelling.name or other:sub(-#suffix) == suffix then
+        return LEFT_OUT:format(other, outline.left_out[other])
+      end
+    end
+    if outline.device_functions[spelling.name] then
+      return ("'%s' is a __device__ function, which only kernels can call"):format(spelling.name)
+    end
+  end
+  return nil
+end
+
+local VECTOR_NAMES = { "^u?char[1-4]$", "^u?short[1-4]$", "^u?int[1-4]$", "^u?longl?o?n?g?[1-4]$", "^float[1-4]$",
+  "^double[1-4]$", "^dim3$", "^__half2?$", "^__nv_bfloat162?$" }
+
+local function knows_type(program, text)
+  for word in text:gmatch("[%w_]+") do
+    if program.base.artifact.outline.types[word] then return true end
+    for _, pattern in ipairs(VECTOR_NAMES) do
+      if word:find(pattern) then return true end
+    end
+  end
+  return false
+end
+
+---The compiler describes the type, as the parameter of a kernel made for the purpose.
+function Part:type(text)
+  if not text:find("^[%w_%s:<>,*%[%]]+$") then return nil end
+  for _, program in ipairs(self.programs) do
+    program.types = program.types or {}
+    if program.types[text] == nil and knows_type(program, text) then
+      local request = { device = program.device, dtype = program.base.request.dtype, type = text }
+      local ok, artifact = pcall(program.provide, request)
+      program.types[text] = false
+      for _, kernel in ipairs(ok and artifact and artifact.kernels or {}) do
+        if kernel.name == "kiln_type_probe" then program.types[text] = kernel.type.members[1].type.target end
+      end
+    end
+    if program.types[text] then return program.types[text] end
+  end
+  return nil
+end
+
+---`ptx` joins that of every source and instance compiled so far.
+function Part:info()
+  local texts, origin = {}, nil
+  for _, program in ipairs(self.programs) do
+    origin = origin == "compiled" and origin or program.base.origin
+    for _, key in ipairs(list.keys(program.images)) do texts[#texts + 1] = program.images[key].artifact.code end
+  end
+  return { ptx = table.concat(texts, "\n"), origin = origin, kernels = list.keys(self.kernels) }
+end
+
+---For kiln_launch.
+---@param name string
+---@param dtype string? the calling C variant's
+---@param config lightuserdata
+---@param arguments lightuserdata
+---@param device integer?
+function Part:launch(name, dtype, config, arguments, device)
+  local key = dtype and name .. " " .. dtype or name
+  if not self.launched[key] then
+    local spelling = read_spelling(name)
+    local owners = self.kernels[spelling.name]
+    if not owners then
+      local reason = self:explain(name)
+      local hint = reason and ": " .. reason or require("kiln.util.suggest").hint(name, self.kernels)
+      error(("kiln_launch: the module has no kernel '%s'%s"):format(name, hint), 0)
+    end
+    self.launched[key] = require("kiln.cuda.choose").entry(owners, spelling, {}, dtype)
+  end
+  self.launched[key]:launch(config, arguments, device)
+end
+
+---Makes the functions that an older part gave out run this part's code. One whose kernel is gone raises.
+---@param older kiln.cuda.Part
+function Part:take_over(older)
+  for name, held in pairs(older.handles) do
+    held.handle:point(function(...)
+      local target = self:target(read_spelling(name))
+      if not target then error(("the kernel '%s' is no longer in its module"):format(name), 0) end
+      held.handle:point(target)
+      if type(target) == "function" then return target(...) end
+      return target
+    end)
+    if self.kernels[read_spelling(name).name] then self.handles[name] = held end
+  end
+end
+
+return M

@@ -1,0 +1,197 @@
+-- Artifacts on devices. A program is one translation unit at run time: an image for each dtype and each template
+-- instance, compiled when first wanted and loaded on a device when first launched there.
+--
+-- Every image is a module with its own copy of the unit's variables, but a script must see one of each. So on a
+-- device only one image is active, and a variable's value moves to the image that needs it next.
+local cuda = require "kiln.core.cuda"
+local kernels = require "kiln.core.kernel"
+local nvrtc = require "kiln.cuda.nvrtc"
+
+local M = {}
+
+---@class kiln.cuda.Image
+---@field artifact kiln.cuda.Artifact
+---@field request kiln.cuda.Request
+---@field origin string
+---@field modules table<integer, userdata> by device
+---@field entries table<kiln.cuda.Kernel, userdata>
+
+---Gives the artifact for a request, or nil and the reason.
+---@alias kiln.cuda.Provider fun(request: kiln.cuda.Request): kiln.cuda.Artifact?, string
+
+---@class kiln.cuda.Program
+---@field name string the module's
+---@field provide kiln.cuda.Provider
+---@field device integer? the compute capability that it is compiled for
+---@field dtypes string[]?
+---@field base kiln.cuda.Image for the first dtype, with no instance added
+---@field images table<string, kiln.cuda.Image>
+---@field active table<integer, kiln.cuda.Image> by device
+---@field holders table<string, { image: kiln.cuda.Image, symbol: string }> of the newest value, by device and variable
+---@field pinned table<string, any> what was assigned, since it may own memory that a variable now points to
+local Program = {}
+Program.__index = Program
+
+---@param dtype string?
+---@param expression string?
+---@return kiln.cuda.Image?
+---@return string? reason
+function Program:find_image(dtype, expression)
+  local key = (dtype or "") .. " " .. (expression or "")
+  if self.images[key] then return self.images[key] end
+  local request = { device = self.device, dtype = dtype, expression = expression }
+  local artifact, origin = self.provide(request)
+  if not artifact then return nil, origin end
+  self.images[key] = { artifact = artifact, request = request, origin = origin, modules = {}, entries = {} }
+  return self.images[key]
+end
+
+---@param name string?
+---@return boolean
+function Program:has_dtype(name)
+  for _, dtype in ipairs(self.dtypes or {}) do
+    if dtype == name then return true end
+  end
+  return false
+end
+
+---@param dtype string? by default the first
+---@param expression string?
+---@return kiln.cuda.Image
+function Program:image(dtype, expression)
+  local image, reason = self:find_image(self.dtypes and (dtype or self.base.request.dtype), expression)
+  return image or error(("%s: cannot compile %s: %s"):format(self.name, expression or dtype, reason), 0)
+end
+
+---@param settings { name: string, provide: kiln.cuda.Provider, device: integer?, dtypes: string[]?, dtype: string? }
+---@return kiln.cuda.Program?
+---@return string? reason
+function M.open(settings)
+  local program = setmetatable({
+    name = settings.name, provide = settings.provide, device = settings.device, dtypes = settings.dtypes,
+    images = {}, active = {}, holders = {}, pinned = {},
+  }, Program)
+  local base, reason = program:find_image(settings.dtype)
+  program.base = base
+  return base and program, reason
+end
+
+---A driver that is older than NVRTC refuses its PTX, but within a major release it still takes its machine code.
+---@param image kiln.cuda.Image
+---@param device integer
+---@param refusal string
+---@return userdata module
+function Program:load_cubin(image, device, refusal)
+  local request = { dtype = image.request.dtype, expression = image.request.expression }
+  request.cubin = cuda.architecture(device)
+  local ok, artifact, problem = pcall(self.provide, request)
+  local module
+  if ok and artifact then module, problem = cuda.load_module(device, artifact.code) end
+  return module or error(("%s: %s, and no cubin could take its place: %s\nThe code is from NVRTC %s and the driver "
+    .. "is for CUDA %s. Update the driver, or use an NVRTC that is no newer than it.")
+    :format(self.name, refusal, ok and problem or artifact, nvrtc.version_text(image.artifact.nvrtc),
+      cuda.describe(device).driver), 0)
+end
+
+---@param image kiln.cuda.Image
+---@param device integer
+---@return userdata module
+function Program:load(image, device)
+  if image.modules[device] then return image.modules[device] end
+  local module, problem, is_too_new = cuda.load_module(device, image.artifact.code)
+  if not module and not is_too_new then
+    error(("%s: %s\nIt was compiled for sm_%s, and the device is sm_%d.")
+      :format(self.name, problem, image.artifact.architecture, cuda.architecture(device)), 0)
+  end
+  image.modules[device] = module or self:load_cubin(image, device, problem)
+  return image.modules[device]
+end
+
+---@param image kiln.cuda.Image
+---@param variable kiln.cuda.Variable
+---@return string the same for variables that can share a value
+local function identity(image, variable)
+  return ("%s %s %d"):format(variable.key, variable.follows_dtype and image.request.dtype or "", variable.size)
+end
+
+---Brings the newest value of each variable into the image.
+---@param image kiln.cuda.Image
+---@param device integer
+function Program:gather_variables(image, device)
+  for _, variable in ipairs(image.artifact.variables) do
+    local slot = device .. " " .. identity(image, variable)
+    local holder = self.holders[slot]
+    if holder and holder.image ~= image and not variable.is_const
+      and (not variable.holds_addresses or self.pinned[slot] ~= nil) then
+      require("kiln.core.cuda_variable")
+        .move(image.modules[device], variable.symbol, holder.image.modules[device], holder.symbol, variable.size)
+    end
+    self.holders[slot] = { image = image, symbol = variable.symbol }
+  end
+end
+
+---Loads the image on the device and makes it the one whose variables count.
+---@param image kiln.cuda.Image
+---@param device integer
+---@return userdata module
+function Program:activate(image, device)
+  local module, before = self:load(image, device), self.active[device]
+  if before == image or not image.artifact.variables[1] then return module end
+  self.active[device] = nil
+  for _, entry in pairs(before and before.entries or {}) do entry:unbind(device) end
+  self:gather_variables(image, device)
+  self.active[device] = image
+  return module
+end
+
+---The kiln.core.kernel entry for one of an image's kernels.
+---@param image kiln.cuda.Image
+---@param kernel kiln.cuda.Kernel
+---@return userdata
+function Program:entry(image, kernel)
+  if kernel.problem then error(("%s cannot be launched: %s"):format(kernel.name, kernel.problem), 0) end
+  image.entries[kernel] = image.entries[kernel] or kernels.entry(kernel.name, kernel.type, function(entry, device)
+    entry:bind(self:activate(image, device), kernel.symbol)
+  end)
+  return image.entries[kernel]
+end
+
+---@param name string
+---@param dtype string?
+---@return kiln.cuda.Variable?
+---@return kiln.cuda.Image
+function Program:find_variable(name, dtype)
+  local image = self:image(dtype)
+  for _, variable in ipairs(image.artifact.variables) do
+    if variable.name == name and variable.follows_dtype and self.dtypes and not dtype then
+      error(('%s: the type of \'%s\' depends on the dtype, so name one, as in m["%s<%s>"]')
+        :format(self.name, name, name, image.request.dtype), 0)
+    end
+    if variable.name == name then return variable, image end
+  end
+  return nil, image
+end
+
+---A copy of a variable's value on the current device.
+---@param name string
+---@param dtype string?
+---@return any
+function Program:read(name, dtype)
+  local variable, image = self:find_variable(name, dtype)
+  local module = self:activate(image, cuda.current_device())
+  return require("kiln.core.cuda_variable").read(module, variable.symbol, name, variable.type)
+end
+
+---@param name string
+---@param dtype string?
+---@param value any
+function Program:write(name, dtype, value)
+  local variable, image = self:find_variable(name, dtype)
+  if variable.is_const then error(("%s: '%s' is const"):format(self.name, name), 0) end
+  local device = cuda.current_device()
+  require("kiln.core.cuda_variable").write(self:activate(image, device), variable.symbol, name, variable.type, value)
+  local may_own_memory = variable.type.id:find("*", 1, true) or variable.type.id:find("^struct")
+  self.pinned[device .. " " .. identity(image, variable)] = may_own_memory and value or true
+end
+
+return M

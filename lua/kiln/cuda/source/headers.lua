@@ -1,0 +1,160 @@
+-- What a .cu file's includes mean under NVRTC, which has neither the host's C and C++ libraries nor any framework.
+local file = require "kiln.core.file"
+local list = require "kiln.util.list"
+
+local M = {}
+
+local EMBEDDED = "/<kiln>/cuda/include/"
+
+-- Each stand-in in EMBEDDED, with patterns for the names that bring it in unasked, as nvcc's own includes would.
+local STAND_INS = {
+  { "stddef.h", "^offsetof$" },
+  { "stdint.h", "^u?int[%w_]+_t$", "^U?INT[%dP]%w*_M[AI][XN]$", "^U?INT%d+_C$", "^SIZE_MAX$" },
+  { "limits.h", "^U?INT_M[AI][XN]$", "^U?L?LONG_M[AI][XN]$", "^U?SHRT_M[AI][XN]$", "^[SU]?CHAR_[MB][AI][XNT]$" },
+  { "float.h", "^FLT_[%u_%d]+$", "^DBL_[%u_%d]+$" },
+  { "math.h", "^INFINITY$", "^NAN$", "^HUGE_VALF?$", "^M_PI_?%d?$", "^M_E$", "^M_L[ON][%u%d]+$", "^M_SQRT[%d_]+$",
+    "^M_%d_%u+$" },
+  { "sys/types.h", "^uint$", "^ushort$", "^ulong$", "^ssize_t$" },
+  { "kiln_aten.h", "^at$", "^c10$" },
+  { "kiln_algorithm.h" },
+}
+
+-- Headers that are too small for a file. The empty ones are what the toolkit's own headers ask for.
+local WRITTEN = {
+  ["stdio.h"] = "", ["stdlib.h"] = "", ["string.h"] = "", ["assert.h"] = "", ["memory.h"] = "", ["time.h"] = "",
+  ["kiln_half.h"] = "#include <cuda_fp16.h>\n#include <cuda_bf16.h>\n",
+  ["kiln_version.h"] = "#include <stdint.h>\n#ifndef CUDA_VERSION\n"
+    .. "#define CUDA_VERSION (__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)\n#endif\n",
+}
+
+local REPLACED = {
+  cstddef = "stddef.h", cstdint = "stdint.h", ["inttypes.h"] = "stdint.h", cinttypes = "stdint.h",
+  climits = "limits.h", cfloat = "float.h", cmath = "math.h", ["cuda.h"] = "kiln_version.h",
+  ["stddef.h"] = "stddef.h", ["stdint.h"] = "stdint.h", ["limits.h"] = "limits.h", ["float.h"] = "float.h",
+  ["math.h"] = "math.h", ["cublas.h"] = "kiln_half.h", ["cublas_v2.h"] = "kiln_half.h", ["cublasLt.h"] = "kiln_half.h",
+}
+
+-- All that device code can use of these is built in, or comes with the names that it uses.
+local BUILT_IN = list.set [[stdio.h cstdio stdlib.h cstdlib string.h cstring assert.h cassert stdbool.h time.h
+  sys/types.h algorithm utility type_traits limits array tuple complex initializer_list functional cuda_runtime.h
+  cuda_runtime_api.h device_launch_parameters.h device_functions.h device_atomic_functions.h math_functions.h
+  vector_types.h vector_functions.h builtin_types.h driver_types.h host_defines.h cub/cub.cuh]]
+
+local HOST_ONLY = { "^ATen/", "^c10/", "^torch/", "^THC", "^pybind11/", "^Python%.h$", "^cuda_profiler_api",
+  "^cuda_e?gl_", "^cuda_occupancy" }
+local TOOLKIT = { "^cuda[_/]", "^cooperative_groups", "^cub/", "^thrust/", "^nv/", "^crt/", "^mma%.h$", "^curand_",
+  "^cuComplex%.h$", "^math_constants%.h$", "^library_types%.h$", "^nvfunctional$" }
+
+local function matches(name, patterns, first)
+  for index = first or 1, #patterns do
+    if name:find(patterns[index]) then return true end
+  end
+  return false
+end
+
+---Whether a header is left out even where it exists.
+---@param name string
+---@return boolean
+function M.is_host_only(name)
+  return matches(name, HOST_ONLY)
+end
+
+---What to do with an include that is none of the module's own files.
+---@param name string
+---@param used table<string, true> the words of the device code
+---@return "replace"|"toolkit"|"built in"|"left out" action
+---@return string? replacement
+function M.classify(name, used)
+  if REPLACED[name] then return "replace", REPLACED[name] end
+  if BUILT_IN[name] then return "built in" end
+  if M.is_host_only(name) or name:find("^thrust/") and not used.thrust then return "left out" end
+  return matches(name, TOOLKIT) and "toolkit" or "left out"
+end
+
+---The stand-ins' texts by name, which the toolkit's headers may include too.
+---@return table<string, string>
+function M.stand_ins()
+  local texts = list.copy(WRITTEN)
+  for _, stand_in in ipairs(STAND_INS) do texts[stand_in[1]] = file.read_virtual(EMBEDDED .. stand_in[1]) end
+  return texts
+end
+
+-- Names in std:: that NVRTC has globally.
+local GLOBAL = list.set [[size_t ptrdiff_t abs fabs sqrt cbrt exp exp2 expm1 log log2 log10 log1p pow sin cos tan asin
+  acos atan atan2 sinh cosh tanh asinh acosh atanh erf erfc lgamma tgamma ceil floor round lround llround trunc rint
+  lrint llrint nearbyint fmod remainder fma fmin fmax fdim hypot copysign nextafter ldexp frexp modf scalbn isnan isinf
+  isfinite signbit sqrtf expf logf powf fabsf memcpy memset printf]]
+local ALGORITHMS = list.set "min max clamp swap"
+-- Names in std:: that CCCL has, by header.
+local FROM_CCCL = {
+  limits = { "^numeric_limits$" },
+  array = { "^array$" },
+  complex = { "^complex$", "^conj$", "^real$", "^imag$", "^norm$", "^polar$" },
+  tuple = { "^tuple", "^make_tuple$", "^tie$", "^get$" },
+  utility = { "^pair$", "^make_pair$", "^declval$", "index_sequence", "integer_sequence$" },
+  functional = { "^plus$", "^minus$", "^multiplies$", "^less$", "^greater$", "^equal_to$" },
+  cstddef = { "^nullptr_t$", "^byte$" },
+  type_traits = { "^is_", "^enable_if", "^conditional", "^remove_", "^add_", "^make_signed", "^make_unsigned", "^decay",
+    "^common_type", "^underlying_type", "_constant$", "^true_type$", "^false_type$", "^void_t$" },
+}
+
+---@param names table<string, true> taken from std::
+---@param include fun(header: string)
+---@return string declarations
+local function standard_library(names, include)
+  local lines = {}
+  for _, name in ipairs(list.keys(names)) do
+    if name:find("^u?int[%w_]+_t$") then include("stdint.h") end
+    if GLOBAL[name] or name:find("^u?int[%w_]+_t$") then lines[#lines + 1] = ("using ::%s;"):format(name) end
+    if ALGORITHMS[name] then include("kiln_algorithm.h") end
+    for header, patterns in pairs(FROM_CCCL) do
+      if matches(name, patterns) then
+        include("cuda/std/" .. header)
+        lines[#lines + 1] = ("using ::cuda::std::%s;"):format(name)
+      end
+    end
+  end
+  return ("namespace std { %s }\n"):format(table.concat(lines, " "))
+end
+
+---NVRTC cannot compile all of <cub/cub.cuh>, so each primitive brings its own header: BlockRadixSort's is
+---cub/block/block_radix_sort.cuh.
+local function cub_header(word)
+  local level = word:match("^(Block)%u%l") or word:match("^(Warp)%u%l")
+  return level and ("cub/%s/%s.cuh"):format(level:lower(), (word:gsub("%u", "_%0"):lower():sub(2)))
+end
+
+---What comes before the source: the headers that its device code needs but does not include in a usable form.
+---@param split kiln.cuda.Split
+---@param included table<string, true> what the sources ask for
+---@param in_toolkit fun(name: string): string?
+---@return string text
+---@return string[] headers
+function M.prelude(split, included, in_toolkit)
+  local wanted, used = {}, split.used
+  local function include(header) wanted[header] = true end
+  for word in pairs(used) do
+    if word:find("^[%a_]") and not split.declared[word] then
+      for _, stand_in in ipairs(not split.macros[word] and STAND_INS or {}) do
+        if matches(word, stand_in, 2) then include(stand_in[1]) end
+      end
+      local primitive = included["cub/cub.cuh"] and cub_header(word)
+      if primitive and in_toolkit(primitive) then include(primitive) end
+    end
+  end
+  for _, name in ipairs({ "int64_t", "uint64_t", "intptr_t", "uintptr_t" }) do -- the file's own may be `long`
+    if split.declared[name] then wanted["stdint.h"] = nil end
+  end
+  if (used.__half or used.at and used.Half) and not included["cuda_fp16.h"] then include("cuda_fp16.h") end
+  if (used.__nv_bfloat16 or used.at and used.BFloat16) and not included["cuda_bf16.h"] then include("cuda_bf16.h") end
+  if used.complex and used.cuda and not included["cuda/std/complex"] then include("cuda/std/complex") end
+  local standard = split.declared.std and {} or list.copy(split.standard)
+  for _, name in ipairs(used.std and used.using and { "numeric_limits", "swap" } or {}) do
+    standard[name] = standard[name] or used[name] and not split.declared[name] or nil
+  end
+  local usings, headers, lines = standard_library(standard, include), list.keys(wanted), {}
+  for index, header in ipairs(headers) do lines[index] = ("#include <%s>\n"):format(header) end
+  return "#define KILN_LEN(count)\n" .. table.concat(lines) .. usings, headers
+end
+
+return M

@@ -1,0 +1,186 @@
+-- A .cu file as it is, to the texts that NVRTC can compile. Host code is overwritten with spaces and directives stay
+-- where they are, so every line and column is still true.
+local declarations = require "kiln.cuda.source.declarations"
+local headers = require "kiln.cuda.source.headers"
+local list = require "kiln.util.list"
+local macros = require "kiln.cuda.source.macros"
+local outlines = require "kiln.cuda.source.outline"
+local snapshots = require "kiln.load.snapshot"
+local splits = require "kiln.cuda.source.split"
+local tokens = require "kiln.cuda.source.tokens"
+
+local M = {}
+
+local KILN_HEADER = snapshots.KILN_INCLUDE .. "/kiln/op.h"
+-- Directives that belong to the code around them.
+local GOES_WITH_CODE = list.set "pragma include"
+
+---@class kiln.cuda.Prepared
+---@field source string
+---@field headers table<string, string> text by the name that includes it
+---@field outline kiln.cuda.Outline
+---@field probes kiln.cuda.Probe[]
+---@field used table<string, true> the words of the device code
+---@field toolkit_headers string[] included directly
+---@field absent_headers string[] treated as empty
+---@field has_computed_include boolean?
+
+---@class kiln.cuda.Edit
+---@field first integer
+---@field last integer
+---@field text string?
+
+---@param file kiln.cuda.File
+---@param directive kiln.cuda.Directive
+---@return string? quote
+---@return string name
+local function included_name(file, directive)
+  if directive.dead or not (directive[1] or ""):find("^include") or not directive[2] then return nil, "" end
+  return file.text:match('^([<"])([^\n>"]+)', directive.at[2])
+end
+
+---Reads the unit's source and the local headers that it reaches. Sets each include's `header` and `target`.
+---@param unit kiln.cuda.Unit
+---@return kiln.cuda.File[]
+---@return kiln.cuda.Macros
+local function read_files(unit)
+  local files, by_path, known = {}, {}, {}
+  local function add(path)
+    if path ~= KILN_HEADER and not by_path[path] then
+      by_path[path] = { path = path, text = unit.snapshot.files[path], name = ("kiln_file_%d.h"):format(#files) }
+      files[#files + 1] = by_path[path]
+    end
+    return by_path[path] or { name = "kiln/op.h" }
+  end
+  for _, source in ipairs(unit.sources) do add(source.path) end
+  for _, definition in ipairs(unit.flags.definitions) do
+    macros.define(known, select(2, tokens.read("#define " .. definition:gsub("=", " ", 1)))[1])
+  end
+  for _, file in ipairs(files) do -- the list grows
+    file.tokens, file.directives = tokens.read(file.text)
+    for _, directive in ipairs(file.directives) do
+      local quote, name = included_name(file, directive)
+      local path = quote and not headers.is_host_only(name)
+        and snapshots.resolve(unit.snapshot, name, quote == '"' and file.path or nil)
+      directive.header, directive.target = quote and name, path and add(path)
+      if directive[1] == "define" and not directive.dead then directive.macro = macros.define(known, directive) end
+    end
+  end
+  for _, file in ipairs(files) do file.declarations = declarations.read(file.tokens, known, {}) end
+  return files, known
+end
+
+---@param declaration kiln.cuda.Declaration
+---@return kiln.cuda.Edit
+local function span_of(declaration)
+  local source = declaration.tokens
+  return { first = source.at[declaration.first], last = source.at[declaration.last] + #source[declaration.last] - 1 }
+end
+
+---@return kiln.cuda.Edit[] spans in order
+local function host_spans(file, split)
+  local spans = {}
+  for _, declaration in ipairs(file.declarations) do
+    for _, item in ipairs(split.kept[declaration] and (declaration.members or {}) or { declaration }) do
+      if not split.kept[item] then spans[#spans + 1] = span_of(item) end
+    end
+  end
+  return spans
+end
+
+---A macro that makes a kernel often makes its launcher too.
+local function add_launchers_in_macro(edits, macro, known)
+  local parts, has_kernel = declarations.read(macro.body, known, {}), false
+  for _, part in ipairs(parts) do has_kernel = has_kernel or part.words.__global__ end
+  for _, part in ipairs(has_kernel and parts or {}) do
+    if part.body and splits.is_host_function(part) then edits[#edits + 1] = span_of(part) end
+  end
+end
+
+---@param prepared kiln.cuda.Prepared
+---@return string? replacement for the whole directive; nil leaves it
+local function rewrite_include(prepared, directive)
+  if directive.target then return ("#include <%s>"):format(directive.target.name) end
+  local action, replacement = headers.classify(directive.header, prepared.used)
+  if action == "toolkit" then
+    table.insert(prepared.toolkit_headers, directive.header)
+    return nil
+  end
+  if action == "left out" then table.insert(prepared.absent_headers, directive.header) end
+  return replacement and ("#include <%s>"):format(replacement) or ""
+end
+
+---The edits for a file, in order: its host spans, cut around the directives that must stay.
+---@return kiln.cuda.Edit[]
+local function plan_edits(prepared, file, split)
+  local spans, edits, next_span = host_spans(file, split), {}, 1
+  for _, directive in ipairs(file.directives) do
+    while spans[next_span] and spans[next_span].last < directive.first do
+      edits[#edits + 1], next_span = spans[next_span], next_span + 1
+    end
+    local span = spans[next_span]
+    local is_inside = span and span.first < directive.first
+    if is_inside and not GOES_WITH_CODE[directive[1]] then
+      edits[#edits + 1], span.first = { first = span.first, last = directive.first - 1 }, directive.last + 1
+    elseif not is_inside and directive.header then
+      local text = rewrite_include(prepared, directive)
+      edits[#edits + 1] = text and { first = directive.first, last = directive.last, text = text }
+    elseif not is_inside and directive.macro then
+      add_launchers_in_macro(edits, directive.macro, split.macros)
+    elseif not is_inside and directive[1] == "include" and not directive.dead then
+      prepared.has_computed_include = true
+    end
+  end
+  return table.move(spans, next_span, #spans, #edits + 1, edits)
+end
+
+---@param text string
+---@return string text of the same shape, still continuing the lines that were continued
+local function blank(text)
+  return (text:gsub("([^\n]+)(\n?)", function(line, newline)
+    local ending = line:sub(-1) == "\\" and newline ~= "" and "\\" or ""
+    return (" "):rep(#line - #ending) .. ending .. newline
+  end))
+end
+
+---@param file kiln.cuda.File
+---@param edits kiln.cuda.Edit[]
+---@return string
+local function apply(file, edits)
+  local pieces, at = { snapshots.line_directive(1, file.path) }, 1
+  for _, edit in ipairs(edits) do
+    local old = file.text:sub(edit.first, edit.last)
+    pieces[#pieces + 1] = file.text:sub(at, edit.first - 1)
+    pieces[#pieces + 1] = edit.text and edit.text .. old:gsub("[^\n]+", "") or blank(old)
+    at = edit.last + 1
+  end
+  return table.concat(pieces) .. file.text:sub(at) .. "\n\n"
+end
+
+---@param unit kiln.cuda.Unit
+---@param extra string code that will be compiled with it, whose names must be kept
+---@param in_toolkit fun(name: string): string?
+---@return kiln.cuda.Prepared
+function M.prepare(unit, extra, in_toolkit)
+  local files, known = read_files(unit)
+  local split = splits.run(files, known, (tokens.read(extra)))
+  local outline, included = outlines.read(files, split), {}
+  local prepared = {
+    headers = headers.stand_ins(), outline = outline, probes = outlines.probes(files, split, outline),
+    used = split.used, toolkit_headers = {}, absent_headers = {},
+  }
+  prepared.headers["kiln/op.h"] = unit.snapshot.files[KILN_HEADER]
+  for _, file in ipairs(files) do
+    prepared.headers[file.name] = apply(file, plan_edits(prepared, file, split))
+    for _, directive in ipairs(file.directives) do included[directive.header or ""] = true end
+  end
+  local prelude, added = headers.prelude(split, included, in_toolkit)
+  for _, name in ipairs(added) do
+    if not prepared.headers[name] then table.insert(prepared.toolkit_headers, name) end
+  end
+  for index = 2, #unit.sources do prelude = prelude .. ("#include <%s>\n"):format(files[index].name) end
+  prepared.source = prelude .. prepared.headers[files[1].name]
+  return prepared
+end
+
+return M

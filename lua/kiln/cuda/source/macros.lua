@@ -1,0 +1,124 @@
+-- Enough of the preprocessor to see what a macro declares. Conditions are not evaluated, so a name may have
+-- several definitions. The compiler never sees these expansions.
+local tokens = require "kiln.cuda.source.tokens"
+
+local M = {}
+
+local MAX_DEPTH, MAX_TOKENS = 64, 200000
+
+---@class kiln.cuda.Macro
+---@field parameters table<string, integer>? positions by name; nil for an object-like macro
+---@field rest integer? the position of the variable arguments
+---@field body kiln.cuda.Tokens
+
+---@alias kiln.cuda.Macros table<string, kiln.cuda.Macro[]>
+
+---Adds what a #define says, and returns it.
+---@param macros kiln.cuda.Macros
+---@param directive kiln.cuda.Directive
+---@return kiln.cuda.Macro?
+function M.define(macros, directive)
+  local name, macro, first = directive[2], {}, 3
+  if not tokens.is_name(name) or name == "KILN_LEN" then return nil end
+  if directive[3] == "(" and directive.at[3] == directive.at[2] + #name then
+    first = (tokens.closing(directive, 3) or #directive) + 1
+    macro.parameters = {}
+    for position, words in ipairs(tokens.split(directive, 4, first - 2)) do
+      if words[#words] == "..." then macro.rest = position end
+      macro.parameters[words[1] == "..." and "__VA_ARGS__" or words[1] or ""] = position
+    end
+  end
+  macro.body = tokens.of(table.move(directive, first, #directive, 1, {}))
+  table.move(directive.at, first, #directive, 1, macro.body.at)
+  macros[name] = macros[name] or {}
+  table.insert(macros[name], macro)
+  return macro
+end
+
+local ARITHMETIC = {}
+for operator in ("( ) + - * / % << >> & | ^ ~"):gmatch("%S+") do ARITHMETIC[operator] = true end
+
+---Whether every definition of the name is arithmetic on numbers and other such macros.
+---@param macros kiln.cuda.Macros
+---@param name string
+---@param depth integer?
+---@return boolean
+function M.is_numeric(macros, name, depth)
+  local definitions = macros[name]
+  if not definitions or (depth or 0) > MAX_DEPTH then return false end
+  if definitions.numeric ~= nil then return definitions.numeric end
+  definitions.numeric = false
+  for _, macro in ipairs(definitions) do
+    local operands = 0
+    for _, token in ipairs(macro.body) do
+      if token:find("^%.?%d") or M.is_numeric(macros, token, (depth or 0) + 1) then
+        operands = operands + 1
+      elseif not ARITHMETIC[token] then
+        return false
+      end
+    end
+    if macro.parameters or operands == 0 then return false end
+  end
+  definitions.numeric = true
+  return true
+end
+
+---@param macro kiln.cuda.Macro
+---@param arguments kiln.cuda.Tokens[]
+---@param expand fun(words: kiln.cuda.Tokens): kiln.cuda.Tokens
+---@return kiln.cuda.Tokens
+local function substitute(macro, arguments, expand)
+  local result, body = {}, macro.body
+  for index, token in ipairs(body) do
+    local position, words = macro.parameters and macro.parameters[token], { token }
+    if position then
+      words = table.move(arguments[position] or {}, 1, #(arguments[position] or {}), 1, {})
+      for later = position + 1, position == macro.rest and #arguments or 0 do
+        words[#words + 1] = ","
+        table.move(arguments[later], 1, #arguments[later], #words + 1, words)
+      end
+      if body[index - 1] ~= "##" and body[index + 1] ~= "##" then words = expand(tokens.of(words)) end
+      if body[index - 1] == "#" then words = { '""' } end
+    end
+    local pastes = body[index - 1] == "##" and #result > 0 and words[1] and result[#result] ~= ","
+    if pastes then result[#result] = result[#result] .. words[1] end
+    if token ~= "##" and token ~= "#" then table.move(words, pastes and 2 or 1, #words, #result + 1, result) end
+  end
+  return tokens.of(result)
+end
+
+---Expands a range, with each name's longest definition. Numeric macros stay as names, for the compiler to value.
+---@param macros kiln.cuda.Macros
+---@param source kiln.cuda.Tokens
+---@param first integer
+---@param last integer
+---@return kiln.cuda.Tokens
+function M.expand(macros, source, first, last)
+  local active, budget = {}, MAX_TOKENS
+  local function expand(words, at, stop, depth, result)
+    while at <= stop do
+      local name, macro = words[at], nil
+      for _, definition in ipairs(not active[name] and macros[name] or {}) do
+        if not macro or #definition.body > #macro.body then macro = definition end
+      end
+      local close = macro and macro.parameters and words[at + 1] == "(" and tokens.closing(words, at + 1)
+      budget = budget - 1
+      if macro and (close or not macro.parameters) and depth < MAX_DEPTH and budget > 0
+        and not M.is_numeric(macros, name) then
+        local body = substitute(macro, close and tokens.split(words, at + 2, close - 1) or {}, function(argument)
+          return expand(argument, 1, #argument, depth + 1, tokens.of({}))
+        end)
+        active[name] = true
+        expand(body, 1, #body, depth + 1, result)
+        active[name], at = nil, close or at
+      elseif not words.echo[at] then
+        result[#result + 1] = name
+      end
+      at = at + 1
+    end
+    return result
+  end
+  return expand(source, first, last, 0, tokens.of({}))
+end
+
+return M

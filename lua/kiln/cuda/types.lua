@@ -1,0 +1,187 @@
+-- DWARF's types as kiln.Type descriptions.
+local dwarf = require "kiln.cuda.dwarf"
+local symbols = require "kiln.cuda.symbols"
+local types = require "kiln.binding.types"
+
+local M = {}
+
+local MEMBER, INHERITANCE, TYPEDEF, CONST, ARRAY, UNION = 0x0d, 0x1c, 0x16, 0x26, 0x01, 0x17
+local QUALIFIERS = { [CONST] = true, [0x35] = true, [0x37] = true }
+local BOOLEAN, FLOAT, SIGNED, SIGNED_CHAR = 2, 4, 5, 6
+local PLUS_UNSIGNED_CONSTANT = 0x23
+
+-- Records that are one element of a tensor.
+local ELEMENTS = {
+  __half = "float16", __half_raw = "float16", kiln_float16 = "float16", __nv_bfloat16 = "bfloat16",
+  __nv_bfloat16_raw = "bfloat16", kiln_bfloat16 = "bfloat16", kiln_complex64 = "complex64",
+  kiln_complex128 = "complex128",
+}
+local COMPLEX_BY_SIZE = { [8] = "complex64", [16] = "complex128" }
+
+---@class kiln.cuda.TypeReader
+---@field dies table<integer, kiln.cuda.Die>
+---@field made table<kiln.cuda.Die, kiln.Type>
+local Reader = {}
+Reader.__index = Reader
+
+---@param dies table<integer, kiln.cuda.Die>
+---@return kiln.cuda.TypeReader
+function M.reader(dies)
+  return setmetatable({ dies = dies, made = {} }, Reader)
+end
+
+---@param die kiln.cuda.Die
+---@return string
+local function name_of(die)
+  local name, rest = symbols.name(die.name or "(anonymous)")
+  name = (name or "(local)"):gsub("^cuda::std::__%w+::", "cuda::std::")
+  return rest:find("^I") and name .. "<...>" or name
+end
+
+---Whether a pointer's target, at this offset, is const.
+---@param offset integer?
+---@return boolean
+function Reader:is_const(offset)
+  local die = self.dies[offset]
+  while die and die.tag ~= CONST and (QUALIFIERS[die.tag] or die.tag == TYPEDEF or die.tag == ARRAY) do
+    die = self.dies[die.type]
+  end
+  return die ~= nil and die.tag == CONST
+end
+
+---Whether the type at this offset is spelled with the given typedef, behind any pointers.
+---@param offset integer?
+---@param name string
+---@return boolean
+function Reader:is_spelled_with(offset, name)
+  local die = self.dies[offset]
+  while die and not (die.tag == TYPEDEF and die.name == name) do die = self.dies[die.type] end
+  return die ~= nil
+end
+
+---Whether one of the named typedefs is anywhere in the type at this offset.
+---@param offset integer?
+---@param names table<string, true>
+---@param seen table?
+---@return boolean
+function Reader:contains(offset, names, seen)
+  local die = self.dies[offset]
+  seen = seen or {}
+  if not die or seen[die] then return false end
+  seen[die] = true
+  for _, child in ipairs(die) do
+    if self:contains(child.type, names, seen) then return true end
+  end
+  return die.tag == TYPEDEF and names[die.name] or self:contains(die.type, names, seen)
+end
+
+local function alignment_of(type)
+  type = types.resolve(type)
+  return type.kind == "array" and alignment_of(type.target) or type.align or 1
+end
+
+local function offset_of(die)
+  local location = die.location or 0
+  if type(location) == "number" then return location end
+  return location:byte(1) == PLUS_UNSIGNED_CONSTANT and dwarf.unsigned(location, 2) or 0
+end
+
+---Lists a member, or in its place those of a base class or an anonymous member.
+local function add_member(reader, record, die)
+  local type, offset = reader:at(die.type), offset_of(die)
+  record.align = math.max(record.align, alignment_of(type))
+  if die.name and not die.name:find("^__b_") then
+    local member = { name = die.name, type = type, offset = offset, const = reader:is_const(die.type) or nil }
+    if die.bit_size then
+      local low = die.data_bit_offset or die.size * 8 - die.bit_offset - die.bit_size
+      member.offset, member.bit_offset, member.bit_size = offset + low // 8, low % 8, die.bit_size
+    end
+    table.insert(record.members, member)
+    return
+  end
+  for _, inner in ipairs(types.resolve(type).members or {}) do
+    local member = {}
+    for key, value in pairs(inner) do member[key] = value end
+    member.offset = member.offset + offset
+    table.insert(record.members, member)
+  end
+end
+
+---CUDA aligns its vectors of two and four to their size, which DWARF does not record.
+local function vector_alignment(record)
+  local is_vector = record.name:find("^u?char[24]$") or record.name:find("^u?short[24]$")
+    or record.name:find("^u?int[24]$") or record.name:find("^u?longl?o?n?g?[24]$") or record.name:find("^float[24]$")
+    or record.name:find("^double[24]$") or record.name == "__half2" or record.name == "__nv_bfloat162"
+    or record.name == "cuda::std::complex<...>"
+  return is_vector and math.min(record.size, 16) or 1
+end
+
+local function read_record(reader, die)
+  local record = types.record(name_of(die))
+  local is_plain = not record.name:find("[<(]") and not (die.name or ""):find("Ut%d*_E$")
+  local tag = is_plain and record.name or symbols.stable(die.name or "?")
+  record.id = (die.tag == UNION and "union " or "struct ") .. tag
+  reader.made[die] = record
+  if die.is_declaration or not die.size or die.size == 0 then return record end
+  record.size, record.align, record.members = die.size, 1, {}
+  for _, child in ipairs(die) do
+    local is_data = child.tag == MEMBER and not child.is_declaration or child.tag == INHERITANCE
+    if is_data then add_member(reader, record, child) end
+  end
+  record.align = math.max(record.align, vector_alignment(record))
+  record.dtype = ELEMENTS[record.name] or record.name == "cuda::std::complex<...>" and COMPLEX_BY_SIZE[die.size] or nil
+  return record
+end
+
+local function read_base(_, die)
+  if die.encoding == BOOLEAN then return types.bool end
+  if die.size > 8 or die.encoding == FLOAT and die.size < 4 then return types.opaque(die.name) end
+  if die.encoding == FLOAT then return types.float(die.name, die.size) end
+  local type = types.int(die.name, die.size, die.encoding == SIGNED or die.encoding == SIGNED_CHAR)
+  type.role = nil -- a device's `char *` is no string
+  return type
+end
+
+local function read_enum(_, die)
+  local size, is_signed = die.size or 4, true
+  for _, enumerator in ipairs(size < 8 and die or {}) do
+    if (enumerator.value or 0) >= 1 << size * 8 - 1 then is_signed = false end
+  end
+  return types.int(name_of(die), size, is_signed)
+end
+
+local function read_array(reader, die)
+  local type = reader:at(die.type)
+  for index = #die, 1, -1 do
+    type = types.array(type, die[index].count or die[index].upper_bound and die[index].upper_bound + 1)
+  end
+  return type
+end
+
+local function read_pointer(reader, die)
+  local target, is_const = reader:at(die.type), reader:is_const(die.type)
+  return types.pointer(target, is_const)
+end
+
+local READERS = {
+  [ARRAY] = read_array, [0x02] = read_record, [0x04] = read_enum, [0x0f] = read_pointer, [0x10] = read_pointer,
+  [0x13] = read_record, [UNION] = read_record, [0x24] = read_base, [0x42] = read_pointer,
+  [0x15] = function() return types.opaque("device function") end,
+  [0x3b] = function() return types.void end,
+  [TYPEDEF] = function(reader, die) return types.alias(name_of(die), reader:at(die.type)) end,
+}
+
+---@param offset integer?
+---@return kiln.Type
+function Reader:at(offset)
+  local die = self.dies[offset]
+  while die and QUALIFIERS[die.tag] do die = self.dies[die.type] end
+  if not die then return types.void end
+  if not self.made[die] then
+    local read = READERS[die.tag]
+    self.made[die] = read and read(self, die) or types.opaque(name_of(die))
+  end
+  return self.made[die]
+end
+
+return M

@@ -1,0 +1,18 @@
+/* The parts of <algorithm> that kernels use, without the cost of compiling CCCL. */
+#pragma once
+namespace std {
+template <class T> __device__ constexpr const T &min(const T &a, const T &b) {
+  return b < a ? b : a;
+}
+template <class T> __device__ constexpr const T &max(const T &a, const T &b) {
+  return a < b ? b : a;
+}
+template <class T> __device__ constexpr const T &clamp(const T &value, const T &low, const T &high) {
+  return value < low ? low : high < value ? high : value;
+}
+template <class T> __device__ void swap(T &a, T &b) {
+  T held = a;
+  a = b;
+  b = held;
+}
+} // namespace std

@@ -1,0 +1,188 @@
+-- Finding NVRTC, its flags, and the cache.
+local kiln = require "kiln"
+local support = require "support"
+local cuda = require "cuda.helpers"
+
+local with_ptxas, running = cuda.with_program("ptxas", it, pending), cuda.with_device(it, pending)
+local always = it
+local it = cuda.with_nvrtc(it, pending)
+local raises, has, lacks = support.raises, cuda.has, cuda.lacks
+
+local KERNEL = "__global__ void k(float *x) { *x = sinf(*x) + VALUE; }"
+
+local function compile(flags, options)
+  return kiln.cuda.compile({ cuda = KERNEL, defines = { VALUE = 1 }, cuda_flags = flags }, options)
+end
+
+local function target(ptx)
+  return ptx:match("%.target (%S+)")
+end
+
+local function loaded_nvrtc()
+  compile("-DOPENS_NVRTC")
+  return support.read("/proc/self/maps"):match("(/[^\n]*/libnvrtc%.so%.%d[%d.]*)\n")
+end
+
+describe("kiln.cuda.compile", function()
+  it("targets sm_75 unless told otherwise", function()
+    assert.equal("sm_75", target(compile()))
+    assert.equal("sm_90", target(compile("-arch=sm_80", { arch = "sm_90" })))
+  end)
+
+  it("takes a builder, a dtype and a template instance", function()
+    local builder = kiln.op { dtypes = { "float32", "float64" }, cuda = [[
+      #include <kiln/op.h>
+      template <int N> __global__ void k(kiln_scalar *x) { *x *= N; }
+    ]] }
+    has(kiln.cuda.compile(builder, { dtype = "float64", kernel = "k<3>" }), ".entry _Z1kILi3EEvPd", "mul.f64")
+    raises(function() kiln.cuda.compile(builder, { dtype = "int8" }) end, "not among the spec's dtypes")
+    raises(function() kiln.cuda.compile(builder, { kernel = "q<3>" }) end, "no kernel 'q<3>'")
+    raises(function() kiln.cuda.compile(builder, { ach = "sm_80" }) end, "did you mean 'arch'")
+    raises(function() kiln.cuda.compile { c = "int x;" } end, "no CUDA source")
+  end)
+end)
+
+describe("cuda_flags", function()
+  it("can be pasted from an nvcc command", function()
+    local ptx = compile([[-O3 --use_fast_math -std=c++14 -U__CUDA_NO_HALF_OPERATORS__ -m64 -g -lineinfo --threads 4
+      -gencode arch=compute_35,code=sm_35 -gencode=arch=compute_80,code=\"sm_80,compute_80\" -ccbin g++ -c -x cu
+      -gencode arch=compute_90,code=sm_90 --expt-relaxed-constexpr --expt-extended-lambda -Xcompiler -fPIC
+      --compiler-options '-Wall -O2' -Xptxas -v -maxrregcount 64 -Wno-deprecated-gpu-targets -lcublas -L /lib]])
+    assert.equal("sm_80", target(ptx))
+    has(ptx, "sin.approx")
+    lacks(compile("-std c++17 -arch native"), "sin.approx")
+  end)
+
+  it("define macros and add headers", function()
+    local root = support.folder { ["inc/value.h"] = "#define VALUE (A + B)\nint host() { return 0; }" }
+    local ptx = kiln.cuda.compile { root = root, cuda = KERNEL, cuda_flags = "-D A=1 -DB=2 -I inc -include value.h" }
+    has(ptx, "0f40400000")
+  end)
+
+  it("that cannot work say why", function()
+    raises(function() compile("-arch=sm_35") end, "sm_35", "too old for NVRTC")
+    raises(function() compile("-gencode arch=compute_20,code=sm_20") end, "sm_20", "too old for NVRTC")
+    raises(function() compile("-arch=sm_990") end, "sm_990", "unknown to NVRTC")
+    raises(function() compile("-arch=volta") end, "'volta' is not an architecture")
+    raises(function() compile("--no-such-flag") end, "--no-such-flag", "cuda_flags")
+    raises(function() compile("-O2 -Xcompiler") end, "-Xcompiler needs a value")
+  end)
+
+  it("choose the newest listed architecture that the device runs", function()
+    local output = cuda.on_mock("", [[
+      for _, flags in ipairs({ "", "-arch=sm_75 -arch=sm_80 -arch=sm_90", "-arch=sm_35 -arch=sm_90" }) do
+        print(kiln.info(kiln.load { cuda = "__global__ void k() {}", cuda_flags = flags }).ptx:match("%.target (%S+)"))
+      end
+    ]])
+    assert.equal("sm_86\nsm_80\nsm_86\n", output)
+  end)
+
+  it("cannot help a device that this NVRTC has dropped", function()
+    local output = cuda.on_mock("pascal", [[print(pcall(kiln.load, { cuda = "__global__ void k() {}" }))]])
+    if loaded_nvrtc():find("%.so%.12") then has(output, "true") else has(output, "sm_61", "too old", "NVRTC 12 can") end
+  end)
+end)
+
+describe("the cache", function()
+  local SCRIPT = [[
+    local m = kiln.load { root = %q, sources = "main.cu", c = "int two(void) { return 2; }" }
+    local x = kiln.zeros({ 1 }, "int32", "cuda")
+    m.k { grid = 1, block = 1 }(x)
+    print(x:to("cpu")[0], io.open("/proc/self/maps"):read("a"):find("libnvrtc") and "opened" or "closed")
+  ]]
+  local function project()
+    return support.folder {
+      ["main.cu"] = '#include "a.h"\ntemplate <class T> __global__ void k(T *x) { *x = VALUE; }',
+      ["a.h"] = '#include "deep/b.h"', ["deep/b.h"] = "#define VALUE 1",
+    }
+  end
+
+  running("spares a warm load NVRTC, until a header changes by content alone", function()
+    local folder = project()
+    local script, header = SCRIPT:format(folder), folder .. "/deep/b.h"
+    assert.equal("1\topened\n", support.eval(script))
+    assert.equal("1\tclosed\n", support.eval(script))
+    assert.equal("1\tclosed\n", support.eval(script, { CUDA_HOME = "/nowhere" }))
+    support.run { "touch", "-r", header, folder .. "/stamp" }
+    support.write(header, "#define VALUE 2")
+    support.run { "touch", "-r", folder .. "/stamp", header }
+    assert.equal("2\topened\n", support.eval(script))
+  end)
+
+  running("never holds code whose headers a macro names", function()
+    local folder = project()
+    support.write(folder .. "/a.h", '#define HEADER "deep/b.h"\n#include HEADER')
+    assert.equal("1\topened\n", support.eval(SCRIPT:format(folder)))
+    support.write(folder .. "/deep/b.h", "#define VALUE 2")
+    assert.equal("2\topened\n", support.eval(SCRIPT:format(folder)))
+  end)
+end)
+
+describe("NVRTC", function()
+  local PROBE = [[
+    local ptx = kiln.cuda.compile { cuda = "#include <cuda_fp16.h>\n__global__ void k(__half *x) { *x = MARK; }" }
+    print(ptx:find("424242"))
+  ]]
+  local BARE = { CUDA_HOME = false, CUDA_PATH = false, VIRTUAL_ENV = false, CONDA_PREFIX = false }
+
+  for name, layout in pairs({
+    ["a toolkit"] = { "CUDA_HOME", "lib64", "include" },
+    ["a conda prefix"] = { "CONDA_PREFIX", "lib", "targets/x86_64-linux/include" },
+    ["CUDA 13's wheels"] = { "VIRTUAL_ENV", "lib/python3.12/site-packages/nvidia/cu13/lib",
+      "lib/python3.12/site-packages/nvidia/cu13/include" },
+    ["CUDA 12's wheels"] = { "VIRTUAL_ENV", "lib/python3.9/site-packages/nvidia/cuda_nvrtc/lib",
+      "lib/python3.9/site-packages/nvidia/cuda_runtime/include" },
+  }) do
+    it("is found with its headers in " .. name, function()
+      local variable, libraries, headers = table.unpack(layout)
+      local folder = support.folder {
+        [headers .. "/cuda_fp16.h"] = "typedef int __half;\n#define MARK 424242", [libraries .. "/.keep"] = "",
+      }
+      local library = loaded_nvrtc()
+      support.run { "ln", "-s", library, ("%s/%s/%s"):format(folder, libraries, library:match("libnvrtc%.so%.%d+")) }
+      local environment = { [variable] = folder }
+      for unset in pairs(BARE) do environment[unset] = environment[unset] or false end
+      assert.matches("^%d+", support.eval(PROBE, environment))
+    end)
+  end
+
+  always("that is missing leaves C working, and a kernel's error says where Kiln looked", function()
+    local output = cuda.on_mock("", [[
+      local spec = { c = "#ifdef WITH_CUDA\n#error\n#endif\nint two(void) { return 2; }" }
+      spec.cuda = "__global__ void uncached() {}"
+      local m = kiln.load(spec)
+      print(m.two(), pcall(function() return m.uncached end))
+      spec.with_cuda = true
+      print(pcall(kiln.load, spec))
+    ]], { CUDA_HOME = "/no/such/toolkit" })
+    has(output, "2\tfalse", "Searched /no/such/toolkit", "CUDA_HOME", "pip install", "false", "Searched /no/")
+  end)
+
+  always("that is damaged is reported", function()
+    local folder = support.folder { ["lib/libnvrtc.so.13"] = "not a library" }
+    local output = support.eval('print(pcall(kiln.cuda.compile, { cuda = "int x;" }))', { CUDA_HOME = folder })
+    has(output, "cannot open NVRTC")
+  end)
+end)
+
+describe("every shipped op's PTX", function()
+  local found = support.run { "find", support.source_dir .. "/ops", "-name", "*.cu" }
+  local names = {}
+  for name in found.output:gmatch("/ops/([%w_]+)/[^\n]*%.cu\n") do
+    if support.exists(("%s/ops/%s/init.lua"):format(support.source_dir, name)) then names[name] = true end
+  end
+  for name in pairs(names) do
+    with_ptxas(("assembles for sm_75 and sm_90: %s"):format(name), function()
+      local builder, folder = require("kiln.ops." .. name), support.folder()
+      for _, dtype in ipairs(builder.dtypes[1] and builder.dtypes or { false }) do
+        for _, ptx in ipairs({ kiln.cuda.compile(builder, { dtype = dtype or nil }) }) do
+          local input = support.write(folder .. "/op.ptx", ptx)
+          for _, arch in ipairs({ "sm_75", "sm_90" }) do
+            local result = support.run { "ptxas", "-O0", "-arch=" .. arch, input, "-o", input .. ".cubin" }
+            assert.equal(0, result.status, result.output)
+          end
+        end
+      end
+    end)
+  end
+end)

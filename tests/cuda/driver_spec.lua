@@ -1,0 +1,153 @@
+-- What Kiln asks of a driver, and what it does when one refuses: seen through tests/cuda/mock_driver.c.
+local support = require "support"
+local cuda = require "cuda.helpers"
+
+local compiling = cuda.with_nvrtc(it, pending)
+local has, lacks, count, on_mock = cuda.has, cuda.lacks, cuda.count, cuda.on_mock
+
+local LOAD = [[
+  local m = kiln.load { c = "int two(void) { return 2; }", cuda = "__global__ void k(float *x) { *x = 1; }" }
+  local function zeros(n, device) return kiln.empty({ n }, "float32", device or "cuda") end
+]]
+local ZEROS = LOAD:match("\n(.*)")
+
+describe("the driver", function()
+  it("is not opened by a script without CUDA", function()
+    assert.equal("2\n", on_mock("trace", [[
+      local _ = kiln.cuda, kiln.cuda.synchronize(), kiln.tensor({ 1 })
+      print(kiln.load { c = "int two(void) { return 2; }" }.two())
+    ]]))
+  end)
+
+  compiling("makes no context for a script that stays on the CPU", function()
+    assert.equal("init 0\n2\ttrue\tmock 0\n", on_mock("trace", LOAD .. [[
+      local _ = m.k { n = 1 }
+      print(m.two(), kiln.cuda.available(), kiln.cuda.devices()[1].name)
+    ]]):gsub("\tnil", ""))
+  end)
+
+  compiling("gets back its context, memory and current context at exit", function()
+    has(on_mock("trace", LOAD .. "x = zeros(4) m.k { n = 1 }(x) s = kiln.cuda.stream()"),
+      "retain 0", "load ptx", "launch", "release 0, depth 0, 0 bytes left")
+  end)
+
+  it("is never replaced by the simulator", function()
+    for path, reason in pairs({
+      ["/nowhere/libcuda.so.1"] = "cannot open the CUDA driver",
+      ["simulator"] = "must be 'sim' or the path",
+      [support.read("/proc/self/maps"):match("/[^\n]*/libm%.so[.%d]*")] = "lacks cuInit",
+    }) do
+      has(support.eval(LOAD .. [[
+        print(#kiln.cuda.devices(), m.two(), kiln.cuda.available())
+        print(pcall(zeros, 1))
+        print(pcall(function() return m.k end))
+      ]], { KILN_CUDA = path }), "0\t2\tfalse", reason, "false", reason, "CUDA sources were left out", reason)
+    end
+  end)
+
+  compiling("is not needed to load with with_cuda = true", function()
+    has(support.eval([[
+      local m = kiln.load { with_cuda = true, cuda = "__global__ void k() {}" }
+      print(kiln.info(m).ptx:match("%.target %S+"), pcall(m.k { n = 1 }))
+    ]], { KILN_CUDA = "/nowhere/libcuda.so.1" }), ".target sm_75\tfalse\tk: cannot open the CUDA driver")
+  end)
+
+  compiling("gets a cubin when it refuses the PTX", function()
+    local output = on_mock("trace old", LOAD .. "m.k { n = 1 }(zeros(1)) m.k { n = 1 }(zeros(1))")
+    has(output, "load ptx", "load cubin", "launch", "launch")
+    assert.equal(2, count(output, "load "))
+  end)
+
+  compiling("that refuses the cubin too is named beside NVRTC", function()
+    has(on_mock("ancient", LOAD .. "print(pcall(m.k { n = 1 }, zeros(1)))"),
+      "CUDA_ERROR_UNSUPPORTED_PTX_VERSION", "from NVRTC 1", "driver is for CUDA 11.4")
+  end)
+
+  compiling("reports a late fault with the kernel's name, and that it is for good", function()
+    has(on_mock("fault", LOAD .. [[
+      local x = zeros(1)
+      m.k { n = 1 }(x)
+      print(pcall(x.to, x, "cpu"))
+      print(pcall(kiln.cuda.synchronize))
+      print(m.two())
+    ]]), "after the launch of 'k': CUDA_ERROR_ILLEGAL_ADDRESS", "must restart", "synchronize", "must restart", "2")
+  end)
+
+  compiling("is asked for more shared memory only when a launch needs it", function()
+    local output = on_mock("trace", LOAD .. [[
+      for _, shared in ipairs({ 49152, 49153, 49153, 60000 }) do m.k { n = 1, shared = shared }(zeros(1)) end
+    ]])
+    has(output, "shared 49152", "attribute 8 = 49153", "shared 49153", "attribute 8 = 60000", "shared 60000")
+    assert.equal(2, count(output, "attribute"))
+  end)
+
+  compiling("launches on the given stream, else the current one", function()
+    has(on_mock("trace", LOAD .. [[
+      local x, a, b = zeros(1), kiln.cuda.stream(), kiln.cuda.stream()
+      a:run(function()
+        m.k { n = 1 }(x)
+        b:run(m.k { n = 2, block = 2 }, x)
+        m.k { n = 3, block = 3 }(x)
+        m.k { n = 4, block = 4, stream = b }(x)
+      end)
+      m.k { n = 5, block = 5 }(x)
+    ]]), "256,1,1 shared 0 stream 1", "2,1,1 shared 0 stream 2", "3,1,1 shared 0 stream 1", "4,1,1 shared 0 stream 2",
+      "5,1,1 shared 0 stream 0")
+  end)
+end)
+
+describe("with two devices", function()
+  compiling("code is compiled for the older, and runs where its tensors are", function()
+    has(on_mock("trace two", LOAD .. [[
+      print(kiln.info(m).ptx:match("%.target %S+"))
+      m.k { n = 1 }(zeros(1, "cuda:1"))
+      m.k { n = 1 }(zeros(1))
+      print(pcall(m.k { n = 1, stream = kiln.cuda.stream("cuda:1") }, zeros(1)))
+      print(pcall(zeros, 1, "cuda:2"))
+    ]]), "sm_80", "load ptx on 1", "stream 0 on 1", "load ptx on 0", "stream 0 on 0",
+      "the stream is on cuda:1, but the tensors are on cuda:0", "no device cuda:2")
+  end)
+
+  it("a copy between them is ordered on both", function()
+    has(on_mock("trace two", [[print(kiln.tensor({ 5 }, "int32", "cuda:0"):to("cuda:1"):to("cpu")[0])]]),
+      "on 1 waits", "on 0 waits", "\n5\n")
+  end)
+end)
+
+describe("the allocator", function()
+  it("reuses freed memory without the driver", function()
+    local output = on_mock("trace", ZEROS .. "for n = 1000, 1020 do zeros(n):free() end")
+    assert.equal(1, count(output, "allocate"))
+    has(output, "allocate 4096", "free 4096")
+  end)
+
+  it("can be switched off, for memory checkers", function()
+    has(on_mock("trace", ZEROS .. "zeros(3):free() zeros(3):free()", { KILN_CUDA_POOL = "0" }),
+      "allocate 12", "free 12", "allocate 12", "free 12")
+  end)
+
+  compiling("holds memory back while another stream may be using it", function()
+    local output = on_mock("trace busy", LOAD .. [[
+      local stream, x = kiln.cuda.stream(), zeros(1024)
+      m.k { n = 1, stream = stream }(x)
+      x:free()
+      local y = zeros(1024)
+      print("working", stream:done())
+      stream:synchronize()
+      local z = zeros(1024)
+      print("finished")
+    ]])
+    has(output, "allocate", "launch", "allocate", "working\tfalse\nfinished")
+  end)
+
+  it("gives its cache back before it fails, and works on after", function()
+    local output = on_mock("trace small", ZEROS .. [[
+      zeros(160 << 10):free()
+      local x = zeros(200 << 10)
+      print(pcall(zeros, 100 << 10))
+      print(zeros(10):numel())
+    ]])
+    has(output, "allocate 655360", "free 655360", "allocate 851968", "cannot allocate", "OUT_OF_MEMORY", "\n10\n")
+    lacks(output, "restart")
+  end)
+end)

@@ -1,0 +1,308 @@
+/* A CUDA driver that runs nothing. As it is, it is the baseline for the cost of a launch. Words in the
+ * variable MOCK_CUDA make it play the drivers that tests cannot otherwise meet:
+ *
+ *   trace    prints the calls that matter       two      has two devices       pascal  its devices are sm_61
+ *   old      refuses PTX as too new             ancient  refuses cubins too    small   has 1 MiB of memory
+ *   fault    every kernel faults, stickily      busy     work ends only when something waits for it */
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cuda/driver.h"
+
+#define PROTOTYPE(symbol, ...) driver_result symbol(__VA_ARGS__);
+DRIVER_FUNCTIONS(PROTOTYPE)
+
+enum { ILLEGAL_ADDRESS = 700, INVALID_CONTEXT = 201, INVALID_IMAGE = 200, HEADER = 256, MAX_DEPTH = 8 };
+
+static struct {
+  bool trace, two, pascal, old, ancient, small, fault, busy;
+  bool is_working;
+  driver_result sticky;
+  size_t allocated;
+  uintptr_t streams;
+  char contexts[2];
+} mock;
+
+static _Thread_local driver_context stack[MAX_DEPTH];
+static _Thread_local int depth;
+
+#define TRACE(...) (mock.trace ? (void)(printf(__VA_ARGS__), putchar('\n'), fflush(stdout)) : (void)0)
+
+static driver_result status(void) {
+  return depth > 0 ? mock.sticky : INVALID_CONTEXT;
+}
+
+static driver_result finish_work(void) {
+  if (mock.is_working && mock.fault) mock.sticky = ILLEGAL_ADDRESS;
+  mock.is_working = false;
+  return status();
+}
+
+static driver_result query_work(void) {
+  return mock.busy && mock.is_working ? DRIVER_NOT_READY : finish_work();
+}
+
+static int current_device(void) {
+  return depth > 0 ? (int)((char *)stack[depth - 1] - mock.contexts) : -1;
+}
+
+static size_t capacity(void) {
+  return mock.small ? 1u << 20 : 1u << 30;
+}
+
+static bool has(const char *word) {
+  const char *words = getenv("MOCK_CUDA");
+  return words && strstr(words, word);
+}
+
+driver_result cuInit(unsigned flags) {
+  mock.trace = has("trace"), mock.two = has("two"), mock.pascal = has("pascal"), mock.old = has("old");
+  mock.ancient = has("ancient"), mock.small = has("small"), mock.fault = has("fault"),
+  mock.busy = has("busy");
+  TRACE("init %u", flags);
+  return DRIVER_OK;
+}
+
+driver_result cuDriverGetVersion(int *version) {
+  *version = mock.ancient ? 11040 : 13000;
+  return DRIVER_OK;
+}
+
+driver_result cuDeviceGetCount(int *count) {
+  *count = mock.two ? 2 : 1;
+  return DRIVER_OK;
+}
+
+driver_result cuDeviceGet(int *device, int index) {
+  *device = index;
+  return DRIVER_OK;
+}
+
+driver_result cuDeviceGetName(char *name, int size, int device) {
+  snprintf(name, (size_t)size, "mock %d", device);
+  return DRIVER_OK;
+}
+
+driver_result cuDeviceGetAttribute(int *value, driver_enum attribute, int device) {
+  switch (attribute) {
+  case DEVICE_MAJOR: *value = mock.pascal ? 6 : 8; break;
+  case DEVICE_MINOR: *value = mock.pascal ? 1 : device == 0 ? 6 : 0; break;
+  case DEVICE_MAX_BLOCK_Z: *value = 64; break;
+  case DEVICE_MAX_GRID_X: *value = 2147483647; break;
+  case DEVICE_MAX_GRID_Y:
+  case DEVICE_MAX_GRID_Z: *value = 65535; break;
+  case DEVICE_DEFAULT_SHARED: *value = 48 << 10; break;
+  case DEVICE_MAX_SHARED: *value = 99 << 10; break;
+  default: *value = 1024;
+  }
+  return DRIVER_OK;
+}
+
+driver_result cuDeviceTotalMem_v2(size_t *bytes, int device) {
+  (void)device;
+  *bytes = capacity();
+  return DRIVER_OK;
+}
+
+driver_result cuDevicePrimaryCtxRetain(driver_context *context, int device) {
+  TRACE("retain %d", device);
+  *context = (driver_context)&mock.contexts[device];
+  return DRIVER_OK;
+}
+
+driver_result cuDevicePrimaryCtxRelease_v2(int device) {
+  TRACE("release %d, depth %d, %zu bytes left", device, depth, mock.allocated);
+  return DRIVER_OK;
+}
+
+driver_result cuCtxGetCurrent(driver_context *context) {
+  *context = depth > 0 ? stack[depth - 1] : NULL;
+  return DRIVER_OK;
+}
+
+driver_result cuCtxGetDevice(int *device) {
+  *device = current_device();
+  return status();
+}
+
+driver_result cuCtxPushCurrent_v2(driver_context context) {
+  if (depth == MAX_DEPTH) return INVALID_CONTEXT;
+  stack[depth++] = context;
+  return DRIVER_OK;
+}
+
+driver_result cuCtxPopCurrent_v2(driver_context *context) {
+  if (depth == 0) return INVALID_CONTEXT;
+  *context = stack[--depth];
+  return DRIVER_OK;
+}
+
+driver_result cuCtxSynchronize(void) {
+  return finish_work();
+}
+
+driver_result cuModuleLoadData(driver_module *module, const void *image) {
+  bool is_cubin = strncmp(image, "\177ELF", 4) == 0;
+  TRACE("load %s on %d", is_cubin ? "cubin" : "ptx", current_device());
+  if (!is_cubin && (mock.old || mock.ancient)) return DRIVER_PTX_TOO_NEW;
+  *module = (driver_module)&mock;
+  return mock.ancient ? INVALID_IMAGE : status();
+}
+
+driver_result cuModuleUnload(driver_module module) {
+  return module ? status() : INVALID_IMAGE;
+}
+
+driver_result cuModuleGetFunction(driver_function *function, driver_module module, const char *name) {
+  (void)name;
+  *function = (driver_function)module;
+  return status();
+}
+
+driver_result cuModuleGetGlobal_v2(driver_address *address, size_t *bytes, driver_module module,
+                                   const char *name) {
+  static char variable[HEADER];
+  (void)module, (void)name;
+  *address = (driver_address)variable, *bytes = sizeof variable;
+  return status();
+}
+
+driver_result cuFuncGetAttribute(int *value, driver_enum attribute, driver_function function) {
+  (void)function;
+  *value = attribute == FUNCTION_MAX_THREADS ? 1024 : 0;
+  return status();
+}
+
+driver_result cuFuncSetAttribute(driver_function function, driver_enum attribute, int value) {
+  (void)function;
+  TRACE("attribute %u = %d", attribute, value);
+  return status();
+}
+
+driver_result cuLaunchKernel(driver_function function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                             unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
+                             driver_stream stream, void **arguments, void **extra) {
+  (void)function, (void)arguments, (void)extra;
+  TRACE("launch %u,%u,%u %u,%u,%u shared %u stream %zu on %d", grid_x, grid_y, grid_z, block_x, block_y,
+        block_z, shared, (size_t)stream, current_device());
+  mock.is_working = true;
+  return status();
+}
+
+driver_result cuMemAlloc_v2(driver_address *address, size_t bytes) {
+  if (status() != DRIVER_OK) return status();
+  char *block =
+      bytes <= capacity() - mock.allocated ? aligned_alloc(HEADER, (bytes / HEADER + 2) * HEADER) : NULL;
+  if (!block) return DRIVER_OUT_OF_MEMORY;
+  TRACE("allocate %zu", bytes);
+  memcpy(block, &bytes, sizeof bytes);
+  mock.allocated += bytes;
+  *address = (driver_address)(block + HEADER);
+  return DRIVER_OK;
+}
+
+driver_result cuMemFree_v2(driver_address address) {
+  size_t bytes;
+  if (depth == 0) return INVALID_CONTEXT;
+  memcpy(&bytes, (char *)address - HEADER, sizeof bytes);
+  TRACE("free %zu", bytes);
+  mock.allocated -= bytes;
+  free((char *)address - HEADER);
+  return status();
+}
+
+driver_result cuMemGetInfo_v2(size_t *available, size_t *total) {
+  *available = capacity() - mock.allocated, *total = capacity();
+  return status();
+}
+
+driver_result cuMemHostAlloc(void **data, size_t bytes, unsigned flags) {
+  (void)flags;
+  *data = malloc(bytes);
+  return *data ? DRIVER_OK : DRIVER_OUT_OF_MEMORY;
+}
+
+driver_result cuMemFreeHost(void *data) {
+  free(data);
+  return status();
+}
+
+static driver_result copy(void *to, const void *from, size_t bytes, driver_stream stream) {
+  (void)stream;
+  memmove(to, from, bytes);
+  return status();
+}
+
+driver_result cuMemcpyHtoDAsync_v2(driver_address to, const void *from, size_t bytes, driver_stream stream) {
+  return copy((void *)to, from, bytes, stream);
+}
+
+driver_result cuMemcpyDtoHAsync_v2(void *to, driver_address from, size_t bytes, driver_stream stream) {
+  return copy(to, (void *)from, bytes, stream);
+}
+
+driver_result cuMemcpyDtoDAsync_v2(driver_address to, driver_address from, size_t bytes,
+                                   driver_stream stream) {
+  return copy((void *)to, (void *)from, bytes, stream);
+}
+
+driver_result cuStreamCreate(driver_stream *stream, unsigned flags) {
+  (void)flags;
+  *stream = (driver_stream)++mock.streams;
+  return status();
+}
+
+driver_result cuStreamDestroy_v2(driver_stream stream) {
+  TRACE("destroy stream %zu", (size_t)stream);
+  return status();
+}
+
+driver_result cuStreamQuery(driver_stream stream) {
+  (void)stream;
+  return query_work();
+}
+
+driver_result cuStreamSynchronize(driver_stream stream) {
+  (void)stream;
+  return finish_work();
+}
+
+driver_result cuStreamWaitEvent(driver_stream stream, driver_event event, unsigned flags) {
+  (void)event, (void)flags;
+  TRACE("stream %zu on %d waits", (size_t)stream, current_device());
+  return status();
+}
+
+driver_result cuEventCreate(driver_event *event, unsigned flags) {
+  (void)flags;
+  *event = (driver_event)&mock;
+  return status();
+}
+
+driver_result cuEventDestroy_v2(driver_event event) {
+  (void)event;
+  return status();
+}
+
+driver_result cuEventRecord(driver_event event, driver_stream stream) {
+  (void)event, (void)stream;
+  return status();
+}
+
+driver_result cuEventQuery(driver_event event) {
+  (void)event;
+  return query_work();
+}
+
+driver_result cuEventSynchronize(driver_event event) {
+  (void)event;
+  return finish_work();
+}
+
+driver_result cuEventElapsedTime(float *milliseconds, driver_event start, driver_event stop) {
+  (void)start, (void)stop;
+  *milliseconds = 0;
+  return status();
+}
