@@ -49,6 +49,7 @@ local function options_for(job)
   local unit, request, standard = job.unit, job.request, language_standard(job)
   local options = { ("-arch=%s_%s"):format(request.cubin and "sm" or "compute", job.architecture), "-default-device" }
   if job.version >= HAS_OWN_CACHE then list.append(options, { "-no-cache", "-frandom-seed=1" }) end
+  options[#options + 1] = "-DKILN_CUDA_VERSION=" .. job.version
   options[#options + 1] = standard and "-std=" .. standard
   options[#options + 1] = request.dtype and "-DKILN_SCALAR_IS_" .. request.dtype:upper()
   for _, folder in ipairs(job.include_dirs) do options[#options + 1] = "-I" .. folder end
@@ -60,19 +61,31 @@ local function options_for(job)
   return list.append(options, unit.flags.options)
 end
 
+---@param item kiln.Diagnostic
+---@param unit kiln.cuda.Unit
+local function place_at_end(item, unit)
+  local source, text = unit.sources[1], unit.snapshot.files[unit.path]:reverse():gsub("^%s+", "", 1):reverse()
+  local first = source.text and tonumber(text:match("^#line (%d+)")) - 1 or 1
+  item.file, item.line = source.label or unit.path, first + select(2, text:gsub("\n", ""))
+  item.message = item.message .. " at the end of the source"
+end
+
 ---NVRTC gives no column, but draws a caret under the line, which it indents by two.
 ---@param log string
+---@param unit kiln.cuda.Unit
 ---@return kiln.Diagnostic[]
-local function read_log(log)
+local function read_log(log, unit)
   local items = {}
   for paragraph in (log .. "\n\n"):gmatch("(.-)\n\n") do
     local item = diagnostics.parse(paragraph:match("[^\n]*"))[1]
-    local line, lead = paragraph:match("\n  ([^\n]*)\n  ([ \t]*)%^")
+    local lead = paragraph:match("\n  [^\n]*\n  ([ \t]*)%^")
     if item then
-      item.column = line and (utf8.len(line) and utf8.offset(line, #lead + 1) or #lead + 1)
+      item.column = lead and #lead + 1
+      if paragraph:find("^At end of source") then place_at_end(item, unit) end
       local context = paragraph:match("\n%s*(detected during.*)")
       items[#items + 1] = item
-      items[#items + 1] = context and { severity = "note", message = context:gsub("%s*\n%s*", "\n  ") } or nil
+      context = context and context:gsub("%s*\n%s*", "\n  "):gsub(" $", "")
+      items[#items + 1] = context and { severity = "note", message = context }
     end
   end
   return items
@@ -102,7 +115,7 @@ end
 ---@param job kiln.cuda.Job
 local function raise(job, log, status)
   local unit, expression = job.unit, job.request.expression
-  local text = diagnostics.format(read_log(log), unit.snapshot)
+  local text = diagnostics.format(read_log(log, unit), unit.snapshot)
   if text == "" then text = log:find("%S") and log:gsub("%s+$", "") or status end
   if log:find("^nvrtc: error") then text = text .. " (in cuda_flags)" end
   local subject = expression or job.request.dtype and "CUDA for " .. job.request.dtype or "CUDA"

@@ -73,11 +73,12 @@ local DROPPED = list.set [[-g --debug -c --compile -dc --device-c -dlink -shared
   --allow-unsupported-compiler --resource-usage -res-usage --source-in-ptx -src-in-ptx --use-local-env -lineinfo
   --generate-line-info -Wall -Wextra -Wreorder]]
 
-local function find_handler(name)
-  for names, handler in pairs(WITH_VALUE) do
-    if names:find("%f[%S]" .. path.literal(name) .. "%f[%s%z]") then return handler end
-  end
-  return nil
+-- A plan may or may not have these yet, and a cache key must not depend on that, or on NVRTC being there.
+local SET_BY_COMPILING = list.set "WITH_CUDA KILN_CUDA_VERSION"
+
+local HANDLERS = {}
+for names, handler in pairs(WITH_VALUE) do
+  for name in names:gmatch("%S+") do HANDLERS[name] = handler end
 end
 
 ---@param word string
@@ -86,11 +87,11 @@ end
 local function read_flag(word)
   if DROPPED[word] or word:find("^%-Wno%-") then return drop, "" end
   local name, value = word:match("^([^=]*)=(.*)$")
-  local handler = find_handler(name or word)
+  local handler = HANDLERS[name or word]
   if handler then return handler, value end
   name, value = word:match("^(%-[DUILl])(.+)$")
   if not name then name, value = word:match("^(%-[Omt])(%d+)$") end
-  return name and find_handler(name), value
+  return HANDLERS[name], value
 end
 
 ---@param plan kiln.Plan
@@ -100,10 +101,9 @@ function M.parse(plan)
     options = {}, definitions = {}, include_dirs = {}, toolkit_dirs = {}, forced = {}, architectures = {},
   }
   for _, folder in ipairs(plan.include_dirs) do add_include_dir(flags, folder, plan.root) end
-  for _, definition in ipairs(list.append({ "WITH_CUDA=1" }, plan.definitions)) do
-    if not (definition:find("^WITH_CUDA=") and flags.definitions[1]) then
-      WITH_VALUE["-D --define-macro"](flags, definition)
-    end
+  HANDLERS["-D"](flags, "WITH_CUDA")
+  for _, definition in ipairs(plan.definitions) do
+    if not SET_BY_COMPILING[definition:match("^[^=]*")] then HANDLERS["-D"](flags, definition) end
   end
   local words, index = plan.cuda_flags, 1
   while words[index] do
