@@ -74,7 +74,9 @@ end
 function M.run_handed_over(folder)
   local pending, names = {}, file.list(folder) or {}
   table.sort(names)
-  for _, name in ipairs(names) do pending[#pending + 1] = name:find("^%d+%-kiln%.") and file.read(folder .. "/" .. name) or nil end
+  for _, name in ipairs(names) do
+    if name:find("^%d+%-kiln%.") then pending[#pending + 1] = file.read(folder .. "/" .. name) end
+  end
   if not pending[1] then return 1 end
   file.remove(folder)
   local deadline = system.now() + require("kiln.util.task").TIME_LIMIT

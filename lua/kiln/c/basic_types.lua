@@ -46,7 +46,8 @@ local function make(words, char_is_unsigned)
   if FLOATS[name] then return types.float(name, FLOATS[name]) end
   if not SIZES[name] then return types.opaque(table.concat(words, " ")) end
   local is_signed = sign ~= "unsigned" and not (name == "char" and not sign and char_is_unsigned)
-  return types.int((sign == "unsigned" or sign and name == "char") and sign .. " " .. name or name, SIZES[name], is_signed)
+  local shows_sign = sign == "unsigned" or sign and name == "char"
+  return types.int(shows_sign and sign .. " " .. name or name, SIZES[name], is_signed)
 end
 
 local made = {}

@@ -33,6 +33,8 @@ for name in ([[sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh
   list.append(BASE_FLAGS, { "-fno-builtin-" .. name, "-fno-builtin-" .. name .. "f", "-fno-builtin-" .. name .. "l" })
 end
 
+local CHECK_FLAGS =
+  { "-fsanitize=kernel-address", "-fno-builtin-memcpy", "-fno-builtin-memmove", "-fno-builtin-memset" }
 local CHECK_SETTINGS = { "asan-instrumentation-with-call-threshold=0", "asan-stack=0", "asan-globals=0" }
 -- Old code calls these libraries without declaring them, and a guessed declaration gives wrong values.
 local STANDARD_HEADERS = { "ctype.h", "math.h", "stdio.h", "stdlib.h", "string.h" }
@@ -76,7 +78,9 @@ end
 ---@param output string
 function Build:fail(output)
   local text = diagnostics.format(diagnostics.parse(output), self.request.snapshot)
-  if text == "" or text:find("^error: [^\n]*$") then text = ("%s: %s"):format(self.request.name, output:gsub("%s+$", "")) end
+  if text == "" or text:find("^error: [^\n]*$") then
+    text = ("%s: %s"):format(self.request.name, output:gsub("%s+$", ""))
+  end
   if output:find("cannot execute 'cc1plus'", 1, true) then text = text .. "\nC++ sources need g++; install it" end
   error(text, 0)
 end
@@ -87,8 +91,10 @@ function Build:flags(language)
   local request = self.request
   local flags = list.append({}, request.target_flags or { "-march=native" }, BASE_FLAGS)
   if request.check then
-    list.append(flags, { "-fsanitize=kernel-address", "-fno-builtin-memcpy", "-fno-builtin-memmove", "-fno-builtin-memset" })
-    for _, setting in ipairs(CHECK_SETTINGS) do list.append(flags, { request.compiler.is_clang and "-mllvm" or "--param", setting }) end
+    list.append(flags, CHECK_FLAGS)
+    for _, setting in ipairs(CHECK_SETTINGS) do
+      list.append(flags, { request.compiler.is_clang and "-mllvm" or "--param", setting })
+    end
   end
   -- Unique symbols would share a template's statics between modules, and keep the library from unloading.
   if language == "c++" and not request.compiler.is_clang then flags[#flags + 1] = "-fno-gnu-unique" end
@@ -102,7 +108,9 @@ function Build:include_flags(source)
   local flags, folders = { "-ffile-prefix-map=" .. self.mirror .. "=" }, self.request.snapshot.include_dirs
   for _, folder in ipairs(folders) do list.append(flags, { "-I", self.mirror .. folder }) end
   for _, folder in ipairs(self.request.system_dirs) do list.append(flags, { "-isystem", folder }) end
-  for _, folder in ipairs(list.append({ path.folder(source.path) }, folders)) do list.append(flags, { "-idirafter", folder }) end
+  for _, folder in ipairs(list.append({ path.folder(source.path) }, folders)) do
+    list.append(flags, { "-idirafter", folder })
+  end
   return flags
 end
 
@@ -111,9 +119,11 @@ end
 ---@param forced string[]?
 ---@return string text with the mirror's paths made real again
 function Build:preprocess(source, index, forced)
-  local input, output = ("%s%s/<unit %d>"):format(self.mirror, path.folder(source.path), index), self.folder .. "/unit.i"
+  local input = ("%s%s/<unit %d>"):format(self.mirror, path.folder(source.path), index)
+  local output = self.folder .. "/unit.i"
   write(input, requests.unit_text(self.request, source, forced))
-  local arguments = list.append(self:flags(source.language), self:include_flags(source), { "-E", "-x", source.language, input })
+  local arguments = list.append(self:flags(source.language), self:include_flags(source))
+  list.append(arguments, { "-E", "-x", source.language, input })
   local ok, messages = self:run(arguments, output)
   if not ok then self:fail(messages) end
   local mirror = path.literal((self.mirror:gsub('[\\"]', "\\%0")))
@@ -146,13 +156,14 @@ end
 
 ---@param source kiln.UnitSource
 ---@param index integer
----@param attempt { forced: table<integer, string[]>, is_minimal: boolean }
+---@param attempt { forced: table<integer, string[]>, is_minimal: boolean, first_error: string? }
 ---@return boolean done false when the whole build should be tried again with `attempt`, which has changed
 function Build:compile(source, index, attempt)
   local is_cplusplus = source.language == "c++"
   local text, expansions = macros.cut(self:preprocess(source, index, attempt.forced[index]))
   local unit <close>, problem, past_limit = units.scan(text, is_cplusplus)
-  local input, object = ("%s/unit%d.%s"):format(self.folder, index, is_cplusplus and "ii" or "i"), ("%s/unit%d.o"):format(self.folder, index)
+  local stem = ("%s/unit%d"):format(self.folder, index)
+  local input, object = stem .. (is_cplusplus and ".ii" or ".i"), stem .. ".o"
   local flags = list.append(self:flags(source.language), { "-c", input })
   if not unit then
     write(input, (text:gsub("__kiln_len%s*%b()", "")))
@@ -160,7 +171,8 @@ function Build:compile(source, index, attempt)
   end
   local survey = surveys.read(unit, source, self.request, expansions)
   for _, name in ipairs(survey.included) do self.included[name] = true end
-  self.glues[index] = glue_writer.write(self.interface, survey, ("%s%d_"):format(self.request.prefix, index), attempt.is_minimal)
+  local prefix = ("%s%d_"):format(self.request.prefix, index)
+  self.glues[index] = glue_writer.write(self.interface, survey, prefix, attempt.is_minimal)
   write(input, unit:text(false) .. self.glues[index]:finish())
   local ok, output = self:run(list.append(flags, own_builtins(survey)), object)
   local undeclared = undeclared_call(output, survey)
@@ -211,10 +223,13 @@ function Build:link_flags()
   for _, item in pairs(request.objects[1] and self.interface.items or {}) do -- pulls them out of archives
     if item.is_external then flags[#flags + 1] = "-Wl,-u," .. item.symbol end
   end
-  for _, name in ipairs(request.shared) do list.append(flags, { name, "-Xlinker", "-rpath", "-Xlinker", path.folder(name) }) end
+  for _, name in ipairs(request.shared) do
+    list.append(flags, { name, "-Xlinker", "-rpath", "-Xlinker", path.folder(name) })
+  end
   if self.interface.catcher then flags[#flags + 1] = "-lstdc++" end
   -- OpenMP's threads, and whatever an object registers, outlive the module.
-  if request.objects[1] or table.concat(request.flags.link):find("openmp") then flags[#flags + 1] = "-Wl,-z,nodelete" end
+  local must_stay = request.objects[1] or table.concat(request.flags.link):find("openmp")
+  if must_stay then flags[#flags + 1] = "-Wl,-z,nodelete" end
   return list.append(flags, request.flags.link, { "-lm" })
 end
 
@@ -223,7 +238,9 @@ end
 function Build:link()
   local output = self.folder .. "/module.so"
   local ok, messages = self:run(list.append({ "-shared", "-Wl,-Bsymbolic" }, self.objects, self:link_flags()), output)
-  if not ok then error(("%s: linking failed:\n%s"):format(self.request.name, messages:gsub(path.literal(self.folder .. "/"), "")), 0) end
+  if not ok then
+    error(("%s: linking failed:\n%s"):format(self.request.name, messages:gsub(path.literal(self.folder .. "/"), "")), 0)
+  end
   local image = assert(file.read(output))
   local data = library.data(image, self.request.prefix)
   for _, glue in ipairs(self.glues) do
@@ -255,7 +272,8 @@ end
 ---@param folder string
 ---@return kiln.Build
 function M.begin(request, task, log, folder)
-  return setmetatable({ request = request, task = task, log = log, folder = folder, mirror = folder .. "/src", included = {} }, Build)
+  local build = { request = request, task = task, log = log, folder = folder, mirror = folder .. "/src", included = {} }
+  return setmetatable(build, Build)
 end
 
 ---The request's artifact, from the cache or the compiler. Raises the compiler's errors.
@@ -272,7 +290,9 @@ function M.fetch(request, log)
     build:compile_all()
     local image = build:link()
     local dependencies, unstable = build:dependencies(started_ns)
-    return { name = request.name, image = image, interface = build.interface, dependencies = dependencies, unstable = unstable }
+    return {
+      name = request.name, image = image, interface = build.interface, dependencies = dependencies, unstable = unstable,
+    }
   end)
 end
 

@@ -72,9 +72,8 @@ local function same_type(first, second, seen)
     if not queue[index] then break end
     local a, b = queue[index].same or queue[index], queue[index + 1].same or queue[index + 1]
     local a_members, b_members = a.members or {}, b.members or {}
-    if a.kind ~= b.kind or a.size ~= b.size or a.signed ~= b.signed or a.count ~= b.count or #a_members ~= #b_members then
-      return false
-    end
+    if a.kind ~= b.kind or a.size ~= b.size or a.signed ~= b.signed or a.count ~= b.count then return false end
+    if #a_members ~= #b_members then return false end
     if seen[a] ~= b then
       seen[a] = b
       if a.target then table.move({ a.target, b.target }, 1, 2, #queue + 1, queue) end

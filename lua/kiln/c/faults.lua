@@ -18,7 +18,7 @@ local STAB_FUNCTION, STAB_LINE, STAB_SOURCE, STAB_INCLUDED = 0x24, 0x44, 0x64, 0
 local function function_at(object, offset)
   for _, symbol in ipairs(library.symbols(object)) do
     local inside = offset - symbol.value
-    if symbol.is_function and symbol.is_defined and inside >= 0 and inside < symbol.size then return symbol.name, inside end
+    if symbol.is_function and inside >= 0 and inside < symbol.size then return symbol.name, inside end
   end
   return nil, 0
 end

@@ -75,7 +75,8 @@ local function add_valued(flags, words, at, root)
     local name, destination, is_path = option[1], option[2], option[3]
     if word:sub(1, #name) == name then
       local is_joined = #word > #name
-      local value = is_joined and word:sub(#name + 1) or words[at + 1] or error(("the flag %s needs a value"):format(name), 0)
+      local value = is_joined and word:sub(#name + 1) or words[at + 1]
+      if not value then error(("the flag %s needs a value"):format(name), 0) end
       if is_path then value = path.absolute(value, root) elseif destination == "macros" then value = name .. value end
       if destination then table.insert(flags[destination], value) end
       return at + (is_joined and 1 or 2)

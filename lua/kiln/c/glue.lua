@@ -173,7 +173,9 @@ function Glue:add_lengths(offer, parameters, plan)
       if not owner[index].length_text and #theirs == #parameters then owner = theirs end
     end
     local text = owner[index].length_text
-    if text and parameter.type.kind ~= "pointer" then return ("KILN_LEN is on parameter %d, which is no pointer"):format(index) end
+    if text and parameter.type.kind ~= "pointer" then
+      return ("KILN_LEN is on parameter %d, which is no pointer"):format(index)
+    end
     if text then
       parameter.length_text, parameter.length_steps = text, length.compile(text, owner)
       if not parameter.length_steps then
@@ -199,7 +201,8 @@ end
 function Glue:add_variable(offer)
   local type = offer.type
   self:describe(type, offer.name)
-  if type.kind == "array" and not type.same and not type.count and offer.initialized and not self.parser.notes[type] then
+  local is_unbounded = type.kind == "array" and not (type.same or type.count or self.parser.notes[type])
+  if is_unbounded and offer.initialized then
     self:fact(("sizeof %s / sizeof %s[0]"):format(offer.name, offer.name), type, "count")
   end
 end
@@ -241,13 +244,15 @@ function Glue:finish()
     local expressions = self.data[kind].expressions
     if expressions[1] then
       symbols[#symbols + 1] = self.prefix .. kind
-      lines[#lines + 1] = ("%sconst %s %s[] = {\n%s};"):format(storage, DATA[kind][1], symbols[#symbols], table.concat(expressions, ",\n"))
+      local values = table.concat(expressions, ",\n")
+      lines[#lines + 1] = ("%sconst %s %s[] = {\n%s};"):format(storage, DATA[kind][1], symbols[#symbols], values)
     end
   end
   for _, bit_field in ipairs(self.bit_fields) do symbols[#symbols + 1] = bit_field.symbol end
   if self.entries[1] then
     table.insert(self.interface.tables, { symbol = self.prefix .. "table", count = #self.entries })
-    lines[#lines + 1] = ("%svoid *const %stable[] = {\n%s};"):format(storage, self.prefix, table.concat(self.entries, ",\n"))
+    local addresses = table.concat(self.entries, ",\n")
+    lines[#lines + 1] = ("%svoid *const %stable[] = {\n%s};"):format(storage, self.prefix, addresses)
   end
   local text = thunks.PRELUDE .. table.concat(lines, "\n")
   if self.parser.is_cplusplus then text = ('extern "C" {\n%s\n}'):format(text) end

@@ -34,7 +34,11 @@ local function classify(type, parser, classes, depth)
   local least, end_of_run = 0, 0
   for _, field in ipairs(note.fields) do
     local size = classify(field.type, parser, classes, depth + 1)
-    if note.is_union or field.in_anonymous then least = math.max(least, size) else end_of_run = end_of_run + (field.bit_size or size) end
+    if note.is_union or field.in_anonymous then
+      least = math.max(least, field.bit_size or size)
+    else
+      end_of_run = end_of_run + (field.bit_size or size)
+    end
     if least + end_of_run > REGISTER_PAIR then break end
   end
   return least + end_of_run
@@ -88,7 +92,7 @@ local function find_crossing(root, skips_root, context)
   return nil
 end
 
----@param unit userdata
+---@param unit kiln.Unit
 ---@return string? reason
 ---@return boolean has_packing
 local function check_features(unit)
@@ -112,7 +116,7 @@ local function check_features(unit)
 end
 
 ---Also marks each offer whose own calling convention would be TinyCC's.
----@param unit userdata
+---@param unit kiln.Unit
 ---@param survey kiln.Survey
 ---@param defined table<string, true> the functions that any of the module's units define
 ---@return string? reason why TinyCC must not compile this unit

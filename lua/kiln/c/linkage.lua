@@ -10,8 +10,8 @@ M.host_symbols = {}
 
 ---@class kiln.Linkage
 ---@field name string
----@field imports { address: fun(self, name: string): lightuserdata? }[]
----@field libraries userdata[]
+---@field imports table[] parts and variants, each with a method `address(name)`
+---@field libraries { symbol: fun(self, name: string): lightuserdata? }[]
 ---@field check boolean
 local Linkage = {}
 Linkage.__index = Linkage

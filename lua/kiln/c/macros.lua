@@ -18,7 +18,8 @@ function M.collect(text, names)
   if not text:find("define", 1, true) then return end
   for name, body in text:gmatch("#[ \t]*define[ \t]+([%a_][%w_]*)[ \t]+([^\n]*)") do
     -- An open parenthesis could make the preprocessor read on, and _Pragma would act.
-    local is_safe = not body:gsub("/[*/].*", ""):gsub("%b()", ""):find("%([^\\]*$") and not body:find("_Pragma", 1, true)
+    local is_open = body:gsub("/[*/].*", ""):gsub("%b()", ""):find("%([^\\]*$")
+    local is_safe = not is_open and not body:find("_Pragma", 1, true)
     names[name] = names[name] ~= false and is_safe and not name:find("^__")
   end
 end
@@ -43,7 +44,9 @@ function M.cut(text)
   if not start then return text, {} end
   local found = {}
   local tail = text:sub(start):gsub("\n#[^\n]*", ""):gsub("\n", " "):gsub(MARKER .. ' +"', "\n")
-  for name, expansion in tail:gmatch('\n([%w_]+)"([^\n]*)') do found[#found + 1] = { name = name, expansion = expansion } end
+  for name, expansion in tail:gmatch('\n([%w_]+)"([^\n]*)') do
+    found[#found + 1] = { name = name, expansion = expansion }
+  end
   return text:sub(1, start - 1), found
 end
 
@@ -100,7 +103,9 @@ function M.classify(expansion, parser, enumerators)
   while tokens[at] do
     local token, after = tokens[at], at + 1
     if not wants_operand then
-      if token == ")" and depth > 0 then depth = depth - 1 elseif BINARY[token] then wants_operand = true else return nil end
+      wants_operand = BINARY[token] or false
+      if not (wants_operand or token == ")" and depth > 0) then return nil end
+      if not wants_operand then depth = depth - 1 end
     elseif token == "(" then
       local after_cast, is_float = skip_cast(tokens, at, parser)
       if after_cast then after, has_float = after_cast, has_float or is_float or false else depth = depth + 1 end

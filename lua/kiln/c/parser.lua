@@ -8,6 +8,17 @@ local types = require "kiln.binding.types"
 
 local M = {}
 
+---A scanned translation unit; src/bind/unit.c describes the methods.
+---@class kiln.Unit
+---@field files fun(self): string[], boolean[]
+---@field declarations fun(self, files: table<integer, true>, definitions: boolean): integer[]
+---@field about fun(self, declaration: integer): integer, integer, integer
+---@field tokens fun(self, declaration: integer): string[]
+---@field find fun(self, name: string, use: "typedef"|"tag"|"other"): integer[]
+---@field called fun(self): integer[]
+---@field features fun(self): table<string, boolean>, table<string, true>, string[]
+---@field text fun(self, without_bounds: boolean): string
+
 ---One name that a declaration declares.
 ---@class kiln.Declared
 ---@field name string
@@ -28,10 +39,10 @@ local M = {}
 ---@field bound string? an array's size, when that is not a literal
 
 ---@class kiln.Parser
----@field unit userdata
+---@field unit kiln.Unit
 ---@field is_cplusplus boolean
 ---@field char_is_unsigned boolean?
----@field parsed table<integer, { items: kiln.Declared[], enumerators: string[], tags: kiln.Type[], problem: string? }>
+---@field parsed table<integer, table> what `declaration` has returned
 ---@field typedefs table<string, { type: kiln.Type, const: boolean? }>
 ---@field tags table<string, kiln.Type>
 ---@field notes table<kiln.Type, kiln.Note>
@@ -80,6 +91,7 @@ local function is_name(token)
   return token ~= nil and token:find("^[%a_$\128-\255][^'\"]*$") ~= nil
 end
 
+---@return any never
 function Cursor:fail()
   error({ token = self.tokens[self.at] or ";" }, 0)
 end
@@ -206,7 +218,8 @@ function Cursor:tag_specifier()
   local fields = {}
   if keyword == "enum" then self:enumerators() end
   while keyword ~= "enum" and not self:accept("}") do
-    if self:accept("_Static_assert") then self:group() elseif not self:accept(";") then self:field_declaration(fields) end
+    if self:accept("_Static_assert") then self:group() end
+    if not self:accept(";") then self:field_declaration(fields) end
   end
   self.parser.notes[type].fields = fields
   if tag then table.insert(self.result.tags, type) end
@@ -217,7 +230,7 @@ end
 ---@return boolean
 function Cursor:starts_type(token)
   return basic_types.WORDS[token] or TAGS[token] or CONST[token] or IGNORED[token] or TYPEOF[token]
-    or is_name(token) and (self.parser:typedef(token) or basic_types.standard(token)) ~= nil
+    or token and is_name(token) and (self.parser:typedef(token) or basic_types.standard(token)) ~= nil
 end
 
 ---typeof ( type-name ), or _Atomic ( type-name ); the type of an expression is not worked out.
@@ -225,7 +238,9 @@ end
 ---@return boolean? const
 function Cursor:typeof_specifier()
   self.at = self.at + 1
-  if not self:starts_type(self.tokens[self.at + 1]) then return types.opaque(("typeof(%s)"):format(join(self:group()))) end
+  if not self:starts_type(self.tokens[self.at + 1]) then
+    return types.opaque(("typeof(%s)"):format(join(self:group())))
+  end
   self:expect("(")
   local base, base_const = self:specifiers()
   local _, type, const = self:declarator(base, base_const)
@@ -463,7 +478,7 @@ function Parser:complete(type)
   return note
 end
 
----@param unit userdata from kiln.core.unit
+---@param unit kiln.Unit from kiln.core.unit
 ---@param is_cplusplus boolean
 ---@param char_is_unsigned boolean?
 ---@return kiln.Parser

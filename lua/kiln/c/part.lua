@@ -30,7 +30,7 @@ local function names_scalar(snapshot, name, seen)
   local snapshots, text = require "kiln.load.snapshot", snapshot.files[name]
   if seen[name] or name:find("^/<") then return false end
   seen[name] = true
-  if text:find("kiln_scalar", 1, true) or text:find("kiln_acc%f[^%w_]") or text:find("KILN_SCALAR_", 1, true) then return true end
+  if text:find("kiln_scalar") or text:find("kiln_acc%f[^%w_]") or text:find("KILN_SCALAR_") then return true end
   for quote, header in snapshots.includes(text) do
     local found = snapshots.resolve(snapshot, header, quote == '"' and name or nil)
     if found and names_scalar(snapshot, found, seen) then return true end
@@ -132,7 +132,8 @@ function Part:dispatcher(name)
   local dtypes = assert(self.record.plan.dtypes)
   self.dispatchers[name] = call.dispatcher(self.dispatchers[name], positions, function(dtype)
     if not dtype and is_generic and dtypes[2] then
-      error(('%s: no argument is a tensor, so name the dtype, as in m["%s<%s>"]'):format(name, name, self.default_dtype), 0)
+      local example = ('m["%s<%s>"]'):format(name, self.default_dtype)
+      error(("%s: no argument is a tensor, so name the dtype, as in %s"):format(name, example), 0)
     end
     if not dtype or not is_generic and not list.contains(dtypes, dtype) then dtype = self.default_dtype end
     local variant = self:variant(dtype, name)
@@ -261,7 +262,9 @@ function M.new(record, request)
     local is_scalar = dtypes and names_scalar(request.snapshot, source.path, {})
     table.insert(is_scalar and part.scalar_sources or part.plain_sources, source)
   end
-  if dtypes and part.scalar_sources[1] then part.default_dtype = list.contains(dtypes, "float32") and "float32" or dtypes[1] end
+  if dtypes and part.scalar_sources[1] then
+    part.default_dtype = list.contains(dtypes, "float32") and "float32" or dtypes[1]
+  end
   return setmetatable(part, Part)
 end
 

@@ -37,6 +37,7 @@ local M = {}
 
 -- Every process that runs Kiln has these already.
 local ALWAYS_LINKED = list.set "c m pthread dl rt"
+local CUDA_HEADER_PREFIXES = { "cuda", "cublas", "cudnn", "cufft", "curand", "cusolver", "cusparse", "nvrtc", "nccl" }
 
 ---@return { include_dirs: string[], library_dir: string }?
 local function cuda_toolkit()
@@ -48,7 +49,9 @@ end
 ---@return boolean
 local function wants_cuda_headers(snapshot)
   for _, name in ipairs(snapshot.missing) do
-    if name:find("/cuda[%w_]*%.h$") or name:find("/cu[bdfrs][lnfapo][%w_]+%.h$") or name:find("/nvrtc%.h$") then return true end
+    for _, prefix in ipairs(CUDA_HEADER_PREFIXES) do
+      if name:find("/" .. prefix .. "[%w_]*%.h$") then return true end
+    end
   end
   return false
 end
@@ -88,7 +91,7 @@ local function header_source(plan, include_dirs, system_dirs, macro_names)
   local texts, lines, files = {}, {}, {}
   local folders = list.append({ root }, include_dirs, system_dirs, toolchain.INCLUDE_DIRS)
   for _, name in ipairs(plan.headers) do
-    if name:find('["\n]') then error(("%s: a header's name cannot hold a quote or a newline: %s"):format(plan.name, name), 0) end
+    if name:find('["\n]') then error(("%s: the header name '%s' holds a quote"):format(plan.name, name), 0) end
     local found = add_header(name, folders, texts)
     local toolkit = not found and cuda_toolkit()
     if toolkit and add_header(name, toolkit.include_dirs, texts) then
@@ -118,6 +121,19 @@ local function find_library(request, name, folders)
 end
 
 ---@param request kiln.Request
+---@param name string
+---@param folders string[]
+local function add_object(request, name, folders)
+  local bytes, problem = file.read(name)
+  if not bytes then error(("%s: %s"):format(request.name, problem), 0) end
+  table.insert(request.objects, { path = name, hash = system.hash(bytes) })
+  if bytes:find("__cudaRegisterFatBinary", 1, true) then -- built by nvcc
+    table.insert(request.shared, find_library(request, "cudart", folders))
+    table.insert(request.shared, find_library(request, ":libstdc++.so.6", folders))
+  end
+end
+
+---@param request kiln.Request
 ---@param plan kiln.Plan
 local function add_linked_files(request, plan)
   local flags = request.flags
@@ -130,16 +146,7 @@ local function add_linked_files(request, plan)
     if not ALWAYS_LINKED[name] then names[#names + 1] = find_library(request, name, folders) end
   end
   for _, name in ipairs(names) do
-    local bytes, problem = nil, nil
-    if name:find("%.so[%d.]*$") then
-      table.insert(request.shared, name)
-    else
-      bytes, problem = file.read(name)
-      table.insert(request.objects, { path = name, hash = system.hash(bytes or error(request.name .. ": " .. problem, 0)) })
-    end
-    if bytes and bytes:find("__cudaRegisterFatBinary", 1, true) then -- built by nvcc
-      list.append(request.shared, { find_library(request, "cudart", folders), find_library(request, ":libstdc++.so.6", folders) })
-    end
+    if name:find("%.so[%d.]*$") then table.insert(request.shared, name) else add_object(request, name, folders) end
   end
 end
 
@@ -185,7 +192,8 @@ end
 function M.new(plan)
   local flags, macro_names = flag_sorter.sort(plan), list.copy(plan.defines)
   local include_dirs, sources = list.append({}, plan.include_dirs, flags.include_dirs), list.append({}, plan.c_sources)
-  local system_dirs = list.append({}, flags.system_dirs, path.from_environment("CPATH"), path.from_environment("C_INCLUDE_PATH"))
+  local system_dirs =
+    list.append({}, flags.system_dirs, path.from_environment("CPATH"), path.from_environment("C_INCLUDE_PATH"))
   for index = #include_dirs, 1, -1 do -- as gcc does, since these must keep their order
     for _, folder in ipairs(toolchain.INCLUDE_DIRS) do
       if include_dirs[index] == folder then table.remove(include_dirs, index) end
@@ -201,7 +209,8 @@ function M.new(plan)
   inspect_texts(plan, snapshot, macro_names)
   local toolkit = wants_cuda_headers(snapshot) and cuda_toolkit()
   local request = {
-    name = plan.name, snapshot = snapshot, sources = sources, flags = flags, check = plan.check, shared = {}, objects = {},
+    name = plan.name, snapshot = snapshot, sources = sources, flags = flags, check = plan.check,
+    shared = {}, objects = {},
     system_dirs = list.append(system_dirs, toolkit and toolkit.include_dirs or {}), macros = {}, key = "",
     macro_probes = macros.probes(macro_names), prefix = "kiln_glue_", cache_folder = plan.cache.folder,
     cache_owner = plan.cache.owner,
@@ -230,7 +239,9 @@ function M.unit_text(request, source, forced)
   for _, word in ipairs(request.macros) do
     local name, value = word:match("^..([^=]*)=?"), word:match("=(.*)") or "1"
     lines[#lines + 1] = ("#undef %s\n"):format(name:match("^[^(]*"))
-    if word:sub(2, 2) == "D" then lines[#lines + 1] = ("#define %s %s /**/\n"):format(name, (value:gsub("[\r\n]", " "))) end
+    if word:sub(2, 2) == "D" then
+      lines[#lines + 1] = ("#define %s %s /**/\n"):format(name, (value:gsub("[\r\n]", " ")))
+    end
   end
   for _, name in ipairs(list.append({}, request.flags.forced, forced or {})) do
     lines[#lines + 1] = ('#include "%s"\n'):format(name)

@@ -110,10 +110,10 @@ end
 ---@param flags integer
 ---@param is_own boolean
 function Reading:add_unreadable(declared, flags, is_own)
-  local is_defined = flags & units.BODY ~= 0
+  local is_offered = flags & units.BODY ~= 0 or is_own and self.binds_prototypes
   if not declared.name and flags & (units.TYPEDEF | units.BODY) == 0 then
     self.survey.state = self.survey.state or "a declaration that Kiln cannot read"
-  elseif declared.name and flags & (units.STATIC | units.TYPEDEF) == 0 and (is_defined or is_own and self.binds_prototypes) then
+  elseif declared.name and is_offered and flags & (units.STATIC | units.TYPEDEF) == 0 then
     local problem = flags & units.OLD_STYLE ~= 0 and "its parameters are declared in the old style" or declared.problem
     self:offer({ name = declared.name, problem = problem, is_external = true, is_function = true, storage = {} })
   end
@@ -146,7 +146,7 @@ end
 
 ---In C++ only what has C linkage is read. A function may get that from a prototype, so each is looked for by its
 ---symbol, and the list is cut down once the code is compiled.
----@param unit userdata
+---@param unit kiln.Unit
 ---@param own table<integer, true>
 function Reading:add_cplusplus(unit, own)
   for _, index in ipairs(unit:declarations(own, false)) do
@@ -158,7 +158,7 @@ function Reading:add_cplusplus(unit, own)
   for _, offer in ipairs(self.survey.offers) do offer.is_external = not offer.is_static or nil end
 end
 
----@param unit userdata
+---@param unit kiln.Unit
 ---@param own table<integer, true>
 function Reading:add_c(unit, own)
   for _, index in ipairs(unit:declarations(own, true)) do
@@ -171,7 +171,7 @@ function Reading:add_c(unit, own)
   end
 end
 
----@param unit userdata from kiln.core.unit
+---@param unit kiln.Unit from kiln.core.unit
 ---@param source kiln.UnitSource
 ---@param request kiln.Request
 ---@param expansions { name: string, expansion: string }[] from kiln.c.macros

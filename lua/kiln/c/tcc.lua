@@ -66,7 +66,7 @@ local function preprocess(request, source, extra)
   local function read(name)
     if name:find("^/<kiln>/") then return read_own(name) end
     local full = path.absolute(name, path.folder(source.path))
-    local text = snapshot.files[full]
+    local text = snapshot.files[full] ---@type string?
     if not text and name:sub(1, 1) == "/" and is_under(name, system_dirs) then return nil end
     if not text then
       text = snapshots.read(full)
@@ -82,7 +82,7 @@ local function preprocess(request, source, extra)
     units = { requests.unit_text(request, source) },
   })
   if not text then
-    for name, full in pairs(renamed) do messages = messages:gsub("%f[^\n\0]" .. path.literal(name) .. ":", function() return full .. ":" end) end
+    messages = messages:gsub("%f[^\n\0][^\n:]+", renamed)
     return nil, { messages = messages, is_final = past_limit }
   end
   local needs_mending = next(renamed) or (source.path .. (source.label or "")):find('["\\]')
@@ -106,7 +106,7 @@ end
 ---Scans and surveys each unit, and checks that TinyCC can be trusted with it.
 ---@param request kiln.Request
 ---@param texts string[]
----@param scanned userdata[] gains the units, for the caller to close
+---@param scanned kiln.Unit[] gains the units, for the caller to close
 ---@return kiln.Survey[]?
 ---@return kiln.Refusal?
 local function survey_units(request, texts, scanned)
@@ -116,7 +116,9 @@ local function survey_units(request, texts, scanned)
     local unit, problem, past_limit = units.scan(text, false)
     if not unit then return nil, { messages = problem, is_final = past_limit, unbalanced = text } end
     scanned[index], found[index] = unit, surveys.read(unit, source, request, expansions)
-    for _, offer in ipairs(found[index].offers) do defined[offer.name] = defined[offer.name] or not offer.is_external or nil end
+    for _, offer in ipairs(found[index].offers) do
+      if not offer.is_external then defined[offer.name] = true end
+    end
   end
   for index, unit in ipairs(scanned) do
     local reason = hazards.check(unit, found[index], defined)
@@ -178,7 +180,8 @@ function M.build(request, resolve)
     code, refusal = compile(request, texts, resolve, true)
   end
   if refusal and refusal.unbalanced and not refusal.is_final then -- TinyCC tells better where a bracket is missing
-    local _, messages = tinycc.link(compile_job(request, { refusal.unbalanced:gsub("__kiln_len%s*%b()", "") .. "" }, false, resolve), {})
+    local text = refusal.unbalanced:gsub("__kiln_len%s*%b()", "")
+    local _, messages = tinycc.link(compile_job(request, { text }, false, resolve), {})
     refusal.messages = messages:find("error") and messages or refusal.messages
   end
   if code then code.dependencies = extra end

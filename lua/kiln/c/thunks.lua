@@ -24,7 +24,8 @@ local function crossing_of(type, parser)
   if type.kind == "bool" then return { spelling = parser.is_cplusplus and "bool" or "_Bool", member = "i" } end
   if type.kind == "float" then return { spelling = FLOATS[type.size][1], member = FLOATS[type.size][2] } end
   if type.kind == "int" then
-    return { spelling = note and note.spelling or (type.signed and "signed " or "unsigned ") .. INTEGERS[type.size], member = "i" }
+    local plain = (type.signed and "signed " or "unsigned ") .. INTEGERS[type.size]
+    return { spelling = note and note.spelling or plain, member = "i" }
   end
   return type.kind == "record" and type.members and note.spelling and { spelling = note.spelling } or nil
 end
@@ -40,7 +41,9 @@ function M.plan(type, parser)
   if #type.members > 127 then return nil, "it has more than 127 parameters" end
   for index, parameter in ipairs(type.members) do
     plan[index] = crossing_of(parameter.type, parser)
-    if not plan[index] then return nil, ("no Lua value can stand for parameter %d (%s)"):format(index, parameter.type.name) end
+    if not plan[index] then
+      return nil, ("no Lua value can stand for parameter %d (%s)"):format(index, parameter.type.name)
+    end
   end
   plan.result = crossing_of(result, parser)
   if plan.result or result.kind == "void" then return plan end
@@ -55,6 +58,12 @@ local function read_slot(crossing, slot)
   return ("*(%s *)%s.p"):format(crossing.spelling, slot)
 end
 
+---@param parameters string[]
+---@return string
+local function parameter_list(parameters)
+  return parameters[1] and table.concat(parameters, ", ") or "void"
+end
+
 ---Calls any function of the planned type. Its name is left as "@".
 ---@param plan table
 ---@return string
@@ -64,7 +73,7 @@ function M.thunk(plan)
     spellings[index], arguments[index] = crossing.spelling, read_slot(crossing, ("a[%d]"):format(index - 1))
   end
   local call = ("((%s (*)(%s))f)(%s)"):format(
-    result and result.spelling or "void", #plan > 0 and table.concat(spellings, ", ") or "void", table.concat(arguments, ", "))
+    result and result.spelling or "void", parameter_list(spellings), table.concat(arguments, ", "))
   if result and result.member then
     call = ("a[-1].%s = %s"):format(result.member, call)
   elseif result then -- a record with const fields cannot be assigned
@@ -80,16 +89,17 @@ function M.callback(plan)
   local parameters, steps, result = {}, {}, plan.result
   for index, crossing in ipairs(plan) do
     parameters[index] = ("%s p%d"):format(crossing.spelling, index)
-    steps[index] = ("a[%d].%s = %sp%d;"):format(index, crossing.member or "p", crossing.member and "" or "(void *)&", index)
+    local lead = crossing.member and "" or "(void *)&"
+    steps[index] = ("a[%d].%s = %sp%d;"):format(index, crossing.member or "p", lead, index)
   end
   steps[#steps + 1] = "a[0].i = 0;"
   if result and not result.member then
-    steps[#steps + 1] = ("%s r; __builtin_memset((void *)&r, 0, sizeof r); a[0].p = (void *)&r;"):format(result.spelling)
+    steps[#steps + 1] = result.spelling .. " r; __builtin_memset(a[0].p = (void *)&r, 0, sizeof r);"
   end
   steps[#steps + 1] = "kiln_callback_run(a + 1);"
   if result then steps[#steps + 1] = ("return %s;"):format(read_slot(result, "a[0]")) end
   return ("static %s @(%s) { kiln_glue_slot a[%d]; %s }"):format(
-    result and result.spelling or "void", #plan > 0 and table.concat(parameters, ", ") or "void", #plan + 1, table.concat(steps, " "))
+    result and result.spelling or "void", parameter_list(parameters), #plan + 1, table.concat(steps, " "))
 end
 
 ---Computes a KILN_LEN expression that needs the compiler. Integers are widened so that it is slow to overflow.
@@ -102,9 +112,11 @@ function M.length(text, parameters, plan)
   for index, parameter in ipairs(parameters) do
     local crossing, type = plan[index], parameter.type
     if parameter.name and text:find("%f[%w_]" .. parameter.name:gsub("%p", "%%%0") .. "%f[^%w_]") then
-      local spelling = type.kind == "int" and "long long" or type.kind == "pointer" and ("__typeof__(%s)"):format(type.name)
-      local value = read_slot({ spelling = spelling or crossing.spelling, member = crossing.member }, ("a[%d]"):format(index - 1))
-      steps[#steps + 1] = ("%s %s = %s;"):format(spelling or crossing.spelling, parameter.name, (value:gsub("a%[", "kiln_glue_a[")))
+      local spelling = type.kind == "int" and "long long"
+        or type.kind == "pointer" and ("__typeof__(%s)"):format(type.name)
+        or crossing.spelling
+      local value = read_slot({ spelling = spelling, member = crossing.member }, ("kiln_glue_a[%d]"):format(index - 1))
+      steps[#steps + 1] = ("%s %s = %s;"):format(spelling, parameter.name, value)
     end
   end
   return ("static void @(kiln_glue_slot *kiln_glue_a, void *kiln_glue_f) { %s kiln_glue_a[-1].i = (%s); }"):format(

@@ -33,7 +33,8 @@ local function describe_refusal(request, refusal, why_not_cc, explain)
   if refusal.reason then return ("%s: %s, and %s"):format(request.name, refusal.reason, why_not_cc) end
   local diagnostics, messages = require "kiln.load.diagnostics", assert(refusal.messages)
   local undefined = messages:match("undefined symbol '(.-)'")
-  local text = diagnostics.format(diagnostics.parse((messages:gsub("[^\n]*undefined symbol[^\n]*", ""))), request.snapshot)
+  local items = diagnostics.parse((messages:gsub("[^\n]*undefined symbol[^\n]*", "")))
+  local text = diagnostics.format(items, request.snapshot)
   if text == "" then
     if undefined then return describe_undefined(request, undefined, explain) end
     text = ("%s: %s"):format(request.name, messages:gsub("%s+$", ""))
@@ -52,7 +53,8 @@ function M.open(artifact, origin, variant)
   local code, problem = codes.from_artifact(artifact, origin, variant.linkage)
   if code then return code end
   local undefined = assert(problem):match("undefined symbol: ([^%s,]+)")
-  error(undefined and describe_undefined(variant.request, undefined, variant.explain) or ("%s: %s"):format(artifact.name, problem), 0)
+  if undefined then error(describe_undefined(variant.request, undefined, variant.explain), 0) end
+  error(("%s: %s"):format(artifact.name, problem), 0)
 end
 
 ---@param variant kiln.Variant
@@ -94,7 +96,8 @@ function M.first_code(variant)
     if why_not_cc or refusal.is_final then
       error(describe_refusal(request, refusal, not refusal.is_final and why_not_cc or nil, variant.explain), 0)
     end
-    variant.log("going straight to the system compiler: %s", refusal.reason or refusal.messages:match("[^\n]*error[^\n]*"))
+    local reason = refusal.reason or refusal.messages:match("[^\n]*error[^\n]*")
+    variant.log("going straight to the system compiler: %s", reason)
   end
   local artifact, origin = require("kiln.c.cc").fetch(request, variant.log)
   return M.open(artifact, origin, variant)

@@ -41,7 +41,9 @@ function M.compiler()
   local key = (setting or "cc") .. "\0" .. (os.getenv("PATH") or "")
   if last.setting ~= key or not last.command then last = { setting = key, command = resolve(setting or "cc") } end
   if not last.command then
-    if variable then return nil, ("there is no system compiler: %s is '%s', which was not found"):format(variable, setting) end
+    if variable then
+      return nil, ("there is no system compiler: %s is '%s', which was not found"):format(variable, setting)
+    end
     return nil, "there is no system compiler: 'cc' is not on PATH; install gcc, or set KILN_CC"
   end
   local parts = {}

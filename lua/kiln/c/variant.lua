@@ -19,7 +19,7 @@ local M = {}
 ---@field code kiln.Code
 ---@field retired kiln.Code[]
 ---@field functions table<string, function> those bound so far
----@field forwarders table<string, userdata>
+---@field forwarders table<string, { aim: fun(self, address: lightuserdata): lightuserdata }>
 ---@field boxes table<string, any> views of its variables
 ---@field pinned string? why it stays on the first tier
 ---@field ticket kiln.Ticket? the background build
@@ -62,10 +62,11 @@ end
 function Variant:address(name)
   local item = self.code.interface.items[name]
   if item and item.has_private_abi and not self:optimize(false) then
-    error(("%s: TinyCC passes the structs of '%s' in its own way, so other code cannot call it"):format(self.request.name, name), 0)
+    local reason = ("TinyCC passes the structs of '%s' in its own way, so other code cannot call it"):format(name)
+    error(("%s: %s"):format(self.request.name, reason), 0)
   end
   item = self.code.interface.items[name]
-  local address = item and item.symbol and (item.is_external and self.code.symbol(item.symbol) or item.entry and self:locate(item))
+  local address = item and item.symbol and (item.entry and self:locate(item) or self.code.symbol(item.symbol))
   if not (address and item.is_function) then return address or nil end
   self.forwarders[name] = self.forwarders[name] or library.forwarder()
   return self.forwarders[name]:aim(address)
@@ -108,7 +109,8 @@ function Variant:start_background_build()
     self:switch(false)
   end
   local is_lasting = not require("kiln.c.request").cache(self.request).problem
-  self.ticket = require("kiln.c.background").submit("kiln.c.background", self.request, on_done, { is_lasting = is_lasting })
+  local background = require "kiln.c.background"
+  self.ticket = background.submit("kiln.c.background", self.request, on_done, { is_lasting = is_lasting })
 end
 
 ---Waits for the background build; one that has not begun is done here instead, at full priority.
@@ -147,7 +149,8 @@ function M.new(fields, code)
   variant:install(code or tiers.first_code(variant))
   if variant.code.tier == "cc" then return variant end
   local state = variant.code.interface.state
-  variant.pinned = variant.compiler == "tcc" and 'compiler is "tcc"' or state and ("it has writable state (%s)"):format(state)
+  variant.pinned = variant.compiler == "tcc" and 'compiler is "tcc"'
+    or state and ("it has writable state (%s)"):format(state)
   if variant.compiler == "auto" and variant.request.compiler then variant:start_background_build() end
   return variant
 end

@@ -189,7 +189,7 @@ end
 ---@param names string[] any one will do
 ---@param task kiln.Task
 ---@param about string
----@return userdata? lock to be closed
+---@return any lock to be closed
 function Cache:lock(names, task, about)
   while not self.problem do
     for _, name in ipairs(names) do
@@ -219,9 +219,8 @@ function Cache:fetch(key, task, log, build)
   end
   log("cache miss: %s", reason)
   value = build()
-  local ok, problem = nil, "a header changed during the build"
-  if not value.unstable then ok, problem = self:put(key, value) end
-  if not ok then log("not cached: %s", problem) end
+  local problem = value.unstable and "a file changed during the build" or select(2, self:put(key, value))
+  if problem then log("not cached: %s", problem) end
   return value, "compiled"
 end
 

@@ -60,8 +60,8 @@ local function identify(record, request, wants_cuda)
     cuda = require("kiln.load.snapshot").take(plan.cuda_sources, folders).digest
   end
   return caches.key({
-    plan.name, request and request.key or "", cuda, plan.definitions, plan.cuda_flags, plan.dtypes or "", plan.compiler,
-    imports, tostring(plan.wrap),
+    plan.name, request and request.key or "", cuda, plan.definitions, plan.cuda_flags, plan.dtypes or "",
+    plan.compiler, imports, tostring(plan.wrap),
   })
 end
 

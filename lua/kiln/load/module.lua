@@ -48,7 +48,8 @@ end
 
 ---@param record kiln.Record
 ---@param name string
----@return any value nil when the module lacks the name
+---@return any value
+---@return boolean? found true even for a variable whose value is nil
 function M.lookup(record, name)
   for _, part in ipairs(M.parts(record)) do
     local value, is_fixed = part:get(name)

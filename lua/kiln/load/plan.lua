@@ -10,6 +10,7 @@ local system = require "kiln.core.system"
 local M = {}
 
 ---Settings for every load; the command's --verbose and --check set them.
+---@type table<string, any>
 M.defaults = { verbose = false, check = false }
 
 ---It has every field of the spec, in normal form, and these.
@@ -101,7 +102,7 @@ end
 ---@return string
 local function macro_text(value)
   if value == true then return "1" end
-  if math.type(value) ~= "float" then return tostring(value) end
+  if type(value) ~= "number" or math.type(value) == "integer" then return tostring(value) end
   if value ~= value or math.abs(value) == math.huge then
     return ("(%s / 0.0)"):format(value ~= value and "0.0" or value > 0 and "1.0" or "-1.0")
   end
@@ -132,9 +133,9 @@ local function ignore() end
 ---@return kiln.Plan
 function M.resolve(builder)
   local plan = { builder = builder, c_sources = {}, cuda_sources = {}, definitions = {} }
-  for field in pairs(fields.normalize) do plan[field] = builder[field] end
-  for field, value in pairs(M.defaults) do
-    if plan[field] == nil then plan[field] = value end
+  for field in pairs(fields.normalize) do
+    local value = builder[field]
+    plan[field] = value == nil and M.defaults[field] or value
   end
   local first = plan.sources[1] or plan.headers[1]
   plan.name = plan.name or first and first:match("([^/*]+)%.[^./]*$") or "inline"

@@ -62,7 +62,7 @@ end
 ---@param name string absolute
 ---@return string?
 function M.add(snapshot, name)
-  local text = snapshot.files[name]
+  local text = snapshot.files[name] ---@type string?
   if text then return text end
   text = M.read(name)
   table.insert(text and snapshot.order or snapshot.missing, name)
