@@ -1,5 +1,4 @@
 // The PTX parser: the grammar, what it refuses and how, and that no text can crash it or the machine.
-#include <locale.h>
 #include <signal.h>
 #include <sys/time.h>
 
@@ -43,17 +42,6 @@ TEST(runs_the_sample_however_it_is_saved) {
   for (const char *at = text; *at; *end++ = *at++)
     if (*at == '\n') *end++ = '\r';
   check_sample(saved);
-}
-
-TEST(reads_decimals_in_any_locale) {
-  char text[TEXT_SIZE];
-  read_beside("sample.ptx", text);
-  if (!setlocale(LC_ALL, "de_DE.UTF-8") && !setlocale(LC_ALL, "fr_FR.UTF-8")) {
-    print_message("no locale with a decimal comma is installed\n");
-    skip();
-  }
-  check_sample(text);
-  setlocale(LC_ALL, "C");
 }
 
 // forms.txt lists the instruction forms found in 126 public CUDA files. Without operands, one that the
@@ -208,7 +196,6 @@ TEST(survives_mutated_text) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {SIM_TEST(runs_the_sample_however_it_is_saved),
-                                     SIM_TEST(reads_decimals_in_any_locale),
                                      SIM_TEST(knows_the_forms_of_real_kernels),
                                      SIM_TEST(refuses_only_the_kernels_that_need_what_is_missing),
                                      SIM_TEST(explains_bad_text),

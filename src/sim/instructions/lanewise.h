@@ -8,6 +8,7 @@
 #include "sim/instructions/forms.h"
 #include "sim/machine/machine.h"
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `loop` is the head of a statement.
 #define LANEWISE_HANDLER(name, loop, expression)                                                             \
   Flow name(Warp *warp, const Instruction *instruction, Lanes lanes) {                                       \
     const Instruction *form = instruction;                                                                   \
@@ -21,6 +22,7 @@
     row_assign(row_of(warp, form, 0), results, lanes);                                                       \
     return FLOW_NEXT;                                                                                        \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
 // For what the host's vector instructions can do.
 #define LANEWISE(name, expression) VECTORISED static LANEWISE_HANDLER(name, FOR_ALL_LANES(lane), expression)

@@ -20,6 +20,7 @@ enum { MAX_WARPS = LIMIT_BLOCK_THREADS / WARP_SIZE, BARRIER_COUNT = 16 };
 #endif
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `lane` is a name being declared.
 #define FOR_ALL_LANES(lane) for (unsigned lane = 0; (lane) < WARP_SIZE; (lane)++)
 #define FOR_LANES(lane, lanes)                                                                               \
   for (unsigned rest_##lane = (lanes), (lane); rest_##lane && ((lane) = first_lane(rest_##lane), true);      \

@@ -1,0 +1,61 @@
+local cases = require "sim.cases"
+local support = require "support"
+
+local kernels = cases.module("faulty")
+local path = support.source_dir .. "/tests/sim/faulty.cu"
+
+local function marked_line(name)
+  local before = assert(support.read(path):match("^(.*)// " .. name .. "\n"))
+  return select(2, before:gsub("\n", "")) + 1
+end
+
+local BARRIER = "a barrier that this thread can never reach"
+
+-- A kernel, then what its report must say.
+local FAULTS = {
+  { "past_the_end", "block (1, 0, 0), thread (37, 0, 0)", "out-of-bounds write of 4 bytes at offset 16384" },
+  { "before_the_start", "thread (0, 0, 0)", "out-of-bounds read of 4 bytes at offset -4, before the start" },
+  { "misaligned", "misaligned write of 8 bytes at offset 4" },
+  { "atomic_on_null", "a null pointer" },
+  { "shared_overflow", "thread (32, 0, 0)", "offset 128, past the end of the shared variable 'first' of 128 bytes" },
+  { "local_overflow", "thread (8, 0, 0)", "past the end of the thread's local memory" },
+  { "after_free", "use after free" },
+  { "uninitialised", "thread (13, 0, 0)", "uninitialised shared memory in the shared variable 'slot'" },
+  { "stale_from_last_block", "block (1, 0, 0)", "uninitialised shared memory" },
+  { "uninitialised_counter", "uninitialised shared memory" },
+  { "missing_barrier", "thread (32, 0, 0): shared-memory race: it reads offset 0", "which thread (0, 0, 0) wrote" },
+  { "missing_syncwarp", "shared-memory race" },
+  { "overwrites_early", "shared-memory race: it writes" },
+  { "lost_updates", "shared-memory race" },
+  { "conditional_barrier", "thread (16, 0, 0)", BARRIER },
+  { "last_barrier", "thread (16, 0, 0)", BARRIER },
+  { "two_barriers", "thread (32, 0, 0)", BARRIER },
+  { "barrier_against_shuffle", BARRIER, "waits for other lanes" },
+  { "outside_own_mask", "lane 16 is not in the mask 0x0000ffff" },
+  { "failed_assertion", "thread (41, 0, 0)", "assertion failed: threadIdx.x != 41" },
+  { "endless_recursion", "stack overflow" },
+  { "texture", "does not support the instruction 'tex.1d" },
+}
+
+describe("the simulator", function()
+  for _, fault in ipairs(FAULTS) do
+    local name = fault[1]
+    cases.it(("reports %s at its line, and stays usable"):format(name), function()
+      support.raises(function() cases.run(kernels()[name], { grid = 2, block = 64 }, 64) end,
+        name, ("faulty.cu:%d"):format(marked_line(name)), table.unpack(fault, 2))
+      assert.same({ 0, 1, 2 }, cases.run(kernels().sound, { grid = 1, block = 3 }, 3))
+    end)
+  end
+
+  cases.it("with checks off passes over races, but still stops at bad addresses and deadlocks", function()
+    local code = ([[
+      local kiln = require "kiln"
+      local m = kiln.load { name = "faulty", sources = { %q } }
+      for _, name in ipairs { "missing_barrier", "uninitialised", "past_the_end", "shared_overflow", "two_barriers" } do
+        local data = kiln.zeros({ 64 }, "int32", "cuda")
+        io.write(tostring((pcall(function() m[name] { grid = 2, block = 64 }(data); data:to("cpu") end))), " ")
+      end
+    ]]):format(path)
+    assert.equal("true true false false false ", support.eval(code, { KILN_SIM_CHECKS = "0" }))
+  end)
+end)

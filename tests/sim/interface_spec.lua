@@ -1,0 +1,45 @@
+-- The simulator's exports, declarations and constants, against the toolkit's cuda.h.
+local support = require "support"
+
+local AGREEMENT = [[
+#include <cuda.h>
+#include "sim/api/calls.h"
+#include "sim/api/constants.h"
+#define CONSTANT(name, value) _Static_assert(name == value, #name);
+#define RESULT(name, value, text) CONSTANT(name, value)
+#define ATTRIBUTE(name, value, answer) CONSTANT(CU_DEVICE_ATTRIBUTE_##name, value)
+SIM_RESULTS(RESULT) SIM_CONSTANTS(CONSTANT) SIM_DEVICE_ATTRIBUTES(ATTRIBUTE)
+]]
+
+local function declared_names()
+  local names = {}
+  for name in support.read(support.source_dir .. "/src/sim/api/calls.h"):gmatch("\n%w[^\n(]-([%w_]+)%(") do
+    names[#names + 1] = name
+  end
+  table.sort(names)
+  return names
+end
+
+describe("the simulator's interface", function()
+  it("exports what it declares and nothing else", function()
+    local listing = support.run({ "nm", "--dynamic", "--defined-only", support.build_dir .. "/libkiln-sim.so" })
+    if listing.status == 127 then return pending("nm is not installed") end
+    local names = {}
+    for name in listing.output:gmatch("%x+ %a ([^_%s]%S*)") do names[#names + 1] = name end
+    table.sort(names)
+    assert.same(declared_names(), names)
+  end)
+
+  -- C rejects a second declaration of a function with another type.
+  it("agrees with cuda.h", function()
+    local include = (os.getenv("CUDA_HOME") or "/usr/local/cuda") .. "/include"
+    if not support.exists(include .. "/cuda.h") then return pending("the CUDA toolkit's cuda.h is not installed") end
+    local header = support.read(include .. "/cuda.h")
+    for _, name in ipairs(declared_names()) do
+      assert.truthy(name:find("^kiln_sim_") or header:find("%f[%w]" .. name .. "%f[^%w_]"), name)
+    end
+    local source = support.folder({ ["agreement.c"] = AGREEMENT }) .. "/agreement.c"
+    local result = support.run({ "cc", "-fsyntax-only", "-I", include, "-I", support.source_dir .. "/src", source })
+    assert.same({ output = "", status = 0 }, result)
+  end)
+end)
