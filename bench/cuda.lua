@@ -4,7 +4,7 @@ local bench = require "support"
 local kiln = require "kiln"
 
 local MOCK = bench.build_dir .. "/libkiln-mock-driver.so"
-local LAUNCHES = 200000
+local LAUNCHES = 50000
 
 local SOURCE = [[
 __global__ void saxpy(float *y, const float *x, float a, int n) {
@@ -79,18 +79,22 @@ local function measure_launches()
   local baseline, y, x = bare(), kiln.zeros({ 1024 }, "float32", "cuda"), kiln.zeros({ 1024 }, "float32", "cuda")
   local m = kiln.load { cuda = SOURCE .. "template <class T> __global__ void any(T *y, const T *x, T a, int n) {}" }
   local held = m.saxpy { n = 1024 }
-  local direct, by_count, by_shape, deduced, reused = bench.best(15,
+  local function nothing() return nothing end
+  local direct, syntax, by_count, by_shape, varied, deduced, reused = bench.best(25,
     function() assert(baseline.launch(MOCK, LAUNCHES) == 0) end,
+    function() for _ = 1, LAUNCHES do nothing { n = 1024 }(y, x, 2.0, 1024) end end,
     function() for _ = 1, LAUNCHES do m.saxpy { n = 1024 }(y, x, 2.0, 1024) end end,
     function() for _ = 1, LAUNCHES do m.saxpy { grid = 4, block = 256 }(y, x, 2.0, 1024) end end,
+    function() for n = 1, LAUNCHES do m.saxpy { n = n }(y, x, 2.0, 1024) end end,
     function() for _ = 1, LAUNCHES do m.any { n = 1024 }(y, x, 2.0, 1024) end end,
     function() for _ = 1, LAUNCHES do held(y, x, 2.0, 1024) end end)
   for _, row in ipairs({ { "m.k { n }(4 arguments)", by_count }, { "m.k { grid, block }(4 arguments)", by_shape },
-    { "a template, deduced", deduced }, { "a launch kept and reused", reused } }) do
+    { "another n each time", varied }, { "a template, deduced", deduced }, { "a launch kept and reused", reused } }) do
     local added = (row[2] - direct) / LAUNCHES
     bench.row("launch: " .. row[1], ("%s added to cuLaunchKernel's %s"):format(bench.duration(added),
       bench.duration(direct / LAUNCHES)), "at most 300 ns", added <= 300e-9)
   end
+  bench.row("  of which Lua's own table and two calls", bench.duration(syntax / LAUNCHES))
 end
 
 -- What a child process does, by its first argument.

@@ -19,21 +19,36 @@ typedef struct kernel_entry {
   char name[];
 } kernel_entry;
 
+enum { CHOICE_BITS = 5, MAX_CHOICE_ARGUMENTS = 64 / CHOICE_BITS };
+
 typedef struct kernel_handle {
   bind_state *state;
+  kernel_entry *entry; /* the target, if that is an entry; else the last one chosen, or null */
+  bool chooses;
+  uint64_t last_choice; /* the classes of the arguments that chose it; 0 for none */
+  launch_keys keys;
+  packed_launch last_launch; /* of HANDLE_LAUNCHER, which is given out again for an equal launch */
+  bool has_launcher;
   char name[];
 } kernel_handle;
 
-enum { ENTRY_TYPES = 1, ENTRY_LOADER };     /* user values */
-enum { HANDLE_TARGET = 1, HANDLE_CHOICES }; /* user values */
-enum { UP_HANDLE = 1, UP_SIZE, UP_GRID_Z_SHARED, UP_BLOCK, UP_BLOCK_Z, UP_STREAM, UP_COUNT = UP_STREAM };
+/* User values, then the upvalues of a launcher. */
+enum { ENTRY_TYPES = 1, ENTRY_LOADER };
+enum {
+  HANDLE_ENTRY = 1,
+  HANDLE_CHOOSER,
+  HANDLE_CHOICES,
+  HANDLE_LAUNCHER,
+  MOST_USER_VALUES = HANDLE_LAUNCHER
+};
+enum { UP_HANDLE = 1, UP_SIZE, UP_REST, UP_STREAM };
 
 static const char entry_type[] = "kiln.cuda.entry", handle_type[] = "kiln.cuda.kernel";
 
 static void *push_named(lua_State *L, size_t offset, const char *type, const luaL_Reg *methods) {
   const char *name = bind_check_text(L, 1);
   size_t size = strlen(name) + 1;
-  char *object = bind_new_object(L, offset + size, 2, type, methods);
+  char *object = bind_new_object(L, offset + size, MOST_USER_VALUES, type, methods);
   memcpy(object + offset, name, size);
   return object;
 }
@@ -47,120 +62,104 @@ static cuda_device *find_device(lua_State *L, const kernel_entry *entry, int ind
   return device;
 }
 
-/* Has the entry's loader bind it on the device, unless that is done. Returns whether any Lua code ran. */
-static bool prepare(lua_State *L, int entry_index, const cuda_device *device) {
-  const kernel_entry *entry = lua_touserdata(L, entry_index);
-  if (entry->functions[device->index].handle) return false;
-  lua_getiuservalue(L, entry_index, ENTRY_LOADER);
-  lua_pushvalue(L, entry_index);
+/* Has the loader of the entry at `index` bind it on the device. */
+static void load_entry(lua_State *L, int index, const cuda_device *device) {
+  lua_getiuservalue(L, index, ENTRY_LOADER);
+  lua_pushvalue(L, index);
   lua_pushinteger(L, device->index);
   lua_call(L, 2, 0);
-  return true;
 }
 
 static void launch(lua_State *L, kernel_entry *entry, cuda_device *device, const cuda_stream *stream,
-                   const kiln_launch_config *config, void **arguments) {
+                   kiln_launch_config *config, void **arguments) {
   error_info error;
-  if (!cuda_launch(device, stream->handle, &entry->functions[device->index], entry->name, *config, arguments,
+  if (!cuda_launch(device, stream->handle, &entry->functions[device->index], entry->name, config, arguments,
                    &error))
     bind_cuda_raise(L, entry->runtime, &error);
 }
 
-/* One character for each argument, the same for values that lead to the same choice. */
-static char classify(lua_State *L, const bind_state *state, int index) {
+/* A number from 1 to 31, the same for values that lead to the same choice. */
+static unsigned classify(lua_State *L, const bind_state *state, int index) {
+  enum { INTEGER = LUA_NUMTYPES + 1, FIRST_DTYPE };
+  _Static_assert(FIRST_DTYPE + DTYPE_COUNT <= 1 << CHOICE_BITS, "a class fits in CHOICE_BITS");
   int type = lua_type(L, index);
-  if (type == LUA_TNUMBER) return lua_isinteger(L, index) ? 'i' : 'f';
-  if (type != LUA_TUSERDATA) return (char)('0' + type);
-  const tensor *t = bind_tensor_test(L, state, index);
-  return t ? (char)('A' + t->dtype) : '*';
+  if (type == LUA_TNUMBER && lua_isinteger(L, index)) return INTEGER;
+  const tensor *t = type == LUA_TUSERDATA ? bind_tensor_test(L, state, index) : NULL;
+  return (unsigned)(t ? FIRST_DTYPE + t->dtype : type + 1);
 }
 
-/* With the chooser on top of the stack, pushes the entry for the arguments below it. */
-static void push_choice(lua_State *L, const kernel_handle *handle, int count) {
-  char key[CTYPE_MAX_PARAMETERS];
-  int length = count < CTYPE_MAX_PARAMETERS ? count : CTYPE_MAX_PARAMETERS;
-  for (int i = 0; i < length; i++) key[i] = classify(L, handle->state, i + 1);
+/* Pushes the entry for the `count` arguments, and returns whether it holds for all others of their classes.
+ */
+static bool push_choice(lua_State *L, const char *classes, size_t length, int count) {
   lua_getiuservalue(L, lua_upvalueindex(UP_HANDLE), HANDLE_CHOICES);
-  lua_pushlstring(L, key, (size_t)length);
-  if (lua_rawget(L, -2) != LUA_TNIL) return;
+  lua_pushlstring(L, classes, length);
+  if (lua_rawget(L, -2) != LUA_TNIL) return true;
   luaL_checkstack(L, count + LUA_MINSTACK, NULL);
-  lua_copy(L, count + 1, -1);
+  lua_getiuservalue(L, lua_upvalueindex(UP_HANDLE), HANDLE_CHOOSER);
   for (int i = 1; i <= count; i++) lua_pushvalue(L, i);
   lua_call(L, count, 2);
   bool depends_on_values = lua_toboolean(L, -1);
   lua_pop(L, 1);
   luaL_checkudata(L, -1, entry_type);
-  if (depends_on_values) return;
-  lua_pushlstring(L, key, (size_t)length);
+  if (depends_on_values) return false;
+  lua_pushlstring(L, classes, length);
   lua_pushvalue(L, -2);
-  lua_rawset(L, -4);
+  lua_rawset(L, count + 1);
+  return true;
 }
 
-static void push_pair(lua_State *L, uint64_t low, uint64_t high) {
-  lua_pushinteger(L, (lua_Integer)(low | high << 32));
+/* Makes the handle's entry the one for these arguments. */
+static void choose_entry(lua_State *L, kernel_handle *handle, int count) {
+  char classes[CTYPE_MAX_PARAMETERS];
+  int length = count < CTYPE_MAX_PARAMETERS ? count : CTYPE_MAX_PARAMETERS;
+  uint64_t choice = 1;
+  for (int i = 0; i < length; i++) {
+    classes[i] = (char)classify(L, handle->state, i + 1);
+    choice = choice << CHOICE_BITS | (uint64_t)classes[i];
+  }
+  if (choice == handle->last_choice && count <= MAX_CHOICE_ARGUMENTS) return;
+  bool is_general = push_choice(L, classes, (size_t)length, count);
+  handle->entry = lua_touserdata(L, -1);
+  handle->last_choice = is_general && count <= MAX_CHOICE_ARGUMENTS ? choice : 0;
+  lua_setiuservalue(L, lua_upvalueindex(UP_HANDLE), HANDLE_ENTRY);
+  lua_settop(L, count);
 }
 
-static uint64_t upvalue_bits(lua_State *L, int upvalue) {
-  return (uint64_t)lua_tointeger(L, lua_upvalueindex(upvalue));
-}
-
-/* A launch lives in its closure's upvalues, so that making one is a single allocation. */
-static void push_packed_config(lua_State *L, const kiln_launch_config *config) {
-  if (config->grid[0])
-    push_pair(L, config->grid[0], config->grid[1]);
-  else
-    lua_pushinteger(L, config->n);
-  push_pair(L, config->grid[2], config->shared);
-  push_pair(L, config->block[0], config->block[1]);
-  push_pair(L, config->block[2], config->grid[0] != 0);
-}
-
-static kiln_launch_config unpack_config(lua_State *L) {
-  uint64_t size = upvalue_bits(L, UP_SIZE), rest = upvalue_bits(L, UP_GRID_Z_SHARED);
-  uint64_t block = upvalue_bits(L, UP_BLOCK), last = upvalue_bits(L, UP_BLOCK_Z);
-  uint64_t grid = last >> 32 ? size : 0;
-  return (kiln_launch_config){.n = grid ? 0 : (int64_t)size,
-                              .grid = {(uint32_t)grid, (uint32_t)(grid >> 32), (uint32_t)rest},
-                              .block = {(uint32_t)block, (uint32_t)(block >> 32), (uint32_t)last},
-                              .shared = rest >> 32};
-}
-
-/* Checks the arguments against the entry on top of the stack. Returns their device, or -1 if none has one. */
-static int check_arguments(lua_State *L, bind_state *state, int first, int count, slot *slots) {
-  const kernel_entry *entry = lua_touserdata(L, -1);
-  lua_getiuservalue(L, -1, ENTRY_TYPES);
-  marshal m = {.L = L, .state = state, .function = entry->name, .owner = lua_gettop(L), .for_kernel = true};
+/* Returns the arguments' device, or -1 if none has one. */
+static int check_arguments(lua_State *L, bind_state *state, const kernel_entry *entry, int first, int count,
+                           slot *slots) {
+  marshal m = {.L = L, .state = state, .function = entry->name, .for_kernel = true};
   marshal_arguments(&m, entry->type, first, count, slots);
   return m.saw_device ? m.device : -1;
 }
 
-static const bind_stream *check_stream(lua_State *L, const kernel_entry *entry, int device) {
-  const bind_stream *s = lua_touserdata(L, lua_upvalueindex(UP_STREAM));
-  if (s && !s->device) bind_raise(L, "%s: the stream is closed", entry->name);
-  if (s && device >= 0 && s->device->index != device)
+static void check_stream(lua_State *L, const kernel_entry *entry, const bind_stream *s, int device) {
+  if (!s->device) bind_raise(L, "%s: the stream is closed", entry->name);
+  if (device >= 0 && s->device->index != device)
     bind_raise(L, "%s: the stream is on cuda:%d, but the tensors are on cuda:%d", entry->name,
                s->device->index, device);
-  return s;
 }
 
-static int kernel_call(lua_State *L) {
-  const kernel_handle *handle = lua_touserdata(L, lua_upvalueindex(UP_HANDLE));
+static int launch_from_lua(lua_State *L, const bind_stream *s) {
+  kernel_handle *handle = lua_touserdata(L, lua_upvalueindex(UP_HANDLE));
   int count = lua_gettop(L);
-  if (lua_getiuservalue(L, lua_upvalueindex(UP_HANDLE), HANDLE_TARGET) != LUA_TUSERDATA)
-    push_choice(L, handle, count);
-  int entry_index = lua_gettop(L);
-  kernel_entry *entry = lua_touserdata(L, entry_index);
-  kiln_launch_config config = unpack_config(L);
+  if (handle->chooses) choose_entry(L, handle, count);
+  kernel_entry *entry = handle->entry;
+  lua_getiuservalue(L, lua_upvalueindex(UP_HANDLE), HANDLE_ENTRY); /* it must outlive any re-pointing */
+  kiln_launch_config config =
+      kernel_unpack_launch((packed_launch){(uint64_t)lua_tointeger(L, lua_upvalueindex(UP_SIZE)),
+                                           (uint64_t)lua_tointeger(L, lua_upvalueindex(UP_REST))});
   slot slots[CTYPE_MAX_PARAMETERS];
-  const bind_stream *s;
   cuda_device *device;
-  do { /* loading runs Lua code, whose finalizers may free an argument, so the checks come after it too */
-    lua_settop(L, entry_index);
-    int index = check_arguments(L, handle->state, 1, count, slots);
-    s = check_stream(L, entry, index);
+  for (;;) { /* loading runs Lua code, whose finalizers may free an argument, so the checks come after it too
+              */
+    int index = check_arguments(L, handle->state, entry, 1, count, slots);
+    if (s) check_stream(L, entry, s, index);
     if (cuda_launch_is_empty(&config)) return 0;
     device = find_device(L, entry, s ? s->device->index : index >= 0 ? index : handle->state->cuda_device);
-  } while (prepare(L, entry_index, device));
+    if (entry->functions[device->index].handle) break;
+    load_entry(L, count + 1, device);
+  }
   void *arguments[CTYPE_MAX_PARAMETERS];
   for (int i = 0; i < count; i++)
     arguments[i] = entry->type->members[i].type->kind == CTYPE_RECORD ? slots[i].p : &slots[i];
@@ -168,26 +167,53 @@ static int kernel_call(lua_State *L) {
   return 0;
 }
 
+static int launch_on_current_stream(lua_State *L) {
+  return launch_from_lua(L, NULL);
+}
+
+static int launch_on_given_stream(lua_State *L) {
+  return launch_from_lua(L, lua_touserdata(L, lua_upvalueindex(UP_STREAM)));
+}
+
+/* m.kernel(launch) -> launcher */
 static int kernel_configure(lua_State *L) {
-  const kernel_handle *handle = lua_touserdata(L, lua_upvalueindex(UP_HANDLE));
-  kiln_launch_config config;
-  kernel_read_config(L, handle->name, &config);
+  kernel_handle *handle = lua_touserdata(L, lua_upvalueindex(UP_HANDLE));
+  packed_launch launch, last = handle->last_launch;
+  bool has_stream = kernel_read_launch(L, handle->name, &handle->keys, &launch);
+  if (!has_stream && handle->has_launcher && launch.size == last.size && launch.rest == last.rest) {
+    lua_getiuservalue(L, lua_upvalueindex(UP_HANDLE), HANDLE_LAUNCHER);
+    return 1;
+  }
   lua_pushvalue(L, lua_upvalueindex(UP_HANDLE));
-  push_packed_config(L, &config);
-  lua_pushvalue(L, 2);
-  lua_pushcclosure(L, kernel_call, UP_COUNT);
+  lua_pushinteger(L, (lua_Integer)launch.size);
+  lua_pushinteger(L, (lua_Integer)launch.rest);
+  if (has_stream) {
+    lua_pushvalue(L, 2);
+    lua_pushcclosure(L, launch_on_given_stream, UP_STREAM);
+    return 1;
+  }
+  lua_pushcclosure(L, launch_on_current_stream, UP_REST);
+  lua_pushvalue(L, -1);
+  lua_setiuservalue(L, lua_upvalueindex(UP_HANDLE), HANDLE_LAUNCHER);
+  handle->last_launch = launch;
+  handle->has_launcher = true;
   return 1;
 }
 
 /* handle:point(target): an entry, or a function of the arguments that returns one, and true as well if other
  * values of the same types might get another */
 static int handle_point(lua_State *L) {
-  luaL_checkudata(L, 1, handle_type);
-  if (!lua_isfunction(L, 2)) luaL_checkudata(L, 2, entry_type);
+  kernel_handle *handle = luaL_checkudata(L, 1, handle_type);
+  kernel_entry *entry = lua_isfunction(L, 2) ? NULL : luaL_checkudata(L, 2, entry_type);
   lua_settop(L, 2);
   lua_newtable(L);
   lua_setiuservalue(L, 1, HANDLE_CHOICES);
-  lua_setiuservalue(L, 1, HANDLE_TARGET);
+  lua_pushnil(L);
+  lua_setiuservalue(L, 1, entry ? HANDLE_CHOOSER : HANDLE_ENTRY);
+  lua_setiuservalue(L, 1, entry ? HANDLE_ENTRY : HANDLE_CHOOSER);
+  handle->entry = entry;
+  handle->chooses = !entry;
+  handle->last_choice = 0;
   return 0;
 }
 
@@ -196,6 +222,7 @@ static int lua_kernel_handle(lua_State *L) {
   static const luaL_Reg methods[] = {{"point", handle_point}, {NULL, NULL}};
   kernel_handle *handle = push_named(L, offsetof(kernel_handle, name), handle_type, methods);
   handle->state = bind_state_of(L);
+  kernel_find_keys(L, &handle->keys);
   lua_pushvalue(L, -1);
   lua_pushcclosure(L, kernel_configure, 1);
   lua_insert(L, -2);
@@ -224,9 +251,7 @@ static int entry_unbind(lua_State *L) {
 static int entry_check(lua_State *L) {
   int count = lua_gettop(L) - 1;
   slot slots[CTYPE_MAX_PARAMETERS];
-  luaL_checkudata(L, 1, entry_type);
-  lua_pushvalue(L, 1);
-  check_arguments(L, bind_state_of(L), 2, count, slots);
+  check_arguments(L, bind_state_of(L), luaL_checkudata(L, 1, entry_type), 2, count, slots);
   return 0;
 }
 
@@ -234,16 +259,16 @@ static int entry_check(lua_State *L) {
 static int entry_launch(lua_State *L) {
   kernel_entry *entry = luaL_checkudata(L, 1, entry_type);
   luaL_checktype(L, 2, LUA_TLIGHTUSERDATA);
-  const kiln_launch_config *config = lua_touserdata(L, 2);
+  kiln_launch_config config = *(const kiln_launch_config *)lua_touserdata(L, 2);
   void **arguments = lua_touserdata(L, 3);
-  if (cuda_launch_is_empty(config)) return 0;
+  if (cuda_launch_is_empty(&config)) return 0;
   for (int i = 0; i < entry->type->member_count; i++) {
     if (!arguments || !arguments[i])
       bind_raise(L, "%s: kiln_launch was given no address for argument %d", entry->name, i + 1);
   }
   cuda_device *device = find_device(L, entry, (int)luaL_optinteger(L, 4, bind_state_of(L)->cuda_device));
-  prepare(L, 1, device);
-  launch(L, entry, device, device->current, config, arguments);
+  if (!entry->functions[device->index].handle) load_entry(L, 1, device);
+  launch(L, entry, device, device->current, &config, arguments);
   return 0;
 }
 

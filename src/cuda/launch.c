@@ -90,8 +90,8 @@ static bool shape_from_count(const cuda_device *device, const cuda_function *fun
   return true;
 }
 
-static bool check_extents(const cuda_device *device, const char *name, const char *key, uint32_t extents[3],
-                          const int limits[3], error_info *error) {
+static inline bool check_extents(const cuda_device *device, const char *name, const char *key,
+                                 uint32_t extents[3], const int limits[3], error_info *error) {
   if (extents[0] == 0) return error_set(error, "%s: %s x is 0, but must be at least 1", name, key);
   for (int axis = 0; axis < 3; axis++) {
     if (extents[axis] == 0) extents[axis] = 1;
@@ -121,24 +121,24 @@ static bool check_resources(const cuda_device *device, const cuda_function *func
 }
 
 bool cuda_launch(cuda_device *device, driver_stream stream, cuda_function *function, const char *name,
-                 kiln_launch_config config, void **arguments, error_info *error) {
+                 kiln_launch_config *config, void **arguments, error_info *error) {
   cuda_scope scope;
-  if (cuda_launch_is_empty(&config)) return true;
-  if (config.n != 0 && !shape_from_count(device, function, name, &config, error)) return false;
-  if (!check_extents(device, name, "grid", config.grid, device->max_grid, error) ||
-      !check_extents(device, name, "block", config.block, device->max_block, error) ||
-      !check_resources(device, function, name, &config, error) || !cuda_enter(&scope, device, error))
+  if (cuda_launch_is_empty(config)) return true;
+  if (config->n != 0 && !shape_from_count(device, function, name, config, error)) return false;
+  if (!check_extents(device, name, "grid", config->grid, device->max_grid, error) ||
+      !check_extents(device, name, "block", config->block, device->max_block, error) ||
+      !check_resources(device, function, name, config, error) || !cuda_enter(&scope, device, error))
     return false;
   driver_result result = DRIVER_OK;
-  if (config.shared > function->granted_shared) {
+  if (config->shared > function->granted_shared) {
     result =
-        scope.driver->cuFuncSetAttribute(function->handle, FUNCTION_MAX_DYNAMIC_SHARED, (int)config.shared);
-    if (result == DRIVER_OK) function->granted_shared = config.shared;
+        scope.driver->cuFuncSetAttribute(function->handle, FUNCTION_MAX_DYNAMIC_SHARED, (int)config->shared);
+    if (result == DRIVER_OK) function->granted_shared = config->shared;
   }
   if (result == DRIVER_OK)
-    result = scope.driver->cuLaunchKernel(function->handle, config.grid[0], config.grid[1], config.grid[2],
-                                          config.block[0], config.block[1], config.block[2],
-                                          (unsigned)config.shared, stream, arguments, NULL);
+    result = scope.driver->cuLaunchKernel(function->handle, config->grid[0], config->grid[1], config->grid[2],
+                                          config->block[0], config->block[1], config->block[2],
+                                          (unsigned)config->shared, stream, arguments, NULL);
   /* A GPU fails a launch with an earlier kernel's fault; the simulator, with this one's. */
   if (result == DRIVER_OK || scope.driver->report) device->last_kernel = name;
   return cuda_leave(&scope, result, name, error);

@@ -27,8 +27,9 @@ static inline bool cuda_launch_is_empty(const kiln_launch_config *config) {
   return config->n == 0 && config->grid[0] == 0;
 }
 
-/* `name` starts each error, and must live until it is given to cuda_forget_kernel. */
+/* Completes `config` in place. `name` starts each error, and must live until it is given to
+ * cuda_forget_kernel. */
 bool cuda_launch(cuda_device *device, driver_stream stream, cuda_function *function, const char *name,
-                 kiln_launch_config config, void **arguments, error_info *error);
+                 kiln_launch_config *config, void **arguments, error_info *error);
 
 #endif

@@ -62,7 +62,7 @@ describe("a launch", function()
       ["got string"] = { n = "3" },
       ["{ x, y, z }"] = { grid = { 1, 1, 1, 1 }, block = 1 },
       ["more than any device"] = { grid = 1 << 32, block = 1 },
-      ["grid y is 65536"] = { grid = { 1, 65536 }, block = 1 },
+      ["'grid' has 65536"] = { grid = { 1, 65536 }, block = 1 },
       ["block z is 65"] = { grid = 1, block = { 1, 1, 65 } },
       ["2048 threads"] = { grid = 1, block = { 64, 32 } },
       ["blocks, but cuda:0 allows"] = { n = 1 << 50 },
