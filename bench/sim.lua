@@ -83,8 +83,8 @@ local CASES = {
 }
 
 local function measure(checks)
-  local available, reason = kiln.cuda.available()
-  if not available then return print("simulator: skipped: " .. reason) end
+  local compiles, reason = pcall(kiln.cuda.compile, { cuda = CUDA })
+  if not compiles and reason:find("was not found", 1, true) then return print("simulator: skipped: " .. reason) end
   local device, host = kiln.load { cuda = CUDA }, kiln.load { c = C, compiler = "cc" }
   local a, b = kiln.rand({ ELEMENTS }), kiln.rand({ ELEMENTS })
   local device_a, device_b = a:to("cuda"), b:to("cuda")
@@ -96,7 +96,8 @@ local function measure(checks)
     end, function() host[case.name](a, b, expected, case.n) end)
     assert(kiln.allclose(out:to("cpu"), expected, { rtol = 1e-5 }), case.title .. " gave a wrong answer")
     local rate = case.threads / simulated / 1e6
-    local figures = ("%.3g M threads/s, plain C %s: %.0fx its time"):format(rate, bench.duration(plain), simulated / plain)
+    local figures = ("%.3g M threads/s, plain C %s: %.1fx its time")
+      :format(rate, bench.duration(plain), simulated / plain)
     if checks then
       bench.row(("simulated %s, checks on"):format(case.title), figures)
     else

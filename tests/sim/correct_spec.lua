@@ -104,7 +104,8 @@ describe("correct kernels on the simulator", function()
       __global__ void say() {
         float x;
         asm("mov.f32 %0, 2.5;" : "=f"(x));
-        printf("%d|%5.2f|%-4s|%llx|%c|%hhu|%*d|%e|%.2s|100%%\n", -(int)threadIdx.x, x, "ab", 1ULL << 40, 'z', 257, 3, 7, 1e10, "xyz");
+        printf("%d|%5.2f|%-4s|%llx|%c|%hhu|%*d|%e|%.2s|100%%\n",
+               -(int)threadIdx.x, x, "ab", 1ULL << 40, 'z', 257, 3, 7, 1e10, "xyz");
       }
     ]=] }.say { grid = 1, block = 2 }()
     kiln.cuda.synchronize()

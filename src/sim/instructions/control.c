@@ -11,9 +11,7 @@
 enum { MAX_CALL_DEPTH = 1024, MAX_STACK = LIMIT_LOCAL + 64 * 1024 };
 
 Flow run_branch(Warp *warp, const Instruction *instruction, Lanes lanes) {
-  const Instruction *target = &warp->program->code.items[instruction->offset];
-  if (target <= instruction) warp_spend_turn(warp);
-  warp_add_path(warp, target, lanes, warp->depth);
+  warp_add_path(warp, warp_branch_target(warp, instruction), lanes, warp->depth);
   return FLOW_LEFT;
 }
 

@@ -33,8 +33,8 @@ ALWAYS_INLINE void scatter(const uint64_t *row, const Targets *targets, Lanes la
 static bool check_load(Warp *warp, const Instruction *instruction, const Targets *targets) {
   unsigned size = element_size(instruction);
   if (instruction->flags & FLAG_STRONG) races_acquire(warp->block->races, warp);
-  FOR_LANES(lane, targets->shared) {
-    for (unsigned i = 0; i < instruction->count; i++) {
+  for (unsigned i = 0; targets->shared && i < instruction->count; i++) {
+    FOR_LANES(lane, races_read_settled(warp, instruction, targets->host, targets->shared, i * size, size)) {
       SharedAccess access = shared_access(warp, instruction, lane, targets->host[lane] + i * size, size);
       Origin origin;
       if (!races_read(&access, &origin)) return false;
@@ -63,15 +63,14 @@ static Flow load(Warp *warp, const Instruction *instruction, Lanes lanes) {
 // A kernel's parameter, read by name, is the same in every lane.
 VECTORISED static Flow load_parameter(Warp *warp, const Instruction *instruction, Lanes lanes) {
   const LaunchRequest *launch = &warp->block->launch->request;
-  uint64_t size = element_size(instruction), offset = (uint64_t)instruction->offset, values[WARP_SIZE];
+  uint64_t size = element_size(instruction), offset = (uint64_t)instruction->offset;
   bool by_name = instruction->space == SPACE_PARAMETER && !instruction->operands[0];
   if (!by_name || (offset & (size - 1)) ||
       !range_holds(0, launch->kernel->function->parameter_size, offset, size))
     return load(warp, instruction, lanes);
   uint64_t value = type_extend(element_load(launch->parameters + offset, (unsigned)size, __ATOMIC_RELAXED),
                                instruction->type);
-  FOR_ALL_LANES(lane) values[lane] = value;
-  row_assign(row_of(warp, instruction, 1), values, lanes);
+  row_fill(row_of(warp, instruction, 1), value, lanes);
   return FLOW_NEXT;
 }
 

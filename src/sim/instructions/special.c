@@ -88,16 +88,13 @@ static uint64_t warp_value(Warp *warp, int special) {
 
 VECTORISED static Flow read_special(Warp *warp, const Instruction *instruction, Lanes lanes) {
   int special = (int)instruction->offset;
-  uint64_t values[WARP_SIZE];
-  if (special < BLOCK_SIZE) {
-    FOR_ALL_LANES(lane) values[lane] = warp->thread_index[special - THREAD].lane[lane];
-  } else if (special >= LANE && special <= MASK_GE) {
-    FOR_ALL_LANES(lane) values[lane] = lane_value(special, lane);
-  } else {
-    uint64_t value = warp_value(warp, special);
-    FOR_ALL_LANES(lane) values[lane] = value;
-  }
-  row_assign(row_of(warp, instruction, 0), values, lanes);
+  uint64_t *row = row_of(warp, instruction, 0);
+  if (special < BLOCK_SIZE)
+    row_assign(row, warp->thread_index[special - THREAD].lane, lanes);
+  else if (special >= LANE && special <= MASK_GE)
+    FOR_LANES(lane, lanes) row[lane] = lane_value(special, lane);
+  else
+    row_fill(row, warp_value(warp, special), lanes);
   return FLOW_NEXT;
 }
 

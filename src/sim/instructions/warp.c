@@ -8,29 +8,37 @@ static void set_defined(Warp *warp, const Instruction *form, Lanes lanes) {
   FOR_LANES(slot, form->results) undefined_of(warp, form->operands[slot])->lanes &= ~lanes;
 }
 
-// The lane that a shuffle reads from. Out of its segment, a lane reads its own value and is told so.
-ALWAYS_INLINE uint64_t shuffle_source(Variant mode, int lane, uint64_t b, uint64_t c, uint64_t *valid) {
-  int delta = (int)(b & 31), segment = (int)(c >> 8 & 31),
-      limit = (lane & segment) | ((int)(c & 31) & ~segment);
-  int source = mode == VARIANT_UP     ? lane - delta
-               : mode == VARIANT_DOWN ? lane + delta
-               : mode == VARIANT_BFLY ? lane ^ delta
-                                      : (lane & segment) | (delta & ~segment);
-  bool inside = mode == VARIANT_UP ? source >= limit : source <= limit;
-  *valid = inside;
-  return (uint64_t)(inside ? source : lane);
+// The lane that each lane reads from. Out of its segment, a lane reads its own value and is told so.
+ALWAYS_INLINE void find_sources(Variant mode, const uint64_t *b, const uint64_t *c, uint32_t *sources,
+                                uint32_t *inside) {
+  for (int lane = 0; lane < WARP_SIZE; lane++) {
+    int delta = (int)b[lane] & 31, segment = (int)c[lane] >> 8 & 31;
+    int limit = (lane & segment) | ((int)c[lane] & 31 & ~segment),
+        source = (lane & segment) | (delta & ~segment);
+    if (mode == VARIANT_UP) source = lane - delta;
+    if (mode == VARIANT_DOWN) source = lane + delta;
+    if (mode == VARIANT_BFLY) source = lane ^ delta;
+    inside[lane] = mode == VARIANT_UP ? source >= limit : source <= limit;
+    sources[lane] = (uint32_t)(inside[lane] ? source : lane);
+  }
 }
 
 // shfl d|p, a, b, c, members
 VECTORISED static void finish_shuffle(Warp *warp, const Instruction *form, Lanes lanes) {
   const uint64_t *b = row_of(warp, form, 3), *c = row_of(warp, form, 4);
-  uint64_t sources[WARP_SIZE], valid[WARP_SIZE], values[WARP_SIZE];
-  Variant mode = form->variant;
-  for (int lane = 0; lane < WARP_SIZE; lane++)
-    sources[lane] = shuffle_source(mode, lane, b[lane], c[lane], &valid[lane]);
-  FOR_ALL_LANES(lane) values[lane] = warp->offered.lane[sources[lane]];
-  row_assign(row_of(warp, form, 0), values, lanes);
-  if (form->operands[1]) row_assign(row_of(warp, form, 1), valid, lanes);
+  uint32_t sources[WARP_SIZE], inside[WARP_SIZE];
+  switch (form->variant) {
+  case VARIANT_UP: find_sources(VARIANT_UP, b, c, sources, inside); break;
+  case VARIANT_DOWN: find_sources(VARIANT_DOWN, b, c, sources, inside); break;
+  case VARIANT_BFLY: find_sources(VARIANT_BFLY, b, c, sources, inside); break;
+  default: find_sources(VARIANT_IDX, b, c, sources, inside); break;
+  }
+  Row spare;
+  uint64_t *values = lanes == ALL_LANES ? row_of(warp, form, 0) : spare.lane;
+  _Pragma("GCC unroll 8") FOR_ALL_LANES(lane) values[lane] = warp->offered.lane[sources[lane]];
+  if (lanes != ALL_LANES) row_assign(row_of(warp, form, 0), spare.lane, lanes);
+  FOR_ALL_LANES(lane) spare.lane[lane] = inside[lane];
+  if (form->operands[1]) row_assign(row_of(warp, form, 1), spare.lane, lanes);
   if (!warp->offered_undefined.lanes) return;
   FOR_LANES(lane, lanes)
   if (warp->offered_undefined.lanes >> sources[lane] & 1)
@@ -135,7 +143,7 @@ void exchange_lanes_exited(Warp *warp) {
   if (warp->exchanging) release_ready(warp);
 }
 
-static void offer(Warp *warp, Operand value, Lanes lanes) {
+ALWAYS_INLINE void offer(Warp *warp, Operand value, Lanes lanes) {
   row_assign(warp->offered.lane, operand_row(warp, value), lanes);
   if (!warp->tracks_undefined) return;
   Undefined undefined = operand_is_register(value) ? *undefined_of(warp, value) : (Undefined){0};
@@ -143,8 +151,8 @@ static void offer(Warp *warp, Operand value, Lanes lanes) {
   if (undefined.lanes & lanes) warp->offered_undefined.origin = undefined.origin;
 }
 
-static Flow exchange(Warp *warp, const Instruction *form, Lanes lanes, Operand value,
-                     Operand member_operand) {
+VECTORISED static Flow exchange(Warp *warp, const Instruction *form, Lanes lanes, Operand value,
+                                Operand member_operand) {
   const uint64_t *members = operand_row(warp, member_operand);
   Lanes first = (Lanes)members[first_lane(lanes)], differing = 0;
   if (lanes == ALL_LANES) {
@@ -187,7 +195,7 @@ static Flow sync_lanes(Warp *warp, const Instruction *form, Lanes lanes) {
 }
 
 static Flow active_mask(Warp *warp, const Instruction *form, Lanes lanes) {
-  FOR_LANES(lane, lanes) row_of(warp, form, 0)[lane] = lanes;
+  row_fill(row_of(warp, form, 0), lanes, lanes);
   return FLOW_NEXT;
 }
 

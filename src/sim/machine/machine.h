@@ -18,6 +18,14 @@ enum { MAX_WARPS = LIMIT_BLOCK_THREADS / WARP_SIZE, BARRIER_COUNT = 16 };
 #else
 #define VECTORISED
 #endif
+
+// Before a loop over rows that are either the same or apart, so that no lane depends on another.
+#ifdef __clang__
+#define INDEPENDENT
+#else
+#define INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): `lane` is a name being declared.
@@ -147,6 +155,14 @@ ALWAYS_INLINE void row_assign(uint64_t *restrict to, const uint64_t *restrict fr
   }
 }
 
+ALWAYS_INLINE void row_fill(uint64_t *row, uint64_t value, Lanes lanes) {
+  if (lanes == ALL_LANES) {
+    FOR_ALL_LANES(lane) row[lane] = value;
+  } else {
+    FOR_LANES(lane, lanes) row[lane] = value;
+  }
+}
+
 // The lanes in which a predicate holds.
 ALWAYS_INLINE Lanes row_truth(const uint64_t *row) {
   uint64_t lanes = 0;
@@ -189,6 +205,7 @@ void warp_add_path(Warp *warp, const Instruction *next, Lanes lanes, uint32_t de
 void warp_park(Warp *warp, const Instruction *instruction, Lanes lanes);
 void warp_resume(Warp *warp, uint32_t parked, Lanes lanes);
 void warp_spend_turn(Warp *warp);
+const Instruction *warp_branch_target(Warp *warp, const Instruction *branch);
 bool warp_reserve_registers(Warp *warp, uint32_t function);
 bool warp_reserve_local(Warp *warp, uint32_t size);
 

@@ -97,17 +97,18 @@ void races_acquire(Races *races, const Warp *warp) {
   knowledge->acquired = races->last_release;
 }
 
-static inline bool ordered(const Races *races, const Access *earlier, const Access *present) {
-  if (earlier->time < races->barrier || earlier->thread == present->thread) return true;
-  unsigned warp = present->thread / WARP_SIZE, other_warp = earlier->thread / WARP_SIZE;
+static inline bool ordered(const Races *races, const Access *earlier, unsigned thread) {
+  if (earlier->time < races->barrier || earlier->thread == thread) return true;
+  if (earlier->time == races->now) return false;
+  unsigned warp = thread / WARP_SIZE, other_warp = earlier->thread / WARP_SIZE;
   const Knowledge *knowledge = &races->warps[warp];
   if (earlier->time < knowledge->of_warp[other_warp]) return true;
   return warp == other_warp &&
-         earlier->time < knowledge->of_lane[present->thread % WARP_SIZE][earlier->thread % WARP_SIZE];
+         earlier->time < knowledge->of_lane[thread % WARP_SIZE][earlier->thread % WARP_SIZE];
 }
 
 static inline bool conflicts(const Races *races, const Access *earlier, const Access *present) {
-  return !ordered(races, earlier, present) && !(earlier->strong && present->strong);
+  return !ordered(races, earlier, present->thread) && !(earlier->strong && present->strong);
 }
 
 static uint32_t window_holding(const SharedAccess *access) {
@@ -138,13 +139,38 @@ static inline Access access_now(const Races *races, const SharedAccess *access) 
 }
 
 // Of many unordered readers two are kept, from different warps if there are such.
-static inline void remember_read(const Races *races, Cell *cell, const Access *read) {
+ALWAYS_INLINE void remember_read(const Races *races, Cell *cell, Access read) {
   unsigned first_warp = cell->reads[0].thread / WARP_SIZE;
-  if (ordered(races, &cell->reads[0], read))
-    cell->reads[0] = *read;
-  else if (read->thread / WARP_SIZE != first_warp || cell->reads[1].thread / WARP_SIZE == first_warp ||
+  if (ordered(races, &cell->reads[0], read.thread))
+    cell->reads[0] = read;
+  else if (read.thread / WARP_SIZE != first_warp || cell->reads[1].thread / WARP_SIZE == first_warp ||
            cell->reads[1].time < races->barrier)
-    cell->reads[1] = *read;
+    cell->reads[1] = read;
+}
+
+// Since the last synchronisation of any kind, two warps have read it: a later write races with one of them.
+static inline bool well_read(const Races *races, const Cell *cell) {
+  return cell->reads[0].time == races->now && cell->reads[1].time == races->now &&
+         (cell->reads[0].thread ^ cell->reads[1].thread) >= WARP_SIZE;
+}
+
+Lanes races_read_settled(Warp *warp, const Instruction *instruction, uint8_t *const *hosts, Lanes lanes,
+                         uint32_t at, uint32_t size) {
+  const Races *races = warp->block->races;
+  if (size >> races->granule_shift != 1) return lanes;
+  Access read = access_now(races, &(SharedAccess){warp, instruction, 0, 0, size});
+  const uint8_t *shared = warp->block->shared;
+  uint32_t first_thread = read.thread;
+  Lanes unsettled = 0;
+  FOR_LANES(lane, lanes) {
+    Cell *cell = races->cells + ((size_t)(hosts[lane] + at - shared) >> races->granule_shift);
+    read.thread = (uint16_t)(first_thread + lane);
+    if (cell->write.time < races->block_start || cell->write.time >= races->barrier || cell->undefined.window)
+      unsettled |= 1U << lane;
+    else if (!well_read(races, cell))
+      remember_read(races, cell, read);
+  }
+  return unsettled;
 }
 
 // An element counts as uninitialised only if all of it is: compilers widen loads over padding.
@@ -158,7 +184,7 @@ bool races_read(const SharedAccess *access, Origin *undefined) {
   for (; cell < end; cell++) {
     if (conflicts(races, &cell->write, &read) && !cell->write.repeated)
       return report_race(access, "reads", &cell->write, "wrote");
-    remember_read(races, cell, &read);
+    remember_read(races, cell, read);
     if (cell->write.time < races->block_start) continue;
     origin = cell->undefined;
     defined |= !origin.window;
@@ -175,7 +201,7 @@ bool races_write(const SharedAccess *access, bool same_value, Origin undefined) 
   Cell *cell = races->cells + (access->offset >> races->granule_shift),
        *end = cell + (access->size >> races->granule_shift);
   for (; cell < end; cell++) {
-    bool follows_write = ordered(races, &cell->write, &write);
+    bool follows_write = ordered(races, &cell->write, write.thread);
     write.repeated =
         same_value && (!follows_write || (cell->write.repeated && cell->write.time >= races->barrier));
     if (!write.repeated) {

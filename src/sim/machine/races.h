@@ -17,6 +17,11 @@ void races_sync_lanes(Races *races, const Warp *warp, Lanes lanes);
 void races_release(Races *races, const Warp *warp);
 void races_acquire(Races *races, const Warp *warp);
 
+// Records the reads that need no closer look: of initialised data, written before the last barrier. The
+// others are returned, for races_read. Each lane reads `size` bytes at `at` past its pointer.
+Lanes races_read_settled(Warp *warp, const Instruction *instruction, uint8_t *const *hosts, Lanes lanes,
+                         uint32_t at, uint32_t size);
+
 // One thread's access to one element.
 typedef struct {
   Warp *warp;

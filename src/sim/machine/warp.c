@@ -4,6 +4,7 @@
 // the warp's other lanes, so they stand aside until those have had a turn.
 #include <stdlib.h>
 
+#include "sim/instructions/forms.h"
 #include "sim/machine/machine.h"
 
 enum { TURN_BUDGET = 64, POLL_COST = 8, TURNS_BEFORE_YIELD = 4096 };
@@ -116,6 +117,12 @@ void warp_spend_turn(Warp *warp) {
   warp->budget -= warp->polled ? POLL_COST : 1;
 }
 
+const Instruction *warp_branch_target(Warp *warp, const Instruction *branch) {
+  const Instruction *target = &warp->program->code.items[branch->offset];
+  if (target <= branch) warp_spend_turn(warp);
+  return target;
+}
+
 ALWAYS_INLINE bool runs_before(const Warp *warp, const Path *a, const Path *b) {
   bool a_yielded = !(a->lanes & ~warp->yielded), b_yielded = !(b->lanes & ~warp->yielded);
   if (a_yielded != b_yielded) return b_yielded;
@@ -148,12 +155,19 @@ ALWAYS_INLINE void run_path(Warp *warp, Path path, const Instruction *join) {
       enabled &= instruction->flags & FLAG_GUARD_NEGATED ? ~truth : truth;
     }
     if (warp->tracks_undefined && !undefined_follow(warp, instruction, path.lanes, enabled)) return;
+    if (instruction->run == run_branch && enabled == path.lanes && !warp->path_count &&
+        warp->budget > POLL_COST) {
+      // The commonest branch, which every runnable lane takes, needs no scheduling.
+      instruction = warp_branch_target(warp, instruction);
+      continue;
+    }
     if (enabled && instruction->run(warp, instruction, enabled) == FLOW_LEFT) {
       if (enabled != path.lanes && !warp->block->failed)
         warp_add_path(warp, instruction + 1, path.lanes & ~enabled, path.depth);
       return;
     }
-  } while (++instruction != join);
+    instruction++;
+  } while (instruction != join);
   warp_add_path(warp, instruction, path.lanes, path.depth);
 }
 

@@ -139,7 +139,7 @@ static CUresult parse_body(Parser *parser, Function *function) {
   function->callees.count = program->callees.count - function->callees.first;
   function->shared_uses.count = program->shared_uses.count - function->shared_uses.first;
   function->defined = true;
-  return CUDA_SUCCESS;
+  return pack_registers(program, function);
 }
 
 // The name follows the results, whose symbols belong to an inner scope, so it is read ahead of them.

@@ -98,6 +98,9 @@ uint64_t symbol_address(Parser *parser, const Symbol *symbol);
 // functions.c
 CUresult parse_function(Parser *parser, bool is_kernel);
 
+// registers.c
+CUresult pack_registers(Program *program, Function *function);
+
 // module.c
 CUresult parse_location(Parser *parser);
 CUresult parse_file(Parser *parser);
