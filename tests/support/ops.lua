@@ -7,6 +7,7 @@
 --   end)
 local busted = require "busted"
 local kiln = require "kiln"
+local support = require "support"
 
 local M = {}
 
@@ -16,7 +17,27 @@ local BACKENDS = {
   { name = "CUDA", device = "cuda", needs = "cuda", spec = { compiler = "tcc", with_cuda = true } },
 }
 
-local ABSENT = { cc = "no C compiler is installed", cuda = "CUDA cannot run: NVRTC or a driver is missing" }
+local PROBES = {
+  cpu = function() return false end,
+  cc = function()
+    local found = support.run({ "sh", "-c", "command -v ${KILN_CC:-${CC:-cc}}" }).status == 0
+    return not found and "no C compiler is installed"
+  end,
+  cuda = function()
+    if not kiln.cuda.available() then return "there is no CUDA device" end
+    local compiled, problem = pcall(kiln.cuda.compile, { cuda = "__global__ void probe() {}" })
+    if not compiled and not problem:find("NVRTC") then error(problem, 0) end
+    return not compiled and "NVRTC is not installed"
+  end,
+}
+
+local reasons = {}
+
+-- Why "cc" or "cuda" cannot be used here, or false if it can.
+function M.lacks(need)
+  if reasons[need] == nil then reasons[need] = PROBES[need]() end
+  return reasons[need]
+end
 
 -- Calls `block(backend)` inside one `describe` per backend. `backend` has `name`, `device`, `put(tensor)`,
 -- which moves a tensor to the device, and `it(title, function(module))`, which is pending where it cannot run.
@@ -29,9 +50,8 @@ function M.each_backend(op_name, block)
     end
 
     function backend.it(title, body)
-      if not kiln.enabled(choice.needs) then
-        return busted.pending(("%s (%s)"):format(title, ABSENT[choice.needs]))
-      end
+      local reason = M.lacks(choice.needs)
+      if reason then return busted.pending(("%s (%s)"):format(title, reason)) end
       busted.it(title, function()
         module = module or require("kiln.ops." .. op_name):extend(choice.spec):load()
         body(module)

@@ -1,0 +1,83 @@
+/* Arithmetic written once for AVX2 vectors and for single numbers. `lanes` holds LANE_COUNT values of type
+ * `lane`: the op's element type, or double where LANES_OF_DOUBLE is defined. The operators + - * / work on
+ * it. Both forms round alike and treat NaN alike, so code built on them gives the same bits everywhere. */
+#ifndef OPS_COMMON_LANES_H
+#define OPS_COMMON_LANES_H
+
+#include <kiln/op.h>
+
+#ifdef LANES_OF_DOUBLE
+typedef double lane;
+#else
+typedef kiln_scalar lane;
+#endif
+
+/* Like the vector instructions, these give `b` when either value is NaN. */
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+#define GREATER(a, b) ((a) > (b) ? (a) : (b))
+
+#if defined(__AVX2__) && !defined(__CUDACC__)
+#include <immintrin.h>
+
+#if defined(LANES_OF_DOUBLE) || defined(KILN_SCALAR_IS_FLOAT64)
+#define LANE_COUNT 4
+#define LANES_INTRINSIC(name) _mm256_##name##_pd
+typedef __m256d lanes, lanes_mask;
+#else
+#define LANE_COUNT 8
+#define LANES_INTRINSIC(name) _mm256_##name##_ps
+typedef __m256 lanes, lanes_mask;
+#endif
+
+#define LANES_INLINE static inline __attribute__((always_inline))
+#define lanes_all(value) LANES_INTRINSIC(set1)(value)
+#define lanes_load(from) LANES_INTRINSIC(loadu)(from)
+#define lanes_store(to, values) LANES_INTRINSIC(storeu)(to, values)
+#define lanes_min(a, b) LANES_INTRINSIC(min)(a, b)
+#define lanes_max(a, b) LANES_INTRINSIC(max)(a, b)
+#define lanes_abs(a) LANES_INTRINSIC(andnot)(lanes_all(-0.0F), a)
+#define lanes_less(a, b) LANES_INTRINSIC(cmp)(a, b, _CMP_LT_OQ)
+#define lanes_at_most(a, b) LANES_INTRINSIC(cmp)(a, b, _CMP_LE_OQ)
+#define lanes_equal(a, b) LANES_INTRINSIC(cmp)(a, b, _CMP_EQ_OQ)
+#define lanes_both(a, b) LANES_INTRINSIC (and)(a, b)
+#define lanes_choose(mask, yes, no) LANES_INTRINSIC(blendv)(no, yes, mask)
+#define lanes_bits(mask) ((unsigned)LANES_INTRINSIC(movemask)(mask))
+
+#else
+
+#define LANE_COUNT 1
+typedef lane lanes;
+typedef int lanes_mask;
+
+#define LANES_INLINE KILN_INLINE
+#define lanes_all(value) ((lane)(value))
+#define lanes_load(from) (*(from))
+#define lanes_store(to, values) (*(to) = (values))
+#define lanes_min(a, b) LESSER(a, b)
+#define lanes_max(a, b) GREATER(a, b)
+#define lanes_abs(a) ((a) < 0 ? -(a) : (a))
+#define lanes_less(a, b) ((a) < (b))
+#define lanes_at_most(a, b) ((a) <= (b))
+#define lanes_equal(a, b) ((a) == (b))
+#define lanes_both(a, b) ((a) && (b))
+#define lanes_choose(mask, yes, no) ((mask) ? (yes) : (no))
+#define lanes_bits(mask) ((unsigned)(mask))
+
+#endif
+
+/* Asks for memory that will be needed soon. It need not be valid. */
+LANES_INLINE void prefetch(const void *start, size_t bytes) {
+#if LANE_COUNT > 1
+  for (size_t at = 0; at < bytes; at += 64) _mm_prefetch((const char *)start + at, _MM_HINT_T0);
+#else
+  (void)start, (void)bytes;
+#endif
+}
+
+/* NaN becomes `low`. */
+LANES_INLINE lanes lanes_clamp(lanes value, lanes low, lanes high) {
+  value = lanes_max(value, low);
+  return lanes_min(value, high);
+}
+
+#endif

@@ -1,0 +1,179 @@
+/* A slab is a few channels of one image with the channels innermost. Every channel of a region takes the same
+ * cells, so one vector instruction serves a whole cell, and the slab stays in cache from region to region.
+ * Its part of one region in an output is too short a stretch for the hardware to fetch ahead, so each bin
+ * prefetches a little of it. */
+#ifndef OPS_ROI_SLAB_H
+#define OPS_ROI_SLAB_H
+
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "../common/lanes.h"
+#include "geometry.h"
+
+enum { SLAB_VECTORS = 4, SLAB_PIECE = 32 };
+
+/* The sizes of one call, and its regions grouped by image. */
+typedef struct roi_batch {
+  const kiln_scalar *rois;
+  kiln_scalar scale;
+  int64_t images, channels, count, cells, bins, slabs;
+  int32_t height, width, bins_down, bins_across;
+  int depth;       /* channels in a slab: LANE_COUNT, or SLAB_VECTORS times that */
+  int64_t *order;  /* the regions of image i are order[starts[i]] up to order[starts[i + 1]] */
+  int64_t *starts; /* in the allocation of `order` */
+} roi_batch;
+
+/* One thread's working memory. A piece of the slab is filled when a region first needs it. */
+typedef struct slab {
+  kiln_scalar *cells; /* [cell][depth] */
+  kiln_scalar *bins;  /* [bin][depth] */
+  int32_t *winners;   /* [bin][depth] */
+  bool *filled;
+  const kiln_scalar *planes;
+  int channels;
+  void *memory;
+} slab;
+
+static inline bool slab_open(slab *work, const roi_batch *batch) {
+  size_t cells = (size_t)batch->cells * batch->depth, bins = (size_t)batch->bins * batch->depth;
+  work->planes = NULL;
+  work->memory = malloc(64 + (cells + bins) * sizeof(kiln_scalar) + bins * sizeof(int32_t) +
+                        (size_t)batch->cells / SLAB_PIECE + 1);
+  if (!work->memory) {
+    kiln_fail("not enough memory for the feature map");
+    return false;
+  }
+  work->cells = (kiln_scalar *)((char *)work->memory + (-(uintptr_t)work->memory & 63));
+  work->bins = work->cells + cells;
+  work->winners = (int32_t *)(work->bins + bins);
+  work->filled = (bool *)(work->winners + bins);
+  return true;
+}
+
+#ifdef __AVX2__
+/* Half-width loads do one of the three rounds of shuffles. */
+LANES_INLINE void transpose_8x8(const float *from, int64_t from_stride, float *to, int64_t to_stride) {
+  for (int half = 0; half < 8; half += 4) {
+    __m256 rows[4];
+    for (int i = 0; i < 4; i++) {
+      __m256 low = _mm256_castps128_ps256(_mm_loadu_ps(from + i * from_stride + half));
+      rows[i] = _mm256_insertf128_ps(low, _mm_loadu_ps(from + (i + 4) * from_stride + half), 1);
+    }
+    __m256 a = _mm256_unpacklo_ps(rows[0], rows[1]), b = _mm256_unpacklo_ps(rows[2], rows[3]);
+    __m256 c = _mm256_unpackhi_ps(rows[0], rows[1]), d = _mm256_unpackhi_ps(rows[2], rows[3]);
+    _mm256_storeu_ps(to + half * to_stride, _mm256_shuffle_ps(a, b, 0x44));
+    _mm256_storeu_ps(to + (half + 1) * to_stride, _mm256_shuffle_ps(a, b, 0xee));
+    _mm256_storeu_ps(to + (half + 2) * to_stride, _mm256_shuffle_ps(c, d, 0x44));
+    _mm256_storeu_ps(to + (half + 3) * to_stride, _mm256_shuffle_ps(c, d, 0xee));
+  }
+}
+#endif
+
+/* to[column][row] = from[row][column], for elements of four bytes. */
+static inline void transpose_words(const void *source, int64_t from_stride, void *target, int64_t to_stride,
+                                   int64_t rows, int64_t columns) {
+#ifdef __AVX2__
+  if (rows >= 8 && columns >= 8) { /* the last tile of each axis overlaps the one before */
+    for (int64_t next_column = 0; next_column < columns; next_column += 8) {
+      for (int64_t next_row = 0; next_row < rows; next_row += 8) {
+        int64_t row = LESSER(next_row, rows - 8), column = LESSER(next_column, columns - 8);
+        transpose_8x8((const float *)source + row * from_stride + column, from_stride,
+                      (float *)target + column * to_stride + row, to_stride);
+      }
+    }
+    return;
+  }
+#endif
+  const int32_t *from = source;
+  int32_t *to = target;
+  for (int64_t column = 0; column < columns; column++)
+    for (int64_t row = 0; row < rows; row++) to[column * to_stride + row] = from[row * from_stride + column];
+}
+
+static inline void transpose(const kiln_scalar *from, int64_t from_stride, kiln_scalar *to, int64_t to_stride,
+                             int64_t rows, int64_t columns) {
+#ifdef KILN_SCALAR_IS_FLOAT32
+  transpose_words(from, from_stride, to, to_stride, rows, columns);
+#else
+  for (int64_t column = 0; column < columns; column++)
+    for (int64_t row = 0; row < rows; row++) to[column * to_stride + row] = from[row * from_stride + column];
+#endif
+}
+
+static inline int slab_channels(const roi_batch *batch, int64_t index) {
+  return (int)LESSER(batch->channels - index * batch->depth, batch->depth);
+}
+
+/* Turns to slab `index` of the image that `roi` names. */
+static inline void slab_select(slab *work, const roi_batch *batch, const kiln_scalar *x, int64_t roi,
+                               int64_t index) {
+  int64_t image = (int64_t)batch->rois[roi * ROI_COLUMNS + ROI_IMAGE];
+  const kiln_scalar *planes = x + (image * batch->channels + index * batch->depth) * batch->cells;
+  work->channels = slab_channels(batch, index);
+  if (planes != work->planes) memset(work->filled, 0, (size_t)batch->cells / SLAB_PIECE + 1);
+  work->planes = planes;
+}
+
+/* Makes sure that a window of the slab is filled. */
+static inline void slab_fill(slab *work, const roi_batch *batch, roi_span rows, roi_span columns) {
+  for (int64_t y = rows.begin; y < rows.end; y++) {
+    uint64_t begin = y * batch->width + columns.begin, end = y * batch->width + columns.end;
+    for (uint64_t piece = begin / SLAB_PIECE; piece * SLAB_PIECE < end; piece++) {
+      if (work->filled[piece]) continue;
+      int64_t first = (int64_t)piece * SLAB_PIECE, size = LESSER(batch->cells - first, SLAB_PIECE);
+      kiln_scalar *to = work->cells + first * batch->depth;
+      if (work->channels < batch->depth) memset(to, 0, (size_t)size * batch->depth * sizeof *to);
+      transpose(work->planes + first, batch->cells, to, batch->depth, work->channels, size);
+      work->filled[piece] = true;
+    }
+  }
+}
+
+/* Where slab `index` of a region starts in a tensor of shape [regions, channels, bins]. */
+static inline int64_t slab_offset(const roi_batch *batch, int64_t roi, int64_t index) {
+  return (roi * batch->channels + index * batch->depth) * batch->bins;
+}
+
+static inline int64_t first_stray(const kiln_scalar *rois, int64_t count, int64_t images) {
+  for (int64_t i = 0; i < count; i++) {
+    if (!roi_names_image(rois + i * ROI_COLUMNS, images)) return i;
+  }
+  return -1;
+}
+
+/* `shape` is batch, channels, height, width, regions, bins down, bins across. The caller frees `order`. */
+static inline bool roi_batch_open(roi_batch *batch, const int64_t *shape, const kiln_scalar *rois,
+                                  double scale) {
+  *batch = (roi_batch){.rois = rois,
+                       .scale = (kiln_scalar)scale,
+                       .images = shape[0],
+                       .channels = shape[1],
+                       .height = (int32_t)shape[2],
+                       .width = (int32_t)shape[3],
+                       .count = shape[4],
+                       .bins_down = (int32_t)shape[5],
+                       .bins_across = (int32_t)shape[6],
+                       .cells = shape[2] * shape[3],
+                       .bins = shape[5] * shape[6]};
+  batch->depth = batch->channels > 2 * LANE_COUNT ? SLAB_VECTORS * LANE_COUNT : LANE_COUNT;
+  batch->slabs = (batch->channels + batch->depth - 1) / batch->depth;
+  if (first_stray(rois, batch->count, batch->images) >= 0) {
+    kiln_fail("'rois' has a batch index that is out of range");
+    return false;
+  }
+  batch->order = calloc((size_t)(batch->count + batch->images + 2), sizeof(int64_t));
+  if (!batch->order) {
+    kiln_fail("not enough memory for the regions");
+    return false;
+  }
+  int64_t *starts = batch->starts = batch->order + batch->count;
+  for (int64_t i = 0; i < batch->count; i++) starts[(int64_t)rois[i * ROI_COLUMNS + ROI_IMAGE] + 2]++;
+  for (int64_t image = 0; image < batch->images; image++) starts[image + 2] += starts[image + 1];
+  for (int64_t i = 0; i < batch->count; i++)
+    batch->order[starts[(int64_t)rois[i * ROI_COLUMNS + ROI_IMAGE] + 1]++] = i;
+  return true;
+}
+
+#endif
