@@ -119,7 +119,8 @@ static int unit_find(lua_State *L) {
   return 1;
 }
 
-/* unit:called() -> the declarations that may be prototypes of functions that some body names */
+/* unit:called() -> the declarations that may be prototypes of functions that some body names, and the
+ * names that may be types in function types that the parser never reads */
 static int unit_called(lua_State *L) {
   const scanned_unit *unit = check_unit(L);
   lua_Integer count = 0;
@@ -127,7 +128,13 @@ static int unit_called(lua_State *L) {
   for (size_t i = 0; i < unit->name_capacity; i++) {
     if (unit->names[i].in_body) push_mentions(L, unit, unit->names[i].last[USE_OTHER], &count);
   }
-  return 1;
+  lua_newtable(L);
+  for (size_t i = 0; i < unit->name_capacity; i++) {
+    if (!unit->names[i].in_function_type) continue;
+    push_span(L, unit, unit->names[i].span);
+    lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
+  }
+  return 2;
 }
 
 static void set_flag(lua_State *L, const char *name, bool value) {

@@ -50,19 +50,24 @@ const watch_list *watch_push(marshal *m, const ctype *function) {
 static void check(uintptr_t base, uintptr_t address, size_t size, const char *verb, void *caller) {
   call *current = call_current();
   const watch_list *list = current ? (current->parent ? current->parent : current)->watches : NULL;
-  const watch *strayed = NULL;
+  const watch *origin = NULL, *nearest = NULL;
+  bool is_inside = false;
   for (size_t i = 0; list && size && i < list->count; i++) {
     const watch *w = &list->items[i];
-    if (address >= w->start && address + size <= w->end) return;
-    bool is_near = address < w->end + MARGIN && address + size + MARGIN > w->start;
-    if ((base >= w->start && base < w->end) || (is_near && !strayed)) strayed = w;
+    bool holds_base = base >= w->start && base < w->end,
+         holds_access = address >= w->start && address + size <= w->end;
+    if (holds_access && (holds_base || !base)) return;
+    is_inside |= holds_access;
+    if (holds_base) origin = w;
+    if (!nearest && address < w->end + MARGIN && address + size + MARGIN > w->start) nearest = w;
   }
+  const watch *strayed = origin ? origin : is_inside ? NULL : nearest;
   if (!strayed) return;
   bool is_before = address < strayed->start;
-  runtime_abandon(current, caller, "%s %zu bytes %s of argument %d '%s'", verb,
-                  (size_t)(is_before ? strayed->start - address : address + size - strayed->end),
-                  is_before ? "before the start" : "past the end", strayed->position,
-                  strayed->name ? strayed->name : "");
+  size_t distance = is_before ? strayed->start - address : address + size - strayed->end;
+  runtime_abandon(current, caller, "%s %zu byte%s %s of argument %d '%s'", verb, distance,
+                  distance == 1 ? "" : "s", is_before ? "before the start" : "past the end",
+                  strayed->position, strayed->name ? strayed->name : "");
 }
 
 #define CALLER __builtin_return_address(0)

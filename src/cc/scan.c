@@ -133,6 +133,28 @@ static uint32_t find_tag_body(const scanner *s, uint32_t index, uint32_t *tag) {
   return s->tokens[index].kind == '{' ? index : 0;
 }
 
+/* A stack frame is aligned to 16 bytes, so a literal up to that needs nothing of the compiler. */
+static void note_local_alignment(scanner *s, uint32_t open) {
+  bool is_literal = s->tokens[open].kind == '(' && s->tokens[open].partner == open + 2;
+  if (!is_literal || !(s->tokens[open + 1].span.length == 1 || spells(s, open + 1, "16")) ||
+      s->tokens[open + 1].kind != TOKEN_NUMBER)
+    s->unit->aligns_a_local = true;
+}
+
+/* Marks the names that may be by-value types in `T (*f)(U)` or `T f(U);`, where `open` starts the parameters.
+ */
+static void note_function_type(scanner *s, uint32_t open) {
+  const token *before = &s->tokens[open - 1];
+  bool is_pointer = before->kind == ')' && s->tokens[before->partner + 1].kind == '*';
+  bool is_prototype = before->kind == TOKEN_NAME && before[-1].kind >= TOKEN_NAME &&
+                      s->tokens[s->tokens[open].partner + 1].kind == ';';
+  if (!is_pointer && !is_prototype) return;
+  for (uint32_t i = (is_pointer ? before->partner : open - 1) - 1; i < s->tokens[open].partner; i++) {
+    if (s->tokens[i].kind == TOKEN_NAME && s->tokens[i + 1].kind != '*')
+      entry_of(s, i)->in_function_type = true;
+  }
+}
+
 /* __attribute__((name, name(arguments))) */
 static void note_attributes(scanner *s, uint32_t index, bool in_body, bool in_enum) {
   if (s->tokens[index + 1].kind != '(' || s->tokens[index + 2].kind != '(') return;
@@ -140,7 +162,7 @@ static void note_attributes(scanner *s, uint32_t index, bool in_body, bool in_en
     if (s->tokens[i].kind == '(') i = s->tokens[i].partner;
     if (s->tokens[i].kind < TOKEN_NAME) continue;
     add(s, &s->unit->attributes, &i, sizeof i);
-    if (in_body && (spells(s, i, "aligned") || spells(s, i, "__aligned__"))) s->unit->aligns_a_local = true;
+    if (in_body && (spells(s, i, "aligned") || spells(s, i, "__aligned__"))) note_local_alignment(s, i + 1);
     if (in_enum && (spells(s, i, "packed") || spells(s, i, "__packed__"))) s->unit->packs_an_enum = true;
   }
 }
@@ -154,7 +176,7 @@ static bool is_long_double(const scanner *s, uint32_t index, bool in_body) {
 }
 
 /* What is looked for everywhere, bodies included. */
-static void note_tokens(scanner *s, uint32_t first, uint32_t end, bool in_body) {
+static void note_tokens(scanner *s, uint32_t first, uint32_t end, bool in_body, bool is_static) {
   uint32_t enum_until = 0, tag;
   for (uint32_t i = first; i < end; i++) {
     int kind = s->tokens[i].kind;
@@ -166,7 +188,9 @@ static void note_tokens(scanner *s, uint32_t first, uint32_t end, bool in_body) 
     } else if (kind == KEYWORD_LENGTH && starts_group(s, i)) {
       add_blanks(s, &s->unit->blanks, i, s->tokens[i + 1].partner);
     } else if (kind == KEYWORD_ALIGNAS && in_body) {
-      s->unit->aligns_a_local = true;
+      note_local_alignment(s, i + 1);
+    } else if (kind == '(' && (in_body || (is_static && s->tokens[i - 1].kind == ')'))) {
+      note_function_type(s, i);
     } else if (kind == TOKEN_NAME && in_body) {
       entry_of(s, i)->in_body = true;
     } else if (is_long_double(s, i, in_body)) {
@@ -256,11 +280,11 @@ static void measure_declaration(const scanner *s, declaration *d) {
 static uint32_t scan_declaration(scanner *s, uint32_t first, uint32_t flags) {
   declaration d = {first, first, flags};
   measure_declaration(s, &d);
-  note_tokens(s, d.first, d.end, false);
+  note_tokens(s, d.first, d.end, false, d.flags & DECLARATION_STATIC);
   index_declaration(s, &d);
   if (d.end > d.first) add(s, &s->unit->declarations, &d, sizeof d);
   if (!(d.flags & DECLARATION_BODY)) return d.end + (s->tokens[d.end].kind == ';');
-  note_tokens(s, d.end, s->tokens[d.end].partner, true);
+  note_tokens(s, d.end, s->tokens[d.end].partner, true, false);
   if (!s->is_cplusplus) add_static_locals(s, d.end);
   return s->tokens[d.end].partner + 1;
 }

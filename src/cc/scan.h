@@ -46,6 +46,7 @@ typedef struct name_entry {
   text_span span;
   uint8_t kind;
   bool in_body;
+  bool in_function_type;    /* of a declaration that the parser never reads */
   uint32_t last[USE_COUNT]; /* the newest mention, counted from 1 */
 } name_entry;
 

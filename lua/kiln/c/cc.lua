@@ -25,7 +25,7 @@ local M = {}
 ---@field unstable boolean?
 
 -- After -march, what makes the tiers agree: no fused multiply-add, wrapping integers, any pointer may alias.
-local BASE_FLAGS = { "-O3", "-fPIC", "-g1", "-ffp-contract=off", "-fwrapv", "-fno-strict-aliasing",
+local BASE_FLAGS = { "-O3", "-fPIC", "-gdwarf-4", "-g1", "-ffp-contract=off", "-fwrapv", "-fno-strict-aliasing",
   "-fno-semantic-interposition", "-fdiagnostics-color=never" }
 -- The compiler would fold these to a different last bit than libm gives.
 for name in ([[sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh exp exp2 exp10 expm1 log log2 log10
@@ -114,6 +114,15 @@ function Build:include_flags(source)
   return flags
 end
 
+---gcc's preprocessor spells an accented name with universal character names.
+---@param backslashes string
+---@param digits string
+---@return string?
+local function to_utf8(backslashes, digits)
+  local code = tonumber(digits, 16)
+  return #backslashes % 2 == 1 and code >= 160 and backslashes:sub(2) .. utf8.char(code) or nil
+end
+
 ---@param source kiln.UnitSource
 ---@param index integer
 ---@param forced string[]?
@@ -127,7 +136,8 @@ function Build:preprocess(source, index, forced)
   local ok, messages = self:run(arguments, output)
   if not ok then self:fail(messages) end
   local mirror = path.literal((self.mirror:gsub('[\\"]', "\\%0")))
-  return (assert(file.read(output)):gsub(mirror .. '(/[^\n"]*)', function(name) return path.absolute(name) end))
+  local text = assert(file.read(output)):gsub(mirror .. '(/[^\n"]*)', path.absolute)
+  return text:find("\\U", 1, true) and (text:gsub("(\\+)U(000%x%x%x%x%x)", to_utf8)) or text
 end
 
 ---Flags that stop the compiler from treating the module's own functions as the C library's.
@@ -180,6 +190,7 @@ function Build:compile(source, index, attempt)
     attempt.forced[index], attempt.first_error = STANDARD_HEADERS, ok and undeclared or output
     return false
   elseif not ok and not attempt.is_minimal and output:find(glue_writer.FILE .. ":[%d:]+ error") then
+    self.log("binding without layouts and constants, because %s", output)
     attempt.is_minimal = true
     return false
   elseif not ok or undeclared then

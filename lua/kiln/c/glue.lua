@@ -225,7 +225,9 @@ function Glue:add_constant(constant)
   local constants, name, expression = self.interface.constants, constant.name, constant.expression
   if constant.kind == "integer" then return self:fact(("(long long)(%s)"):format(expression), constants, name) end
   local is_float
-  self:ask("facts", ("(1 ? 1 : (%s)) / 2 != 0"):format(expression), function(value) is_float = value ~= 0 end)
+  local test = self.parser.is_cplusplus and "(1 ? 1 : (%s)) / 2 != 0"
+    or "_Generic((%s), float: 1, double: 1, long double: 1, default: 0)"
+  self:ask("facts", test:format(expression), function(value) is_float = value ~= 0 end)
   self:ask("reals", ("(double)(%s)"):format(expression), function(value)
     constants[name] = not is_float and math.tointeger(value) or value
   end)

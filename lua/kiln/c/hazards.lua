@@ -8,7 +8,7 @@ local M = {}
 local SAFE_ATTRIBUTES = list.set [[aligned packed unused used noreturn visibility nonnull returns_nonnull
   warn_unused_result format format_arg const pure nothrow leaf malloc alloc_size alloc_align deprecated
   always_inline noinline flatten artificial hot cold fallthrough may_alias access sentinel nonstring
-  assume_aligned no_sanitize no_sanitize_address noclone warning cdecl]]
+  assume_aligned no_sanitize no_sanitize_address noclone warning cdecl weak returns_twice]]
 -- The same for pragmas. `omp` means nothing to any compiler without -fopenmp, which TinyCC never takes.
 local SAFE_PRAGMAS = list.set [[pack omp once message warning region endregion unroll nounroll ivdep mark
   GCC.diagnostic GCC.system_header GCC.ivdep GCC.unroll GCC.visibility GCC.poison GCC.warning clang.diagnostic
@@ -87,7 +87,7 @@ local function find_crossing(root, skips_root, context)
       if not context.seen[inner] then context.seen[inner], queue[#queue + 1] = true, inner end
     end
     if type.target then visit(type.target) end
-    for _, member in ipairs(type.members or (context.parser.notes[type] or {}).fields or {}) do visit(member.type) end
+    for _, member in ipairs(type.members or (context.parser:complete(type) or {}).fields or {}) do visit(member.type) end
   end
   return nil
 end
@@ -125,7 +125,12 @@ function M.check(unit, survey, defined)
   if reason then return reason end
   local parser = survey.parser
   local context, items = { parser = parser, seen = {}, has_packing = has_packing }, list.append({}, survey.own_items)
-  for _, index in ipairs(unit:called()) do list.append(items, parser:declaration(index).items) end
+  local prototypes, type_names = unit:called()
+  for _, index in ipairs(prototypes) do list.append(items, parser:declaration(index).items) end
+  for _, name in ipairs(type_names) do
+    local named = parser:typedef(name) or parser:tag(name)
+    if named then items[#items + 1] = { name = "a function pointer", type = types.func(named.type, {}), storage = {} } end
+  end
   for _, item in ipairs(items) do
     local is_ours = not item.storage.typedef and (item.storage.static or defined[item.name]) or false
     local found = find_crossing(item.type, is_ours, context)

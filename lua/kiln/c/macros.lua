@@ -24,13 +24,14 @@ function M.collect(text, names)
   end
 end
 
----What to put after a source so that its macros are expanded there.
+---What to put after a source so that its macros are expanded there. The semicolon keeps the preprocessor from
+---looking past the line for a parenthesis.
 ---@param names table<string, boolean>
 ---@return string
 function M.probes(names)
   local lines = {}
   for _, name in ipairs(list.keys(names)) do
-    if names[name] then lines[#lines + 1] = ('#ifdef %s\n%s "%s" %s\n#endif\n'):format(name, MARKER, name, name) end
+    if names[name] then lines[#lines + 1] = ('#ifdef %s\n%s "%s" %s;\n#endif\n'):format(name, MARKER, name, name) end
   end
   return table.concat(lines)
 end
@@ -44,7 +45,7 @@ function M.cut(text)
   if not start then return text, {} end
   local found = {}
   local tail = text:sub(start):gsub("\n#[^\n]*", ""):gsub("\n", " "):gsub(MARKER .. ' +"', "\n")
-  for name, expansion in tail:gmatch('\n([%w_]+)"([^\n]*)') do
+  for name, expansion in tail:gmatch('\n([%w_]+)"([^\n]*);') do
     found[#found + 1] = { name = name, expansion = expansion }
   end
   return text:sub(1, start - 1), found

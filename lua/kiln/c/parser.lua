@@ -15,7 +15,7 @@ local M = {}
 ---@field about fun(self, declaration: integer): integer, integer, integer
 ---@field tokens fun(self, declaration: integer): string[]
 ---@field find fun(self, name: string, use: "typedef"|"tag"|"other"): integer[]
----@field called fun(self): integer[]
+---@field called fun(self): integer[], string[]
 ---@field features fun(self): table<string, boolean>, table<string, true>, string[]
 ---@field text fun(self, without_bounds: boolean): string
 
@@ -227,7 +227,7 @@ function Cursor:tag_specifier()
 end
 
 ---@param token string?
----@return boolean
+---@return boolean?
 function Cursor:starts_type(token)
   return basic_types.WORDS[token] or TAGS[token] or CONST[token] or IGNORED[token] or TYPEOF[token]
     or token and is_name(token) and (self.parser:typedef(token) or basic_types.standard(token)) ~= nil
@@ -336,7 +336,7 @@ function Cursor:array_of(element, tokens)
 end
 
 ---Whether the parenthesis here encloses a declarator rather than parameters.
----@return boolean
+---@return boolean?
 function Cursor:opens_declarator()
   local next_token = self.tokens[self.at + 1]
   return self.tokens[self.at] == "("
@@ -461,7 +461,13 @@ function Parser:typedef(name)
     self:declaration(candidates[position])
     if self.typedefs[name] then break end
   end
-  if self.typedefs[name] or not self.is_cplusplus then return self.typedefs[name] end
+  return self.typedefs[name] or self.is_cplusplus and self:tag(name) or nil
+end
+
+---The struct, union or enum that the unit defines with this tag.
+---@param name string
+---@return { type: kiln.Type }?
+function Parser:tag(name)
   for _, index in ipairs(self.unit:find(name, "tag")) do self:declaration(index) end
   local tagged = self.tags["struct " .. name] or self.tags["union " .. name] or self.tags["enum " .. name]
   return tagged and { type = tagged }

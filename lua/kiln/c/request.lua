@@ -246,10 +246,8 @@ function M.unit_text(request, source, forced)
   for _, name in ipairs(list.append({}, request.flags.forced, forced or {})) do
     lines[#lines + 1] = ('#include "%s"\n'):format(name)
   end
-  list.append(lines, {
-    snapshots.line_directive(1, source.path), request.snapshot.files[source.path], '\n\n#line 1 "the type"\n',
-    source.suffix or "", '\n#line 1 "<macros>"\n', request.macro_probes,
-  })
+  if not source.label then lines[#lines + 1] = snapshots.line_directive(1, source.path) end
+  list.append(lines, { request.snapshot.files[source.path], "\n\n", source.suffix or "", "\n", request.macro_probes })
   return table.concat(lines)
 end
 

@@ -24,7 +24,7 @@ local M = {}
 ---@field unbalanced string? the unit whose brackets do not balance
 
 -- Symbols come from Kiln's resolver, so the libraries that TinyCC insists on adding are empty linker scripts.
-local EMPTY_FILES = list.set "libc.so libpthread.so libdl.so bcheck.o bt-log.o"
+local EMPTY_FILES = list.set "libc.so libpthread.so libdl.so bcheck.o bt-log.o blank.h"
 local OWN_FIRST = { "/<kiln>/cc/include/first", "/<kiln>/tcc/include" }
 local OWN_LAST = { "/<kiln>/cc/include/last" }
 
@@ -43,6 +43,15 @@ local function is_under(name, folders)
     if name:sub(1, #folder + 1) == folder .. "/" then return true end
   end
   return false
+end
+
+---TinyCC's preprocessor drops a #line that does not move far ahead, but always marks the return from an include.
+---@param text string
+---@return string
+local function force_markers(text)
+  return (text:gsub("\n#line (%d+)( [^\n]*)", function(line, name)
+    return ('\n#line %d%s\n#include "/<kiln>/tcc/blank.h"'):format(math.min(tonumber(line) - 1, 1 << 30), name)
+  end))
 end
 
 ---TinyCC writes each file's name into its markers as it found it: relative, or with quotes unescaped.
@@ -79,7 +88,7 @@ local function preprocess(request, source, extra)
     .. (standard:find("^c") and " -D__STRICT_ANSI__ -Ulinux -Uunix" or "")
   local text, messages, past_limit = tinycc.preprocess({
     options = options, include_dirs = snapshot.include_dirs, system_dirs = system_dirs, read = read,
-    units = { requests.unit_text(request, source) },
+    units = { force_markers(requests.unit_text(request, source)) },
   })
   if not text then
     messages = messages:gsub("%f[^\n\0][^\n:]+", renamed)
@@ -166,9 +175,10 @@ end
 
 ---@param request kiln.Request
 ---@param resolve fun(name: string): lightuserdata?
+---@param log fun(format: string, ...)
 ---@return table? code what kiln.core.tinycc.link gives, with `interface`, `texts` and `dependencies`
 ---@return kiln.Refusal?
-function M.build(request, resolve)
+function M.build(request, resolve, log)
   local texts, extra = {}, {}
   for index, source in ipairs(request.sources) do
     local text, refusal = preprocess(request, source, extra)
@@ -177,6 +187,7 @@ function M.build(request, resolve)
   end
   local code, refusal = compile(request, texts, resolve, false)
   if refusal and (refusal.messages or ""):find(glue_writer.FILE .. ":%d+: error") then
+    log("binding without layouts and constants, because %s", refusal.messages)
     code, refusal = compile(request, texts, resolve, true)
   end
   if refusal and refusal.unbalanced and not refusal.is_final then -- TinyCC tells better where a bracket is missing

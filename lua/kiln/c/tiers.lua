@@ -39,9 +39,6 @@ local function describe_refusal(request, refusal, why_not_cc, explain)
     if undefined then return describe_undefined(request, undefined, explain) end
     text = ("%s: %s"):format(request.name, messages:gsub("%s+$", ""))
   end
-  if text:find("include file '.-' not found") and not require("kiln.core.file").stat("/usr/include/stdio.h") then
-    text = text .. "\nThe C library's headers are not installed; on Debian or Ubuntu, install libc6-dev."
-  end
   return why_not_cc and ("%s\nOnly TinyCC was tried, because %s"):format(text, why_not_cc) or text
 end
 
@@ -65,7 +62,10 @@ local function try_tinycc(variant)
   local reason = rules_out_tinycc(request)
   if reason then return nil, { reason = reason } end
   local started = system.now()
-  local linked, refusal = require("kiln.c.tcc").build(request, function(name) return linkage:resolve(name) end)
+  local function resolve(name)
+    return linkage:resolve(name)
+  end
+  local linked, refusal = require("kiln.c.tcc").build(request, resolve, variant.log)
   if not linked then return nil, refusal end
   variant.log("TinyCC compiled it in %.2f ms", (system.now() - started) * 1e3)
   return codes.from_tinycc(linked)

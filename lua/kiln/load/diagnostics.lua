@@ -1,4 +1,5 @@
 -- Compile errors in one form, whichever compiler found them: file, line, message, source text and a caret.
+local file = require "kiln.core.file"
 local path = require "kiln.util.path"
 local snapshots = require "kiln.load.snapshot"
 
@@ -92,7 +93,10 @@ function M.format(items, snapshot)
     end
     if in_error then lines[#lines + 1] = render(item, snapshot) end
   end
-  return table.concat(lines, "\n")
+  local text = table.concat(lines, "\n")
+  local lacks_header = text:find("include file '.-' not found") or text:find("%.h: No such file")
+  if not lacks_header or file.stat("/usr/include/stdio.h") then return text end
+  return text .. "\nThe C library's headers are not installed; on Debian or Ubuntu, install libc6-dev."
 end
 
 return M

@@ -28,11 +28,12 @@ end
 ---@return string
 function M.hint(name, candidates)
   if type(name) ~= "string" or #name > 100 then return "" end
-  local nearest, least = nil, #name // 2 + 1
+  local nearest, least = nil, #name // 3 + 1.5
   for key, value in pairs(candidates) do
     local candidate = type(key) == "string" and key or value
     if math.abs(#candidate - #name) <= least then
-      local edits = distance(name:lower(), candidate:lower())
+      -- Case only breaks ties.
+      local edits = distance(name:lower(), candidate:lower()) + distance(name, candidate) / 256
       if edits < least or edits == least and (not nearest or candidate < nearest) then
         nearest, least = candidate, edits
       end

@@ -1,0 +1,124 @@
+local kiln = require "kiln"
+local support = require "support"
+local raises = support.raises
+
+local function cc(...)
+  local result = support.run({ "cc", "-fPIC", ... })
+  assert(result.status == 0, result.output)
+end
+
+require("support.tiers")("linking", function(load, compiler)
+  it("joins several sources, and keeps modules apart", function()
+    local folder = support.folder({
+      ["a.c"] = "static int own(void) { return 1; } int shared(void); int count; int a(void) { return own() + shared(); }",
+      ["b.c"] = "static int own(void) { return 10; } extern int count; int shared(void) { return own() + ++count; }",
+    })
+    local first, second = load { sources = folder .. "/*.c" }, load { sources = folder .. "/*.c" }
+    local third = load "int shared(void) { return -1; } int a(void) { return shared(); }"
+    assert.same({ 12, 13, 12, -1 }, { first.a(), first.a(), second.a(), third.a() })
+  end)
+
+  it("resolves a name in the module, then its imports, then libraries", function()
+    local base = kiln.op { c = "int total; long random(void) { return 7; } int deep(void) { return ++total; } int two(void) { return 2; }" }
+    local middle = kiln.op { imports = base, c = "int two(void) { return 22; }" }
+    local m = load { imports = middle, c = [[
+      long random(void); int deep(void), two(void), atoi(const char *); extern int total;
+      long f(void) { deep(); return random() * 1000 + two() * 10 + total + atoi("0"); }
+    ]] }
+    assert.equal(7221, m.f())
+    assert.equal(1, base:load().total)
+    assert.equal(middle:load(), kiln.info(m).imports[1])
+  end)
+
+  it("keeps an import alive, and follows its switch", function()
+    local m = load { c = "int tier(void); int f(void) { return tier(); }",
+      imports = kiln.op { c = "int tier(void) {\n#ifdef __TINYC__\nreturn 1;\n#else\nreturn 2;\n#endif\n} // " .. compiler } }
+    collectgarbage()
+    assert.is_true(m.f() >= 1)
+    assert(kiln.optimize(kiln.info(m).imports[1]))
+    assert.equal(2, m.f())
+  end)
+
+  it("names an undefined symbol", function()
+    raises(function() load "int absent(void); int f(void) { return absent(); }" end, "undefined symbol 'absent'")
+    raises(function() load { c = "int f;", libraries = "nonesuch" } end, "cannot find the library 'nonesuch'")
+    raises(function() load { headers = "nonesuch.h" } end, "cannot find the header 'nonesuch.h'")
+  end)
+end)
+
+describe("objects and libraries", function()
+  local folder = support.folder({
+    ["twice.c"] = "int base = 2; int twice(int x) { return base * x; }",
+    ["twice.h"] = "#define VERSION 3\nextern int base;\nint twice(int x);\nstatic inline int four(int x) { return twice(twice(x)); }",
+  })
+  cc("-c", folder .. "/twice.c", "-o", folder .. "/twice.o")
+  cc("-shared", folder .. "/twice.o", "-o", folder .. "/libtwice.so")
+  support.run({ "ar", "rc", folder .. "/libstatic.a", folder .. "/twice.o" })
+
+  for title, fields in pairs({
+    ["an object"] = { objects = "twice.o" },
+    ["an archive"] = { libraries = "static", library_dirs = "." },
+    ["a shared library"] = { objects = "libtwice.so" },
+    ["pasted -L and -l"] = { ldflags = "-L. -ltwice -Wl,-rpath,/nowhere" },
+  }) do
+    it("binds a header over " .. title, function()
+      local m = kiln.op({ root = folder, headers = "twice.h" }):extend(fields):load()
+      assert.same({ 10, 20, 3, 2 }, { m.twice(5), m.four(5), m.VERSION, m.base })
+    end)
+  end
+
+  it("builds again when an object changes", function()
+    local builder = kiln.op { root = folder, headers = "twice.h", objects = "changing.o" }
+    for factor = 3, 4 do
+      cc("-c", support.write(folder .. "/changing.c", ("int twice(int x) { return %d * x; }"):format(factor)), "-o", folder .. "/changing.o")
+      assert.equal(factor, builder:load().twice(1))
+    end
+  end)
+end)
+
+describe("C++", function()
+  local m = kiln.load { cflags = "-O1 -std=c++14 -g -Wno-reorder -Werror", root = support.folder({
+    ["api.h"] = [[
+      #ifdef __cplusplus
+      extern "C" {
+      #endif
+      typedef struct range { int low, high; } range;
+      enum order { UP, DOWN };
+      #define SCALE 1.5
+      int from_header(range r, enum order o);
+      int in_c(int x);
+      void declared_only(void);
+      #ifdef __cplusplus
+      }
+      #endif
+    ]],
+    ["code.cpp"] = [[
+      #include <stdexcept>
+      #include <kiln/op.h>
+      #include "api.h"
+      static_assert(__cplusplus == 201402L, R"(a "raw" } string)");
+      template <typename T> struct box { T value; T get() const { return value + 1'000; } };
+      namespace inner { int mangled(int x) { return x; } extern "C" int nested(int x) { return mangled(x); } }
+      int from_header(range r, order o) { return o == UP ? r.low : r.high; }
+      extern "C" float sum(const float *x KILN_LEN(n), int n) noexcept { return box<float>{x[n - 1]}.get(); }
+      extern "C" int thrower(int x) { if (x) throw std::range_error("too far"); throw 1; }
+      extern "C" void in_worker(void) { kiln_parallel_for(9, 1, [](int64_t, int64_t, void *) { thrower(1); }, nullptr); }
+      extern "C" int by_reference(int &x) { return x; }
+    ]],
+    ["plain.c"] = '#include "api.h"\nint thrower(int); int in_c(int x) { return thrower(x) + 1; }',
+  }), sources = { "code.cpp", "plain.c" } }
+
+  it('binds the extern "C" functions', function()
+    assert.same({ 9, 4, 1002, 1.5 }, { m.from_header({ 3, 9 }, m.DOWN), m.nested(4), m.sum({ 1, 2 }, 2), m.SCALE })
+    raises(function() m.sum({ 1 }, 2) end, "'n' is 2")
+    raises(function() m.by_reference(1) end, "cannot be called")
+    raises(function() return m.mangled end, 'not extern "C"')
+  end)
+
+  it("turns an exception into an error, wherever it crosses", function()
+    raises(function() m.thrower(1) end, "thrower: C++ exception: too far")
+    raises(function() m.thrower(0) end, "unknown type")
+    raises(function() m.in_c(1) end, "too far")
+    raises(m.in_worker, "too far")
+  end)
+end)

@@ -1,0 +1,71 @@
+local kiln = require "kiln"
+local support = require "support"
+
+local TIER = "int tier(void) {\n#ifdef __TINYC__\nreturn 1;\n#else\nreturn 2;\n#endif\n}\n"
+
+describe("the second tier", function()
+  it("takes over held functions by itself", function()
+    local tier, deadline = kiln.load({ c = TIER }).tier, kiln.now() + 120
+    assert.equal(1, tier())
+    collectgarbage()
+    while tier() == 1 and kiln.now() < deadline do support.run({ "sleep", "0.02" }) end
+    assert.equal(2, tier())
+  end)
+
+  it("is reported by kiln.info, and leaves old addresses valid", function()
+    local m = kiln.load { name = "example", c = TIER .. "const int *table(void) { static const int t[] = {5}; return t; }" }
+    local pointer = m.table()
+    assert.same({ name = "example", tier = "tcc", origin = "compiled", functions = { "table", "tier" }, imports = {} }, kiln.info(m))
+    assert.is_true(kiln.optimize(m))
+    collectgarbage()
+    assert.same({ "cc", 2, 5 }, { kiln.info(m).tier, m.tier(), pointer[0] })
+  end)
+
+  for title, state in pairs({
+    ["a global"] = "int n; int count(void) { return ++n; }",
+    ["a static local"] = "int count(void) { static int n; return ++n; }",
+    ["a writable pointer to const"] = 'static const char *n = "\\1\\2\\3"; int count(void) { return *n++; }',
+  }) do
+    it("waits for a reset when there is " .. title, function()
+      local m = kiln.load { c = TIER .. state }
+      assert.equal(1, m.count())
+      assert.same({ nil, "it has writable state (n)" }, { kiln.optimize(m) })
+      assert.same({ 1, 2, "it has writable state (n)" }, { m.tier(), m.count(), kiln.info(m).pinned })
+      assert.is_true(kiln.optimize(m, { reset = true }))
+      assert.same({ 2, 1 }, { m.tier(), m.count() })
+    end)
+  end
+
+  it("stays away when the compilers disagree on a layout", function()
+    local m = kiln.load { c = "struct s {\n#ifndef __TINYC__\nint extra;\n#endif\nint x; }; int get(struct s *p) { return p->x; }" }
+    local value = kiln.new(m, "struct s", { x = 3 })
+    assert.matches("disagree on the signature or layout of 'get'", select(2, kiln.optimize(m)))
+    assert.equal(3, m.get(value))
+    assert(kiln.optimize(m, { reset = true }))
+    support.raises(function() m.get(value) end, "another layout")
+  end)
+
+  it("says why it failed, and the first tier goes on", function()
+    local m = kiln.load { c = TIER .. "#ifndef __TINYC__\n#error not here\n#endif" }
+    assert.matches("not here", select(2, kiln.optimize(m)))
+    assert.equal(1, m.tier())
+  end)
+
+  it("builds the bytes that were loaded, whatever happens to the files", function()
+    local folder = support.folder({ ["a.c"] = '#include "v.h"\nint f(void) { return V; }', ["v.h"] = "#define V 1" })
+    local m = kiln.load { sources = folder .. "/a.c" }
+    support.write(folder .. "/v.h", "#define V 2")
+    os.remove(folder .. "/a.c")
+    assert(kiln.optimize(m))
+    assert.equal(1, m.f())
+  end)
+
+  it("is not needed: an empty PATH leaves TinyCC", function()
+    local output = support.eval([[
+      local m = kiln.load { c = "#include <math.h>\ndouble f(double x) { return sqrt(x); }" }
+      print(m.f(9), kiln.optimize(m))
+      print(pcall(kiln.load, { c = "__int128 x;" }))
+    ]], { PATH = "", CC = false, KILN_CC = false })
+    assert.matches("^3.0\tnil\tthere is no system compiler.*\nfalse.*Only TinyCC was tried", output)
+  end)
+end)

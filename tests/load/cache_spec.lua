@@ -1,0 +1,184 @@
+local kiln = require "kiln"
+local support = require "support"
+
+-- A project with a compiler that logs each link, and waits while a file named `hold` exists.
+local function project(files)
+  files = files or {}
+  files["a.c"] = files["a.c"] or '#include "one.h"\nint f(void) { return V; }'
+  files["one.h"], files["two.h"] = '#include "two.h"', "#define V 1"
+  files.cc = [[#!/bin/sh
+    here=$(dirname "$0")
+    case "$*" in *-shared*) echo link >>"$here/log"; while [ -e "$here/hold" ]; do sleep 0.02; done ;; esac
+    exec cc "$@"]]
+  files["run.lua"] = [[
+    local kiln = require "kiln"
+    local m = kiln.load { sources = "a.c", compiler = arg[1], verbose = arg[2] == "verbose" }
+    print(m.f(), kiln.info(m).tier, kiln.info(m).origin)]]
+  local folder = support.folder(files)
+  support.run({ "chmod", "+x", folder .. "/cc" })
+  local self = { folder = folder, environment = { KILN_CC = folder .. "/cc", KILN_CACHE_DIR = folder .. "/cache", TMPDIR = folder } }
+  function self.start(...) return support.start({ support.kiln, folder .. "/run.lua", ... }, self.environment) end
+  function self.run(...) return self.start(...)().output end
+  function self.links() return support.exists(folder .. "/log") and #support.read(folder .. "/log") // #"link\n" or 0 end
+  function self.find(pattern)
+    local paths = {}
+    for path in support.run({ "find", folder, "-name", pattern }).output:gmatch("[^\n]+") do paths[#paths + 1] = path end
+    return paths
+  end
+  return self
+end
+
+local function await(condition)
+  local deadline = kiln.now() + 120
+  while not condition() do
+    assert(kiln.now() < deadline, "timed out")
+    support.run({ "sleep", "0.02" })
+  end
+end
+
+describe("the cache", function()
+  it("is filled by a build that outlives the script, which the next run starts on", function()
+    local p = project({ hold = "" })
+    assert.equal("1\ttcc\tcompiled\n", p.run("auto")) -- it returns, so the build holds none of its descriptors
+    await(function() return p.links() > 0 end)
+    os.remove(p.folder .. "/hold")
+    await(function() return p.find("*.entry")[1] and not p.find("kiln-build-*")[1] and not p.find("*.lock")[1] end)
+    local links = p.links()
+    assert.matches("cache hit.*1\tcc\tcache\n$", p.run("auto", "verbose"))
+    assert.equal(links, p.links())
+  end)
+
+  it("sees a header two includes deep change, with the same size and time", function()
+    for _, compiler in ipairs({ "tcc", "cc" }) do
+      local p = project()
+      assert.matches("^1", p.run(compiler))
+      support.run({ "cp", "-p", p.folder .. "/two.h", p.folder .. "/stamp" })
+      support.write(p.folder .. "/two.h", "#define V 2")
+      support.run({ "touch", "-r", p.folder .. "/stamp", p.folder .. "/two.h" })
+      assert.matches("^2", p.run(compiler))
+    end
+  end)
+
+  it("sees a system header change, and says so", function()
+    local p = project({ ["a.c"] = "#include <system.h>\nint f(void) { return S; }", ["system/system.h"] = "#define S 1" })
+    p.environment.C_INCLUDE_PATH = p.folder .. "/system"
+    assert.matches("cache miss: no entry.*1\tcc\tcompiled", p.run("cc", "verbose"))
+    assert.equal("1\tcc\tcache\n", p.run("cc"))
+    support.write(p.folder .. "/system/system.h", "#define S 2")
+    assert.matches("cache miss: %S*system.h has changed.*2\tcc\tcompiled", p.run("cc", "verbose"))
+  end)
+
+  it("keeps compilers and processors apart", function()
+    local p = project()
+    p.run("cc")
+    support.write(p.folder .. "/cc", support.read(p.folder .. "/cc") .. "\n# a newer version")
+    assert.equal("1\tcc\tcompiled\n", p.run("cc"))
+    p.environment.GLIBC_TUNABLES = "glibc.cpu.hwcaps=-SSSE3" -- this processor, as if it had less
+    assert.equal("1\tcc\tcompiled\n", p.run("cc"))
+    assert.equal(3, #p.find("*.entry"))
+  end)
+
+  it("rebuilds an entry that is cut short or altered", function()
+    local p = project()
+    p.run("cc")
+    local entry = p.find("*.entry")[1]
+    local bytes = support.read(entry)
+    for _, damaged in ipairs({ "", bytes:sub(1, #bytes // 2), bytes:sub(1, 999) .. string.char(bytes:byte(1000) ~ 1) .. bytes:sub(1001) }) do
+      support.write(entry, damaged)
+      assert.matches("the entry is damaged.*1\tcc\tcompiled", p.run("cc", "verbose"))
+    end
+  end)
+
+  it("is private, and not trusted when others can write to it", function()
+    local p = project()
+    p.run("cc")
+    assert.equal("700\n600\n", support.run({ "stat", "-c", "%a", p.folder .. "/cache", p.find("*.entry")[1] }).output)
+    support.run({ "chmod", "777", p.folder .. "/cache" })
+    assert.matches("not trusted.*1\tcc\tcompiled", p.run("cc", "verbose"))
+  end)
+
+  it("costs only speed when its folder cannot be made or written", function()
+    local p = project()
+    for _, folder in ipairs({ p.folder .. "/a.c/cache", "/proc/self/cache", "/proc/self/fd" }) do
+      p.environment.KILN_CACHE_DIR = folder
+      assert.equal("1\tcc\tcompiled\n", p.run("cc"))
+    end
+  end)
+
+  it("costs only speed when its disk is full", function()
+    local p = project({ ["cache/x"] = "" })
+    local script = 'mount -t tmpfs -o size=4k,mode=700 none "$KILN_CACHE_DIR" || exit 77; "$@" && ls -A "$KILN_CACHE_DIR"'
+    if support.run({ "unshare", "-rm", "true" }).status ~= 0 then return pending("no mount namespace to make a small disk in") end
+    local result = support.run({ "unshare", "-rm", "sh", "-c", script, "sh", support.kiln, p.folder .. "/run.lua", "cc", "verbose" }, p.environment)
+    assert.matches("not cached: .*No space.*1\tcc\tcompiled\n$", result.output)
+  end)
+
+  it("drops the least recently used entries, without breaking a running process", function()
+    local p = project()
+    p.environment.KILN_CACHE_MB = "0.25"
+    local output = support.eval([[
+      local function load(n)
+        local code = "const char pad[90000] = {1}; int f(void) { return " .. n .. "; }"
+        return kiln.load { c = code, compiler = "cc" }
+      end
+      load(1)
+      local two = load(2)
+      os.execute("sleep 0.02")
+      load(1)
+      load(3)
+      print(two.f(), kiln.info(load(1)).origin, kiln.info(load(2)).origin)
+    ]], p.environment)
+    assert.equal("2\tcache\tcompiled\n", output)
+  end)
+
+  it("forgets a builder on clear()", function()
+    local builder, other = kiln.op { name = "a", c = "int x;", compiler = "cc" }, kiln.op { name = "b", c = "int y;", compiler = "cc" }
+    builder:load()
+    other:load()
+    builder:clear()
+    assert.equal("compiled", kiln.info(builder:load()).origin)
+    assert.equal("cache", kiln.info(other:extend({}):load()).origin)
+  end)
+end)
+
+describe("processes that share a cache", function()
+  it("go on after the builder is killed, while its compiler still runs", function()
+    local p = project({ hold = "" })
+    local script = '"$@" & echo $! >"$TMPDIR/pid"; wait'
+    local killed = support.start({ "sh", "-c", script, "sh", support.kiln, p.folder .. "/run.lua", "cc" }, p.environment)
+    await(function() return p.links() == 1 end)
+    support.run({ "sh", "-c", 'kill -9 "$(cat "$0")"', p.folder .. "/pid" })
+    killed()
+    local second = p.start("cc")
+    await(function() return p.links() == 2 end)
+    support.run({ "sleep", "1.1" })
+    os.remove(p.folder .. "/hold")
+    assert.matches("waiting for .*/cc\n1\tcc\tcompiled\n$", second().output)
+  end)
+
+  it("all show a syntax error", function()
+    local p, runs = project({ ["a.c"] = "\nint f(void) { return 1 +; }" }), {}
+    for index = 1, 8 do runs[index] = p.start("cc") end
+    for _, finish in ipairs(runs) do assert.matches("a.c:2:%d+: error: expected expression", finish().output) end
+  end)
+
+  it("compile once for sixteen MPI ranks", function()
+    if support.run({ "mpirun", "--version" }).status ~= 0 then return pending("mpirun is not installed") end
+    local p = project()
+    local result = support.run({ "mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "oob_tcp_if_include", "lo", "-n", "16",
+      support.kiln, p.folder .. "/run.lua", "cc" }, p.environment)
+    assert.same({ 0, 1, 15, 1 }, { result.status, select(2, result.output:gsub("1\tcc\tcompiled", "")),
+      select(2, result.output:gsub("1\tcc\tcache", "")), p.links() }, result.output)
+  end)
+end)
+
+describe("a machine with no C library headers", function()
+  it("compiles freestanding C, and says what to install for the rest", function()
+    if support.run({ "unshare", "-rm", "true" }).status ~= 0 then return pending("no mount namespace to hide the headers in") end
+    local result = support.run({ "unshare", "-rm", "sh", "-c", 'mount -t tmpfs none /usr/include && exec "$@"', "sh", support.kiln, "-e", [[
+      print(kiln.load({ c = "#include <kiln/op.h>\n#include <limits.h>\nint64_t f(void) { return INT64_MAX - INT_MAX; }" }).f())
+      print(pcall(kiln.load, { c = "#include <stdio.h>" }))
+    ]] })
+    assert.matches("^9223372034707292160\nfalse.*install libc6%-dev", result.output)
+  end)
+end)
