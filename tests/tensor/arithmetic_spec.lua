@@ -1,6 +1,6 @@
 local kiln = require "kiln"
-local support = require "tests.support"
-local reference = require "tests.tensor.reference"
+local support = require "support"
+local reference = require "tensor.reference"
 
 local build, at = reference.build, reference.at
 
@@ -81,7 +81,7 @@ reference.each_device("arithmetic", function(device, it)
         local swapped = choice <= 3 and name ~= "negate" and math.random(2) == 1
         local result = swapped and operator(b, a) or operator(a, b)
         assert.same(build(result.shape, function(index)
-          local x, y = at(a_values, a_shape, index), at(b_values, b_shape, index)
+          local x, y = at(a_values, a_shape, index), name ~= "negate" and at(b_values, b_shape, index)
           return reference.element(swapped and operator(y, x) or operator(x, y), result.dtype)
         end), result:totable(), name .. " " .. result.dtype)
         assert.equal(name == "negate" and #a_shape or math.max(#a_shape, #b_shape), result.ndim)

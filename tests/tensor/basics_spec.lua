@@ -1,6 +1,6 @@
 local kiln = require "kiln"
-local support = require "tests.support"
-local reference = require "tests.tensor.reference"
+local support = require "support"
+local reference = require "tensor.reference"
 
 local raises = support.raises
 

@@ -1,6 +1,6 @@
 local kiln = require "kiln"
-local support = require "tests.support"
-local reference = require "tests.tensor.reference"
+local support = require "support"
+local reference = require "tensor.reference"
 
 local raises = support.raises
 
@@ -88,6 +88,7 @@ describe("backward", function()
     local with_graph = collectgarbage("count")
     y:backward()
     collectgarbage()
+    collectgarbage() -- what has a finalizer goes in the second
     assert.equal(100001, x.grad:item())
     assert.is_true(collectgarbage("count") - before < (with_graph - before) / 50)
     raises(function() y:backward() end, "freed by an earlier backward")

@@ -1,5 +1,5 @@
 local kiln = require "kiln"
-local support = require "tests.support"
+local support = require "support"
 
 -- Small tensors share a block, and larger ones have their own.
 for _, length in ipairs({ 4, 1000, 100000 }) do

@@ -1,5 +1,5 @@
 local kiln = require "kiln"
-local reference = require "tests.tensor.reference"
+local reference = require "tensor.reference"
 
 local build, at = reference.build, reference.at
 

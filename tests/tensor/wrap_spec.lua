@@ -1,6 +1,6 @@
 local kiln = require "kiln"
-local support = require "tests.support"
-local reference = require "tests.tensor.reference"
+local support = require "support"
+local reference = require "tensor.reference"
 
 describe("kiln.checker", function()
   it("binds named extents across arguments, and makes tensors contiguous", function()
