@@ -5,7 +5,7 @@
 
 #include "tensor/loop.h"
 
-enum { COLUMNS = 256, LEAF = 1024, LEAF_ROWS = 8, PARTS = 32 };
+enum { COLUMNS = 1024, LANES = 256, LEAF_ROWS = 16, PARTS = 32 };
 
 typedef struct reduction {
   loop_kernel *combine;
@@ -16,27 +16,37 @@ typedef struct reduction {
   int64_t parts, blocks; /* a task is one block of columns, of one part of the length, at one outer index */
 } reduction;
 
-/* Adjacent rows fold in half until one is left, which keeps the vectors full however narrow they are. */
-static void fold_rows(const reduction *job, const char *in, int64_t rows, int64_t width, void *result) {
-  dtype_element values[LEAF];
+/* Combines `count` input elements into `result`. */
+static void take_in(const reduction *job, const char *in, int64_t count, void *result, void *staging) {
+  if (job->in_dtype != job->compute) dtype_convert(staging, job->compute, in, job->in_dtype, count);
+  job->combine(result, result, job->in_dtype == job->compute ? in : staging, count);
+}
+
+/* Narrow, adjacent rows are taken a group at a time, which keeps the vectors full. The group then folds in
+ * half until one row is left. */
+__attribute__((noinline)) static void reduce_narrow_leaf(const reduction *job, const char *in, int64_t rows,
+                                                         int64_t width, void *result) {
+  dtype_element values[LANES], staging[LANES];
+  int64_t group = rows < LANES / width ? rows : LANES / width;
   int64_t row_size = width * (int64_t)dtype_table[job->compute].size;
-  dtype_convert(values, job->compute, in, job->in_dtype, rows * width);
-  for (; rows > 1; rows -= rows / 2)
-    job->combine(values, values, (char *)values + (rows - rows / 2) * row_size, rows / 2 * width);
+  dtype_convert(values, job->compute, in, job->in_dtype, group * width);
+  for (int64_t row = group; row < rows; row += group) {
+    int64_t count = (rows - row < group ? rows - row : group) * width;
+    take_in(job, in + row * width * dtype_table[job->in_dtype].size, count, values, staging);
+  }
+  for (; group > 1; group -= group / 2)
+    job->combine(values, values, (char *)values + (group - group / 2) * row_size, group / 2 * width);
   memcpy(result, values, row_size);
 }
 
 static void reduce_rows(const reduction *job, const char *in, int64_t rows, int64_t width, void *result) {
-  dtype_element other[COLUMNS];
+  dtype_element other[width * dtype_table[job->compute].size / sizeof(dtype_element) + 1];
   int64_t row_stride = job->axes.inner * (int64_t)dtype_table[job->in_dtype].size;
-  if (width == job->axes.inner && rows * width <= LEAF) {
-    fold_rows(job, in, rows, width, result);
+  if (job->axes.inner <= LANES / 2 && rows > LEAF_ROWS && rows * width <= LEAF_ROWS * LANES) {
+    reduce_narrow_leaf(job, in, rows, width, result);
   } else if (rows <= LEAF_ROWS) {
     dtype_convert(result, job->compute, in, job->in_dtype, width);
-    for (int64_t row = 1; row < rows; row++) {
-      dtype_convert(other, job->compute, in + row * row_stride, job->in_dtype, width);
-      job->combine(result, result, other, width);
-    }
+    for (int64_t row = 1; row < rows; row++) take_in(job, in + row * row_stride, width, result, other);
   } else {
     reduce_rows(job, in, rows / 2, width, result);
     reduce_rows(job, in + rows / 2 * row_stride, rows - rows / 2, width, other);

@@ -118,9 +118,9 @@ reference.each_device("arithmetic", function(device, it)
     local reducers = { sum = operators["+"], min = math.min, max = math.max }
     for round = 1, 60 do
       local shape, dtype = reference.random_shape(1), reference.pick(real_dtypes)
-      if round <= 4 then shape = ({ { 1100 }, { 3, 300 }, { 70, 2, 19 }, { 20, 270 } })[round] end
+      if round <= 4 then shape = ({ { 4500 }, { 2, 1100 }, { 70, 2, 19 }, { 35, 150 } })[round] end
       local values, t = random_operand(shape, dtype, device)
-      local axis = math.random(#shape)
+      local axis = round <= 4 and 1 or math.random(#shape)
       local rest = table.move(shape, 1, #shape, 1, {})
       table.remove(rest, axis)
       for name, reducer in pairs(reducers) do
