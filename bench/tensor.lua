@@ -48,7 +48,8 @@ local command = { bench.python, "-c", peer, kiln.num_threads() }
 for _, case in ipairs(cases) do table.move({ case[2], case[4], case[5] }, 1, 3, #command + 1, command) end
 local peer_times = bench.run(command):gmatch("%S+")
 
-local names = { small = kiln.randn(16), a = kiln.randn({ 4096, 4096 }), b = kiln.randn({ 4096, 4096 }), row = kiln.randn(4096) }
+local square = { 4096, 4096 }
+local names = { small = kiln.randn(16), a = kiln.randn(square), b = kiln.randn(square), row = kiln.randn(4096) }
 for _, case in ipairs(cases) do
   local subject = assert(load(("for _ = 1, %d do local _ = %s end"):format(case[2], case[3]), case[1], "t", names))
   local ours = bench.best(5, subject) / case[2]

@@ -116,44 +116,61 @@ static void copy_row(const tensor_loop *loop, char *const *data, int64_t length,
   }
 }
 
-/* A transposing copy would use one element of each cache line that it reads. Splitting the long innermost
- * axis into strips, outermost, keeps a strip's lines in the cache until the next rows have used them. */
-enum { STRIP = 64 };
+/* A transposing copy would use one element of each cache line that it reads, so it goes a square tile at a
+ * time through a buffer: in by the source's rows, and out by the target's. */
+enum { TILE_BYTES = 16 << 10, LEAST_TILED_EXTENT = 16 };
 
-static bool copy_in_strips(tensor_threads threads, const tensor_loop *loop) {
-  if (loop->ndim < 2 || loop->ndim == TENSOR_MAX_DIMS || loop->shape[0] < 4 * STRIP) return false;
-  if (loop->strides[1][0] < 16 || loop->strides[1][1] != 1) return false;
-  int64_t strips = loop->shape[0] / STRIP;
-  tensor parts[2] = {*loop->operands[0], *loop->operands[1]};
-  tensor_loop part = *loop;
-  part.shape[0] = STRIP;
-  part.shape[part.ndim] = strips;
-  for (int i = 0; i < 2; i++) {
-    part.operands[i] = &parts[i];
-    part.strides[i][part.ndim] = STRIP * part.strides[i][0];
-  }
-  part.ndim++;
-  int64_t rows = parts[0].numel / loop->shape[0];
-  parts[0].numel = rows * strips * STRIP;
-  loop_run(threads, &part, copy_row, NULL);
+typedef struct tiling {
+  const tensor_loop *loop;
+  int across; /* the axis along which the source is adjacent; the target is along axis 0 */
+  int64_t side, size;
+} tiling;
 
-  part.ndim--;
-  part.shape[0] = loop->shape[0] - strips * STRIP;
-  parts[0].numel = rows * part.shape[0];
-  if (part.shape[0] == 0) return true;
-  for (int i = 0; i < 2; i++) {
-    int64_t skipped = strips * part.strides[i][part.ndim] * (int64_t)dtype_table[parts[i].dtype].size;
-    parts[i].view.data = (char *)parts[i].view.data + skipped;
+static int64_t tile_count(const tiling *job, int axis) {
+  int64_t extent = job->loop->shape[axis];
+  return axis == 0 || axis == job->across ? (extent + job->side - 1) / job->side : extent;
+}
+
+static void copy_tile(const tiling *job, int64_t tile) {
+  const tensor_loop *loop = job->loop;
+  dtype_element staging[TILE_BYTES / sizeof(dtype_element)];
+  char *to = loop->operands[0]->view.data, *rows = (char *)staging;
+  const char *from = loop->operands[1]->view.data;
+  int64_t extents[TENSOR_MAX_DIMS] = {0}, side = job->side, size = job->size;
+  for (int axis = 0; axis < loop->ndim; axis++) {
+    int64_t start = tile % tile_count(job, axis) * (axis == 0 || axis == job->across ? side : 1);
+    tile /= tile_count(job, axis);
+    extents[axis] = loop->shape[axis] - start < side ? loop->shape[axis] - start : side;
+    to += start * loop->strides[0][axis] * size;
+    from += start * loop->strides[1][axis] * size;
   }
-  loop_run(threads, &part, copy_row, NULL);
+  for (int64_t i = 0; i < extents[0]; i++)
+    memcpy(rows + i * side * size, from + i * loop->strides[1][0] * size, extents[job->across] * size);
+  for (int64_t i = 0; i < extents[job->across]; i++)
+    loop_move(to + i * loop->strides[0][job->across] * size, 1, rows + i * size, side, extents[0], size);
+}
+
+static void copy_tiles(int64_t begin, int64_t end, void *job) {
+  for (int64_t tile = begin; tile < end; tile++) copy_tile(job, tile);
+}
+
+static bool copy_by_tiles(tensor_threads threads, const tensor_loop *loop) {
+  dtype_id dtype = loop->operands[0]->dtype;
+  int64_t size = (int64_t)dtype_table[dtype].size, tiles = 1;
+  tiling job = {loop, 1, size <= 4 ? 64 : 32, size};
+  if (dtype != loop->operands[1]->dtype || loop->strides[0][0] != 1 || loop->strides[1][0] <= 1) return false;
+  while (job.across < loop->ndim && loop->strides[1][job.across] != 1) job.across++;
+  if (job.across == loop->ndim) return false;
+  if (loop->shape[0] < LEAST_TILED_EXTENT || loop->shape[job.across] < LEAST_TILED_EXTENT) return false;
+  for (int axis = 0; axis < loop->ndim; axis++) tiles *= tile_count(&job, axis);
+  loop_share(threads, tiles, LOOP_GRAIN / (job.side * job.side), copy_tiles, &job);
   return true;
 }
 
 void tensor_copy(tensor_threads threads, const tensor *to, const tensor *from) {
-  if (to->numel == 0) return;
   tensor_loop loop;
   loop_plan(&loop, 2, (const tensor *[]){to, from});
-  if (!copy_in_strips(threads, &loop)) loop_run(threads, &loop, copy_row, NULL);
+  if (to->numel && !copy_by_tiles(threads, &loop)) loop_run(threads, &loop, copy_row, NULL);
 }
 
 static void apply_row(const tensor_loop *loop, char *const *data, int64_t length, void *user) {

@@ -39,6 +39,11 @@ __attribute__((noinline)) static void reduce_narrow_leaf(const reduction *job, c
   memcpy(result, values, row_size);
 }
 
+/* The processor does not foresee the jump from a block of one row to the same block of the next. */
+static void prefetch(const char *data, int64_t bytes) {
+  for (int64_t offset = 0; offset < bytes; offset += 64) __builtin_prefetch(data + offset);
+}
+
 static void reduce_rows(const reduction *job, const char *in, int64_t rows, int64_t width, void *result) {
   dtype_element other[width * dtype_table[job->compute].size / sizeof(dtype_element) + 1];
   int64_t row_stride = job->axes.inner * (int64_t)dtype_table[job->in_dtype].size;
@@ -46,7 +51,11 @@ static void reduce_rows(const reduction *job, const char *in, int64_t rows, int6
     reduce_narrow_leaf(job, in, rows, width, result);
   } else if (rows <= LEAF_ROWS) {
     dtype_convert(result, job->compute, in, job->in_dtype, width);
-    for (int64_t row = 1; row < rows; row++) take_in(job, in + row * row_stride, width, result, other);
+    for (int64_t row = 1; row < rows; row++) {
+      if (width < job->axes.inner && row + 1 < rows)
+        prefetch(in + (row + 1) * row_stride, width * (int64_t)dtype_table[job->in_dtype].size);
+      take_in(job, in + row * row_stride, width, result, other);
+    }
   } else {
     reduce_rows(job, in, rows / 2, width, result);
     reduce_rows(job, in + rows / 2 * row_stride, rows - rows / 2, width, other);

@@ -61,7 +61,8 @@ describe("promotion", function()
 end)
 
 local function random_operand(shape, dtype, device)
-  local values = build(shape, function() return math.random(100) * (dtype:find("^u") and 1 or reference.pick({ 1, -1 })) end)
+  local signs = dtype:find("^u") and { 1 } or { 1, -1 }
+  local values = build(shape, function() return math.random(100) * reference.pick(signs) end)
   return values, reference.scattered(values, shape, dtype, device)
 end
 
@@ -96,7 +97,8 @@ reference.each_device("arithmetic", function(device, it)
 
   it("computes with complex numbers", function()
     for _, dtype in ipairs({ "complex64", "complex128" }) do
-      local a, b = kiln.tensor({ { 1, 2 }, { 11, -2 } }, dtype, device), kiln.tensor({ { 3, -4 }, { 2, 1 } }, dtype, device)
+      local a = kiln.tensor({ { 1, 2 }, { 11, -2 } }, dtype, device)
+      local b = kiln.tensor({ { 3, -4 }, { 2, 1 } }, dtype, device)
       assert.same({ { 4, -2 }, { 13, -1 } }, (a + b):totable())
       assert.same({ { 2, -6 }, { -9, 3 } }, (-(a - b)):totable())
       assert.same({ { 11, 2 }, { 24, 7 } }, (a * b):totable())
@@ -110,7 +112,8 @@ reference.each_device("arithmetic", function(device, it)
 
   it("adds and multiplies booleans as 'or' and 'and', and counts them", function()
     local a, b = kiln.tensor({ 1, 1, 0, 0 }, "bool", device), kiln.tensor({ 1, 0, 1, 0 }, "bool", device)
-    assert.same({ { true, true, true, false }, { true, false, false, false } }, { (a + b):totable(), (a * b):totable() })
+    assert.same({ true, true, true, false }, (a + b):totable())
+    assert.same({ true, false, false, false }, (a * b):totable())
     assert.same({ 2, false, true }, { a:sum():item(), a:min():item(), a:max():item() })
   end)
 

@@ -30,14 +30,17 @@ reference.each_device("built-in gradients", function(device, it)
     multiply = function(a, b) return a * b, a * a, b * 3 end,
     divide = function(a, b) return a / b, 2 / b, a / 4 end,
     sum = function(a) return a:sum(), a:sum(0), a:sum(-1) end,
-    views = function(a) return a:transpose():reshape(3, 2), a[1], a:slice(2, 0, 3, 2), a:transpose(0, 2):contiguous() end,
+    views = function(a) return a:transpose():reshape(3, 2), a[1], a:slice(2, 0, 3, 2), a:transpose(0, 2) end,
     copies = function(a, b) return a:clone(), a:to("cpu"), a:to("complex128"), b:to("float64") end,
+    contiguous = function(a) return a:transpose():contiguous() end,
   }
   for name, fn in pairs(functions) do
     it("match finite differences: " .. name, function()
       kiln.seed(4)
-      for _, dtypes in ipairs({ { "float64", "float64" }, { "complex128", "complex128" }, { "float64", "complex128" } }) do
-        assert(kiln.gradcheck(fn, { kiln.randn({ 2, 1, 3 }, dtypes[1], device), kiln.rand({ 2, 1 }, dtypes[2], device) + 1 }))
+      local real, complex = "float64", "complex128"
+      for _, dtypes in ipairs({ { real, real }, { complex, complex }, { real, complex } }) do
+        local a, b = kiln.randn({ 2, 1, 3 }, dtypes[1], device), kiln.rand({ 2, 1 }, dtypes[2], device) + 1
+        assert(kiln.gradcheck(fn, { a, b }))
       end
     end)
   end

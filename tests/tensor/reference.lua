@@ -64,7 +64,8 @@ function M.scattered(values, shape, dtype, device)
   local room = table.move(shape, 1, #shape, 1, {})
   room[stretched] = room[stretched] * step + 1
   room[first], room[second] = room[second], room[first]
-  return kiln.zeros(room, dtype, device):transpose(first - 1, second - 1):slice(stretched - 1, 1, nil, step):copy(values)
+  local swapped = kiln.zeros(room, dtype, device):transpose(first - 1, second - 1)
+  return swapped:slice(stretched - 1, 1, nil, step):copy(values)
 end
 
 -- Wraps an integer as the dtype does.

@@ -107,12 +107,12 @@ reference.each_device("views and copies", function(device, it)
     assert.same({ { 0, 3, 6 }, { 1, 4, 7 }, { 2, 5, 8 } }, square:copy(square:transpose()):totable())
   end)
 
-  it("transposes a matrix that is copied in strips", function()
-    for _, rows in ipairs({ 256, 301 }) do
-      local t = kiln.arange(rows * 17, "int32", device):reshape(rows, 17):transpose()
-      local expected = build({ 17, rows }, function(index) return (index[2] - 1) * 17 + index[1] - 1 end)
+  it("transposes tensors that are copied in tiles", function()
+    for _, dtype in ipairs({ "int16", "float64" }) do
+      local t = kiln.arange(70 * 2 * 67, dtype, device):reshape(70, 2, 67):transpose()
+      local expected = build({ 67, 2, 70 }, function(i) return (i[3] - 1) * 134 + (i[2] - 1) * 67 + i[1] - 1 end)
       assert.same(expected, t:contiguous():totable())
-      assert.same(expected, t:to("float64"):totable())
+      assert.same(expected, t:to("int32"):totable())
     end
   end)
 end)

@@ -62,7 +62,8 @@ end
 local function collect_gradients(call, returned)
   for position = 1, returned.n do
     if returned[position] ~= nil and position > call.argument_count then
-      error(("backward of %s: returned %d values for %d arguments"):format(call.name, returned.n, call.argument_count), 0)
+      error(("backward of %s: returned %d values for %d arguments")
+        :format(call.name, returned.n, call.argument_count), 0)
     elseif call.attributes[position] and core.is_tensor(returned[position]) then
       refuse(call, { position }, "expected nil, since the argument is not a tensor")
     end

@@ -86,10 +86,12 @@ function M.format(tensor)
   local count, parts = tensor:numel(), { "{}", tensor.dtype }
   if count > 0 then
     local texts, width = gather(tensor)
-    parts[1] = lay_out(texts, tensor.ndim, #PREFIX, tensor.ndim > 1 and width or count > 8 and width or 0)
+    parts[1] = lay_out(texts, tensor.ndim, #PREFIX, (tensor.ndim > 1 or count > 8) and width or 0)
   end
   if tensor.device ~= "cpu" then parts[#parts + 1] = tensor.device end
-  if count > MOST_ELEMENTS or count == 0 then parts[#parts + 1] = ("shape [%s]"):format(table.concat(tensor.shape, ", ")) end
+  if count > MOST_ELEMENTS or count == 0 then
+    parts[#parts + 1] = ("shape [%s]"):format(table.concat(tensor.shape, ", "))
+  end
   if core.tracked(tensor) then parts[#parts + 1] = "requires_grad" end
   return PREFIX .. table.concat(parts, ", ") .. ")"
 end
