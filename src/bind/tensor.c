@@ -38,12 +38,17 @@ bind_tensors *tensor_install(lua_State *L, bind_state *state) {
   static const luaL_Reg methods[] = {{"__gc", tensors_gc}, {NULL, NULL}};
   if (state->tensors) return state->tensors;
   luaL_checkstack(L, 8, NULL);
-  bind_tensors *tensors = bind_new_object(L, sizeof *tensors, 0, "kiln.tensors", methods);
+  bind_tensors *tensors = bind_new_object(L, sizeof *tensors, DTYPE_COUNT, "kiln.tensors", methods);
   tensors->heap = tensor_heap_new();
   if (!tensors->heap) bind_raise(L, "not enough memory");
   tensors->default_device = KILN_DEVICE_CPU;
   tensors->random =
       tensor_random_seed((uint64_t)clock_nanoseconds() ^ (uintptr_t)state ^ (uint64_t)process_id() << 40);
+  for (int dtype = 0; dtype < DTYPE_COUNT; dtype++) {
+    lua_pushstring(L, dtype_table[dtype].name);
+    tensors->dtype_names[dtype] = lua_topointer(L, -1);
+    lua_setiuservalue(L, -2, dtype + 1);
+  }
   luaL_ref(L, LUA_REGISTRYINDEX);
   lua_pushboolean(L, false);
   tensors->nursery_reference = luaL_ref(L, LUA_REGISTRYINDEX);

@@ -1,6 +1,4 @@
 /* kiln.checker and kiln.by_device. They are in C because they run on every call of every wrapped op. */
-#include <string.h>
-
 #include "bind/tensor_private.h"
 
 /* Its user values are the function's name, the first argument checked, and the named extents. */
@@ -23,6 +21,7 @@ static const char *push_joined(lua_State *L, int list, const char *last_separato
   lua_Integer count = (lua_Integer)lua_rawlen(L, list);
   bool has_extents = lua_getiuservalue(L, SELF, CHECKER_EXTENTS) == LUA_TTABLE;
   int extents = lua_gettop(L);
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
   lua_pushliteral(L, "");
   for (lua_Integer i = 1; i <= count; i++) {
     lua_rawgeti(L, list, i);
@@ -40,20 +39,13 @@ static const char *push_joined(lua_State *L, int list, const char *last_separato
   return lua_tostring(L, -1);
 }
 
-static bool names_dtype(lua_State *L, int index, const tensor *t) {
-  const char *name = lua_tostring(L, index);
-  return name && strcmp(name, dtype_table[t->dtype].name) == 0;
-}
-
-static void check_dtype(lua_State *L, const tensor *t) {
-  if (lua_istable(L, DTYPES)) {
-    for (lua_Integer i = 1; lua_rawgeti(L, DTYPES, i) != LUA_TNIL; i++) {
-      bool found = names_dtype(L, -1, t);
-      lua_pop(L, 1);
-      if (found) return;
-    }
-  } else if (names_dtype(L, DTYPES, t)) {
-    return;
+static void check_dtype(lua_State *L, const bind_tensors *tensors, const tensor *t) {
+  const void *name = tensors->dtype_names[t->dtype];
+  int type = lua_type(L, DTYPES);
+  if (type == LUA_TNIL || (type == LUA_TSTRING && lua_topointer(L, DTYPES) == name)) return;
+  for (int i = 1; type == LUA_TTABLE && lua_rawgeti(L, DTYPES, i) != LUA_TNIL; i++) {
+    if (lua_topointer(L, -1) == name) return;
+    if (i % 4 == 0) lua_settop(L, DTYPES);
   }
   refuse(L, lua_pushfstring(L, "expected dtype %s, got %s", push_joined(L, DTYPES, " or "),
                             dtype_table[t->dtype].name));
@@ -89,6 +81,7 @@ static void check_shape(lua_State *L, const tensor *t) {
   if (!lua_istable(L, SHAPE))
     refuse(L, lua_pushfstring(L, "the shape to check must be a list, got %s",
                               tensor_push_description(L, SHAPE)));
+  lua_settop(L, DTYPES);
   push_extents(L);
   int extents = lua_gettop(L);
   bool matches = lua_rawlen(L, SHAPE) == (lua_Unsigned)t->view.ndim;
@@ -123,7 +116,7 @@ static int checker_call(lua_State *L) {
   const tensor *t = bind_tensor_test(L, state, VALUE);
   if (!t) refuse(L, lua_pushfstring(L, "expected a tensor, got %s", tensor_push_description(L, VALUE)));
   if (!tensor_is_live(t)) refuse(L, tensor_fate(t));
-  if (!lua_isnil(L, DTYPES)) check_dtype(L, t);
+  check_dtype(L, state->tensors, t);
   if (!lua_isnil(L, SHAPE)) check_shape(L, t);
   check_device(L, lua_touserdata(L, SELF), t);
   tensor_push_contiguous(L, state, VALUE, "contiguous");

@@ -151,8 +151,14 @@ static request push_like(lua_State *L, const char *caller) {
   return r;
 }
 
+/* Most ops make their output here, so its usual form goes the shortest way. */
 static int new_empty_like(lua_State *L) {
-  push_like(L, "kiln.empty_like");
+  bind_state *state = tensor_state(L);
+  const tensor *like = bind_tensor_check(L, state, 1, "kiln.empty_like");
+  if (lua_gettop(L) == 1)
+    bind_tensor_new(L, state, like->dtype, like->view.device, like->view.ndim, like->shape);
+  else
+    push_like(L, "kiln.empty_like");
   return 1;
 }
 

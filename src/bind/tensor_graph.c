@@ -25,39 +25,80 @@ static bool holds_gradient(lua_State *L, const bind_state *state, int index, int
   return false;
 }
 
+/* A differentiable function. Most forwards set no field of their context, so one context is lent to call
+ * after call, until one of them writes to it, fails or yields; from then on each call gets a new one. */
+typedef struct wrapper {
+  const bind_state *state;
+  int spare_count; /* the number of arguments that the spare context is for, or one of these: */
+} wrapper;
+
+enum { SPARE_UNMADE = -1, SPARE_TAKEN = -2 };
+
+#define FORWARD lua_upvalueindex(2)
+#define IDLE_METATABLES lua_upvalueindex(3)
+#define RECORDING_CALL lua_upvalueindex(4)
+#define SPARE_CONTEXT lua_upvalueindex(5)
+
 static int finish_call(lua_State *L, int status, lua_KContext context) {
   (void)status;
   (void)context;
   return lua_gettop(L);
 }
 
-#define FORWARD lua_upvalueindex(2)
-#define IDLE_METATABLES lua_upvalueindex(3)
-#define RECORDING_CALL lua_upvalueindex(4)
-
-static int call_differentiable(lua_State *L) {
-  const bind_state *state = tensor_state(L);
-  int count = lua_gettop(L);
-  bool records = false;
-  for (int index = 1; index <= count && !records; index++) records = holds_gradient(L, state, index, 0);
-  lua_pushvalue(L, records ? RECORDING_CALL : FORWARD);
-  if (!records) {
-    lua_newtable(L);
-    lua_geti(L, IDLE_METATABLES, count);
-    lua_setmetatable(L, -2);
-  }
-  lua_rotate(L, 1, records ? 1 : 2);
-  lua_callk(L, records ? count : count + 1, LUA_MULTRET, 0, finish_call);
+/* Calls the function that lies above the `count` arguments, with any `extra` values above it first. */
+static int call_with_arguments(lua_State *L, int count, int extra) {
+  lua_rotate(L, 1, 1 + extra);
+  lua_callk(L, count + extra, LUA_MULTRET, 0, finish_call);
   return lua_gettop(L);
 }
 
+static void push_idle_context(lua_State *L, int count) {
+  lua_newtable(L);
+  lua_geti(L, IDLE_METATABLES, count);
+  lua_setmetatable(L, -2);
+}
+
+static int call_with_spare(lua_State *L, wrapper *self, int count) {
+  self->spare_count = SPARE_TAKEN;
+  lua_pushvalue(L, SPARE_CONTEXT);
+  int results = call_with_arguments(L, count, 1);
+  if (results > LUA_MINSTACK - 2) luaL_checkstack(L, 2, NULL);
+  lua_pushnil(L);
+  if (!lua_next(L, SPARE_CONTEXT)) {
+    self->spare_count = count;
+    return results;
+  }
+  lua_copy(L, FORWARD, SPARE_CONTEXT); /* any value will do that lets the fields go */
+  lua_pop(L, 2);
+  return results;
+}
+
+static int call_differentiable(lua_State *L) {
+  wrapper *self = lua_touserdata(L, lua_upvalueindex(1));
+  int count = lua_gettop(L);
+  for (int index = 1; index <= count; index++) {
+    if (!holds_gradient(L, self->state, index, 0)) continue;
+    lua_pushvalue(L, RECORDING_CALL);
+    return call_with_arguments(L, count, 0);
+  }
+  if (self->spare_count == SPARE_UNMADE) {
+    push_idle_context(L, count);
+    lua_replace(L, SPARE_CONTEXT);
+    self->spare_count = count;
+  }
+  lua_pushvalue(L, FORWARD);
+  if (self->spare_count == count) return call_with_spare(L, self, count);
+  push_idle_context(L, count);
+  return call_with_arguments(L, count, 1);
+}
+
 /* differentiable(forward, metatables, record): a function that calls `record` if an argument requires
- * gradients, and otherwise `forward` with a new context that has metatables[argument count]. */
+ * gradients, and otherwise `forward` with an empty context that has metatables[argument count]. */
 static int differentiable(lua_State *L) {
-  lua_settop(L, 3);
-  lua_pushvalue(L, lua_upvalueindex(1));
+  lua_settop(L, 4);
+  *(wrapper *)lua_newuserdatauv(L, sizeof(wrapper), 0) = (wrapper){tensor_state(L), SPARE_UNMADE};
   lua_insert(L, 1);
-  lua_pushcclosure(L, call_differentiable, 4);
+  lua_pushcclosure(L, call_differentiable, 5);
   return 1;
 }
 

@@ -12,6 +12,7 @@ typedef struct bind_tensors {
   size_t settled; /* the least that the heap has held since the last collection that we asked for */
   int metatable, keeper_metatable, nursery_reference; /* references in the registry */
   struct keeper *nursery;                             /* where the next small tensor goes, if there is room */
+  const void *dtype_names[DTYPE_COUNT]; /* as lua_topointer gives them: Lua interns short strings */
   kiln_device default_device;
   tensor_random random;
 } bind_tensors;

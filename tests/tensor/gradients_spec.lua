@@ -238,6 +238,20 @@ describe("kiln.differentiable", function()
     end
   end)
 
+  it("starts each context empty, with needs_grad for that call's arguments", function()
+    local probe = kiln.differentiable {
+      forward = function(ctx, mark)
+        local earlier = ctx.mark
+        ctx.mark = mark or nil
+        return #ctx.needs_grad, earlier
+      end,
+      backward = print,
+    }
+    for _, arguments in ipairs({ { false }, { false, 0 }, { 5 }, { false } }) do
+      assert.same({ #arguments }, { probe(table.unpack(arguments)) })
+    end
+  end)
+
   it("leaves an argument that forward returns as it was, and outlives a freed one", function()
     local x = leaf({ 3 })
     local hidden = identity_with(function(_, dy) return dy * 5 end)(x)
