@@ -1,6 +1,7 @@
 -- Plain references and random cases for the tensor specs.
 local busted = require "busted"
 local kiln = require "kiln"
+local ops = require "support.ops"
 
 local M = {}
 
@@ -11,8 +12,9 @@ M.dtypes = { "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint
 function M.each_device(title, block)
   for _, device in ipairs({ "cpu", "cuda" }) do
     local function it(name, body)
-      if device == "cpu" or kiln.enabled("cuda") then return busted.it(name, body) end
-      busted.pending(name .. " (CUDA cannot run: NVRTC or a driver is missing)")
+      local reason = ops.lacks(device)
+      if reason then return busted.pending(("%s (%s)"):format(name, reason)) end
+      busted.it(name, body)
     end
     busted.describe(("%s on %s"):format(title, device), function() block(device, it) end)
   end
