@@ -13,6 +13,7 @@ local M = { DEBIAN_FOLDER = "/usr/share/datasets/fashion-mnist" }
 local CIFAR_RECORD = 1 + 3 * 32 * 32 -- a label, then a plane each of red, green and blue
 local GZIP_MAX_RATIO = 1032
 
+---@return any never so that it can end an `or`
 local function fail(path, message, ...)
   error(path .. ": " .. message:format(...), 0)
 end

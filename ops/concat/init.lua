@@ -6,6 +6,7 @@ local DTYPES = {
   "float16", "bfloat16", "float32", "float64", "complex64", "complex128",
 }
 
+---@return any never so that it can end an `or`
 local function fail(message, ...)
   error("concat: " .. message:format(...), 0)
 end

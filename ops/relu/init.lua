@@ -1,12 +1,10 @@
 -- relu(x): x where it is positive, else 0 (so NaN gives 0). The shortest whole op: copy it to start your own.
 local kiln = require "kiln"
 
-local DTYPES = { "float16", "bfloat16", "float32", "float64" }
-
 return kiln.op {
   name = "relu",
   sources = { "relu.c", "relu.cu" },
-  dtypes = DTYPES,
+  dtypes = { "float16", "bfloat16", "float32", "float64" },
   wrap = function(native)
     local forward = kiln.by_device(native, "relu_forward") -- the C function, or the kernel relu_forward_cuda
     local backward = kiln.by_device(native, "relu_backward")
@@ -14,9 +12,8 @@ return kiln.op {
       relu = kiln.differentiable {
         name = "relu",
         forward = function(ctx, x)
-          x = kiln.checker("relu")("x", x, nil, DTYPES)
           local y, n = kiln.empty_like(x), x:numel()
-          forward(n, x, y, n)
+          forward(n, x:contiguous(), y, n)
           ctx:save(y) -- y is positive exactly where x is, so x need not be kept
           return y
         end,

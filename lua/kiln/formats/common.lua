@@ -4,6 +4,7 @@ local core = require "kiln.core.format"
 local M = {}
 
 ---@param message string a format for the other arguments
+---@return any never so that it can end an `or`
 function M.fail(message, ...)
   error(message:format(...), 0)
 end
@@ -45,15 +46,6 @@ end
 ---@param tensor kiln.Tensor
 function M.append_elements(writer, tensor)
   writer:append(tensor:detach():to("cpu"):contiguous())
-end
-
----@param map table<string, any>
----@return string[]
-function M.sorted_keys(map)
-  local keys = {}
-  for key in pairs(map) do keys[#keys + 1] = key end
-  table.sort(keys)
-  return keys
 end
 
 ---The entries that `names` asks for, or all when it is nil, still in the file's order.

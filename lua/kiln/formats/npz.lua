@@ -1,5 +1,6 @@
 -- NumPy's .npz: a zip archive with one NAME.npy for each tensor.
 local common = require "kiln.formats.common"
+local list = require "kiln.util.list"
 local npy = require "kiln.formats.npy"
 local zip = require "kiln.formats.zip"
 
@@ -51,7 +52,7 @@ end
 ---@param options kiln.WriteOptions
 function M.write(writer, tensors, options)
   local members, coding = {}, options.compress and "deflated" or "stored"
-  for index, name in ipairs(common.sorted_keys(tensors)) do
+  for index, name in ipairs(list.keys(tensors)) do
     members[index] = common.within(("tensor '%s'"):format(name), add_array, writer, name, tensors[name], coding)
   end
   zip.finish(writer, members)

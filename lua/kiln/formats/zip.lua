@@ -70,8 +70,8 @@ local function locate_directory(reader)
   local at = find_end(tail)
   local locator = at - size_of(LOCATOR)
   if locator >= 1 and tail:sub(locator, locator + 3) == LOCATOR[1] then
-    local count, size, offset =
-      select(5, unpack(END64, read_at(reader, unpack(LOCATOR, tail, locator), size_of(END64)), 1))
+    local record = read_at(reader, unpack(LOCATOR, tail, locator), size_of(END64))
+    local _, _, _, _, count, size, offset = unpack(END64, record, 1)
     return count, size, offset
   end
   local _, count, size, offset = unpack(END, tail, at)

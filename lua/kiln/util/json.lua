@@ -28,6 +28,7 @@ end
 local UNESCAPED = { ['"'] = '"', ["\\"] = "\\", ["/"] = "/", b = "\b", f = "\f", n = "\n", r = "\r", t = "\t" }
 local LITERALS = { ["true"] = true, ["false"] = false, null = M.null }
 
+---@return any never so that it can end an `or`
 local function fail(text, at, expected)
   local _, breaks = text:sub(1, at - 1):gsub("\n", "")
   local place = at > #text and "the end" or ("line %d, byte %d"):format(breaks + 1, at)
@@ -123,7 +124,7 @@ end
 function M.decode(text)
   local ok, result = pcall(parse_document, text)
   if ok then return result end
-  return nil, result
+  return nil, tostring(result)
 end
 
 local ESCAPED = { ['"'] = '\\"', ["\\"] = "\\\\", ["\n"] = "\\n", ["\r"] = "\\r", ["\t"] = "\\t" }
