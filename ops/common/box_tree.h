@@ -149,6 +149,8 @@ static inline bool box_tree_build(box_tree *tree, const rectangle *bounds, const
   for (int32_t leaf = 0; leaf < leaves; leaf++) {
     const uint64_t *items = entries + leaf * TREE_WIDTH;
     int size = LESSER(count - leaf * TREE_WIDTH, TREE_WIDTH);
+    for (int i = 0; i < TREE_WIDTH && leaf + 3 < leaves; i++)
+      prefetch(&bounds[RADIX_INDEX(items[2 * TREE_WIDTH + i])], sizeof *bounds);
     rectangle whole = bounds[RADIX_INDEX(items[0])];
     for (int i = 1; i < size; i++) rectangle_cover(&whole, &bounds[RADIX_INDEX(items[i])]);
     tree->live[0][leaf] = (uint8_t)((1U << size) - 1);

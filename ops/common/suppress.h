@@ -8,15 +8,15 @@
 #include "score_key.h"
 
 /* The order of scores is random in the plane, so memory is asked for this many boxes ahead. */
-enum { SUPPRESS_LOOKAHEAD = 4 };
+enum { SUPPRESS_LOOKAHEAD = 4, GATHER_LOOKAHEAD = 16 };
 
 /* What a kind of box provides. A leaf holds TREE_WIDTH boxes in any layout, and starts as zeros. */
 typedef struct suppress_rule {
-  const void *user;
-  size_t leaf_bytes;
+  const void *user, *rows;
+  size_t row_bytes, leaf_bytes;
   /* Returns false for a box that can neither strike nor be struck. */
-  bool (*bound)(const void *user, int32_t box, rectangle *bounds);
-  void (*store)(const void *user, int32_t box, void *leaf, int position);
+  bool (*bound)(const void *user, const void *row, rectangle *bounds);
+  void (*store)(const void *user, const void *row, void *leaf, int position);
   /* Removes from the tree every box that the one in `slot` overlaps too much. */
   void (*strike)(const void *user, const void *leaves, int32_t slot, box_tree *tree);
 } suppress_rule;
@@ -57,27 +57,52 @@ static inline int32_t suppress_box_of(const suppress_job *job, int32_t member) {
   return RADIX_INDEX(job->order[RADIX_INDEX(job->members[member])]);
 }
 
-static inline bool suppress_group(const suppress_job *job, int32_t begin, int32_t end) {
+/* The row of boxes[at], out of a list that is being read in order. */
+LANES_INLINE const void *suppress_row(const suppress_rule *rule, const uint64_t *boxes, int32_t at,
+                                      int32_t count) {
+  const char *rows = rule->rows;
+  if (count - at > GATHER_LOOKAHEAD)
+    prefetch(rows + boxes[at + GATHER_LOOKAHEAD] * rule->row_bytes, rule->row_bytes);
+  return rows + boxes[at] * rule->row_bytes;
+}
+
+/* Makes an entry for each member that takes part, and returns their number. */
+static inline int32_t suppress_enter(const suppress_job *job, int32_t begin, int32_t size) {
   const suppress_rule *rule = job->rule;
-  uint64_t *entries = job->entries + begin;
+  uint64_t *boxes = job->spare + begin;
   int32_t count = 0;
-  for (int32_t member = begin; member < end; member++) {
-    job->slots[member] = -1;
-    if (rule->bound(rule->user, suppress_box_of(job, member), &job->bounds[member]))
-      entries[count++] = RADIX_ENTRY(0, member);
+  for (int32_t i = 0; i < size; i++) boxes[i] = suppress_box_of(job, begin + i);
+  for (int32_t i = 0; i < size; i++) {
+    job->slots[begin + i] = -1;
+    if (rule->bound(rule->user, suppress_row(rule, boxes, i, size), &job->bounds[begin + i]))
+      job->entries[begin + count++] = RADIX_ENTRY(0, begin + i);
   }
+  return count;
+}
+
+static inline void suppress_fill_leaves(const suppress_job *job, int32_t begin, int32_t count, char *leaves) {
+  const suppress_rule *rule = job->rule;
+  uint64_t *boxes = job->spare + begin;
+  for (int32_t slot = 0; slot < count; slot++) {
+    int32_t member = RADIX_INDEX(job->entries[begin + slot]);
+    job->slots[member] = slot;
+    boxes[slot] = suppress_box_of(job, member);
+  }
+  for (int32_t slot = 0; slot < count; slot++) {
+    void *leaf = leaves + slot / TREE_WIDTH * rule->leaf_bytes;
+    rule->store(rule->user, suppress_row(rule, boxes, slot, count), leaf, slot % TREE_WIDTH);
+  }
+}
+
+static inline bool suppress_group(const suppress_job *job, int32_t begin, int32_t end) {
+  int32_t count = suppress_enter(job, begin, end - begin);
   if (count < 2) return true;
-  box_tree_arrange(job->bounds, entries, job->spare + begin, count);
+  box_tree_arrange(job->bounds, job->entries + begin, job->spare + begin, count);
   box_tree tree;
-  char *leaves = calloc((size_t)tree_groups(count), rule->leaf_bytes);
-  bool built = leaves && box_tree_build(&tree, job->bounds, entries, count);
+  char *leaves = calloc((size_t)tree_groups(count), job->rule->leaf_bytes);
+  bool built = leaves && box_tree_build(&tree, job->bounds, job->entries + begin, count);
   if (built) {
-    for (int32_t slot = 0; slot < count; slot++) {
-      int32_t member = RADIX_INDEX(entries[slot]);
-      job->slots[member] = slot;
-      rule->store(rule->user, suppress_box_of(job, member), leaves + slot / TREE_WIDTH * rule->leaf_bytes,
-                  slot % TREE_WIDTH);
-    }
+    suppress_fill_leaves(job, begin, count, leaves);
     suppress_sweep(job, begin, end, leaves, &tree);
     free(tree.memory);
   }

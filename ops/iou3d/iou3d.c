@@ -4,48 +4,43 @@
 
 _Static_assert((int)GROUP_SIZE == (int)TREE_WIDTH, "a group of boxes serves as a leaf");
 
-typedef struct bev_boxes {
-  const rotated_group *groups;
-  double threshold;
-} bev_boxes;
-
-static const double *fields_of(const rotated_group *groups, int32_t box) {
-  return groups[box / GROUP_SIZE].fields + box % GROUP_SIZE;
-}
+typedef struct bev_box {
+  double fields[BOX_FIELDS];
+} bev_box;
 
 /* A little wider than the box, so that rounding cannot hide an overlap. */
-static void enclose(const double *box, rectangle *bounds) {
-  double w = box[BOX_HALF_W * GROUP_SIZE], h = box[BOX_HALF_H * GROUP_SIZE], margin = (w + h) * 1e-12;
-  double c = fabs(box[BOX_COS * GROUP_SIZE]), s = fabs(box[BOX_SIN * GROUP_SIZE]);
-  double across = w * c + h * s + margin, down = w * s + h * c + margin;
-  bounds->x1 = box[BOX_X * GROUP_SIZE] - across;
-  bounds->x2 = box[BOX_X * GROUP_SIZE] + across;
-  bounds->y1 = box[BOX_Y * GROUP_SIZE] - down;
-  bounds->y2 = box[BOX_Y * GROUP_SIZE] + down;
-  bounds->area = 4 * w * h;
+static void enclose(const double *box, int stride, rectangle *bounds) {
+  double w = box[BOX_HALF_W * stride], h = box[BOX_HALF_H * stride], margin = (w + h) * 1e-12;
+  double c = fabs(box[BOX_COS * stride]), s = fabs(box[BOX_SIN * stride]);
+  double x = box[BOX_X * stride], across = w * c + h * s + margin;
+  double y = box[BOX_Y * stride], down = w * s + h * c + margin;
+  *bounds = (rectangle){x - across, y - down, x + across, y + down, 4 * w * h};
 }
 
-static bool bound_box(const void *user, int32_t index, rectangle *bounds) {
-  const bev_boxes *boxes = user;
-  const double *box = fields_of(boxes->groups, index);
-  enclose(box, bounds);
-  return box[BOX_REACH * GROUP_SIZE] > 0 && boxes->threshold < 1;
+static bool bound_box(const void *threshold, const void *row, rectangle *bounds) {
+  const bev_box *box = row;
+  enclose(box->fields, 1, bounds);
+  return box->fields[BOX_REACH] > 0 && *(const double *)threshold < 1;
 }
 
-static void store_box(const void *user, int32_t index, void *leaf, int position) {
-  const double *box = fields_of(((const bev_boxes *)user)->groups, index);
+static void store_box(const void *threshold, const void *row, void *leaf, int position) {
+  const bev_box *box = row;
+  rotated_group *group = leaf;
+  (void)threshold;
   for (int field = 0; field < BOX_FIELDS; field++)
-    ((rotated_group *)leaf)->fields[field * GROUP_SIZE + position] = box[field * GROUP_SIZE];
+    group->fields[field * GROUP_SIZE + position] = box->fields[field];
 }
 
 static void strike_neighbours(const void *user, const void *leaves, int32_t slot, box_tree *tree) {
   const rotated_group *groups = leaves;
-  double threshold = ((const bev_boxes *)user)->threshold;
+  const double *fields = groups[slot / GROUP_SIZE].fields + slot % GROUP_SIZE,
+               threshold = *(const double *)user;
   rectangle query;
   lanes box[BOX_FIELDS];
-  enclose(fields_of(groups, slot), &query);
-  query.area /= threshold * 0.99; /* no IoU is above the ratio of the areas */
-  rotated_spread(fields_of(groups, slot), GROUP_SIZE, box);
+  enclose(fields, GROUP_SIZE, &query);
+  query.area =
+      threshold > 1e-3 ? query.area / (threshold * 0.99) : INFINITY; /* IoU is at most the areas' ratio */
+  rotated_spread(fields, GROUP_SIZE, box);
   for (int32_t i = 0, count = box_tree_find(tree, &query); i < count; i++) {
     int32_t leaf = tree->found[i];
     unsigned struck = 0;
@@ -68,12 +63,17 @@ kiln_status bev_pairs(const kiln_scalar *a KILN_LEN(n *columns), int64_t n,
 kiln_status bev_nms(const kiln_scalar *boxes KILN_LEN(n *columns), const kiln_scalar *scores KILN_LEN(n),
                     int32_t n, int columns, bool upright, double threshold) {
   int format = (columns == 7 ? ROWS_3D : ROWS_CORNERS) | (upright ? ROWS_UPRIGHT : 0);
-  rotated_group *groups = malloc(((size_t)n / GROUP_SIZE + 1) * sizeof *groups);
-  if (!groups) return kiln_fail("not enough memory for %d boxes", n);
-  for (int64_t i = 0; i * GROUP_SIZE < n; i++) rotated_group_read(&groups[i], boxes, n, format, i);
-  bev_boxes prepared = {groups, fabs(threshold)};
-  suppress_rule rule = {&prepared, sizeof(rotated_group), bound_box, store_box, strike_neighbours};
+  bev_box *prepared = malloc(((size_t)n + 1) * sizeof *prepared);
+  if (!prepared) return kiln_fail("not enough memory for %d boxes", n);
+  rotated_group group;
+  for (int32_t i = 0; i < n; i++) {
+    if (i % GROUP_SIZE == 0) rotated_group_read(&group, boxes, n, format, i / GROUP_SIZE);
+    for (int field = 0; field < BOX_FIELDS; field++)
+      prepared[i].fields[field] = group.fields[field * GROUP_SIZE + i % GROUP_SIZE];
+  }
+  suppress_rule rule = {&threshold, prepared,  sizeof *prepared, sizeof group,
+                        bound_box,  store_box, strike_neighbours};
   kiln_status status = suppress(&rule, scores, NULL, n);
-  free(groups);
+  free(prepared);
   return status;
 }

@@ -7,36 +7,35 @@ typedef struct upright_group {
   kiln_scalar fields[UPRIGHT_FIELDS * TREE_WIDTH];
 } upright_group;
 
-typedef struct upright_boxes {
-  const kiln_scalar *rows;
+typedef struct upright_settings {
   kiln_scalar offset, threshold;
-} upright_boxes;
+} upright_settings;
 
-static bool bound_box(const void *user, int32_t index, rectangle *bounds) {
-  const upright_boxes *boxes = user;
-  const kiln_scalar *row = boxes->rows + (int64_t)index * 4;
-  kiln_scalar w = row[X2] - row[X1] + boxes->offset, h = row[Y2] - row[Y1] + boxes->offset;
+static bool bound_box(const void *user, const void *source, rectangle *bounds) {
+  const upright_settings *settings = user;
+  const kiln_scalar *row = source;
+  kiln_scalar w = row[X2] - row[X1] + settings->offset, h = row[Y2] - row[Y1] + settings->offset;
   bounds->x1 = row[X1];
   bounds->y1 = row[Y1];
-  bounds->x2 = row[X2] + boxes->offset;
-  bounds->y2 = row[Y2] + boxes->offset;
+  bounds->x2 = row[X2] + settings->offset;
+  bounds->y2 = row[Y2] + settings->offset;
   bounds->area = w * h;
-  return w > 0 && h > 0 && w * h < INFINITY && boxes->threshold < 1;
+  return w > 0 && h > 0 && w * h < INFINITY && settings->threshold < 1;
 }
 
-static void store_box(const void *user, int32_t index, void *leaf, int position) {
-  const upright_boxes *boxes = user;
-  upright_read(boxes->rows + (int64_t)index * 4, boxes->offset, (kiln_scalar *)leaf + position, TREE_WIDTH);
+static void store_box(const void *user, const void *row, void *leaf, int position) {
+  const upright_settings *settings = user;
+  upright_read(row, settings->offset, (kiln_scalar *)leaf + position, TREE_WIDTH);
 }
 
 /* A box whose IoU with this one passes t covers more than t of its width and of its height, and is less than
  * 1 / t times as large, so the search can leave the rest out. It allows 1% for rounding, and leaves nothing
  * out where rounding could take more. */
-static void narrow_search(const upright_boxes *boxes, const kiln_scalar *box, rectangle *query) {
-  kiln_scalar x1 = box[X1 * TREE_WIDTH], y1 = box[Y1 * TREE_WIDTH], offset = boxes->offset;
+static void narrow_search(const upright_settings *settings, const kiln_scalar *box, rectangle *query) {
+  kiln_scalar x1 = box[X1 * TREE_WIDTH], y1 = box[Y1 * TREE_WIDTH], offset = settings->offset;
   kiln_scalar x2 = box[X2 * TREE_WIDTH], y2 = box[Y2 * TREE_WIDTH];
-  bool sound = x2 >= x1 && y2 >= y1 && box[AREA * TREE_WIDTH] > 1e-30F && boxes->threshold > 1e-3F;
-  kiln_scalar share = sound ? boxes->threshold * 0.99F : 0;
+  bool sound = x2 >= x1 && y2 >= y1 && box[AREA * TREE_WIDTH] > 1e-30F && settings->threshold > 1e-3F;
+  kiln_scalar share = sound ? settings->threshold * 0.99F : 0;
   kiln_scalar across = share * (x2 - x1), down = share * (y2 - y1);
   query->x1 = x1 + across;
   query->y1 = y1 + down;
@@ -46,13 +45,13 @@ static void narrow_search(const upright_boxes *boxes, const kiln_scalar *box, re
 }
 
 static void strike_neighbours(const void *user, const void *leaves, int32_t slot, box_tree *tree) {
-  const upright_boxes *boxes = user;
+  const upright_settings *settings = user;
   const upright_group *groups = leaves;
   const kiln_scalar *fields = groups[slot / TREE_WIDTH].fields + slot % TREE_WIDTH;
   rectangle query;
-  narrow_search(boxes, fields, &query);
+  narrow_search(settings, fields, &query);
   int32_t count = box_tree_find(tree, &query);
-  lanes box[UPRIGHT_FIELDS], offset = lanes_all(boxes->offset), threshold = lanes_all(boxes->threshold);
+  lanes box[UPRIGHT_FIELDS], offset = lanes_all(settings->offset), threshold = lanes_all(settings->threshold);
   for (int field = 0; field < UPRIGHT_FIELDS; field++) box[field] = lanes_all(fields[field * TREE_WIDTH]);
   for (int32_t i = 0; i < count; i++) {
     int32_t leaf = tree->found[i];
@@ -70,8 +69,9 @@ static void strike_neighbours(const void *user, const void *leaves, int32_t slot
 kiln_status nms(const kiln_scalar *boxes KILN_LEN(n * 4), const kiln_scalar *scores KILN_LEN(n), int32_t n,
                 const int64_t *labels KILN_LEN(label_count), int32_t label_count, double threshold,
                 int offset) {
-  upright_boxes upright = {boxes, (kiln_scalar)offset, upright_threshold(threshold)};
-  suppress_rule rule = {&upright, sizeof(upright_group), bound_box, store_box, strike_neighbours};
+  upright_settings settings = {(kiln_scalar)offset, upright_threshold(threshold)};
+  suppress_rule rule = {&settings, boxes,     4 * sizeof *boxes, sizeof(upright_group),
+                        bound_box, store_box, strike_neighbours};
   return suppress(&rule, scores, label_count == n ? labels : NULL, n);
 }
 
