@@ -17,6 +17,7 @@ local M = {}
 ---@field by_dtype table<string, kiln.Variant>
 ---@field default_dtype string? the one that is compiled at once, to learn the names
 ---@field dispatchers table<string, function>
+---@field dropped table<string, kiln.Variant>? by dtype or "": those whose functions a reload left with no code
 ---@field compiler "auto"|"tcc"|"cc" for variants yet to be made
 local Part = {}
 Part.__index = Part
@@ -73,7 +74,8 @@ function Part:surroundings(request, dtype)
       if record.cuda then return record.cuda:launch(kernel, dtype, config, arguments, device) end
       error(("cannot launch %s: %s"):format(kernel, record.without_cuda or "the module has no CUDA sources"), 0)
     end,
-    on_switch = function() require("kiln.load.module").forget(record) end,
+    first_code = record.plan.first_code,
+    on_switch = function() require("kiln.load.module").forget(self.record) end,
   }
 end
 
@@ -127,7 +129,15 @@ end
 ---@param name string
 ---@return function
 function Part:dispatcher(name)
-  local item = self.by_dtype[self.default_dtype].code.interface.items[name] or {}
+  local default = self.by_dtype[self.default_dtype]
+  local item = default and default.code.interface.items[name]
+  if not item then -- it is held from before a reload
+    self.dispatchers[name] = call.dispatcher(self.dispatchers[name], "", function()
+      local variant = self.plain or error(("%s cannot be called: the module no longer has it"):format(name), 0)
+      return variant.functions[name] or variant:bind(name)
+    end)
+    return self.dispatchers[name]
+  end
   local positions, is_generic = scalar_positions(item.type)
   local dtypes = assert(self.record.plan.dtypes)
   self.dispatchers[name] = call.dispatcher(self.dispatchers[name], positions, function(dtype)
@@ -248,6 +258,38 @@ function Part:optimize(reset)
   end
   if self.request.compiler then self.compiler = "cc" end -- dtypes met later are wanted at full speed too
   return true
+end
+
+---The variants that hold functions or pointers, by dtype or "".
+---@param part kiln.CPart
+---@return table<string, kiln.Variant>
+local function holders(part)
+  local found = list.copy(part.dropped or {})
+  for dtype, variant in pairs(part.by_dtype) do found[dtype] = variant end
+  found[""] = part.plain or found[""]
+  return found
+end
+
+---Compiles every dtype that an older part had, so that `take_over` cannot fail.
+---@param older kiln.CPart
+function Part:match(older)
+  for _, dtype in ipairs(self.default_dtype and self.record.plan.dtypes or {}) do
+    if holders(older)[dtype] then self:variant(dtype, self.request.name) end
+  end
+end
+
+---Makes the functions that an older part gave out run this part's code.
+---@param older kiln.CPart
+function Part:take_over(older)
+  local heirs = holders(self)
+  self.dropped = {}
+  for key, variant in pairs(holders(older)) do
+    if not heirs[key] then self.dropped[key] = variants.empty(self.request.name, self.record.plan.log) end
+    local heir = heirs[key] or self.dropped[key]
+    heir:take_over(variant)
+  end
+  self.dispatchers, older.dispatchers = older.dispatchers, {}
+  for name in pairs(self.dispatchers) do self:dispatcher(name) end
 end
 
 ---Sorts the sources; nothing is compiled until `compile`.

@@ -8,6 +8,16 @@ local tiers = require "kiln.c.tiers"
 
 local M = {}
 
+---@class kiln.Pointer
+---@field name string
+---@field type kiln.Type? what its holders take the function to be; dropped once `signature` is known
+---@field signature string?
+---@field result_size integer?
+---@field forwarder { aim: fun(self, address: lightuserdata): lightuserdata }
+---@field stale_target userdata?
+---@field stale_address lightuserdata
+---@field is_for_host boolean?
+
 ---@class kiln.Variant
 ---@field request kiln.Request
 ---@field compiler "auto"|"tcc"|"cc"
@@ -16,9 +26,12 @@ local M = {}
 ---@field explain fun(name: string): string? why a symbol is missing, if the module's CUDA knows
 ---@field launch function serves kiln_launch
 ---@field on_switch function
+---@field first_code (fun(variant: kiln.Variant): kiln.Code)? in place of kiln.c.tiers's
 ---@field code kiln.Code
 ---@field retired kiln.Code[]
 ---@field functions table<string, function> those bound so far
+---@field pointers table<string, kiln.Pointer> the C pointers given out, which outlive a reload
+---@field stale table<string, kiln.Pointer> those that a reload has cut off, by name and signature
 ---@field forwarders table<string, { aim: fun(self, address: lightuserdata): lightuserdata }>
 ---@field boxes table<string, any> views of its variables
 ---@field pinned string? why it stays on the first tier
@@ -36,6 +49,16 @@ function Variant:locate(item)
   return self.code.symbol(symbol) or linkage:in_libraries(symbol) or linkage:resolve(symbol)
 end
 
+---A C pointer to one of its functions, which follows tier switches and reloads.
+---@param name string
+---@param item kiln.Item
+---@param address lightuserdata where the function is now
+---@return lightuserdata
+function Variant:pointer(name, item, address)
+  self.pointers[name] = self.pointers[name] or { name = name, type = item.type, forwarder = library.forwarder() }
+  return self.pointers[name].forwarder:aim(address)
+end
+
 ---Makes a function, or points one that scripts already hold at the current code.
 ---@param name string
 ---@return function
@@ -44,6 +67,7 @@ function Variant:bind(name)
   local item = code.interface.items[name]
   local address = item and item.is_function and not item.problem and self:locate(item)
   if address then
+    if not item.is_external then address = self:pointer(name, item, address) end -- C may be given it, and keep it
     self.functions[name] = call.bind(held, name, item.type, code, {
       thunk = code.entries[item.thunk], address = address, has_private_abi = item.has_private_abi,
       catcher = code.interface.catcher and code.symbol(code.interface.catcher), is_checked = self.request.check,
@@ -56,7 +80,7 @@ function Variant:bind(name)
   return self.functions[name]
 end
 
----An address for other C code. A function's follows every switch.
+---An address for importers. A function's follows tier switches; a reload links the importers again.
 ---@param name string
 ---@return lightuserdata?
 function Variant:address(name)
@@ -76,10 +100,28 @@ end
 ---@param code kiln.Code
 function Variant:install(code)
   code.variant, code.launch = self, self.launch
+  local replaces = self.code ~= nil
   self.retired[#self.retired + 1] = self.code
   self.code, self.boxes, self.pinned, self.ready = code, {}, nil, nil
+  if replaces and next(self.pointers) then require("kiln.reload.pointers").follow(self) end
   for name in pairs(self.functions) do self:bind(name) end
   for name in pairs(self.forwarders) do self:address(name) end
+end
+
+---Gives up the background build.
+function Variant:cancel_build()
+  if self.ticket then require("kiln.c.background").cancel(self.ticket) end
+  self.ticket = nil
+end
+
+---Makes the functions and pointers that an older variant gave out run this one's code.
+---@param older kiln.Variant
+function Variant:take_over(older)
+  older:cancel_build()
+  self.functions, self.pointers, self.stale = older.functions, older.pointers, older.stale
+  older.functions, older.pointers, older.stale = {}, {}, {}
+  require("kiln.reload.pointers").follow(self)
+  for name in pairs(self.functions) do self:bind(name) end
 end
 
 ---Switches to the second tier that is ready, unless scripts could tell.
@@ -146,13 +188,24 @@ end
 function M.new(fields, code)
   local variant = setmetatable(fields, Variant)
   variant.retired, variant.functions, variant.forwarders = {}, {}, {}
-  variant:install(code or tiers.first_code(variant))
+  variant.pointers, variant.stale = {}, {}
+  variant:install(code or (variant.first_code or tiers.first_code)(variant))
+  variant.first_code = nil
   if variant.code.tier == "cc" then return variant end
   local state = variant.code.interface.state
   variant.pinned = variant.compiler == "tcc" and 'compiler is "tcc"'
     or state and ("it has writable state (%s)"):format(state)
   if variant.compiler == "auto" and variant.request.compiler then variant:start_background_build() end
   return variant
+end
+
+---A variant with no code, to hold the functions of sources that a reload has dropped.
+---@param name string the module's
+---@param log fun(format: string, ...)
+---@return kiln.Variant
+function M.empty(name, log)
+  local code = { tier = "cc", interface = { items = {} } } --[[@as any]]
+  return M.new({ request = { name = name }, log = log }, code)
 end
 
 return M

@@ -28,6 +28,20 @@ local M = {}
 ---@type table<any, kiln.Record>
 local records = setmetatable({}, { __mode = "k" })
 
+local loads = 0
+
+---Every module in use, numbered so that imports come before their importers.
+---@type table<kiln.Record, integer>
+M.order = setmetatable({}, { __mode = "k" })
+
+---Those that kiln.poll has not seen yet.
+---@type table<kiln.Record, true>
+M.arrivals = setmetatable({}, { __mode = "k" })
+
+---The newest module of each name, kept only while a C host might ask for it.
+---@type table<string, kiln.Record>?
+M.by_name = nil
+
 ---@param record kiln.Record
 ---@return kiln.Part[]
 function M.parts(record)
@@ -123,13 +137,16 @@ end
 function M.expose(record)
   record.namespace = setmetatable({}, metatable)
   records[record.namespace] = record
-  record.exposed = record.namespace
-  if not record.plan.wrap then return end
-  local wrapped = record.plan.wrap(record.namespace)
+  local wrapped = record.namespace
+  record.exposed = wrapped
+  if record.plan.wrap then wrapped = record.plan.wrap(record.namespace) end
   if type(wrapped) ~= "table" and type(wrapped) ~= "function" then
     error(("%s: wrap must return a table or a function, not %s"):format(record.plan.name, type(wrapped)), 0)
   end
   record.exposed, records[wrapped] = wrapped, record
+  loads = loads + 1
+  M.order[record], M.arrivals[record] = loads, true
+  if M.by_name then M.by_name[record.plan.name] = record end
 end
 
 ---@param module any a namespace, or what `wrap` returned

@@ -1,0 +1,138 @@
+-- The files that a module was built from, and whether they still hold the same bytes. A reload is decided by content
+-- alone: saving a file unchanged, or undoing a broken edit, resets nothing.
+local file = require "kiln.core.file"
+local list = require "kiln.util.list"
+local path = require "kiln.util.path"
+local snapshots = require "kiln.load.snapshot"
+local system = require "kiln.core.system"
+
+local M = {}
+
+---Each maps a place to the hash of what is there, or to ABSENT.
+---@class kiln.Inputs
+---@field texts table<string, string> sources and headers, and places where a header could appear
+---@field blobs table<string, string> objects, and headers that only a compiler found
+---@field sources table<kiln.Plan, string> for a plan with globs: the sources that its patterns match
+
+local ABSENT = "absent"
+local SOURCE_EXTENSIONS = list.set "c cu cc cpp cxx"
+
+---@param name string
+---@return boolean
+function M.is_source(name)
+  return SOURCE_EXTENSIONS[path.extension(name)] or false
+end
+
+---@param text string?
+---@return string
+local function hash(text)
+  return text and system.hash(text) or ABSENT
+end
+
+local readers = {}
+
+function readers.texts(name)
+  local _, text_or_problem = pcall(snapshots.read, name)
+  return hash(text_or_problem)
+end
+
+function readers.blobs(name)
+  return hash((file.read(name)))
+end
+
+function readers.sources(plan)
+  local found = {}
+  for _, pattern in ipairs(plan.sources) do
+    for _, name in ipairs(pattern:find("*", 1, true) and path.glob(pattern) or { pattern }) do
+      found[name] = M.is_source(name) or nil
+    end
+  end
+  return hash(table.concat(list.keys(found), "\0"))
+end
+
+---@return kiln.Inputs
+function M.new()
+  return { texts = {}, blobs = {}, sources = {} }
+end
+
+---@param inputs kiln.Inputs
+---@param snapshot kiln.Snapshot
+local function add_snapshot(inputs, snapshot)
+  for _, name in ipairs(list.append({}, snapshot.order, snapshot.missing)) do
+    local is_made_up = name:find("^/<kiln>/") or name:find("/<%a+>%.cu?$")
+    if not is_made_up then inputs.texts[name] = inputs.texts[name] or hash(snapshot.files[name]) end
+  end
+end
+
+---Adds the files that a plan names, as they are now.
+---@param inputs kiln.Inputs
+---@param plan kiln.Plan
+---@param record kiln.Record? an earlier build, which knows the folders that flags add
+function M.add_plan(inputs, plan, record)
+  local sources = list.append({}, plan.c_sources, plan.cuda_sources)
+  local folders = list.append({}, plan.include_dirs)
+  local request, units = record and record.c and record.c.request, record and record.cuda and record.cuda.units
+  if request and request.snapshot then list.append(folders, request.snapshot.include_dirs) end
+  if units and units[1] then list.append(folders, units[1].snapshot.include_dirs) end
+  for _, source in ipairs(sources) do
+    local ok, snapshot = pcall(snapshots.take, { source }, folders)
+    if ok then add_snapshot(inputs, snapshot) end
+    if not source.text then inputs.texts[source.path] = inputs.texts[source.path] or readers.texts(source.path) end
+  end
+end
+
+---@param inputs kiln.Inputs
+---@param part kiln.CPart
+local function add_c(inputs, part)
+  add_snapshot(inputs, part.request.snapshot)
+  for _, object in ipairs(part.request.objects) do inputs.blobs[object.path] = object.hash end
+  for _, variant in ipairs(part:variants()) do
+    for _, dependency in ipairs(variant.code.dependencies or {}) do
+      if not dependency.path:find("^/usr/") then inputs.blobs[dependency.path] = dependency.hash end
+    end
+  end
+end
+
+---What the record's running code was built from.
+---@param record kiln.Record
+---@return kiln.Inputs
+function M.of(record)
+  local inputs, request = M.new(), record.c and record.c.request
+  if not record.plan.builder then return inputs end
+  if request and request.snapshot then add_c(inputs, record.c) end
+  for _, unit in ipairs(record.cuda and record.cuda.units or {}) do add_snapshot(inputs, unit.snapshot) end
+  if table.concat(record.plan.sources):find("*", 1, true) then
+    local found = {}
+    for _, source in ipairs(list.append({}, record.plan.c_sources, record.plan.cuda_sources)) do
+      found[source.path] = not source.text or nil
+    end
+    inputs.sources[record.plan] = hash(table.concat(list.keys(found), "\0"))
+  end
+  return inputs
+end
+
+---The same files as they are now.
+---@param inputs kiln.Inputs
+---@return kiln.Inputs
+---@return boolean has_changed
+function M.reread(inputs)
+  local now, has_changed = M.new(), false
+  for kind, read in pairs(readers) do
+    for name, before in pairs(inputs[kind]) do
+      now[kind][name] = read(name)
+      has_changed = has_changed or now[kind][name] ~= before
+    end
+  end
+  return now, has_changed
+end
+
+---Adds what `inputs` does not have yet.
+---@param inputs kiln.Inputs
+---@param more kiln.Inputs
+function M.merge(inputs, more)
+  for kind in pairs(readers) do
+    for name, digest in pairs(more[kind]) do inputs[kind][name] = inputs[kind][name] or digest end
+  end
+end
+
+return M

@@ -1,0 +1,76 @@
+-- Keeps C pointers to a module's functions true when its code changes. A pointer's holder was compiled for one
+-- signature, so it follows only a function that still has it; otherwise it leads to a stub that reports the call.
+local core = require "kiln.core.reload"
+local system = require "kiln.core.system"
+
+local M = {}
+
+local STALE = "%s: a stale C pointer to '%s' was called, and did nothing: "
+  .. "the function has gone, or its signature or a struct's layout has changed"
+
+---A hash of all that a C caller depends on, the layouts behind pointers included.
+---@param root kiln.Type
+---@return string
+local function signature_of(root)
+  local queue, places, words = {}, {}, {}
+  local function place(type)
+    type = type.same or type
+    local key = type.kind == "record" and type or #queue + 1 -- only a record can lead back to itself
+    if not places[key] then queue[#queue + 1], places[key] = type, #queue + 1 end
+    return places[key]
+  end
+  place(root)
+  for _, type in ipairs(queue) do
+    words[#words + 1] = ("%s %s %s %s %s %s"):format(
+      type.kind, type.size, type.signed or false, type.count, type.variadic, type.target and place(type.target))
+    for _, member in ipairs(type.members or {}) do
+      local name = type.kind == "record" and member.name
+      words[#words + 1] = ("%s %s %s %s %d"):format(
+        name, member.offset, member.bit_offset, member.bit_size, place(member.type))
+    end
+  end
+  return system.hash(table.concat(words, "\n"))
+end
+
+---@param pointer kiln.Pointer
+local function learn_signature(pointer)
+  local type = pointer.type
+  if not type then return end
+  local result = assert((type.same or type).target)
+  pointer.result_size = result.kind == "record" and (result.same or result).size or 0
+  pointer.signature, pointer.type = signature_of(type), nil
+end
+
+---@param variant kiln.Variant
+---@param pointer kiln.Pointer
+local function cut_off(variant, pointer)
+  if not pointer.stale_target then
+    local message = STALE:format(variant.request.name, pointer.name)
+    pointer.stale_target, pointer.stale_address = core.stale_target(message, pointer.result_size)
+  end
+  pointer.forwarder:aim(pointer.stale_address)
+  variant.stale[pointer.name .. " " .. pointer.signature] = pointer
+end
+
+---Aims each of the variant's pointers at its current code.
+---@param variant kiln.Variant
+function M.follow(variant)
+  local all, signatures = {}, {}
+  for _, pointer in pairs(variant.pointers) do all[#all + 1] = pointer end
+  for _, pointer in pairs(variant.stale) do all[#all + 1] = pointer end
+  for _, pointer in ipairs(all) do
+    learn_signature(pointer)
+    local name, item = pointer.name, variant.code.interface.items[pointer.name]
+    local address = item and item.is_function and item.type and item.symbol and variant:locate(item)
+    signatures[name] = signatures[name] or address and signature_of(item.type)
+    if address and signatures[name] == pointer.signature then
+      pointer.forwarder:aim(address)
+      variant.pointers[name], variant.stale[name .. " " .. pointer.signature] = pointer, nil
+    else
+      cut_off(variant, pointer)
+      if variant.pointers[name] == pointer then variant.pointers[name] = nil end
+    end
+  end
+end
+
+return M

@@ -1,0 +1,143 @@
+-- Rebuilding modules in place. A module and the modules that import it change together or not at all, so new code
+-- never calls old code by a declaration that no longer holds.
+local core = require "kiln.core.reload"
+local inputs = require "kiln.reload.inputs"
+local list = require "kiln.util.list"
+local loader = require "kiln.load.loader"
+local modules = require "kiln.load.module"
+local plans = require "kiln.load.plan"
+local retired = require "kiln.reload.retired"
+local system = require "kiln.core.system"
+
+local M = {}
+
+---For a module whose last reload failed: the files of the whole attempt, as it saw them.
+---@type table<kiln.Record, kiln.Inputs>
+M.refused = setmetatable({}, { __mode = "k" })
+
+-- What stays when a record is given other code.
+local LASTING = list.set "namespace exposed"
+
+---The modules that must be rebuilt with this one, imports first, and their files as they are now.
+---@param root kiln.Record
+---@return kiln.Record[]
+---@return kiln.Inputs
+local function gather(root)
+  local group, now, inspected, is_member = {}, inputs.new(), {}, {}
+  local inspect
+  local function add(record)
+    if is_member[record] then return end
+    is_member[record], group[#group + 1] = true, record
+    inspect(record)
+    for other in pairs(modules.order) do
+      if other.plan.builder and list.contains(other.imports, record) then add(other) end
+    end
+  end
+  function inspect(record)
+    if inspected[record] then return end
+    inspected[record] = true
+    local current, has_changed = inputs.reread(inputs.of(record))
+    inputs.merge(now, current)
+    if has_changed then add(record) end
+    for _, import in ipairs(record.imports) do inspect(import) end
+  end
+  inspect(root)
+  table.sort(group, function(a, b) return modules.order[a] < modules.order[b] end)
+  return group, now
+end
+
+---@param record kiln.Record
+---@param fields kiln.Record
+local function assign(record, fields)
+  for key in pairs(record) do
+    if not LASTING[key] then record[key] = fields[key] end
+  end
+  for key, value in pairs(fields) do record[key] = value end
+  if record.c then record.c.record = record end
+end
+
+---@class kiln.Attempt
+---@field olds kiln.Record[] copies of the records that have been given new code so far
+---@field plans kiln.Plan[]
+---@field parts kiln.CPart[] the new ones
+---@field deferral kiln.Deferral?
+
+---Gives the record its new code, so that its importers link to that. Scripts see none of it yet.
+---@param record kiln.Record
+---@param attempt kiln.Attempt
+local function stage(record, attempt)
+  local plan = plans.resolve(record.plan.builder)
+  table.insert(attempt.plans, plan)
+  if attempt.deferral then attempt.deferral:apply(plan, record) end
+  local fresh = loader.build(plan, record.imports, nil)
+  attempt.parts[#attempt.parts + 1] = fresh.c
+  if record.c and not fresh.c or record.cuda and not fresh.cuda then
+    local reason = fresh.without_cuda or "it no longer has any"
+    error(("%s: cannot reload its %s: %s"):format(plan.name, fresh.c and "CUDA" or "C", reason), 0)
+  end
+  if record.c then fresh.c:match(record.c) end
+  table.insert(attempt.olds, list.copy(record))
+  assign(record, fresh)
+end
+
+---@param group kiln.Record[]
+---@param attempt kiln.Attempt
+local function commit(group, attempt)
+  retired.add(attempt.olds)
+  for index, record in ipairs(group) do
+    local old = attempt.olds[index]
+    M.refused[record] = nil
+    modules.forget(record)
+    if old.c then record.c:take_over(old.c) end
+    if old.cuda then record.cuda:take_over(old.cuda) end
+  end
+end
+
+---@param group kiln.Record[]
+---@param attempt kiln.Attempt
+local function roll_back(group, attempt)
+  for index, old in ipairs(attempt.olds) do assign(group[index], old) end
+  for _, part in ipairs(attempt.parts) do
+    for _, variant in ipairs(part:variants()) do variant:cancel_build() end
+  end
+end
+
+---@param root kiln.Record
+---@param deferral kiln.Deferral?
+---@return boolean?
+---@return kiln.Record[]|string
+local function update(root, deferral)
+  local group, now = gather(root)
+  if not group[1] then M.refused[root] = nil end
+  if not group[1] or M.refused[root] and not select(2, inputs.reread(M.refused[root])) then return false, {} end
+  local started, attempt = system.now(), { olds = {}, plans = {}, parts = {}, deferral = deferral }
+  local ok, problem = pcall(function()
+    for _, record in ipairs(group) do stage(record, attempt) end
+  end)
+  if not ok then roll_back(group, attempt) end
+  for _, plan in ipairs(deferral and attempt.plans or {}) do require("kiln.reload.deferred").restore(plan) end
+  if ok then
+    commit(group, attempt)
+    root.plan.log("reloaded in %.2f ms", (system.now() - started) * 1e3)
+    return true, group
+  end
+  if deferral and problem == require("kiln.reload.deferred").PENDING then return false, group end
+  for index, plan in ipairs(attempt.plans) do inputs.add_plan(now, plan, group[index]) end
+  for _, record in ipairs(group) do M.refused[record] = now end
+  M.refused[root] = now
+  return nil, tostring(problem)
+end
+
+---Rebuilds what has changed of a module and its imports. A failure is reported once, until a file changes again.
+---@param record kiln.Record
+---@param deferral kiln.Deferral? to give up rather than wait for a compiler
+---@return boolean? reloaded nil after a failure
+---@return any detail the diagnostics; or the modules that were reloaded, or that wait for a compiler
+function M.update(record, deferral)
+  retired.sweep()
+  local ok, reloaded, detail = core.shield(update, record, deferral)
+  if not ok then error(reloaded, 0) end
+  return reloaded, detail
+end
+
+return M
