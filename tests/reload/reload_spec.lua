@@ -186,6 +186,15 @@ describe("kiln.reload", function()
     assert.same({ true, 33, 30 }, { kiln.reload(a), a.f(), b.h() })
   end)
 
+  it("is not held up by an importer that has been dropped", function()
+    local root = support.folder({ ["b.c"] = returning(1, "g") })
+    local import = kiln.op { root = root, sources = { "b.c" }, compiler = "tcc" }
+    local b = import:load()
+    assert.equal(1, kiln.load { imports = { import }, c = "int g(void);" .. returning("g()"), compiler = "tcc" }.f())
+    support.write(root .. "/b.c", returning(2, "h"))
+    assert.same({ true, 2 }, { kiln.reload(b), b.h() })
+  end)
+
   it("reloads every dtype, under a wrap", function()
     local code = "#include <kiln/op.h>\nvoid set(kiln_scalar *x) { *x = %s; }"
     local m, save = project({ ["a.c"] = code:format(1) }, {

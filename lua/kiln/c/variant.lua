@@ -10,13 +10,12 @@ local M = {}
 
 ---@class kiln.Pointer
 ---@field name string
----@field type kiln.Type? what its holders take the function to be; dropped once `signature` is known
+---@field item kiln.Item? what its holders take the function to be; dropped once `signature` is known
 ---@field signature string?
 ---@field result_size integer?
 ---@field forwarder { aim: fun(self, address: lightuserdata): lightuserdata }
 ---@field stale_target userdata?
 ---@field stale_address lightuserdata
----@field is_for_host boolean?
 
 ---@class kiln.Variant
 ---@field request kiln.Request
@@ -55,7 +54,7 @@ end
 ---@param address lightuserdata where the function is now
 ---@return lightuserdata
 function Variant:pointer(name, item, address)
-  self.pointers[name] = self.pointers[name] or { name = name, type = item.type, forwarder = library.forwarder() }
+  self.pointers[name] = self.pointers[name] or { name = name, item = item, forwarder = library.forwarder() }
   return self.pointers[name].forwarder:aim(address)
 end
 

@@ -9,17 +9,17 @@ local STALE = "%s: a stale C pointer to '%s' was called, and did nothing: "
   .. "the function has gone, or its signature or a struct's layout has changed"
 
 ---A hash of all that a C caller depends on, the layouts behind pointers included.
----@param root kiln.Type
+---@param item kiln.Item
 ---@return string
-local function signature_of(root)
-  local queue, places, words = {}, {}, {}
+local function signature_of(item)
+  local queue, places, words = {}, {}, { item.has_private_abi and "private" or "" }
   local function place(type)
     type = type.same or type
     local key = type.kind == "record" and type or #queue + 1 -- only a record can lead back to itself
     if not places[key] then queue[#queue + 1], places[key] = type, #queue + 1 end
     return places[key]
   end
-  place(root)
+  place(item.type)
   for _, type in ipairs(queue) do
     words[#words + 1] = ("%s %s %s %s %s %s"):format(
       type.kind, type.size, type.signed or false, type.count, type.variadic, type.target and place(type.target))
@@ -34,11 +34,11 @@ end
 
 ---@param pointer kiln.Pointer
 local function learn_signature(pointer)
-  local type = pointer.type
-  if not type then return end
-  local result = assert((type.same or type).target)
+  local item = pointer.item
+  if not item then return end
+  local result = assert((item.type.same or item.type).target)
   pointer.result_size = result.kind == "record" and (result.same or result).size or 0
-  pointer.signature, pointer.type = signature_of(type), nil
+  pointer.signature, pointer.item = signature_of(item), nil
 end
 
 ---@param variant kiln.Variant
@@ -62,7 +62,7 @@ function M.follow(variant)
     learn_signature(pointer)
     local name, item = pointer.name, variant.code.interface.items[pointer.name]
     local address = item and item.is_function and item.type and item.symbol and variant:locate(item)
-    signatures[name] = signatures[name] or address and signature_of(item.type)
+    signatures[name] = signatures[name] or address and signature_of(item)
     if address and signatures[name] == pointer.signature then
       pointer.forwarder:aim(address)
       variant.pointers[name], variant.stale[name .. " " .. pointer.signature] = pointer, nil

@@ -16,7 +16,7 @@ local M = {}
 M.refused = setmetatable({}, { __mode = "k" })
 
 -- What stays when a record is given other code.
-local LASTING = list.set "namespace exposed"
+local LASTING = list.set "namespace exposed needs_cc"
 
 ---The modules that must be rebuilt with this one, imports first, and their files as they are now.
 ---@param root kiln.Record
@@ -67,6 +67,7 @@ end
 ---@param attempt kiln.Attempt
 local function stage(record, attempt)
   local plan = plans.resolve(record.plan.builder)
+  if record.needs_cc then plan.compiler = "cc" end
   table.insert(attempt.plans, plan)
   if attempt.deferral then attempt.deferral:apply(plan, record) end
   local fresh = loader.build(plan, record.imports, nil)
@@ -106,6 +107,7 @@ end
 ---@param deferral kiln.Deferral?
 ---@return boolean?
 ---@return kiln.Record[]|string
+---@return { record: kiln.Record? }? culprit held weakly, if it is not the root
 local function update(root, deferral)
   local group, now = gather(root)
   if not group[1] then M.refused[root] = nil end
@@ -125,7 +127,8 @@ local function update(root, deferral)
   for index, plan in ipairs(attempt.plans) do inputs.add_plan(now, plan, group[index]) end
   for _, record in ipairs(group) do M.refused[record] = now end
   M.refused[root] = now
-  return nil, tostring(problem)
+  local culprit = group[#attempt.olds + 1]
+  return nil, tostring(problem), culprit ~= root and setmetatable({ record = culprit }, { __mode = "v" }) or nil
 end
 
 ---Rebuilds what has changed of a module and its imports. A failure is reported once, until a file changes again.
@@ -135,9 +138,12 @@ end
 ---@return any detail the diagnostics; or the modules that were reloaded, or that wait for a compiler
 function M.update(record, deferral)
   retired.sweep()
-  local ok, reloaded, detail = core.shield(update, record, deferral)
+  local ok, reloaded, detail, culprit = core.shield(update, record, deferral)
   if not ok then error(reloaded, 0) end
-  return reloaded, detail
+  if culprit then collectgarbage() end -- an importer that nobody holds any more has no say
+  if not culprit or culprit.record then return reloaded, detail end
+  M.refused[record] = nil
+  return M.update(record, deferral)
 end
 
 return M
