@@ -12,7 +12,8 @@ enum {
 int folder_events_add(folder_events *events, const char *folder) {
   if (!events->is_open) events->descriptor = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
   events->is_open = events->descriptor >= 0;
-  return events->is_open ? inotify_add_watch(events->descriptor, folder, COMPLETE | PARTIAL | IN_ONLYDIR) : -1;
+  return events->is_open ? inotify_add_watch(events->descriptor, folder, COMPLETE | PARTIAL | IN_ONLYDIR)
+                         : -1;
 }
 
 void folder_events_remove(folder_events *events, int folder) {

@@ -58,8 +58,8 @@ static int reload_is_under_c(lua_State *L) {
   return 1;
 }
 
-/* shield(f) -> as pcall. Loaded C may have reached Lua through one of the host's own functions; this makes that
- * count as a callback, so that the types which the C caller is using are kept. */
+/* shield(f) -> as pcall. Loaded C may have reached Lua through one of the host's own functions; this makes
+ * that count as a callback, so that the types which the C caller is using are kept. */
 static int reload_shield(lua_State *L) {
   bind_state *state = state_of(L);
   fault_guard *guard = fault_current;

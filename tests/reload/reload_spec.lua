@@ -272,7 +272,8 @@ describe("kiln.poll", function()
   end)
 
   it("sees a new file under a glob, and a folder that is replaced", function()
-    local m, save, root = project({ ["src/a.c"] = returning(1), ["src/sub/notes.txt"] = "" }, { sources = { "src/**" } })
+    local files = { ["src/a.c"] = returning(1), ["src/sub/notes.txt"] = "" }
+    local m, save, root = project(files, { sources = { "src/**" } })
     assert.is_false(kiln.poll())
     save("src/sub/b.c", returning(2, "g"))
     assert.same({ true, 2 }, { kiln.poll(), m.g() })
@@ -333,7 +334,7 @@ describe("kiln.poll", function()
   end)
 
   it("reloads kernels, without waiting for NVRTC", function()
-    if not (kiln.enabled and kiln.enabled("nvrtc") or pcall(kiln.cuda.compile, { cuda = "__global__ void k() {}" })) then
+    if not pcall(kiln.cuda.compile, { cuda = "__global__ void k() {}" }) then
       return pending("NVRTC is not installed")
     end
     local code = [[
