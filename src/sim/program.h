@@ -89,7 +89,7 @@ enum {
   FLAG_ARRIVE = 1 << 14,
   FLAG_SHORT_ADDRESS = 1 << 15, // the address register has 32 bits
   FLAG_GUARD_NEGATED = 1 << 16,
-  FLAG_COUNTED = 1 << 17, // a bar.red that has a thread count
+  FLAG_COUNTED = 1 << 17, // a bar.red with a count of threads, or a cp.async with one of bytes
 };
 
 // How uninitialised data passes through an instruction: see machine/undefined.c.

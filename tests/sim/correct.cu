@@ -109,6 +109,16 @@ __global__ void loads_then_selects(int *out) {
   if (T == 0) out[0] = value;
 }
 
+__device__ __noinline__ int pick(bool first, int a, int b) {
+  return first ? a : b;
+}
+
+__global__ void passes_then_selects(int *out) {
+  __shared__ int slot[32];
+  if (T < 2) slot[T] = 7;
+  out[T] = pick(T < 2, ((volatile int *)slot)[T], -1);
+}
+
 __global__ void spin_lock(int *out) {
   __shared__ int lock, count;
   if (T == 0) lock = count = 0;

@@ -58,6 +58,7 @@ describe("correct kernels on the simulator", function()
 
   it("may load uninitialised data that they do not use", function()
     gives("loads_then_selects", one_block(32), { 15 })
+    gives("passes_then_selects", one_block(4), { 7, 7, -1, -1 })
   end)
 
   it("take turns at a spin lock", function()

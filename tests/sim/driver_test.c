@@ -123,6 +123,22 @@ TEST(checks_launches) {
          SIM(cuLaunchCooperativeKernel)(count, 17, 1, 1, 1024, 1, 1, 0, NULL, arguments));
 }
 
+// The grid meets at the counter in the workspace that %envreg1 and %envreg2 point to, as cooperative groups
+// does.
+TEST(launches_cooperatively) {
+  CUfunction meet =
+      load_kernel("", "mov.u32 %r1, %envreg1; mov.u32 %r2, %envreg2; mov.b64 %d1, {%r2, %r1};"
+                      "red.release.gpu.add.u32 [%d1+4], 1;"
+                      "again: ld.acquire.gpu.u32 %r3, [%d1+4]; setp.lt.u32 %p1, %r3, 8192; @%p1 bra again;"
+                      "red.global.max.u32 [%data], %r3;");
+  CUdeviceptr data = device_zeros(4);
+  int blocks;
+  OK(SIM(cuOccupancyMaxActiveBlocksPerMultiprocessor)(&blocks, meet, 32, 0));
+  assert_int_equal(blocks * LIMIT_MULTIPROCESSORS, 256);
+  OK(SIM(cuLaunchCooperativeKernel)(meet, 256, 1, 1, 32, 1, 1, 0, NULL, (void *[]){&data}));
+  assert_int_equal(device_word(data, 0), 8192);
+}
+
 TEST(refuses_stale_handles) {
   CUstream stream, next;
   CUevent start, end, untimed;
@@ -212,6 +228,7 @@ int main(void) {
                                      SIM_TEST(kernels_use_only_memory_that_they_may),
                                      UNCHECKED_TEST(kernels_use_only_memory_that_they_may),
                                      SIM_TEST(checks_launches),
+                                     SIM_TEST(launches_cooperatively),
                                      SIM_TEST(refuses_stale_handles),
                                      SIM_TEST(interrupts_endless_kernels),
                                      SIM_TEST(serves_several_threads)};

@@ -46,6 +46,24 @@ __global__ void uninitialised(int *out) {
   out[T] = __shfl_sync(0xffffffff, 3 * value, T);
 }
 
+__device__ __noinline__ int twice(int value) {
+  return 2 * value;
+}
+
+__global__ void uninitialised_argument(int *out) {
+  __shared__ int slot[64];
+  if (T != 3) slot[T] = T;
+  int value = slot[T]; // uninitialised_argument
+  out[T] = twice(value);
+}
+
+__global__ void uninitialised_printed(int *out) {
+  __shared__ int slot[64];
+  slot[T | 1] = 0;
+  __syncthreads();
+  if (T == 2 + out[0]) printf("%d", slot[T]); // uninitialised_printed
+}
+
 __global__ void stale_from_last_block(int *out) {
   __shared__ int slot[64];
   if (blockIdx.x == 0) slot[T] = T;

@@ -21,6 +21,8 @@ local FAULTS = {
   { "local_overflow", "thread (8, 0, 0)", "past the end of the thread's local memory" },
   { "after_free", "use after free" },
   { "uninitialised", "thread (13, 0, 0)", "uninitialised shared memory in the shared variable 'slot'" },
+  { "uninitialised_argument", "thread (3, 0, 0)", "uninitialised shared memory" },
+  { "uninitialised_printed", "thread (2, 0, 0)", "uninitialised shared memory" },
   { "stale_from_last_block", "block (1, 0, 0)", "uninitialised shared memory" },
   { "uninitialised_counter", "uninitialised shared memory" },
   { "missing_barrier", "thread (32, 0, 0): shared-memory race: it reads offset 0", "which thread (0, 0, 0) wrote" },

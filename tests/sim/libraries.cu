@@ -1,5 +1,6 @@
 // Kernels built on the toolkit's headers.
 #include <cooperative_groups.h>
+#include <cooperative_groups/memcpy_async.h>
 #include <cooperative_groups/reduce.h>
 #include <cooperative_groups/scan.h>
 #include <cub/block/block_radix_sort.cuh>
@@ -16,6 +17,16 @@ __global__ void groups(int *out) {
   out[3 * T] = (int)cg::reduce(cg::tiled_partition<16>(block), (float)T, cg::plus<float>());
   out[3 * T + 1] = cg::reduce(cg::tiled_partition<64>(block), T, cg::plus<int>());
   if (T % 2) out[3 * T + 2] = cg::inclusive_scan(cg::coalesced_threads(), 1);
+}
+
+__global__ void staged_copy(int *out) {
+  __shared__ alignas(16) int stage[64];
+  cg::thread_block block = cg::this_thread_block();
+  out[T] = T;
+  block.sync();
+  cg::memcpy_async(block, stage, out, sizeof stage);
+  cg::wait(block);
+  out[T] = stage[63 - T];
 }
 
 template <typename Reduce> __device__ int partial_sum(int count) {

@@ -21,6 +21,10 @@ describe("the toolkit's libraries on the simulator", function()
     end))
   end)
 
+  it("copy into shared memory asynchronously", function()
+    gives("staged_copy", 64, list(64, function(t) return 63 - t end))
+  end)
+
   it("reduce, scan and sort with CUB, in blocks that end in a partial warp", function()
     gives("block_sums", 100, { 70 * 69 // 2, 45 * 44 // 2 })
     gives("block_scan", 100, list(100, function(t) return t * (t - 1) // 2 end))

@@ -30,8 +30,9 @@ static Flow give_result(const Caller *caller, uint64_t value) {
   Span results = program->call_sites.items[caller->site->offset].results;
   if (results.count) {
     Extent extent = program->extents.items[results.first];
-    memcpy(warp_frame(caller->warp, caller->lane) + extent.offset, &value,
-           extent.size < sizeof value ? extent.size : sizeof value);
+    uint8_t *result = warp_frame(caller->warp, caller->lane) + extent.offset;
+    memcpy(result, &value, extent.size < sizeof value ? extent.size : sizeof value);
+    undefined_store_local(caller->warp, result, extent.size, (Origin){0});
   }
   return caller->warp->block->failed ? FLOW_LEFT : FLOW_NEXT;
 }
@@ -41,7 +42,10 @@ static uint64_t peek(const Caller *caller, uint64_t address, uint32_t size) {
   Request request = {caller->warp, caller->site, SPACE_GENERIC, ACCESS_READ, size, size};
   Region region;
   if (caller->warp->block->failed || !access_region(&request, caller->lane, address, &region)) return 0;
-  return element_load(region.host + (address - region.start), size, __ATOMIC_ACQUIRE);
+  const uint8_t *host = region.host + (address - region.start);
+  Origin origin = undefined_load_local(caller->warp, host, size);
+  if (origin.window) undefined_report(caller->warp, caller->site, caller->lane, origin);
+  return element_load(host, size, __ATOMIC_ACQUIRE);
 }
 
 // A copy, to be freed, of at most `limit` characters. NULL after a fault.

@@ -43,12 +43,13 @@ Flow run_exit(Warp *warp, const Instruction *instruction, Lanes lanes) {
   return FLOW_LEFT;
 }
 
-static void copy_parameters(const Program *program, uint8_t *to_frame, Span to, const uint8_t *from_frame,
-                            Span from) {
+static void copy_parameters(Warp *warp, uint8_t *to_frame, Span to, const uint8_t *from_frame, Span from) {
+  const Extent *extents = warp->program->extents.items;
   for (uint32_t i = 0; i < to.count && i < from.count; i++) {
-    Extent target = program->extents.items[to.first + i], source = program->extents.items[from.first + i];
-    memmove(to_frame + target.offset, from_frame + source.offset,
-            target.size < source.size ? target.size : source.size);
+    Extent target = extents[to.first + i], source = extents[from.first + i];
+    uint32_t size = target.size < source.size ? target.size : source.size;
+    memmove(to_frame + target.offset, from_frame + source.offset, size);
+    undefined_copy_local(warp, to_frame + target.offset, from_frame + source.offset, size);
   }
 }
 
@@ -80,7 +81,7 @@ static void enter(Warp *warp, const Instruction *site, unsigned lane, uint32_t i
              !push_call(warp, site, lane, index)) {
     fault_no_memory(warp, site, 1U << lane);
   } else {
-    copy_parameters(program, warp_local(warp, lane) + frame, callee->signature.inputs, warp_frame(warp, lane),
+    copy_parameters(warp, warp_local(warp, lane) + frame, callee->signature.inputs, warp_frame(warp, lane),
                     program->call_sites.items[site->offset].inputs);
     warp->register_files[index][0].lane[lane] = frame;
     warp->local_top[lane] = top;
@@ -132,7 +133,7 @@ Flow run_return(Warp *warp, const Instruction *instruction, Lanes lanes) {
     }
     free(call.saved);
     uint8_t *caller_frame = warp_local(warp, lane) + warp->register_files[call.site->function][0].lane[lane];
-    copy_parameters(program, caller_frame, program->call_sites.items[call.site->offset].results, frame,
+    copy_parameters(warp, caller_frame, program->call_sites.items[call.site->offset].results, frame,
                     callee->signature.results);
     warp->local_top[lane] = call.caller_top;
     warp_add_path(warp, call.site + 1, 1U << lane, warp->depth - 1);

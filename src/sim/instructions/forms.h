@@ -15,6 +15,7 @@ typedef struct {
   //   D  results, as .v2/.v4   S  sources, as .v2/.v4    p  a result, then an optional |predicate
   //   <  results in braces     >  sources in braces      m  an address
   //   l  a label               t  branch targets         x  a special register
+  //   a  a second address      q  a predicate source
   const char *roles;
   Handler *run;
   Use use;

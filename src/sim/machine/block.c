@@ -70,10 +70,11 @@ static void run_round(Block *block) {
 }
 
 BlockState block_run(Block *block) {
+  bool waited = false;
   for (unsigned round = 0, idle = 0; block->live_warps && !block->failed; round++) {
-    if (idle == IDLE_ROUNDS) return BLOCK_WAITING;
-    if (round == BUSY_ROUNDS) return idle || block->waiting ? BLOCK_WAITING : BLOCK_BUSY;
+    if (idle == IDLE_ROUNDS || round == BUSY_ROUNDS) return waited ? BLOCK_WAITING : BLOCK_BUSY;
     run_round(block);
+    waited |= block->waiting;
     idle = block->progressed ? 0 : idle + block->waiting;
   }
   return BLOCK_ENDED;

@@ -107,8 +107,9 @@ struct Warp {
   Undefined offered_undefined;
   Lanes members[WARP_SIZE];
 
-  Row **register_files; // by function, made on first use; an Undefined for each register follows the rows
-  uint8_t *local;       // lane after lane
+  Row **register_files;  // by function, made on first use; an Undefined for each register follows the rows
+  uint8_t *local;        // lane after lane
+  Origin *local_origins; // for each byte of it, once uninitialised data has been stored there
   uint32_t local_stride, local_top[WARP_SIZE];
   Row thread_index[3];
   Thread threads[WARP_SIZE];
@@ -224,6 +225,10 @@ Phrase describe_shared(const Program *program, uint32_t window);
 // undefined.c
 Undefined *undefined_of(const Warp *warp, Operand operand);
 void undefined_mark(Warp *warp, Operand operand, Lanes lanes, Origin origin);
+bool undefined_store_local(Warp *warp, const uint8_t *local, uint32_t size, Origin origin);
+Origin undefined_load_local(const Warp *warp, const uint8_t *local, uint32_t size);
+void undefined_copy_local(Warp *warp, const uint8_t *to, const uint8_t *from, uint32_t size);
+void undefined_report(Warp *warp, const Instruction *use, unsigned lane, Origin origin);
 bool undefined_follow(Warp *warp, const Instruction *instruction, Lanes lanes, Lanes enabled);
 bool undefined_forbid(Warp *warp, const Instruction *instruction, Operand operand, Lanes lanes);
 

@@ -1,8 +1,11 @@
-// Follows uninitialised shared data through registers, and faults only where it would matter: in a branch, an
-// address, an atomic, or a store outside shared memory. Compilers load ahead of the test that guards a load,
-// and libraries load whole tiles and select afterwards, so the read alone is no fault.
+// Follows uninitialised shared data through registers and local memory, and faults only where it would
+// matter: in a branch, an address, an atomic, a printf, or a store to global memory. Compilers load ahead of
+// the test that guards a load, and libraries load whole tiles and select afterwards, so the read alone is no
+// fault.
 //
 // A warp pays for this only after it has read such data.
+#include <stdlib.h>
+
 #include "sim/machine/machine.h"
 
 Undefined *undefined_of(const Warp *warp, Operand operand) {
@@ -21,16 +24,39 @@ void undefined_mark(Warp *warp, Operand operand, Lanes lanes, Origin origin) {
   warp->tracks_undefined = true;
 }
 
+// False without memory.
+bool undefined_store_local(Warp *warp, const uint8_t *local, uint32_t size, Origin origin) {
+  if (!warp->local_origins && origin.window)
+    warp->local_origins = calloc(WARP_SIZE, warp->local_stride * sizeof(Origin));
+  for (uint32_t i = 0; warp->local_origins && i < size; i++)
+    warp->local_origins[local + i - warp->local] = origin;
+  return warp->local_origins || !origin.window;
+}
+
+// An origin only if all the bytes are uninitialised and `local` does point into the warp's local memory.
+Origin undefined_load_local(const Warp *warp, const uint8_t *local, uint32_t size) {
+  size_t at = (uintptr_t)local - (uintptr_t)warp->local;
+  if (!warp->local_origins || at >= (size_t)WARP_SIZE * warp->local_stride) return (Origin){0};
+  while (size > 1 && warp->local_origins[at].window) at++, size--;
+  return warp->local_origins[at];
+}
+
+void undefined_copy_local(Warp *warp, const uint8_t *to, const uint8_t *from, uint32_t size) {
+  Origin *origins = warp->local_origins;
+  if (origins) memmove(origins + (to - warp->local), origins + (from - warp->local), size * sizeof(Origin));
+}
+
+void undefined_report(Warp *warp, const Instruction *use, unsigned lane, Origin origin) {
+  fault(warp, &warp->program->code.items[origin.instruction], lane, CUDA_ERROR_LAUNCH_FAILED,
+        "read of uninitialised shared memory in %s; the value is used at %s",
+        describe_shared(warp->program, origin.window).text, program_location(warp->program, use).text);
+}
+
 // Faults, and returns false, if the operand is uninitialised in any of `lanes`.
 bool undefined_forbid(Warp *warp, const Instruction *instruction, Operand operand, Lanes lanes) {
   lanes &= undefined_lanes(warp, operand);
-  if (!lanes) return true;
-  Origin origin = undefined_of(warp, operand)->origin;
-  fault(warp, &warp->program->code.items[origin.instruction], first_lane(lanes), CUDA_ERROR_LAUNCH_FAILED,
-        "read of uninitialised shared memory in %s; the value is used at %s",
-        describe_shared(warp->program, origin.window).text,
-        program_location(warp->program, instruction).text);
-  return false;
+  if (lanes) undefined_report(warp, instruction, first_lane(lanes), undefined_of(warp, operand)->origin);
+  return !lanes;
 }
 
 // The lanes where a defined operand of `and` or `or` settles the result alone.

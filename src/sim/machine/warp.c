@@ -18,16 +18,28 @@ bool warp_reserve_registers(Warp *warp, uint32_t function) {
   return file;
 }
 
+// A copy with more room for each lane.
+static void *widen_lanes(const void *lanes, size_t old_stride, size_t stride) {
+  uint8_t *wider = calloc(WARP_SIZE, stride);
+  for (size_t lane = 0; wider && lanes && lane < WARP_SIZE; lane++)
+    memcpy(wider + lane * stride, (const uint8_t *)lanes + lane * old_stride, old_stride);
+  return wider;
+}
+
 bool warp_reserve_local(Warp *warp, uint32_t size) {
-  if (warp->local && size <= warp->local_stride) return true;
-  uint32_t stride = (uint32_t)align_up(size > 2 * warp->local_stride ? size : 2 * warp->local_stride + 1, 16);
-  uint8_t *local = calloc(WARP_SIZE, stride);
-  if (!local) return false;
-  for (unsigned lane = 0; warp->local && lane < WARP_SIZE; lane++)
-    memcpy(local + (size_t)lane * stride, warp_local(warp, lane), warp->local_stride);
-  free(warp->local);
+  size_t old = warp->local_stride, stride = align_up(size > 2 * old ? size : 2 * old + 1, 16);
+  if (warp->local && size <= old) return true;
+  uint8_t *local = widen_lanes(warp->local, old, stride);
+  Origin *origins = warp->local_origins
+                        ? widen_lanes(warp->local_origins, old * sizeof(Origin), stride * sizeof(Origin))
+                        : NULL;
+  bool widened = local && (origins || !warp->local_origins);
+  free(widened ? warp->local : local);
+  free(widened ? warp->local_origins : origins);
+  if (!widened) return false;
   warp->local = local;
-  warp->local_stride = stride;
+  warp->local_origins = origins;
+  warp->local_stride = (uint32_t)stride;
   return true;
 }
 
@@ -63,6 +75,7 @@ void warp_destroy(Warp *warp) {
     free(warp->register_files[i]);
   free((void *)warp->register_files);
   free(warp->local);
+  free(warp->local_origins);
 }
 
 static void forget_undefined(Warp *warp) {
@@ -70,6 +83,8 @@ static void forget_undefined(Warp *warp) {
     uint32_t count = warp->program->functions.items[i].register_count;
     if (warp->register_files[i]) memset(warp->register_files[i] + count, 0, count * sizeof(Undefined));
   }
+  free(warp->local_origins);
+  warp->local_origins = NULL;
   warp->offered_undefined.lanes = 0;
   warp->tracks_undefined = false;
 }

@@ -51,6 +51,8 @@ static CUresult parse_groups(Parser *parser, Groups *groups) {
 
 static bool group_fits(const Group *group, char role, unsigned vector) {
   switch (role) {
+  case 'q': return group->shape == SHAPE_PLAIN && group->arguments[0].type == TYPE_PRED;
+  case 'a':
   case 'm': return group->shape == SHAPE_ADDRESS;
   case 'p': return group->shape == SHAPE_PLAIN || group->shape == SHAPE_PAIR;
   case 'D':
@@ -85,6 +87,7 @@ static CUresult bind_group(Parser *parser, const Group *group, char role, Instru
   switch (role) {
   case 'l':
     return first->token.kind == TOKEN_WORD ? CUDA_SUCCESS : PARSE_ERROR(parser, "a branch needs a label");
+  case 'a': return argument_plus_offset(parser, first, group->offset, &instruction->operands[(*slot)++]);
   case 't': return bind_targets(parser, first, instruction, &instruction->operands[(*slot)++]);
   case 'x': instruction->offset = (int64_t)first->value; return CUDA_SUCCESS;
   case 'm':

@@ -89,6 +89,14 @@ CUresult argument_as_source(Parser *parser, const Argument *argument, Type type,
   return emit_into_new_register(parser, (Instruction){run_not, .operands = {0, *operand}}, operand);
 }
 
+CUresult argument_plus_offset(Parser *parser, const Argument *argument, uint64_t offset, Operand *operand) {
+  Operand addend;
+  TRY(argument_as_source(parser, argument, TYPE_U64, operand));
+  if (!offset) return CUDA_SUCCESS;
+  TRY(parser_constant(parser, offset, &addend));
+  return emit_into_new_register(parser, (Instruction){run_add, .operands = {0, *operand, addend}}, operand);
+}
+
 // Sets operand 0 and settles the space: a variable knows its own, and only a kernel's parameters are not
 // local.
 CUresult argument_as_address(Parser *parser, const Argument *argument, Instruction *instruction) {
