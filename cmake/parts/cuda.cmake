@@ -8,6 +8,10 @@ kiln_set_warnings(kiln-mock-driver)
 target_include_directories(kiln-mock-driver PRIVATE src)
 set_target_properties(kiln-mock-driver PROPERTIES C_VISIBILITY_PRESET default)
 
+if(TARGET cuda-runtime_test)
+  add_dependencies(cuda-runtime_test kiln-mock-driver)
+endif()
+
 find_path(KILN_CUDA_INCLUDE_DIR nvrtc.h HINTS ENV CUDA_HOME ENV CONDA_PREFIX /usr/local/cuda /opt/cuda
           PATH_SUFFIXES include targets/x86_64-linux/include)
 if(KILN_CUDA_INCLUDE_DIR AND TARGET cuda-declarations_test)

@@ -153,6 +153,9 @@ describe("standard names", function()
       #include <stdio.h>
       #include <algorithm>
       #include <cstddef>
+      #ifndef __linux__
+      #error "nvcc defines it"
+      #endif
       struct Pair { char a; double b; };
       __global__ void names(double *out) {
         constexpr float low = -INFINITY;
@@ -176,7 +179,7 @@ describe("standard names", function()
     assert.same({ 15 }, result(m.own))
   end)
 
-  it("include ATen's accumulator type", function()
+  it("include ATen's accumulator and 16-bit types", function()
     local m = kiln.load { cuda = [[
       #include <ATen/ATen.h>
       #include <ATen/AccumulateType.h>
@@ -184,10 +187,19 @@ describe("standard names", function()
         out[0] = sizeof(at::acc_type<at::Half, true>), out[1] = sizeof(at::acc_type<float, false>);
         out[2] = sizeof(at::acc_type<int, true>);
       }
+      template <typename scalar_t> __global__ void mixed(scalar_t *x, scalar_t by) {
+        at::opmath_type<scalar_t> wide = max(x[0], (scalar_t)0) * 0.5f;
+        x[1] += wide + by * 2;
+      }
       at::Tensor run(const at::Tensor &x) { return x; }
       TORCH_LIBRARY_IMPL(ops, CUDA, m) { m.impl("run", run); }
     ]] }
     assert.same({ 4, 8, 8 }, result(m.sizes, 3))
+    for _, dtype in ipairs({ "float16", "bfloat16" }) do
+      local x = cuda.device({ 3, 1 }, dtype)
+      m.mixed(ONE)(x, 4)
+      assert.same({ 3, 10.5 }, values(x))
+    end
   end)
 
   it("include cooperative groups, CUB, type traits and limits, even under -std=c++14", function()

@@ -139,7 +139,7 @@ local function add_instances(search, program, dtype)
   local overloads, given = templates.named(program, spelling.name), templates.given_arguments(program, spelling)
   for _, written in ipairs(overloads) do
     if not (overloads[2] and values.n) or #written.parameters == values.n then
-      local instance, bound = templates.complete(written, given, values, search.calling_dtype)
+      local instance, bound = templates.complete(program, written, given, values, search.calling_dtype)
       if instance then
         local parameters = spelling.parameters or overloads[2] and templates.parameters(written, bound)
         search[#search + 1] = templates.instantiate(program, dtype, instance, parameters)

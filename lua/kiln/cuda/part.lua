@@ -14,6 +14,7 @@ local M = {}
 ---@field variables table<string, kiln.cuda.Program>
 ---@field constants table<string, number>
 ---@field handles table<string, { call: function, handle: userdata }> the functions given out, by spelling
+---@field adopted table<userdata, string> the spellings of handles that older parts gave out
 ---@field launched table<string, userdata> the entries that C has launched
 local Part = {}
 Part.__index = Part
@@ -56,6 +57,7 @@ end
 ---@return string? reason why a provider has no artifact
 function M.assemble(settings)
   local part = { programs = {}, kernels = {}, variables = {}, constants = {}, handles = {}, launched = {} }
+  part.adopted = setmetatable({}, { __mode = "k" })
   for index, setting in ipairs(settings) do
     local program, reason = programs.open(setting)
     if not program then return nil, reason end
@@ -255,15 +257,17 @@ end
 ---Makes the functions that an older part gave out run this part's code. One whose kernel is gone raises.
 ---@param older kiln.cuda.Part
 function Part:take_over(older)
-  for name, held in pairs(older.handles) do
-    held.handle:point(function(...)
+  local held = list.copy(older.adopted)
+  for name, given in pairs(older.handles) do held[given.handle] = name end
+  for handle, name in pairs(held) do
+    self.adopted[handle] = name
+    handle:point(function(...)
       local target = self:target(read_spelling(name))
       if not target then error(("the kernel '%s' is no longer in its module"):format(name), 0) end
-      held.handle:point(target)
+      handle:point(target)
       if type(target) == "function" then return target(...) end
       return target
     end)
-    if self.kernels[read_spelling(name).name] then self.handles[name] = held end
   end
 end
 

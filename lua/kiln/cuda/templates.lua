@@ -13,6 +13,16 @@ local SPELLINGS = {
   complex128 = "cuda::std::complex<double>",
 }
 
+local TORCH_SPELLINGS = { float16 = "at::Half", bfloat16 = "at::BFloat16" }
+
+---@param program kiln.cuda.Program
+---@param dtype string|false|nil
+---@return string?
+local function spell(program, dtype)
+  local outline = program.base.artifact.outline
+  return outline.is_torch and TORCH_SPELLINGS[dtype] or SPELLINGS[dtype]
+end
+
 ---Whether two pieces of C++ differ in spacing at most.
 ---@param a string
 ---@param b string
@@ -59,12 +69,12 @@ function M.given_arguments(program, spelling)
   local words, given = tokens.read(spelling.arguments or ""), {}
   for index, argument in ipairs(tokens.split(words, 1, #words, true)) do
     local text = tokens.join(argument)
-    given[index] = not program.base.artifact.outline.types[text] and SPELLINGS[text] or text
+    given[index] = not program.base.artifact.outline.types[text] and spell(program, text) or text
   end
   return given
 end
 
----@return string? spelling of the type that the tensors passed for `name *` have
+---@return string? dtype of the tensors passed for `name *`
 local function deduce(written, name, values)
   local dtype, first
   for position, parameter in ipairs(written.parameters) do
@@ -75,21 +85,22 @@ local function deduce(written, name, values)
     end
     if other and not dtype then dtype, first = other, position end
   end
-  return SPELLINGS[dtype]
+  return dtype
 end
 
 ---Completes a template's arguments from the tensors and its defaults.
+---@param program kiln.cuda.Program
 ---@param written kiln.cuda.WrittenKernel
 ---@param given string[]
 ---@param values table
 ---@param dtype string? stands for the first type, when C launches it
 ---@return string? instance such as "scale<float>"
 ---@return any bound each parameter's argument; or the name of the parameter that is still open
-function M.complete(written, given, values, dtype)
+function M.complete(program, written, given, values, dtype)
   local arguments, bound, needed = list.append({}, given), {}, #given
   for index, parameter in ipairs(written.template) do
     if not arguments[index] and parameter.is_type and not parameter.is_pack then
-      arguments[index] = deduce(written, parameter.name, values) or not parameter.default and SPELLINGS[dtype] or nil
+      arguments[index] = spell(program, deduce(written, parameter.name, values) or not parameter.default and dtype)
       if arguments[index] then needed, dtype = index, nil end
     end
     if not arguments[index] and parameter.is_pack and given[1] then break end

@@ -14,7 +14,7 @@ local PLUS_UNSIGNED_CONSTANT = 0x23
 local ELEMENTS = {
   __half = "float16", __half_raw = "float16", kiln_float16 = "float16", __nv_bfloat16 = "bfloat16",
   __nv_bfloat16_raw = "bfloat16", kiln_bfloat16 = "bfloat16", kiln_complex64 = "complex64",
-  kiln_complex128 = "complex128",
+  kiln_complex128 = "complex128", ["c10::Half"] = "float16", ["c10::BFloat16"] = "bfloat16",
 }
 local COMPLEX_BY_SIZE = { [8] = "complex64", [16] = "complex128" }
 

@@ -15,7 +15,7 @@ local STAND_INS = {
   { "math.h", "^INFINITY$", "^NAN$", "^HUGE_VALF?$", "^M_PI_?%d?$", "^M_E$", "^M_L[ON][%u%d]+$", "^M_SQRT[%d_]+$",
     "^M_%d_%u+$" },
   { "sys/types.h", "^uint$", "^ushort$", "^ulong$", "^ssize_t$" },
-  { "kiln_aten.h", "^at$", "^c10$" },
+  { "kiln_aten.h" },
   { "kiln_algorithm.h" },
 }
 
@@ -23,13 +23,14 @@ local STAND_INS = {
 local WRITTEN = {
   ["stdio.h"] = "", ["stdlib.h"] = "", ["string.h"] = "", ["assert.h"] = "", ["memory.h"] = "", ["time.h"] = "",
   ["kiln_half.h"] = "#include <cuda_fp16.h>\n#include <cuda_bf16.h>\n",
-  ["kiln_version.h"] = "#include <stdint.h>\n#ifndef CUDA_VERSION\n"
-    .. "#define CUDA_VERSION (__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)\n#endif\n",
+  ["kiln_driver.h"] = "#include <stdint.h>\n#ifndef CUDA_VERSION\n"
+    .. "#define CUDA_VERSION (__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)\n#endif\n"
+    .. "typedef unsigned long long CUdeviceptr, CUtexObject, CUsurfObject;\n",
 }
 
 local REPLACED = {
   cstddef = "stddef.h", cstdint = "stdint.h", ["inttypes.h"] = "stdint.h", cinttypes = "stdint.h",
-  climits = "limits.h", cfloat = "float.h", cmath = "math.h", ["cuda.h"] = "kiln_version.h",
+  climits = "limits.h", cfloat = "float.h", cmath = "math.h", ["cuda.h"] = "kiln_driver.h",
   ["stddef.h"] = "stddef.h", ["stdint.h"] = "stdint.h", ["limits.h"] = "limits.h", ["float.h"] = "float.h",
   ["math.h"] = "math.h", ["cublas.h"] = "kiln_half.h", ["cublas_v2.h"] = "kiln_half.h", ["cublasLt.h"] = "kiln_half.h",
 }
@@ -40,8 +41,8 @@ local BUILT_IN = list.set [[stdio.h cstdio stdlib.h cstdlib string.h cstring ass
   cuda_runtime_api.h device_launch_parameters.h device_functions.h device_atomic_functions.h math_functions.h
   vector_types.h vector_functions.h builtin_types.h driver_types.h host_defines.h cub/cub.cuh]]
 
-local HOST_ONLY = { "^ATen/", "^c10/", "^torch/", "^THC", "^pybind11/", "^Python%.h$", "^cuda_profiler_api",
-  "^cuda_e?gl_", "^cuda_occupancy" }
+local TORCH = { "^ATen/", "^c10/", "^torch/", "^THC" }
+local HOST_ONLY = { "^pybind11/", "^Python%.h$", "^cuda_profiler_api", "^cuda_e?gl_", "^cuda_occupancy" }
 local TOOLKIT = { "^cuda[_/]", "^cooperative_groups", "^cub/", "^thrust/", "^nv/", "^crt/", "^mma%.h$", "^curand_",
   "^cuComplex%.h$", "^math_constants%.h$", "^library_types%.h$", "^nvfunctional$" }
 
@@ -56,7 +57,17 @@ end
 ---@param name string
 ---@return boolean
 function M.is_host_only(name)
-  return matches(name, HOST_ONLY)
+  return matches(name, HOST_ONLY) or matches(name, TORCH)
+end
+
+---Whether sources that include these are written for PyTorch.
+---@param included table<string, true>
+---@return boolean
+function M.is_torch(included)
+  for name in pairs(included) do
+    if matches(name, TORCH) then return true end
+  end
+  return false
 end
 
 ---What to do with an include that is none of the module's own files.
@@ -131,7 +142,7 @@ end
 ---@return string text
 ---@return string[] headers
 function M.prelude(split, included, in_toolkit)
-  local wanted, used = {}, split.used
+  local wanted, used, is_torch = {}, split.used, M.is_torch(included)
   local function include(header) wanted[header] = true end
   for word in pairs(used) do
     if word:find("^[%a_]") and not split.declared[word] then
@@ -145,8 +156,9 @@ function M.prelude(split, included, in_toolkit)
   for _, name in ipairs({ "int64_t", "uint64_t", "intptr_t", "uintptr_t" }) do -- the file's own may be `long`
     if split.declared[name] then wanted["stdint.h"] = nil end
   end
-  if (used.__half or used.at and used.Half) and not included["cuda_fp16.h"] then include("cuda_fp16.h") end
-  if (used.__nv_bfloat16 or used.at and used.BFloat16) and not included["cuda_bf16.h"] then include("cuda_bf16.h") end
+  if (used.at or used.c10) and is_torch then include("kiln_aten.h") end
+  if used.__half and not included["cuda_fp16.h"] then include("cuda_fp16.h") end
+  if used.__nv_bfloat16 and not included["cuda_bf16.h"] then include("cuda_bf16.h") end
   if used.complex and used.cuda and not included["cuda/std/complex"] then include("cuda/std/complex") end
   local standard = split.declared.std and {} or list.copy(split.standard)
   for _, name in ipairs(used.std and used.using and { "numeric_limits", "swap" } or {}) do
@@ -154,7 +166,7 @@ function M.prelude(split, included, in_toolkit)
   end
   local usings, headers, lines = standard_library(standard, include), list.keys(wanted), {}
   for index, header in ipairs(headers) do lines[index] = ("#include <%s>\n"):format(header) end
-  return "#define KILN_LEN(count)\n" .. table.concat(lines) .. usings, headers
+  return "#define KILN_LEN(count)\n#define __linux__ 1\n" .. table.concat(lines) .. usings, headers
 end
 
 return M

@@ -169,11 +169,12 @@ function M.prepare(unit, extra, in_toolkit)
     headers = headers.stand_ins(), outline = outline, probes = outlines.probes(files, split, outline),
     used = split.used, toolkit_headers = {}, absent_headers = {},
   }
-  prepared.headers["kiln/op.h"] = unit.snapshot.files[KILN_HEADER]
+  prepared.headers["kiln/op.h"] = snapshots.read(KILN_HEADER)
   for _, file in ipairs(files) do
     prepared.headers[file.name] = apply(file, plan_edits(prepared, file, split))
     for _, directive in ipairs(file.directives) do included[directive.header or ""] = true end
   end
+  outline.is_torch = headers.is_torch(included)
   local prelude, added = headers.prelude(split, included, in_toolkit)
   for _, name in ipairs(added) do
     if not prepared.headers[name] then table.insert(prepared.toolkit_headers, name) end

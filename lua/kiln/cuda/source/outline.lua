@@ -35,6 +35,7 @@ local M = {}
 ---@field left_out table<string, string> the place of each host function and variable, by name
 ---@field device_functions table<string, true>
 ---@field types table<string, true> the words that name types
+---@field is_torch boolean? it is written for PyTorch, whose 16-bit floats are types of its own
 
 local QUALIFIERS = list.set "const volatile __restrict__ __restrict restrict __grid_constant__ struct"
 

@@ -1,0 +1,91 @@
+/* The runtime inside a host: its context and stream, and memory that outlives it. The driver is the mock. */
+#include <pthread.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+
+#include "bind/state.h"
+#include "cuda/memory.h"
+
+static const char mock_path[] = KILN_BUILD_DIR "/libkiln-mock-driver.so";
+
+enum { THREADS = 4, BLOCKS = 500 };
+
+static size_t bytes_in_driver(const driver_api *driver) {
+  size_t available = 0, total = 0;
+  driver->cuMemGetInfo_v2(&available, &total);
+  return total - available;
+}
+
+static void a_host_keeps_its_context_and_lends_its_stream(void **state) {
+  driver_api driver;
+  driver_context lent, other, current;
+  error_info error;
+  (void)state;
+  assert_true(driver_open(&driver, mock_path, &error));
+  driver.cuDevicePrimaryCtxRetain(&lent, 1);
+  driver.cuDevicePrimaryCtxRetain(&other, 0);
+  driver.cuCtxPushCurrent_v2(other);
+  kiln_host *host =
+      kiln_open(&(kiln_options){.size = sizeof(kiln_options), .cuda_context = lent, .cuda_stream = &error});
+  lua_State *L = kiln_lua_state(host);
+  assert_int_equal(
+      luaL_dostring(L, "local kiln = require 'kiln'\n"
+                       "return kiln.zeros({ 2 }, 'float32', 'cuda').device,\n"
+                       "  kiln.cuda.current_stream():handle(), kiln.cuda.current_stream('cuda:0'):handle()"),
+      LUA_OK);
+  assert_string_equal(lua_tostring(L, -3), "cuda:1");
+  assert_ptr_equal(lua_touserdata(L, -2), &error);
+  assert_null(lua_touserdata(L, -1));
+  kiln_close(host);
+  assert_int_equal(bytes_in_driver(&driver), 0);
+  driver.cuCtxPopCurrent_v2(&current);
+  assert_ptr_equal(current, other);
+}
+
+typedef struct share {
+  const tensor_backend *backend;
+  void *blocks[BLOCKS];
+} share;
+
+static void *release_share(void *argument) {
+  share *s = argument;
+  for (int i = 0; i < BLOCKS; i++) s->backend->release(s->backend->context, 0, s->blocks[i]);
+  return NULL;
+}
+
+static void other_threads_release_memory_during_and_after_the_host(void **state) {
+  static share shares[THREADS];
+  pthread_t threads[THREADS];
+  error_info error;
+  (void)state;
+  cuda_runtime *runtime = cuda_new(mock_path, NULL, NULL);
+  const tensor_backend *backend = &runtime->backend;
+  for (int t = 0; t < THREADS; t++) {
+    shares[t].backend = backend;
+    for (int i = 0; i < BLOCKS; i++) {
+      shares[t].blocks[i] = backend->allocate(runtime, 0, (size_t)i * 7, &error);
+      assert_non_null(shares[t].blocks[i]);
+    }
+    if (t < THREADS - 1) assert_int_equal(pthread_create(&threads[t], NULL, release_share, &shares[t]), 0);
+  }
+  driver_api driver = runtime->driver;
+  cuda_release(runtime);
+  assert_true(bytes_in_driver(&driver) > 0);
+  assert_int_equal(pthread_create(&threads[THREADS - 1], NULL, release_share, &shares[THREADS - 1]), 0);
+  for (int t = 0; t < THREADS; t++) pthread_join(threads[t], NULL);
+  assert_int_equal(bytes_in_driver(&driver), 0);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(a_host_keeps_its_context_and_lends_its_stream),
+      cmocka_unit_test(other_threads_release_memory_during_and_after_the_host)};
+  setenv("KILN_CUDA", mock_path, 1);
+  setenv("MOCK_CUDA", "two", 1);
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
