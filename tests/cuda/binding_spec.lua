@@ -165,6 +165,9 @@ describe("a value passed to a kernel", function()
       h[0] = __hadd(a, __high2half(*pair));
       b[0] = c;
     }
+    namespace geo { template <class T> struct Box { T low, high; }; }
+    struct Hidden;
+    __global__ void pointed(geo::Box<int> *boxes KILN_LEN(n), const int3 *__restrict__ cells, Hidden *hidden, int n) {}
     __global__ void vectors(float4 *v KILN_LEN(n), float4 add, int2 at, int n) { v[at.x].w += add.y + at.y; }
   ]] }
 
@@ -184,6 +187,14 @@ describe("a value passed to a kernel", function()
     assert.same({ { 1, 2, 13 }, { 4, 5, 16 } }, values(points))
     raises(function() m.move(ONE)(points, { z = 1 }, 3) end, "has 2 elements")
     assert.equal(2.5, kiln.new(m, "struct Unused", { b = 2.5 }).b)
+  end)
+
+  it("can point to a struct that the kernel never looks into", function()
+    local pointed, six = op:load().pointed(ONE), zeros(6, "int32")
+    pointed(six, six, kiln.null, 3)
+    raises(function() pointed(six, six, kiln.null, 4) end, "'boxes' has 3 elements")
+    raises(function() pointed(six, zeros(6), kiln.null, 3) end, "expected an int32 tensor")
+    raises(function() pointed(six, six, six, 3) end, "argument 3 'hidden'")
   end)
 
   it("can be a half or a bfloat16", function()

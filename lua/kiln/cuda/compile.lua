@@ -14,9 +14,11 @@ local M = {}
 
 local NEEDS_CCCL = list.set "cub cuda thrust cooperative_groups"
 local PROBE_FILE = "kiln_probes"
-local TYPE_PROBE = '\nextern "C" __global__ void kiln_type_probe(%s *kiln_value) { (void)sizeof *kiln_value; }\n'
+local TYPE_PROBE = '\nextern "C" __global__ void kiln_type_probe(%s *kiln_value) { ++kiln_value; }\n'
 -- From this version NVRTC starts the driver for a cache of its own, unless it is told not to.
 local HAS_OWN_CACHE = 12090
+-- Before this one, -G describes no function that a macro defines, and fails on any that calls another.
+local DESCRIBES_MACROS = 12090
 -- From this one CCCL refuses older standards.
 local NEEDS_CXX17 = 13000
 
@@ -103,7 +105,9 @@ local function hints(job, log)
   end
   local lines = {}
   for index, name in ipairs(list.keys(found)) do lines[index] = found[name] end
-  if log:find("cannot open source file", 1, true) then
+  if log:find("Broken module", 1, true) then
+    lines[#lines + 1] = "note: NVRTC before 12.9 fails to describe some functions that macros define; update it"
+  elseif log:find("cannot open source file", 1, true) then
     lines[#lines + 1] = "note: CUDA's headers were looked for in: " .. table.concat(job.include_dirs, ", ")
   elseif prepared.absent_headers[1] and (log:find("is undefined", 1, true) or log:find("namespace", 1, true)) then
     lines[#lines + 1] = "note: these headers are missing or for the host, and were treated as empty: "
@@ -124,26 +128,30 @@ local function raise(job, log, status)
 end
 
 ---@param job kiln.cuda.Job
+---@param prepared kiln.cuda.Prepared
 ---@param options string[]
----@param appendix string
-local function run(job, options, appendix)
-  local names, texts = list.keys(job.prepared.headers), {}
-  for index, name in ipairs(names) do texts[index] = job.prepared.headers[name] end
+---@param probes string
+local function run(job, prepared, options, probes)
+  local names, texts, request = list.keys(prepared.headers), {}, job.request
+  for index, name in ipairs(names) do texts[index] = prepared.headers[name] end
   return job.compiler:compile({
-    name = "kiln.cu", source = job.prepared.source .. appendix, header_names = names, header_texts = texts,
-    options = options, expression = job.request.expression, cubin = job.request.cubin,
+    name = "kiln.cu", source = prepared.source .. (request.type and TYPE_PROBE:format(request.type) or "") .. probes,
+    header_names = names, header_texts = texts, options = options, expression = request.expression,
+    cubin = request.cubin,
   })
 end
 
----Each probe is a variable whose initial value can be read in the PTX, on the line that has its number.
+---Each probe is on the line that has its number. A constant's is a variable whose value can be read in the PTX; a
+---pointer type's is a kernel that needs the target's size.
 ---@param probes kiln.cuda.Probe[]
 ---@return string
 local function probe_text(probes)
   local lines = {}
   for index, probe in ipairs(probes) do
-    local opening, depth = probe.scope:gsub("([^:]+)::", "namespace %1 { ")
-    local line = ('#line %d "%s"\n%sextern "C" { __device__ auto %s%d = %s; }%s\n')
-      :format(index, PROBE_FILE, opening, signatures.PROBE_PREFIX, index, probe.expression, (" }"):rep(depth))
+    local name, opening, depth = signatures.PROBE_PREFIX .. index, probe.scope:gsub("([^:]+)::", "namespace %1 { ")
+    local code = probe.pointer and ("__global__ void %s(%s *p) { ++*p; }"):format(name, probe.pointer)
+      or ("__device__ auto %s = %s;"):format(name, probe.expression)
+    local line = ('#line %d "%s"\n%sextern "C" { %s }%s\n'):format(index, PROBE_FILE, opening, code, (" }"):rep(depth))
     lines[index] = probe.guard and ("#ifdef %s\n%s#endif\n"):format(probe.guard, line) or line
   end
   return table.concat(lines)
@@ -152,17 +160,22 @@ end
 ---The compile with -G. A probe may name something in a branch that is not compiled; those that fail are dropped.
 ---@return string ptx
 ---@return kiln.cuda.Probe[]
-local function compile_for_types(job, options, appendix)
-  local probes = job.prepared.probes
-  options = list.append({ "-G", "-w" }, options)
+local function compile_for_types(job, prepared, options, probes)
   while true do
-    local ptx, log, status = run(job, options, appendix .. probe_text(probes))
+    local ptx, log, status = run(job, prepared, list.append({ "-G", "-w" }, options), probe_text(probes))
     if ptx then return ptx, probes end
-    if not probes[1] then raise(job, log, status) end
     local failed, rest = {}, {}
     for line in log:gmatch(PROBE_FILE .. "%((%d+)%)") do failed[tonumber(line)] = true end
     for index, probe in ipairs(probes) do rest[#rest + 1] = not failed[index] and probe or nil end
-    probes = #rest < #probes and rest or {}
+    if #rest < #probes then
+      probes = rest
+    elseif prepared ~= job.prepared then
+      prepared = job.prepared
+    elseif probes[1] then
+      probes = {}
+    else
+      raise(job, log, status)
+    end
   end
 end
 
@@ -172,6 +185,28 @@ local function in_toolkit(job, name)
     if file.stat(folder .. "/" .. name) then return folder .. "/" .. name end
   end
   return nil
+end
+
+---@param job kiln.cuda.Job
+---@param writes_out_macros boolean?
+---@return kiln.cuda.Prepared
+local function prepare(job, writes_out_macros)
+  local extra = job.request.expression or job.request.type or ""
+  return sources.prepare(job.unit, extra, function(name) return in_toolkit(job, name) end, writes_out_macros)
+end
+
+---The compiler leaves a struct undescribed when it is only pointed to. That takes one more compile, with probes.
+---@param job kiln.cuda.Job
+---@param ptx string
+---@param options string[]
+---@return table
+local function read_signatures(job, ptx, options)
+  local outline, prepared = job.prepared.outline, job.version < DESCRIBES_MACROS and prepare(job, true) or job.prepared
+  local debug_ptx, probes = compile_for_types(job, prepared, options, prepared.probes)
+  local found, wanted = signatures.read(ptx, debug_ptx, outline, probes)
+  if not wanted[1] then return found end
+  debug_ptx, probes = compile_for_types(job, prepared, options, list.append(wanted, probes))
+  return (signatures.read(ptx, debug_ptx, outline, probes))
 end
 
 ---@param unit kiln.cuda.Unit
@@ -186,9 +221,7 @@ local function start_job(unit, request)
   local ok, choice = pcall(flags.choose_architecture, wanted, request.device, supported, nvrtc.version_text(version))
   job.architecture = ok and choice or error(("%s: %s"):format(unit.name, choice), 0)
   job.include_dirs = list.append({}, nvrtc.locate().include_dirs, unit.flags.toolkit_dirs)
-  job.prepared = sources.prepare(unit, request.expression or request.type or "", function(name)
-    return in_toolkit(job, name)
-  end)
+  job.prepared = prepare(job)
   return job
 end
 
@@ -198,14 +231,12 @@ end
 function M.build(unit, request)
   local started, job = system.now(), start_job(unit, request)
   local prepared, options = job.prepared, options_for(job)
-  local appendix = request.type and TYPE_PROBE:format(request.type) or ""
-  local code, log, symbol = run(job, list.append({ "-lineinfo" }, options), appendix)
+  local code, log, symbol = run(job, prepared, list.append({ "-lineinfo" }, options), "")
   if not code then raise(job, log, symbol) end
   if log:find("%S") then unit.log("NVRTC says:\n%s", (log:gsub("%s+$", ""))) end
   local artifact = {}
   if not request.cubin then
-    local debug_ptx, probes = compile_for_types(job, options, appendix)
-    artifact = signatures.read(code, debug_ptx, prepared.outline, probes)
+    artifact = read_signatures(job, code, options)
     artifact.outline, artifact.absent_headers = prepared.outline, prepared.absent_headers
   end
   artifact.code, artifact.symbol, artifact.architecture, artifact.nvrtc = code, symbol, job.architecture, job.version

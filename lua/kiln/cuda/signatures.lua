@@ -159,6 +159,20 @@ local function bind_lengths(context, kernel, die, members)
   return problem
 end
 
+---Asks for each struct that a parameter points to but that has no size, as the source spells it if possible.
+local function want_pointees(context, kernel, die, members)
+  local written = find_written(context.outline, kernel.name:match("^[^<]*"), die.line or 0, members)
+  for index, member in ipairs(members) do
+    local type = types.resolve(member.type)
+    local target = type.kind == "pointer" and types.resolve(type.target)
+    if target and target.kind == "record" and not target.size then
+      local parameter = written and not written.template and written.parameters[index]
+      local pointer = parameter and tokens.join(parameter.type):gsub("%*[%w_ ]*$", "*") or target.name .. " *"
+      table.insert(context.wanted, { key = pointer, pointer = pointer, scope = written and written.scope or "" })
+    end
+  end
+end
+
 ---@return kiln.cuda.Kernel
 local function describe_kernel(context, entry)
   local die, members = context.by_symbol[symbols.stable(entry.symbol)], {}
@@ -185,6 +199,7 @@ local function describe_kernel(context, entry)
     end
   end
   kernel.problem = kernel.problem or bind_lengths(context, kernel, die, members)
+  want_pointees(context, kernel, die, members)
   kernel.type = types.func(types.void, members)
   return kernel
 end
@@ -213,9 +228,11 @@ end
 ---@param outline kiln.cuda.Outline
 ---@param probes kiln.cuda.Probe[] those that the debug compile had
 ---@return { kernels: kiln.cuda.Kernel[], variables: kiln.cuda.Variable[], constants: table<string, number> }
+---@return kiln.cuda.Probe[] wanted further probes that would complete the types
 function M.read(ptx, debug_ptx, outline, probes)
   local dies, in_order = dwarf.read(debug_ptx)
   local context = { outline = outline, reader = type_readers.reader(dies), by_symbol = {}, constants = {} }
+  context.wanted = {}
   local found = { kernels = {}, variables = {}, constants = {} }
   for _, die in ipairs(in_order) do
     local symbol = (die.tag == SUBPROGRAM or die.tag == VARIABLE) and die.symbol
@@ -233,7 +250,7 @@ function M.read(ptx, debug_ptx, outline, probes)
   for _, key in ipairs(list.keys(globals)) do
     found.variables[#found.variables + 1] = describe_variable(context, found, key, globals[key])
   end
-  return found
+  return found, context.wanted
 end
 
 return M

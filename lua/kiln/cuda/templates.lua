@@ -118,8 +118,11 @@ end
 ---@param parameters string? which overload
 ---@return kiln.cuda.Candidate
 function M.instantiate(program, dtype, instance, parameters)
-  local image = program:image(dtype)
-  for _, kernel in ipairs(not parameters and image.artifact.kernels or {}) do
+  local image, is_exact = program:image(dtype), not parameters
+  for word in instance:gmatch("[%w_]+") do -- the compiler names a class without its namespace
+    is_exact = is_exact and not image.artifact.outline.types[word]
+  end
+  for _, kernel in ipairs(is_exact and image.artifact.kernels or {}) do
     if M.same_text(kernel.name, instance) then return { program = program, image = image, kernel = kernel } end
   end
   image = program:image(dtype, parameters and ("(void (*)(%s))%s"):format(parameters, instance) or instance)

@@ -14,9 +14,11 @@ local PLUS_UNSIGNED_CONSTANT = 0x23
 local ELEMENTS = {
   __half = "float16", __half_raw = "float16", kiln_float16 = "float16", __nv_bfloat16 = "bfloat16",
   __nv_bfloat16_raw = "bfloat16", kiln_bfloat16 = "bfloat16", kiln_complex64 = "complex64",
-  kiln_complex128 = "complex128", ["c10::Half"] = "float16", ["c10::BFloat16"] = "bfloat16",
+  kiln_complex128 = "complex128", ["complex<float>"] = "complex64", ["complex<double>"] = "complex128",
+  ["kiln_narrow<false>"] = "float16", ["kiln_narrow<true>"] = "bfloat16",
 }
-local COMPLEX_BY_SIZE = { [8] = "complex64", [16] = "complex128" }
+-- Older compilers give a class its mangled name. These are enough to recognise the elements by.
+local SIMPLE_ARGUMENTS = { f = "float", d = "double", Lb0E = "false", Lb1E = "true" }
 
 ---@class kiln.cuda.TypeReader
 ---@field dies table<integer, kiln.cuda.Die>
@@ -34,8 +36,9 @@ end
 ---@return string
 local function name_of(die)
   local name, rest = symbols.name(die.name or "(anonymous)")
-  name = (name or "(local)"):gsub("^cuda::std::__%w+::", "cuda::std::")
-  return rest:find("^I") and name .. "<...>" or name
+  local argument = SIMPLE_ARGUMENTS[rest:match("^I(.-)EE$")]
+  if name and argument then return ("%s<%s>"):format(name:match("[^:]*$"), argument) end
+  return (name or "(local)") .. (rest:find("^I") and "<...>" or "")
 end
 
 ---Whether a pointer's target, at this offset, is const.
@@ -112,15 +115,12 @@ local function vector_alignment(record)
   local is_vector = record.name:find("^u?char[24]$") or record.name:find("^u?short[24]$")
     or record.name:find("^u?int[24]$") or record.name:find("^u?longl?o?n?g?[24]$") or record.name:find("^float[24]$")
     or record.name:find("^double[24]$") or record.name == "__half2" or record.name == "__nv_bfloat162"
-    or record.name == "cuda::std::complex<...>"
   return is_vector and math.min(record.size, 16) or 1
 end
 
 local function read_record(reader, die)
   local record = types.record(name_of(die))
-  local is_plain = not record.name:find("[<(]") and not (die.name or ""):find("Ut%d*_E$")
-  local tag = is_plain and record.name or symbols.stable(die.name or "?")
-  record.id = (die.tag == UNION and "union " or "struct ") .. tag
+  record.id = (die.tag == UNION and "union " or "struct ") .. symbols.stable(die.name or "?")
   reader.made[die] = record
   if die.is_declaration or not die.size or die.size == 0 then return record end
   record.size, record.align, record.members = die.size, 1, {}
@@ -129,7 +129,7 @@ local function read_record(reader, die)
     if is_data then add_member(reader, record, child) end
   end
   record.align = math.max(record.align, vector_alignment(record))
-  record.dtype = ELEMENTS[record.name] or record.name == "cuda::std::complex<...>" and COMPLEX_BY_SIZE[die.size] or nil
+  record.dtype = ELEMENTS[record.name:gsub("%(bool%)0", "false"):gsub("%(bool%)1", "true")]
   return record
 end
 

@@ -3,52 +3,67 @@
 #pragma once
 #include <kiln/op.h>
 
-#define KILN_NARROW_OPERATOR(Narrow, op)                                                                     \
-  friend __device__ Narrow operator op(Narrow a, Narrow b) {                                                 \
-    return (float)a op(float) b;                                                                             \
-  }                                                                                                          \
-  friend __device__ Narrow operator op(Narrow a, int b) {                                                    \
-    return a op Narrow(b);                                                                                   \
-  }                                                                                                          \
-  friend __device__ Narrow operator op(int a, Narrow b) {                                                    \
-    return Narrow(a) op b;                                                                                   \
-  }                                                                                                          \
-  friend __device__ float operator op(Narrow a, float b) {                                                   \
-    return (float)a op b;                                                                                    \
-  }                                                                                                          \
-  friend __device__ float operator op(float a, Narrow b) {                                                   \
-    return a op(float) b;                                                                                    \
-  }                                                                                                          \
-  friend __device__ double operator op(Narrow a, double b) {                                                 \
-    return (float)a op b;                                                                                    \
-  }                                                                                                          \
-  friend __device__ double operator op(double a, Narrow b) {                                                 \
-    return a op(float) b;                                                                                    \
-  }                                                                                                          \
-  __device__ Narrow &operator op##=(Narrow other) {                                                          \
-    return *this = *this op other;                                                                           \
-  }
-
-#define KILN_NARROW_FLOAT(Narrow, dtype)                                                                     \
-  struct Narrow {                                                                                            \
-    unsigned short x;                                                                                        \
-    Narrow() = default;                                                                                      \
-    __device__ Narrow(float value) : x(kiln_to_##dtype(value).bits) {}                                       \
-    __device__ operator float() const {                                                                      \
-      return kiln_from_##dtype(kiln_##dtype{x});                                                             \
-    }                                                                                                        \
-    __device__ Narrow operator-() const {                                                                    \
-      return -(float)*this;                                                                                  \
-    }                                                                                                        \
-    KILN_NARROW_OPERATOR(Narrow, +)                                                                          \
-    KILN_NARROW_OPERATOR(Narrow, -)                                                                          \
-    KILN_NARROW_OPERATOR(Narrow, *)                                                                          \
-    KILN_NARROW_OPERATOR(Narrow, /)                                                                          \
-  }
-
 namespace c10 {
-KILN_NARROW_FLOAT(Half, float16);
-KILN_NARROW_FLOAT(BFloat16, bfloat16);
+template <bool is_bfloat> struct kiln_narrow {
+  unsigned short x;
+  kiln_narrow() = default;
+  __device__ kiln_narrow(float value)
+      : x(is_bfloat ? kiln_to_bfloat16(value).bits : kiln_to_float16(value).bits) {}
+  __device__ operator float() const {
+    return is_bfloat ? kiln_from_bfloat16(kiln_bfloat16{x}) : kiln_from_float16(kiln_float16{x});
+  }
+  __device__ kiln_narrow operator-() const {
+    return -(float)*this;
+  }
+  __device__ kiln_narrow &operator+=(kiln_narrow other) {
+    return *this = (float)*this + (float)other;
+  }
+  __device__ kiln_narrow &operator-=(kiln_narrow other) {
+    return *this = (float)*this - (float)other;
+  }
+  __device__ kiln_narrow &operator*=(kiln_narrow other) {
+    return *this = (float)*this * (float)other;
+  }
+  __device__ kiln_narrow &operator/=(kiln_narrow other) {
+    return *this = (float)*this / (float)other;
+  }
+};
+
+using Half = kiln_narrow<false>;
+using BFloat16 = kiln_narrow<true>;
+
+template <class T> __device__ T kiln_widen(T value) {
+  return value;
+}
+template <bool b> __device__ float kiln_widen(kiln_narrow<b> value) {
+  return value;
+}
+
+/* The type of arithmetic between two types, where that is not the built-in one. */
+template <class A, class B> struct kiln_mixed {};
+template <bool b, class Other> struct kiln_mixed<kiln_narrow<b>, Other> { using type = kiln_narrow<b>; };
+template <bool b> struct kiln_mixed<kiln_narrow<b>, float> { using type = float; };
+template <bool b> struct kiln_mixed<kiln_narrow<b>, double> { using type = double; };
+template <bool b, class Other>
+struct kiln_mixed<Other, kiln_narrow<b>> : kiln_mixed<kiln_narrow<b>, Other> {};
+template <bool b> struct kiln_mixed<kiln_narrow<b>, kiln_narrow<b>> { using type = kiln_narrow<b>; };
+
+template <class A, class B, class Result = typename kiln_mixed<A, B>::type>
+__device__ Result operator+(A a, B b) {
+  return kiln_widen(Result(a)) + kiln_widen(Result(b));
+}
+template <class A, class B, class Result = typename kiln_mixed<A, B>::type>
+__device__ Result operator-(A a, B b) {
+  return kiln_widen(Result(a)) - kiln_widen(Result(b));
+}
+template <class A, class B, class Result = typename kiln_mixed<A, B>::type>
+__device__ Result operator*(A a, B b) {
+  return kiln_widen(Result(a)) * kiln_widen(Result(b));
+}
+template <class A, class B, class Result = typename kiln_mixed<A, B>::type>
+__device__ Result operator/(A a, B b) {
+  return kiln_widen(Result(a)) / kiln_widen(Result(b));
+}
 } // namespace c10
 
 namespace at {

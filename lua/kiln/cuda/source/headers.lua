@@ -22,6 +22,7 @@ local STAND_INS = {
 -- Headers that are too small for a file. The empty ones are what the toolkit's own headers ask for.
 local WRITTEN = {
   ["stdio.h"] = "", ["stdlib.h"] = "", ["string.h"] = "", ["assert.h"] = "", ["memory.h"] = "", ["time.h"] = "",
+  cstdio = "", cstdlib = "", cstring = "", cassert = "",
   ["kiln_half.h"] = "#include <cuda_fp16.h>\n#include <cuda_bf16.h>\n",
   ["kiln_driver.h"] = "#include <stdint.h>\n#ifndef CUDA_VERSION\n"
     .. "#define CUDA_VERSION (__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)\n#endif\n"
@@ -166,7 +167,7 @@ function M.prelude(split, included, in_toolkit)
   end
   local usings, headers, lines = standard_library(standard, include), list.keys(wanted), {}
   for index, header in ipairs(headers) do lines[index] = ("#include <%s>\n"):format(header) end
-  return "#define KILN_LEN(count)\n#define __linux__ 1\n" .. table.concat(lines) .. usings, headers
+  return "#define KILN_LEN(count)\n#define KILN_HOST 1\n" .. table.concat(lines) .. usings, headers
 end
 
 return M

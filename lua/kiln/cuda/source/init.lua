@@ -39,6 +39,15 @@ local function included_name(file, directive)
   return file.text:match('^([<"])([^\n>"]+)', directive.at[2])
 end
 
+---nvcc defines __linux__, but NVRTC cannot, or CUDA's headers would look for glibc. So the file's own conditions get
+---a name of the same length, which the prelude defines.
+local function rename_platform(file, directive)
+  for index, token in ipairs(directive) do
+    local at = directive.at[index]
+    if token == "__linux__" then file.text = file.text:sub(1, at - 1) .. "KILN_HOST" .. file.text:sub(at + #token) end
+  end
+end
+
 ---Reads the unit's source and the local headers that it reaches. Sets each include's `header` and `target`.
 ---@param unit kiln.cuda.Unit
 ---@return kiln.cuda.File[]
@@ -63,6 +72,7 @@ local function read_files(unit)
       local path = quote and not headers.is_host_only(name)
         and snapshots.resolve(unit.snapshot, name, quote == '"' and file.path or nil)
       directive.header, directive.target = quote and name, path and add(path)
+      rename_platform(file, directive)
       if directive[1] == "define" and not directive.dead then directive.macro = macros.define(known, directive) end
     end
   end
@@ -77,10 +87,26 @@ local function span_of(declaration)
   return { first = source.at[declaration.first], last = source.at[declaration.last] + #source[declaration.last] - 1 }
 end
 
+---A macro's device code, written out in the macro's place.
+---@return kiln.cuda.Edit?
+local function written_out(declaration, known)
+  local expansion = macros.expand(known, declaration.tokens, declaration.first, declaration.last, true)
+  local edit, has_function = span_of(declaration), false
+  for _, part in ipairs(declarations.read(expansion, known, {})) do
+    has_function = has_function or part.body ~= nil
+    for at = part.first, part.body and splits.is_host_function(part) and part.last or 0 do expansion[at] = "" end
+  end
+  edit.text = table.concat(expansion, " ")
+  return has_function and edit or nil
+end
+
 ---@return kiln.cuda.Edit[] spans in order
-local function host_spans(file, split)
+local function host_spans(file, split, writes_out_macros)
   local spans = {}
   for _, declaration in ipairs(file.declarations) do
+    if writes_out_macros and declaration.parts and split.kept[declaration] then
+      spans[#spans + 1] = written_out(declaration, split.macros)
+    end
     for _, item in ipairs(split.kept[declaration] and (declaration.members or {}) or { declaration }) do
       if not split.kept[item] then spans[#spans + 1] = span_of(item) end
     end
@@ -112,8 +138,8 @@ end
 
 ---The edits for a file, in order: its host spans, cut around the directives that must stay.
 ---@return kiln.cuda.Edit[]
-local function plan_edits(prepared, file, split)
-  local spans, edits, next_span = host_spans(file, split), {}, 1
+local function plan_edits(prepared, file, split, writes_out_macros)
+  local spans, edits, next_span = host_spans(file, split, writes_out_macros), {}, 1
   for _, directive in ipairs(file.directives) do
     while spans[next_span] and spans[next_span].last < directive.first do
       edits[#edits + 1], next_span = spans[next_span], next_span + 1
@@ -160,8 +186,9 @@ end
 ---@param unit kiln.cuda.Unit
 ---@param extra string code that will be compiled with it, whose names must be kept
 ---@param in_toolkit fun(name: string): string?
+---@param writes_out_macros boolean? expands the macros that define functions
 ---@return kiln.cuda.Prepared
-function M.prepare(unit, extra, in_toolkit)
+function M.prepare(unit, extra, in_toolkit, writes_out_macros)
   local files, known = read_files(unit)
   local split = splits.run(files, known, (tokens.read(extra)))
   local outline, included = outlines.read(files, split), {}
@@ -171,7 +198,7 @@ function M.prepare(unit, extra, in_toolkit)
   }
   prepared.headers["kiln/op.h"] = snapshots.read(KILN_HEADER)
   for _, file in ipairs(files) do
-    prepared.headers[file.name] = apply(file, plan_edits(prepared, file, split))
+    prepared.headers[file.name] = apply(file, plan_edits(prepared, file, split, writes_out_macros))
     for _, directive in ipairs(file.directives) do included[directive.header or ""] = true end
   end
   outline.is_torch = headers.is_torch(included)

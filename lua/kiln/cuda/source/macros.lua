@@ -1,5 +1,5 @@
 -- Enough of the preprocessor to see what a macro declares. Conditions are not evaluated, so a name may have
--- several definitions. The compiler never sees these expansions.
+-- several definitions. No code that runs is compiled from these expansions.
 local tokens = require "kiln.cuda.source.tokens"
 
 local M = {}
@@ -92,13 +92,15 @@ end
 ---@param source kiln.cuda.Tokens
 ---@param first integer
 ---@param last integer
+---@param only_certain boolean? leaves names that have several definitions too
 ---@return kiln.cuda.Tokens
-function M.expand(macros, source, first, last)
+function M.expand(macros, source, first, last, only_certain)
   local active, budget = {}, MAX_TOKENS
   local function expand(words, at, stop, depth, result)
     while at <= stop do
       local name, macro = words[at], nil
-      for _, definition in ipairs(not active[name] and macros[name] or {}) do
+      local definitions = not active[name] and macros[name] or {}
+      for _, definition in ipairs(only_certain and definitions[2] and {} or definitions) do
         if not macro or #definition.body > #macro.body then macro = definition end
       end
       local close = macro and macro.parameters and words[at + 1] == "(" and tokens.closing(words, at + 1)

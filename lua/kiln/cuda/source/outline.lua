@@ -160,7 +160,8 @@ end
 
 ---@class kiln.cuda.Probe
 ---@field key string under which its value is kept
----@field expression string
+---@field expression string? a constant
+---@field pointer string? or a pointer type whose target is to be described
 ---@field scope string
 ---@field guard string? the macro that must be defined
 ---@field is_public boolean? it is one of the module's names
