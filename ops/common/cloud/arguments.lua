@@ -1,0 +1,118 @@
+-- The Lua side of the point-cloud ops: optional batch axes, counts, index ranges and launch shapes.
+local kiln = require "kiln"
+local options = require "kiln.ops.common.options"
+
+local M = {}
+
+M.FLOATS = { "float32", "float64" }
+local INTEGERS = { "int64", "int32" }
+
+local WARP, BLOCK, MOST_GRID = 32, 256, 65535
+local THREAD_CHANNELS = 8
+
+---The arguments of one call. Its first tensor decides whether all of them have a batch axis.
+---@class kiln.CloudCall
+---@field op string
+---@field check kiln.Checker
+---@field batched boolean
+---@field batch integer 1 without a batch axis
+---@field dtype string
+---@field device string
+local Call = {}
+Call.__index = Call
+
+---Starts a call, and returns it with its first tensor checked.
+---@param op string
+---@param argument string
+---@param value any
+---@param shape (string|integer)[] without the batch axis
+---@return kiln.CloudCall, kiln.Tensor
+function M.begin(op, argument, value, shape)
+  local check = kiln.checker(op)
+  value = check(argument, value, nil, M.FLOATS)
+  local batched = value.ndim > #shape
+  local call = { op = op, check = check, batched = batched, dtype = value.dtype, device = value.device }
+  call.batch = batched and value:size(0) or 1
+  return setmetatable(call, Call), call:tensor(argument, value, shape)
+end
+
+---@param argument string
+---@param value any
+---@param shape (string|integer)[] without the batch axis
+---@param dtypes? string[] by default, the first tensor's
+---@return kiln.Tensor
+function Call:tensor(argument, value, shape, dtypes)
+  return self.check(argument, value, self.batched and { "B", table.unpack(shape) } or shape, dtypes or self.dtype)
+end
+
+---The shape of an output.
+---@param ... integer
+---@return integer[]
+function Call:shape(...)
+  return self.batched and { self.batch, ... } or { ... }
+end
+
+---@param argument string
+---@param value any
+---@param least integer
+---@return integer
+function Call:count(argument, value, least)
+  local count = type(value) == "number" and math.tointeger(value)
+  if count and count >= least then return count end
+  local problem = "%s: '%s' must be an integer of at least %d, got %s"
+  error(problem:format(self.op, argument, least, options.describe(value)), 0)
+end
+
+local function first_outside(native, indices, limit)
+  local count = indices:numel()
+  if count == 0 then return -1 end
+  if indices.device == "cpu" then return native.first_outside(indices, count, limit) end
+  local distance = kiln.zeros({ 1 }, "uint64", indices.device)
+  native.first_outside_cuda { n = count }(indices, count, limit, distance)
+  local from_end = distance:item()
+  return from_end > 0 and count - from_end or -1
+end
+
+---Checks the argument `indices`, every element included, and returns it as int64.
+---@param native table a module that has indices.c and indices.cu
+---@param value any
+---@param shape (string|integer)[] without the batch axis
+---@param limit integer the number of points
+---@return kiln.Tensor
+function Call:indices(native, value, shape, limit)
+  local indices = self:tensor("indices", value, shape, INTEGERS):to("int64")
+  local place = first_outside(native, indices, limit)
+  if place < 0 then return indices end
+  local at = {}
+  for axis = indices.ndim, 1, -1 do
+    at[axis], place = place % indices.shape[axis], place // indices.shape[axis]
+  end
+  error(("%s: 'indices' has %d at [%s], but 'features' has %d points"):format(
+    self.op, indices:get(table.unpack(at)), table.concat(at, ", "), limit), 0)
+end
+
+---A gradient for native code to fill: the CPU writes every element, and the device adds to them.
+---@param shape integer[]
+---@return kiln.Tensor
+function Call:gradient(shape)
+  return (self.device == "cpu" and kiln.empty or kiln.zeros)(shape, self.dtype, self.device)
+end
+
+---A launch with a thread for each of `count` items along x, groups of channels along y, and clouds along z.
+---@param count integer
+---@param channels integer
+---@return table
+function Call:launch(count, channels)
+  local function extent(wanted) return math.max(1, math.min(wanted, MOST_GRID)) end
+  local blocks = math.max(1, (count + BLOCK - 1) // BLOCK)
+  return { grid = { blocks, extent(channels // THREAD_CHANNELS), extent(self.batch) }, block = BLOCK }
+end
+
+---A launch with a warp for each of a cloud's `count` items.
+---@param count integer
+---@return table
+function Call:warp_launch(count)
+  return { grid = math.max(1, (self.batch * count * WARP + BLOCK - 1) // BLOCK), block = BLOCK }
+end
+
+return M

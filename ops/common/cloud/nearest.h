@@ -1,0 +1,113 @@
+/* Exact nearest neighbours on the CPU: a depth-first search that takes each node's children nearest first. */
+#ifndef KILN_OPS_CLOUD_NEAREST_H
+#define KILN_OPS_CLOUD_NEAREST_H
+
+#include "build.h"
+#include "shortlist.h"
+
+typedef struct nearest_job {
+  const kiln_scalar *points, *queries;
+  int64_t *indices;
+  kiln_scalar *distances;
+  int64_t n, m, dim, k;
+  int64_t missing; /* the index written where there is no neighbour */
+  const cloud_tree *tree;
+  const int32_t *order; /* in which to take the queries; null for their own */
+} nearest_job;
+
+LANES_INLINE void search_nearest(const cloud_tree *tree, const kiln_scalar *query, int64_t dim,
+                                 shortlist *list) {
+  kiln_scalar bounds[TREE_LEVELS][FAN], distances[LEAF];
+  int level = tree->top;
+  int64_t node = 0;
+  child_distances(tree, tree->base[level], query, dim, bounds[level]);
+  for (;;) {
+    kiln_scalar bound = least_of(bounds[level], FAN);
+    if (bound > list->worst.distance) {
+      if (level++ == tree->top) return;
+      node /= FAN;
+      continue;
+    }
+    int nearest = lowest_bit(which_equal(bounds[level], FAN, bound));
+    int64_t child = node * FAN + nearest;
+    set_child((scalar_bits *)bounds[level], nearest, SCALAR_INFINITY_BITS);
+    /* Without this, every query would visit every copy of a repeated point, such as a cloud's padding. */
+    if (bound == list->worst.distance && tree->first[tree->base[level] * FAN + child] > list->worst.index)
+      continue;
+    if (level > 0) {
+      node = child;
+      level--;
+      child_distances(tree, tree->base[level] + node, query, dim, bounds[level]);
+    } else {
+      leaf_distances(tree, child, query, dim, distances);
+      uint32_t close = which_at_most(distances, LEAF, list->worst.distance);
+      shortlist_offer(list, distances, tree->indices + child * LEAF, close);
+    }
+  }
+}
+
+static void nearest_queries(int64_t begin, int64_t end, void *user) {
+  const nearest_job *job = user;
+  shortlist list;
+  if (shortlist_open(&list, job->k <= job->n ? job->k : job->n + 1) != KILN_OK) return;
+  for (int64_t turn = begin; turn < end; turn++) {
+    int64_t i = job->order ? job->order[turn] : turn;
+    if (job->order && turn + 2 < end) {
+      int64_t soon = job->order[turn + 2];
+      prefetch(job->queries + soon * job->dim, 1);
+      prefetch(job->indices + soon * job->k, (size_t)LESSER(job->k, 64) * sizeof *job->indices + 56);
+      prefetch(job->distances + soon * job->k, (size_t)LESSER(job->k, 64) * sizeof *job->distances + 56);
+    }
+    const kiln_scalar *query = job->queries + i * job->dim;
+    int64_t *indices = job->indices + i * job->k;
+    kiln_scalar *distances = job->distances + i * job->k;
+    shortlist_clear(&list);
+    if (point_is_finite(query, job->dim)) {
+      if (job->dim == 3)
+        search_nearest(job->tree, query, 3, &list);
+      else
+        search_nearest(job->tree, query, job->dim, &list);
+    }
+    for (int64_t j = shortlist_take(&list, indices, distances); j < job->k; j++) {
+      indices[j] = job->missing;
+      distances[j] = SCALAR_INFINITY;
+    }
+  }
+  free(list.heap);
+}
+
+/* Neighbouring queries read the same leaves, so in a large tree they go in the order of a tree of their own.
+ * Its indices, once those that it leaves out are put last, are that order. */
+static kiln_status order_queries(nearest_job *job, cloud_tree *own) {
+  if (job->tree->leaves <= CACHED_LEAVES || job->m < job->tree->leaves) return KILN_OK;
+  if (tree_build(own, job->queries, job->m, job->dim, job->m) != KILN_OK) return KILN_ERROR;
+  int64_t count = 0;
+  for (int64_t slot = 0; slot < own->leaves * LEAF; slot++)
+    if (own->indices[slot] >= 0) own->indices[count++] = own->indices[slot];
+  for (int64_t i = 0; count < job->m; i++)
+    if (!point_is_finite(job->queries + i * job->dim, job->dim)) own->indices[count++] = (int32_t)i;
+  job->order = own->indices;
+  return KILN_OK;
+}
+
+static void nearest_clouds(int64_t begin, int64_t end, void *user) {
+  for (int64_t b = begin; b < end; b++) {
+    nearest_job job = *(const nearest_job *)user;
+    cloud_tree tree, of_queries = {0};
+    if (tree_build(&tree, job.points + b * job.n * job.dim, job.n, job.dim, job.m) != KILN_OK) return;
+    job.tree = &tree;
+    job.queries += b * job.m * job.dim;
+    job.indices += b * job.m * job.k;
+    job.distances += b * job.m * job.k;
+    if (order_queries(&job, &of_queries) == KILN_OK) kiln_parallel_for(job.m, 64, nearest_queries, &job);
+    free(of_queries.memory);
+    free(tree.memory);
+  }
+}
+
+static kiln_status find_nearest(nearest_job *job, int64_t batch) {
+  if (job->dim < 1) return kiln_fail("points need at least one coordinate");
+  return job->k > 0 && job->m > 0 ? for_each_cloud(batch, nearest_clouds, job) : KILN_OK;
+}
+
+#endif

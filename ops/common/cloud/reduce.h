@@ -1,0 +1,93 @@
+/* Reductions over lanes, and the bits of a kiln_scalar. */
+#ifndef KILN_OPS_CLOUD_REDUCE_H
+#define KILN_OPS_CLOUD_REDUCE_H
+
+#include "../lanes.h"
+
+#include <float.h>
+
+#ifdef KILN_SCALAR_IS_FLOAT32
+typedef int32_t scalar_bits; /* an integer as wide as kiln_scalar */
+#define SCALAR_MAX FLT_MAX
+#define SCALAR_INFINITY_BITS 0x7f800000
+#else
+typedef int64_t scalar_bits;
+#define SCALAR_MAX DBL_MAX
+#define SCALAR_INFINITY_BITS 0x7ff0000000000000
+#endif
+
+typedef union scalar_view {
+  scalar_bits bits;
+  kiln_scalar value;
+} scalar_view;
+
+static const scalar_view scalar_infinity = {SCALAR_INFINITY_BITS};
+#define SCALAR_INFINITY scalar_infinity.value
+
+#if LANE_COUNT > 1
+
+#if LANE_COUNT == 8
+#define LANES_FOLD(v, combine)                                                                               \
+  ((v) = combine(v, _mm256_permute2f128_ps(v, v, 1)), (v) = combine(v, _mm256_permute_ps(v, 0x4e)),          \
+   _mm256_cvtss_f32(combine(v, _mm256_permute_ps(v, 0xb1))))
+#else
+#define LANES_FOLD(v, combine)                                                                               \
+  ((v) = combine(v, _mm256_permute2f128_pd(v, v, 1)), _mm256_cvtsd_f64(combine(v, _mm256_permute_pd(v, 5))))
+#endif
+
+#define lanes_count(mask) __builtin_popcount(mask)
+#define lowest_bit(mask) __builtin_ctz(mask)
+
+LANES_INLINE kiln_scalar lanes_least(lanes v) {
+  return LANES_FOLD(v, lanes_min);
+}
+
+LANES_INLINE kiln_scalar lanes_greatest(lanes v) {
+  return LANES_FOLD(v, lanes_max);
+}
+
+#else
+
+#define lanes_count(mask) (mask)
+#define lanes_least(v) (v)
+#define lanes_greatest(v) (v)
+
+/* The powers of two below 2^32 leave different remainders modulo 37. */
+static inline int lowest_bit(uint32_t mask) {
+  static const uint8_t exponent[37] = {0,  0, 1,  26, 2,  23, 27, 0,  3,  16, 24, 30, 28,
+                                       11, 0, 13, 4,  7,  17, 0,  25, 22, 31, 15, 29, 10,
+                                       12, 6, 0,  21, 14, 9,  5,  20, 8,  19, 18};
+  return exponent[(mask & (0u - mask)) % 37];
+}
+
+#endif
+
+/* The functions below take a multiple of LANE_COUNT values, and no NaN. A mask has room for 32. */
+LANES_INLINE uint32_t which_at_most(const kiln_scalar *values, int count, kiln_scalar limit) {
+  uint32_t mask = 0;
+  for (int i = 0; i < count; i += LANE_COUNT)
+    mask |= lanes_bits(lanes_at_most(lanes_load(values + i), lanes_all(limit))) << i;
+  return mask;
+}
+
+LANES_INLINE uint32_t which_equal(const kiln_scalar *values, int count, kiln_scalar value) {
+  uint32_t mask = 0;
+  for (int i = 0; i < count; i += LANE_COUNT)
+    mask |= lanes_bits(lanes_equal(lanes_load(values + i), lanes_all(value))) << i;
+  return mask;
+}
+
+LANES_INLINE kiln_scalar least_of(const kiln_scalar *values, int64_t count) {
+  lanes least = lanes_load(values);
+  for (int64_t i = LANE_COUNT; i < count; i += LANE_COUNT) least = lanes_min(least, lanes_load(values + i));
+  return lanes_least(least);
+}
+
+LANES_INLINE kiln_scalar greatest_of(const kiln_scalar *values, int64_t count) {
+  lanes greatest = lanes_load(values);
+  for (int64_t i = LANE_COUNT; i < count; i += LANE_COUNT)
+    greatest = lanes_max(greatest, lanes_load(values + i));
+  return lanes_greatest(greatest);
+}
+
+#endif

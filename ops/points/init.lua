@@ -1,0 +1,106 @@
+-- Sampling, ball query, gathering and grouping of point clouds. Every batch axis is optional.
+local arguments = require "kiln.ops.common.cloud.arguments"
+local kiln = require "kiln"
+local options = require "kiln.ops.common.options"
+
+local WARP, SAMPLE_THREADS = 32, 1024 -- as in points.cu
+local THREAD_POINTS = 4
+
+local function sampler(native, op, name, argument, shape)
+  return function(input, m)
+    local call
+    call, input = arguments.begin(op, argument, input, shape)
+    m = call:count("m", m, 0)
+    local batch, n = call.batch, call.check.n
+    local picks = kiln.empty(call:shape(m), "int64", call.device)
+    if batch * m == 0 then return picks end
+    if n == 0 then error(("%s: 'm' is %d, but '%s' has no points"):format(op, m, argument), 0) end
+    if call.device == "cpu" then
+      native[name](input, picks, batch, n, m)
+    else
+      local gaps <close> = kiln.empty({ batch, n }, call.dtype, call.device)
+      local threads = math.min(SAMPLE_THREADS, ((n - 1) // (WARP * THREAD_POINTS) + 1) * WARP)
+      native[name .. "_cuda"] { grid = batch, block = threads }(input, gaps, picks, batch, n, m)
+    end
+    return picks
+  end
+end
+
+local function gatherer(native, op, index_shape)
+  local gather, gather_grad = kiln.by_device(native, "gather"), kiln.by_device(native, "gather_grad")
+  return kiln.differentiable {
+    name = op,
+    forward = function(ctx, features, indices)
+      local call
+      call, features = arguments.begin(op, "features", features, { "C", "n" })
+      local channels, n = call.check.C, call.check.n
+      indices = call:indices(native, indices, index_shape, n)
+      local shape = call:shape(channels, table.unpack(indices.shape, call.batched and 2 or 1))
+      local count = call.check.P * (index_shape[2] and call.check.S or 1)
+      local out = kiln.empty(shape, call.dtype, call.device)
+      gather(call:launch(count, channels), features, indices, out, call.batch, channels, n, count)
+      ctx:save(indices, call, count)
+      return out
+    end,
+    backward = function(ctx, grad)
+      local indices, call, count = ctx:saved()
+      local channels, n = call.check.C, call.check.n
+      local result = call:gradient(call:shape(channels, n))
+      gather_grad(call:launch(count, channels), grad:contiguous(), indices, result, call.batch, channels, n, count)
+      return result, nil
+    end,
+  }
+end
+
+local function wrap(native)
+  local ball_points = kiln.by_device(native, "ball_points")
+  local M = {}
+
+  ---From xyz [B, n, 3], m indices [B, m]: 0, then each time the point furthest from all those before.
+  ---@type fun(xyz: kiln.Tensor, m: integer): kiln.Tensor
+  M.furthest_point_sample = sampler(native, "furthest_point_sample", "furthest_points", "xyz", { "n", 3 })
+
+  ---The same from a matrix of distances, d [B, n, n].
+  ---@type fun(d: kiln.Tensor, m: integer): kiln.Tensor
+  M.furthest_point_sample_with_dist =
+    sampler(native, "furthest_point_sample_with_dist", "furthest_rows", "d", { "n", "n" })
+
+  ---From features [B, C, n] and indices [B, P], the chosen columns [B, C, P].
+  ---@type fun(features: kiln.Tensor, indices: kiln.Tensor): kiln.Tensor
+  M.gather_points = gatherer(native, "gather_points", { "P" })
+
+  ---From features [B, C, n] and indices [B, P, S], the chosen columns [B, C, P, S].
+  ---@type fun(features: kiln.Tensor, indices: kiln.Tensor): kiln.Tensor
+  M.group_points = gatherer(native, "group_points", { "P", "S" })
+
+  ---For each centre, the first `count` points closer than `radius`. Spare slots repeat the first, or hold 0.
+  ---@param xyz kiln.Tensor [B, n, 3]
+  ---@param centres kiln.Tensor [B, m, 3]
+  ---@param radius number
+  ---@param count integer
+  ---@return kiln.Tensor indices int64 [B, m, count]
+  function M.ball_query(xyz, centres, radius, count)
+    local call
+    call, xyz = arguments.begin("ball_query", "xyz", xyz, { "n", 3 })
+    centres, count = call:tensor("centres", centres, { "m", 3 }), call:count("count", count, 0)
+    if not (math.type(radius) and radius >= 0) then
+      error("ball_query: 'radius' must be a number of at least 0, got " .. options.describe(radius), 0)
+    end
+    local n, m = call.check.n, call.check.m
+    local indices = kiln.empty(call:shape(m, count), "int64", call.device)
+    ball_points(call:warp_launch(m), xyz, centres, indices, call.batch, n, m, count, radius)
+    return indices
+  end
+
+  return M
+end
+
+return kiln.op {
+  name = "points",
+  sources = {
+    "sample.c", "ball.c", "gather.c", "points.cu", "../common/cloud/indices.c", "../common/cloud/indices.cu",
+  },
+  dtypes = arguments.FLOATS,
+  lua_files = { "../common/cloud/arguments.lua", "../common/options.lua" },
+  wrap = wrap,
+}
