@@ -8,8 +8,6 @@ target_include_directories(kiln-sim PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(kiln-sim PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math)
 if(NOT KILN_SANITIZE)
   target_compile_options(kiln-sim PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O3>)
-  # Left to itself, GCC turns the copy of a row into a string instruction, which is slow to start.
-  target_compile_options(kiln-sim PRIVATE $<$<C_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>)
 endif()
 target_link_libraries(kiln-sim PRIVATE Threads::Threads m)
 # Calls between its own entry points must not reach a real driver that the process has also loaded.

@@ -150,7 +150,9 @@ ALWAYS_INLINE uint64_t *row_of(const Warp *warp, const Instruction *instruction,
 
 ALWAYS_INLINE void row_assign(uint64_t *restrict to, const uint64_t *restrict from, Lanes lanes) {
   if (lanes == ALL_LANES) {
-    FOR_ALL_LANES(lane) to[lane] = from[lane];
+    // Written as a loop over lanes, this becomes a string instruction, which is slow to start.
+    typedef uint64_t Four __attribute__((vector_size(32), aligned(8), may_alias));
+    _Pragma("GCC unroll 8") for (int i = 0; i < WARP_SIZE / 4; i++)((Four *)to)[i] = ((const Four *)from)[i];
   } else {
     FOR_LANES(lane, lanes) to[lane] = from[lane];
   }
