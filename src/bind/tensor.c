@@ -63,14 +63,6 @@ bind_tensors *tensor_install(lua_State *L, bind_state *state) {
   return state->tensors = tensors;
 }
 
-tensor *bind_tensor_test(lua_State *L, const bind_state *state, int index) {
-  tensor *t = lua_touserdata(L, index);
-  if (!t || !lua_getmetatable(L, index)) return NULL;
-  const void *metatable = lua_topointer(L, -1);
-  lua_pop(L, 1);
-  return metatable == state->tensor_metatable ? t : NULL;
-}
-
 const char *tensor_fate(const tensor *t) {
   return t->storage && t->storage->memory ? "the host has revoked the tensor's memory"
                                           : "the tensor has been freed";
@@ -88,7 +80,7 @@ tensor *bind_tensor_check(lua_State *L, const bind_state *state, int index, cons
 }
 
 static tensor *push_empty(lua_State *L, bind_state *state) {
-  const bind_tensors *tensors = tensor_install(L, state);
+  const bind_tensors *tensors = state->tensors ? state->tensors : tensor_install(L, state);
   tensor *t = lua_newuserdatauv(L, sizeof *t, TENSOR_USER_VALUES);
   t->storage = NULL;
   t->requires_grad = false;
@@ -126,7 +118,7 @@ static keeper *push_keeper(lua_State *L, const bind_tensors *tensors, int capaci
   return self;
 }
 
-/* Pops a keeper, and gives the tensor under it a storage there, which takes over a reference to `memory`. */
+/* Pops a keeper, and gives the tensor under it a storage there over `memory`. */
 static void attach_storage(lua_State *L, tensor *t, keeper *home, tensor_memory *memory) {
   t->storage = &home->storages[home->count++];
   *t->storage = (tensor_storage){.references = 1, .memory = memory};
@@ -164,7 +156,8 @@ static void allocate_small(lua_State *L, bind_state *state, tensor *t) {
   keeper *nursery = push_nursery(L, state, bytes);
   t->view.data = (char *)tensor_memory_data(nursery->block) + nursery->used;
   nursery->used += bytes;
-  attach_storage(L, t, nursery, tensor_memory_retain(nursery->block));
+  attach_storage(L, t, nursery, nursery->block);
+  t->storage->shares_memory = true;
 }
 
 tensor *bind_tensor_new(lua_State *L, bind_state *state, dtype_id dtype, kiln_device device, int ndim,

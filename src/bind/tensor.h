@@ -12,7 +12,13 @@ enum { TENSOR_KEEPER = 1, TENSOR_HISTORY = 2 };
 enum { TENSOR_USER_VALUES = 2 };
 
 /* The tensor at `index`, live or not, or null for any other value. Never raises. */
-tensor *bind_tensor_test(lua_State *L, const bind_state *state, int index);
+static inline tensor *bind_tensor_test(lua_State *L, const bind_state *state, int index) {
+  tensor *t = lua_touserdata(L, index);
+  if (!t || !lua_getmetatable(L, index)) return NULL;
+  const void *metatable = lua_topointer(L, -1);
+  lua_pop(L, 1);
+  return metatable == state->tensor_metatable ? t : NULL;
+}
 
 /* Pushes a new contiguous tensor with unset elements. Raises on failure. */
 tensor *bind_tensor_new(lua_State *L, bind_state *state, dtype_id dtype, kiln_device device, int ndim,

@@ -66,7 +66,7 @@ void tensor_storage_close(tensor_storage *storage) {
   tensor_memory *memory = storage->memory;
   storage->memory = NULL;
   storage->revoked = true;
-  tensor_memory_release(memory);
+  if (!storage->shares_memory) tensor_memory_release(memory);
 }
 
 void tensor_release(tensor *t) {

@@ -23,8 +23,9 @@ typedef struct tensor_backend {
 typedef struct tensor_storage {
   int64_t references;    /* views that have not been freed, whether or not they still exist */
   bool revoked;          /* the data is gone: the host has taken it back, or `memory` has been released */
+  bool shares_memory;    /* with other small tensors, whose maker holds the one reference to it */
   uint64_t version;      /* counts writes, so that a saved tensor's change is noticed */
-  tensor_memory *memory; /* small tensors share one; null once released */
+  tensor_memory *memory; /* null once released */
 } tensor_storage;
 
 /* A tensor never moves: `view` points into it. */
