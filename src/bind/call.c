@@ -158,7 +158,7 @@ static __attribute__((noinline)) int call_checked(lua_State *L, const bound_func
   marshal m = {.L = L, .state = c.state, .function = function->name, .owner = count + 1, .call = &c};
   marshal_arguments(&m, type, 1, count, slots);
   if (m.saw_device) c.device = m.device;
-  if (function->is_checked) c.watches = watch_push(&m, type);
+  if (function->is_checked) c.watches = watch_push(&m, count);
   slots[-1].i = 0;
   if (marshal_is_indirect(type->target)) slots[-1].p = marshal_allocate(&m, type->target, 1);
   void *result = marshal_is_indirect(type->target) ? slots[-1].p : storage;
@@ -233,6 +233,18 @@ static ALWAYS_INLINE bool peek_all(lua_State *L, const bound_function *function,
   return true;
 }
 
+static const watch *watch_peeked(lua_State *L, watch *list) {
+  int count;
+  const peek_value *values = peek_arguments(L, &count);
+  watch *next = list;
+  for (int i = 0; i < count; i++) {
+    if (values[i].tag == PEEK_USERDATA)
+      *next++ = (watch){peek_memory(values[i].userdata, TENSOR_USER_VALUES), i};
+  }
+  next->source = NULL;
+  return list;
+}
+
 static __attribute__((noinline, cold)) void collect_builds(lua_State *L) {
   bind_push_field(L, "kiln.c.background", "collect");
   lua_call(L, 0, 0);
@@ -248,6 +260,8 @@ int call_entry(lua_State *L) {
   int base = function->type->member_count;
   call c;
   begin(&c, L, function);
+  watch watches[CALL_MAX_PEEKED + 1];
+  if (function->is_checked) c.watches = watch_peeked(L, watches);
   result->i = 0;
   bool faulted = !run_guarded(&c, function->thunk, storage + 1);
   if (faulted || has_failed(&c, result_type, result)) raise_failure(&c, base, faulted, result);

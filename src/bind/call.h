@@ -34,7 +34,7 @@ typedef struct call {
   int error_index; /* where on that stack the error is, or 0 when it is `message` */
   struct callback *callbacks;
   struct cvalue *closed; /* an argument that this call finalizes */
-  const struct watch_list *watches;
+  const struct watch *watches;
   char message[1024];
 } call;
 

@@ -14,8 +14,7 @@ static bool is_plain(const ctype *type) {
 
 static void plan_peeking(bound_function *function) {
   const ctype *type = function->type;
-  function->can_peek = function->state->can_peek && !function->is_checked &&
-                       type->member_count <= CALL_MAX_PEEKED &&
+  function->can_peek = function->state->can_peek && type->member_count <= CALL_MAX_PEEKED &&
                        (is_plain(type->target) || type->target->kind == CTYPE_VOID);
   for (int i = 0; i < type->member_count; i++) {
     const cmember *parameter = &type->members[i];

@@ -10,64 +10,69 @@
 /* Only so many bytes on either side of a tensor are sure to belong to nothing else. */
 enum { MARGIN = 8 };
 
-typedef struct watch {
-  uintptr_t start, end;
-  int position;
-  const char *name;
-} watch;
-
-typedef struct watch_list {
-  size_t count;
-  watch items[];
-} watch_list;
-
-static void add_tensor(marshal *m, int index, watch_list *list, int position, const char *name) {
+static watch *add_tensor(marshal *m, int index, watch *next, int argument) {
   const tensor *t = bind_tensor_test(m->L, m->state, index);
-  int64_t low = 0, high = 0;
-  if (!t || !tensor_on_cpu(t) || (t->numel && !tensor_span(t, &low, &high))) return;
-  uintptr_t start = (uintptr_t)t->view.data + (uintptr_t)low, end = (uintptr_t)t->view.data + (uintptr_t)high;
-  list->items[list->count++] = (watch){start, end, position, name};
+  if (t) *next++ = (watch){t, argument};
+  return next;
 }
 
-const watch_list *watch_push(marshal *m, const ctype *function) {
+const watch *watch_push(marshal *m, int count) {
   lua_State *L = m->L;
-  size_t room = 0;
-  for (int i = 1; i <= function->member_count; i++) room += lua_istable(L, i) ? lua_rawlen(L, i) : 1;
-  watch_list *list = value_push_memory(L, sizeof *list + room * sizeof(watch), _Alignof(watch_list));
+  size_t room = 1;
+  for (int i = 1; i <= count; i++) room += lua_istable(L, i) ? lua_rawlen(L, i) : 1;
+  watch *list = value_push_memory(L, room * sizeof *list, _Alignof(watch)), *next = list;
   marshal_pin(m);
-  for (int i = 1; i <= function->member_count; i++) {
-    const char *name = function->members[i - 1].name;
-    add_tensor(m, i, list, i, name);
+  for (int i = 1; i <= count; i++) {
+    next = add_tensor(m, i, next, i - 1);
     for (size_t item = 1; lua_istable(L, i) && item <= lua_rawlen(L, i); item++, lua_pop(L, 1)) {
       lua_rawgeti(L, i, (lua_Integer)item);
-      add_tensor(m, -1, list, i, name);
+      next = add_tensor(m, -1, next, i - 1);
     }
   }
   return list;
 }
 
-/* `base` is the pointer that the address was computed from, where the compiler tells, else 0. */
-static void check(uintptr_t base, uintptr_t address, size_t size, const char *verb, void *caller) {
-  call *current = call_current();
-  const watch_list *list = current ? (current->parent ? current->parent : current)->watches : NULL;
-  const watch *origin = NULL, *nearest = NULL;
+typedef struct extent {
+  const watch *of;
+  uintptr_t start, end;
+} extent;
+
+static extent extent_of(const watch *w) {
+  int64_t low = 0, high = (int64_t)tensor_bytes(w->source);
+  if (high && !w->source->contiguous) tensor_span(w->source, &low, &high);
+  uintptr_t data = (uintptr_t)w->source->view.data;
+  return (extent){w, data + (uintptr_t)low, data + (uintptr_t)high};
+}
+
+/* The tensor that an access has strayed from, if any. `base` is the pointer that the address was computed
+ * from, where the compiler tells, else 0. */
+static extent find_strayed(const watch *list, uintptr_t base, uintptr_t address, size_t size) {
+  extent origin = {0}, nearest = {0};
   bool is_inside = false;
-  for (size_t i = 0; list && size && i < list->count; i++) {
-    const watch *w = &list->items[i];
-    bool holds_base = base >= w->start && base < w->end,
-         holds_access = address >= w->start && address + size <= w->end;
-    if (holds_access && (holds_base || !base)) return;
+  for (; list->source; list++) {
+    if (!tensor_on_cpu(list->source)) continue;
+    extent e = extent_of(list);
+    bool holds_base = base >= e.start && base < e.end,
+         holds_access = address >= e.start && address + size <= e.end;
+    if (holds_access && (holds_base || !base)) return (extent){0};
     is_inside |= holds_access;
-    if (holds_base) origin = w;
-    if (!nearest && address < w->end + MARGIN && address + size + MARGIN > w->start) nearest = w;
+    if (holds_base) origin = e;
+    if (!nearest.of && address < e.end + MARGIN && address + size + MARGIN > e.start) nearest = e;
   }
-  const watch *strayed = origin ? origin : is_inside ? NULL : nearest;
-  if (!strayed) return;
-  bool is_before = address < strayed->start;
-  size_t distance = is_before ? strayed->start - address : address + size - strayed->end;
+  return origin.of || is_inside ? origin : nearest;
+}
+
+static void check(uintptr_t base, uintptr_t address, size_t size, const char *verb, void *caller) {
+  call *current = call_current(), *whole = current && current->parent ? current->parent : current;
+  extent strayed =
+      whole && whole->watches && size ? find_strayed(whole->watches, base, address, size) : (extent){0};
+  if (!strayed.of) return;
+  bool is_before = address < strayed.start;
+  size_t distance = is_before ? strayed.start - address : address + size - strayed.end;
+  const char *name = whole->function->type->members[strayed.of->argument].name;
   runtime_abandon(current, caller, "%s %zu byte%s %s of argument %d '%s'", verb, distance,
                   distance == 1 ? "" : "s", is_before ? "before the start" : "past the end",
-                  strayed->position, strayed->name ? strayed->name : "");
+                  strayed.of->argument + 1, name ? name : "");
 }
 
 #define CALLER __builtin_return_address(0)

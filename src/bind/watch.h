@@ -4,9 +4,15 @@
 #define KILN_BIND_WATCH_H
 
 #include "bind/marshal.h"
+#include "tensor/tensor.h"
 
-/* Pins the list of a call's tensor arguments, which start at stack index 1. */
-const struct watch_list *watch_push(marshal *m, const ctype *function);
+typedef struct watch {
+  const tensor *source;
+  int argument; /* from 0 */
+} watch;
+
+/* A list of watches ends with a null source. This pins the one for a call's arguments, from stack index 1. */
+const watch *watch_push(marshal *m, int count);
 
 /* Pushes the addresses, by name, of what the instrumented code calls. */
 void watch_push_symbols(lua_State *L);
