@@ -1,8 +1,11 @@
 /* kiln.core.tinycc: TinyCC. A job is a table: options, include_dirs, system_dirs, units, objects,
  * has_long_double, read(path) and resolve(name). Each function returns its result or nil, then the messages,
  * then whether a limit was passed. An error in a callback is raised once TinyCC has returned. */
-#include "cc/tinycc.h"
+#include <string.h>
+
+#include "bind/embedded.h"
 #include "bind/scratch.h"
+#include "cc/tinycc.h"
 
 enum { JOB = 1, KEPT = 3, FAILURE = 4 }; /* stack slots */
 
@@ -29,8 +32,25 @@ static void push_callback_result(lua_State *L, const char *name, const char *arg
   lua_pushnil(L);
 }
 
+/* Symbols come from the job's resolver, so the libraries that TinyCC insists on adding are empty linker
+ * scripts. */
+static const char *read_embedded(const char *path, size_t *size) {
+  static const embedded_file empty[] = {{"/<kiln>/tcc/libc.so", "\n", 1},
+                                        {"/<kiln>/tcc/libpthread.so", "\n", 1},
+                                        {"/<kiln>/tcc/libdl.so", "\n", 1},
+                                        {"/<kiln>/tcc/bcheck.o", "\n", 1},
+                                        {"/<kiln>/tcc/bt-log.o", "\n", 1},
+                                        {"/<kiln>/tcc/blank.h", "\n", 1},
+                                        {NULL, NULL, 0}};
+  const embedded_file *file = embedded_find(embedded_files, path);
+  if (!file) file = embedded_find(empty, path);
+  if (file) *size = file->size;
+  return file ? file->bytes : NULL;
+}
+
 static const char *read_file(void *user, const char *path, size_t *size) {
   lua_State *L = user;
+  if (strncmp(path, "/<kiln>/", strlen("/<kiln>/")) == 0) return read_embedded(path, size);
   push_callback_result(L, "read", path);
   const char *bytes = lua_type(L, -1) == LUA_TSTRING ? lua_tolstring(L, -1, size) : NULL;
   lua_pop(L, 1);

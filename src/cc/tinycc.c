@@ -3,6 +3,7 @@
 #include <fpu_control.h>
 #include <libtcc.h>
 #include <pthread.h>
+#include <stdio_ext.h>
 #include <string.h>
 
 #include "base/mapping.h"
@@ -43,9 +44,18 @@ static ssize_t add_output(void *user, const char *bytes, size_t size) {
  * that before every name in a #line. */
 static const char unit_name[] = "<unit>.c";
 
+static bool is_system_header(const tinycc_job *job, const char *path) {
+  for (char *const *folder = job->system_dirs; folder && *folder && !tcc_hooks_is_embedded(path); folder++) {
+    size_t length = strlen(*folder);
+    if (strncmp(path, *folder, length) == 0 && path[length] == '/') return true;
+  }
+  return false;
+}
+
 static const char *read_file(void *user, const char *path, size_t *size) {
   const run *r = user;
-  if (strcmp(path, unit_name) != 0) return r->outer.read(r->outer.user, path, size);
+  if (strcmp(path, unit_name) != 0)
+    return is_system_header(r->job, path) ? NULL : r->outer.read(r->outer.user, path, size);
   *size = strlen(r->job->units[r->unit]);
   return r->job->units[r->unit];
 }
@@ -109,6 +119,7 @@ static bool run_job(run *r) {
   tcc_session session = {.job = &hooked, .stack_start = __builtin_frame_address(0)};
   tcc_hooks_session = &session;
   tcc_hook_stdout = fopencookie(r, "w", (cookie_io_functions_t){.write = add_output});
+  if (tcc_hook_stdout) __fsetlocking(tcc_hook_stdout, FSETLOCKING_BYCALLER);
   bool ok = tcc_hook_stdout && run_in_c_environment(r, &session);
   if (tcc_hook_stdout) fclose(tcc_hook_stdout);
   tcc_hooks_session = NULL;

@@ -14,7 +14,8 @@ typedef struct tinycc_job {
   bool has_long_double; /* constants must fold in extended precision */
 
   void *user;
-  /* The bytes of a file, valid until the job ends; null sends TinyCC to the disk. */
+  /* The bytes of a file, valid until the job ends; null sends TinyCC to the disk, as system headers always
+   * do. */
   const char *(*read)(void *user, const char *path, size_t *size);
   /* The address of a symbol that the units do not define, or null. */
   void *(*resolve)(void *user, const char *name);

@@ -47,6 +47,9 @@ end
 ---@return integer[]? steps nil when the expression needs more than integer parameters and literals
 ---@return string? obstacle the first token that does
 function M.compile(text, parameters, constants)
+  for index, parameter in ipairs(parameters) do
+    if parameter.name == text and parameter.type.kind == "int" then return { PARAMETER, index - 1 } end
+  end
   local tokens, at, steps = tokenize(text), 1, {}
   local conditional
 

@@ -28,12 +28,12 @@ function M.standard(name)
   return known and types.int(name, known[1], known[2])
 end
 
----@param words string[] from WORDS' values, in any order
+---@param words string from WORDS' values, in any order, with spaces between
 ---@param char_is_unsigned boolean?
 ---@return kiln.Type
 local function make(words, char_is_unsigned)
   local sign, longs, rest = nil, {}, {}
-  for _, word in ipairs(words) do
+  for word in words:gmatch("%S+") do
     if word == "signed" or word == "unsigned" then
       sign = word
     elseif word ~= "int" then
@@ -44,7 +44,7 @@ local function make(words, char_is_unsigned)
   if name == "" then name = "int" end
   if name == "void" or name == "bool" then return types[name] end
   if FLOATS[name] then return types.float(name, FLOATS[name]) end
-  if not SIZES[name] then return types.opaque(table.concat(words, " ")) end
+  if not SIZES[name] then return types.opaque(words) end
   local is_signed = sign ~= "unsigned" and not (name == "char" and not sign and char_is_unsigned)
   local shows_sign = sign == "unsigned" or sign and name == "char"
   return types.int(shows_sign and sign .. " " .. name or name, SIZES[name], is_signed)
@@ -52,11 +52,11 @@ end
 
 local made = {}
 
----@param words string[]
+---@param words string
 ---@param char_is_unsigned boolean?
 ---@return kiln.Type
 function M.of(words, char_is_unsigned)
-  local key = table.concat(words, char_is_unsigned and "+" or " ") .. (char_is_unsigned and "+" or "")
+  local key = char_is_unsigned and words .. "+" or words
   made[key] = made[key] or make(words, char_is_unsigned)
   return made[key]
 end

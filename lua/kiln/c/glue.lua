@@ -37,6 +37,7 @@ M.FILE = "<kiln glue>"
 ---@field is_minimal boolean
 ---@field lines string[]
 ---@field entries string[]
+---@field signatures table<string, { plan: table, problem: string?, thunk: integer? }> by spelling
 ---@field stubs table<string, integer>
 ---@field data table<string, { expressions: string[], takers: function[] }>
 ---@field bit_fields { symbol: string, field: kiln.Member, record: kiln.Type }[]
@@ -191,10 +192,17 @@ end
 ---@param offer kiln.Offer
 ---@param item kiln.Item
 function Glue:add_function(offer, item)
-  self:describe(offer.type, nil, true)
-  local plan, problem = thunks.plan(offer.type, self.parser)
-  item.problem = problem or self:add_lengths(offer, assert(types.resolve(offer.type).members), assert(plan))
-  if plan and not item.problem then item.thunk = self:stub(thunks.thunk(plan)) end
+  local name = offer.type.name
+  local shared = self.signatures[name]
+  -- A signature seen before holds nothing new, unless it spells out an array's or a function's type.
+  if not shared or name:find("(*", 1, true) then self:describe(offer.type, nil, true) end
+  if not shared then
+    local plan, problem = thunks.plan(offer.type, self.parser)
+    shared = { plan = plan, problem = problem, thunk = plan and self:stub(thunks.thunk(plan)) }
+    self.signatures[name] = shared
+  end
+  item.thunk = shared.thunk
+  item.problem = shared.problem or self:add_lengths(offer, assert(types.resolve(offer.type).members), shared.plan)
 end
 
 ---@param offer kiln.Offer
@@ -295,6 +303,7 @@ end
 function M.write(interface, survey, prefix, is_minimal)
   local glue = { interface = interface, parser = survey.parser, prefix = prefix, is_minimal = is_minimal }
   glue.lines, glue.entries, glue.stubs, glue.bit_fields, glue.seen, glue.callbacks = {}, {}, {}, {}, {}, {}
+  glue.signatures = {}
   glue.data = { facts = { expressions = {}, takers = {} }, reals = { expressions = {}, takers = {} } }
   setmetatable(glue, Glue)
   interface.state = interface.state or survey.state

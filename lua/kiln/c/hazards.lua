@@ -131,6 +131,7 @@ function M.check(unit, survey, defined)
     local named = parser:typedef(name) or parser:tag(name)
     if named then items[#items + 1] = { name = "a function pointer", type = types.func(named.type, {}), storage = {} } end
   end
+  if not next(parser.notes) then return nil end -- there is no struct at all
   for _, item in ipairs(items) do
     local is_ours = not item.storage.typedef and (item.storage.static or defined[item.name]) or false
     local found = find_crossing(item.type, is_ours, context)

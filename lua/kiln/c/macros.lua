@@ -77,7 +77,7 @@ local function skip_cast(tokens, at, parser)
     last = last + 1
     local word = basic_types.WORDS[tokens[last]]
     local named = not word and tokens[last] and parser:typedef(tokens[last])
-    local kind = (word and basic_types.of({ word }) or named and named.type or {}).kind
+    local kind = (word and basic_types.of(word) or named and named.type or {}).kind
     if kind ~= "int" and kind ~= "float" then return nil end
     is_float = is_float or kind == "float"
   end

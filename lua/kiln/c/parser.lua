@@ -45,6 +45,8 @@ local M = {}
 ---@field parsed table<integer, table> what `declaration` has returned
 ---@field typedefs table<string, { type: kiln.Type, const: boolean? }>
 ---@field tags table<string, kiln.Type>
+---@field pointers table<kiln.Type, kiln.Type> by target
+---@field const_pointers table<kiln.Type, kiln.Type>
 ---@field notes table<kiln.Type, kiln.Note>
 local Parser = {}
 Parser.__index = Parser
@@ -65,6 +67,7 @@ local STORAGE = {
   typedef = "typedef", extern = "extern", static = "static", inline = "inline", __inline = "inline",
   __inline__ = "inline", _Thread_local = "thread", __thread = "thread",
 }
+local NO_STORAGE = {}
 local CONST = list.set "const __const __const__"
 local IGNORED = list.set [[volatile __volatile __volatile__ restrict __restrict __restrict__ register auto
   __extension__ _Noreturn _Nullable _Nonnull _Null_unspecified _Atomic]]
@@ -85,10 +88,16 @@ local KILN_TYPES = {
   ["struct kiln_complex128"] = { dtype = "complex128" },
 }
 
+local SINGLE_QUOTE, DOUBLE_QUOTE = ("'"):byte(), ('"'):byte()
+
+---Of all tokens, only a name or a raw string starts with a letter.
 ---@param token string?
 ---@return boolean
 local function is_name(token)
-  return token ~= nil and token:find("^[%a_$\128-\255][^'\"]*$") ~= nil
+  if not token then return false end
+  local first, last = token:byte(1), token:byte(-1)
+  local is_letter = first > 127 or first | 32 >= 97 and first | 32 <= 122 or first == 95 or first == 36
+  return is_letter and last ~= DOUBLE_QUOTE and last ~= SINGLE_QUOTE
 end
 
 ---@return any never
@@ -135,6 +144,7 @@ end
 ---@param tokens string[]
 ---@return string
 local function join(tokens)
+  if not tokens[2] then return tokens[1] or "" end
   return (table.concat(tokens, " "):gsub("([(%[]) ", "%1"):gsub(" ([)%]%[,])", "%1"):gsub(" %-> ", "->"))
 end
 
@@ -168,6 +178,16 @@ function Parser:tagged(keyword, tag)
   self.notes[type] = { tag = tag, spelling = tag and name, is_union = keyword == "union", is_enum = keyword == "enum" }
   if tag then self.tags[name] = type end
   return type
+end
+
+---Equal pointer types are shared, which keeps a large unit small.
+---@param target kiln.Type
+---@param const boolean?
+---@return kiln.Type
+function Parser:pointer(target, const)
+  local made = const and self.const_pointers or self.pointers
+  made[target] = made[target] or types.pointer(target, const)
+  return made[target]
 end
 
 ---enumerator-list
@@ -263,17 +283,22 @@ end
 ---@return boolean? const
 ---@return table<string, true> storage
 function Cursor:specifiers()
-  local storage, words, const, type = {}, nil, nil, nil
+  local storage, words, const, type = NO_STORAGE, nil, nil, nil
   while true do
-    self:annotations()
     local token, own_const = self.tokens[self.at], nil
-    if TYPEOF[token] or token == "_Atomic" and self.tokens[self.at + 1] == "(" then
+    if GROUPS[token] or self.parser.is_cplusplus and CPLUSPLUS_GROUPS[token] then
+      self:annotations()
+    elseif TYPEOF[token] or token == "_Atomic" and self.tokens[self.at + 1] == "(" then
       type, own_const = self:typeof_specifier()
     elseif TAGS[token] then
       type = self:tag_specifier()
     elseif STORAGE[token] or CONST[token] or IGNORED[token] or basic_types.WORDS[token] then
-      if STORAGE[token] then storage[STORAGE[token]] = true end
-      if basic_types.WORDS[token] then words = list.append(words or {}, { basic_types.WORDS[token] }) end
+      local word = basic_types.WORDS[token]
+      if word then words = words and words .. " " .. word or word end
+      if STORAGE[token] then
+        storage = storage == NO_STORAGE and {} or storage
+        storage[STORAGE[token]] = true
+      end
       own_const, self.at = CONST[token], self.at + 1
     elseif not (type or words) and is_name(token) then
       type, own_const = self:named_type()
@@ -367,7 +392,7 @@ function Cursor:declarator(type, const)
   local tokens, name = self.tokens, nil
   self:annotations()
   while self:accept("*") do
-    type, const = types.pointer(type, const), nil
+    type, const = self.parser:pointer(type, const), nil
     self:annotations()
     while CONST[tokens[self.at]] or IGNORED[tokens[self.at]] do
       const, self.at = const or CONST[tokens[self.at]], self.at + 1
@@ -491,6 +516,7 @@ end
 function M.new(unit, is_cplusplus, char_is_unsigned)
   local parser = { unit = unit, is_cplusplus = is_cplusplus, char_is_unsigned = char_is_unsigned }
   parser.parsed, parser.typedefs, parser.tags, parser.notes = {}, {}, {}, {}
+  parser.pointers, parser.const_pointers = {}, {}
   return setmetatable(parser, Parser)
 end
 

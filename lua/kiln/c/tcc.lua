@@ -12,7 +12,6 @@ local surveys = require "kiln.c.survey"
 local tinycc = require "kiln.core.tinycc"
 local toolchain = require "kiln.c.toolchain"
 local units = require "kiln.core.unit"
-local file = require "kiln.core.file"
 
 local M = {}
 
@@ -23,27 +22,10 @@ local M = {}
 ---@field is_final boolean? a limit was passed, so no other compiler should try
 ---@field unbalanced string? the unit whose brackets do not balance
 
--- Symbols come from Kiln's resolver, so the libraries that TinyCC insists on adding are empty linker scripts.
-local EMPTY_FILES = list.set "libc.so libpthread.so libdl.so bcheck.o bt-log.o blank.h"
 local OWN_FIRST = { "/<kiln>/cc/include/first", "/<kiln>/tcc/include" }
 local OWN_LAST = { "/<kiln>/cc/include/last" }
 
----@param name string
----@return string?
-local function read_own(name)
-  if not name:find("^/<kiln>/") then return nil end
-  return EMPTY_FILES[name:match("^/<kiln>/tcc/(.*)")] and "\n" or file.read_virtual(name)
-end
-
----@param name string
----@param folders string[]
----@return boolean
-local function is_under(name, folders)
-  for _, folder in ipairs(folders) do
-    if name:sub(1, #folder + 1) == folder .. "/" then return true end
-  end
-  return false
-end
+local function ignore() end
 
 ---TinyCC's preprocessor drops a #line that does not move far ahead, but always marks the return from an include.
 ---@param text string
@@ -73,10 +55,8 @@ local function preprocess(request, source, extra)
   local snapshot, renamed, standard = request.snapshot, {}, request.flags.standard or "gnu17"
   local system_dirs = list.append({}, request.system_dirs, OWN_FIRST, toolchain.INCLUDE_DIRS, OWN_LAST)
   local function read(name)
-    if name:find("^/<kiln>/") then return read_own(name) end
     local full = path.absolute(name, path.folder(source.path))
     local text = snapshot.files[full] ---@type string?
-    if not text and name:sub(1, 1) == "/" and is_under(name, system_dirs) then return nil end
     if not text then
       text = snapshots.read(full)
       extra[#extra + 1] = text and caches.dependency(full)
@@ -108,7 +88,7 @@ local function compile_job(request, texts, has_long_double, resolve)
   for index, object in ipairs(request.objects) do objects[index] = object.path end
   return {
     options = "-nostdinc -std=c11 -Uunix" .. (request.check and " -b" or ""), units = texts, objects = objects,
-    has_long_double = has_long_double, read = read_own, resolve = resolve,
+    has_long_double = has_long_double, read = ignore, resolve = resolve,
   }
 end
 

@@ -16,7 +16,7 @@ local function base_type(name, named)
     words[#words + 1] = basic_types.WORDS[word]
     if not basic_types.WORDS[word] then return named[name] or basic_types.standard(name) end
   end
-  return words[1] and basic_types.of(words)
+  return words[1] and basic_types.of(table.concat(words, " "))
 end
 
 ---Builds "const NAME **[3][4]" from the types in `named`.

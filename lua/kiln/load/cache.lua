@@ -7,13 +7,13 @@ local file = require "kiln.core.file"
 local path = require "kiln.util.path"
 local serial = require "kiln.core.serial"
 local system = require "kiln.core.system"
-local tasks = require "kiln.util.task"
 
 local M = {}
 
 local MAGIC, HASH_SIZE = "kiln cache 1\n", 32
 local DEFAULT_MEGABYTES = 1024
 local SETTLED_SECONDS, STALE_SECONDS = 2, 3600
+local LOCK_POLL_SECONDS = 0.005
 local PRIVATE_FOLDER, PRIVATE_FILE = tonumber("700", 8), tonumber("600", 8)
 
 ---@class kiln.Cache
@@ -197,7 +197,7 @@ function Cache:lock(names, task, about)
       if lock ~= false then return lock end
     end
     task:waiting_for(about)
-    system.sleep(tasks.POLL_SECONDS)
+    system.sleep(LOCK_POLL_SECONDS)
   end
   return nil
 end

@@ -6,7 +6,7 @@ local system = require "kiln.core.system"
 local M = {}
 
 M.TIME_LIMIT = 900
-M.POLL_SECONDS = 0.005
+local POLL_SECONDS = 0.005
 local ANNOUNCE_AFTER, ABANDONED_AFTER = 1, 60
 
 ---@class kiln.Task
@@ -45,7 +45,7 @@ function Task:run(arguments, options)
   local child <close>, problem = process.start(arguments, options.environment)
   if not child then return false, problem end
   while true do
-    local output, status = child:wait(M.POLL_SECONDS)
+    local output, status = child:wait(POLL_SECONDS)
     if output then
       if status and status ~= 0 and output == "" then
         output = ("%s ended with status %d"):format(arguments[1], status)
