@@ -82,6 +82,15 @@ local CASES = {
   { name = "multiply", title = "tiled 256x256 matmul", launch = SQUARE, n = SIDE, threads = SIDE * SIDE, floor = 0.6 },
 }
 
+-- Times by the processor's clock: the floors are absolute, and other programs may be sharing the core.
+local function on_cpu_clock(action)
+  return function()
+    local start = os.clock()
+    action()
+    return os.clock() - start
+  end
+end
+
 local function measure(checks)
   local compiles, reason = pcall(kiln.cuda.compile, { cuda = CUDA })
   if not compiles and reason:find("was not found", 1, true) then return print("simulator: skipped: " .. reason) end
@@ -90,10 +99,10 @@ local function measure(checks)
   local device_a, device_b = a:to("cuda"), b:to("cuda")
   for _, case in ipairs(CASES) do
     local expected, out = kiln.zeros({ ELEMENTS }), kiln.zeros({ ELEMENTS }, "float32", "cuda")
-    local simulated, plain = bench.best(ROUNDS, function()
+    local simulated, plain = bench.best(ROUNDS, on_cpu_clock(function()
       device[case.name](case.launch)(device_a, device_b, out, case.n)
       kiln.cuda.synchronize()
-    end, function() host[case.name](a, b, expected, case.n) end)
+    end), on_cpu_clock(function() host[case.name](a, b, expected, case.n) end))
     assert(kiln.allclose(out:to("cpu"), expected, { rtol = 1e-5 }), case.title .. " gave a wrong answer")
     local rate = case.threads / simulated / 1e6
     local figures = ("%.3g M threads/s, plain C %s: %.1fx its time")
