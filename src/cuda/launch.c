@@ -34,7 +34,7 @@ void cuda_module_unload(cuda_device *device, driver_module module) {
   cuda_scope scope;
   error_info ignored;
   if (!cuda_enter(&scope, device, &ignored)) return;
-  if (!scope.driver->report) scope.driver->cuCtxSynchronize(); /* its kernels may still be running */
+  scope.driver->cuCtxSynchronize(); /* its kernels may still be running */
   cuda_leave(&scope, scope.driver->cuModuleUnload(module), "", &ignored);
 }
 

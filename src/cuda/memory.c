@@ -102,8 +102,7 @@ void cuda_pinned_release(void *owner) {
   cuda_runtime *runtime = memory->device->runtime;
   cuda_scope scope;
   error_info ignored;
-  /* The simulator has no copy in flight, and waiting there would swallow a kernel's fault. */
-  for (int i = 0; !runtime->driver.report && i < runtime->device_count; i++)
+  for (int i = 0; i < runtime->device_count; i++) /* a copy may still be using it */
     cuda_synchronize(&runtime->devices[i], &ignored);
   if (cuda_enter(&scope, memory->device, &ignored))
     cuda_leave(&scope, scope.driver->cuMemFreeHost(memory->data), "", &ignored);

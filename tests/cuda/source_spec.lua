@@ -135,6 +135,21 @@ describe("a whole CUDA program", function()
       "launcher", "kiln_launch", "nvcc -c", "objects")
   end)
 
+  it("keeps its specializations of the toolkit's traits", function()
+    local m = load({ ["main.cu"] = [[
+      #include <cuda_trait.h>
+      template <> struct cub::Trait<int> { enum { value = 2 }; };
+      namespace cub { template <> struct Trait<char> { enum { value = 30 }; }; }
+      __global__ void k(double *out) { *out = cub::value_of<int>() + cub::value_of<char>(); }
+    ]], ["toolkit/cuda_runtime.h"] = "", ["toolkit/cuda_trait.h"] = [[
+      namespace cub {
+      template <class T> struct Trait { enum { value = 0 }; };
+      template <class T> __device__ int value_of() { return Trait<T>::value; }
+      }
+    ]] }, { include_dirs = "toolkit" })
+    assert.same({ 32 }, result(m.k))
+  end)
+
   it("can be one of several sources", function()
     local m = load({
       ["a.cu"] = "static __device__ int v() { return 1; } __global__ void a(double *x) { *x = v(); }",

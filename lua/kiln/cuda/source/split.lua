@@ -13,7 +13,8 @@ local M = {}
 
 local DEVICE_MARKS = { "__global__", "__device__", "__constant__", "__shared__", "__managed__", "KILN_INLINE" }
 local KNOWN_NAMESPACES = list.set "std cuda cub thrust cooperative_groups nvcuda wmma at c10"
-local HOST_WORDS = list.set "<<< throw try cout cerr fprintf string vector unordered_map"
+local TRAIT_NAMESPACES = list.set "cub cuda"
+local HOST_WORDS, HOST_LIBRARY = list.set "<<< throw try fprintf", list.set "cout cerr string vector unordered_map"
 
 ---@class kiln.cuda.File
 ---@field path string
@@ -51,8 +52,8 @@ local function looks_like_host_code(declaration)
   local source = declaration.tokens
   for at = declaration.first, declaration.last do
     local word = source[at]
-    if HOST_WORDS[word] and (word == "<<<" or word == "throw" or word == "try" or source[at - 1] == "::"
-      or word == "fprintf") or source[at + 1] == "(" and word:find("^cuda%u") then
+    if HOST_WORDS[word] or HOST_LIBRARY[word] and source[at - 1] == "::"
+      or source[at + 1] == "(" and word:find("^cuda%u") then
       return true
     end
   end
@@ -159,12 +160,22 @@ local function repeats_device_function(survey, declaration)
   return is_repeat and survey.device[declaration.name] and not survey.host[declaration.name]
 end
 
+---A specialization of one of CUB's or libcu++'s traits is used by code that is not ours to read.
+local function specializes_toolkit(declaration)
+  if not (declaration.kind == "type" and declaration.template and declaration.body) then return false end
+  local source, at = declaration.tokens, declaration.first
+  while at < declaration.body and source[at] ~= declaration.name do at = at + 1 end
+  while source[at - 1] == "::" do at = at - 2 end
+  return TRAIT_NAMESPACES[declaration.scope:match("^[^:]+") or source[at]] ~= nil
+end
+
 ---@param survey kiln.cuda.Survey
 ---@param declaration kiln.cuda.Declaration
 ---@return "always"|"if used"|"never"
 local function rule_for(survey, declaration)
   local kind, words = declaration.kind, declaration.words
   if kind == "unknown" or M.is_marked(declaration) or is_plain_enum(declaration) then return "always" end
+  if specializes_toolkit(declaration) then return "always" end
   if kind == "using" then
     local name = declaration.tokens[declaration.last - 1]
     return (KNOWN_NAMESPACES[name] or survey.namespaces[name]) and "always" or "never"

@@ -146,6 +146,7 @@ function M.closing(tokens, index)
   return nil
 end
 
+local MAX_TEMPLATE_TOKENS = 1000
 local ANGLES = { ["<"] = 1, [">"] = -1, [">>"] = -2 }
 
 ---The token that closes the `<` at `index`, or nil if that is no template's.
@@ -154,7 +155,7 @@ local ANGLES = { ["<"] = 1, [">"] = -1, [">>"] = -2 }
 ---@return integer?
 function M.closing_angle(tokens, index)
   local depth, at = 0, index
-  while at and tokens[at] and tokens[at] ~= ";" and DEPTH[tokens[at]] ~= -1 do
+  while at and tokens[at] and at - index < MAX_TEMPLATE_TOKENS and tokens[at] ~= ";" and DEPTH[tokens[at]] ~= -1 do
     depth = depth + (ANGLES[tokens[at]] or 0)
     if depth <= 0 then return at end
     at = DEPTH[tokens[at]] and M.closing(tokens, at) or not DEPTH[tokens[at]] and at or nil
