@@ -161,7 +161,7 @@ local function add_candidates(search, program)
     local parameters = parameters_of(kernel)
     if kernel.name == spelling.name and templates.same_text(spelling.parameters or parameters, parameters) then
       search[#search + 1] = { program = program, image = image, kernel = kernel }
-      is_settled = is_settled or spelling.parameters or closeness(kernel, values) > EXACT * (values.n or 0)
+      is_settled = is_settled or spelling.parameters ~= nil or closeness(kernel, values) > EXACT * (values.n or 0)
     end
   end
   if not is_settled then add_instances(search, program, dtype) end
@@ -171,7 +171,7 @@ end
 ---@param spelling kiln.cuda.Spelling
 ---@param values table the arguments, packed; without `n` when they are not known
 ---@param calling_dtype string? the dtype of the C variant that is launching it
----@return userdata entry
+---@return any entry
 ---@return boolean depends_on_values
 function M.entry(programs, spelling, values, calling_dtype)
   local search = { spelling = spelling, values = values, calling_dtype = calling_dtype }

@@ -25,7 +25,7 @@ local NEEDS_CXX17 = 13000
 ---@class kiln.cuda.Job
 ---@field unit kiln.cuda.Unit
 ---@field request kiln.cuda.Request
----@field compiler userdata
+---@field compiler any from kiln.core.nvrtc
 ---@field version integer
 ---@field architecture string
 ---@field include_dirs string[]

@@ -119,20 +119,26 @@ function M.parse(plan)
   return flags
 end
 
+---@param architecture string such as "90a"
+---@return integer
+local function number_of(architecture)
+  return tonumber(architecture:match("%d+"), 10)
+end
+
 ---@param candidates string[]
 ---@param limit number
 ---@return string? highest that is no higher than the limit
 local function highest(candidates, limit)
   local best, best_number = nil, 0
   for _, candidate in ipairs(candidates) do
-    local number = tonumber(candidate:match("%d+"))
+    local number = number_of(candidate)
     if number <= limit and number > best_number then best, best_number = candidate, number end
   end
   return best
 end
 
 local function refuse(subject, architecture, supported, version)
-  local number = tonumber(architecture:match("%d+"))
+  local number = number_of(architecture)
   local range = ("sm_%d to sm_%d"):format(supported[1], supported[#supported])
   local advice = number < supported[1] and number >= 50 and "; NVRTC 12 can compile for it" or ""
   local verdict = number < supported[1] and "too old for" or "unknown to"
@@ -152,11 +158,11 @@ function M.choose_architecture(wanted, device, supported, version)
   if wanted[1] and not usable[1] then
     refuse("cuda_flags ask for", highest(wanted, math.huge) or wanted[1], supported, version)
   end
-  table.sort(usable, function(a, b) return tonumber(a:match("%d+")) < tonumber(b:match("%d+")) end)
+  table.sort(usable, function(a, b) return number_of(a) < number_of(b) end)
   if #wanted == 1 or wanted[1] and not device then return usable[1] end
   device = device or math.max(M.DEFAULT_ARCHITECTURE, supported[1])
-  return highest(usable, device) or highest(all, device)
-    or refuse("the device is", tostring(device), supported, version)
+  if device < supported[1] then refuse("the device is", tostring(device), supported, version) end
+  return highest(usable, device) or highest(all, device) or all[1]
 end
 
 return M

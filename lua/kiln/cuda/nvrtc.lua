@@ -105,7 +105,8 @@ local SEARCH = {
 local function search()
   local variable = setting("CUDA_HOME") and "CUDA_HOME" or setting("CUDA_PATH") and "CUDA_PATH"
   local searched = {}
-  for _, places in ipairs(variable and { function() return { path.absolute(setting(variable)) } end } or SEARCH) do
+  local function named() return { path.absolute(setting(variable) or "") } end
+  for _, places in ipairs(variable and { named } or SEARCH) do
     for _, place in ipairs(places()) do
       local found = look_in_prefix(place)
       if found then return found end
@@ -128,7 +129,7 @@ function M.locate()
   return located, reason
 end
 
----@return userdata? compiler a kiln.core.nvrtc compiler
+---@return any compiler a kiln.core.nvrtc compiler
 ---@return string? reason
 function M.open()
   local toolkit, reason = M.locate()

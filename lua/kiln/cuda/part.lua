@@ -13,9 +13,9 @@ local M = {}
 ---@field kernels table<string, kiln.cuda.Program[]> the programs that have each kernel
 ---@field variables table<string, kiln.cuda.Program>
 ---@field constants table<string, number>
----@field handles table<string, { call: function, handle: userdata }> the functions given out, by spelling
----@field adopted table<userdata, string> the spellings of handles that older parts gave out
----@field launched table<string, userdata> the entries that C has launched
+---@field handles table<string, { call: function, handle: any }> the functions given out, by spelling
+---@field adopted table<any, string> the spellings of handles that older parts gave out
+---@field launched table<string, any> the entries that C has launched
 local Part = {}
 Part.__index = Part
 
@@ -64,7 +64,7 @@ function M.assemble(settings)
     part.programs[index] = program
     add_names(part, program)
   end
-  return setmetatable(part, Part)
+  return setmetatable(part, Part), nil
 end
 
 local function log_omissions(plan, artifact)
@@ -209,7 +209,6 @@ end
 function Part:type(text)
   if not text:find("^[%w_%s:<>,*%[%]]+$") then return nil end
   for _, program in ipairs(self.programs) do
-    program.types = program.types or {}
     if program.types[text] == nil and knows_type(program, text) then
       local request = { device = program.device, dtype = program.base.request.dtype, type = text }
       local ok, artifact = pcall(program.provide, request)

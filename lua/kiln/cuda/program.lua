@@ -14,7 +14,7 @@ local M = {}
 ---@field request kiln.cuda.Request
 ---@field origin string
 ---@field modules table<integer, userdata> by device
----@field entries table<kiln.cuda.Kernel, userdata>
+---@field entries table<kiln.cuda.Kernel, any> from kiln.core.kernel
 
 ---Gives the artifact for a request, or nil and the reason.
 ---@alias kiln.cuda.Provider fun(request: kiln.cuda.Request): kiln.cuda.Artifact?, string
@@ -28,6 +28,7 @@ local M = {}
 ---@field images table<string, kiln.cuda.Image>
 ---@field active table<integer, kiln.cuda.Image> by device
 ---@field holders table<string, { image: kiln.cuda.Image, symbol: string }> of the newest value, by device and variable
+---@field types table<string, kiln.Type|false> those asked for by name
 ---@field pinned table<string, any> what was assigned, since it may own memory that a variable now points to
 local Program = {}
 Program.__index = Program
@@ -69,11 +70,12 @@ end
 function M.open(settings)
   local program = setmetatable({
     name = settings.name, provide = settings.provide, device = settings.device, dtypes = settings.dtypes,
-    images = {}, active = {}, holders = {}, pinned = {},
+    images = {}, active = {}, holders = {}, pinned = {}, types = {},
   }, Program)
   local base, reason = program:find_image(settings.dtype)
+  if not base then return nil, reason end
   program.base = base
-  return base and program, reason
+  return program
 end
 
 ---A driver that is older than NVRTC refuses its PTX, but within a major release it still takes its machine code.
@@ -177,7 +179,7 @@ end
 ---@param dtype string?
 ---@return any
 function Program:read(name, dtype)
-  local variable, image = self:find_variable(name, dtype)
+  local variable, image = assert(self:find_variable(name, dtype))
   local module = self:activate(image, cuda.current_device())
   return require("kiln.core.cuda_variable").read(module, variable.symbol, name, variable.type)
 end
@@ -186,7 +188,7 @@ end
 ---@param dtype string?
 ---@param value any
 function Program:write(name, dtype, value)
-  local variable, image = self:find_variable(name, dtype)
+  local variable, image = assert(self:find_variable(name, dtype))
   if variable.is_const then error(("%s: '%s' is const"):format(self.name, name), 0) end
   local device = cuda.current_device()
   require("kiln.core.cuda_variable").write(self:activate(image, device), variable.symbol, name, variable.type, value)

@@ -105,7 +105,7 @@ function M.complete(program, written, given, values, dtype)
     end
     if not arguments[index] and parameter.is_pack and given[1] then break end
     arguments[index] = arguments[index] or parameter.default and substitute(parameter.default, bound)
-    if not arguments[index] then return nil, parameter.name or "#" .. index end
+    if not arguments[index] then return nil, parameter.name or ("#" .. index) end
     bound[parameter.name or index] = arguments[index]
   end
   return ("%s<%s>"):format(written.name, table.concat(arguments, ", ", 1, needed)), bound

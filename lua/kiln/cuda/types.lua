@@ -84,8 +84,8 @@ local function alignment_of(type)
 end
 
 local function offset_of(die)
-  local location = die.location or 0
-  if type(location) == "number" then return location end
+  local location = die.location
+  if type(location) ~= "string" then return location or 0 end
   return location:byte(1) == PLUS_UNSIGNED_CONSTANT and dwarf.unsigned(location, 2) or 0
 end
 

@@ -18,7 +18,11 @@ local M = {}
 ---@field template integer? the `<` of its template header, or 0 for an explicit instantiation
 ---@field call integer? the `(` of a function's parameters
 ---@field body integer? the `{` of a function, class or enum
+---@field members kiln.cuda.Declaration[]? for a class that is kept, the methods that may not be
 ---@field parts kiln.cuda.Declaration[]? for a macro, what it expands to
+
+---@class kiln.cuda.Declarations: { [integer]: kiln.cuda.Declaration }
+---@field namespaces table<string, true> the names of those that were opened
 
 -- Words whose parentheses hold no parameters.
 local ATTRIBUTES = list.set [[__attribute__ __declspec __launch_bounds__ __align__ alignas __cluster_dims__ __maxnreg__
@@ -113,9 +117,10 @@ end
 ---@param stop integer
 ---@return integer?
 local function read_to_end(declaration, known, stop)
-  local source, walk, at = declaration.tokens, {}, declaration.first
+  local source, walk = declaration.tokens, {}
+  local at = declaration.first --[[@as integer?]]
   while at and at <= stop do
-    local token, ends = source[at], false
+    local token, ends = source[at], nil
     if source.echo[at] then
       note_word(declaration.words, known, declaration.body and "" or token)
     elseif token == ";" then
@@ -189,14 +194,14 @@ local function read_opening(source, at)
     elseif tokens.is_name(source[at]) then
       scope = scope .. source[at] .. "::"
     end
-  until not source[at] or source[at]:find("^[{=;]$")
+  until (source[at] or ";"):find("^[{=;]$")
   return source[at] == "{" and at or nil, scope
 end
 
 ---@param source kiln.cuda.Tokens
 ---@param known kiln.cuda.Macros
 ---@param range { first: integer?, last: integer?, scope: string?, nesting: integer? }
----@return kiln.cuda.Declaration[] declarations with `namespaces`, the set of the names of those opened
+---@return kiln.cuda.Declarations
 function M.read(source, known, range)
   local found, scopes = { namespaces = {} }, { range.scope or "" }
   local at, stop = range.first or 1, range.last or #source
@@ -206,7 +211,7 @@ function M.read(source, known, range)
       at = at + 1
     elseif opening then
       scopes[#scopes + 1], at = scopes[#scopes] .. scope, opening + 1
-      for name in scope:gmatch("[^:]+") do found.namespaces[name] = true end
+      for name in scopes[#scopes]:gmatch("[^:]+") do found.namespaces[name] = true end
     elseif source[at] == "}" then
       scopes[math.max(#scopes, 2)], at = nil, at + 1
     else

@@ -71,7 +71,7 @@ local function read_files(unit)
       local quote, name = included_name(file, directive)
       local path = quote and not headers.is_host_only(name)
         and snapshots.resolve(unit.snapshot, name, quote == '"' and file.path or nil)
-      directive.header, directive.target = quote and name, path and add(path)
+      directive.header, directive.target = quote and name, path and add(path) or nil
       rename_platform(file, directive)
       if directive[1] == "define" and not directive.dead then directive.macro = macros.define(known, directive) end
     end

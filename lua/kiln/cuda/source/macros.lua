@@ -11,7 +11,7 @@ local MAX_DEPTH, MAX_TOKENS = 64, 200000
 ---@field rest integer? the position of the variable arguments
 ---@field body kiln.cuda.Tokens
 
----@alias kiln.cuda.Macros table<string, kiln.cuda.Macro[]>
+---@alias kiln.cuda.Macros table<string, { [integer]: kiln.cuda.Macro, numeric: boolean? }>
 
 ---Adds what a #define says, and returns it.
 ---@param macros kiln.cuda.Macros

@@ -21,7 +21,8 @@ local HOST_WORDS, HOST_LIBRARY = list.set "<<< throw try fprintf", list.set "cou
 ---@field text string
 ---@field tokens kiln.cuda.Tokens
 ---@field directives kiln.cuda.Directive[]
----@field declarations kiln.cuda.Declaration[]
+---@field declarations kiln.cuda.Declarations
+---@field name string what includes it once it is edited
 
 ---@class kiln.cuda.Split
 ---@field kept table<kiln.cuda.Declaration, true>

@@ -11,6 +11,9 @@ local M = {}
 ---@field first integer offsets in the text
 ---@field last integer
 ---@field dead boolean under #if 0
+---@field header string? what it includes, as written
+---@field target { name: string }? that file, if it is one of the module's own
+---@field macro kiln.cuda.Macro? what it defines
 
 local OPERATORS = {}
 for operator in (":: -> ## << >> <= >= == != && || <<< ..."):gmatch("%S+") do OPERATORS[operator] = true end
@@ -93,8 +96,10 @@ function M.read(text)
   local state, directive, starts_line = { depth = 0, dead = false, echo = false }, nil, true
   local at = text:find("[^ \t\f\v]")
   while at or directive do
-    local byte, last, is_gap = at and text:byte(at) or 10, at or #text, true
-    if byte == 10 then
+    local byte, last = at and text:byte(at), at or #text
+    ---@type boolean?
+    local is_gap = true
+    if not at or byte == 10 then
       if directive then
         directive.last = at and at - 1 or #text
         follow_condition(state, directive)
@@ -106,7 +111,7 @@ function M.read(text)
     else
       last, is_gap = scan(text, at)
     end
-    if not is_gap and (directive or not state.dead) then
+    if at and not is_gap and (directive or not state.dead) then
       local into, token = directive or tokens, text:sub(at, last)
       local count = #into + 1
       into[count], into.at[count] = token, at
@@ -123,7 +128,7 @@ function M.read(text)
 end
 
 ---A list of tokens that come from no text.
----@param words string[]
+---@param words table a sequence of strings
 ---@return kiln.cuda.Tokens
 function M.of(words)
   words.at, words.echo = {}, {}
@@ -155,11 +160,10 @@ local ANGLES = { ["<"] = 1, [">"] = -1, [">>"] = -2 }
 ---@return integer?
 function M.closing_angle(tokens, index)
   local depth, at = 0, index
-  while at and tokens[at] and at - index < MAX_TEMPLATE_TOKENS and tokens[at] ~= ";" and DEPTH[tokens[at]] ~= -1 do
+  while tokens[at] and at - index < MAX_TEMPLATE_TOKENS and tokens[at] ~= ";" and DEPTH[tokens[at]] ~= -1 do
     depth = depth + (ANGLES[tokens[at]] or 0)
     if depth <= 0 then return at end
-    at = DEPTH[tokens[at]] and M.closing(tokens, at) or not DEPTH[tokens[at]] and at or nil
-    at = at and at + 1
+    at = (DEPTH[tokens[at]] and (M.closing(tokens, at) or #tokens) or at) + 1
   end
   return nil
 end
