@@ -11,7 +11,7 @@ typedef struct align_job {
   roi_batch batch;
   int sampling_ratio, aligned;
   tap *taps;
-  int64_t *tap_starts; /* for each region, one for each row of bins and then each column; then the end */
+  int64_t *tap_starts; /* for each region: one for each row of bins, one for each column, and the end */
   roi_span *windows;   /* for each region, the rows and then the columns that it reads */
   const kiln_scalar *from;
   kiln_scalar *to;
@@ -62,26 +62,38 @@ static void find_axes(const align_job *job, int64_t index, roi_axis *down, roi_a
                 job->sampling_ratio, job->aligned);
 }
 
-static bool plan_taps(align_job *job) {
+static int64_t *tap_starts_of(const align_job *job, int64_t roi) {
+  return job->tap_starts + roi * ((int64_t)job->batch.bins_down + job->batch.bins_across + 1);
+}
+
+static void list_regions(int64_t begin, int64_t end, void *user) {
+  const align_job *job = user;
   const roi_batch *batch = &job->batch;
-  int64_t room = 1, lists = batch->bins_down + (int64_t)batch->bins_across;
-  roi_axis down, across;
-  for (int64_t i = 0; i < batch->count; i++) {
-    find_axes(job, i, &down, &across);
-    room += batch->bins_down * LESSER(2 * down.samples, down.size);
-    room += batch->bins_across * LESSER(2 * across.samples, across.size);
-  }
-  job->taps = malloc((size_t)room * sizeof *job->taps);
-  job->tap_starts = calloc((size_t)(batch->count * lists + 1), sizeof *job->tap_starts);
-  job->windows = malloc((size_t)(batch->count * 2 + 1) * sizeof *job->windows);
-  if (!job->taps || !job->tap_starts || !job->windows) return false;
-  for (int64_t i = 0; i < batch->count; i++) {
-    int64_t *starts = job->tap_starts + i * lists;
+  for (int64_t i = begin; i < end; i++) {
+    int64_t *starts = tap_starts_of(job, i);
+    roi_axis down, across;
     find_axes(job, i, &down, &across);
     job->windows[2 * i] = list_taps(&down, batch->bins_down, batch->width, job->taps, starts);
     job->windows[2 * i + 1] = list_taps(&across, batch->bins_across, 1, job->taps, starts + batch->bins_down);
   }
-  return true;
+}
+
+/* Each region gets room for the most taps that it could have, so that threads can list them side by side. */
+static bool plan_taps(align_job *job) {
+  const roi_batch *batch = &job->batch;
+  int64_t room = 1, lists = (int64_t)batch->bins_down + batch->bins_across;
+  job->tap_starts = malloc((size_t)(batch->count * (lists + 1) + 1) * sizeof *job->tap_starts);
+  job->windows = malloc((size_t)(batch->count * 2 + 1) * sizeof *job->windows);
+  if (!job->tap_starts || !job->windows) return false;
+  for (int64_t i = 0; i < batch->count; i++) {
+    roi_axis down, across;
+    find_axes(job, i, &down, &across);
+    *tap_starts_of(job, i) = room;
+    room += batch->bins_down * LESSER(2 * down.samples, down.size);
+    room += batch->bins_across * LESSER(2 * across.samples, across.size);
+  }
+  job->taps = malloc((size_t)room * sizeof *job->taps);
+  return job->taps && kiln_parallel_for(batch->count, 64, list_regions, job) == KILN_OK;
 }
 
 /* Sums a bin's cells into `bin`, or, going backward, spreads `bin` over them. */
@@ -110,7 +122,7 @@ LANES_INLINE void align_bin(kiln_scalar *cells, const tap *taps, const int64_t *
 LANES_INLINE void align_bins(const align_job *job, const slab *work, int64_t roi,
                              const kiln_scalar *needed_next, const int vectors, const bool backward) {
   int32_t down = job->batch.bins_down, across = job->batch.bins_across;
-  const int64_t *rows = job->tap_starts + roi * (down + (int64_t)across), *columns = rows + down;
+  const int64_t *rows = tap_starts_of(job, roi), *columns = rows + down;
   kiln_scalar *cells = work->cells, *bins = work->bins;
   const tap *taps = job->taps;
   int64_t at = 0, depth = vectors * LANE_COUNT;

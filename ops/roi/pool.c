@@ -104,8 +104,11 @@ static void pool_slabs(int64_t begin, int64_t end, void *user) {
   free(work.memory);
 }
 
-static void find_spans(const roi_batch *batch, roi_span *spans) {
-  for (int64_t i = 0; i < batch->count; i++, spans += batch->bins_down + (int64_t)batch->bins_across) {
+static void find_spans(int64_t begin, int64_t end, void *user) {
+  const pool_job *job = user;
+  const roi_batch *batch = &job->batch;
+  for (int64_t i = begin; i < end; i++) {
+    roi_span *spans = job->spans + i * (batch->bins_down + (int64_t)batch->bins_across);
     const kiln_scalar *roi = batch->rois + i * ROI_COLUMNS, scale = batch->scale;
     if (!roi_is_usable(roi, scale)) continue;
     for (int32_t p = 0; p < batch->bins_down; p++)
@@ -129,9 +132,9 @@ kiln_status roi_pool_forward(const kiln_scalar *x KILN_LEN(b *c *h *w),
   const int64_t shape[] = {b, c, h, w, r, ph, pw};
   if (!roi_batch_open(&job.batch, shape, rois, scale)) return KILN_ERROR;
   job.spans = malloc((size_t)(r * (ph + (int64_t)pw) + 1) * sizeof *job.spans);
-  if (job.spans) find_spans(&job.batch, job.spans);
-  kiln_status status = job.spans ? kiln_parallel_for(job.batch.slabs * r, 64, pool_slabs, &job)
+  kiln_status status = job.spans ? kiln_parallel_for(r, 128, find_spans, &job)
                                  : kiln_fail("not enough memory for the regions");
+  if (status == KILN_OK) status = kiln_parallel_for(job.batch.slabs * r, 64, pool_slabs, &job);
   free(job.spans);
   free(job.batch.order);
   return status;
