@@ -6,6 +6,8 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
 endif()
 option(KILN_TESTS "Build the tests, when cmocka is installed" ${PROJECT_IS_TOP_LEVEL})
 option(KILN_WERROR "Treat compiler warnings as errors" OFF)
+option(KILN_EXAMPLES "Build the example hosts" ${PROJECT_IS_TOP_LEVEL})
+option(KILN_INSTALL "Add the install and packaging rules" ${PROJECT_IS_TOP_LEVEL})
 set(KILN_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
 set(CMAKE_C_STANDARD 11)

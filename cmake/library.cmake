@@ -29,16 +29,42 @@ target_compile_options(kiln-objects PRIVATE -fno-plt -ffp-contract=off)
 target_link_libraries(kiln-objects PUBLIC ${KILN_TCC_PRIVATE} Threads::Threads ${CMAKE_DL_LIBS} m)
 target_link_options(kiln-objects PUBLIC LINKER:--exclude-libs,libtcc-private.a)
 
+# Neither library brings Lua with it: the host's copy, shared or static, serves both.
 add_library(kiln-shared SHARED)
-target_link_libraries(kiln-shared PRIVATE kiln-objects ${KILN_LUA_LIBRARY})
-target_include_directories(kiln-shared PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src/include>)
-set_target_properties(kiln-shared PROPERTIES OUTPUT_NAME kiln SOVERSION 1 LINKER_LANGUAGE C)
+target_link_libraries(kiln-shared PRIVATE kiln-objects)
+# Stock Lua unloads its C modules at lua_close, but threads may still have Kiln's destructors to run.
+target_link_options(kiln-shared PRIVATE LINKER:--version-script,${PROJECT_SOURCE_DIR}/cmake/exports.map
+                    LINKER:-z,nodelete)
+set_target_properties(kiln-shared PROPERTIES EXPORT_NAME kiln VERSION 1.${PROJECT_VERSION} SOVERSION 1
+                      LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+file(CREATE_LINK libkiln.so ${PROJECT_BINARY_DIR}/kiln.so SYMBOLIC)
+
+# One object with libtcc inside and every other symbol local, so that nothing can clash with a host's names.
+set(whole_object ${PROJECT_BINARY_DIR}/kiln-whole.o)
+add_custom_command(
+  OUTPUT ${whole_object}
+  COMMAND ${CMAKE_LINKER} -r -d -o ${whole_object} $<TARGET_OBJECTS:kiln-objects> ${KILN_TCC_PRIVATE}
+  COMMAND ${CMAKE_OBJCOPY} --localize-hidden --wildcard -G kiln_* -G luaopen_kiln ${whole_object}
+  DEPENDS kiln-objects $<TARGET_OBJECTS:kiln-objects> ${KILN_TCC_PRIVATE}
+  COMMAND_EXPAND_LISTS VERBATIM)
+add_library(kiln-static STATIC ${whole_object})
+set_target_properties(kiln-static PROPERTIES EXPORT_NAME static)
+
+foreach(library kiln-shared kiln-static)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME kiln LINKER_LANGUAGE C)
+  target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src/include>)
+  target_link_libraries(${library} INTERFACE Kiln::lua)
+endforeach()
+target_link_libraries(kiln-static INTERFACE Threads::Threads ${CMAKE_DL_LIBS} m)
+add_library(Kiln::kiln ALIAS kiln-shared)
+add_library(Kiln::static ALIAS kiln-static)
 
 # Like the stock interpreter, the command carries Lua and exports it to C modules.
 add_executable(kiln ${command_sources})
 kiln_set_warnings(kiln)
 target_link_libraries(kiln PRIVATE kiln-objects ${KILN_LUA_STATIC_LIBRARY})
-set_target_properties(kiln PROPERTIES ENABLE_EXPORTS ON)
+set_target_properties(kiln PROPERTIES ENABLE_EXPORTS ON EXPORT_NAME command)
+add_executable(Kiln::command ALIAS kiln)
 
 # The shipped ops are found relative to the library or the command, in the build tree as in an install.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/kiln)

@@ -3,3 +3,4 @@ find_path(KILN_LUA_INCLUDE_DIR lua.h PATH_SUFFIXES lua5.4 lua-5.4 lua54 REQUIRED
 find_library(KILN_LUA_LIBRARY NAMES lua5.4 lua-5.4 lua54 REQUIRED)
 find_library(KILN_LUA_STATIC_LIBRARY NAMES liblua5.4.a lua5.4 lua-5.4 lua54 REQUIRED)
 find_program(KILN_LUA_PROGRAM NAMES lua5.4 lua54 REQUIRED)
+include(${CMAKE_CURRENT_LIST_DIR}/host_lua.cmake)

@@ -120,30 +120,62 @@ static int private_require(lua_State *L) {
   return 1;
 }
 
-/* A host may have left libraries out or changed them. `string` and `package` are taken as they are, since
- * opening either again would change the host's state. */
+/* Copies what the table on top has and the one under it lacks, and pops it. */
+static void fill_in(lua_State *L) {
+  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+    lua_pushvalue(L, -2);
+    bool is_missing = lua_rawget(L, -5) == LUA_TNIL;
+    lua_pop(L, 1);
+    if (!is_missing) continue;
+    lua_pushvalue(L, -2);
+    lua_pushvalue(L, -2);
+    lua_rawset(L, -6);
+  }
+  lua_pop(L, 1);
+}
+
+/* luaopen_base writes to whatever table the registry calls the globals, so a new one stands in meanwhile. */
+static void push_base_library(lua_State *L) {
+  lua_pushglobaltable(L);
+  lua_createtable(L, 0, 48);
+  lua_rawseti(L, LUA_REGISTRYINDEX, LUA_RIDX_GLOBALS);
+  lua_pushcfunction(L, luaopen_base);
+  int status = lua_pcall(L, 0, 1, 0);
+  lua_insert(L, -2);
+  lua_rawseti(L, LUA_REGISTRYINDEX, LUA_RIDX_GLOBALS);
+  if (status != LUA_OK) lua_error(L);
+}
+
+/* Opening `string` again would replace the metatable that the host's strings have. */
+static void push_string_library(lua_State *L) {
+  lua_pushliteral(L, "");
+  if (luaL_getmetafield(L, -1, "__index") == LUA_TNIL) {
+    lua_pushcfunction(L, luaopen_string);
+    lua_call(L, 0, 1);
+  }
+  lua_remove(L, -2);
+}
+
+/* A host may have left libraries out, or cut them down as a sandbox, so Kiln opens its own. */
 static void push_environment(lua_State *L) {
   static const luaL_Reg libraries[] = {{"table", luaopen_table}, {"math", luaopen_math},
                                        {"os", luaopen_os},       {"debug", luaopen_debug},
                                        {"utf8", luaopen_utf8},   {"coroutine", luaopen_coroutine}};
-  lua_createtable(L, 0, 48);
+  luaL_checkstack(L, 8, NULL);
+  push_base_library(L);
   lua_pushglobaltable(L);
-  for (lua_pushnil(L); lua_next(L, -2);) {
-    lua_pushvalue(L, -2);
-    lua_insert(L, -2);
-    lua_rawset(L, -5);
-  }
-  lua_pop(L, 1);
+  lua_setfield(L, -2, LUA_GNAME);
   for (size_t i = 0; i < sizeof libraries / sizeof *libraries; i++) {
-    if (lua_getfield(L, -1, libraries[i].name) != LUA_TTABLE) {
-      lua_pushcfunction(L, libraries[i].func);
-      lua_call(L, 0, 1);
-      lua_setfield(L, -3, libraries[i].name);
-    }
-    lua_pop(L, 1);
+    lua_pushcfunction(L, libraries[i].func);
+    lua_call(L, 0, 1);
+    lua_setfield(L, -2, libraries[i].name);
   }
+  push_string_library(L);
+  lua_setfield(L, -2, "string");
   lua_pushcfunction(L, private_require);
   lua_setfield(L, -2, "require");
+  lua_pushglobaltable(L);
+  fill_in(L);
 }
 
 static int choose_thread_count(lua_State *L) {
@@ -156,13 +188,36 @@ static int choose_thread_count(lua_State *L) {
   return (int)threads;
 }
 
+static void capture_faults(bind_state *state, bool is_wanted) {
+  if (is_wanted && !state->captures_faults) fault_install();
+  if (!is_wanted && state->captures_faults) fault_uninstall();
+  state->captures_faults = is_wanted;
+}
+
+void bind_forget_host(bind_state *state) {
+  capture_faults(state, false);
+  state->options = (kiln_options){.cache_dir = state->options.cache_dir};
+  state->host = NULL;
+}
+
 static int state_gc(lua_State *L) {
   bind_state *state = lua_touserdata(L, 1);
-  if (state->captures_faults) fault_uninstall();
-  state->captures_faults = false;
+  if (state->host) state->on_close(state->host);
+  bind_forget_host(state);
   pool_free(state->pool);
   state->pool = NULL;
   return 0;
+}
+
+void bind_configure(lua_State *L, const kiln_options *options) {
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &state_key);
+  bind_state *state = lua_touserdata(L, -1);
+  const char *cache_dir = lua_pushstring(L, options->cache_dir);
+  lua_setiuservalue(L, -2, STATE_CACHE_DIR);
+  lua_pop(L, 1);
+  state->options = *options;
+  state->options.cache_dir = cache_dir;
+  capture_faults(state, options->capture_faults);
 }
 
 bind_state *bind_install(lua_State *L, const kiln_options *options) {
@@ -170,10 +225,6 @@ bind_state *bind_install(lua_State *L, const kiln_options *options) {
   bind_state *state = bind_state_of(L);
   if (state) return state;
   state = bind_new_object(L, sizeof *state, STATE_USER_VALUES, "kiln.state", methods);
-  if (options)
-    memcpy(&state->options, options, options->size < sizeof *options ? options->size : sizeof *options);
-  state->options.cache_dir = lua_pushstring(L, state->options.cache_dir);
-  lua_setiuservalue(L, -2, STATE_CACHE_DIR);
   state->threads = choose_thread_count(L);
   state->pool = pool_new(state->threads);
   if (!state->pool) bind_raise(L, "not enough memory");
@@ -182,7 +233,6 @@ bind_state *bind_install(lua_State *L, const kiln_options *options) {
   push_environment(L);
   lua_setiuservalue(L, -2, STATE_ENVIRONMENT);
   lua_rawsetp(L, LUA_REGISTRYINDEX, &state_key);
-  state->captures_faults = state->options.capture_faults;
-  if (state->captures_faults) fault_install();
+  if (options) bind_configure(L, options);
   return state;
 }

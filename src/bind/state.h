@@ -29,11 +29,19 @@ typedef struct bind_state {
   thread_pool *pool;
   int threads;
   kiln_options options;
+  kiln_host *host;                   /* the one that is open on this state, if any */
+  void (*on_close)(kiln_host *host); /* tells it that the state is going */
 } bind_state;
 
 /* Sets Kiln up in L unless it already is, and returns its state. Null options mean the defaults. Raises when
  * memory runs out. */
 bind_state *bind_install(lua_State *L, const kiln_options *options);
+
+/* Replaces the options of an L that Kiln is installed in. */
+void bind_configure(lua_State *L, const kiln_options *options);
+
+/* Drops the host, its callbacks and its signal handlers. Never raises. */
+void bind_forget_host(bind_state *state);
 
 /* The state of an L that Kiln is installed in. It costs a registry lookup: hot paths keep it in an upvalue.
  */

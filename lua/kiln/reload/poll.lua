@@ -119,6 +119,11 @@ function M.notify(name)
   end
 end
 
+---Tries the failed reloads again, after something other than a file has changed.
+function M.retry()
+  for record in pairs(swap.refused) do swap.refused[record], due[record] = nil, 0 end
+end
+
 ---Ends the watches and the builds; the next poll starts afresh.
 function M.stop()
   for record, deferral in pairs(deferrals) do

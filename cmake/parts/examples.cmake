@@ -1,0 +1,13 @@
+# The example hosts. Each also builds alone, against an installed Kiln.
+if(NOT KILN_EXAMPLES)
+  return()
+endif()
+add_subdirectory(examples/host)
+kiln_set_warnings(example-host)
+find_package(SDL2 QUIET)
+if(SDL2_FOUND)
+  add_subdirectory(examples/game)
+  kiln_set_warnings(example-game)
+else()
+  message(STATUS "SDL2 is not installed, so the example game is left out")
+endif()

@@ -1,0 +1,9 @@
+# What the tests of embedding and installing need beyond cmake/tests.cmake.
+if(NOT KILN_TESTS)
+  return()
+endif()
+set_tests_properties(install-tree_spec install-source_spec reload-churn_spec PROPERTIES LABELS slow TIMEOUT 1200)
+if(TARGET host-allocation_test)
+  target_link_options(host-allocation_test PRIVATE
+                      LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=tcc_hook_realloc,--wrap=mapping_allocate)
+endif()

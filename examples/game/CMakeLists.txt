@@ -1,0 +1,8 @@
+cmake_minimum_required(VERSION 3.22)
+project(ExampleGame C)
+if(NOT TARGET Kiln::kiln)
+  find_package(Kiln REQUIRED)
+endif()
+find_package(SDL2 REQUIRED)
+add_executable(example-game engine.c)
+target_link_libraries(example-game PRIVATE Kiln::kiln SDL2::SDL2)

@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.22)
+project(ExampleHost C)
+if(NOT TARGET Kiln::kiln)
+  find_package(Kiln REQUIRED)
+endif()
+add_executable(example-host host.c)
+target_link_libraries(example-host PRIVATE Kiln::kiln)

@@ -1,0 +1,124 @@
+-- The Lua side of the embedding API. src/host/code.c calls these by name; each raises when it fails.
+local modules = require "kiln.load.module"
+local system = require "kiln.core.system"
+
+local M = {}
+
+---Modules that the host has a pointer into.
+---@type table<kiln.Record, true>
+local pinned = {}
+local has_symbols = false
+
+---@type fun(): boolean?, string?
+local poll
+
+---@param value string?
+---@param what string
+---@return string
+local function present(value, what)
+  return value or error(what .. " is null", 0)
+end
+
+---@param cache_dir string?
+---@param prebuilt_only boolean
+function M.attach(cache_dir, prebuilt_only)
+  system.cache_dir, system.prebuilt_only, modules.by_name = cache_dir, prebuilt_only, {}
+  for record, number in pairs(modules.order) do
+    local other = modules.by_name[record.plan.name]
+    if not other or modules.order[other] < number then modules.by_name[record.plan.name] = record end
+  end
+end
+
+---Leaves a state that lives on with nothing of the host's.
+function M.detach()
+  pinned, modules.by_name = {}, nil
+  if not (next(modules.order) or has_symbols) then return end
+  local symbols = require("kiln.c.linkage").host_symbols
+  for name in pairs(symbols) do symbols[name] = nil end
+  for record in pairs(modules.order) do
+    for _, variant in ipairs(record.c and record.c:variants() or {}) do variant:cancel_build() end
+  end
+  require("kiln.reload.poll").stop()
+end
+
+---@param problem any
+---@return string
+local function with_traceback(problem)
+  local text = debug.traceback(tostring(problem), 2)
+  return (text:gsub("\n\t%[C%][^\n]*\n\t%[kiln%] host%.lua.*", ""):gsub("\n\t%[kiln%] [^\n]*", ""))
+end
+
+---@param chunk function?
+---@param problem string?
+local function run(chunk, problem)
+  local ok = false
+  if chunk then ok, problem = xpcall(chunk, with_traceback) end
+  if not ok then error(problem, 0) end
+end
+
+---@param code string?
+function M.run_string(code)
+  run(load(present(code, "kiln_run_string: the code"), code, "t"))
+end
+
+---As the stock interpreter does, it skips a byte-order mark and a first line that starts with #.
+---@param name string?
+function M.run_file(name)
+  name = present(name, "kiln_run_file: the path")
+  local file = require "kiln.core.file"
+  local bytes, problem = file.read_virtual(require("kiln.util.path").absolute(name)), nil
+  if not bytes then bytes, problem = file.read(name) end
+  if not bytes then error(problem, 0) end
+  local is_wide = bytes:find("^\255\254") or bytes:find("^\254\255")
+  if is_wide then error(name .. " is saved as UTF-16; save it as UTF-8", 0) end
+  run(load((bytes:gsub("^\239\187\191", ""):gsub("^#[^\r\n]*", "")), "@" .. name))
+end
+
+---@param name string?
+---@param address lightuserdata?
+function M.define_symbol(name, _, address)
+  name = present(name, "kiln_define_symbol: the name")
+  if not name:find("^[A-Za-z_][A-Za-z0-9_]*$") then
+    error(("kiln_define_symbol: '%s' is not a C name"):format(name), 0)
+  end
+  has_symbols = true
+  require("kiln.c.linkage").host_symbols[name] = address
+  if next(modules.order) then require("kiln.reload.poll").retry() end
+end
+
+---@param module string?
+---@param name string?
+---@return lightuserdata
+function M.find_function(module, name)
+  module, name = present(module, "kiln_function: the module's name"), present(name, "kiln_function: the name")
+  local by_name = assert(modules.by_name)
+  local record = by_name[module]
+  if not record then
+    local hint = require("kiln.util.suggest").hint(module, by_name)
+    error(("kiln_function: no module is named '%s'%s"):format(module, hint), 0)
+  end
+  local address = record.c and record.c:pointer(name)
+  if not address then
+    local _ = record.namespace[name] -- raises the best message when there is no such name
+    error(("kiln_function: '%s' of module '%s' is not a C function"):format(name, module), 0)
+  end
+  pinned[record], require("kiln.reload.retired").host_has_pointers = true, true
+  return address
+end
+
+function M.poll()
+  poll = poll or require("kiln.reload.poll").poll
+  local _, problem = poll()
+  if problem then error(problem, 0) end
+end
+
+---@param name string?
+function M.notify_changed(name)
+  require("kiln.reload.poll").notify(name and require("kiln.util.path").absolute(name))
+end
+
+function M.collect()
+  if require("kiln.reload.retired").release() then collectgarbage() end
+end
+
+return M

@@ -1,0 +1,149 @@
+/* Kiln leaves the host's process as it found it. */
+#include <fcntl.h>
+#include <locale.h>
+#include <malloc.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "host/support.h"
+
+/* Both tiers, a reload and a poll. Each use has other source, so that the compiler really runs. */
+static void exercise(kiln_host *host, int number) {
+  char text[128];
+  snprintf(text, sizeof text, "#define N %d\n#define K 0.25\ndouble f(void) { return HALF + 1.5; }", number);
+  save("g.c", text);
+  assert_runs(host, "m = kiln.load { sources = { scratch .. '/g.c' }, defines = { HALF = 1 / 2 } }\n"
+                    "assert(m.f() == 2 and m.K == 1 / 4 and kiln.optimize(m) and m.f() == 2 and not kiln.poll())");
+  save("g.c", "double f(void) { return HALF + 2.5; }");
+  assert_runs(host, "assert(kiln.poll() and m.f() == 3)");
+}
+
+static pid_t start(char *const *arguments) {
+  pid_t child = 0;
+  return posix_spawnp(&child, arguments[0], NULL, NULL, arguments, environ) == 0 ? child : -1;
+}
+
+static void list_handlers(void *handlers[NSIG]) {
+  for (int number = 0; number < NSIG; number++) {
+    struct sigaction action = {0};
+    sigaction(number, NULL, &action);
+    handlers[number] = number >= 32 && number < SIGRTMIN ? NULL : (void *)action.sa_handler;
+  }
+}
+
+TEST(leaves_signals_children_folder_and_descriptors_alone) {
+  void *before[NSIG], *during[NSIG];
+  char folder[FILE_PATH_SIZE], folder_during[FILE_PATH_SIZE];
+  int ends[2], status;
+  assert_true(getcwd(folder, sizeof folder) && pipe2(ends, O_NONBLOCK) == 0);
+  pid_t child = start((char *[]){"false", NULL});
+  size_t descriptors = count_entries("/proc/self/fd");
+  list_handlers(before);
+  kiln_host *host = open_host((kiln_options){0});
+  exercise(host, 1);
+  list_handlers(during);
+  assert_memory_equal(before, during, sizeof before);
+  assert_string_equal(getcwd(folder_during, sizeof folder_during), folder);
+  assert_runs(host, "building = kiln.load { c = 'void unfinished(void) {}' }");
+  usleep(30000);
+  kiln_close(host);
+  assert_int_equal(count_entries("/proc/self/fd"), descriptors);
+  assert_true(waitpid(child, &status, 0) == child && WEXITSTATUS(status) == 1);
+  assert_int_equal(waitpid(-1, &status, WNOHANG), -1);
+  close(ends[1]);
+  assert_int_equal(read(ends[0], &status, 1), 0);
+  close(ends[0]);
+}
+
+TEST(works_with_sigchld_ignored) {
+  signal(SIGCHLD, SIG_IGN);
+  kiln_host *host = open_host((kiln_options){0});
+  exercise(host, 2);
+  assert_fails(host, kiln_run_string(host, "kiln.load { c = 'int f(void) { return oops; }', compiler = 'cc' }"), "oops");
+  kiln_close(host);
+  assert_ptr_equal(signal(SIGCHLD, SIG_DFL), SIG_IGN);
+}
+
+TEST(works_under_a_decimal_comma) {
+  char path[FILE_PATH_SIZE + 16];
+  snprintf(path, sizeof path, "%s/comma", scratch);
+  pid_t child = start((char *[]){"localedef", "-i", "de_DE", "-f", "ISO-8859-1", path, NULL});
+  if (child > 0) waitpid(child, NULL, 0);
+  setenv("LOCPATH", scratch, 1);
+  if (!setlocale(LC_ALL, "comma")) {
+    print_message("the locales package is not installed\n");
+    skip();
+  }
+  unsetenv("LOCPATH"); /* with it set, glibc's newlocale leaks */
+  kiln_host *host = open_host((kiln_options){0});
+  exercise(host, 3);
+  kiln_close(host);
+  assert_string_equal(localeconv()->decimal_point, ",");
+  setlocale(LC_ALL, "C");
+}
+
+static sigjmp_buf escape;
+
+static void on_fault(int number) {
+  siglongjmp(escape, number);
+}
+
+TEST(captures_only_its_own_faults_and_only_when_asked) {
+  struct sigaction original, after;
+  sigaction(SIGILL, &(struct sigaction){.sa_handler = on_fault}, &original);
+  kiln_host *host = open_host((kiln_options){.capture_faults = 1});
+  assert_fails(host, kiln_run_string(host, "kiln.load { c = 'void f(void) { __builtin_trap(); }' }.f()"),
+               "illegal instruction");
+  if (sigsetjmp(escape, 1) == 0) __builtin_trap();
+  assert_runs(host, "assert(kiln.load { c = 'int f(void) { return 1; }' }.f() == 1)");
+  kiln_close(host);
+  sigaction(SIGILL, &original, &after);
+  assert_ptr_equal(after.sa_handler, on_fault);
+}
+
+static size_t mapped_pages(void) {
+  char text[64] = "";
+  FILE *file = fopen("/proc/self/statm", "r");
+  assert_true(file && fgets(text, sizeof text, file) && fclose(file) == 0);
+  return strtoul(text, NULL, 10);
+}
+
+static void cycle(int count) {
+  for (int i = 0; i < count; i++) {
+    kiln_host *host = open_host((kiln_options){.capture_faults = i % 2});
+    assert_runs(host, "local m = kiln.load { name = 'm', sources = { scratch .. '/cycle.c' }, compiler = 'tcc' }\n"
+                      "assert(m.f(kiln.ones { 4 }) == 1 and not kiln.poll())");
+    assert_non_null(kiln_function(host, "m", "f"));
+    kiln_close(host);
+  }
+}
+
+/* Under AddressSanitizer its own leak check does the counting, and sizes mean nothing. */
+TEST(leaks_nothing_in_1000_cycles) {
+  save("cycle.c", "float f(float *x) { return *x; }");
+  cycle(50);
+  size_t bytes = mallinfo2().uordblks, pages = mapped_pages();
+  size_t descriptors = count_entries("/proc/self/fd"), threads = count_entries("/proc/self/task");
+#ifdef __SANITIZE_ADDRESS__
+  cycle(50);
+  (void)bytes, (void)pages;
+#else
+  cycle(1000);
+  assert_in_range(mallinfo2().uordblks, 0, bytes + 8000); /* the least leak would be 32 bytes a cycle */
+  assert_in_range(mapped_pages(), 0, pages + 500);
+#endif
+  assert_true(count_entries("/proc/self/fd") == descriptors && count_entries("/proc/self/task") == threads);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(leaves_signals_children_folder_and_descriptors_alone),
+      cmocka_unit_test(works_with_sigchld_ignored),
+      cmocka_unit_test(works_under_a_decimal_comma),
+      cmocka_unit_test(captures_only_its_own_faults_and_only_when_asked),
+      cmocka_unit_test(leaks_nothing_in_1000_cycles),
+  };
+  return cmocka_run_group_tests(tests, scratch_set_up, scratch_tear_down);
+}

@@ -1,0 +1,108 @@
+-- Kiln inside other programs: the examples, stock Lua and Python.
+local support = require "support"
+
+local function succeeds(arguments, environment)
+  local result = support.run(arguments, environment)
+  assert.equal(0, result.status, result.output)
+  return result.output
+end
+
+describe("the header", function()
+  for compiler, standard in pairs({ cc = { "c", "-std=c11" }, ["c++"] = { "c++", "-std=c++11" } }) do
+    it("compiles alone as " .. standard[1], function()
+      local include = support.source_dir .. "/src/include"
+      local source = support.folder({ use = "#include <kiln/kiln.h>\nkiln_options options;\n" }) .. "/use"
+      assert.equal("", succeeds({ compiler, standard[2], "-Wall", "-Wextra", "-pedantic", "-fsyntax-only",
+        "-I" .. include, "-x", standard[1], source }))
+    end)
+  end
+end)
+
+describe("the libraries", function()
+  for library, flag in pairs({ ["libkiln.so"] = "-D", ["libkiln.a"] = "-g" }) do
+    it("export what the headers declare from " .. library .. ", and nothing else", function()
+      local declared, exported = {}, {}
+      for _, header in ipairs({ "kiln.h", "op.h" }) do
+        local text = support.read(support.source_dir .. "/src/include/kiln/" .. header)
+        for name in text:gmatch("\nKILN_API [^(]-([%w_]+)%(") do declared[name] = true end
+      end
+      local symbols = succeeds({ "nm", flag, "--defined-only", support.build_dir .. "/" .. library })
+      for name in symbols:gmatch("%x+ %a (%S+)") do
+        assert.is_true(name:find("^kiln_") ~= nil or name == "luaopen_kiln", name)
+        exported[name] = true
+      end
+      assert.same(declared, exported)
+    end)
+  end
+end)
+
+describe("stock Lua", function()
+  it("loads Kiln without a second copy of Lua, and without new globals", function()
+    if support.sanitized() then return pending("it was not built with the sanitizer") end
+    assert.equal("7\n", succeeds({ "lua5.4", "-e", [[
+      local function count()
+        local names = 0
+        for _ in pairs(_G) do names = names + 1 end
+        return names, select(2, io.open("/proc/self/maps"):read("a"):gsub("liblua", ""))
+      end
+      local globals, copies = count()
+      print(require("kiln").load { c = "int f(void) { return 7; }" }.f())
+      assert(globals == count() and copies == select(2, count()))
+    ]] }, { LUA_CPATH = support.build_dir .. "/?.so" }))
+  end)
+end)
+
+describe("DLPack with NumPy", function()
+  for kind, version in pairs({ legacy = "1.23.0", versioned = "2.1.0" }) do
+    it("shares " .. kind .. " tensors both ways", function()
+      if support.sanitized() then return pending("Python was not built with the sanitizer") end
+      local probe = ("import numpy; assert numpy.lib.NumpyVersion(numpy.__version__) >= '%s'"):format(version)
+      for _, python in ipairs({ os.getenv("KILN_TEST_PYTHON") or "python3", "/usr/bin/python3" }) do
+        if support.run({ python, "-c", probe }).status == 0 then
+          local script = support.source_dir .. "/tests/host/numpy_host.py"
+          return assert.equal("ok\n", succeeds({ python, script, support.build_dir .. "/libkiln.so", kind }))
+        end
+      end
+      pending(("it needs NumPy %s; KILN_TEST_PYTHON names a Python that has it"):format(version))
+    end)
+  end
+end)
+
+describe("the example", function()
+  it("host calls its own function from loaded C", function()
+    local script = support.source_dir .. "/examples/host/wave.lua"
+    local output = succeeds({ support.build_dir .. "/examples/host/example-host", script })
+    assert.equal("spawned goblin at 0\nspawned goblin at 2.5\nspawned goblin at 5\n", output)
+  end)
+
+  it("game survives a broken edit and obeys a good one", function()
+    local program = support.build_dir .. "/examples/game/example-game"
+    if not support.exists(program) then return pending("SDL2 is not installed") end
+    local files = {}
+    for _, name in ipairs({ "game.lua", "particle.h", "particles.c" }) do
+      files[name] = support.read(support.source_dir .. "/examples/game/" .. name)
+    end
+    local root = support.folder(files)
+    local log = support.write(root .. "/log", "")
+    local command = support.command({ program, root .. "/game.lua", "--report" }, { SDL_VIDEODRIVER = "dummy" })
+    local game <close> = assert(io.popen(command .. " >>" .. log .. " 2>&1", "w"))
+    local function await(pattern)
+      local start = #support.read(log)
+      for _ = 1, 3000 do
+        if support.read(log):find(pattern, start + 1) then return end
+        support.run({ "sleep", "0.02" })
+      end
+      error(("no %q in:\n%s"):format(pattern, support.read(log):sub(-2000)))
+    end
+    local function edit(statement)
+      support.write(root .. "/new", (files["particles.c"]:gsub("p%->vy %+= GRAVITY %* seconds;", statement)))
+      assert(os.rename(root .. "/new", root .. "/particles.c"))
+    end
+    await("height %d%d%d%.%d\n.*height %d%d%d%.%d\n")
+    edit("p->vy += oops;")
+    await("oops.*height %d+%.%d\n.*height %d+%.%d\n")
+    edit("*p = (particle){1, HEIGHT - 500, 0, 0};")
+    await("height 500%.0\nheight 500%.0\n")
+    assert.equal(1, select(2, support.read(log):gsub("particles%.c:%d+:[^\n]*error", "")))
+  end)
+end)

@@ -1,0 +1,85 @@
+-- Installs this build, moves the result, and uses it as an outsider would.
+local common = require "install.common"
+local support = require "support"
+
+local succeeds = common.succeeds
+
+describe("an installed tree, once moved,", function()
+  local prefix
+  local SIM = { KILN_CUDA = "sim" }
+
+  setup(function()
+    local folder = support.folder()
+    succeeds({ "cmake", "--install", support.build_dir, "--prefix", folder .. "/first" })
+    prefix = folder .. "/moved"
+    assert(os.rename(folder .. "/first", prefix))
+  end)
+
+  -- In a mount namespace of its own, where empty folders cover the checkout, the build and TinyCC's files.
+  local function isolated(...)
+    local script = 'cd /; for folder in "$1" "$2" /usr/lib/*/tcc; do mount -t tmpfs none "$folder" || exit; done; '
+      .. 'shift 2; exec "$@"'
+    local command = { "unshare", "-rm", "sh", "-c", script, "sh", support.build_dir, support.source_dir }
+    if support.run({ "unshare", "-rm", "mount", "-t", "tmpfs", "none", support.build_dir }).status ~= 0 then
+      pending("this user cannot make a mount namespace")
+    end
+    return table.move({ ... }, 1, select("#", ...), #command + 1, command)
+  end
+
+  it("has a command that finds its ops and the simulator", function()
+    assert.equal(common.PROBED, succeeds({ prefix .. "/bin/kiln", "-e", common.PROBE }, SIM))
+    local where = succeeds({ prefix .. "/bin/kiln", "-e", 'print((select(2, require "kiln.ops.relu")))' })
+    assert.equal(prefix .. "/share/kiln/ops/relu/init.lua\n", where)
+  end)
+
+  it("runs the tour with the checkout and the build out of reach", function()
+    assert.equal(common.PROBED, succeeds(isolated(prefix .. "/bin/kiln", "-e", common.PROBE), SIM))
+    assert.not_equal("", succeeds(isolated(prefix .. "/bin/kiln", prefix .. "/share/doc/kiln/examples/tour.lua"), SIM))
+  end)
+
+  it("serves stock Lua", function()
+    local environment = { LUA_CPATH = prefix .. "/lib/lua/5.4/?.so", KILN_CUDA = "sim" }
+    assert.equal(common.PROBED, succeeds({ "lua5.4", "-e", common.PROBE }, environment))
+  end)
+
+  it("serves pkg-config", function()
+    common.needs("pkg-config", pending)
+    local flags = succeeds({ "pkg-config", "--cflags", "--libs", "kiln" }, { PKG_CONFIG_PATH = prefix .. "/lib/pkgconfig" })
+    local examples, program = prefix .. "/share/doc/kiln/examples/host/", support.folder() .. "/host"
+    local command = { "cc", examples .. "host.c", "-o", program, "-Wl,-rpath," .. prefix .. "/lib" }
+    for word in flags:gmatch("%S+") do command[#command + 1] = word end
+    succeeds(command)
+    assert.matches("goblin at 5", succeeds({ program, examples .. "wave.lua" }))
+  end)
+
+  for kind, lua in pairs({ shared = "", static = "-l:liblua5.4.a" }) do
+    it("serves find_package, in a C++ host whose Lua is " .. kind, function()
+      local build = support.folder()
+      succeeds({ "cmake", "-S", common.outside, "-B", build, "-DCMAKE_PREFIX_PATH=" .. prefix, "-DKILN_HOST_LUA=" .. lua,
+        "-DCMAKE_CXX_FLAGS=" .. (lua == "" and "" or "-I/usr/include/lua5.4") })
+      succeeds({ "cmake", "--build", build, "--target", "shared", "static" })
+      assert.equal(common.PROBED, succeeds({ build .. "/shared", common.PROBE }, SIM))
+      for _, program in ipairs({ "shared", "static" }) do
+        assert.equal("42\t" .. kind .. "\n", succeeds({ build .. "/" .. program, [[
+          local m = require("kiln").load { c = "int forty(void); int f(void) { return forty() + 2; }" }
+          print(m.f(), io.open("/proc/self/maps"):read("a"):find("liblua") and "shared" or "static")
+        ]] }))
+      end
+    end)
+  end
+end)
+
+describe("the .deb", function()
+  it("holds the command and a module where Debian's Lua looks", function()
+    common.needs("dpkg-shlibdeps", pending)
+    local folder = support.folder()
+    succeeds({ "cpack", "--config", support.build_dir .. "/CPackConfig.cmake", "-B", folder })
+    local package = succeeds({ "find", folder, "-maxdepth", "1", "-name", "kiln_*.deb" }):match("[^\n]+")
+    assert.matches("libc6 %(", succeeds({ "dpkg-deb", "--field", package, "Depends" }))
+    succeeds({ "dpkg-deb", "--extract", package, folder .. "/root" })
+    assert.equal(common.PROBED, succeeds({ folder .. "/root/usr/bin/kiln", "-e", common.PROBE }, { KILN_CUDA = "sim" }))
+    local cpath = succeeds({ "lua5.4", "-E", "-e", "io.write(package.cpath)" }):gsub("/usr/", folder .. "/root%0")
+    local environment = { LUA_CPATH = cpath:gsub(";%./%?%.so", ""), KILN_CUDA = "sim" }
+    assert.equal(common.PROBED, succeeds({ "lua5.4", "-e", common.PROBE }, environment))
+  end)
+end)

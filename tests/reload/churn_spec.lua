@@ -1,0 +1,32 @@
+local kiln = require "kiln"
+local support = require "support"
+
+local function usage()
+  collectgarbage()
+  collectgarbage()
+  local pages, resident = support.read("/proc/self/statm"):match("(%d+) (%d+)")
+  local _, descriptors = support.run({ "ls", "/proc/" .. support.read("/proc/self/stat"):match("%d+") .. "/fd" }).output
+    :gsub("\n", "")
+  return { lua = collectgarbage("count"), mapped = pages * 4, resident = resident * 4, descriptors = descriptors }
+end
+
+describe("10,000 reloads", function()
+  it("leave memory flat", function()
+    if support.sanitized() then return pending("a sanitizer holds freed memory back") end
+    local root = support.folder({ ["a.c"] = "int f(void) { return 0; }" })
+    local f = kiln.load { root = root, sources = { "a.c" }, compiler = "tcc" }.f
+    local function churn(first, last)
+      for version = first, last do
+        support.write(root .. "/a.c", ("int f(void) { return %d; }"):format(version))
+        if not (kiln.poll() and f() == version) then error("no reload at version " .. version) end
+      end
+    end
+    churn(1, 500)
+    local before = usage()
+    churn(501, 10500)
+    local after = usage()
+    for figure, slack in pairs({ lua = 100, mapped = 4000, resident = 2000, descriptors = 1 }) do -- in KiB
+      assert.is_true(after[figure] < before[figure] + slack, ("%s: %s, %s"):format(figure, before[figure], after[figure]))
+    end
+  end)
+end)
