@@ -46,7 +46,8 @@ static bool start_script(kiln_host *host, const char *script) {
   kiln_tensor memory = {
       .data = particles, .device = KILN_DEVICE_CPU, .ndim = 2, .dtype = KILN_FLOAT32, .shape = shape};
   return kiln_define_symbol(host, "engine_random", (void *)engine_random) == KILN_OK &&
-         kiln_run_file(host, script) == KILN_OK && kiln_push_tensor(host, NULL, &memory, NULL, NULL) == KILN_OK;
+         kiln_run_file(host, script) == KILN_OK &&
+         kiln_push_tensor(host, NULL, &memory, NULL, NULL) == KILN_OK;
 }
 
 /* A mistake in the op is shown once, and the game goes on. */
@@ -85,7 +86,8 @@ static void play(kiln_host *host, SDL_Window *window, SDL_Surface *canvas, bool 
 int main(int count, char **arguments) {
   for (particle *p = particles; p < particles + PARTICLES; p++)
     *p = (particle){WIDTH * engine_random(), HEIGHT * engine_random(), 0, 600 * engine_random() - 300};
-  SDL_Window *window = SDL_CreateWindow("Kiln", SDL_WINDOWPOS_CENTERED, SDL_WINDOWPOS_CENTERED, WIDTH, HEIGHT, 0);
+  SDL_Window *window =
+      SDL_CreateWindow("Kiln", SDL_WINDOWPOS_CENTERED, SDL_WINDOWPOS_CENTERED, WIDTH, HEIGHT, 0);
   SDL_Surface *canvas =
       SDL_CreateRGBSurfaceWithFormatFrom(pixels, WIDTH, HEIGHT, 32, sizeof *pixels, SDL_PIXELFORMAT_RGB888);
   kiln_host *host = kiln_open(&(kiln_options){.size = sizeof(kiln_options), .capture_faults = 1});

@@ -9,7 +9,8 @@
 
 static void launch(particle *p) {
   float across = engine_random() + engine_random() - 1;
-  *p = (particle){WIDTH / 2.0f, HEIGHT - 1, SPREAD * across, -380 - 170 * engine_random() * (1 - across * across)};
+  *p = (particle){WIDTH / 2.0f, HEIGHT - 1, SPREAD * across,
+                  -380 - 170 * engine_random() * (1 - across * across)};
 }
 
 void update(particle *particles KILN_LEN(count), int count, float seconds) {

@@ -1,4 +1,5 @@
-/* The host's calls about scripts, symbols and reloading. Each is a function of the private module kiln.host. */
+/* The host's calls about scripts, symbols and reloading. Each is a function of the private module kiln.host.
+ */
 #include "host/host.h"
 
 typedef struct request {

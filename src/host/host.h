@@ -16,8 +16,8 @@ struct kiln_host {
 /* Records the failure, and returns KILN_ERROR. */
 kiln_status host_fail(kiln_host *host, const char *message);
 
-/* Runs `function` under protection on L, or on the main thread if that is null. Its arguments are `argument` as
- * a light userdata, then the value at `index` unless that is 0. It leaves `results` values, or none if it
+/* Runs `function` under protection on L, or on the main thread if that is null. Its arguments are `argument`
+ * as a light userdata, then the value at `index` unless that is 0. It leaves `results` values, or none if it
  * fails. */
 kiln_status host_run(kiln_host *host, lua_State *L, lua_CFunction function, void *argument, int index,
                      int results);

@@ -60,8 +60,8 @@ static kiln_status push(kiln_host *host, lua_State *L, lending job) {
   return status;
 }
 
-kiln_status kiln_push_tensor(kiln_host *host, lua_State *L, const kiln_tensor *memory, void (*release)(void *),
-                             void *owner) {
+kiln_status kiln_push_tensor(kiln_host *host, lua_State *L, const kiln_tensor *memory,
+                             void (*release)(void *), void *owner) {
   return push(host, L, (lending){.memory = memory, .release = release, .owner = owner});
 }
 
@@ -71,7 +71,8 @@ kiln_status kiln_push_dlpack(kiln_host *host, lua_State *L, struct DLManagedTens
   return kiln_push_tensor(host, L, &view, dlpack_release, managed);
 }
 
-kiln_status kiln_push_dlpack_versioned(kiln_host *host, lua_State *L, struct DLManagedTensorVersioned *managed) {
+kiln_status kiln_push_dlpack_versioned(kiln_host *host, lua_State *L,
+                                       struct DLManagedTensorVersioned *managed) {
   const dlpack_versioned *self = (dlpack_versioned *)managed;
   lending job = {.release = dlpack_release_versioned, .owner = managed};
   if (self && self->major != DLPACK_MAJOR)

@@ -18,13 +18,13 @@ static bool should_fail(void) {
 void *__real_malloc(size_t size), *__real_calloc(size_t count, size_t size), *__real_realloc(void *, size_t);
 void *__real_tcc_hook_realloc(void *, size_t), *__real_mapping_allocate(size_t size);
 
-/* While TinyCC runs, only TinyCC calls malloc. */
+/* While TinyCC runs, only TinyCC calls malloc and calloc. */
 void *__wrap_malloc(size_t size) {
   return !tcc_hooks_session && should_fail() ? NULL : __real_malloc(size);
 }
 
 void *__wrap_calloc(size_t count, size_t size) {
-  return should_fail() ? NULL : __real_calloc(count, size);
+  return !tcc_hooks_session && should_fail() ? NULL : __real_calloc(count, size);
 }
 
 void *__wrap_realloc(void *block, size_t size) {
@@ -70,9 +70,9 @@ static void count_release(void *count) {
   ++*(int *)count;
 }
 
-static const char script[] =
-    "local m = require('kiln').load { name = 'm', compiler = 'tcc', sources = { os.getenv 'SCRATCH' .. '/m.c' } }\n"
-    "result = m.f(lent, { 3 }, function(x) return 10 * x end)";
+static const char script[] = "local m = require('kiln').load { name = 'm', compiler = 'tcc', sources = { "
+                             "os.getenv 'SCRATCH' .. '/m.c' } }\n"
+                             "result = m.f(lent, { 3 }, function(x) return 10 * x end)";
 
 /* Returns whether all went well; if so, the results are right. */
 static bool load_and_call(kiln_host *host) {
@@ -102,7 +102,8 @@ static void arm(long allocation) {
 }
 
 static void check_failure(long allocation, const char *message) {
-  if (!has_failed || !strstr(message, "memory")) fail_msg("allocation %ld: %s", allocation, message);
+  bool blames_size = strstr(message, "memory") || strstr(message, "expands past the limit");
+  if (!has_failed || !blames_size) fail_msg("allocation %ld: %s", allocation, message);
 }
 
 typedef struct usage {
@@ -199,7 +200,8 @@ TEST(a_steady_frame_allocates_nothing) {
 
 static int set_up(void **unused) {
   if (scratch_set_up(unused)) return 1;
-  save("m.c", "int f(const float *x, const int *y, int (*h)(int)) { return h(*x + *y); } int g(void) { return 7; }");
+  save("m.c",
+       "int f(const float *x, const int *y, int (*h)(int)) { return h(*x + *y); } int g(void) { return 7; }");
   return 0;
 }
 

@@ -13,8 +13,11 @@ TEST(reports_errors_and_carries_on) {
   kiln_host *host = kiln_open(NULL);
   assert_string_equal(kiln_last_error(host), "");
   assert_fails(host, kiln_run_string(host, "x = = 1"), "unexpected symbol");
-  assert_fails(host, kiln_run_string(host, "local function inner() error 'boom' end inner()"), "local 'inner'");
-  assert_fails(host, kiln_run_string(host, "error(setmetatable({}, {__tostring = function() return 'own' end}))"), "own");
+  assert_fails(host, kiln_run_string(host, "local function inner() error 'boom' end inner()"),
+               "local 'inner'");
+  assert_fails(host,
+               kiln_run_string(host, "error(setmetatable({}, {__tostring = function() return 'own' end}))"),
+               "own");
   assert_fails(host, kiln_run_string(host, NULL), "the code is null");
   assert_fails(host, kiln_run_file(host, "no such.lua"), "no such.lua");
   assert_fails(host, kiln_define_symbol(host, "a b", &spawned), "not a C name");
@@ -60,7 +63,8 @@ TEST(takes_options_of_any_age) {
 
 TEST(resolves_host_symbols_on_both_tiers) {
   kiln_host *host = open_host((kiln_options){0});
-  assert_runs(host, "code = 'extern int difficulty; int spawn(int); int f(void) { return spawn(difficulty); }'");
+  assert_runs(host,
+              "code = 'extern int difficulty; int spawn(int); int f(void) { return spawn(difficulty); }'");
   assert_ok(host, kiln_define_symbol(host, "difficulty", &difficulty));
   assert_fails(host, kiln_run_string(host, "kiln.load { c = code, compiler = 'tcc' }"), "symbol 'spawn'");
   assert_fails(host, kiln_run_string(host, "kiln.load { c = code, compiler = 'cc' }"), "symbol 'spawn'");
@@ -82,8 +86,10 @@ typedef struct engine {
 
 static const char *read_asset(void *user, const char *path, size_t *size) {
   const char *text = NULL;
-  if (!strcmp(path, "/pack/main.lua")) text = "m = kiln.load { sources = { 'a.c' }, include_dirs = { 'inc' } }";
-  if (!strcmp(path, "/pack/a.c")) text = "#include <n.h>\n#include <stdlib.h>\nint f(void) { return abs(N); }";
+  if (!strcmp(path, "/pack/main.lua"))
+    text = "m = kiln.load { sources = { 'a.c' }, include_dirs = { 'inc' } }";
+  if (!strcmp(path, "/pack/a.c"))
+    text = "#include <n.h>\n#include <stdlib.h>\nint f(void) { return abs(N); }";
   if (!strcmp(path, "/pack/inc/n.h")) text = ((engine *)user)->header;
   *size = text ? strlen(text) : 0;
   return text;
@@ -119,13 +125,14 @@ TEST(uses_the_hosts_log_jobs_and_cache) {
   engine game = {0};
   char cache[FILE_PATH_SIZE + 8];
   snprintf(cache, sizeof cache, "%s/own", scratch);
-  kiln_host *host =
-      open_host((kiln_options){.user = &game, .log = keep_line, .parallel_for = run_backwards, .cache_dir = cache});
-  assert_runs(host, "local m = kiln.load { name = 'jobs', verbose = true, compiler = 'cc', c = [[\n"
-                    "#include <kiln/op.h>\n"
-                    "static void body(int64_t a, int64_t b, void *x) { while (a < b) ((int *)x)[a] = a, a++; }\n"
-                    "void fill(int *x) { kiln_parallel_for(100, 10, body, x); }]] }\n"
-                    "local x = kiln.zeros({ 100 }, 'int32') m.fill(x) assert(x:sum():item() == 4950)");
+  kiln_host *host = open_host(
+      (kiln_options){.user = &game, .log = keep_line, .parallel_for = run_backwards, .cache_dir = cache});
+  assert_runs(host,
+              "local m = kiln.load { name = 'jobs', verbose = true, compiler = 'cc', c = [[\n"
+              "#include <kiln/op.h>\n"
+              "static void body(int64_t a, int64_t b, void *x) { while (a < b) ((int *)x)[a] = a, a++; }\n"
+              "void fill(int *x) { kiln_parallel_for(100, 10, body, x); }]] }\n"
+              "local x = kiln.zeros({ 100 }, 'int32') m.fill(x) assert(x:sum():item() == 4950)");
   assert_int_equal(game.jobs, 10);
   assert_non_null(strstr(game.last_line, "jobs: loaded in"));
   assert_int_equal(count_entries(cache), 1);
@@ -159,7 +166,8 @@ TEST(attaches_to_a_state_and_leaves_it_working) {
   assert_ptr_equal(kiln_lua_state(host), L);
   assert_null(kiln_open(&options));
   assert_non_null(strstr(kiln_last_error(NULL), "already has a host"));
-  assert_runs(host, "package.loaded.m = require('kiln').load { name = 'm', c = 'int f(void) { return 5; }' }");
+  assert_runs(host,
+              "package.loaded.m = require('kiln').load { name = 'm', c = 'int f(void) { return 5; }' }");
   assert_ok(host, kiln_poll(host));
   assert_true(game.bytes > bytes && lua_gettop(L) == 1 && count_globals(L) == globals);
   kiln_close(host);
@@ -179,7 +187,8 @@ TEST(attaches_to_a_state_with_no_libraries) {
   kiln_host *host = kiln_open(&(kiln_options){.size = sizeof(kiln_options), .lua = L});
   assert_int_equal(count_globals(L), 0);
   luaL_requiref(L, "kiln", luaopen_kiln, true);
-  assert_runs(host, "n = kiln.load { c = 'int f(float *x) { return *x; }' }.f(kiln.tensor { 6 }) kiln.poll()");
+  assert_runs(host,
+              "n = kiln.load { c = 'int f(float *x) { return *x; }' }.f(kiln.tensor { 6 }) kiln.poll()");
   assert_true(lua_getglobal(L, "n") && lua_tointeger(L, -1) == 6);
   kiln_close(host);
   lua_close(L);

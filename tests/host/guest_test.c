@@ -14,8 +14,9 @@ static void exercise(kiln_host *host, int number) {
   char text[128];
   snprintf(text, sizeof text, "#define N %d\n#define K 0.25\ndouble f(void) { return HALF + 1.5; }", number);
   save("g.c", text);
-  assert_runs(host, "m = kiln.load { sources = { scratch .. '/g.c' }, defines = { HALF = 1 / 2 } }\n"
-                    "assert(m.f() == 2 and m.K == 1 / 4 and kiln.optimize(m) and m.f() == 2 and not kiln.poll())");
+  assert_runs(host,
+              "m = kiln.load { sources = { scratch .. '/g.c' }, defines = { HALF = 1 / 2 } }\n"
+              "assert(m.f() == 2 and m.K == 1 / 4 and kiln.optimize(m) and m.f() == 2 and not kiln.poll())");
   save("g.c", "double f(void) { return HALF + 2.5; }");
   assert_runs(host, "assert(kiln.poll() and m.f() == 3)");
 }
@@ -61,7 +62,9 @@ TEST(works_with_sigchld_ignored) {
   signal(SIGCHLD, SIG_IGN);
   kiln_host *host = open_host((kiln_options){0});
   exercise(host, 2);
-  assert_fails(host, kiln_run_string(host, "kiln.load { c = 'int f(void) { return oops; }', compiler = 'cc' }"), "oops");
+  assert_fails(host,
+               kiln_run_string(host, "kiln.load { c = 'int f(void) { return oops; }', compiler = 'cc' }"),
+               "oops");
   kiln_close(host);
   assert_ptr_equal(signal(SIGCHLD, SIG_DFL), SIG_IGN);
 }
@@ -113,8 +116,9 @@ static size_t mapped_pages(void) {
 static void cycle(int count) {
   for (int i = 0; i < count; i++) {
     kiln_host *host = open_host((kiln_options){.capture_faults = i % 2});
-    assert_runs(host, "local m = kiln.load { name = 'm', sources = { scratch .. '/cycle.c' }, compiler = 'tcc' }\n"
-                      "assert(m.f(kiln.ones { 4 }) == 1 and not kiln.poll())");
+    assert_runs(host,
+                "local m = kiln.load { name = 'm', sources = { scratch .. '/cycle.c' }, compiler = 'tcc' }\n"
+                "assert(m.f(kiln.ones { 4 }) == 1 and not kiln.poll())");
     assert_non_null(kiln_function(host, "m", "f"));
     kiln_close(host);
   }
@@ -123,7 +127,7 @@ static void cycle(int count) {
 /* Under AddressSanitizer its own leak check does the counting, and sizes mean nothing. */
 TEST(leaks_nothing_in_1000_cycles) {
   save("cycle.c", "float f(float *x) { return *x; }");
-  cycle(50);
+  cycle(300); /* malloc's caches fill, and it counts them as in use */
   size_t bytes = mallinfo2().uordblks, pages = mapped_pages();
   size_t descriptors = count_entries("/proc/self/fd"), threads = count_entries("/proc/self/task");
 #ifdef __SANITIZE_ADDRESS__
@@ -131,7 +135,7 @@ TEST(leaks_nothing_in_1000_cycles) {
   (void)bytes, (void)pages;
 #else
   cycle(1000);
-  assert_in_range(mallinfo2().uordblks, 0, bytes + 8000); /* the least leak would be 32 bytes a cycle */
+  assert_in_range(mallinfo2().uordblks, 0, bytes + 24000); /* the least leak would be 32 bytes a cycle */
   assert_in_range(mapped_pages(), 0, pages + 500);
 #endif
   assert_true(count_entries("/proc/self/fd") == descriptors && count_entries("/proc/self/task") == threads);

@@ -60,7 +60,9 @@ typedef struct large {
 #define STRUCTS "typedef struct { double d; long n; } mixed; typedef struct { long n[5]; } large;"
 
 TEST(passes_structs_as_the_host_does) {
-  load(STRUCTS "mixed f(mixed m) { return (mixed){m.d + 1, m.n + 1}; } large g(void) { return (large){{1}}; }", "");
+  load(STRUCTS
+       "mixed f(mixed m) { return (mixed){m.d + 1, m.n + 1}; } large g(void) { return (large){{1}}; }",
+       "");
   mixed (*f)(mixed) = (mixed(*)(mixed))kiln_function(host, "a", "f");
   large (*g)(void) = (large(*)(void))kiln_function(host, "a", "g");
   assert_true(f((mixed){1, 5}).d == 2 && f((mixed){1, 5}).n == 6 && g().n[0] == 1);

@@ -52,17 +52,17 @@ static inline size_t count_entries(const char *folder) {
   return count;
 }
 
-#define assert_ok(host, call)                                      \
-  do {                                                             \
-    if ((call) != KILN_OK) fail_msg("%s", kiln_last_error(host)); \
+#define assert_ok(host, call)                                                                                \
+  do {                                                                                                       \
+    if ((call) != KILN_OK) fail_msg("%s", kiln_last_error(host));                                            \
   } while (0)
 
 #define assert_runs(host, code) assert_ok(host, kiln_run_string(host, code))
 
-#define assert_fails(host, call, text)                                                                  \
-  do {                                                                                                  \
-    assert_int_equal(call, KILN_ERROR);                                                                 \
-    if (!strstr(kiln_last_error(host), text)) fail_msg("no '%s' in: %s", text, kiln_last_error(host)); \
+#define assert_fails(host, call, text)                                                                       \
+  do {                                                                                                       \
+    assert_int_equal(call, KILN_ERROR);                                                                      \
+    if (!strstr(kiln_last_error(host), text)) fail_msg("no '%s' in: %s", text, kiln_last_error(host));       \
   } while (0)
 
 #define TEST(name) static void name(__attribute__((unused)) void **unused)

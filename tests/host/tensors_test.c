@@ -9,7 +9,8 @@ static void count_release(void *count) {
 }
 
 static kiln_tensor describe(float *data) {
-  return (kiln_tensor){.data = data, .device = KILN_DEVICE_CPU, .ndim = 2, .dtype = KILN_FLOAT32, .shape = shape};
+  return (kiln_tensor){
+      .data = data, .device = KILN_DEVICE_CPU, .ndim = 2, .dtype = KILN_FLOAT32, .shape = shape};
 }
 
 static void lend(kiln_host *host, const char *name, float *data, int *releases) {
@@ -79,7 +80,8 @@ TEST(takes_only_versioned_tensors_that_it_can_use) {
   float data[7] = {0, 5};
   int deletions = 0;
   kiln_host *host = kiln_open(NULL);
-  dlpack_versioned given = {.major = 2, .context = &deletions, .deleter = count_deletion, .view = describe(data)};
+  dlpack_versioned given = {
+      .major = 2, .context = &deletions, .deleter = count_deletion, .view = describe(data)};
   assert_fails(host, kiln_push_dlpack_versioned(host, NULL, (void *)&given), "major version");
   given.major = 1, given.flags = DLPACK_READ_ONLY;
   assert_fails(host, kiln_push_dlpack_versioned(host, NULL, (void *)&given), "read-only");
@@ -109,8 +111,8 @@ TEST(exports_outlive_the_tensor_and_the_host) {
 #if __has_include(<dlpack/dlpack.h>)
 #include <dlpack/dlpack.h>
 
-#define assert_same_field(ours, our_field, theirs, their_field)                 \
-  assert_true(offsetof(ours, our_field) == offsetof(theirs, their_field) && \
+#define assert_same_field(ours, our_field, theirs, their_field)                                              \
+  assert_true(offsetof(ours, our_field) == offsetof(theirs, their_field) &&                                  \
               sizeof(((ours *)0)->our_field) == sizeof(((theirs *)0)->their_field))
 #define assert_same_in_tensor(field) assert_same_field(kiln_tensor, field, DLTensor, field)
 
@@ -125,7 +127,8 @@ TEST(matches_dlpacks_own_header) {
   assert_same_field(dlpack_managed, deleter, DLManagedTensor, deleter);
   const int ours[] = {KILN_CPU,       KILN_CUDA,       DLPACK_CUDA_HOST, DLPACK_CUDA_MANAGED, KILN_CODE_INT,
                       KILN_CODE_UINT, KILN_CODE_FLOAT, KILN_CODE_BFLOAT, KILN_CODE_COMPLEX};
-  const int theirs[] = {kDLCPU, kDLCUDA, kDLCUDAHost, kDLCUDAManaged, kDLInt, kDLUInt, kDLFloat, kDLBfloat, kDLComplex};
+  const int theirs[] = {kDLCPU,  kDLCUDA,  kDLCUDAHost, kDLCUDAManaged, kDLInt,
+                        kDLUInt, kDLFloat, kDLBfloat,   kDLComplex};
   assert_memory_equal(ours, theirs, sizeof ours);
 }
 #else

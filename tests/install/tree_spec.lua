@@ -34,6 +34,7 @@ describe("an installed tree, once moved,", function()
 
   it("runs the tour with the checkout and the build out of reach", function()
     assert.equal(common.PROBED, succeeds(isolated(prefix .. "/bin/kiln", "-e", common.PROBE), SIM))
+    if not support.exists(support.source_dir .. "/examples/tour.lua") then return pending("there is no tour") end
     assert.not_equal("", succeeds(isolated(prefix .. "/bin/kiln", prefix .. "/share/doc/kiln/examples/tour.lua"), SIM))
   end)
 

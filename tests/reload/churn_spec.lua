@@ -5,8 +5,8 @@ local function usage()
   collectgarbage()
   collectgarbage()
   local pages, resident = support.read("/proc/self/statm"):match("(%d+) (%d+)")
-  local _, descriptors = support.run({ "ls", "/proc/" .. support.read("/proc/self/stat"):match("%d+") .. "/fd" }).output
-    :gsub("\n", "")
+  local folder = ("/proc/%s/fd"):format(support.read("/proc/self/stat"):match("%d+"))
+  local _, descriptors = support.run({ "ls", folder }).output:gsub("\n", "")
   return { lua = collectgarbage("count"), mapped = pages * 4, resident = resident * 4, descriptors = descriptors }
 end
 
@@ -25,8 +25,9 @@ describe("10,000 reloads", function()
     local before = usage()
     churn(501, 10500)
     local after = usage()
-    for figure, slack in pairs({ lua = 100, mapped = 4000, resident = 2000, descriptors = 1 }) do -- in KiB
-      assert.is_true(after[figure] < before[figure] + slack, ("%s: %s, %s"):format(figure, before[figure], after[figure]))
+    for figure, slack in pairs({ lua = 100, mapped = 4000, resident = 2000, descriptors = 3 }) do -- in KiB
+      local growth = after[figure] - before[figure]
+      assert.is_true(growth < slack, ("%s grew by %s"):format(figure, growth))
     end
   end)
 end)

@@ -48,8 +48,8 @@ typedef struct kiln_options {
   void *cuda_stream;     /* a CUstream to use as the default stream */
   const char *cache_dir; /* copied */
 
-  /* Installs signal handlers that turn a crash in loaded code, called from Lua, into a Lua error. Other faults
-   * go to the handlers that were there before. */
+  /* Installs signal handlers that turn a crash in loaded code, called from Lua, into a Lua error. Other
+   * faults go to the handlers that were there before. */
   int capture_faults;
 
   int prebuilt_only; /* never compiles: for shipping builds */
@@ -58,8 +58,8 @@ typedef struct kiln_options {
 /* Null options mean the defaults. After a failure, kiln_last_error(NULL) says why. */
 KILN_API kiln_host *kiln_open(const kiln_options *options);
 
-/* Cancels background builds, and closes the Lua state if Kiln made it. An attached state keeps its modules but
- * loses the host's callbacks and symbols; it may be closed before or after this. Null does nothing. */
+/* Cancels background builds, and closes the Lua state if Kiln made it. An attached state keeps its modules
+ * but loses the host's callbacks and symbols; it may be closed before or after this. Null does nothing. */
 KILN_API void kiln_close(kiln_host *host);
 
 /* The host's latest failure, valid until its next one; with null, this thread's latest kiln_open's. */
@@ -76,12 +76,12 @@ KILN_API kiln_status kiln_run_string(kiln_host *host, const char *code);
 KILN_API kiln_status kiln_define_symbol(kiln_host *host, const char *name, void *address);
 
 /* A plain C pointer to a function of the newest module of that name. With `dtypes`, spell one: "f<float32>".
- * Any thread may call it until the host is closed, and it follows tier switches and reloads. Its arguments are
- * not checked, and its faults are not captured.
+ * Any thread may call it until the host is closed, and it follows tier switches and reloads. Its arguments
+ * are not checked, and its faults are not captured.
  *
  * If a reload removes the function, or changes its signature or a struct that it takes, the pointer does
- * nothing and returns zero, and the kiln_poll after such a call fails, naming it. Ask again for a pointer to the
- * new signature. */
+ * nothing and returns zero, and the kiln_poll after such a call fails, naming it. Ask again for a pointer to
+ * the new signature. */
 KILN_API void *kiln_function(kiln_host *host, const char *module, const char *name);
 
 /* kiln.poll(): reloads what has changed, and switches to optimised code that is ready. Call it each frame. A
@@ -98,14 +98,14 @@ KILN_API kiln_status kiln_collect(kiln_host *host);
 /* Below, `L` is the state or coroutine whose stack is meant; null means kiln_lua_state(host). A push that
  * fails pushes nothing. */
 
-/* Pushes a tensor over the host's memory, with no copy. The shape and strides are copied, and null strides mean
- * contiguous. `release(owner)`, if given, runs exactly once, when Kiln is done with the memory: the last view
- * has gone, it is revoked, or this call has failed. It must not use the host or its Lua state. */
+/* Pushes a tensor over the host's memory, with no copy. The shape and strides are copied, and null strides
+ * mean contiguous. `release(owner)`, if given, runs exactly once, when Kiln is done with the memory: the last
+ * view has gone, it is revoked, or this call has failed. It must not use the host or its Lua state. */
 KILN_API kiln_status kiln_push_tensor(kiln_host *host, struct lua_State *L, const kiln_tensor *memory,
                                       void (*release)(void *owner), void *owner);
 
-/* Takes back every tensor that was pushed with this `data`: using one, or a view of one, now raises. `release`
- * runs at once, unless a DLPack export still holds the memory. */
+/* Takes back every tensor that was pushed with this `data`: using one, or a view of one, now raises.
+ * `release` runs at once, unless a DLPack export still holds the memory. */
 KILN_API kiln_status kiln_revoke(kiln_host *host, const void *data);
 
 /* The tensor at `index`, borrowed for as long as it stays on the stack and is not freed. */
@@ -117,8 +117,9 @@ KILN_API kiln_status kiln_push_dlpack(kiln_host *host, struct lua_State *L, stru
 KILN_API kiln_status kiln_push_dlpack_versioned(kiln_host *host, struct lua_State *L,
                                                 struct DLManagedTensorVersioned *managed);
 
-/* DLPack out: shares the memory of the tensor at `index` until the result's deleter is called, which any thread
- * may do, even after kiln_close. CUDA work on the tensor may still be queued on Kiln's current stream. */
+/* DLPack out: shares the memory of the tensor at `index` until the result's deleter is called, which any
+ * thread may do, even after kiln_close. CUDA work on the tensor may still be queued on Kiln's current stream.
+ */
 KILN_API struct DLManagedTensor *kiln_to_dlpack(kiln_host *host, struct lua_State *L, int index);
 KILN_API struct DLManagedTensorVersioned *kiln_to_dlpack_versioned(kiln_host *host, struct lua_State *L,
                                                                    int index);
