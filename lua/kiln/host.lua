@@ -6,7 +6,7 @@ local M = {}
 
 ---Modules that the host has a pointer into.
 ---@type table<kiln.Record, true>
-local pinned = {}
+M.pinned = {}
 local has_symbols = false
 
 ---@type fun(): boolean?, string?
@@ -31,7 +31,7 @@ end
 
 ---Leaves a state that lives on with nothing of the host's.
 function M.detach()
-  pinned, modules.by_name = {}, nil
+  M.pinned, modules.by_name = {}, nil
   if not (next(modules.order) or has_symbols) then return end
   local symbols = require("kiln.c.linkage").host_symbols
   for name in pairs(symbols) do symbols[name] = nil end
@@ -102,7 +102,7 @@ function M.find_function(module, name)
     local _ = record.namespace[name] -- raises the best message when there is no such name
     error(("kiln_function: '%s' of module '%s' is not a C function"):format(name, module), 0)
   end
-  pinned[record], require("kiln.reload.retired").host_has_pointers = true, true
+  M.pinned[record], require("kiln.reload.retired").host_has_pointers = true, true
   return address
 end
 

@@ -159,11 +159,15 @@ TEST(through_a_load_and_a_call) {
   assert_no_leak(before);
 }
 
-/* A first load also opens Kiln's own modules. That is thousands of allocations in Lua's loader, so one in
- * every few is failed; KILN_TEST_EVERY_ALLOCATION=1 fails all. */
+/* A first load also opens Kiln's own modules. That is thousands of allocations, so a sanitizer gets a sample.
+ */
 TEST(through_a_first_load) {
   usage before = measure();
-  long allocation = 0, step = getenv("KILN_TEST_EVERY_ALLOCATION") ? 1 : 23;
+#ifdef __SANITIZE_ADDRESS__
+  long allocation = 0, step = 11;
+#else
+  long allocation = 0, step = 1;
+#endif
   do {
     lua_State *L = new_state();
     kiln_host *host = attach(L);

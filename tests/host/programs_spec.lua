@@ -85,7 +85,7 @@ describe("the example", function()
     local root = support.folder(files)
     local log = support.write(root .. "/log", "")
     local command = support.command({ program, root .. "/game.lua", "--report" }, { SDL_VIDEODRIVER = "dummy" })
-    local game <close> = assert(io.popen(command .. " >>" .. log .. " 2>&1", "w"))
+    local _ <close> = assert(io.popen(command .. " >>" .. log .. " 2>&1", "w"))
     local function await(pattern)
       local start = #support.read(log)
       for _ = 1, 3000 do

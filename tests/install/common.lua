@@ -5,7 +5,7 @@ local M = {}
 
 M.outside = support.source_dir .. "/tests/install/outside"
 
--- Prints "1 2.0 42" if a shipped op, the simulator's library and a compiler are all within reach.
+-- Prints PROBED if a shipped op, the simulator's library and a compiler are all within reach.
 M.PROBE = [[
   local kiln = require "kiln"
   local y = require("kiln.ops.relu"):extend { with_cuda = false }:load().relu(kiln.tensor { -1, 2 })
@@ -22,7 +22,8 @@ end
 
 -- Marks the test as skipped if the program is missing.
 function M.needs(program, pending)
-  if support.run({ "sh", "-c", 'command -v "$0"', program }).status ~= 0 then pending(program .. " is not installed") end
+  local is_installed = support.run({ "sh", "-c", 'command -v "$0"', program }).status == 0
+  if not is_installed then pending(program .. " is not installed") end
 end
 
 return M

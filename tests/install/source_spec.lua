@@ -9,7 +9,7 @@ describe("Kiln's sources", function()
 
   setup(function()
     copy = support.folder()
-    for _, name in ipairs({ "CMakeLists.txt", "kiln-dev-1.rockspec", "cmake", "docs", "examples", "lua", "ops", "src" }) do
+    for name in ("CMakeLists.txt kiln-dev-1.rockspec cmake docs examples lua ops src"):gmatch("%S+") do
       succeeds({ "cp", "-r", support.source_dir .. "/" .. name, copy })
     end
   end)

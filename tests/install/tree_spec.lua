@@ -45,7 +45,8 @@ describe("an installed tree, once moved,", function()
 
   it("serves pkg-config", function()
     common.needs("pkg-config", pending)
-    local flags = succeeds({ "pkg-config", "--cflags", "--libs", "kiln" }, { PKG_CONFIG_PATH = prefix .. "/lib/pkgconfig" })
+    local environment = { PKG_CONFIG_PATH = prefix .. "/lib/pkgconfig" }
+    local flags = succeeds({ "pkg-config", "--cflags", "--libs", "kiln" }, environment)
     local examples, program = prefix .. "/share/doc/kiln/examples/host/", support.folder() .. "/host"
     local command = { "cc", examples .. "host.c", "-o", program, "-Wl,-rpath," .. prefix .. "/lib" }
     for word in flags:gmatch("%S+") do command[#command + 1] = word end
@@ -56,8 +57,8 @@ describe("an installed tree, once moved,", function()
   for kind, lua in pairs({ shared = "", static = "-l:liblua5.4.a" }) do
     it("serves find_package, in a C++ host whose Lua is " .. kind, function()
       local build = support.folder()
-      succeeds({ "cmake", "-S", common.outside, "-B", build, "-DCMAKE_PREFIX_PATH=" .. prefix, "-DKILN_HOST_LUA=" .. lua,
-        "-DCMAKE_CXX_FLAGS=" .. (lua == "" and "" or "-I/usr/include/lua5.4") })
+      succeeds({ "cmake", "-S", common.outside, "-B", build, "-DCMAKE_PREFIX_PATH=" .. prefix,
+        "-DKILN_HOST_LUA=" .. lua, "-DCMAKE_CXX_FLAGS=" .. (lua == "" and "" or "-I/usr/include/lua5.4") })
       succeeds({ "cmake", "--build", build, "--target", "shared", "static" })
       assert.equal(common.PROBED, succeeds({ build .. "/shared", common.PROBE }, SIM))
       for _, program in ipairs({ "shared", "static" }) do
