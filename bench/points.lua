@@ -69,7 +69,7 @@ local function report(row, threads)
   for _, peer in ipairs(PEERS) do
     local seconds, differing = least[case .. ":" .. peer], least[case .. ":" .. peer .. ":differs"]
     if seconds then
-      local name = differing > 0 and ("%s (%.2g%% differ)"):format(peer, 100 * differing) or peer
+      local name = differing > 0 and ("%s (%.3g%% differ)"):format(peer, 100 * differing) or peer
       bench.faster(heading, least[case .. ":kiln"], name, seconds, threads == 1 and (row.targets or {})[peer] or 1)
       heading = ""
     end

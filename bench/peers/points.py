@@ -64,7 +64,8 @@ def sampling_calls(points, count):
     loop, scratch = ctypes.CDLL(str(folder / "loop.so")).furthest, np.empty(4 * len(points), np.float32)
     picks = np.empty(count, np.int64)
     yield "loop", lambda: (loop(points.ctypes, len(points), count, scratch.ctypes, picks.ctypes), picks)[1]
-    for height in (5, 7, 9):  # the best of these is reported
+    # The best of these is reported. They start from another point than index 0, so their picks differ.
+    for height in (5, 7, 9):
         yield "fpsample", lambda: fpsample.bucket_fps_kdline_sampling(points, count, height, start_idx=0)
 
 
