@@ -4,6 +4,7 @@ if(NOT KILN_TESTS)
 endif()
 set_tests_properties(install-tree_spec install-source_spec reload-churn_spec PROPERTIES LABELS slow TIMEOUT 1200)
 if(TARGET host-allocation_test)
+  add_dependencies(host-tensors_test kiln-sim)
   target_link_options(host-allocation_test PRIVATE
                       LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=tcc_hook_realloc,--wrap=mapping_allocate)
 endif()

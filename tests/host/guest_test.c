@@ -4,6 +4,7 @@
 #include <malloc.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -87,6 +88,22 @@ TEST(works_under_a_decimal_comma) {
   setlocale(LC_ALL, "C");
 }
 
+/* With no descriptor to spare there can be no watch, as when the system has run out of them. */
+TEST(sees_changes_without_a_watch) {
+  struct rlimit limit;
+  save("w.c", "int f(void) { return 1; }");
+  kiln_host *host = open_host((kiln_options){0});
+  assert_runs(host, "m = kiln.load { sources = { scratch .. '/w.c' }, compiler = 'tcc' } poll = kiln.poll");
+  getrlimit(RLIMIT_NOFILE, &limit);
+  setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max});
+  kiln_poll(host);
+  setrlimit(RLIMIT_NOFILE, &limit);
+  save("w.c", "int f(void) { return 2; }");
+  usleep(300000);
+  assert_runs(host, "assert(poll() and m.f() == 2)");
+  kiln_close(host);
+}
+
 static sigjmp_buf escape;
 
 static void on_fault(int number) {
@@ -146,6 +163,7 @@ int main(void) {
       cmocka_unit_test(leaves_signals_children_folder_and_descriptors_alone),
       cmocka_unit_test(works_with_sigchld_ignored),
       cmocka_unit_test(works_under_a_decimal_comma),
+      cmocka_unit_test(sees_changes_without_a_watch),
       cmocka_unit_test(captures_only_its_own_faults_and_only_when_asked),
       cmocka_unit_test(leaks_nothing_in_1000_cycles),
   };

@@ -1,4 +1,6 @@
 /* Host memory as tensors, and DLPack. */
+#include <dlfcn.h>
+
 #include "host/support.h"
 #include "tensor/dlpack.h"
 
@@ -108,6 +110,38 @@ TEST(exports_outlive_the_tensor_and_the_host) {
   versioned->deleter(versioned);
 }
 
+#define DRIVER(name, ...) ((int (*)(__VA_ARGS__))dlsym(driver, name))
+
+/* The simulator stands in for the driver that the host has already opened. */
+TEST(adopts_the_hosts_cuda_context_and_stream) {
+  void *driver = dlopen(KILN_BUILD_DIR "/libkiln-sim.so", RTLD_NOW), *context, *stream, *current, *data;
+  float values[] = {1, 2, 3, 4, 5, 6};
+  assert_true(driver && setenv("KILN_CUDA", "sim", 1) == 0 && DRIVER("cuInit", int)(0) == 0);
+  assert_int_equal(DRIVER("cuDevicePrimaryCtxRetain", void **, int)(&context, 0), 0);
+  assert_int_equal(DRIVER("cuCtxSetCurrent", void *)(context), 0);
+  assert_int_equal(DRIVER("cuStreamCreate", void **, int)(&stream, 1), 0);
+  assert_int_equal(DRIVER("cuMemAlloc_v2", void **, size_t)(&data, sizeof values), 0);
+  assert_int_equal(
+      DRIVER("cuMemcpyHtoDAsync_v2", void *, void *, size_t, void *)(data, values, sizeof values, stream), 0);
+  kiln_host *host = open_host((kiln_options){.cuda_context = context, .cuda_stream = stream});
+  kiln_tensor memory = describe(data);
+  memory.device = kiln_make_device(KILN_CUDA, 0);
+  assert_ok(host, kiln_push_tensor(host, NULL, &memory, NULL, NULL));
+  lua_setglobal(kiln_lua_state(host), "t");
+  assert_runs(host, "assert(t:to('cpu'):sum():item() == 21)");
+  assert_false(luaL_dostring(kiln_lua_state(host), "return kiln.ones({ 4 }):to('cuda')"));
+  dlpack_managed *managed = (void *)kiln_to_dlpack(host, NULL, -1);
+  kiln_close(host);
+  assert_int_equal(
+      DRIVER("cuMemcpyDtoHAsync_v2", void *, void *, size_t, void *)(values, managed->view.data, 16, stream),
+      0);
+  assert_true(DRIVER("cuStreamSynchronize", void *)(stream) == 0 && values[3] == 1);
+  managed->deleter(managed);
+  assert_true(DRIVER("cuCtxGetCurrent", void **)(&current) == 0 && current == context);
+  assert_true(DRIVER("cuMemFree_v2", void *)(data) == 0 && DRIVER("cuStreamDestroy_v2", void *)(stream) == 0);
+  assert_int_equal(DRIVER("cuDevicePrimaryCtxRelease_v2", int)(0), 0);
+}
+
 #if __has_include(<dlpack/dlpack.h>)
 #include <dlpack/dlpack.h>
 
@@ -145,6 +179,7 @@ int main(void) {
       cmocka_unit_test(refuses_bad_memory_and_still_releases),
       cmocka_unit_test(takes_only_versioned_tensors_that_it_can_use),
       cmocka_unit_test(exports_outlive_the_tensor_and_the_host),
+      cmocka_unit_test(adopts_the_hosts_cuda_context_and_stream),
       cmocka_unit_test(matches_dlpacks_own_header),
   };
   return cmocka_run_group_tests(tests, scratch_set_up, scratch_tear_down);

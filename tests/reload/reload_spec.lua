@@ -217,6 +217,19 @@ describe("kiln.reload", function()
     support.raises(function() m.set_int(n) end, "no longer has it")
   end)
 
+  it("compiles a module that came prebuilt, once its source changes", function()
+    local root = support.folder({ ["a.c"] = returning(1) })
+    local builder = kiln.op { root = root, sources = { "a.c" }, prebuilt = root .. "/a.so" }
+    if not kiln.export then return pending("there is no kiln.export") end
+    builder:export(root .. "/a.so")
+    local m = builder:load()
+    local f = m.f
+    assert.same({ "prebuilt", false }, { kiln.info(m).origin, kiln.reload(m) })
+    support.write(root .. "/a.c", returning(2))
+    assert.same({ true, 2 }, { kiln.reload(m), f() })
+    assert.is_false(kiln.reload(kiln.load_module(root .. "/a.so")))
+  end)
+
   it("refuses what is not a module", function()
     support.raises(function() kiln.reload({}) end, "kiln.reload: expected a module")
   end)

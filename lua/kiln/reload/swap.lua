@@ -15,6 +15,10 @@ local M = {}
 ---@type table<kiln.Record, kiln.Inputs>
 M.refused = setmetatable({}, { __mode = "k" })
 
+---A swap that ran out of memory half way may leave pointers to the old code, so that code stays for good.
+---@type table<kiln.Attempt, true>
+M.unfinished = {}
+
 -- What stays when a record is given other code.
 local LASTING = list.set "namespace exposed needs_cc"
 
@@ -84,6 +88,7 @@ end
 ---@param group kiln.Record[]
 ---@param attempt kiln.Attempt
 local function commit(group, attempt)
+  M.unfinished[attempt] = true
   retired.add(attempt.olds)
   for index, record in ipairs(group) do
     local old = attempt.olds[index]
@@ -92,6 +97,7 @@ local function commit(group, attempt)
     if old.c then record.c:take_over(old.c) end
     if old.cuda then record.cuda:take_over(old.cuda) end
   end
+  M.unfinished[attempt] = nil
 end
 
 ---@param group kiln.Record[]
