@@ -15,6 +15,7 @@ static bool should_fail(void) {
   return has_failed = true;
 }
 
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names */
 void *__real_malloc(size_t size), *__real_calloc(size_t count, size_t size), *__real_realloc(void *, size_t);
 void *__real_tcc_hook_realloc(void *, size_t), *__real_mapping_allocate(size_t size);
 
@@ -41,6 +42,7 @@ void *__wrap_tcc_hook_realloc(void *block, size_t size) {
 void *__wrap_mapping_allocate(size_t size) {
   return should_fail() ? NULL : __real_mapping_allocate(size);
 }
+/* NOLINTEND(bugprone-reserved-identifier) */
 
 static void *allocate(void *user, void *block, size_t before, size_t size) {
   (void)user;

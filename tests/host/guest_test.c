@@ -38,7 +38,7 @@ static void list_handlers(void *handlers[NSIG]) {
 TEST(leaves_signals_children_folder_and_descriptors_alone) {
   void *before[NSIG], *during[NSIG];
   char folder[FILE_PATH_SIZE], folder_during[FILE_PATH_SIZE];
-  int ends[2], status;
+  int ends[2] = {-1, -1}, status;
   assert_true(getcwd(folder, sizeof folder) && pipe2(ends, O_NONBLOCK) == 0);
   pid_t child = start((char *[]){"false", NULL});
   size_t descriptors = count_entries("/proc/self/fd");

@@ -2,6 +2,7 @@
 -- the collector.
 local core = require "kiln.core.reload"
 local linkages = require "kiln.c.linkage"
+local types = require "kiln.binding.types"
 
 local M = {}
 
@@ -23,7 +24,7 @@ local function can_receive_address(type)
   for _, inner in ipairs(queue) do
     inner = inner.same or inner
     if inner.kind == "pointer" then
-      local target = inner.target.same or inner.target
+      local target = types.resolve(assert(inner.target))
       if inner.const or target.role == "char" or target.kind == "function" or target.kind == "void" then return true end
     elseif inner.kind == "array" then
       queue[#queue + 1] = inner.target
@@ -70,7 +71,7 @@ local function keep_code(part)
   for _, variant in ipairs(part and part:variants() or {}) do
     reachable[#reachable + 1] = variant.forwarders
     for _, code in ipairs({ variant.code, table.unpack(variant.retired) }) do
-      reachable[#reachable + 1] = code.holder or code
+      reachable[#reachable + 1] = rawget(code, "holder") or code
     end
   end
 end
