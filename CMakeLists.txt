@@ -30,9 +30,11 @@ include(cmake/lua.cmake)
 include(cmake/tinycc.cmake)
 include(cmake/library.cmake)
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/src/sim/CMakeLists.txt)
-  add_subdirectory(src/sim)
-endif()
+add_subdirectory(src/sim)
+# They find each other and share/kiln by relative paths, wherever an enclosing project puts its own binaries.
+set_target_properties(kiln kiln-shared kiln-sim PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
 if(KILN_TESTS)
   enable_testing()
   include(cmake/tests.cmake)
