@@ -15,6 +15,16 @@ function metatable.__pairs(kiln)
   return next, kiln, nil
 end
 
+---Gives a shipped op the library that the build made for it, which is used wherever it fits.
+---@param name string
+---@param value any what the op's file returned
+---@return any
+local function with_prebuilt(name, value)
+  if getmetatable(value) ~= "kiln.builder" or value.prebuilt then return value end
+  local library = require("kiln.util.install").find(("share/kiln/prebuilt/%s.so"):format(name))
+  return library and require("kiln.load.builder").derive(value, { prebuilt = library }) or value
+end
+
 ---Lets `require "kiln.ops.NAME"` find the shipped ops.
 ---@param module string
 local function find_op(module)
@@ -24,7 +34,8 @@ local function find_op(module)
   if not folder then return "the shipped ops are not installed beside Kiln" end
   local path, tried = package.searchpath(name, folder .. "/?/init.lua;" .. folder .. "/?.lua")
   if not path then return tried end
-  return assert(loadfile(path)), path
+  local chunk = assert(loadfile(path))
+  return function(...) return with_prebuilt(name, chunk(...)) end, path
 end
 
 if package and package.searchers then table.insert(package.searchers, find_op) end

@@ -40,7 +40,16 @@ end
 ---Like `load`, but ignores `prebuilt`.
 ---@return any module
 function Builder:load_jit()
-  return loader.load(self).exposed
+  return loader.load(self, true).exposed
+end
+
+---Builds ahead of time, without loading. See `kiln.export`.
+---@param path string
+---@param options kiln.ExportOptions?
+---@return any ... the path, or what `fcompile` returned
+function Builder:export(path, options)
+  builders.layer_of(self, "export")
+  return require("kiln.ship.export").export(self, path, options)
 end
 
 ---Drops the builder's cache entries, so that the next load compiles.

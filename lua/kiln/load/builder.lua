@@ -32,6 +32,10 @@ local views = setmetatable({}, { __mode = "k" })
 ---The builder's methods; kiln.api.load adds those that build.
 M.methods = {}
 
+---Set while kiln.ship.replay runs a file again. `using` may stop that file, or give a record in place of a load.
+---@type { declared: fun(layer: kiln.Layer), using: fun(builder: table): kiln.Record? }?
+M.observer = nil
+
 local metatable = { __metatable = "kiln.builder" }
 
 ---@return table
@@ -120,7 +124,23 @@ function M.new(spec, site, caller, base)
     if type(value) ~= "function" then fields.normalize[field](value, field, "/") end
   end
   local layer = { spec = list.copy(spec), original = spec, site = site, below = base and M.layer_of(base, "extend") }
+  if M.observer then M.observer.declared(layer) end
   return view(layer, layer, layer)
+end
+
+---Changes fields on a builder's behalf: its root and its place of declaration stay.
+---@param builder table
+---@param spec table
+---@return table builder
+function M.derive(builder, spec)
+  return M.new(spec, views[builder].top.site, "extend", builder)
+end
+
+---@param builder table
+---@param field string
+---@return kiln.Layer layer that sets the field, or else the last one
+function M.layer_setting(builder, field)
+  return layer_with(views[builder].top, field) or views[builder].top
 end
 
 ---Where a field was set, and the folder that its relative paths start from.
@@ -130,7 +150,7 @@ end
 ---@return string root
 function M.origin(builder, field)
   local top = views[builder].top
-  local site = (layer_with(top, field) or top).site
+  local site = M.layer_setting(builder, field).site
   return site, layer_with(top, "root") and builder.root or site.folder
 end
 

@@ -146,11 +146,12 @@ local function dtypes(value, field)
   return names
 end
 
-local function builders(value, field)
-  local function is_builder(item)
-    return getmetatable(item) == "kiln.builder"
-  end
-  return flatten(value, field, is_builder, "a list of builders from kiln.op")
+local function is_importable(item)
+  return getmetatable(item) == "kiln.builder" or require("kiln.load.module").record_of(item) ~= nil
+end
+
+local function imports(value, field)
+  return flatten(value, field, is_importable, "a list of builders from kiln.op, or of modules")
 end
 
 ---Each takes the value, the field's name and the folder that relative paths start from.
@@ -171,7 +172,7 @@ M.normalize = {
   libraries = strings,
   library_dirs = paths,
   objects = paths,
-  imports = builders,
+  imports = imports,
   with_cuda = one_of('true, false or "auto"', "auto", { [true] = true, [false] = true, auto = true }),
   dtypes = dtypes,
   compiler = one_of('"auto", "tcc" or "cc"', "auto", { auto = true, tcc = true, cc = true }),

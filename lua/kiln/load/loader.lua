@@ -1,4 +1,4 @@
--- A load, from a builder to its module: plan, imports, CUDA, C, wrap.
+-- A load, from a builder to its module: its prebuilt library, or else plan, imports, CUDA, C, wrap.
 local builders = require "kiln.load.builder"
 local caches = require "kiln.load.cache"
 local list = require "kiln.util.list"
@@ -11,6 +11,10 @@ local M = {}
 ---The module last loaded from each spec table.
 ---@type table<table, kiln.Record>
 local loaded = setmetatable({}, { __mode = "k" })
+
+---The same for modules that came from a library, which `load_jit` must not return.
+---@type table<table, kiln.Record>
+local prebuilt = setmetatable({}, { __mode = "k" })
 
 ---@type table<table, true>
 local in_progress = setmetatable({}, { __mode = "k" })
@@ -26,14 +30,17 @@ local function decide_cuda(plan)
   return usable or false, reason
 end
 
----The plan's definitions for code that is built with CUDA.
+---The plan's definitions for code that is built with or without CUDA, whichever it was decided for before.
 ---@param plan kiln.Plan
+---@param with_cuda boolean
 ---@return string[]
-local function cuda_definitions(plan)
+function M.definitions(plan, with_cuda)
+  plan.own_definitions = plan.own_definitions or plan.definitions
+  if not with_cuda then return plan.own_definitions end
   local toolkit = require("kiln.cuda.nvrtc").locate()
   local major, minor = tostring(toolkit and toolkit.version):match("^(%d+)%.?(%d*)")
   local version = major and ("KILN_CUDA_VERSION=%d"):format(major * 1000 + (tonumber(minor) or 0) * 10)
-  return list.append({ "WITH_CUDA=1", version }, plan.definitions)
+  return list.append({ "WITH_CUDA=1", version }, plan.own_definitions)
 end
 
 ---@param plan kiln.Plan
@@ -83,7 +90,7 @@ function M.build(plan, imports, previous)
   local record, definitions = { plan = plan, imports = imports }, plan.definitions
   local wants_cuda
   wants_cuda, record.without_cuda = decide_cuda(plan)
-  if wants_cuda then plan.definitions = cuda_definitions(plan) end
+  if wants_cuda then plan.definitions = M.definitions(plan, true) end
   local request = c_request(plan)
   record.key = identify(record, request, wants_cuda)
   if previous and previous.key == record.key and is_current(previous) then return previous end
@@ -106,19 +113,28 @@ local leaves_progress = {
   __close = function(marker) in_progress[marker.spec] = nil end,
 }
 
----@param builder table
----@return kiln.Record
-function M.load(builder)
-  local started, spec = system.now(), builders.layer_of(builder, "load").original
-  local plan = plans.resolve(builder)
+---@param plan kiln.Plan
+function M.require_code(plan)
   if not (plan.c_sources[1] or plan.cuda_sources[1] or plan.headers[1] or plan.imports[1] or plan.wrap) then
     error(("%s: there is nothing to load; give sources, c, cuda or headers"):format(plan.name), 0)
   end
-  if in_progress[spec] then error(("%s: it imports itself"):format(plan.name), 0) end
-  in_progress[spec] = true
-  local _ <close> = setmetatable({ spec = spec }, leaves_progress)
-  local imports = {}
-  for index, import in ipairs(plan.imports) do imports[index] = M.load(import) end
+end
+
+---@param builder table
+---@return kiln.Record? record that it was last loaded as
+function M.find(builder)
+  local spec = builders.layer_of(builder, "load").original
+  return prebuilt[spec] or loaded[spec]
+end
+
+---@param builder table
+---@param spec table
+---@param is_jit boolean?
+---@return kiln.Record
+local function compile(builder, spec, is_jit)
+  local started, plan, imports = system.now(), plans.resolve(builder), {}
+  M.require_code(plan)
+  for index, import in ipairs(plan.imports) do imports[index] = modules.record_of(import) or M.load(import, is_jit) end
   local record = M.build(plan, imports, loaded[spec])
   if record == loaded[spec] then
     plan.log("unchanged since it was loaded")
@@ -130,6 +146,54 @@ function M.load(builder)
   return record
 end
 
+---@param spec table
+---@param builder table
+---@return kiln.Record? record from a library, if it is still what loading would give
+local function current_prebuilt(spec, builder)
+  local record = prebuilt[spec]
+  if record and record.prebuilt and require("kiln.ship.prebuilt").is_current(record, builder) then return record end
+  if record and not record.prebuilt then loaded[spec] = record end -- a reload has compiled it since
+  prebuilt[spec] = nil
+  return nil
+end
+
+---The library's imports become those builders' modules too, unless they have been loaded already.
+---@param builder table
+---@param spec table
+---@param library string
+---@return kiln.Record
+local function load_prebuilt_first(builder, spec, library)
+  local shipping = require "kiln.ship.prebuilt"
+  local records, reason, is_expected = shipping.load(builder, library)
+  for _, record in ipairs(records or {}) do
+    local import = record.plan.builder
+    if import and not M.find(import) then prebuilt[builders.layer_of(import, "load").original] = record end
+  end
+  if records then
+    prebuilt[spec] = records[#records]
+    return prebuilt[spec]
+  end
+  local message = shipping.report(builder, library, assert(reason), is_expected)
+  local ok, record = pcall(compile, builder, spec)
+  if ok then return record end
+  error((is_expected or type(record) ~= "string") and record or ("%s\n%s"):format(record, message), 0)
+end
+
+---@param builder table
+---@param is_jit boolean? ignores `prebuilt`, that of imports too
+---@return kiln.Record
+function M.load(builder, is_jit)
+  local spec = builders.layer_of(builder, "load").original
+  local record = builders.observer and builders.observer.using(builder)
+    or not is_jit and current_prebuilt(spec, builder)
+  if record then return record end
+  if in_progress[spec] then error(("%s: it imports itself"):format(builder.name or "inline"), 0) end
+  in_progress[spec] = true
+  local _ <close> = setmetatable({ spec = spec }, leaves_progress)
+  local library = not is_jit and builder.prebuilt
+  return library and load_prebuilt_first(builder, spec, library) or compile(builder, spec, is_jit)
+end
+
 ---Drops a builder's cache entries, and forgets its module.
 ---@param builder table
 function M.clear(builder)
@@ -137,7 +201,7 @@ function M.clear(builder)
   for _, variant in ipairs(loaded[spec] and loaded[spec].c and loaded[spec].c:variants() or {}) do
     if variant.ticket then require("kiln.c.background").cancel(variant.ticket) end
   end
-  loaded[spec] = nil
+  loaded[spec], prebuilt[spec] = nil, nil
   plan.cache:clear()
 end
 

@@ -1,0 +1,31 @@
+# Prebuilds each shipped op into share/kiln/prebuilt/, where `require "kiln.ops.NAME"` finds it. An op is built
+# again when a file that it was made from changes, and not when Kiln does: the format of exports is stable.
+option(KILN_PREBUILT "Prebuild the shipped ops" ON)
+option(KILN_PREBUILT_CUDA "Put their kernels in too, if NVRTC is found" OFF)
+set(KILN_PREBUILT_CPU x86-64-v3 CACHE STRING "Their processor, as for -march; an older one compiles them at load")
+if(NOT KILN_PREBUILT OR CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
+file(GLOB op_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/ops/*/init.lua)
+set(prebuilt_libraries)
+foreach(op_file IN LISTS op_files)
+  cmake_path(GET op_file PARENT_PATH op)
+  cmake_path(GET op FILENAME op)
+  set(library ${PROJECT_BINARY_DIR}/share/kiln/prebuilt/${op}.so)
+  set(depfile ${PROJECT_BINARY_DIR}/prebuilt-${op}.d)
+  add_custom_command(
+    OUTPUT ${library}
+    COMMAND ${CMAKE_COMMAND} -E env KILN_CC=${CMAKE_C_COMPILER} KILN_CACHE_DIR=${PROJECT_BINARY_DIR}/prebuilt-cache
+            KILN_CACHE_MB=64 ${PROJECT_BINARY_DIR}/kiln ${PROJECT_SOURCE_DIR}/cmake/prebuild.lua ${op_file} ${library}
+            ${depfile} ${KILN_PREBUILT_CPU} $<BOOL:${KILN_PREBUILT_CUDA}>
+    DEPENDS ${op_file} cmake/prebuild.lua src/include/kiln/op.h lua/kiln/ship/format.lua
+    DEPFILE ${depfile}
+    COMMENT "Prebuilding the op ${op}"
+    VERBATIM)
+  list(APPEND prebuilt_libraries ${library})
+endforeach()
+
+add_custom_target(kiln-prebuilt ALL DEPENDS ${prebuilt_libraries})
+add_dependencies(kiln-prebuilt kiln)
+install(FILES ${prebuilt_libraries} DESTINATION share/kiln/prebuilt)

@@ -1,0 +1,165 @@
+-- Reads and renames the symbols of 64-bit little-endian ELF files, for any processor.
+local M = {}
+
+local SECTION, SYMBOL = "<I4I4I8I8I8I8I4I4I8I8", "<I4BBI2I8I8"
+local SECTION_SIZE, SYMBOL_SIZE = string.packsize(SECTION), string.packsize(SYMBOL)
+local SYMBOL_TABLE, DYNAMIC, NO_BITS, GROUP = 2, 6, 8, 17
+local LOCAL, WEAK, FUNCTION, INDIRECT_FUNCTION = 0, 2, 2, 10
+local VISIBLE, HIDDEN, FIRST_RESERVED_SECTION, SONAME = 0, 2, 0xff00, 14
+
+M.X86_64 = 62
+
+---@class kiln.ship.Symbol
+---@field name string
+---@field is_defined boolean
+---@field is_global boolean
+---@field name_at integer
+---@field info integer
+---@field other integer
+---@field section integer
+---@field value integer
+---@field size integer
+
+---@class kiln.ship.Object
+---@field bytes string
+---@field machine integer
+---@field sections table[] from 0
+---@field symbols kiln.ship.Symbol[] from 1, as ELF numbers them
+---@field symbol_section table
+local Object = {}
+Object.__index = Object
+
+---@param bytes string
+---@return table[] sections from 0
+local function read_sections(bytes)
+  if bytes:sub(1, 6) ~= "\127ELF\2\1" then error("it is not a 64-bit little-endian ELF file", 0) end
+  local sections, start, count = {}, string.unpack("<I8", bytes, 41), string.unpack("<I2", bytes, 61)
+  for index = 0, count - 1 do
+    local header = start + index * SECTION_SIZE
+    local _, kind, _, _, offset, size, link, info = string.unpack(SECTION, bytes, header + 1)
+    sections[index] = { header = header, kind = kind, offset = offset, size = size, link = link, info = info }
+  end
+  return sections
+end
+
+---@param bytes string an object file
+---@return kiln.ship.Object
+function M.read(bytes)
+  local object = { bytes = bytes, sections = read_sections(bytes), symbols = {} }
+  object.machine = string.unpack("<I2", bytes, 19)
+  for _, section in ipairs(object.sections) do
+    if section.kind == SYMBOL_TABLE then object.symbol_section = section end
+  end
+  local listing = object.symbol_section or { size = 0 }
+  for index = 1, listing.size // SYMBOL_SIZE - 1 do
+    local at, info, other, section, value, size = string.unpack(SYMBOL, bytes, listing.offset + index * SYMBOL_SIZE + 1)
+    object.symbols[index] = {
+      name = string.unpack("z", bytes, object.sections[listing.link].offset + at + 1), name_at = at, info = info,
+      other = other, section = section, value = value, size = size, is_defined = section ~= 0,
+      is_global = info >> 4 ~= LOCAL,
+    }
+  end
+  return setmetatable(object, Object)
+end
+
+---@param name string
+---@return string? bytes the initial value of a symbol, unless it is all zeros that take no room
+function Object:data(name)
+  for _, symbol in ipairs(self.symbols) do
+    local section = symbol.name == name and symbol.is_defined and self.sections[symbol.section]
+    if section and section.kind ~= NO_BITS then
+      return self.bytes:sub(section.offset + symbol.value + 1, section.offset + symbol.value + symbol.size)
+    end
+  end
+  return nil
+end
+
+---Names by which the linker merges an object's sections with those of others: global symbols that it defines, and
+---the signatures of its groups.
+---@return table<kiln.ship.Symbol, true>
+function Object:shared_symbols()
+  local found = {}
+  for _, symbol in ipairs(self.symbols) do found[symbol] = symbol.is_global and symbol.is_defined or nil end
+  for _, section in ipairs(self.sections) do
+    if section.kind == GROUP then found[self.symbols[section.info]] = true end
+  end
+  return found
+end
+
+---Puts new contents for a section at the end of the file.
+---@param bytes string
+---@param section table
+---@param contents string
+---@return string
+local function replace_section(bytes, section, contents)
+  local padding = ("\0"):rep(-#bytes % 8)
+  local place = string.pack("<I8I8", #bytes + #padding, #contents)
+  return bytes:sub(1, section.header + 24) .. place .. bytes:sub(section.header + 41) .. padding .. contents
+end
+
+---A copy in which what the object defines is hidden under a prefix. Public names are weak aliases, which nothing
+---inside refers to, so a clash between them can never change what the code does.
+---@param prefix string
+---@param targets table<string, string> new names for undefined symbols
+---@param aliases table<string, string> public names by original name; only those of functions leave a library
+---@return string
+function Object:renamed(prefix, targets, aliases)
+  if not self.symbol_section then return self.bytes end
+  local strings = self.sections[self.symbol_section.link]
+  local names, length = { self.bytes:sub(strings.offset + 1, strings.offset + strings.size) }, strings.size
+  local function add_name(name)
+    names[#names + 1], length = name .. "\0", length + #name + 1
+    return length - #name - 1
+  end
+  local entries, added, shared = { ("\0"):rep(SYMBOL_SIZE) }, {}, self:shared_symbols()
+  for index, symbol in ipairs(self.symbols) do
+    local is_own = symbol.is_global and symbol.is_defined
+    local name = shared[symbol] and prefix .. symbol.name or symbol.is_global and targets[symbol.name]
+    local other = is_own and symbol.other & ~3 | HIDDEN or symbol.other
+    entries[index + 1] =
+      string.pack(SYMBOL, name and add_name(name) or symbol.name_at, symbol.info, other, symbol.section,
+        symbol.value, symbol.size)
+    if is_own and aliases[symbol.name] and symbol.section < FIRST_RESERVED_SECTION then
+      local kind = symbol.info & 15
+      local visibility = (kind == FUNCTION or kind == INDIRECT_FUNCTION) and VISIBLE or HIDDEN
+      added[#added + 1] =
+        string.pack(SYMBOL, add_name(aliases[symbol.name]), WEAK << 4 | kind, visibility, symbol.section,
+          symbol.value, symbol.size)
+    end
+  end
+  local bytes = replace_section(self.bytes, self.symbol_section, table.concat(entries) .. table.concat(added))
+  return replace_section(bytes, strings, table.concat(names))
+end
+
+---@param bytes string a shared library
+---@return string? name that the dynamic linker knows it by
+function M.soname(bytes)
+  local sections = read_sections(bytes)
+  for _, section in ipairs(sections) do
+    for at = section.offset, section.kind == DYNAMIC and section.offset + section.size - 16 or -1, 16 do
+      local tag, value = string.unpack("<I8I8", bytes, at + 1)
+      if tag == SONAME then return (string.unpack("z", bytes, sections[section.link].offset + value + 1)) end
+    end
+  end
+  return nil
+end
+
+---Checks a file's header, and that it is whole, before a linker sees it.
+---@param bytes string
+---@return ("object"|"library"|"program")? kind
+---@return string? problem
+function M.kind(bytes)
+  if bytes:sub(1, 4) ~= "\127ELF" then return nil, bytes == "" and "it is empty" or "it is not an ELF file" end
+  if #bytes < 64 then return nil, "it is cut short" end
+  local kind, machine = string.unpack("<I2I2", bytes, 17)
+  if machine ~= M.X86_64 or bytes:byte(5) ~= 2 then return nil, "it is for another processor than x86-64" end
+  local start, count = string.unpack("<i8", bytes, 41), string.unpack("<I2", bytes, 61)
+  if start < 0 or start > #bytes - count * SECTION_SIZE then return nil, "it is cut short" end
+  -- A copy that stopped early may have left zeros where the last section's header should be.
+  if count > 0 and string.unpack("<I4", bytes, start + (count - 1) * SECTION_SIZE + 5) == 0 then
+    return nil, "it is cut short: it ends in zeros"
+  end
+  return kind == 1 and "object" or kind == 3 and "library" or "program"
+end
+
+return M

@@ -1,0 +1,212 @@
+-- kiln.export: from a module or a builder to a file. Everything is made in a workspace, and the file is replaced
+-- whole at the end, so a failure leaves the previous one as it was.
+local archives = require "kiln.ship.archive"
+local builders = require "kiln.load.builder"
+local file = require "kiln.core.file"
+local format = require "kiln.ship.format"
+local list = require "kiln.util.list"
+local modules = require "kiln.load.module"
+local path = require "kiln.util.path"
+local rules = require "kiln.util.rules"
+local tools = require "kiln.ship.tools"
+
+local M = {}
+
+local CALLER = "kiln.export"
+local EXECUTABLE = tonumber("777", 8)
+local SOURCES, LINKABLE = list.set "c cc cpp cxx s", list.set "o a"
+
+local function absolute(value)
+  return rules.text(value) and path.absolute(value)
+end
+
+local function architecture(value)
+  return tostring(math.type(value) == "integer" and value or rules.text(value)):match("^%l*_?(%d%d+%l?)$")
+end
+
+local function processor(value)
+  return rules.text(value) and value:match("^[%w_.+-]+$")
+end
+
+local RULES = {
+  addons = rules.list("a list of paths", absolute),
+  cpu = { expected = 'a name such as "x86-64-v3"', read = processor },
+  cuda_archs = rules.list('a list such as { "sm_75", "sm_90" }', architecture),
+  depfile = { expected = "a path", read = absolute },
+  fcompile = rules.of_type("a function", "function"),
+  fpack_imports = rules.of_type("a function", "function"),
+  header = { expected = "a path or false", read = function(value) return value and absolute(value) end },
+  kernels = rules.list('a list such as { "reduce<float, 256>" }', rules.text),
+  name = { expected = "a name", read = rules.text },
+  workspace_dir = { expected = "a path", read = absolute },
+  wrap = rules.of_type("a boolean", "boolean"),
+}
+
+---@param given any
+---@return table options
+---@return table further those that are for `fcompile`
+local function read_options(given)
+  local further = {}
+  if type(given) == "table" and given.fcompile then
+    given = list.copy(given)
+    for key, value in pairs(given) do
+      if not RULES[key] then further[key], given[key] = value, nil end
+    end
+  end
+  local options = rules.read(CALLER, given, RULES)
+  options.addons = options.addons or {}
+  options.cuda_archs = options.cuda_archs and options.cuda_archs[1] and options.cuda_archs
+  for _, name in ipairs(options.addons) do
+    if not file.stat(name) then error(("%s: cannot find the addon %s"):format(CALLER, name), 0) end
+  end
+  return options, further
+end
+
+---@param name string
+---@param bytes string
+---@param mode integer?
+local function publish(name, bytes, mode)
+  local ok, problem = file.write(name, bytes, mode)
+  if not ok then error(("%s: %s"):format(CALLER, problem), 0) end
+end
+
+---The bundle's objects and the addons, of which sources are compiled.
+---@param bundle kiln.ship.Bundle
+---@param takes_libraries boolean
+---@return string[]
+local function linkable_files(bundle, takes_libraries)
+  local workspace, files = bundle.workspace, list.append({}, bundle.files)
+  for index, name in ipairs(bundle.options.addons) do
+    local extension = path.extension(name)
+    if SOURCES[extension] then
+      local arguments = list.append({ "-O2", "-fPIC", "-c", name }, bundle.options.target_flags)
+      files[#files + 1] = select(2, workspace:make("compiling " .. name, arguments, ("addon%d.o"):format(index)))
+    elseif LINKABLE[extension] or takes_libraries and name:find("%.so[%d.]*$") then
+      files[#files + 1] = name
+    else
+      error(("%s: the addon %s is neither a source nor an object"):format(CALLER, name), 0)
+    end
+  end
+  return files
+end
+
+---@type table<string, fun(bundle: kiln.ship.Bundle): string, integer?>
+local FORMATS = {}
+
+function FORMATS.so(bundle)
+  return bundle.workspace:link(linkable_files(bundle, true), bundle.link), EXECUTABLE
+end
+
+function FORMATS.o(bundle)
+  return bundle.workspace:merge(linkable_files(bundle, false), {})
+end
+
+function FORMATS.a(bundle)
+  return archives.write_ar(FORMATS.o(bundle))
+end
+
+function FORMATS.tar(bundle)
+  local members, taken = {}, {}
+  for index, name in ipairs(linkable_files(bundle, false)) do
+    local stem = name:match("[^/]*$"):sub(-80)
+    members[index] = { name = taken[stem] and ("%d_%s"):format(index, stem) or stem, bytes = assert(file.read(name)) }
+    taken[stem] = true
+  end
+  return archives.write_tar(members)
+end
+
+---The caller's function writes the file itself, so the previous one is put back if it fails.
+---@param bundle kiln.ship.Bundle
+---@param output string as the caller spelled it
+---@param further table
+---@return any ...
+local function link_elsewhere(bundle, output, further)
+  local previous, status = file.read(output), file.stat(output)
+  local files = list.append({}, bundle.files, bundle.options.addons)
+  local results = table.pack(pcall(bundle.options.fcompile, output, files, further, bundle.link))
+  if results[1] then return table.unpack(results, 2, results.n) end
+  if previous and file.read(output) ~= previous then
+    file.write(output, previous, status.is_executable and EXECUTABLE or nil)
+  end
+  if not status then file.remove(output) end
+  error(results[2], 0)
+end
+
+---@param output string
+---@param inputs string[]
+---@return string rule for Make or Ninja
+local function dependency_rule(output, inputs)
+  local function escape(name) return (name:gsub("[ #]", "\\%0"):gsub("%$", "$$")) end
+  local names = {}
+  for _, name in ipairs(inputs) do names[escape(name)] = not name:find("/<") or nil end
+  return ("%s: %s\n"):format(escape(output), table.concat(list.keys(names), " \\\n  "))
+end
+
+---@param output string absolute
+---@param options table
+---@return string? path
+local function header_path(output, options)
+  local name = options.header == nil and path.extension(output) == "a" and output:gsub("%.%a$", ".h") or options.header
+  if name and not require("kiln.ship.header").may_replace(name) then
+    error(("%s: %s would be replaced, but Kiln did not write it; name another file in 'header'")
+      :format(CALLER, name), 0)
+  end
+  return name or nil
+end
+
+---@param root kiln.ship.Node
+---@param output string
+---@param options table
+---@return string
+local function export_name(root, output, options)
+  local stem = output:match("[^/]*$"):match("^[^.]*"):gsub("^lib(.)", "%1")
+  return format.identifier(options.name or root.name == "inline" and stem ~= "" and stem or root.name)
+end
+
+---@param output any
+---@param options table
+---@return string kind
+local function check_output(output, options)
+  if not rules.text(output) then error(("%s: expected a path, got %s"):format(CALLER, rules.describe(output)), 0) end
+  local kind = output:find("%.so[%d.]*$") and "so" or path.extension(output)
+  if not (FORMATS[kind] or kind == "wasm" or options.fcompile) then
+    error(("%s: cannot tell the format of %s; end it in .so, .a, .o, .tar or .wasm"):format(CALLER, output), 0)
+  end
+  if (file.stat(output) or {}).is_folder then error(("%s: %s is a folder"):format(CALLER, output), 0) end
+  local ok, problem = file.make_folder(path.folder(output))
+  return ok and kind or error(("%s: %s"):format(CALLER, problem), 0)
+end
+
+---@param subject any a builder or a module
+---@param output any
+---@param given any options
+---@return any ... the path, or what `fcompile` returned
+function M.export(subject, output, given)
+  local record = getmetatable(subject) ~= "kiln.builder" and modules.record_of(subject, CALLER) or nil
+  if builders.observer then -- a file is being run again for its wrap, and has already done this once
+    if not record then builders.observer.using(subject) end
+    return output
+  end
+  if require("kiln.core.system").prebuilt_only then error(CALLER .. ": this host loads only prebuilt modules", 0) end
+  local options, further = read_options(given)
+  local kind = check_output(output, options)
+  local workspace <close> = tools.workspace(CALLER, options.workspace_dir)
+  options.target_flags = kind == "wasm" and {} or require("kiln.ship.target").flags(workspace, options.cpu)
+  local nodes = require("kiln.ship.gather").collect(subject, options.target_flags)
+  local root, absolute_output = nodes[#nodes], path.absolute(output)
+  local name, header = export_name(root, output, options), header_path(absolute_output, options)
+  workspace.log = root.plan and root.plan.log or workspace.log
+  local maker = require(kind == "wasm" and "kiln.ship.wasm" or "kiln.ship.bundle")
+  local bundle = maker.make(name, nodes, options, workspace)
+  local bytes, mode
+  if not options.fcompile then bytes, mode = (FORMATS[kind] or maker.link)(bundle) end
+  if header then publish(header, require("kiln.ship.header").write(bundle)) end
+  if options.depfile then
+    publish(options.depfile, dependency_rule(absolute_output, list.append(bundle.inputs, options.addons)))
+  end
+  if options.fcompile then return link_elsewhere(bundle, output, further) end
+  publish(absolute_output, bytes, mode)
+  return output
+end
+
+return M

@@ -1,0 +1,164 @@
+-- From an export in memory to modules. Nothing here reads a source or starts a compiler, and a piece's types are
+-- decoded when it is first used.
+local call = require "kiln.core.call"
+local core = require "kiln.core.ship"
+local file = require "kiln.core.file"
+local format = require "kiln.ship.format"
+local library = require "kiln.core.library"
+local linkages = require "kiln.c.linkage"
+local parts = require "kiln.c.part"
+local variants = require "kiln.c.variant"
+
+local M = {}
+
+---@class kiln.ship.Library
+---@field manifest kiln.ship.Manifest
+---@field path string
+---@field addresses lightuserdata[] the descriptor: the manifest, the services, and then the pieces' symbols
+---@field base lightuserdata
+---@field size integer
+---@field image string?
+---@field holder userdata? keeps the code mapped
+
+local FIRST_SYMBOL = 2 -- what comes before the symbols in a descriptor
+local NO_IMPORTS = linkages.new("an export", {}, {}, false)
+
+local function ignore() end
+
+---A shared library that a module needs: beside the export, where it was built, or wherever the system finds it.
+---@param needed { name: string, path: string }
+---@param beside string the export's path
+---@return string
+local function find_library(needed, beside)
+  local near = beside:gsub("[^/]*$", "") .. needed.name
+  return file.stat(near) and near or file.stat(needed.path) and needed.path or needed.name
+end
+
+---Reads a descriptor, and gives the code Kiln's services in place of its own stand-ins.
+---@param opened table a kiln.ship.Library without its addresses
+---@param descriptor lightuserdata
+---@return kiln.ship.Library
+function M.connect(opened, descriptor)
+  local addresses, services = {}, {}
+  library.append_addresses(addresses, descriptor, FIRST_SYMBOL + opened.manifest.address_count)
+  opened.addresses = addresses
+  if addresses[2] == addresses[1] then return opened end -- it uses none
+  for index, name in ipairs(format.SERVICES) do services[index] = call.runtime[name] end
+  core.store(addresses[2], table.unpack(services))
+  return opened
+end
+
+local function override(name)
+  return NO_IMPORTS:override(name)
+end
+
+---Loads a private copy, so the file can be replaced at any time.
+---@param image string a shared library
+---@param manifest kiln.ship.Manifest
+---@param name string its path
+---@return kiln.ship.Library?
+---@return string? problem
+function M.map(image, manifest, name)
+  for _, stored in ipairs(manifest.modules) do
+    for _, needed in ipairs(stored.libraries) do library.open(find_library(needed, name)) end
+  end
+  local holder, size = library.load(image, override)
+  if not holder then return nil, size end
+  local descriptor = holder:symbol("kiln_export_" .. manifest.name)
+  if not descriptor then return nil, ("it does not export the symbol kiln_export_%s"):format(manifest.name) end
+  local opened = { manifest = manifest, path = name, base = holder:base(), size = size, image = image, holder = holder }
+  return M.connect(opened, descriptor)
+end
+
+local code_metatable = {}
+
+function code_metatable.__index(code, key)
+  if key ~= "interface" and key ~= "entries" then return nil end
+  local interface, entries = format.decode(code.stored.interface_data), {}
+  for _, entry_table in ipairs(interface.tables) do
+    library.append_addresses(entries, code.symbol(entry_table.symbol), entry_table.count)
+  end
+  code.interface, code.entries = interface, entries
+  return code[key]
+end
+
+---@param opened kiln.ship.Library
+---@param stored kiln.ship.StoredPiece
+---@return kiln.Code
+local function code_of(opened, stored)
+  local function symbol(name)
+    local position = stored.symbols[name]
+    return position and opened.addresses[FIRST_SYMBOL + position]
+  end
+  return setmetatable({
+    tier = "cc", origin = "prebuilt", stored = stored, symbol = symbol, base = opened.base, size = opened.size,
+    image = opened.image,
+  }, code_metatable)
+end
+
+---A plan for code that comes with no spec.
+---@param name string
+---@return kiln.Plan
+function M.bare_plan(name)
+  return { name = name, log = ignore, compiler = "cc", c_sources = {}, cuda_sources = {}, imports = {} }
+end
+
+---A request with no sources, for a part whose code is ready.
+---@param name string
+---@param shared string[]
+---@return kiln.Request
+function M.bare_request(name, shared)
+  local snapshot = { files = {}, order = {}, missing = {} }
+  return { name = name, sources = {}, snapshot = snapshot, shared = shared, objects = {}, check = false }
+end
+
+---Gives a record the C of one of the export's modules.
+---@param record kiln.Record
+---@param opened kiln.ship.Library
+---@param stored kiln.ship.Module
+---@param request kiln.Request? its sources, where they are present
+function M.add_c(record, opened, stored, request)
+  if not stored.pieces[1] then return end
+  if not request then
+    request = M.bare_request(record.plan.name, {})
+    for index, needed in ipairs(stored.libraries) do request.shared[index] = find_library(needed, opened.path) end
+  end
+  local part = parts.new(record, request)
+  record.c, part.default_dtype = part, stored.default_dtype
+  for _, piece in ipairs(stored.pieces) do
+    local variant = variants.new(part:surroundings(part:request_for(piece.dtype), piece.dtype), code_of(opened, piece))
+    if piece.dtype then part.by_dtype[piece.dtype] = variant else part.plain = variant end
+  end
+end
+
+---@param record kiln.Record
+---@param stored kiln.ship.Module
+local function add_cuda(record, stored)
+  local usable, reason = stored.needs_cuda, nil
+  if not usable then usable, reason = require("kiln.cuda.part").usable() end
+  if usable then record.cuda, reason = require("kiln.ship.kernels").open(stored.name, stored.cuda_data) end
+  record.without_cuda = reason
+end
+
+---Makes the export's modules as they were exported, wraps included.
+---@param opened kiln.ship.Library
+---@return kiln.Record root
+function M.records(opened)
+  local records, declared = {}, {}
+  for index, stored in ipairs(opened.manifest.modules) do
+    local record = { plan = M.bare_plan(stored.name), imports = {}, without_cuda = stored.without_cuda }
+    record.key, record.plan.dtypes = stored.fingerprint_data, stored.dtypes
+    for position, import in ipairs(stored.imports) do record.imports[position] = records[import] end
+    if stored.cuda_data then add_cuda(record, stored) end
+    M.add_c(record, opened, stored)
+    if stored.script_data then
+      record.plan.wrap = require("kiln.ship.replay").wrap(stored.name, format.decode(stored.script_data),
+        opened.path, declared)
+    end
+    require("kiln.load.module").expose(record)
+    records[index], declared[stored.declaration or index] = record, record
+  end
+  return records[#records]
+end
+
+return M

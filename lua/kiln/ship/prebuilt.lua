@@ -1,0 +1,220 @@
+-- A builder's `prebuilt` library, used only where it gives what compiling would. The builder's own `wrap` is used,
+-- and where its sources are present they still serve for whatever the library lacks.
+local builders = require "kiln.load.builder"
+local file = require "kiln.core.file"
+local files = require "kiln.ship.files"
+local fingerprints = require "kiln.ship.fingerprint"
+local format = require "kiln.ship.format"
+local loader = require "kiln.load.loader"
+local modules = require "kiln.load.module"
+local open = require "kiln.ship.open"
+local path = require "kiln.util.path"
+local plans = require "kiln.load.plan"
+local system = require "kiln.core.system"
+
+local M = {}
+
+---Where a record's code came from.
+---@class kiln.ship.Origin
+---@field path string
+---@field stamp string
+---@field manifest kiln.ship.Manifest
+---@field index integer
+
+---A builder, paired with the module that was exported from it.
+---@alias kiln.ship.Match { builder: kiln.Builder?, record: kiln.Record?, can_compile: boolean }
+
+---@param name string
+---@return string
+local function stamp_of(name)
+  local status = file.stat(name)
+  return status and ("%d %d %d"):format(status.inode, status.size, status.changed_ns) or ""
+end
+
+---@param builder kiln.Builder
+---@return string? reason why the builder asks for something that no library is
+local function wants_compiler(builder)
+  if system.prebuilt_only then return nil end
+  if builder.compiler == "tcc" then return 'compiler is "tcc"' end
+  local check = builder.check
+  if check == nil then check = plans.defaults.check end
+  return check and "check is on" or nil
+end
+
+---@param stored kiln.ship.Module
+---@param builder kiln.Builder
+---@param can_compile boolean
+---@return string? difference
+local function compare_cuda(stored, builder, can_compile)
+  if stored.cuda_macro == nil or not can_compile then return nil end
+  local wanted = builder.with_cuda == true or builder.with_cuda and (stored.cuda_data or stored.without_cuda) ~= nil
+    and require("kiln.cuda.part").usable() and (stored.cuda_data or require("kiln.cuda.nvrtc").locate()) ~= nil
+  if stored.cuda_macro == (wanted or false) then return nil end
+  return ("its C was built %s WITH_CUDA"):format(stored.cuda_macro and "with" or "without")
+end
+
+---Pairs a builder and its imports with an export's modules.
+---@param manifest kiln.ship.Manifest
+---@param index integer
+---@param subject any a builder, or an imported module
+---@param matches table<integer, kiln.ship.Match>
+---@return string? difference
+local function match(manifest, index, subject, matches)
+  local stored, record = manifest.modules[index], modules.record_of(subject)
+  local builder, fingerprint = not record and subject or record.plan.builder, format.decode(stored.fingerprint_data)
+  if not builder or fingerprint.static then
+    matches[index] = { record = record, can_compile = true }
+    return (not record or record.key ~= fingerprint.static) and "it is other code" or nil
+  end
+  local difference, is_whole = fingerprints.compare(fingerprint, builder)
+  local imports, can_compile = builder.imports, is_whole and not system.prebuilt_only
+  difference = difference or #imports ~= #stored.imports and "its 'imports' differs"
+    or compare_cuda(stored, builder, can_compile)
+  matches[index] = { builder = builder, record = record, can_compile = can_compile }
+  for position, import in ipairs(not difference and imports or {}) do
+    local inner = stored.imports[position]
+    local reason = match(manifest, inner, import, matches)
+    if reason then return ("in its import '%s', %s"):format(manifest.modules[inner].name, reason) end
+  end
+  return difference or nil
+end
+
+---The library has its own copy of each import, which is wrong for one whose variables are already in use.
+---@param manifest kiln.ship.Manifest
+---@param matches table<integer, kiln.ship.Match>
+---@return string? reason
+local function find_shared_state(manifest, matches)
+  for index = 1, matches[#manifest.modules].can_compile and #manifest.modules - 1 or 0 do
+    local stored, pair = manifest.modules[index], matches[index]
+    if stored.has_state and (pair.record or loader.find(pair.builder)) then
+      return ("its import '%s' has state, and is already loaded"):format(stored.name)
+    end
+  end
+  return nil
+end
+
+---@param pair kiln.ship.Match
+---@param stored kiln.ship.Module
+---@return kiln.Plan
+local function plan_for(pair, stored)
+  local builder = pair.builder
+  if not builder then return open.bare_plan(stored.name) end
+  if pair.can_compile then return plans.resolve(builder) end
+  local plan = plans.resolve(builders.derive(builder, { sources = {}, name = builder.name or stored.name }))
+  plan.builder = builder
+  return plan
+end
+
+---@param record kiln.Record
+---@param stored kiln.ship.Module
+---@param can_compile boolean
+local function add_cuda(record, stored, can_compile)
+  local plan = record.plan
+  if not (stored.cuda_data or stored.without_cuda) then return end
+  if not plan.with_cuda then
+    record.without_cuda = "with_cuda is false"
+    return
+  end
+  local parts = require "kiln.cuda.part"
+  local usable, reason = plan.with_cuda == true, nil
+  if not usable then usable, reason = parts.usable() end
+  if usable and can_compile then plan.definitions = loader.definitions(plan, true) end
+  if usable and stored.cuda_data then
+    local units = can_compile and require("kiln.cuda.artifact").units(plan) or nil
+    record.cuda, reason = require("kiln.ship.kernels").open(plan.name, stored.cuda_data, units)
+  elseif usable and can_compile then
+    record.cuda, reason = parts.load(plan)
+  end
+  record.without_cuda = not record.cuda and (reason or stored.without_cuda) or nil
+  if record.without_cuda and plan.with_cuda == true then error(("%s: %s"):format(plan.name, record.without_cuda), 0) end
+end
+
+---@param opened kiln.ship.Library
+---@param matches table<integer, kiln.ship.Match>
+---@param stamp string
+---@return kiln.Record[] each after its imports
+local function make_records(opened, matches, stamp)
+  local records = {}
+  for index, stored in ipairs(opened.manifest.modules) do
+    local pair = matches[index]
+    local record = { plan = plan_for(pair, stored), imports = {}, key = "prebuilt " .. stamp }
+    record.prebuilt = { path = opened.path, stamp = stamp, manifest = opened.manifest, index = index }
+    for position, import in ipairs(stored.imports) do record.imports[position] = records[import] end
+    add_cuda(record, stored, pair.builder and pair.can_compile or false)
+    -- A machine may have the sources, yet lack the headers or libraries that compiling them takes.
+    local has_request, request = false, nil
+    if pair.builder and pair.can_compile and stored.pieces[1] then
+      has_request, request = pcall(require("kiln.c.request").new, record.plan)
+    end
+    open.add_c(record, opened, stored, has_request and request or nil)
+    modules.expose(record)
+    records[index] = record
+  end
+  return records
+end
+
+---@param builder kiln.Builder
+---@param name string the library's path
+---@return kiln.Record[]? records the builder's is the last
+---@return string? reason why the library is passed over
+local function try(builder, name)
+  local stamp, matches, opened = stamp_of(name), {}, nil
+  local export, reason = files.read(name)
+  if not export then return nil, reason end
+  local manifest = export.manifest
+  reason = match(manifest, #manifest.modules, builder, matches)
+  if reason then return nil, "it was built from other sources or settings: " .. reason end
+  for index = 1, #manifest.modules do
+    if not matches[index] then return nil, "it was built from other imports" end
+  end
+  reason = find_shared_state(manifest, matches)
+  if not reason then opened, reason = files.map(export) end
+  if not opened then return nil, reason end
+  local records = make_records(opened, matches, stamp)
+  records[#records].plan.log("loaded the prebuilt %s", path.shown(name))
+  return records
+end
+
+---@param builder kiln.Builder
+---@param name string the library's path
+---@return kiln.Record[]? records the builder's is the last
+---@return string? reason why the library is passed over
+---@return boolean? is_expected the caller asked for a compiler, or never named the library, as with a shipped op's
+function M.load(builder, name)
+  local wish = wants_compiler(builder)
+  if wish then return nil, wish, true end
+  local records, reason = try(builder, name)
+  return records, reason, not system.prebuilt_only and name:find("/share/kiln/prebuilt/[^/]*$") ~= nil
+end
+
+---@type table<table, string>
+local reported = setmetatable({}, { __mode = "k" })
+
+---Logs why a library was passed over: once, unless `verbose` is set.
+---@param builder kiln.Builder
+---@param name string the library's path
+---@param reason string
+---@param is_expected boolean? only `verbose` shows it
+---@return string message
+function M.report(builder, name, reason, is_expected)
+  local message = ("the prebuilt %s was passed over: %s"):format(path.shown(name), reason)
+  local spec, verbose = builders.layer_of(builder, "load").original, builder.verbose
+  if verbose == nil then verbose = plans.defaults.verbose end
+  if verbose or not is_expected and reported[spec] ~= message then
+    system.log(builder.name and ("%s: %s"):format(builder.name, message) or message)
+  end
+  reported[spec] = message
+  return message
+end
+
+---Whether neither the library nor the sources have changed since the record was made.
+---@param record kiln.Record
+---@param builder kiln.Builder
+---@return boolean
+function M.is_current(record, builder)
+  local origin = assert(record.prebuilt)
+  return origin.stamp == stamp_of(origin.path) and builder.wrap == record.plan.wrap
+    and not match(origin.manifest, origin.index, builder, {})
+end
+
+return M

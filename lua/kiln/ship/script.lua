@@ -1,0 +1,116 @@
+-- Packs a module's `wrap` for an export. A closure cannot be saved, so the Lua files that make it are carried, for
+-- kiln.ship.replay to run again. A `wrap` that uses nothing from around it is also saved by itself, and then the
+-- file need not run.
+local builders = require "kiln.load.builder"
+local file = require "kiln.core.file"
+local fingerprints = require "kiln.ship.fingerprint"
+local list = require "kiln.util.list"
+local path = require "kiln.util.path"
+
+local M = {}
+
+---@class kiln.ship.Script
+---@field main string? which of the files declares the wrap
+---@field files table<string, string> text by name, relative to that file's folder
+---@field requires table<string, string> file names by module name
+---@field line integer where the function starts
+---@field declaration string of the spec that has it
+---@field chunk string? the function alone, as a Lua 5.4 binary chunk
+---@field upvalues (("globals"|"kiln")|{ value: any })[]? that function's
+
+local STANDARD_GLOBALS = list.set [[_G _VERSION arg assert collectgarbage coroutine debug dofile error getmetatable io
+  ipairs kiln load loadfile math next os package pairs pcall print rawequal rawget rawlen rawset require select
+  setmetatable string table tonumber tostring type utf8 warn xpcall]]
+
+---@param chunk string a binary chunk, in which a short string follows its length
+---@param globals table
+---@return string? name of a global of the script's own that the chunk may read
+local function own_global(chunk, globals)
+  for _, scope in ipairs({ globals, _G }) do
+    for name in next, scope do
+      local is_own = type(name) == "string" and #name < 100 and not STANDARD_GLOBALS[name]
+      if is_own and chunk:find(string.char(0x81 + #name) .. name, 1, true) then return name end
+    end
+  end
+  return nil
+end
+
+---@param wrap function
+---@param with_values boolean numbers, strings and booleans are saved as they are now
+---@return table? upvalues
+---@return string? name of something from around it that it uses
+local function detach(wrap, with_values)
+  if debug.getinfo(wrap, "S").what == "C" then return nil, "C code" end
+  local upvalues = {}
+  for index = 1, debug.getinfo(wrap, "u").nups do
+    local name, value = debug.getupvalue(wrap, index)
+    local is_plain = value == nil or list.set("number string boolean")[type(value)]
+    local global = name == "_ENV" and own_global(string.dump(wrap, true), value)
+    upvalues[index] = name == "_ENV" and "globals" or rawequal(value, require "kiln") and "kiln"
+      or with_values and is_plain and { value = value }
+    if global or not upvalues[index] then return nil, ("'%s'"):format(global or name) end
+  end
+  return upvalues
+end
+
+---@param module string
+---@return string? path of the file that `require` would run
+local function find_module(module)
+  local op = module:match("^kiln%.ops%.(.+)")
+  local folder = op and require("kiln.util.install").find("share/kiln/ops")
+  local places = folder and ("%s/?/init.lua;%s/?.lua"):format(folder, folder) or package and package.path
+  local found = package and package.searchpath(op or module, places)
+  return found and path.absolute(found)
+end
+
+---Adds a file, and those of its own folder or of the shipped ops that it plainly requires.
+---@param script kiln.ship.Script
+---@param name string absolute
+---@param context { folder: string, listed: table<string, true>, paths: string[] }
+---@return string name in the script
+local function add_file(script, name, context)
+  local key = fingerprints.relative(name, context.folder)
+  if script.files[key] then return key end
+  script.files[key] = require("kiln.load.snapshot").read(name)
+  if not script.files[key] then error(("cannot export the Lua file %s: it was not found"):format(name), 0) end
+  table.insert(context.paths, name)
+  for module in script.files[key]:gmatch("%f[%w_]require%s*%(?%s*[\"']([^\"'\n]+)[\"']") do
+    local found = module ~= "kiln" and find_module(module)
+    local is_own = found and not fingerprints.relative(found, context.folder):find("^%.%./")
+    if found and (is_own or context.listed[found] or module:find("^kiln%.ops%.")) then
+      script.requires[module] = add_file(script, found, context)
+    end
+  end
+  return key
+end
+
+---@param plan kiln.Plan
+---@return kiln.ship.Script
+---@return string[] paths of the files that it holds
+function M.pack(plan)
+  local layer = builders.layer_setting(plan.builder, "wrap")
+  local site, context = layer.site, { folder = layer.site.folder, listed = {}, paths = {} }
+  local script = { files = {}, requires = {}, line = debug.getinfo(plan.wrap, "S").linedefined }
+  script.declaration = require("kiln.ship.replay").declaration(layer)
+  for _, pattern in ipairs(plan.lua_files) do
+    for _, name in ipairs(pattern:find("*", 1, true) and path.glob(pattern) or { pattern }) do
+      context.listed[name] = true
+    end
+  end
+  if site.file and (file.stat(site.file) or file.read_virtual(site.file)) then
+    script.main = add_file(script, site.file, context)
+  elseif site.source then
+    script.main, script.files["(string)"] = "(string)", site.source
+  end
+  for _, name in ipairs(list.keys(context.listed)) do add_file(script, name, context) end
+  local used
+  script.upvalues, used = detach(plan.wrap, not script.main)
+  script.chunk = script.upvalues and string.dump(plan.wrap)
+  if not (script.main or script.chunk) then
+    error(("%s: its wrap cannot be exported: it uses %s, and was declared in %s, which is no file that can be run "
+      .. "again. Declare it in a file, or export with wrap = false"):format(plan.name, used, site.chunk), 0)
+  end
+  return script, context.paths
+end
+
+return M

@@ -1,0 +1,70 @@
+-- An object or a static library from elsewhere, as a module that others can import. It has names but no signatures.
+local elf = require "kiln.ship.elf"
+local file = require "kiln.core.file"
+local list = require "kiln.util.list"
+local open = require "kiln.ship.open"
+local suggest = require "kiln.util.suggest"
+
+local M = {}
+
+local CALLER = "kiln.load_static_library"
+local NO_SIGNATURE = "a static library holds no signatures; call it from a module that imports this one, or bind it "
+  .. "with 'headers' and 'objects'"
+
+---@class kiln.ship.Static
+---@field path string
+---@field object string all that the names need
+---@field interface kiln.Interface
+
+---@param name string
+---@param names string[]
+---@return string object
+local function read_object(name, names)
+  local bytes, problem = file.read(name)
+  if not bytes then error(("%s: %s"):format(CALLER, problem), 0) end
+  if bytes:find("^!<arch>\n") or bytes:find("^!<thin>\n") then
+    local workspace <close> = require("kiln.ship.tools").workspace(CALLER)
+    return workspace:merge({ name }, names)
+  end
+  local kind, reason = elf.kind(bytes)
+  if kind == "object" then return bytes end
+  error(("%s: cannot use %s: %s"):format(CALLER, name, reason or "it is neither an object nor an archive of them"), 0)
+end
+
+---@param name string absolute
+---@param names string[]
+---@return kiln.Record
+function M.load(name, names)
+  local static = { path = name, object = read_object(name, names), interface = require("kiln.c.glue").new_interface() }
+  local ok, object = pcall(elf.read, static.object)
+  if not ok then error(("%s: cannot use %s: it is damaged"):format(CALLER, name), 0) end
+  local defined, undefined = {}, {}
+  for _, symbol in ipairs(object.symbols) do
+    if symbol.is_global then (symbol.is_defined and defined or undefined)[symbol.name] = true end
+  end
+  local visible = {}
+  for _, wanted in ipairs(names) do
+    if not defined[wanted] then
+      error(("%s: %s does not define '%s'%s"):format(CALLER, name, wanted, suggest.hint(wanted, defined)), 0)
+    end
+    static.interface.items[wanted] = { symbol = wanted, is_function = true, is_external = true, problem = NO_SIGNATURE }
+    visible[wanted] = wanted
+  end
+  local flags = {
+    "-Wl,-z,nodelete", "-lm", require("kiln.ship.objects").need_cplusplus(undefined) and "-lstdc++" or nil,
+  }
+  local members = { { name = "static.o", bytes = object:renamed("kiln_static_", {}, visible) } }
+  local record = { plan = open.bare_plan(name:match("([^/]-)%.?[^./]*$")), imports = {}, static = static }
+  record.key = require("kiln.core.system").hash(static.object .. table.concat(list.keys(visible), " "))
+  local linked, image = pcall(require("kiln.ship.files").link, members, flags, name)
+  if not linked then error(("%s: cannot use %s: %s"):format(CALLER, name, image), 0) end
+  record.c = require("kiln.c.part").new(record, open.bare_request(record.plan.name, {}))
+  local surroundings = record.c:surroundings(record.c.request, nil)
+  local artifact = { name = name, image = image, interface = static.interface }
+  record.c.plain = require("kiln.c.variant").new(surroundings,
+    require("kiln.c.tiers").open(artifact, "prebuilt", surroundings))
+  require("kiln.load.module").expose(record)
+  return record
+end
+
+return M

@@ -1,0 +1,91 @@
+-- A folder to work in, and the system compiler run there.
+local file = require "kiln.core.file"
+local list = require "kiln.util.list"
+local path = require "kiln.util.path"
+local tasks = require "kiln.util.task"
+
+local M = {}
+
+---@class kiln.ship.Workspace
+---@field name string starts its errors
+---@field path string
+---@field task kiln.Task
+---@field log fun(format: string, ...)
+---@field scratch table removed on closing
+---@field compiler kiln.Compiler?
+local Workspace = {}
+Workspace.__index = Workspace
+
+function Workspace:__close()
+  local _ <close> = self.scratch
+end
+
+---@param name string
+---@param kept string? a folder of the caller's, in place of a temporary one
+---@return kiln.ship.Workspace
+function M.workspace(name, kept)
+  local ok, problem = true, nil
+  if kept then ok, problem = file.make_folder(kept) end
+  if not ok then error(("%s: %s"):format(name, problem), 0) end
+  local scratch, task = tasks.scratch(), tasks.start(name)
+  setmetatable(task.announced, { __index = function() return true end }) -- whoever exports expects to wait
+  return setmetatable({
+    name = name, path = kept or scratch.path, scratch = scratch, task = task, log = function() end,
+  }, Workspace)
+end
+
+---@param name string
+---@param bytes string
+---@return string path
+function Workspace:write(name, bytes)
+  local target = self.path .. "/" .. name
+  local ok, problem = file.write(target, bytes)
+  return ok and target or error(("%s: %s"):format(self.name, problem), 0)
+end
+
+---@return kiln.Compiler
+function Workspace:find_compiler()
+  local reason
+  if not self.compiler then self.compiler, reason = require("kiln.c.toolchain").compiler() end
+  return self.compiler or error(("%s: %s"):format(self.name, reason), 0)
+end
+
+---Runs the compiler, and raises what it says if it fails.
+---@param step string such as "linking"
+---@param arguments string[]
+---@param name string of the file that it makes
+---@return string bytes
+---@return string path
+function Workspace:make(step, arguments, name)
+  local product = self.path .. "/" .. name
+  local command = list.append({}, self:find_compiler().command, arguments, { "-o", product })
+  self.log("running %s", table.concat(command, " "))
+  file.remove(product)
+  local environment = { "LC_ALL=C", "TMPDIR=" .. self.scratch.path }
+  local ok, output = self.task:run(command, { environment = environment, product = product, about = command[1] })
+  if not ok then
+    output = output:gsub(path.literal(self.scratch.path .. "/"), ""):gsub("kiln_%x%x%x%x%x%x%x%x%x+_%d+_", "")
+    error(("%s: %s failed:\n%s"):format(self.name, step, (output:gsub("%s+$", ""))), 0)
+  end
+  return assert(file.read(product)), product
+end
+
+---Links a shared library.
+---@param files string[]
+---@param flags string[]
+---@return string image
+function Workspace:link(files, flags)
+  return (self:make("linking", list.append({ "-shared", "-Wl,-Bsymbolic" }, files, flags), "linked.so"))
+end
+
+---Joins objects, and the members of archives that they or the wanted names need, into one object.
+---@param files string[]
+---@param wanted string[]
+---@return string object
+function Workspace:merge(files, wanted)
+  local arguments = { "-r", "-nostdlib" }
+  for _, name in ipairs(wanted) do list.append(arguments, { "-u", name }) end
+  return (self:make("linking", list.append(arguments, files), "merged.o"))
+end
+
+return M

@@ -1,0 +1,145 @@
+-- WebAssembly exports of C-only modules, by clang for WASI. Sources go to LLVM's text form, where symbols are renamed
+-- as in any other export; no glue is added, since JavaScript calls the functions as they are.
+local file = require "kiln.core.file"
+local format = require "kiln.ship.format"
+local list = require "kiln.util.list"
+local path = require "kiln.util.path"
+local requests = require "kiln.c.request"
+local support = require "kiln.ship.support"
+
+local M = {}
+
+local FLAGS = { "--target=wasm32-wasi", "-O3", "-ffp-contract=off", "-fwrapv", "-fno-strict-aliasing" }
+local PREFIX = "kiln_private_"
+local HOW_TO_GET = "on Debian or Ubuntu, install clang, lld, wasi-libc and libclang-rt-dev-wasm32"
+
+---$KILN_WASM_CC, else clang.
+---@return kiln.Compiler?
+---@return string? reason
+function M.compiler()
+  local setting = os.getenv("KILN_WASM_CC") or ""
+  local program = path.which(setting ~= "" and setting or "clang")
+  if not program then return nil, ("%s was not found; %s"):format(setting ~= "" and setting or "clang", HOW_TO_GET) end
+  local task = require("kiln.util.task").start("WebAssembly")
+  for _, question in ipairs({ "-print-file-name=libc.a", "-print-libgcc-file-name", "-print-prog-name=wasm-ld" }) do
+    local _, answer = task:run({ program, FLAGS[1], question }, {})
+    answer = answer:match("[^\n]*")
+    local is_found = answer == "wasm-ld" and path.which(answer) or answer:sub(1, 1) == "/" and file.stat(answer)
+      or answer == "libc.a" and file.stat("/usr/lib/wasm32-wasi/libc.a")
+    if not is_found then
+      return nil, ("clang has no %s for WebAssembly; %s"):format(answer:match("[^/]*$"), HOW_TO_GET)
+    end
+  end
+  return { command = { program }, identity = program, is_clang = true }
+end
+
+---@param node kiln.ship.Node
+local function check_portable(node)
+  local request, reason = node.request, nil
+  if node.static or request and (request.objects[1] or request.shared[1]) then
+    reason = "it links libraries or objects that are built for this processor"
+  elseif node.units[1] and node.plan.with_cuda then
+    reason = "it has CUDA sources; set with_cuda = false to leave them out"
+  end
+  for _, source in ipairs(request and request.sources or {}) do
+    if source.language ~= "c" then reason = "it has C++ sources" end
+  end
+  if reason then error(("%s: only C can be exported to WebAssembly, and %s"):format(node.name, reason), 0) end
+end
+
+---@param piece kiln.ship.Piece
+---@param text string LLVM's
+local function read_symbols(piece, text)
+  for line in text:gmatch("[^\n]+") do
+    local kind, qualifiers, name = line:match("^(de%l+) ([^@]*)@([%w_$.]+)%(")
+    if not kind then name, qualifiers = line:match("^@([%w_$.]+) = (%S+ )") end
+    if name and not name:find("^llvm%.") then
+      if kind == "declare" or qualifiers:find("^extern") or qualifiers:find("^available_externally") then
+        piece.undefined[name] = true
+      elseif not (qualifiers:find("^internal ") or qualifiers:find("^private ")) then
+        piece.defined[name], piece.offers[name], piece.functions[name] = true, name, kind and true
+      end
+    end
+  end
+end
+
+---@param piece kiln.ship.Piece
+---@param workspace kiln.ship.Workspace
+local function compile(piece, workspace)
+  local request = assert(piece.request)
+  local build = require("kiln.c.cc").begin(request, workspace.task, workspace.log, workspace.scratch.path)
+  for name, text in pairs(request.snapshot.files) do
+    file.make_folder(path.folder(build.mirror .. name))
+    assert(file.write(build.mirror .. name, text))
+  end
+  piece.texts, piece.defined, piece.undefined, piece.offers, piece.functions = {}, {}, {}, {}, {}
+  for index, source in ipairs(request.sources) do
+    local input = ("%s%s/<unit>.c"):format(build.mirror, path.folder(source.path))
+    local plain = list.copy(request)
+    plain.macro_probes = ""
+    assert(file.write(input, requests.unit_text(plain, source)))
+    -- Until the symbols are apart, a module's function must not be taken for the C library's of that name.
+    local arguments = list.append({ "-S", "-emit-llvm", "-fno-builtin", "-D__kiln_len(...)=", input }, FLAGS,
+      { "-Werror=implicit-function-declaration" }, request.flags.c, build:include_flags(source))
+    piece.texts[index] = workspace:make("compiling " .. request.name, arguments, "unit.ll")
+    read_symbols(piece, piece.texts[index])
+  end
+end
+
+---@param piece kiln.ship.Piece
+---@param text string
+---@param names table<string, string> final names by private name
+---@return string
+local function rename(piece, text, names)
+  local function final(name)
+    local private = piece.defined[name] and piece.prefix .. name or piece.targets[name]
+    return private and "@" .. (names[private] or private)
+  end
+  return (text:gsub('([^"]*)("?[^"]*"?)', function(code, quoted) return code:gsub("@([%w_$.]+)", final) .. quoted end))
+end
+
+---@param name string the export's
+---@param nodes kiln.ship.Node[]
+---@param options table
+---@param workspace kiln.ship.Workspace
+---@return kiln.ship.Bundle
+function M.make(name, nodes, options, workspace)
+  if options.header or options.cpu then error("kiln.export: 'header' and 'cpu' do not apply to WebAssembly", 0) end
+  local pieces, names = {}, {}
+  for _, node in ipairs(nodes) do check_portable(node) end
+  local compiler, reason = M.compiler()
+  workspace.compiler = compiler or error("kiln.export: " .. reason, 0)
+  local bundle = { name = name, options = options, workspace = workspace, files = {}, inputs = {} }
+  bundle.link = list.append({ "-mexec-model=reactor",
+    "-Wl,--allow-undefined,--export=malloc,--export=free,--strip-debug" }, FLAGS)
+  for _, node in ipairs(nodes) do list.append(pieces, node.pieces) end
+  for _, piece in ipairs(pieces) do compile(piece, workspace) end
+  if require("kiln.ship.naming").assign(nodes, PREFIX, name) then
+    table.insert(bundle.files, workspace:write("services.c", support.services(PREFIX, name)))
+    table.insert(bundle.link, ("-Wl,--export=%s_last_error"):format(name))
+  end
+  for _, piece in ipairs(pieces) do
+    list.append(bundle.inputs, piece.request.snapshot.order)
+    for _, symbol in ipairs(list.keys(piece.functions)) do
+      names[piece.prefix .. symbol] = piece.public[symbol]
+      table.insert(bundle.link, "-Wl,--export=" .. piece.public[symbol])
+    end
+  end
+  for _, piece in ipairs(pieces) do
+    for _, text in ipairs(piece.texts) do
+      table.insert(bundle.files, workspace:write(("unit%d.ll"):format(#bundle.files + 1), rename(piece, text, names)))
+    end
+  end
+  return bundle
+end
+
+---A custom section named "kiln" holds the format's version.
+---@param bundle kiln.ship.Bundle
+---@return string
+function M.link(bundle)
+  local bytes = bundle.workspace:make("linking", list.append({}, bundle.files, bundle.options.addons, bundle.link),
+    "linked.wasm")
+  return bytes .. string.pack("<Bs1", 0, string.pack("<s1I4", "kiln", format.VERSION))
+end
+
+return M

@@ -1,0 +1,168 @@
+-- Times a function. The timed loop is Lua code made for the number of arguments, so each call costs what it costs
+-- in a script, and the clock is read twice for each repeat.
+local list = require "kiln.util.list"
+local modules = require "kiln.load.module"
+local rules = require "kiln.util.rules"
+local system = require "kiln.core.system"
+local timer = require "kiln.core.timer"
+
+local M = {}
+
+local GROWTH = 1.618 -- the least that `number` grows by
+local MAX_LOCALS = 100
+
+local RULES = {
+  number = rules.integer(1, 10),
+  ["repeat"] = rules.integer(1),
+  repeats = rules.integer(1),
+  min_repeat_ms = rules.amount(0),
+  limit_zero_time_iterations = rules.integer(0, 100),
+  cooldown_interval_ms = rules.amount(0),
+  repeats_to_cooldown = rules.integer(1, 1),
+  cache_flush_bytes = rules.integer(0, 0),
+  f_preproc = rules.of_type("a function", "function"),
+  device = {
+    expected = '"cpu", "cuda" or a device such as "cuda:1"',
+    read = function(value)
+      return type(value) == "string" and (value == "cpu" or value == "cuda" or value:find("^cuda:%d+$"))
+        and value or nil
+    end,
+  },
+}
+
+---@param caller string
+---@param given any
+---@return table
+function M.read_options(caller, given)
+  local options = rules.read(caller, given, RULES)
+  if options["repeat"] and options.repeats and options["repeat"] ~= options.repeats then
+    error(("%s: 'repeat' and 'repeats' are one option, but they differ"):format(caller), 0)
+  end
+  options.repeats = options["repeat"] or options.repeats or 1
+  return options
+end
+
+---@type table<integer, fun(number: integer, subject: function, ...)>
+local loops = {}
+
+---@param count integer of arguments
+---@return fun(number: integer, subject: function, ...)
+local function loop_for(count)
+  if loops[count] then return loops[count] end
+  local names = {}
+  for index = 1, count do names[index] = "a" .. index end
+  local arguments = (count == 0 or count > MAX_LOCALS) and "..." or table.concat(names, ", ")
+  local text = ("return function(number, subject, %s) for _ = 1, number do subject(%s) end end")
+    :format(arguments, count == 0 and "" or arguments)
+  loops[count] = assert(load(text, "=(time_evaluator)", "t", {}))()
+  return loops[count]
+end
+
+---Measures one run of the loop, in seconds.
+---@alias kiln.Stopwatch fun(loop: function, ...): number
+
+---@type kiln.Stopwatch
+local function on_cpu(loop, ...)
+  local now = system.now
+  local started = now()
+  loop(...)
+  return now() - started
+end
+
+---@param device string
+---@return kiln.Stopwatch
+local function with_events(device)
+  local cuda = require("kiln").cuda
+  return function(loop, ...)
+    local start <close> = cuda.event(device)
+    local stop <close> = cuda.event(device)
+    cuda.synchronize(device)
+    start:record()
+    loop(...)
+    return start:elapsed(stop:record())
+  end
+end
+
+---Every pending build is awaited: a Lua function may call any module, and a running compiler disturbs the clock.
+local function await_optimised_tier()
+  for record in pairs(list.copy(modules.order)) do
+    for _, variant in ipairs(record.c and record.c:variants() or {}) do
+      if variant.ticket then variant:optimize(false) end
+    end
+  end
+end
+
+---@param subject function
+---@return string? reason why a bound function is still TinyCC's code
+local function find_slow_tier(subject)
+  for record in pairs(modules.order) do
+    for _, variant in ipairs(record.c and record.c:variants() or {}) do
+      for name, bound in pairs(variant.code.tier == "tcc" and variant.functions or {}) do
+        if bound == subject or record.c.dispatchers[name] == subject then
+          return variant.pinned or variant.request.no_compiler or "the optimised build failed"
+        end
+      end
+    end
+  end
+  return nil
+end
+
+---Makes the call that is not counted, and learns from it where the work runs.
+---@param subject function
+---@param ... any
+---@return string device
+local function warm_up(subject, ...)
+  await_optimised_tier()
+  timer.launched()
+  subject(...)
+  local launched = timer.launched()
+  await_optimised_tier() -- the call may have compiled another dtype
+  if launched then return "cuda:" .. launched end
+  for index = 1, select("#", ...) do
+    local value = select(index, ...)
+    if require("kiln.timing.values").is_tensor(value) and value.device ~= "cpu" then return value.device end
+  end
+  return "cpu"
+end
+
+---@param bytes integer
+---@param device string
+---@return function flush evicts the caches by copying that much memory
+local function cache_flusher(bytes, device)
+  if bytes == 0 then return function() end end
+  local kiln = require "kiln"
+  local from, to = kiln.ones({ bytes }, "uint8", device), kiln.empty({ bytes }, "uint8", device)
+  return function() to:copy(from) end
+end
+
+---@param options table from `read_options`
+---@param subject function
+---@param ... any its arguments
+---@return kiln.Timing
+function M.measure(options, subject, ...)
+  local device = warm_up(subject, ...)
+  device = options.device or device
+  local stopwatch = device == "cpu" and on_cpu or with_events(device)
+  local flush, loop = cache_flusher(options.cache_flush_bytes, device), loop_for(select("#", ...))
+  local number, least, results = options.number, options.min_repeat_ms / 1e3, {}
+  for round = 1, options.repeats do
+    if options.f_preproc then options.f_preproc(...) end
+    local seconds, zero_times = 0.0, 0
+    repeat
+      if seconds > 0 then number = math.floor(math.max(least / seconds * number, number * GROWTH)) + 1 end
+      flush()
+      seconds = stopwatch(loop, number, subject, ...)
+      if seconds <= 0 then zero_times = zero_times + 1 end
+    until seconds >= least or seconds <= 0 and zero_times >= options.limit_zero_time_iterations
+    results[round] = seconds / number
+    if options.cooldown_interval_ms > 0 and (round - 1) % options.repeats_to_cooldown == 0 then
+      system.sleep(options.cooldown_interval_ms / 1e3)
+    end
+  end
+  return require("kiln.timing.result").new({
+    results = results, number = number, device = device, unoptimized = find_slow_tier(subject),
+    simulated = device ~= "cpu" and require("kiln").cuda.devices()[1].simulated,
+  })
+end
+
+return M

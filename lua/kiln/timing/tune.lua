@@ -1,0 +1,270 @@
+-- A search over defines and launch shapes. Only a candidate that builds, runs and agrees with the reference can win,
+-- and the winner is kept in the cache under the sources, the search and the machine.
+local builders = require "kiln.load.builder"
+local caches = require "kiln.load.cache"
+local evaluator = require "kiln.timing.evaluator"
+local list = require "kiln.util.list"
+local loader = require "kiln.load.loader"
+local results = require "kiln.timing.result"
+local rules = require "kiln.util.rules"
+local system = require "kiln.core.system"
+local values = require "kiln.timing.values"
+
+local M = {}
+
+local CALLER = "kiln.tune"
+local MAX_CANDIDATES = 100000
+local DEFAULT_TIMING = { number = 1, repeats = 3, min_repeat_ms = 10 }
+
+local RULES = {
+  defines = rules.of_type("a table of lists", "table"),
+  launch = rules.of_type("a list of launches, or a table of lists", "table"),
+  where = rules.of_type("a function", "function"),
+  setup = rules.of_type("a function", "function"),
+  run = rules.of_type("a function", "function"),
+  reference = { expected = "a value", read = function(value) return value end },
+  rtol = rules.amount(),
+  atol = rules.amount(),
+  timing = rules.of_type("a table", "table"),
+  key = rules.of_type("a string", "string"),
+  force = rules.of_type("a boolean", "boolean"),
+  progress = rules.of_type("a function or a boolean", "function", "boolean"),
+}
+
+---@class kiln.TuneConfig
+---@field defines table<string, any>
+---@field launch table?
+
+---@class kiln.Trial: kiln.TuneConfig
+---@field time number? the best repeat, in seconds
+---@field simulated boolean?
+---@field skipped string? why it could not win
+
+---@class kiln.Tuned: kiln.TuneConfig
+---@field time number
+---@field simulated boolean
+---@field builder kiln.Builder with the winning defines
+---@field module any
+---@field trials kiln.Trial[] empty when the winner was remembered
+---@field remembered boolean
+
+---Every way to take one value from each list.
+---@param choices table<string, any[]>
+---@param option string
+---@return table[]
+local function combinations(choices, option)
+  local found = { {} }
+  for name, choice in pairs(choices) do
+    if type(name) ~= "string" or type(choice) ~= "table" or choice[1] == nil then
+      error(("%s: %s.%s must be a list of values to try"):format(CALLER, option, name), 0)
+    end
+  end
+  for _, name in ipairs(list.keys(choices)) do
+    if #found * #choices[name] > MAX_CANDIDATES then
+      error(("%s: there are more than %d combinations"):format(CALLER, MAX_CANDIDATES), 0)
+    end
+    local longer = {}
+    for _, partial in ipairs(found) do
+      for _, value in ipairs(choices[name]) do
+        longer[#longer + 1] = list.copy(partial)
+        longer[#longer][name] = value
+      end
+    end
+    found = longer
+  end
+  return found
+end
+
+---@param options table
+---@return kiln.TuneConfig[] those with the same defines side by side, sharing the table
+local function list_candidates(options)
+  local launch, candidates = options.launch, {}
+  local launches = not launch and { false } or launch[1] and launch or combinations(launch, "launch")
+  local builds = combinations(options.defines or {}, "defines")
+  if #builds * #launches > MAX_CANDIDATES then
+    error(("%s: there are more than %d combinations"):format(CALLER, MAX_CANDIDATES), 0)
+  end
+  for _, defines in ipairs(builds) do
+    for _, shape in ipairs(launches) do
+      local config = { defines = defines, launch = shape or nil }
+      if not options.where or options.where(config) then candidates[#candidates + 1] = config end
+    end
+  end
+  return candidates[1] and candidates or error(CALLER .. ": 'where' leaves nothing to try", 0)
+end
+
+---@param config kiln.TuneConfig
+---@return string
+local function describe(config)
+  local words = { next(config.defines) and values.describe(config.defines):sub(2, -2) }
+  words[#words + 1] = config.launch and values.describe(config.launch):sub(2, -2)
+  return words[1] and table.concat(words, ", ") or "the defaults"
+end
+
+---@param trial kiln.Trial
+---@return string
+local function outcome(trial)
+  if trial.skipped then return "skipped: " .. trial.skipped:match("[^\n]*") end
+  return ("%s ms%s"):format(results.milliseconds(trial.time), trial.simulated and " (simulated)" or "")
+end
+
+---A candidate is built optimised at once, since TinyCC's code would be thrown away.
+---@param builder kiln.Builder
+---@param defines table
+---@return kiln.Builder
+local function derive(builder, defines)
+  local merged = builder.defines
+  for name, value in pairs(defines) do merged[name] = value end
+  local can_optimize = builder.compiler == "auto" and require("kiln.c.toolchain").compiler()
+  return builders.derive(builder, { defines = merged, compiler = can_optimize and "cc" or nil })
+end
+
+---@param options table
+---@param config kiln.TuneConfig
+---@return table arguments packed
+local function set_up(options, config)
+  if options.setup then return table.pack(options.setup(config)) end
+  return { n = 0 }
+end
+
+---Raises the reason why the candidate cannot win.
+---@param options table
+---@param module any
+---@param config kiln.TuneConfig
+---@return kiln.Timing
+local function check_and_time(options, module, config)
+  local arguments = set_up(options, config)
+  local output = options.run(module, config, table.unpack(arguments, 1, arguments.n))
+  local tolerance = { rtol = options.rtol, atol = options.atol, equal_nan = true }
+  if output == nil then error("'run' returned no output to check", 0) end
+  if not values.agree(output, options.reference, tolerance) then error("its output differs from the reference", 0) end
+  return evaluator.measure(options.timing, options.run, module, config, table.unpack(arguments, 1, arguments.n))
+end
+
+---@param name string
+---@param setting boolean|function|nil
+---@return fun(trial: kiln.Trial, index: integer, count: integer)
+local function progress_reporter(name, setting)
+  if type(setting) == "function" then return setting end
+  return function(trial, index, count)
+    if setting == false then return end
+    system.log(("tuning %s [%d/%d] %s: %s"):format(name, index, count, describe(trial), outcome(trial)))
+  end
+end
+
+---@param problem any
+---@return string reason
+local function reason_to_skip(problem)
+  local text = tostring(problem)
+  if text:find("interrupted!?$") or text:find(": interrupted") then error(problem, 0) end -- Ctrl-C ends the search
+  return text
+end
+
+---@param builder kiln.Builder
+---@param options table
+---@param candidates kiln.TuneConfig[]
+---@param report function
+---@return kiln.Trial[]
+local function try_all(builder, options, candidates, report)
+  local trials, built = {}, {}
+  for index, config in ipairs(candidates) do
+    if built.defines ~= config.defines then
+      built = { defines = config.defines }
+      built.ok, built.value = pcall(loader.load, derive(builder, config.defines), true)
+    end
+    local trial = list.copy(config)
+    if built.ok then
+      local ok, timing = pcall(check_and_time, options, built.value.exposed, config)
+      if ok then
+        trial.time, trial.simulated = timing.min, timing.simulated
+      else
+        trial.skipped = reason_to_skip(timing)
+      end
+    else
+      trial.skipped = "it does not build: " .. reason_to_skip(built.value)
+    end
+    trials[index] = trial
+    report(trial, index, #candidates)
+  end
+  return trials
+end
+
+---@param trials kiln.Trial[]
+---@return integer index of the fastest
+local function fastest(trials)
+  local best, reasons = nil, {}
+  for index, trial in ipairs(trials) do
+    if trial.time and (not best or trial.time < trials[best].time) then best = index end
+    if trial.skipped and #reasons < 10 then
+      reasons[#reasons + 1] = ("  %s: %s"):format(describe(trial), trial.skipped)
+    end
+  end
+  return best or error(("%s: none of the %d candidates worked:\n%s")
+    :format(CALLER, #trials, table.concat(reasons, "\n")), 0)
+end
+
+---What the winner depends on.
+---@param plan kiln.Plan
+---@param options table
+---@param candidates kiln.TuneConfig[]
+---@return string
+local function memory_key(plan, options, candidates)
+  local space, compiler = {}, require("kiln.c.toolchain").compiler()
+  for index, config in ipairs(candidates) do space[index] = describe(config) end
+  local devices = plan.cuda_sources[1] and require("kiln").cuda.devices() or {}
+  local toolkit = devices[1] and require("kiln.cuda.nvrtc").locate()
+  return caches.key({
+    "tune", require("kiln.ship.fingerprint").digest(plan), plan.compiler, tostring(plan.with_cuda), space,
+    tostring(plan.check), options.key or "", values.describe(set_up(options, candidates[1])),
+      values.describe(options.reference),
+    values.describe({ rtol = options.rtol, atol = options.atol }), system.hash(string.dump(options.run, true)),
+    system.cpu(), tostring(system.threads), compiler and compiler.identity or "", values.describe(devices),
+    toolkit and toolkit.identity or "",
+  })
+end
+
+local tuned_metatable = {
+  __tostring = function(tuned) return ("%s: %s"):format(describe(tuned), outcome(tuned)) end,
+}
+
+---@param given any
+---@return table
+local function read_options(given)
+  local options = rules.read(CALLER, given, RULES)
+  if not options.run or debug.getinfo(options.run, "S").what == "C" then
+    error(CALLER .. ": 'run' must be a Lua function, run(module, config, ...), that returns the output", 0)
+  end
+  if options.reference == nil then
+    error(CALLER .. ": 'reference' is missing; give the right output, or a function that computes it", 0)
+  end
+  options.timing = evaluator.read_options(CALLER .. ": timing", options.timing or DEFAULT_TIMING)
+  return options
+end
+
+---@param builder kiln.Builder
+---@param given any
+---@return kiln.Tuned
+function M.search(builder, given)
+  local options = read_options(given)
+  local plan, candidates = require("kiln.load.plan").resolve(builder), list_candidates(options)
+  local key, trials = memory_key(plan, options, candidates), {}
+  local winner = not options.force and plan.cache:get(key)
+  if not winner then
+    if type(options.reference) == "function" then
+      local arguments = set_up(options, candidates[1])
+      options.reference = options.reference(table.unpack(arguments, 1, arguments.n))
+    end
+    trials = try_all(builder, options, candidates, progress_reporter(plan.name, options.progress))
+    local index = fastest(trials)
+    winner = { index = index, time = trials[index].time, simulated = trials[index].simulated }
+    plan.cache:put(key, winner)
+  end
+  local config = candidates[winner.index]
+  local best = derive(builder, config.defines)
+  return setmetatable({
+    defines = config.defines, launch = config.launch, time = winner.time, simulated = winner.simulated, builder = best,
+    module = loader.load(best).exposed, trials = trials, remembered = not trials[1],
+  }, tuned_metatable)
+end
+
+return M

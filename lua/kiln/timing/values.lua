@@ -1,0 +1,53 @@
+-- The values that timed code takes and gives: telling tensors, comparing outputs, and writing settings as text.
+local M = {}
+
+---@param value any
+---@return boolean
+function M.is_tensor(value)
+  return type(value) == "userdata" and require("kiln.core.kernel").dtype_of(value) ~= nil
+end
+
+---Text that is the same for equal settings. A tensor counts as its dtype, shape and device.
+---@param value any
+---@param depth integer?
+---@return string
+function M.describe(value, depth)
+  if M.is_tensor(value) then
+    return ("%s[%s] on %s"):format(value.dtype, table.concat(value.shape, ", "), value.device)
+  end
+  if math.type(value) then return (tostring(value):gsub("[^%w+-]+", ".")) end
+  if type(value) == "string" or type(value) == "boolean" then return tostring(value) end
+  if type(value) ~= "table" or (depth or 0) > 4 then return type(value) end
+  local items, named = {}, {}
+  for index, item in ipairs(value) do items[index] = M.describe(item, (depth or 0) + 1) end
+  for key, item in pairs(value) do
+    if not items[key] then named[#named + 1] = ("%s=%s"):format(key, M.describe(item, (depth or 0) + 1)) end
+  end
+  table.sort(named)
+  return ("{%s}"):format(table.concat(table.move(named, 1, #named, #items + 1, items), ", "))
+end
+
+---Whether an output is the reference's: tensors and floats within the tolerance, tables item by item.
+---@param output any
+---@param reference any
+---@param tolerance { rtol: number?, atol: number?, equal_nan: boolean }
+---@return boolean
+function M.agree(output, reference, tolerance)
+  if M.is_tensor(reference) then
+    if not M.is_tensor(output) or table.concat(output.shape, " ") ~= table.concat(reference.shape, " ") then
+      return false
+    end
+    local is_exact = not (reference.dtype:find("float") or reference.dtype:find("complex"))
+    return require("kiln").allclose(output, reference, is_exact and { rtol = 0, atol = 0 } or tolerance)
+  elseif type(reference) == "table" and type(output) == "table" then
+    for key, item in pairs(reference) do
+      if not M.agree(output[key], item, tolerance) then return false end
+    end
+    return #output == #reference
+  elseif math.type(reference) and math.type(output) == "float" then
+    return require("kiln").allclose(output, reference, tolerance)
+  end
+  return output == reference
+end
+
+return M
