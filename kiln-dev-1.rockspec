@@ -12,7 +12,7 @@ dependencies = { "lua >= 5.4, < 5.5" }
 external_dependencies = { TCC = { header = "libtcc.h" }, XXHASH = { header = "xxhash.h" } }
 build = {
   type = "command",
-  build_command = [[cmake -S . -B build.luarocks -DKILN_TESTS=OFF -DKILN_EXAMPLES=OFF ]]
+  build_command = [[cmake -S . -B build.luarocks -DKILN_TESTS=OFF -DKILN_EXAMPLES=OFF -DKILN_PREBUILT=OFF ]]
     .. [[-DKILN_LUA_INCLUDE_DIR="$(LUA_INCDIR)" -DKILN_ROCK_DIR="$(LIBDIR)" ]]
     .. [[&& cmake --build build.luarocks --parallel 4 --target kiln-shared kiln-sim]],
   install_command = "cmake --install build.luarocks",

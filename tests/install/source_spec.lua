@@ -21,7 +21,7 @@ describe("Kiln's sources", function()
     succeeds({ "git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-m", "Copy" })
     local build = support.folder()
     succeeds({ "cmake", "-S", common.outside, "-B", build, "-DKILN_GIT_URL=file://" .. copy, "-DCMAKE_BUILD_TYPE=Debug",
-      "-DCMAKE_C_FLAGS=-fsanitize=thread", "-DCMAKE_C_FLAGS_DEBUG=-g1" })
+      "-DCMAKE_C_FLAGS=-fsanitize=thread", "-DCMAKE_C_FLAGS_DEBUG=-g1", "-DKILN_PREBUILT=OFF" })
     succeeds({ "cmake", "--build", build, "--parallel", "2", "--target", "threads" })
     -- ThreadSanitizer cannot place its shadow memory under the widest address randomisation.
     local command = { "setarch", "-R", build .. "/threads", support.folder() }

@@ -32,6 +32,15 @@ describe("an installed tree, once moved,", function()
     assert.equal(prefix .. "/share/kiln/ops/relu/init.lua\n", where)
   end)
 
+  it("has the ops that the build prebuilt", function()
+    local built = support.build_dir .. "/share/kiln/prebuilt/relu.so"
+    if not support.exists(built) then return pending("KILN_PREBUILT is off") end
+    local code = 'print(require("kiln").info(require("kiln.ops.relu"):load()).origin)'
+    assert.equal(succeeds({ support.kiln, "-e", code }, { KILN_CUDA = false, KILN_CC = "none" }),
+      succeeds({ prefix .. "/bin/kiln", "-e", code }, { KILN_CUDA = false, KILN_CC = "none" }))
+    assert.equal(support.read(built), support.read(prefix .. "/share/kiln/prebuilt/relu.so"))
+  end)
+
   it("runs the tour with the checkout and the build out of reach", function()
     assert.equal(common.PROBED, succeeds(isolated(prefix .. "/bin/kiln", "-e", common.PROBE), SIM))
     if not support.exists(support.source_dir .. "/examples/tour.lua") then return pending("there is no tour") end

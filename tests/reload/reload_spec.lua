@@ -220,7 +220,6 @@ describe("kiln.reload", function()
   it("compiles a module that came prebuilt, once its source changes", function()
     local root = support.folder({ ["a.c"] = returning(1) })
     local builder = kiln.op { root = root, sources = { "a.c" }, prebuilt = root .. "/a.so" }
-    if not kiln.export then return pending("there is no kiln.export") end
     builder:export(root .. "/a.so")
     local m = builder:load()
     local f = m.f
