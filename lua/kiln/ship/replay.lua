@@ -1,6 +1,7 @@
 -- Makes an exported `wrap` again, by running the file that declared it. The file stops where it first loads or
 -- exports that op, so a script that goes on to use the op does not do so again.
 local builders = require "kiln.load.builder"
+local list = require "kiln.util.list"
 local path = require "kiln.util.path"
 local system = require "kiln.core.system"
 
@@ -36,9 +37,13 @@ end
 ---@param module string
 ---@return string? key
 local function carried_module(script, module)
-  local stem = module:gsub("%.", "/")
+  local stem, is_loaded = module:gsub("%.", "/"), module == "kiln" or package and package.loaded[module]
   for _, key in ipairs({ script.requires[module] or stem .. ".lua", stem .. "/init.lua" }) do
     if script.files[key] and key ~= script.main then return key end
+  end
+  for _, key in ipairs(list.keys(script.files)) do -- the script may have put a subfolder on its search path
+    local name = key:gsub("/init%.lua$", ""):gsub("%.lua$", "")
+    if key ~= script.main and name:sub(-#stem - 1) == "/" .. stem and not is_loaded then return key end
   end
   return nil
 end

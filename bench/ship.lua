@@ -1,0 +1,73 @@
+-- Shipping and timing: load_module beside dlopen, and the evaluator's accuracy and cost.
+package.path = arg[0]:gsub("[^/]*$", "?/init.lua;") .. package.path
+local bench = require "support"
+local kiln = require "kiln"
+
+local scratch <close> = bench.scratch()
+
+local tools = kiln.load {
+  compiler = "cc",
+  c = [[
+    #include <dlfcn.h>
+    #include <time.h>
+    static double now(void) {
+      struct timespec time;
+      clock_gettime(CLOCK_MONOTONIC, &time);
+      return time.tv_sec + time.tv_nsec * 1e-9;
+    }
+    void busy_wait(double seconds) { for (double start = now(); now() - start < seconds;) {} }
+    int add(int a, int b) { return a + b; }
+    double time_dlopen(const char *path) {
+      double start = now();
+      void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+      double seconds = now() - start;
+      return library && dlclose(library) == 0 ? seconds : -1;
+    }
+  ]],
+}
+
+local function compare_loading(title, builder, name)
+  local library = builder:export(("%s/%s.so"):format(scratch.path, name), { wrap = false })
+  local function timed(use)
+    return function()
+      collectgarbage() -- unloads the last copy, as dlclose does for the baseline
+      local start = kiln.now()
+      use(kiln.load_module(library))
+      return kiln.now() - start
+    end
+  end
+  local function bare()
+    collectgarbage()
+    local seconds = tools.time_dlopen(library)
+    return assert(seconds > 0) and seconds
+  end
+  local load, bind, dlopen = bench.best(300, timed(function() end), timed(function(m) return m[name] end), bare)
+  bench.at_most("load_module, " .. title, load, "dlopen", dlopen, 3)
+  bench.at_most("  and binding a function", bind, "dlopen", dlopen)
+end
+
+local DOT = [[
+  float dot(const float *a KILN_LEN(n), const float *b KILN_LEN(n), int n) {
+    float sum = 0;
+    for (int i = 0; i < n; i++) sum += a[i] * b[i];
+    return sum;
+  }
+]]
+compare_loading("one function", kiln.op { c = DOT }, "dot")
+compare_loading("the C of nms", require("kiln.ops.nms"):extend { with_cuda = false }, "nms")
+
+local reading = kiln.time_evaluator(tools.busy_wait, { number = 1, repeats = 101 })(1e-3).median
+local excess = (reading / 1e-3 - 1) * 100
+bench.row("evaluator on a 1 ms busy-wait", ("%.4f ms: %+.2f%%"):format(reading * 1e3, excess), "within 2%",
+  math.abs(excess) <= 2)
+
+-- The baseline has no loop to speak of: it is the same call written out a hundred times.
+local CALLS, add = 100000, tools.add
+local unrolled = load(("local f, a, b = ... for _ = 1, %d do %s end"):format(CALLS // 100, ("f(a, b) "):rep(100)))
+local evaluate = kiln.time_evaluator(add, { number = CALLS })
+local timed, direct = bench.best(50, function() return evaluate(1, 2).min * CALLS end,
+  function() unrolled(add, 1, 2) end)
+local added = (timed - direct) / CALLS
+local figures = ("%.1f ns, a bare call %.1f ns: %+.1f ns")
+  :format(timed / CALLS * 1e9, direct / CALLS * 1e9, added * 1e9)
+bench.row("evaluator's cost for each call", figures, "under 5 ns", added < 5e-9)

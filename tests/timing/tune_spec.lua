@@ -1,0 +1,66 @@
+local kiln = require "kiln"
+local support = require "support"
+
+local SOURCE = [[
+#if MODE == 1
+#error this one does not build
+#endif
+void square(float *y, int n) {
+  for (int i = 0; i < n && MODE != 2; i++) y[i] = i * i;
+  if (MODE == 3) *(volatile int *)0 = 1;
+  for (volatile int i = 0; MODE == 4 && i < 3000000; i++) {}
+}
+]]
+
+describe("kiln.tune", function()
+  it("skips what fails to build, is wrong or crashes, and remembers the winner until the source changes", function()
+    local folder, seen = support.folder({ ["square.c"] = SOURCE }), {}
+    local function tune(modes, force)
+      return kiln.tune({ sources = folder .. "/square.c" }, {
+        defines = { MODE = modes },
+        setup = function() return kiln.zeros({ 4 }) end,
+        run = function(m, _, y) return m.square(y, 4) or y end,
+        reference = function() return kiln.tensor({ 0, 1, 4, 9 }) end,
+        timing = { number = 1, repeats = 3 }, force = force,
+        progress = function(trial, index, count) seen[index] = ("%d/%d"):format(trial.defines.MODE, count) end,
+      })
+    end
+    local best = tune({ 1, 2, 3, 4, 5 })
+    assert.same({ { MODE = 5 }, false, 5 }, { best.defines, best.remembered, best.module.MODE })
+    assert.same({ "1/5", "2/5", "3/5", "4/5", "5/5" }, seen)
+    assert.matches("does not build", best.trials[1].skipped)
+    assert.matches("differs from the reference", best.trials[2].skipped)
+    assert.matches("square", best.trials[3].skipped)
+    local again = tune({ 1, 2, 3, 4, 5 })
+    assert.same({ best.defines, true, {} }, { again.defines, again.remembered, again.trials })
+    assert.is_false(tune({ 5 }).remembered)
+    assert.is_false(tune({ 5 }, true).remembered)
+    support.write(folder .. "/square.c", SOURCE .. "\n")
+    assert.is_false(tune({ 5 }).remembered)
+    support.raises(function() tune({ 1, 2 }) end, "none of the 2 candidates", "MODE=2")
+  end)
+
+  it("tries launch shapes", function()
+    if not (kiln.enabled("cuda") and kiln.enabled("nvrtc")) then return pending("CUDA cannot run") end
+    local best = kiln.tune({ cuda = "__global__ void fill(int *x) { x[threadIdx.x] = threadIdx.x; }" }, {
+      launch = { grid = { 1 }, block = { 2, 4, 8, 5000 } },
+      where = function(config) return config.launch.block ~= 8 end,
+      setup = function() return kiln.zeros({ 4 }, "int32", "cuda") end,
+      run = function(m, config, x) return m.fill(config.launch)(x) or x end,
+      reference = kiln.arange(4, "int32"), timing = { number = 1 }, progress = false,
+    })
+    assert.same({ { grid = 1, block = 4 }, 3 }, { best.launch, #best.trials })
+  end)
+
+  it("insists on something to check", function()
+    support.raises(function() kiln.tune({ c = "int x;" }, { run = function() end }) end, "'reference' is missing")
+    local options = { run = function() end, reference = 1, defines = { N = 4 } }
+    support.raises(function() kiln.tune({ c = "int x;" }, options) end, "defines.N must be a list")
+  end)
+
+  it("runs the example", function()
+    local result = support.run({ support.kiln, support.source_dir .. "/examples/tune_matmul.lua", "20", "quick" })
+    assert.equal(0, result.status, result.output)
+    assert.matches("%[1/2%].*best on the CPU: COLUMNS=", result.output)
+  end)
+end)
