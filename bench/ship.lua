@@ -56,6 +56,16 @@ local DOT = [[
 compare_loading("one function", kiln.op { c = DOT }, "dot")
 compare_loading("the C of nms", require("kiln.ops.nms"):extend { with_cuda = false }, "nms")
 
+-- A process's first load also brings in Kiln's own loader.
+local function first_in_process(code)
+  local program = ("local path, now = %q, kiln.now local start = now() %s print(now() - start)")
+    :format(scratch.path .. "/dot.so", code)
+  return function() return tonumber(bench.run({ bench.kiln, "-e", program })) end
+end
+local first, first_dlopen =
+  bench.best(10, first_in_process("kiln.load_module(path)"), first_in_process("assert(package.loadlib(path, '*'))"))
+bench.at_most("load_module, a process's first", first, "dlopen", first_dlopen)
+
 local reading = kiln.time_evaluator(tools.busy_wait, { number = 1, repeats = 101 })(1e-3).median
 local excess = (reading / 1e-3 - 1) * 100
 bench.row("evaluator on a 1 ms busy-wait", ("%.4f ms: %+.2f%%"):format(reading * 1e3, excess), "within 2%",

@@ -21,7 +21,7 @@ local plain = kiln.load {
 local on_cpu = kiln.op {
   name = "matmul",
   c = [[
-    static inline void tile(const float *a, const float *b, float *c, int n, int rows, int columns) {
+    static inline void tile(const float *a, const float *b, float *c, long n, int rows, int columns) {
       float sums[ROWS][COLUMNS] = {{0}};
       for (int k = 0; k < n; k++)
         for (int i = 0; i < rows; i++)

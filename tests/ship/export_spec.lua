@@ -111,7 +111,7 @@ describe("an export", function()
   end)
 
   it("carries a wrap that stands alone without its file, and refuses one that it cannot make again", function()
-    local m = constant(4):extend { wrap = function(native) return { more = function() return native.get() + 1 end } end }
+    local m = constant(4):extend { wrap = function(c) return { more = function() return c.get() + 1 end } end }
     assert.equal(5, kiln.load_module(m:export(folder .. "/alone.so")).more())
     local code = "local t = {} kiln.op { c = 'int f;', wrap = function() return t end }:export(%q)"
     assert.matches("uses 't'", support.run({ support.kiln, "-e", code:format(folder .. "/no.so") }).output)
@@ -127,7 +127,7 @@ describe("an export", function()
   it("keeps two modules' C++ apart", function()
     if not has("g++") then return pending("g++ is not installed") end
     local text = [[struct Box { Box() : n(%d) {} virtual int get() { return n; } int n; };
-      extern "C" int %s(int x) { if (x) throw "odd"; static Box *box = new Box; return box->get(); }]]
+      extern "C" int %s(int x) { if (x) throw "odd"; Box box, *any = &box; return any->get(); }]]
     local tree = support.folder({ ["a.cc"] = text:format(1, "first"), ["b.cc"] = text:format(2, "second") })
     local a = kiln.op { sources = tree .. "/a.cc", cxxflags = "-O0" }
     local m = kiln.load_module(a:extend { sources = tree .. "/b.cc", imports = a }:export(folder .. "/plus.so"))

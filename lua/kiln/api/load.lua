@@ -22,6 +22,7 @@ end)
 
 ---A spec, ready to load. Its fields can be read in their normal form.
 ---@class kiln.Builder
+---@field [string] any
 local Builder = builders.methods
 
 ---Derives a builder. A field's function reaches the inherited value through `self.parent`.

@@ -8,6 +8,10 @@ local system = require "kiln.core.system"
 
 local M = {}
 
+---@class kiln.Record
+---@field prebuilt kiln.ship.Origin? the library that its code is from, for a builder with `prebuilt`
+---@field static kiln.ship.Static? set by kiln.load_static_library
+
 ---The module last loaded from each spec table.
 ---@type table<table, kiln.Record>
 local loaded = setmetatable({}, { __mode = "k" })

@@ -138,7 +138,7 @@ local function link_flags(nodes)
     end
     for _, piece in ipairs(node.pieces) do has_cplusplus = has_cplusplus or objects.need_cplusplus(piece.undefined) end
     list.append(flags, request and request.flags.link or {})
-    must_stay = must_stay or node.static ~= nil or request and request.objects[1] ~= nil
+    must_stay = must_stay or node.static ~= nil or request ~= nil and request.objects[1] ~= nil
   end
   -- OpenMP's threads, and whatever a foreign object registers, outlive the module.
   flags[#flags + 1] = (must_stay or table.concat(flags):find("openmp")) and "-Wl,-z,nodelete" or nil
@@ -173,7 +173,7 @@ local function write_pieces(bundle)
         local stem = format.identifier(node.name):sub(1, 40) .. (piece.dtype and "_" .. piece.dtype or "")
         local name = ("%d_%s.o"):format(#bundle.files + 1, stem)
         table.insert(bundle.files,
-          bundle.workspace:write(name, object:renamed(piece.prefix, piece.targets, piece.public)))
+          bundle.workspace:write(name, object:renamed(piece.prefix, piece.targets, piece.aliases)))
       end
     end
   end

@@ -36,7 +36,9 @@ local M = {}
 ---@field offers table<string, string> the symbols that others may use, by their C names
 ---@field prefix string starts its symbols in the export
 ---@field targets table<string, string> what its undefined symbols become
----@field public table<string, string> the names that C programs use, by symbol
+---@field aliases table<string, string> the names that C programs use, by symbol
+---@field texts string[] for WebAssembly, LLVM's text in place of `objects`
+---@field functions table<string, true> for WebAssembly, in place of `interface`
 
 ---Kernels are exported wherever they can be compiled, with or without a device.
 ---@param plan kiln.Plan
@@ -78,7 +80,8 @@ end
 
 ---@param node kiln.ship.Node
 local function add_pieces(node)
-  local part = require("kiln.c.part").new({ plan = node.plan, imports = {} }, assert(node.request))
+  local stand_in = { plan = node.plan, imports = {} } --[[@as any]]
+  local part = require("kiln.c.part").new(stand_in, assert(node.request)) -- only to sort the sources by dtype
   node.default_dtype = part.default_dtype
   node.pieces[1] = part.plain_sources[1] and { node = node, request = part:request_for(nil) }
   local seen = {}

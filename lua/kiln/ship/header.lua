@@ -110,7 +110,7 @@ function Speller:name_record(record)
   if KILN_NAMES[tag] then self.uses_kiln = true end
   if KILN_NAMES[tag] or self.spellings[record] then return self.spellings[record] or tag end
   local keyword = record.name:match("^(%l+) ") or plain_keyword(record) or "struct"
-  local fields = { record.size }
+  local fields = { tostring(record.size) }
   for _, member in ipairs(record.members or {}) do
     fields[#fields + 1] = ("%s %s"):format(member.type.id, member.name)
   end
@@ -195,7 +195,7 @@ end
 local function add_functions(speller, piece, lines)
   speller.suffix = piece.dtype or require("kiln.ship.format").identifier(piece.node.name)
   for _, name in ipairs(list.keys(piece.offers)) do
-    local item, public = piece.interface.items[name], piece.public[piece.offers[name]]
+    local item, public = piece.interface.items[name], piece.aliases[piece.offers[name]]
     if item.is_function then
       local text = item.type and speller:declare(item.type, public, false, true)
       lines[#lines + 1] = text and text .. ";\n" or ("/* %s needs your own declaration. */\n"):format(public)

@@ -8,6 +8,7 @@ local M = {}
 
 -- Where a spec lists no dtypes, a template kernel is made for those of these that compile.
 local USUAL_DTYPES = { "float32", "float64", "int32", "int64" }
+local NOT_EXPORTED = "it is not in the export; list it in the option 'kernels' of kiln.export"
 local STORED = { "code", "architecture", "nvrtc", "symbol", "kernels", "variables", "constants", "outline" }
 
 ---One CUDA source.
@@ -122,7 +123,7 @@ end
 local function best_image(images, device)
   local best, best_number, all = nil, 0, {}
   for index, image in ipairs(images) do
-    local number = tonumber(image.architecture:match("%d+"))
+    local number = tonumber(image.architecture:match("%d+"), 10)
     local fits = not device or number == device or number < device and not image.architecture:find("%a")
     if fits and number > best_number then best, best_number = image, number end
     all[index] = "sm_" .. image.architecture
@@ -141,12 +142,11 @@ function M.open(name, data, units)
   for index, stored in ipairs(format.decode(data)) do
     local function provide(request)
       local images = not (request.cubin or request.type) and stored.images[image_key(request)]
-      local image, reason = nil, request.cubin and "the export holds only PTX"
-        or "it is not in the export; list it in the option 'kernels' of kiln.export"
+      local image, reason
       if images then image, reason = best_image(images, device) end
       if image then return image, "prebuilt" end
       if units then return artifacts.fetch(units[index], request) end
-      return nil, reason
+      return nil, reason or request.cubin and "the export holds only PTX" or NOT_EXPORTED
     end
     settings[index] = { name = name, device = device, dtypes = stored.dtypes, dtype = stored.dtype, provide = provide }
   end

@@ -44,11 +44,11 @@ end
 local function give_public_names(nodes, taken)
   for index = #nodes, 1, -1 do
     for _, piece in ipairs(nodes[index].pieces) do
-      piece.public = {}
+      piece.aliases = {}
       for _, name in ipairs(list.keys(piece.offers)) do
         local public = piece.dtype and ("%s_%s"):format(name, piece.dtype) or name
         while taken[public] do public = ("%s_%s"):format(format.identifier(nodes[index].name), public) end
-        piece.public[piece.offers[name]], taken[public] = public, true
+        piece.aliases[piece.offers[name]], taken[public] = public, true
       end
     end
     for _, piece in ipairs(nodes[index].pieces) do -- a name with dtypes must not come to mean an import's
@@ -57,7 +57,7 @@ local function give_public_names(nodes, taken)
   end
 end
 
----Sets each piece's `prefix`, `targets` and `public`.
+---Sets each piece's `prefix`, `targets` and `aliases`.
 ---@param nodes kiln.ship.Node[]
 ---@param prefix string starts every private name; the services get it alone
 ---@param name string the export's

@@ -116,7 +116,7 @@ local function add_cuda(record, stored, can_compile)
     return
   end
   local parts = require "kiln.cuda.part"
-  local usable, reason = plan.with_cuda == true, nil
+  local usable, reason = plan.with_cuda == true or nil, nil
   if not usable then usable, reason = parts.usable() end
   if usable and can_compile then plan.definitions = loader.definitions(plan, true) end
   if usable and stored.cuda_data then

@@ -121,8 +121,8 @@ function M.make(name, nodes, options, workspace)
   for _, piece in ipairs(pieces) do
     list.append(bundle.inputs, piece.request.snapshot.order)
     for _, symbol in ipairs(list.keys(piece.functions)) do
-      names[piece.prefix .. symbol] = piece.public[symbol]
-      table.insert(bundle.link, "-Wl,--export=" .. piece.public[symbol])
+      names[piece.prefix .. symbol] = piece.aliases[symbol]
+      table.insert(bundle.link, "-Wl,--export=" .. piece.aliases[symbol])
     end
   end
   for _, piece in ipairs(pieces) do

@@ -172,7 +172,7 @@ local function try_all(builder, options, candidates, report)
       built = { defines = config.defines }
       built.ok, built.value = pcall(loader.load, derive(builder, config.defines), true)
     end
-    local trial = list.copy(config)
+    local trial = list.copy(config) --[[@as kiln.Trial]]
     if built.ok then
       local ok, timing = pcall(check_and_time, options, built.value.exposed, config)
       if ok then
