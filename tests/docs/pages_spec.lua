@@ -1,0 +1,53 @@
+-- Runs each page's ```lua blocks as one script, and checks each `--> text` against what it prints.
+local support = require "support"
+local lacks = require("support.ops").lacks
+
+local function squeeze(text)
+  return (text:gsub("%s+", " "):gsub("^ ", ""):gsub(" $", ""))
+end
+
+-- The page with everything but its Lua blanked, so that errors keep their line numbers.
+local function extract(page)
+  local lines, expected, inside = {}, {}, false
+  for line in page:gmatch("([^\n]*)\n") do
+    local is_fence = line:find("^```")
+    lines[#lines + 1] = inside and not is_fence and line or ""
+    if inside then expected[#expected + 1] = line:match("%-%-> ?(.*)") end
+    if is_fence then inside = line == "```lua" end
+  end
+  return table.concat(lines, "\n"), expected
+end
+
+local pages = support.run({ "find", support.source_dir .. "/README.md", support.source_dir .. "/docs", "-name", "*.md" })
+
+for path in pages.output:gmatch("[^\n]+") do
+  local page, name = support.read(path), path:match("[^/]*$")
+
+  describe(name, function()
+    local script, expected = extract(page)
+    if script:find("%S") then
+      it("prints what its examples show", function()
+        local reason = script:find("cuda") and lacks("cuda")
+        if reason then return pending(reason) end
+        local folder = support.folder({ [name] = script })
+        local result = support.run({ "env", "-C", folder, support.kiln, name })
+        assert.equal(0, result.status, result.output)
+        local printed = result.output:gmatch("[^\n]*")
+        for _, wanted in ipairs(expected) do
+          repeat
+            local line = printed()
+            assert(line, ("%q is not in its place in:\n%s"):format(wanted, result.output))
+          until squeeze(line) == squeeze(wanted)
+        end
+      end)
+    end
+
+    if page:find("%]%([%w.]") then
+      it("links only to files that exist", function()
+        for target in page:gsub("```.-```", ""):gsub("`.-`", ""):gmatch("%]%(([%w._/-]+)[#)]") do
+          assert.is_true(support.exists(path:match("^.*/") .. target), target)
+        end
+      end)
+    end
+  end)
+end
