@@ -6,7 +6,8 @@ local kiln = require "kiln"
 local scratch <close> = bench.scratch()
 local here, there = bench.source_dir .. "/bench/core/", scratch.path .. "/"
 bench.run({ "gcc", "-O2", here .. "bare.c", "-ltcc", "-o", there .. "bare" })
-bench.run({ "gcc", "-O2", "-fno-plt", "-shared", "-fPIC", "-I/usr/include/lua5.4", here .. "by_hand.c", "-o", there .. "by_hand.so" })
+bench.run({ "gcc", "-O2", "-fno-plt", "-shared", "-fPIC", "-I/usr/include/lua5.4", here .. "by_hand.c", "-o", there
+  .. "by_hand.so" })
 bench.run({ "gcc", "-O3", "-march=native", "-shared", "-fPIC", here .. "loops.c", "-o", there .. "loops.so" })
 
 local ADD = "int add(int a, int b) { return a + b; }"
@@ -66,7 +67,8 @@ end
 
 local function calls(title, spec)
   local by_hand = package.loadlib(there .. "by_hand.so", "luaopen_by_hand")()
-  spec.c, spec.cache_dir = ADD .. "float firsts(const float *a, const float *b) { return a[0] + b[0]; }", there .. "calls"
+  spec.c, spec.cache_dir = ADD .. "float firsts(const float *a, const float *b) { return a[0] + b[0]; }", there
+    .. "calls"
   local m, x, array = kiln.load(spec), kiln.ones({ 4 }), by_hand.new_array()
   local add, checked, plain, tensors, arrays = bench.best(25, calling(m.add, 2, 3), calling(by_hand.add_checked, 2, 3),
     calling(by_hand.add_plain, 2, 3), calling(m.firsts, x, x), calling(by_hand.two_arrays, array, array))
@@ -109,7 +111,8 @@ local function start_up()
   local function starting(program) return function() assert(spawn.run({ program, "-e", "" }) == 0) end end
   local ours, lua = bench.best(300, starting(bench.kiln), starting(bench.run({ "which", "lua5.4" }):match("[^\n]+")))
   bench.at_most('kiln -e ""', ours, "lua5.4", lua, 2)
-  local kilobytes = bench.run({ bench.kiln, "-e", 'print(io.open("/proc/self/status"):read("a"):match("VmHWM:%s*(%d+)"))' })
+  local kilobytes = bench.run({ bench.kiln, "-e",
+    'print(io.open("/proc/self/status"):read("a"):match("VmHWM:%s*(%d+)"))' })
   bench.row("  resident", ("%.1f MB"):format(kilobytes / 1024), "under 6 MB", kilobytes / 1024 < 6)
 end
 

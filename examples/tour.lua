@@ -41,25 +41,16 @@ local keep = require("kiln.ops.nms"):load().nms(boxes, kiln.tensor({ 0.8, 0.9, 0
 print("   nms keeps boxes " .. table.concat(keep:totable(), " and "))
 
 print("\n5. CUDA kernels load the same way.")
-local KERNEL = [[
-  template <typename T>
-  __global__ void scale(T *x KILN_LEN(n), T by, int n) {
-    int i = blockIdx.x * blockDim.x + threadIdx.x;
-    if (i < n) x[i] *= by;
-  }
-]]
-local has_nvrtc, how_to_get_it = pcall(kiln.cuda.compile, { cuda = KERNEL })
+local has_nvrtc, how_to_get_it = pcall(kiln.cuda.compile, { cuda = "__global__ void nothing() {}" })
+local cuda_part = arg[0]:gsub("tour%.lua$", "kernel.lua")
 if not has_nvrtc then
   print("   Skipped. " .. how_to_get_it)
-  return
+elseif kiln.cuda.available() then
+  dofile(cuda_part)
+else
+  -- Kiln never falls back on the simulator by itself, so the tour asks for it.
+  print("   There is no GPU, so the tour selects the simulator: kiln --sim " .. cuda_part)
+  local function quote(word) return "'" .. word:gsub("'", "'\\''") .. "'" end
+  io.stdout:flush()
+  assert(os.execute(("%s --sim %s"):format(quote(arg[-1]), quote(cuda_part))))
 end
-if not kiln.cuda.available() then
-  -- Kiln never falls back on the simulator by itself, so the tour asks for it, as `kiln --sim` does.
-  local libc = kiln.load { headers = "stdlib.h", compiler = "tcc" }
-  libc.setenv("KILN_CUDA", "sim", 1)
-end
-local device = kiln.cuda.devices()[1]
-print(device.simulated and "   There is no GPU in use, so this runs on the simulator." or "   On " .. device.name)
-local on_device = x:to("cuda")
-kiln.load({ cuda = KERNEL }).scale { n = 3 }(on_device, 2, 3)
-print("   x doubled is " .. table.concat(on_device:to("cpu"):totable(), ", "))

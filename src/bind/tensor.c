@@ -152,7 +152,7 @@ static keeper *push_nursery(lua_State *L, bind_state *state, int bytes) {
 }
 
 static void allocate_small(lua_State *L, bind_state *state, tensor *t) {
-  int bytes = t->numel ? (int)(tensor_bytes(t) + PAGES_ALIGNMENT - 1) & -PAGES_ALIGNMENT : PAGES_ALIGNMENT;
+  int bytes = (int)(tensor_bytes(t) + TENSOR_MARGIN + PAGES_ALIGNMENT - 1) & -PAGES_ALIGNMENT;
   keeper *nursery = push_nursery(L, state, bytes);
   t->view.data = (char *)tensor_memory_data(nursery->block) + nursery->used;
   nursery->used += bytes;

@@ -11,6 +11,10 @@
 enum { TENSOR_KEEPER = 1, TENSOR_HISTORY = 2 };
 enum { TENSOR_USER_VALUES = 2 };
 
+/* So many bytes on either side of the data that Kiln allocates belong to nothing else, which lets `check`
+ * tell an overrun from a use of the next tensor. */
+enum { TENSOR_MARGIN = 8 };
+
 /* The tensor at `index`, live or not, or null for any other value. Never raises. */
 static inline tensor *bind_tensor_test(lua_State *L, const bind_state *state, int index) {
   tensor *t = lua_touserdata(L, index);

@@ -7,9 +7,6 @@
 #include "bind/tensor.h"
 #include "bind/value.h"
 
-/* Only so many bytes on either side of a tensor are sure to belong to nothing else. */
-enum { MARGIN = 8 };
-
 static watch *add_tensor(marshal *m, int index, watch *next, int argument) {
   const tensor *t = bind_tensor_test(m->L, m->state, index);
   if (t) *next++ = (watch){t, argument};
@@ -57,7 +54,8 @@ static extent find_strayed(const watch *list, uintptr_t base, uintptr_t address,
     if (holds_access && (holds_base || !base)) return (extent){0};
     is_inside |= holds_access;
     if (holds_base) origin = e;
-    if (!nearest.of && address < e.end + MARGIN && address + size + MARGIN > e.start) nearest = e;
+    if (!nearest.of && address < e.end + TENSOR_MARGIN && address + size + TENSOR_MARGIN > e.start)
+      nearest = e;
   }
   return origin.of || is_inside ? origin : nearest;
 }

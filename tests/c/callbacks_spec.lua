@@ -15,8 +15,10 @@ require("support.tiers")("callbacks", function(load)
     int apply(unary f, int x) { int y = f(x); y += f(x + 1); finished++; return y; }
     int negate(int x) { return -x; }
     float other(float x) { return x; }
-    double mixed(struct vec f(float, const char *, struct vec)) { struct vec v = {1, 2, 3}; return f(0.5f, "abc", v).z; }
-    void sort(int *x KILN_LEN(n), int n, int (*compare)(const void *, const void *)) { qsort(x, n, sizeof *x, compare); }
+    double mixed(struct vec f(float, const char *, struct vec)) { struct vec v = {1, 2, 3};
+      return f(0.5f, "abc", v).z; }
+    void sort(int *x KILN_LEN(n), int n, int (*compare)(const void *, const void *)) {
+      qsort(x, n, sizeof *x, compare); }
     void keep(unary f) { kept = f; }
     int call_kept(int x) { return kept(x); }
     int call_hook(const struct hooks *h) { return h->first(1); }

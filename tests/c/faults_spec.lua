@@ -82,7 +82,7 @@ require("support.tiers")("check = true", function(load)
   ]] }
 
   it("names the argument that an access strays from, at any size", function()
-    for _, n in ipairs({ 1, 3, 1000 }) do
+    for _, n in ipairs({ 1, 3, 16, 64, 1000, 65536 }) do
       local before, x, after = kiln.ones({ n }), kiln.ones({ n }), kiln.ones({ n })
       assert.equal(1, m.peek(before, x, after, n - 1))
       raises(function() m.peek(before, x, after, n) end, "4 bytes past the end of argument 2 'x'", "in peek at")

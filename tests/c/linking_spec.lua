@@ -10,7 +10,8 @@ end
 require("support.tiers")("linking", function(load, compiler)
   it("joins several sources, and keeps modules apart", function()
     local folder = support.folder({
-      ["a.c"] = "static int own(void) { return 1; } int shared(void); int count; int a(void) { return own() + shared(); }",
+      ["a.c"] = "static int own(void) { return 1; } int shared(void); int count; int a(void) { \z
+        return own() + shared(); }",
       ["b.c"] = "static int own(void) { return 10; } extern int count; int shared(void) { return own() + ++count; }",
     })
     local first, second = load { sources = folder .. "/*.c" }, load { sources = folder .. "/*.c" }
@@ -19,7 +20,8 @@ require("support.tiers")("linking", function(load, compiler)
   end)
 
   it("resolves a name in the module, then its imports, then libraries", function()
-    local base = kiln.op { c = "int total; long random(void) { return 7; } int deep(void) { return ++total; } int two(void) { return 2; }" }
+    local base = kiln.op { c = "int total; long random(void) { return 7; } int deep(void) { return ++total; } \z
+      int two(void) { return 2; }" }
     local middle = kiln.op { imports = base, c = "int two(void) { return 22; }" }
     local m = load { imports = middle, c = [[
       long random(void); int deep(void), two(void), atoi(const char *); extern int total;
@@ -32,7 +34,8 @@ require("support.tiers")("linking", function(load, compiler)
 
   it("keeps an import alive, and follows its switch", function()
     local m = load { c = "int tier(void); int f(void) { return tier(); }",
-      imports = kiln.op { c = "int tier(void) {\n#ifdef __TINYC__\nreturn 1;\n#else\nreturn 2;\n#endif\n} // " .. compiler } }
+      imports = kiln.op { c = "int tier(void) {\n#ifdef __TINYC__\nreturn 1;\n#else\nreturn 2;\n#endif\n} // "
+        .. compiler } }
     collectgarbage()
     assert.is_true(m.f() >= 1)
     assert(kiln.optimize(kiln.info(m).imports[1]))
@@ -49,7 +52,8 @@ end)
 describe("objects and libraries", function()
   local folder = support.folder({
     ["twice.c"] = "int base = 2; int twice(int x) { return base * x; }",
-    ["twice.h"] = "#define VERSION 3\nextern int base;\nint twice(int x);\nstatic inline int four(int x) { return twice(twice(x)); }",
+    ["twice.h"] = "#define VERSION 3\nextern int base;\nint twice(int x);\nstatic inline int four(int x) { \z
+      return twice(twice(x)); }",
   })
   cc("-c", folder .. "/twice.c", "-o", folder .. "/twice.o")
   cc("-shared", folder .. "/twice.o", "-o", folder .. "/libtwice.so")
@@ -70,7 +74,8 @@ describe("objects and libraries", function()
   it("builds again when an object changes", function()
     local builder = kiln.op { root = folder, headers = "twice.h", objects = "changing.o" }
     for factor = 3, 4 do
-      cc("-c", support.write(folder .. "/changing.c", ("int twice(int x) { return %d * x; }"):format(factor)), "-o", folder .. "/changing.o")
+      cc("-c", support.write(folder .. "/changing.c", ("int twice(int x) { return %d * x; }"):format(factor)), "-o",
+        folder .. "/changing.o")
       assert.equal(factor, builder:load().twice(1))
     end
   end)
@@ -102,7 +107,8 @@ describe("C++", function()
       int from_header(range r, order o) { return o == UP ? r.low : r.high; }
       extern "C" float sum(const float *x KILN_LEN(n), int n) noexcept { return box<float>{x[n - 1]}.get(); }
       extern "C" int thrower(int x) { if (x) throw std::range_error("too far"); throw 1; }
-      extern "C" void in_worker(void) { kiln_parallel_for(9, 1, [](int64_t, int64_t, void *) { thrower(1); }, nullptr); }
+      extern "C" void in_worker(void) { kiln_parallel_for(9, 1, [](int64_t, int64_t, void *) { thrower(1);
+        }, nullptr); }
       extern "C" int by_reference(int &x) { return x; }
     ]],
     ["plain.c"] = '#include "api.h"\nint thrower(int); int in_c(int x) { return thrower(x) + 1; }',

@@ -52,7 +52,8 @@ for _, compiler in ipairs({ "tcc", "cc" }) do
         return 0
       end, kiln.null, kiln.null))
       assert.same({ { 2, "1", "é" }, { 2, "2", "b" } }, rows)
-      support.raises(function() sql.sqlite3_win32_set_directory8(0, "") end, "none of the module's libraries defines it")
+      support.raises(function() sql.sqlite3_win32_set_directory8(0, "") end,
+        "none of the module's libraries defines it")
     end)
 
     it("the C library needs no library named", function()
@@ -78,7 +79,8 @@ describe("compiled from source", function()
   end
 
   it_with("stb/stb_truetype.h", "stb_truetype.h fills a shape", function()
-    local stb = kiln.load { headers = "stb/stb_truetype.h", defines = { STB_TRUETYPE_IMPLEMENTATION = true }, compiler = "tcc" }
+    local stb = kiln.load { headers = "stb/stb_truetype.h", defines = { STB_TRUETYPE_IMPLEMENTATION = true },
+      compiler = "tcc" }
     local pixels, outline = kiln.zeros({ 3, 4 }, "uint8"), kiln.new(stb, "stbtt_vertex[5]")
     for index, corner in ipairs({ { 1, 1 }, { 3, 1 }, { 3, 2 }, { 1, 2 }, { 1, 1 } }) do
       outline[index - 1] = { x = corner[1], y = corner[2], type = index == 1 and stb.STBTT_vmove or stb.STBTT_vline }
@@ -88,7 +90,8 @@ describe("compiled from source", function()
   end)
 
   it_with("xxhash.h", "xxhash.h gives its published value for no bytes", function()
-    local xx = kiln.load { c = "#define XXH_STATIC_LINKING_ONLY\n#define XXH_IMPLEMENTATION\n#include <xxhash.h>", compiler = "tcc" }
+    local xx = kiln.load { c = "#define XXH_STATIC_LINKING_ONLY\n#define XXH_IMPLEMENTATION\n#include <xxhash.h>",
+      compiler = "tcc" }
     assert.equal(0xef46db3751d8e999, xx.XXH64("", 0, 0))
     local packaged, text = kiln.load { headers = "xxhash.h", libraries = "xxhash" }, ("kiln"):rep(999)
     assert.equal(packaged.XXH3_64bits(text, #text), xx.XXH3_64bits(text, #text))

@@ -9,48 +9,64 @@ local CASES = {
     struct __attribute__((packed)) s { char c; int i; }; double f(void) { return sizeof(struct s); }]],
   ["aligned after a glibc header"] = [[#include <stdio.h>
     struct s { char c; int i __attribute__((aligned(32))); }; double f(void) { return sizeof(struct s); }]],
-  ["#pragma pack"] = "#pragma pack(push, 2)\nstruct s { char c; int i; };\n#pragma pack(pop)\ndouble f(void) { return sizeof(struct s); }",
-  ["a packed enum"] = { "enum __attribute__((packed)) e { A }; double f(void) { return sizeof(enum e); }", needs_cc = true },
+  ["#pragma pack"] = "#pragma pack(push, 2)\nstruct s { char c; int i; };\n#pragma pack(pop)\ndouble f(void) { \z
+    return sizeof(struct s); }",
+  ["a packed enum"] = { "enum __attribute__((packed)) e { A }; double f(void) { return sizeof(enum e); }",
+    needs_cc = true },
   ["an aligned local"] = { needs_cc = true,
     "double f(void) { char pad = 0; _Alignas(256) char x[3]; return (unsigned long)x % 256 + pad; }" },
-  ["vector_size"] = { "typedef float v __attribute__((vector_size(16))); double f(void) { return sizeof(v); }", needs_cc = true },
+  ["vector_size"] = { "typedef float v __attribute__((vector_size(16))); double f(void) { return sizeof(v); }",
+    needs_cc = true },
   ["a constructor"] = { needs_cc = true,
-    "static int ready; __attribute__((constructor)) static void start(void) { ready = 7; } double f(void) { return ready; }" },
-  ["a call with no declaration"] = { "double f(void) { volatile double x = 2; return sqrt(x) + cbrt(x); }", needs_cc = true },
-  ["a call before its definition"] = { "double f(void) { return later(); } int later() { return 4; }", needs_cc = true },
+    "static int ready; __attribute__((constructor)) static void start(void) { ready = 7; } double f(void) { \z
+      return ready; }" },
+  ["a call with no declaration"] = { "double f(void) { volatile double x = 2; return sqrt(x) + cbrt(x); }",
+    needs_cc = true },
+  ["a call before its definition"] = { "double f(void) { return later(); } int later() { return 4; }",
+    needs_cc = true },
   ["a mixed struct passed to a library"] = { needs_cc = true,
     library = "struct p { double d; long l; }; double sum(struct p v) { return v.d + 10 * v.l; }",
     "struct p { double d; long l; }; double sum(struct p); double f(void) { struct p v = {0.5, 3}; return sum(v); }" },
   ["a mixed struct returned through a function pointer"] = { needs_cc = true,
-    library = "struct p { double d; long l; }; static struct p make(void) { return (struct p){0.5, 3}; } void *maker(void) { return make; }",
+    library = "struct p { double d; long l; }; static struct p make(void) { return (struct p){0.5, 3}; } \z
+      void *maker(void) { return make; }",
     [[struct p { double d; long l; }; void *maker(void); typedef struct p (*fn)(void);
       double f(void) { struct p v = ((fn)maker())(); return v.d + 10 * v.l; }]] },
   ["a mixed struct through a local function pointer"] = { needs_cc = true,
-    library = "struct p { double d; long l; }; static struct p make(void) { return (struct p){0.5, 3}; } void *maker(void) { return make; }",
+    library = "struct p { double d; long l; }; static struct p make(void) { return (struct p){0.5, 3}; } \z
+      void *maker(void) { return make; }",
     [[struct p { double d; long l; }; void *maker(void);
       double f(void) { struct p (*make)(void) = maker(); struct p v = make(); return v.d + 10 * v.l; }]] },
   ["#pragma omp"] = { flags = "-fopenmp", needs_cc = true,
     "double f(void) { int n = 0;\n#pragma omp parallel num_threads(3) reduction(+ : n)\nn++; return n; }" },
-  ["-msse4.2"] = { flags = "-msse4.2", needs_cc = true, "#ifdef __SSE4_2__\n#define V 1\n#else\n#define V 0\n#endif\ndouble f(void) { return V; }" },
-  ["-fshort-enums"] = { "enum e { A }; double f(void) { return sizeof(enum e); }", flags = "-fshort-enums", needs_cc = true },
+  ["-msse4.2"] = { flags = "-msse4.2", needs_cc = true,
+    "#ifdef __SSE4_2__\n#define V 1\n#else\n#define V 0\n#endif\ndouble f(void) { return V; }" },
+  ["-fshort-enums"] = { "enum e { A }; double f(void) { return sizeof(enum e); }", flags = "-fshort-enums",
+    needs_cc = true },
   ["-funsigned-char"] = { "double f(void) { return (char)200; }", flags = "-funsigned-char", needs_cc = true },
-  ["its own function named like libc's"] = "long random(void) { return 4; } int abs(int x) { return x + 100; }\ndouble f(void) { return random(); }",
+  ["its own function named like libc's"] = "long random(void) { return 4; } int abs(int x) { return x + 100; \z
+    }\ndouble f(void) { return random(); }",
   ["constants that round twice in long double"] = "double f(void) { return 1.0 + 0x1.0000000000001p-53 - 1.0; }",
   ["long double constants"] = "double f(void) { return (1.0L + 0x1p-60L) - 1.0L; }",
   ["complex.h"] = { "#include <complex.h>\ndouble f(void) { return cimag((1 + 2 * I) * (3 + I)); }", needs_cc = true },
-  ["emmintrin.h"] = { "#include <emmintrin.h>\ndouble f(void) { return _mm_cvtsd_f64(_mm_set1_pd(2.5)); }", needs_cc = true },
-  ["immintrin.h"] = { "#include <immintrin.h>\ndouble f(void) { return _mm_cvtss_f32(_mm_set1_ps(2.5)); }", needs_cc = true },
+  ["emmintrin.h"] = { "#include <emmintrin.h>\ndouble f(void) { return _mm_cvtsd_f64(_mm_set1_pd(2.5)); }",
+    needs_cc = true },
+  ["immintrin.h"] = { "#include <immintrin.h>\ndouble f(void) { return _mm_cvtss_f32(_mm_set1_ps(2.5)); }",
+    needs_cc = true },
   ["stdatomic.h"] = { "#include <stdatomic.h>\ndouble f(void) { atomic_int n = 1; return ++n; }", needs_cc = true },
   ["_Thread_local"] = { "_Thread_local int n = 3; double f(void) { return n; }", needs_cc = true },
-  ["a variable-length parameter"] = "static float at(int n, float a[n]) { return a[n - 1]; } double f(void) { return at(2, (float[]){1, 2}); }",
+  ["a variable-length parameter"] = "static float at(int n, float a[n]) { return a[n - 1]; } double f(void) { \z
+    return at(2, (float[]){1, 2}); }",
   ["a variable-length matrix"] = { needs_cc = true,
-    "float at(int n, int m, float a[n][m]) { return a[1][1]; } double f(void) { float a[2][3] = {{0}, {4, 5}}; return at(2, 3, a); }" },
+    "float at(int n, int m, float a[n][m]) { return a[1][1]; } double f(void) { float a[2][3] = {{0}, {4, 5}}; \z
+      return at(2, 3, a); }" },
   ["__int128"] = { "double f(void) { return (double)((__int128)1 << 100); }", needs_cc = true },
   ["_Float16"] = { "double f(void) { return (_Float16)0.1; }", needs_cc = true },
   ["__builtin_popcount"] = { "double f(void) { return __builtin_popcount(255); }", needs_cc = true },
   ["a byte-order mark"] = "\239\187\191double f(void) { return 1; }",
   ["variable arguments"] = [[#include <stdarg.h>
-    static double sum(int n, ...) { va_list a; va_start(a, n); double s = 0; while (n--) s += va_arg(a, double); va_end(a); return s; }
+    static double sum(int n, ...) { va_list a; va_start(a, n); double s = 0; while (n--) s += va_arg(a, double);
+      va_end(a); return s; }
     double f(void) { return sum(2, 1.5, 2.0); }]],
 }
 
@@ -71,7 +87,8 @@ describe("the first answer is the system compiler's", function()
       })
       local objects = case.library and { folder .. "/libother.so" }
       if objects then succeed({ "cc", "-shared", "-fPIC", folder .. "/other.c", "-o", objects[1] }) end
-      succeed({ "cc", "-w", folder .. "/f.c", folder .. "/main.c", folder .. "/other.c", "-o", folder .. "/main", "-lm", case.flags })
+      succeed({ "cc", "-w", folder .. "/f.c", folder .. "/main.c", folder .. "/other.c", "-o", folder .. "/main",
+        "-lm", case.flags })
       local expected = tonumber(succeed({ folder .. "/main" }))
 
       local builder = kiln.op { sources = folder .. "/f.c", cflags = case.flags, objects = objects }
@@ -103,7 +120,8 @@ describe("the tiers", function()
   it("leave denormals alone after -ffast-math, in a module or a library", function()
     local folder = support.folder({ ["fast.c"] = "int one(void) { return 1; }" })
     succeed({ "cc", "-shared", "-fPIC", "-ffast-math", folder .. "/fast.c", "-o", folder .. "/libfast.so" })
-    kiln.load { c = "int one(void); int two(void) { return 2 * one(); }", cflags = "-ffast-math", ldflags = "-ffast-math",
+    kiln.load { c = "int one(void); int two(void) { return 2 * one(); }", cflags = "-ffast-math",
+      ldflags = "-ffast-math",
       libraries = "fast", library_dirs = folder }
     local tiny = tonumber("1e-310")
     assert.is_true(tiny / 2 > 0)

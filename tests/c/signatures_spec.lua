@@ -6,7 +6,8 @@ local support = require "support"
 local SCALARS = {
   { "signed char", -128, 127 }, { "unsigned char", 0, 255 }, { "short", -32768, 32767 }, { "unsigned short", 0, 65535 },
   { "int", -(1 << 31), (1 << 31) - 1 }, { "unsigned", 0, (1 << 32) - 1 }, { "long", -(1 << 50), 1 << 50 },
-  { "float", -4096, 4096, true }, { "double", -(1 << 40), 1 << 40, true }, { "float", -9, 9, true }, { "double", -9, 9, true },
+  { "float", -4096, 4096, true }, { "double", -(1 << 40), 1 << 40, true }, { "float", -9, 9, true },
+    { "double", -9, 9, true },
 }
 local FUNCTIONS = 60
 
@@ -32,7 +33,8 @@ local function random_record(index, records, lines)
       suffix = ": " .. bits
     end
     declarations[position] = ("%s %s%s;"):format(type.name, field.name, suffix)
-    if record.name:find("^struct") or position == 1 then table.insert(record.fields, field) end -- a union uses its first
+    if record.name:find("^struct") or position == 1 then table.insert(record.fields,
+      field) end -- a union uses its first
   end
   lines[#lines + 1] = ("%s { %s }%s;"):format(record.name, table.concat(declarations, " "),
     math.random(10) == 1 and " __attribute__((packed))" or "")
@@ -82,11 +84,13 @@ local function random_function(index, records, source, main)
   body[#body + 1] = case.result.name .. " r;"
   calls[#calls + 1] = ("%s r = %s%s;"):format(case.result.name, case.name, call)
   leaves(case.result, "r", function(expression, scalar)
-    body[#body + 1] = ("h = h * 31 + 7; %s = %d + (long)(h %% %d);"):format(expression, scalar.low, scalar.high - scalar.low + 1)
+    body[#body + 1] = ("h = h * 31 + 7; %s = %d + (long)(h %% %d);"):format(expression, scalar.low,
+      scalar.high - scalar.low + 1)
     calls[#calls + 1] = ('printf("%%.17g ", (double)%s);'):format(expression)
   end)
   case.prototype = ("%s %s%s"):format(case.result.name, case.name, signature)
-  case.relay = ("%s; %s via_%s%s { return %s%s; }"):format(case.prototype, case.result.name, case.name, signature, case.name, call)
+  case.relay = ("%s; %s via_%s%s { return %s%s; }"):format(case.prototype, case.result.name, case.name, signature,
+    case.name, call)
   source[#source + 1] = ("%s { %s return r; }"):format(case.prototype, table.concat(body, " "))
   main[#main + 1] = ('{ %s puts(""); }'):format(table.concat(calls, " "))
   return case
@@ -103,9 +107,11 @@ local function generate(seed)
   local header = table.concat(types, "\n") .. "\n"
   local folder = support.folder({
     ["module.c"] = header .. table.concat(source, "\n"),
-    ["main.c"] = ("#include <stdio.h>\n%s%sint main(void) {\n%s\n}"):format(header, table.concat(prototypes), table.concat(main, "\n")),
+    ["main.c"] = ("#include <stdio.h>\n%s%sint main(void) {\n%s\n}"):format(header, table.concat(prototypes),
+      table.concat(main, "\n")),
   })
-  assert(support.run({ "cc", "-w", "-shared", "-fPIC", folder .. "/module.c", "-o", folder .. "/module.so" }).status == 0)
+  assert(support.run({ "cc", "-w", "-shared", "-fPIC", folder .. "/module.c", "-o", folder
+    .. "/module.so" }).status == 0)
   assert(support.run({ "cc", "-w", folder .. "/main.c", folder .. "/module.so", "-o", folder .. "/main" }).status == 0)
   local lines = support.run({ folder .. "/main" }).output:gmatch("[^\n]+")
   for _, case in ipairs(cases) do
@@ -139,7 +145,8 @@ for seed = 1, tonumber(os.getenv("KILN_TEST_SEEDS")) or 3 do
     it("cross from TinyCC into the system compiler's code rightly, or are refused", function()
       local accepted = 0
       for _, case in ipairs(cases) do
-        local ok, m = pcall(kiln.load, { c = table.concat(types, "\n") .. case.relay, objects = folder .. "/module.so", compiler = "tcc" })
+        local ok, m = pcall(kiln.load, { c = table.concat(types, "\n") .. case.relay, objects = folder
+          .. "/module.so", compiler = "tcc" })
         if ok then check(case, m["via_" .. case.name]) else assert.matches("TinyCC passes", m) end
         accepted = accepted + (ok and 1 or 0)
       end

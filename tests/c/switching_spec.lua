@@ -13,9 +13,11 @@ describe("the second tier", function()
   end)
 
   it("is reported by kiln.info, and leaves old addresses valid", function()
-    local m = kiln.load { name = "example", c = TIER .. "const int *table(void) { static const int t[] = {5}; return t; }" }
+    local m = kiln.load { name = "example", c = TIER .. "const int *table(void) { static const int t[] = {5}; \z
+      return t; }" }
     local pointer = m.table()
-    assert.same({ name = "example", tier = "tcc", origin = "compiled", functions = { "table", "tier" }, imports = {} }, kiln.info(m))
+    assert.same({ name = "example", tier = "tcc", origin = "compiled", functions = { "table", "tier" },
+      imports = {} }, kiln.info(m))
     assert.is_true(kiln.optimize(m))
     collectgarbage()
     assert.same({ "cc", 2, 5 }, { kiln.info(m).tier, m.tier(), pointer[0] })
@@ -37,7 +39,8 @@ describe("the second tier", function()
   end
 
   it("stays away when the compilers disagree on a layout", function()
-    local m = kiln.load { c = "struct s {\n#ifndef __TINYC__\nint extra;\n#endif\nint x; }; int get(struct s *p) { return p->x; }" }
+    local m = kiln.load { c = "struct s {\n#ifndef __TINYC__\nint extra;\n#endif\nint x; }; int get(struct s *p) { \z
+      return p->x; }" }
     local value = kiln.new(m, "struct s", { x = 3 })
     assert.matches("disagree on the signature or layout of 'get'", select(2, kiln.optimize(m)))
     assert.equal(3, m.get(value))

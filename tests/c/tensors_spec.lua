@@ -20,7 +20,8 @@ require("support.tiers")("tensor arguments", function(load)
     int64_t describe(const kiln_tensor *t) {
       return t->ndim * 1000 + t->shape[0] * 100 + t->strides[0] * 10 + kiln_dtype_equal(t->dtype, KILN_INT16);
     }
-    int64_t total(kiln_tensor **list KILN_LEN(n), int n) { int64_t s = 0; while (n--) s += kiln_numel(list[n]); return s; }
+    int64_t total(kiln_tensor **list KILN_LEN(n), int n) { int64_t s = 0; while (n--) s += kiln_numel(list[n]);
+      return s; }
     kiln_status picky(int n) { return n < 0 ? kiln_fail("n is %d", n) : (kiln_status)n; }
     int ranges(int n, int fail) {
       for (int64_t size = 1; size <= n; size++) {
@@ -30,9 +31,11 @@ require("support.tiers")("tensor arguments", function(load)
       if (fail) kiln_fail("gave up");
       return -n;
     }
-    kiln_status huge(void) { int64_t shape[2] = {1LL << 40, 1LL << 40}; return kiln_output(KILN_INT8, KILN_DEVICE_CPU, 2, shape) ? KILN_OK : KILN_ERROR; }
+    kiln_status huge(void) { int64_t shape[2] = {1LL << 40, 1LL << 40};
+      return kiln_output(KILN_INT8, KILN_DEVICE_CPU, 2, shape) ? KILN_OK : KILN_ERROR; }
     struct row { int32_t *cells; };
-    static void count_cells(int64_t begin, int64_t end, void *user) { while (begin < end) ((int32_t *)user)[begin++]++; }
+    static void count_cells(int64_t begin, int64_t end, void *user) {
+      while (begin < end) ((int32_t *)user)[begin++]++; }
     static void count_rows(int64_t begin, int64_t end, void *user) {
       for (; begin < end; begin++) kiln_parallel_for(100, 7, count_cells, (int32_t *)user + begin * 100);
     }

@@ -59,14 +59,17 @@ require("support.tiers")("C values", function(load)
     assert.equal(1.5, m.first({ 1.5 }))
     assert.same({ 3, 0.5, 1 << 40, 2, 97, 6 }, { m.COUNT, m.HALF, m.MASK, m.ROUNDED, m.LETTER, m.SIX })
     assert.equal("integer", math.type(m.ROUNDED))
-    for _, name in ipairs({ "TEXT", "CALL", "TWICE", "EXIT_FAILURE", "malloc" }) do assert.is_false(kiln.has(m, name)) end
+    for _, name in ipairs({ "TEXT", "CALL", "TWICE", "EXIT_FAILURE", "malloc" }) do
+      assert.is_false(kiln.has(m, name))
+    end
   end)
 
   it("passes 12-byte and 48-byte structs by value", function()
     local v = m.doubled({ x = 1, z = 3 })
     assert.same({ 2, 0, 6 }, { v.x, v.y, v.z })
     assert.equal(12, m.doubled(v).z)
-    local b = m.touched({ at = { 1, 2, 3 }, weights = { 0, 0, 0.5 }, whole = 7, bits = { low = 7, high = -15 }, name = "abc" })
+    local b = m.touched({ at = { 1, 2, 3 }, weights = { 0, 0, 0.5 }, whole = 7, bits = { low = 7, high = -15 },
+      name = "abc" })
     assert.same({ 3.5, 8, 7, -16, "abc" }, { b.weights[2], b.whole, b.bits.low, b.bits.high, kiln.string(b.name) })
   end)
 

@@ -18,7 +18,8 @@ local function extract(page)
   return table.concat(lines, "\n"), expected
 end
 
-local pages = support.run({ "find", support.source_dir .. "/README.md", support.source_dir .. "/docs", "-name", "*.md" })
+local pages = support.run({ "find", support.source_dir .. "/README.md", support.source_dir .. "/docs", "-name",
+  "*.md" })
 
 for path in pages.output:gmatch("[^\n]+") do
   local page, name = support.read(path), path:match("[^/]*$")

@@ -11,10 +11,12 @@ end
 describe("the tour", function()
   it("selects the simulator where there is no GPU, and says so", function()
     if lacks("cuda") then return pending(lacks("cuda")) end
-    assert.matches("runs on the simulator.\n   x doubled is 2.0, 4.0, 6.0", tour({ KILN_CUDA = "/no/such/driver.so" }))
+    assert.matches("selects the simulator.*doubled on Kiln simulator is 2.0, 4.0, 6.0",
+      tour({ KILN_CUDA = "/no/such/driver.so" }))
   end)
 
   it("runs its C without NVRTC, and says how to get that", function()
-    assert.matches("Skipped.*pip install", tour({ CUDA_HOME = "/nowhere", KILN_CUDA = false }))
+    assert.matches("Skipped.*pip install",
+      tour({ CUDA_HOME = "/nowhere", KILN_CUDA = false, KILN_CACHE_DIR = support.folder() }))
   end)
 end)

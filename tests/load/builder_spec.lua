@@ -27,7 +27,8 @@ describe("a builder", function()
       ["op/src/deep/er/b.c"] = "int b(void) { return 2; }",
       ["op/src/.hidden/c.c"] = "syntax error",
       ["op/include/v.h"] = "#define V 1",
-      ["more/init.lua"] = 'local base = ...; return base:extend { sources = function(self) return { self.parent.sources, "c.c" } end }',
+      ["more/init.lua"] = 'local base = ...; return base:extend { sources = function(self) return { \z
+        self.parent.sources, "c.c" } end }',
       ["more/c.c"] = "int c(void) { return 3; }",
     })
     local base = dofile(folder .. "/op/init.lua")
@@ -42,10 +43,12 @@ describe("a builder", function()
       name = "base",
       defines = function(self) return { LENGTH = #self.name, OFF = false, ON = true, THIRD = 1 / 3, WHOLE = 2.0 } end,
       cflags = { "-DA=1" },
-      c = "#ifdef OFF\n#error\n#endif\ndouble f(void) { return LENGTH * 100 + A * 10 + ON + 1 / WHOLE; } double third(void) { return THIRD; }",
+      c = "#ifdef OFF\n#error\n#endif\ndouble f(void) { return LENGTH * 100 + A * 10 + ON + 1 / WHOLE; } \z
+        double third(void) { return THIRD; }",
     }
     local middle = base:extend { cflags = function(self) return { self.parent.cflags, "-UA -DA=2" } end }
-    local top = middle:extend { name = "longer", cflags = function(self) return { self.parent.cflags, false, "-O2" } end }
+    local top = middle:extend { name = "longer", cflags = function(self) return { self.parent.cflags, false,
+      "-O2" } end }
     assert.same({ "-DA=1", "-UA", "-DA=2", "-O2" }, top.cflags)
     assert.same({ 411.5, 621.5, 1 / 3 }, { base:load().f(), top:load().f(), top:load().third() })
   end)
@@ -76,7 +79,8 @@ describe("a builder", function()
 
   it("defines Kiln's version, and WITH_CUDA only with CUDA", function()
     local spec = { cuda = "__global__ void k() {}", with_cuda = false,
-      c = "#ifdef WITH_CUDA\n#error\n#endif\nint version(void) { return KILN_VERSION_MAJOR * 100 + KILN_VERSION_MINOR; }" }
+      c = "#ifdef WITH_CUDA\n#error\n#endif\nint version(void) { \z
+        return KILN_VERSION_MAJOR * 100 + KILN_VERSION_MINOR; }" }
     local m, major, minor = kiln.load(spec), kiln.version:match("(%d+)%.(%d+)")
     assert.equal(major * 100 + minor, m.version())
     raises(function() return m.k end, "CUDA sources were left out: with_cuda is false")
@@ -105,7 +109,8 @@ require("support.tiers")("files as people save them", function(load)
 
   for _, name in ipairs({ "a b/é", [[q"uo\te's $(x);%s]] }) do
     it("load from a folder named " .. name, function()
-      local root = support.folder({ [name .. "/a.c"] = '#include "b.h"\n#include <c.h>\nconst char *f(void) { return B + C ? __FILE__ : 0; }',
+      local root = support.folder({ [name .. "/a.c"] = '#include "b.h"\n#include <c.h>\nconst char *f(void) { \z
+        return B + C ? __FILE__ : 0; }',
         [name .. "/b.h"] = "enum { B = 1 };", [name .. "/i/c.h"] = "enum { C = 2 };" }) .. "/" .. name
       local m = load { root = root, sources = "a.c", include_dirs = "i", cache_dir = "cache" }
       assert.same({ root .. "/a.c", 1, 2 }, { m.f(), m.B, m.C })
@@ -113,13 +118,15 @@ require("support.tiers")("files as people save them", function(load)
   end
 
   it("follow an include that a macro names", function()
-    local root = support.folder({ ["a.c"] = '#define NAME "v.h"\n#include NAME\nint f(void) { return V; }', ["v.h"] = "#define V 1" })
+    local root = support.folder({ ["a.c"] = '#define NAME "v.h"\n#include NAME\nint f(void) { return V; }',
+      ["v.h"] = "#define V 1" })
     assert.equal(1, load({ root = root, sources = "a.c" }).f())
     support.write(root .. "/v.h", "#define V 2")
     assert.equal(2, load({ root = root, sources = "a.c" }).f())
   end)
 
   it("are refused by name when they are not text", function()
-    raises(function() load { sources = support.folder({ ["a.c"] = "\255\254i\0n\0t\0" }) .. "/a.c" } end, "a.c is saved as UTF-16")
+    raises(function() load { sources = support.folder({ ["a.c"] = "\255\254i\0n\0t\0" }) .. "/a.c" } end,
+      "a.c is saved as UTF-16")
   end)
 end)

@@ -16,13 +16,18 @@ local function project(files)
     print(m.f(), kiln.info(m).tier, kiln.info(m).origin)]]
   local folder = support.folder(files)
   support.run({ "chmod", "+x", folder .. "/cc" })
-  local self = { folder = folder, environment = { KILN_CC = folder .. "/cc", KILN_CACHE_DIR = folder .. "/cache", TMPDIR = folder } }
+  local self = { folder = folder, environment = { KILN_CC = folder .. "/cc", KILN_CACHE_DIR = folder .. "/cache",
+    TMPDIR = folder } }
   function self.start(...) return support.start({ support.kiln, folder .. "/run.lua", ... }, self.environment) end
   function self.run(...) return self.start(...)().output end
-  function self.links() return support.exists(folder .. "/log") and #support.read(folder .. "/log") // #"link\n" or 0 end
+  function self.links()
+    return support.exists(folder .. "/log") and #support.read(folder .. "/log") // #"link\n" or 0
+  end
   function self.find(pattern)
     local paths = {}
-    for path in support.run({ "find", folder, "-name", pattern }).output:gmatch("[^\n]+") do paths[#paths + 1] = path end
+    for path in support.run({ "find", folder, "-name", pattern }).output:gmatch("[^\n]+") do
+      paths[#paths + 1] = path
+    end
     return paths
   end
   return self
@@ -60,7 +65,8 @@ describe("the cache", function()
   end)
 
   it("sees a system header change, and says so", function()
-    local p = project({ ["a.c"] = "#include <system.h>\nint f(void) { return S; }", ["system/system.h"] = "#define S 1" })
+    local p = project({ ["a.c"] = "#include <system.h>\nint f(void) { return S; }",
+      ["system/system.h"] = "#define S 1" })
     p.environment.C_INCLUDE_PATH = p.folder .. "/system"
     assert.matches("cache miss: no entry.*1\tcc\tcompiled", p.run("cc", "verbose"))
     assert.equal("1\tcc\tcache\n", p.run("cc"))
@@ -83,7 +89,8 @@ describe("the cache", function()
     p.run("cc")
     local entry = p.find("*.entry")[1]
     local bytes = support.read(entry)
-    for _, damaged in ipairs({ "", bytes:sub(1, #bytes // 2), bytes:sub(1, 999) .. string.char(bytes:byte(1000) ~ 1) .. bytes:sub(1001) }) do
+    for _, damaged in ipairs({ "", bytes:sub(1, #bytes // 2), bytes:sub(1, 999) .. string.char(bytes:byte(1000) ~ 1)
+      .. bytes:sub(1001) }) do
       support.write(entry, damaged)
       assert.matches("the entry is damaged.*1\tcc\tcompiled", p.run("cc", "verbose"))
     end
@@ -107,9 +114,13 @@ describe("the cache", function()
 
   it("costs only speed when its disk is full", function()
     local p = project({ ["cache/x"] = "" })
-    local script = 'mount -t tmpfs -o size=4k,mode=700 none "$KILN_CACHE_DIR" || exit 77; "$@" && ls -A "$KILN_CACHE_DIR"'
-    if support.run({ "unshare", "-rm", "true" }).status ~= 0 then return pending("no mount namespace to make a small disk in") end
-    local result = support.run({ "unshare", "-rm", "sh", "-c", script, "sh", support.kiln, p.folder .. "/run.lua", "cc", "verbose" }, p.environment)
+    local script = 'mount -t tmpfs -o size=4k,mode=700 none "$KILN_CACHE_DIR" || exit 77; \z
+      "$@" && ls -A "$KILN_CACHE_DIR"'
+    if support.run({ "unshare", "-rm", "true" }).status ~= 0 then
+      return pending("no mount namespace to make a small disk in")
+    end
+    local result = support.run({ "unshare", "-rm", "sh", "-c", script, "sh", support.kiln, p.folder .. "/run.lua",
+      "cc", "verbose" }, p.environment)
     assert.matches("not cached: .*No space.*1\tcc\tcompiled\n$", result.output)
   end)
 
@@ -132,7 +143,8 @@ describe("the cache", function()
   end)
 
   it("forgets a builder on clear()", function()
-    local builder, other = kiln.op { name = "a", c = "int x;", compiler = "cc" }, kiln.op { name = "b", c = "int y;", compiler = "cc" }
+    local builder, other = kiln.op { name = "a", c = "int x;", compiler = "cc" }, kiln.op { name = "b", c = "int y;",
+      compiler = "cc" }
     builder:load()
     other:load()
     builder:clear()
@@ -145,7 +157,8 @@ describe("processes that share a cache", function()
   it("go on after the builder is killed, while its compiler still runs", function()
     local p = project({ hold = "" })
     local script = '"$@" & echo $! >"$TMPDIR/pid"; wait'
-    local killed = support.start({ "sh", "-c", script, "sh", support.kiln, p.folder .. "/run.lua", "cc" }, p.environment)
+    local killed = support.start({ "sh", "-c", script, "sh", support.kiln, p.folder .. "/run.lua", "cc" },
+      p.environment)
     await(function() return p.links() == 1 end)
     support.run({ "sh", "-c", 'kill -9 "$(cat "$0")"', p.folder .. "/pid" })
     killed()
@@ -165,7 +178,8 @@ describe("processes that share a cache", function()
   it("compile once for sixteen MPI ranks", function()
     if support.run({ "mpirun", "--version" }).status ~= 0 then return pending("mpirun is not installed") end
     local p = project()
-    local result = support.run({ "mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "oob_tcp_if_include", "lo", "-n", "16",
+    local result = support.run({ "mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "oob_tcp_if_include",
+      "lo", "-n", "16",
       support.kiln, p.folder .. "/run.lua", "cc" }, p.environment)
     assert.same({ 0, 1, 15, 1 }, { result.status, select(2, result.output:gsub("1\tcc\tcompiled", "")),
       select(2, result.output:gsub("1\tcc\tcache", "")), p.links() }, result.output)
@@ -174,9 +188,13 @@ end)
 
 describe("a machine with no C library headers", function()
   it("compiles freestanding C, and says what to install for the rest", function()
-    if support.run({ "unshare", "-rm", "true" }).status ~= 0 then return pending("no mount namespace to hide the headers in") end
-    local result = support.run({ "unshare", "-rm", "sh", "-c", 'mount -t tmpfs none /usr/include && exec "$@"', "sh", support.kiln, "-e", [[
-      print(kiln.load({ c = "#include <kiln/op.h>\n#include <limits.h>\nint64_t f(void) { return INT64_MAX - INT_MAX; }" }).f())
+    if support.run({ "unshare", "-rm", "true" }).status ~= 0 then
+      return pending("no mount namespace to hide the headers in")
+    end
+    local result = support.run({ "unshare", "-rm", "sh", "-c", 'mount -t tmpfs none /usr/include && exec "$@"', "sh",
+      support.kiln, "-e", [[
+      local code = "#include <kiln/op.h>\n#include <limits.h>\nint64_t f(void) { return INT64_MAX - INT_MAX; }"
+      print(kiln.load({ c = code }).f())
       print(pcall(kiln.load, { c = "#include <stdio.h>" }))
     ]] })
     assert.matches("^9223372034707292160\nfalse.*install libc6%-dev", result.output)

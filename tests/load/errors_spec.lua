@@ -42,13 +42,15 @@ describe("input past a limit", function()
     refused("int f(int x) { " .. ("if (x) "):rep(200000) .. "return 1; }", "nests too deeply")
     refused((" "):rep(65 << 20), "larger than the limit")
     local bomb = { "#define M0 1 + 1 + 1 + 1" }
-    for level = 1, 12 do bomb[#bomb + 1] = ("#define M%d" .. (" M%d"):rep(8)):format(level, table.unpack({ level - 1, level - 1,
+    for level = 1, 12 do bomb[#bomb + 1] = ("#define M%d" .. (" M%d"):rep(8)):format(level,
+      table.unpack({ level - 1, level - 1,
       level - 1, level - 1, level - 1, level - 1, level - 1, level - 1 })) end
     refused(table.concat(bomb, "\n") .. "\nint x = M12;", "expands past the limit")
   end)
 
   it("is loaded just below it", function()
-    assert.equal(1, kiln.load({ compiler = "tcc", c = "int f(void) { return " .. ("("):rep(250) .. "1" .. (")"):rep(250) .. "; }" }).f())
+    assert.equal(1, kiln.load({ compiler = "tcc", c = "int f(void) { return " .. ("("):rep(250) .. "1"
+      .. (")"):rep(250) .. "; }" }).f())
   end)
 end)
 
@@ -57,17 +59,21 @@ describe("mutated declarations", function()
     #define N (2 + 1)
     typedef struct s { int a : 3, *b[N]; union { float c; char d[2]; }; struct s *next; } t, *p;
     enum e { A = 1, B }; static const int k[] = { 1, 2 }; int (*hook)(t, enum e);
-    __attribute__((unused)) int f(const float *x KILN_LEN(n * 2), int n, int y[n], p q) { static int z; return z + k[0]; }
+    __attribute__((unused)) int f(const float *x KILN_LEN(n * 2), int n, int y[n], p q) { static int z;
+      return z + k[0]; }
   ]]
 
   it("load or raise a compile error, and never an internal one", function()
     math.randomseed(1)
     local tokens, loaded = {}, 0
-    for token in SOURCE:gsub("[^%w_%s#]", " %0 "):gsub("N  %(", "N ("):gmatch("%S+\n?") do tokens[#tokens + 1] = token end
+    for token in SOURCE:gsub("[^%w_%s#]", " %0 "):gsub("N  %(", "N ("):gmatch("%S+\n?") do
+      tokens[#tokens + 1] = token
+    end
     for _ = 1, 1500 do
       local mutated, at = { table.unpack(tokens) }, math.random(#tokens)
       local choice, other = math.random(3), tokens[math.random(#tokens)]
-      if choice == 1 then table.remove(mutated, at) elseif choice == 2 then mutated[at] = other else table.insert(mutated, at, other) end
+      if choice == 1 then table.remove(mutated, at) elseif choice == 2 then mutated[at] =
+        other else table.insert(mutated, at, other) end
       local code = table.concat(mutated, " "):gsub("typedef", "\ntypedef")
       local ok, result = pcall(kiln.load, { c = code, compiler = "tcc" })
       if ok then for _ in pairs(result) do loaded = loaded + 1 end end

@@ -87,7 +87,9 @@ local function find_crossing(root, skips_root, context)
       if not context.seen[inner] then context.seen[inner], queue[#queue + 1] = true, inner end
     end
     if type.target then visit(type.target) end
-    for _, member in ipairs(type.members or (context.parser:complete(type) or {}).fields or {}) do visit(member.type) end
+    for _, member in ipairs(type.members or (context.parser:complete(type) or {}).fields or {}) do
+      visit(member.type)
+    end
   end
   return nil
 end
@@ -129,7 +131,9 @@ function M.check(unit, survey, defined)
   for _, index in ipairs(prototypes) do list.append(items, parser:declaration(index).items) end
   for _, name in ipairs(type_names) do
     local named = parser:typedef(name) or parser:tag(name)
-    if named then items[#items + 1] = { name = "a function pointer", type = types.func(named.type, {}), storage = {} } end
+    if named then
+      items[#items + 1] = { name = "a function pointer", type = types.func(named.type, {}), storage = {} }
+    end
   end
   if not next(parser.notes) then return nil end -- there is no struct at all
   for _, item in ipairs(items) do
