@@ -45,6 +45,19 @@ describe("kiln.write", function()
     end
   end)
 
+  it("keeps a tensor that needs gradients", function()
+    local learned = kiln.tensor({ { 1, 2 }, { 3, 4 } })
+    learned.requires_grad = true
+    kiln.write(samples.path("a.npy"), learned:transpose(0, 1))
+    assert.same({ { 1, 3 }, { 2, 4 } }, kiln.read(samples.path("a.npy")):totable())
+  end)
+
+  it("keeps a CUDA tensor", function()
+    if not kiln.enabled("cuda") then return pending("CUDA cannot run: NVRTC or a driver is missing") end
+    kiln.write(samples.path("a.npz"), { x = kiln.tensor({ { 1, 2 }, { 3, 4 } }):to("cuda"):transpose(0, 1) })
+    assert.same({ { 1, 3 }, { 2, 4 } }, kiln.read(samples.path("a.npz")).x:totable())
+  end)
+
   it("keeps tensors that span many chunks, compressed or not", function()
     local tensors = { noise = kiln.rand({ 200001 }), flat = kiln.ones({ 2100, 2100 }) }
     local sizes = {}
