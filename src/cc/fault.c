@@ -8,6 +8,7 @@
 #include <ucontext.h>
 
 #include "base/mapping.h"
+#include "cc/interrupt.h"
 
 enum { SIGNAL_STACK_BYTES = 128 << 10, NEAR_STACK_BYTES = 64 << 10, NULL_PAGE_BYTES = 64 << 10 };
 
@@ -70,6 +71,7 @@ static const char *name_cause(int number, const siginfo_t *info, bool is_overflo
 
 __attribute__((no_sanitize("address"))) static void handle(int number, siginfo_t *info, void *context) {
   fault_guard *guard = fault_current;
+  if (number == SIGSEGV && info->si_code == SEGV_ACCERR && interrupt_claim(info->si_addr, context)) return;
   if (!guard || info->si_code <= 0) {
     pass_on(number, info, context);
     return;

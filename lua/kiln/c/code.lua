@@ -1,4 +1,5 @@
 -- Compiled C in memory, from either tier, behind one shape.
+local interrupt = require "kiln.core.interrupt"
 local library = require "kiln.core.library"
 
 local M = {}
@@ -11,6 +12,7 @@ local M = {}
 ---@field symbol fun(name: string): lightuserdata? finds one of its own
 ---@field base lightuserdata where its code starts
 ---@field size integer
+---@field range userdata lets Ctrl-C stop the code
 ---@field dependencies table[]? files outside the snapshot that it was built from
 ---@field image string? on the second tier, the library's bytes
 ---@field variant kiln.Variant? set by the variant that runs it, which a bound function thereby keeps alive
@@ -19,7 +21,7 @@ local M = {}
 ---@param code table
 ---@return kiln.Code
 local function read_entries(code)
-  code.entries = {}
+  code.entries, code.range = {}, interrupt.range(code.base, code.size)
   for _, entry_table in ipairs(code.interface.tables) do
     library.append_addresses(code.entries, code.symbol(entry_table.symbol), entry_table.count)
   end

@@ -1,46 +1,151 @@
--- The kiln command's arguments.
+-- The kiln command: its options, which follow the stock interpreter's, and running what they name.
+local native = require "kiln.cli.native"
+local protect = require "kiln.cli.protect"
+
 local M = {}
 
-local USAGE = "usage: kiln [--sim] [-e code]... [script.lua [arguments]]"
+local FAILED, MISUSED, INTERRUPTED = 1, 2, 130
+local COMMANDS = { new = true, build = true, bench = true, cache = true, doctor = true }
+local FLAGS = {
+  ["-i"] = "interactive", ["-E"] = "ignores_init", ["-W"] = "warns", ["-v"] = "version", ["--version"] = "version",
+  ["-h"] = "help", ["--help"] = "help", ["--sim"] = "sim", ["--check"] = "check", ["--verbose"] = "verbose",
+  ["--watch"] = "watch",
+}
+
+---@class kiln.Invocation
+---@field steps { option: string, value: string }[] each -e and -l, in order
+---@field first integer where the script or the command is, if there is one
+---@field [string] any the flags
+
+---@param arguments string[]
+---@return kiln.Invocation?
+---@return string? problem
+local function parse(arguments)
+  local found, index = { steps = {} }, 1
+  while arguments[index] and arguments[index]:find("^%-.") and not found.is_literal do
+    local word = arguments[index]
+    local option, value = word:match("^%-([el])(.*)")
+    if option then
+      if value == "" then index, value = index + 1, arguments[index + 1] end
+      if not value then return nil, ("'%s' needs an argument"):format(word) end
+      table.insert(found.steps, { option = option, value = value })
+      found.has_code = found.has_code or option == "e"
+    elseif word == "--" or FLAGS[word] then
+      found[FLAGS[word] or "is_literal"] = true
+    else
+      local hint = #word > 2 and require("kiln.util.suggest").hint(word, FLAGS) or ""
+      return nil, ("unknown option '%s'%s"):format(word, hint)
+    end
+    index = index + 1
+  end
+  found.first = index
+  return found
+end
+
+---Applies the options that commands take too.
+---@param flags table<string, any>
+function M.apply(flags)
+  if flags.sim then native.set_environment("KILN_CUDA", "sim") end
+  if flags.check then require("kiln.load.plan").defaults.check = true end
+  if flags.verbose then require("kiln.load.plan").defaults.verbose = true end
+end
+
+---@param message string
+local function complain(message)
+  pcall(io.stdout.flush, io.stdout)
+  io.stderr:write("kiln: ", message, "\n")
+end
 
 ---@param chunk function?
 ---@param problem string? why there is no chunk
 ---@param ... string
----@return boolean ok
+---@return integer? status of a failure
 local function execute(chunk, problem, ...)
-  local ok = false
-  if chunk then ok, problem = xpcall(chunk, debug.traceback, ...) end
-  if not ok then io.stderr:write("kiln: ", tostring(problem), "\n") end
-  return ok
+  local ok, traceback = false, ""
+  if chunk then ok, problem, traceback = protect.call(chunk, ...) end
+  local was_interrupted = not ok and native.take_interrupt()
+  if ok then return nil end
+  complain(problem .. traceback)
+  return was_interrupted and INTERRUPTED or FAILED
+end
+
+---@param step { option: string, value: string }
+---@return integer? status
+local function run_step(step)
+  if step.option == "e" then return execute(load(step.value, "=(command line)")) end
+  local name, module = step.value:match("^([^=]*)=(.*)")
+  return execute(function() _G[name or step.value:match("^[^-]*")] = _G.require(module or step.value) end)
+end
+
+---@return integer? status
+local function run_init()
+  local code = os.getenv("LUA_INIT_5_4") or os.getenv("LUA_INIT")
+  if not code then return nil end
+  if code:sub(1, 1) == "@" then return execute(loadfile(code:sub(2))) end
+  return execute(load(code, "=LUA_INIT"))
+end
+
+---@param arguments string[]
+---@param options kiln.Invocation
+---@return integer? status
+local function run_script(arguments, options)
+  local name = arguments[options.first]
+  local chunk, problem = loadfile((name ~= "-" or options.is_literal) and name or nil)
+  if not chunk and name:find("^%a+$") and not COMMANDS[name] then problem = problem .. require("kiln.util.suggest").hint(name, COMMANDS) end
+  return execute(chunk, problem, table.unpack(arguments, options.first + 1))
+end
+
+---@param name string
+---@param words string[]
+---@return integer status
+local function run_command(name, words)
+  local ok, result = pcall(require("kiln.cli.command").run, name, words)
+  if ok then return result or 0 end
+  local was_interrupted = native.take_interrupt()
+  complain(protect.describe(result))
+  return was_interrupted and INTERRUPTED or type(result) == "table" and result.is_misuse and MISUSED or FAILED
+end
+
+---@param arguments string[]
+---@param options kiln.Invocation
+---@return integer status
+local function run_lua(arguments, options)
+  local script = arguments[options.first]
+  local status = not options.ignores_init and run_init() or nil
+  for _, step in ipairs(options.steps) do status = status or run_step(step) end
+  if status then return status end
+  if COMMANDS[script] and not options.is_literal then
+    return run_command(script, table.move(arguments, options.first + 1, #arguments, 1, {}))
+  end
+  status = script and run_script(arguments, options)
+  if options.interactive or not (script or options.has_code or options.version) then
+    return math.max(require("kiln.repl").run(), status or 0)
+  end
+  return status or 0
 end
 
 ---@param arguments string[] from index 0
----@param set_environment fun(name: string, value: string)
 ---@return integer status
-function M.run(arguments, set_environment)
+function M.run(arguments)
+  local options, problem = parse(arguments)
+  if not options then
+    complain(problem .. "\nusage: kiln [options] [script.lua [arguments]]; kiln --help lists the options")
+    return FAILED
+  end
   package.loaded.kiln = require "kiln"
+  package.preload["kiln.repl"] = function() return require("kiln.repl.replay") end
   _G.kiln = package.loaded.kiln
-  local snippets, index = {}, 1
-  while arguments[index] and arguments[index]:find("^%-") do
-    if arguments[index] == "--sim" then
-      set_environment("KILN_CUDA", "sim")
-    elseif arguments[index] == "-e" and arguments[index + 1] then
-      index = index + 1
-      snippets[#snippets + 1] = arguments[index]
-    else
-      io.stderr:write(USAGE, "\n")
-      return 1
-    end
-    index = index + 1
+  _G.arg = table.move(arguments, 0, #arguments, arguments[options.first] and -options.first or 0, {})
+  if options.help then
+    io.stdout:write(require "kiln.cli.usage")
+    return 0
   end
-  local script = arguments[index]
-  _G.arg = table.move(arguments, 0, #arguments, script and -index or 0, {})
-  for _, code in ipairs(snippets) do
-    if not execute(load(code, "=(command line)")) then return 1 end
-  end
-  if not script then return 0 end
-  local chunk, problem = loadfile(script)
-  return execute(chunk, problem, table.unpack(arguments, index + 1)) and 0 or 1
+  if options.version then io.stdout:write(("Kiln %s (%s)\n"):format(_G.kiln.version, _VERSION)) end
+  if options.warns then warn("@on") end
+  local status = options.watch and require("kiln.cli.watch").begin(arguments, options)
+  if status then return status end
+  M.apply(options)
+  return run_lua(arguments, options)
 end
 
 return M

@@ -1,0 +1,29 @@
+-- The text of kiln --help.
+return [=[
+usage: kiln [options] [script.lua [arguments]]
+       kiln [options] COMMAND [arguments]
+
+With no script and no -e, kiln starts the REPL; type .help there.
+
+options:
+  -e CODE        run CODE
+  -l [NAME=]MOD  require MOD into the global MOD, or NAME
+  -i             enter the REPL afterwards
+  -E             ignore LUA_INIT
+  -W             turn Lua's warnings on
+  -              read the script from standard input
+  --             stop reading options
+  --sim          run CUDA on the simulator, as KILN_CUDA=sim does
+  --check        build C with memory checks
+  --verbose      log each load's steps and times
+  --watch        run again whenever the script or a file that it loads is saved
+  -v, --version  print the version
+  -h, --help     print this; after a command, that command's help
+
+commands:
+  new NAME       write a working op, with C, CUDA, a gradient and a test
+  build OP       export an op as a library
+  bench OP       time an op
+  cache          list, size or clear the cache
+  doctor         report what is installed, and how to get what is not
+]=]

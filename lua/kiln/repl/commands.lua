@@ -1,0 +1,122 @@
+-- The REPL's dot commands, other than .c and .cuda, which are input of their own kind.
+local chunks = require "kiln.repl.chunks"
+local list = require "kiln.util.list"
+local suggest = require "kiln.util.suggest"
+
+local M = {}
+
+---@class kiln.repl.Command
+---@field takes string? its argument; in brackets if it may be left out
+---@field about string
+---@field run fun(session: kiln.repl.Session, argument: string)?
+
+---@type table<string, kiln.repl.Command>
+M.all = {
+  c = { takes = "[code]", about = "C, to the end of its braces; `.c {` takes several functions, up to `}`" },
+  cuda = { takes = "[code]", about = "the same for CUDA" },
+  time = { takes = "expression", about = "times it, on the optimised tier" },
+  ptx = { takes = "name", about = "a kernel's PTX" },
+  asm = { takes = "name", about = "a C function's machine code" },
+  load = { takes = "file", about = "Lua, C or CUDA; it is loaded again when it has been saved" },
+  save = { takes = "file", about = "writes the session as a script" },
+  help = { takes = "[name]", about = "this list, or help on a name such as kiln.load, Tensor or sum" },
+  exit = { about = "leaves, as Ctrl-D does" },
+}
+
+---@param ... string
+local function say(...)
+  io.stdout:write(...):write("\n")
+end
+
+---@param text string
+---@return function
+local function compile(text)
+  local chunk, problem = chunks.compile(text)
+  return chunk or error(problem, 0)
+end
+
+---@param text string an expression, or a spelling such as "scale<float>" or "m.scale<float>"
+---@return any
+local function subject_of(text)
+  local head, arguments = text:match("^(.-)%s*(%b<>)$")
+  local value = compile(head or text)()
+  local found = head and require("kiln.repl.inspect").find(value)
+  return found and found.record.namespace[found.name .. arguments] or value
+end
+
+function M.all.time.run(_, text)
+  local chunk, linker, slow = compile(text), require("kiln.repl.natives").linker, nil
+  local waiting = list.append({}, linker.building)
+  for _, variant in ipairs(linker:reach(require("kiln.repl.split").words(text))) do
+    if variant.pinned or not variant:optimize(false) then slow = { tier = "tcc", pinned = variant.pinned } end
+  end
+  local result = require("kiln").time_evaluator(chunk, { number = 1, repeats = 5, min_repeat_ms = 20 })()
+  for _, variant in ipairs(waiting) do linker:want(variant) end
+  say(require("kiln.cli.timing").describe(result, slow))
+end
+
+function M.all.ptx.run(_, name)
+  say(require("kiln.repl.inspect").ptx(subject_of(name), name))
+end
+
+function M.all.asm.run(_, name)
+  say(require("kiln.repl.inspect").assembly(subject_of(name), name))
+end
+
+---@param name string
+---@return string
+local function unquote(name)
+  return select(2, name:match("^(['\"])(.*)%1$")) or name
+end
+
+function M.all.load.run(session, name)
+  session.has_files = true
+  require("kiln.repl.show").results(require("kiln.repl.files").load(unquote(name), session.notes))
+  session.script:add_load(unquote(name))
+end
+
+function M.all.save.run(session, name)
+  session.script:save(unquote(name))
+  session.console:note("saved " .. unquote(name))
+end
+
+---@param name string
+---@return string
+local function describe_command(name)
+  return ("%-18s %s"):format(("." .. name .. " " .. (M.all[name].takes or "")), M.all[name].about)
+end
+
+function M.all.help.run(_, name)
+  if name == "" then
+    for _, command in ipairs(list.keys(M.all)) do say(describe_command(command)) end
+    return say("Anything else is Lua, or C if it can only be C. `_` is the last result, and Tab completes.")
+  end
+  local help, command = require "kiln.repl.help", name:match("^%.(%a+)$")
+  local ok, value = pcall(name:find("^[%a_][%w_.]*$") and subject_of or error, name)
+  local text = M.all[command] and describe_command(command)
+    or ok and require("kiln.repl.inspect").signature(value)
+    or ok and require("kiln.load.module").record_of(value or false) and tostring(require("kiln").native(value))
+    or help.find(name)
+    or M.all[name] and describe_command(name)
+  if not (text or next(help.topics())) then error("share/kiln/help.txt is not installed beside Kiln", 0) end
+  local hint = text or suggest.hint(name:find("[.:]") and name or "kiln." .. name, help.topics())
+  say(text or error(("there is no help on '%s'%s"):format(name, hint), 0))
+end
+
+function M.all.exit.run(session)
+  session.is_over = true
+end
+
+---@param session kiln.repl.Session
+---@param name string
+---@param argument string
+function M.run(session, name, argument)
+  local command = M.all[name]
+  if not command then error(("unknown command '.%s'%s"):format(name, suggest.hint(name, M.all)), 0) end
+  if argument == "" and (command.takes or "["):sub(1, 1) ~= "[" then
+    error(("usage: .%s %s"):format(name, command.takes), 0)
+  end
+  command.run(session, argument)
+end
+
+return M

@@ -1,0 +1,124 @@
+-- The REPL's input and its own messages: an editor with history on a terminal, and plain lines anywhere else.
+local file = require "kiln.core.file"
+local native = require "kiln.cli.native"
+
+local M = {}
+
+local HISTORY_LINES = 1000
+local PRIVATE_FOLDER, PRIVATE_FILE = tonumber("700", 8), tonumber("600", 8)
+local RED, FAINT, BOLD_YELLOW = "\27[31m", "\27[2m", "\27[1;33m"
+local RESET = "\27[0m"
+
+---@class kiln.repl.Console
+---@field is_interactive boolean
+---@field has_editor boolean?
+---@field history_path string?
+---@field last string? the newest line of the history
+local Console = {}
+Console.__index = Console
+
+---@param variable string
+---@param suffix string
+---@return string?
+local function setting(variable, suffix)
+  local value = os.getenv(variable)
+  return value and value ~= "" and value .. suffix or nil
+end
+
+---@param descriptor integer
+---@return boolean
+local function is_capable(descriptor)
+  return native.is_terminal(descriptor) and (setting("TERM", "") or "dumb") ~= "dumb"
+end
+
+---@param descriptor integer
+---@param colour string
+---@param text string
+---@return string
+local function paint(descriptor, colour, text)
+  return is_capable(descriptor) and not setting("NO_COLOR", "") and colour .. text .. RESET or text
+end
+
+function Console:load_history()
+  self.history_path = setting("KILN_HISTORY", "") or setting("XDG_STATE_HOME", "/kiln/history")
+    or setting("HOME", "/.local/state/kiln/history")
+  local lines, saved = {}, self.history_path and file.read(self.history_path) or ""
+  for line in saved:gmatch("[^\r\n]+") do lines[#lines + 1] = line end
+  local first = math.max(1, #lines - HISTORY_LINES + 1)
+  for index = first, #lines do native.remember_line(lines[index]) end
+  if first > HISTORY_LINES then
+    file.write(self.history_path, table.concat(lines, "\n", first) .. "\n", PRIVATE_FILE)
+  end
+  self.last = lines[#lines]
+end
+
+---Each line is added at once, so that sessions side by side, or one that crashes, lose nothing.
+---@param line string
+function Console:remember(line)
+  if not line:find("%S") or line == self.last then return end
+  self.last = line
+  native.remember_line(line)
+  if not self.history_path then return end
+  if not file.stat(self.history_path) then
+    file.make_folder(require("kiln.util.path").folder(self.history_path), PRIVATE_FOLDER)
+    file.write(self.history_path, "", PRIVATE_FILE)
+  end
+  local history <close> = io.open(self.history_path, "ab")
+  if history then history:write(line, "\n") end
+end
+
+---@return kiln.repl.Console
+function M.open()
+  local console = setmetatable({ is_interactive = native.is_terminal(0) }, Console)
+  console.has_editor = console.is_interactive and is_capable(1) and native.start_editor()
+  if console.has_editor then console:load_history() end
+  return console
+end
+
+local function flush()
+  pcall(io.stdout.flush, io.stdout)
+end
+
+---@type kiln.Completer
+local function complete(line, is_pasted)
+  return require("kiln.repl.complete").complete(line, is_pasted)
+end
+
+---@param prompt string
+---@return string? line nil at the end of input
+---@return boolean? was_interrupted
+function Console:read(prompt)
+  local ok, line
+  if self.has_editor then
+    flush()
+    line = native.read_line(paint(1, BOLD_YELLOW, prompt):gsub("\27%[[%d;]*m", "\1%0\1") .. " ", complete)
+  else
+    if self.is_interactive then pcall(io.stdout.write, io.stdout, prompt, " ") end
+    flush()
+    ok, line = pcall(io.stdin.read, io.stdin, "l")
+    line = ok and line or nil
+  end
+  local was_interrupted = native.take_interrupt()
+  if was_interrupted or not line then
+    if self.is_interactive then self:note(was_interrupted and self.has_editor and "^C" or "") end
+    return nil, was_interrupted
+  end
+  line = line:gsub("\r?\n?$", "", 1):gsub("^\239\187\191", "")
+  if self.has_editor then self:remember(line) end
+  return line
+end
+
+---For a person; piped output has only results.
+---@param text string
+function Console:note(text)
+  if self.is_interactive then pcall(io.stdout.write, io.stdout, paint(1, FAINT, text), "\n") end
+end
+
+---@param message string
+---@param traceback string?
+function M.complain(message, traceback)
+  flush()
+  io.stderr:write(paint(2, RED, message), traceback and traceback ~= "" and paint(2, FAINT, traceback) or "", "\n")
+end
+
+return M

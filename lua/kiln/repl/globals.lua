@@ -1,0 +1,77 @@
+-- Native names as Lua globals. Functions and constants are plain values; a variable is read and written in place,
+-- through a metatable that the globals get with the first one.
+local modules = require "kiln.load.module"
+
+local M = {}
+
+---@type table<string, kiln.Record>
+local owners = {}
+
+---A module, or the error that use raises.
+---@type table<string, table|string>
+local variables = {}
+
+local is_hooked = false
+
+---Called with each name that gets a new meaning.
+---@type fun(name: string)?
+M.on_publish = nil
+
+local function hook()
+  local metatable = debug.getmetatable(_G) or {}
+  local index, newindex = metatable.__index, metatable.__newindex
+  local function holder(name)
+    return type(variables[name]) == "string" and error(variables[name], 0) or variables[name]
+  end
+  function metatable.__index(globals, name)
+    if variables[name] then return holder(name)[name] end
+    if type(index) == "function" then return index(globals, name) end
+    return index and index[name]
+  end
+  function metatable.__newindex(globals, name, value)
+    if type(variables[name]) == "table" or type(newindex) == "table" then
+      (variables[name] or newindex)[name] = value
+    else
+      (newindex or rawset)(globals, name, value)
+    end
+  end
+  debug.setmetatable(_G, metatable)
+  is_hooked = true
+end
+
+---@param name string
+---@param holder table|string
+local function set_variable(name, holder)
+  if not is_hooked then hook() end
+  variables[name] = holder
+  rawset(_G, name, nil)
+end
+
+---@param name string
+---@param record kiln.Record
+function M.publish(name, record)
+  pcall(modules.lookup, record, name)
+  local fixed = rawget(record.namespace, name)
+  owners[name], variables[name] = record, nil
+  if fixed == nil then set_variable(name, record.namespace) else rawset(_G, name, fixed) end
+  if M.on_publish then M.on_publish(name) end
+end
+
+---@param name string
+---@param message string
+function M.withdraw(name, message)
+  set_variable(name, message)
+end
+
+---@param name string
+---@return kiln.Record?
+function M.owner(name)
+  return owners[name]
+end
+
+---@return table<string, kiln.Record>
+function M.all()
+  return owners
+end
+
+return M

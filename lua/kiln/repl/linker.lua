@@ -1,0 +1,231 @@
+-- Compiles a session's units and ties them together. A unit calls another's functions through forwarders, which a
+-- redefinition aims elsewhere, and uses its variables in place. Units last as long as the session.
+local builders = require "kiln.load.builder"
+local call = require "kiln.core.call"
+local globals = require "kiln.repl.globals"
+local library = require "kiln.core.library"
+local list = require "kiln.util.list"
+local loader = require "kiln.load.loader"
+local modules = require "kiln.load.module"
+local path = require "kiln.util.path"
+local plans = require "kiln.load.plan"
+local snapshots = require "kiln.load.snapshot"
+
+local M = {}
+
+local MAX_BUILDS = 6 -- units that wait for the optimised tier; the others get their turn when they are used
+
+---@class kiln.repl.Linker
+---@field owners table<string, kiln.Record> of each C function and variable
+---@field forwarders table<string, any>
+---@field units kiln.Record[]
+---@field callees table<kiln.Record, table<string, true>>
+---@field building kiln.Variant[] oldest first
+---@field include_dirs string[]
+---@field shown table<string, string> each block's text, by its label
+local Linker = {}
+Linker.__index = Linker
+
+---@return kiln.repl.Linker
+function M.new()
+  local linker = { owners = {}, forwarders = {}, units = {}, callees = {}, building = {} }
+  linker.include_dirs, linker.shown = {}, {}
+  return setmetatable(linker, Linker)
+end
+
+---@param name string
+---@return lightuserdata?
+function Linker:address(name)
+  local owner = self.owners[name]
+  local address = owner and owner.c:address(name)
+  if not (address and owner.c.plain.code.interface.items[name].is_function) then return address end
+  self.forwarders[name] = self.forwarders[name] or library.forwarder()
+  return self.forwarders[name]:aim(address)
+end
+
+---The rest of the session, in the shape of an imported module whose code is that of every unit.
+---@param callees table<string, true> gains the names that are asked for
+---@return table
+function Linker:as_import(callees)
+  local function all_code(_, key)
+    local codes = {}
+    for _, owner in pairs(key == "retired" and self.owners or {}) do codes[#codes + 1] = owner.c.plain.code end
+    return codes
+  end
+  local nowhere = { base = library.global("abort"), size = 0, interface = { items = {} } }
+  local part = { plain = setmetatable({ code = nowhere, linkage = { imports = {} } }, { __index = all_code }) }
+  function part.address(_, name)
+    callees[name] = self.owners[name] and true
+    return self:address(name)
+  end
+  function part.optimize()
+    for _, variant in ipairs(self:reach(callees)) do variant:optimize(false) end
+  end
+  return { plan = { name = "session" }, imports = {}, c = part }
+end
+
+---@param unit table<kiln.repl.Item, boolean>
+---@return string
+local function render(unit)
+  local pieces, texts = {}, {}
+  for item, is_whole in pairs(unit) do
+    local is_function = item.kind == "function"
+    local is_early = is_function and item.declaration and item.position < item.body_position
+    if not is_whole or is_early then pieces[#pieces + 1] = { item.position, item, item.declaration } end
+    local is_late = is_function or item.kind == "variable" and item.declaration and not item.is_cuda
+    if is_whole then pieces[#pieces + 1] = { is_late and item.body_position or item.position, item, item.text } end
+    if is_whole and is_late and not is_function and item.position < item.body_position then
+      pieces[#pieces + 1] = not item.declaration:find("{") and { item.position, item, item.declaration } or nil
+    end
+  end
+  table.sort(pieces, function(a, b) return a[1] < b[1] or a[1] == b[1] and a[2].serial < b[2].serial end)
+  for index, piece in ipairs(pieces) do
+    local item = piece[2]
+    local lead = item.kind == "macro" and ("#undef %s\n"):format(item.names[1]) or ""
+    texts[index] = item.before .. lead .. snapshots.line_directive(item.line, item.label) .. piece[3] .. item.after
+  end
+  return table.concat(texts, "\n") .. "\n"
+end
+
+---Other units need the length that an initialiser gave an array.
+---@param item kiln.repl.Item
+---@param variant kiln.Variant
+local function complete_arrays(item, variant)
+  item.declaration = item.declaration:gsub("([%w_]+)%s*%[%s*%]", function(name)
+    local found = variant.code.interface.items[name]
+    local count = found and found.type and (found.type.same or found.type).count
+    return count and ("%s[%d]"):format(name, count)
+  end)
+end
+
+---Makes the Lua function and the C pointer that an older unit gave out run the new code.
+---@param name string
+---@param older kiln.Variant
+---@param variant kiln.Variant
+local function take_over(name, older, variant)
+  variant.functions[name], variant.pointers[name] = older.functions[name], older.pointers[name]
+  older.functions[name], older.pointers[name] = nil, nil
+  if variant.pointers[name] then require("kiln.reload.pointers").follow(variant) end
+  if variant.functions[name] then variant:bind(name) end
+end
+
+---@param record kiln.Record
+---@param name string
+---@param is_changed boolean? old callers cannot call the new code
+function Linker:claim(record, name, is_changed)
+  local older, variant = self.owners[name], record.c and record.c.plain
+  if not (variant and variant.code.interface.items[name]) then return end
+  if older and older ~= record and not (older.plan.builder or record.plan.builder) then
+    if variant.code.interface.items[name].is_function then take_over(name, older.c.plain, variant) end
+    modules.forget(older)
+  end
+  self.owners[name] = record
+  if is_changed and self.forwarders[name] then
+    table.insert(self.units, self.forwarders[name]) -- old code still holds its address
+    self.forwarders[name] = nil
+  end
+  if self.forwarders[name] then self:address(name) end
+end
+
+---Makes a module's code the session's.
+---@param record kiln.Record|table
+---@param items kiln.repl.Item[] those that it holds
+---@param changed table<string, true>?
+function Linker:link(record, items, changed)
+  local inherited = {}
+  record.items, record.published = items, {}
+  for _, item in ipairs(items) do
+    if item.is_cuda and item.kind == "variable" and item.record and not (changed or {})[item.names[1]] then
+      for _, name in ipairs(item.names) do record.namespace[name] = item.record.namespace[name] end
+    end
+    for _, name in ipairs(item.record and item.kind ~= "function" and item.kind ~= "variable" and item.names or {}) do
+      inherited[name] = true
+    end
+    if item.kind == "variable" and record.c and record.c.plain then complete_arrays(item, record.c.plain) end
+    item.record = record
+  end
+  for _, name in ipairs(modules.names(record)) do
+    self:claim(record, name, changed and changed[name])
+    if not inherited[name] or globals.owner(name) then globals.publish(name, record) end
+    record.published[#record.published + 1] = not inherited[name] and name or nil
+  end
+end
+
+---Starts a variant's optimised build if it has none, and gives up the oldest beyond the limit.
+---@param variant kiln.Variant
+function Linker:want(variant)
+  local is_due = variant.code.tier == "tcc" and variant.request.compiler and not (variant.failure or variant.pinned)
+  if not is_due then return variant:cancel_build() end
+  if not variant.ticket then variant:start_background_build() end
+  if not list.contains(self.building, variant) then table.insert(self.building, variant) end
+  if #self.building > MAX_BUILDS then table.remove(self.building, 1):cancel_build() end
+end
+
+---The blocks' code that calling these names may run.
+---@param names table<string, true>
+---@return kiln.Variant[]
+function Linker:reach(names)
+  local found, seen = {}, {}
+  local function visit(wanted)
+    for name in pairs(wanted) do
+      local owner = self.owners[name]
+      if owner and self.callees[owner] and not seen[owner] then
+        seen[owner], found[#found + 1] = true, owner.c.plain
+        visit(self.callees[owner])
+      end
+    end
+  end
+  visit(names)
+  return found
+end
+
+---Gives up the builds in progress.
+function Linker:rest()
+  while self.building[1] do table.remove(self.building):cancel_build() end
+end
+
+---Compiles and links a unit.
+---@param language "c"|"cuda"
+---@param unit table<kiln.repl.Item, boolean>
+---@param changed table<string, true>?
+---@return kiln.Record
+function Linker:build(language, unit, changed)
+  local spec = { name = "repl", include_dirs = self.include_dirs, with_cuda = language == "cuda" }
+  local plan = plans.resolve(builders.new(spec, builders.site("=stdin", "stdin", 1), "the REPL"))
+  local items, newest, callees = {}, nil, {}
+  for item, is_whole in pairs(unit) do
+    items[#items + 1] = is_whole and item or nil
+    if is_whole and (not newest or item.serial > newest.serial) then newest = item end
+  end
+  table.insert(plan[language .. "_sources"], {
+    path = path.absolute(language == "c" and "<inline>.c" or "<inline>.cu", plan.root), language = language,
+    text = render(unit), label = newest.label, shown = self.shown[newest.label],
+  })
+  local record = loader.build(plan, { language == "c" and self:as_import(callees) or nil })
+  plan.builder = nil -- there is nothing to reload it from
+  modules.expose(record)
+  table.insert(self.units, record)
+  self.callees[record] = callees
+  self:link(record, items, changed)
+  if record.c then self:want(record.c.plain) end
+  return record
+end
+
+---Makes the use of a stale item raise.
+---@param item kiln.repl.Item
+---@param problem any
+function Linker:withdraw(item, problem)
+  for _, name in ipairs(item.names) do
+    local message = ("%s cannot be used, because it no longer compiles:\n%s"):format(name, problem)
+    local variant = not item.is_cuda and self.owners[name] and self.owners[name].c.plain
+    if variant and variant.functions[name] then
+      variant:cancel_build()
+      variant.failure = message
+      call.bind(variant.functions[name], message)
+    elseif globals.owner(name) then
+      globals.withdraw(name, message)
+    end
+  end
+end
+
+return M

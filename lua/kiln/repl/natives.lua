@@ -1,0 +1,109 @@
+-- The session's native code: its blocks, and the C and CUDA files that it has loaded.
+local list = require "kiln.util.list"
+local modules = require "kiln.load.module"
+local path = require "kiln.util.path"
+local snapshots = require "kiln.load.snapshot"
+local spaces = require "kiln.repl.space"
+local split = require "kiln.repl.split"
+
+local M = {}
+
+M.linker = require("kiln.repl.linker").new()
+
+local c = spaces.new(M.linker)
+local by_language = { c = c, cuda = spaces.new(M.linker, c) }
+local blocks, serial = 0, 0
+
+---@type table<kiln.Record, kiln.repl.Item[]>
+local file_items = {}
+
+---@param text string
+---@param language "c"|"cuda"
+---@param label string
+---@return kiln.repl.Item[]
+---@return boolean is_complete
+local function read(text, language, label)
+  local items, is_complete = split.items(text, language)
+  for _, item in ipairs(items) do
+    serial = serial + 1
+    item.serial, item.label, item.is_cuda = serial, label, language == "cuda"
+  end
+  return items, is_complete
+end
+
+---Gives later blocks the functions that macros have defined, which the text does not show.
+---@param record kiln.Record
+---@param label string
+local function declare_generated(record, label)
+  for name, item in pairs(record.c and record.c:info().functions or {}) do
+    if item.type and not c.by_name[name] then
+      local prototype = require("kiln.binding.types").prototype(name, item.type):gsub(" KILN_LEN%b()", "")
+      local found = read(prototype .. " {}", "c", label)[1]
+      found.is_from_file, found.record = true, record
+      c:adopt({ found }, (c:compare({ found })))
+    end
+  end
+end
+
+---@param language "c"|"cuda"
+---@param items kiln.repl.Item[]
+---@param label string
+---@param record kiln.Record?
+---@return kiln.Record
+---@return string[] notes
+local function define(language, items, label, record)
+  local notes = {}
+  local defined, change = by_language[language]:define(items, notes, record, file_items[record or false])
+  declare_generated(defined, label)
+  if language == "c" then by_language.cuda:follow(change.reshaped, notes) end
+  return defined, notes
+end
+
+---Compiles a block, and makes its names globals.
+---@param language "c"|"cuda"
+---@param text string
+---@return kiln.Record? nil when it holds nothing
+---@return string[] notes on earlier code that no longer compiles
+function M.define(language, text)
+  blocks = blocks + 1
+  local label = "block " .. blocks
+  text = snapshots.clean(text, label)
+  M.linker.shown[label] = text
+  local items, is_complete = read(text, language, label)
+  if not is_complete then error(label .. " ends inside a declaration, a comment or an #if", 0) end
+  if not items[1] then return nil, {} end
+  return define(language, items, label)
+end
+
+---Makes the names of a file's module globals, and declares them for later blocks. Call it again after a reload.
+---@param name string the file's path
+---@param record kiln.Record
+---@return string[] notes
+function M.adopt(name, record)
+  local language, items = record.c and "c" or "cuda", {}
+  local text = path.extension(name):find("^cu?$") and snapshots.read(name) or ""
+  for _, item in ipairs((read(text, language, name))) do
+    item.is_from_file = true
+    local is_private = item.is_static or item.is_cuda and item.kind == "variable"
+    items[#items + 1] = not is_private and item or nil
+  end
+  if not list.contains(M.linker.include_dirs, path.folder(name)) then
+    table.insert(M.linker.include_dirs, path.folder(name))
+  end
+  modules.forget(record)
+  local _, notes = define(language, items, name, record)
+  file_items[record] = items
+  return notes
+end
+
+---@param word string
+---@return boolean
+function M.is_type(word)
+  for _, space in pairs(by_language) do
+    local item = (space.by_name[word] or space.by_name["tag " .. word] or {})[1]
+    if item and (item.kind == "type" or item.kind == "macro") then return true end
+  end
+  return false
+end
+
+return M

@@ -1,0 +1,86 @@
+-- Values as the REPL prints them.
+local M = {}
+
+local MAX_ITEMS, MAX_DEPTH, WIDTH = 40, 3, 100
+local format_value
+
+---@param a any
+---@param b any
+---@return boolean
+local function key_order(a, b)
+  if type(a) ~= type(b) then return type(a) < type(b) end
+  if type(a) == "number" then return a < b end
+  return tostring(a) < tostring(b)
+end
+
+---@param value table
+---@param depth integer
+---@return string[]
+local function format_items(value, depth)
+  local items, keys, length = {}, {}, 0
+  while rawget(value, length + 1) ~= nil do length = length + 1 end
+  for index = 1, math.min(length, MAX_ITEMS) do items[index] = format_value(rawget(value, index), depth + 1) end
+  for key in next, value do
+    if not (math.type(key) == "integer" and key >= 1 and key <= length) then keys[#keys + 1] = key end
+  end
+  table.sort(keys, key_order)
+  for index = 1, math.min(#keys, MAX_ITEMS - #items) do
+    local key = keys[index]
+    local label = type(key) == "string" and key:match("^[%a_][%w_]*$") or ("[%s]"):format(format_value(key, MAX_DEPTH))
+    items[#items + 1] = ("%s = %s"):format(label, format_value(rawget(value, key), depth + 1))
+  end
+  if #items < length + #keys then items[#items + 1] = ("... %d more"):format(length + #keys - #items) end
+  return items
+end
+
+---tostring gives the shape only where the values do not show it.
+---@param tensor kiln.Tensor
+---@return string
+local function format_tensor(tensor)
+  local text = tostring(tensor)
+  if text:find("shape") or text:find("freed") then return text end
+  local shape = ("shape {%s}, "):format(table.concat(tensor.shape, ", "))
+  return (text:gsub(tensor.dtype .. ", ", shape .. "%0", 1))
+end
+
+---@param value any
+---@param depth integer 0 for a result itself
+---@return string
+function format_value(value, depth)
+  if type(value) == "string" and depth > 0 then return (("%q"):format(value):gsub("\\\n", "\\n")) end
+  if type(value) == "userdata" and require("kiln").is_tensor(value) then return format_tensor(value) end
+  if type(value) ~= "table" or (debug.getmetatable(value) or {}).__tostring then return tostring(value) end
+  local record = require("kiln.load.module").record_of(value)
+  if record then -- what `wrap` made
+    local names = table.concat(require("kiln.util.list").keys(value), ", ")
+    return ("module %s (%s): %s"):format(record.plan.name, require("kiln").info(value).tier or "cuda", names)
+  end
+  if next(value) == nil then return "{}" end
+  if depth >= MAX_DEPTH then return "{ ... }" end
+  local items = format_items(value, depth)
+  local line = "{ " .. table.concat(items, ", ") .. " }"
+  if not line:find("\n") and (#line <= WIDTH - 2 * depth or #line < 12 * #items) then return line end
+  return "{\n  " .. table.concat(items, ",\n"):gsub("\n", "\n  ") .. ",\n}"
+end
+
+---Makes tostring, and so print, give a bound function's signature.
+function M.name_functions()
+  debug.setmetatable(print, {
+    __tostring = function(subject)
+      local is_native = debug.getinfo(subject, "S").what == "C"
+      return is_native and require("kiln.repl.inspect").signature(subject) or ("function: %p"):format(subject)
+    end,
+  })
+end
+
+---Prints an entry's results, if it has any, and keeps the first in `_`.
+---@param ... any
+function M.results(...)
+  local texts = table.pack(...)
+  if texts.n == 0 then return end
+  rawset(_G, "_", (...))
+  for index = 1, texts.n do texts[index] = format_value(texts[index], 0) end
+  io.stdout:write(table.concat(texts, "\t"), "\n")
+end
+
+return M

@@ -1,0 +1,121 @@
+#include "cc/interrupt.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/executable.h"
+#include "cc/fault.h"
+
+enum {
+  MAX_SPANS = 4, /* executable mappings in one range */
+  /* A thread may trap just before its pages are given back, and reach its handler this much later. */
+  LATE_TRAP_NANOSECONDS = 1000000000,
+};
+
+struct interrupt_range {
+  interrupt_range *next, **link;
+  uintptr_t begin, end;
+  int armed_count;
+  executable_span armed[MAX_SPANS];
+};
+
+/* Global because a signal is. The lock spins, since handlers take it; interrupt_arm, the only one that can
+ * interrupt a holder, gives up instead. */
+static atomic_flag lock = ATOMIC_FLAG_INIT;
+static interrupt_range *ranges;
+static bool is_armed;
+static int64_t late_traps_until;
+static atomic_bool has_unwound;
+
+static void acquire(void) {
+  while (atomic_flag_test_and_set(&lock)) sched_yield();
+}
+
+static void disarm_range(interrupt_range *range) {
+  while (range->armed_count) executable_allow(&range->armed[--range->armed_count], true);
+}
+
+static void disarm(void) {
+  if (!is_armed) return;
+  for (interrupt_range *range = ranges; range; range = range->next) disarm_range(range);
+  is_armed = false;
+  late_traps_until = clock_nanoseconds() + LATE_TRAP_NANOSECONDS;
+}
+
+interrupt_range *interrupt_add_range(void *base, size_t size) {
+  interrupt_range *range = malloc(sizeof *range);
+  if (!range) return NULL;
+  acquire();
+  *range = (interrupt_range){
+      .next = ranges, .link = &ranges, .begin = (uintptr_t)base, .end = (uintptr_t)base + size};
+  if (ranges) ranges->link = &range->next;
+  ranges = range;
+  atomic_flag_clear(&lock);
+  return range;
+}
+
+void interrupt_remove_range(interrupt_range *range) {
+  if (!range) return;
+  acquire();
+  disarm_range(range);
+  *range->link = range->next;
+  if (range->next) range->next->link = range->link;
+  atomic_flag_clear(&lock);
+  free(range);
+}
+
+/* The system lists neighbouring mappings as one, so only the part inside a range is taken. */
+static void arm_mapping(const executable_span *mapping) {
+  for (interrupt_range *range = ranges; range; range = range->next) {
+    executable_span part = *mapping;
+    if (part.begin < range->begin) part.begin = range->begin;
+    if (part.end > range->end) part.end = range->end;
+    if (part.begin < part.end && range->armed_count < MAX_SPANS && executable_allow(&part, false))
+      range->armed[range->armed_count++] = part;
+  }
+}
+
+void interrupt_arm(void) {
+  if (atomic_flag_test_and_set(&lock)) return;
+  is_armed = true;
+  if (ranges) executable_each(arm_mapping);
+  atomic_flag_clear(&lock);
+}
+
+bool interrupt_has_unwound(void) {
+  return has_unwound;
+}
+
+void interrupt_end(void) {
+  acquire();
+  disarm();
+  has_unwound = false;
+  atomic_flag_clear(&lock);
+}
+
+static bool is_own(uintptr_t address) {
+  for (const interrupt_range *range = ranges; range; range = range->next) {
+    if (address >= range->begin && address < range->end) return true;
+  }
+  return false;
+}
+
+bool interrupt_claim(void *address, void *context) {
+  if (address != fault_instruction(context)) return false;
+  int saved = errno;
+  acquire();
+  bool is_ours = is_own((uintptr_t)address) && (is_armed || clock_nanoseconds() < late_traps_until);
+  if (is_ours && is_armed && fault_current) {
+    has_unwound = true;
+    fault_unwind_after_signal(context, "interrupted");
+  } else if (is_ours) {
+    disarm();
+  }
+  atomic_flag_clear(&lock);
+  errno = saved;
+  return is_ours;
+}

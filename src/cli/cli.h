@@ -1,0 +1,18 @@
+/* What the command gives its Lua half. Each function adds its part to kiln.cli.native, the table on top of
+ * the stack; lua/kiln/cli/native.lua describes the result. */
+#ifndef KILN_CLI_CLI_H
+#define KILN_CLI_CLI_H
+
+#include "bind/state.h"
+
+void control_c_open(lua_State *L);
+void editor_open(lua_State *L);
+void child_open(lua_State *L);
+
+/* Whether Ctrl-C has been pressed and has not yet taken effect. */
+bool control_c_is_pending(void);
+
+/* Gives Ctrl-C its usual meaning again, before the Lua state goes. */
+void control_c_close(void);
+
+#endif

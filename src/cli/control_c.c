@@ -1,0 +1,170 @@
+/* Ctrl-C. One press becomes one Lua error, from whichever is running: Lua, loaded C on any thread, or a
+ * simulated kernel. A timer repeats the attempt until it has taken effect. A second press ends the process.
+ */
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <time.h>
+
+#include "cc/interrupt.h"
+#include "cli/cli.h"
+#include "cuda/driver.h"
+
+enum {
+  TICK_NANOSECONDS = 20000000,
+  PATIENT_TICKS = 12, /* Kiln's own Lua gets this long to finish what it is changing */
+};
+#define TICK_SIGNAL (SIGRTMAX - 2)
+
+static pthread_t main_thread;
+static timer_t timer;
+static bool is_installed, has_timer;
+static lua_State *volatile running; /* the main Lua thread, or the coroutine that it has resumed */
+static volatile sig_atomic_t was_pressed, is_pending, ticks, deliveries;
+static lua_CFunction stock_resume;
+
+static void set_timer(long nanoseconds) {
+  if (has_timer) timer_settime(timer, 0, &(struct itimerspec){{0, nanoseconds}, {0, nanoseconds}}, NULL);
+}
+
+static void settle(void) {
+  if (!is_pending) return;
+  is_pending = false;
+  deliveries++;
+  set_timer(0);
+  interrupt_end();
+}
+
+static bool is_in_kiln(lua_State *L) {
+  lua_Debug frame;
+  for (int level = 0; lua_getstack(L, level, &frame) && lua_getinfo(L, "S", &frame); level++) {
+    if (*frame.what != 'C') return strncmp(frame.source, "=[kiln] ", strlen("=[kiln] ")) == 0;
+  }
+  return true;
+}
+
+/* Under a callback the interrupt stays pending, so that it stops the C caller too. */
+static void hook(lua_State *L, lua_Debug *event) {
+  (void)event;
+  if (interrupt_has_unwound()) settle();
+  if (!is_pending) {
+    lua_sethook(L, NULL, 0, 0);
+  } else if (ticks >= PATIENT_TICKS || !is_in_kiln(L)) {
+    if (!bind_state_of(L)->callbacks_running) settle();
+    bind_raise(L, "interrupted");
+  }
+}
+
+static void attempt(void) {
+  lua_sethook(running, hook, LUA_MASKCALL | LUA_MASKRET | LUA_MASKCOUNT, 1);
+  interrupt_arm();
+  cuda_interrupt();
+}
+
+static void handle(int number) {
+  int saved = errno;
+  if (!pthread_equal(pthread_self(), main_thread)) {
+    pthread_kill(main_thread, number);
+  } else if (number != SIGINT) {
+    ticks++;
+    if (is_pending) attempt();
+  } else if (was_pressed) {
+    signal(SIGINT, SIG_DFL);
+    raise(SIGINT);
+  } else {
+    was_pressed = is_pending = true;
+    ticks = 0;
+    set_timer(TICK_NANOSECONDS);
+    attempt();
+  }
+  errno = saved;
+}
+
+/* coroutine.resume, which tells the handler where to put its hook, and does not swallow the interrupt. */
+static int resume(lua_State *L) {
+  luaL_checktype(L, 1, LUA_TTHREAD);
+  int deliveries_before = deliveries;
+  running = lua_tothread(L, 1);
+  int count = stock_resume(L);
+  running = L;
+  if (deliveries != deliveries_before && !lua_toboolean(L, -count)) lua_error(L);
+  return count;
+}
+
+static int resume_wrapped(lua_State *L) {
+  lua_State *coroutine = lua_tothread(L, lua_upvalueindex(1));
+  lua_pushvalue(L, lua_upvalueindex(1));
+  lua_insert(L, 1);
+  running = coroutine;
+  int count = stock_resume(L), status = lua_status(coroutine);
+  if (lua_toboolean(L, -count)) {
+    running = L;
+    return count - 1;
+  }
+  if (status != LUA_OK &&
+      status != LUA_YIELD) { /* it died: close its variables, which may change the error */
+    status = lua_resetthread(coroutine);
+    lua_xmove(coroutine, L, 1);
+  }
+  running = L;
+  if (status != LUA_ERRMEM && lua_type(L, -1) == LUA_TSTRING) {
+    luaL_where(L, 1);
+    lua_insert(L, -2);
+    lua_concat(L, 2);
+  }
+  return lua_error(L);
+}
+
+static int wrap(lua_State *L) {
+  luaL_checktype(L, 1, LUA_TFUNCTION);
+  lua_State *coroutine = lua_newthread(L);
+  lua_pushvalue(L, 1);
+  lua_xmove(L, coroutine, 1);
+  lua_pushcclosure(L, resume_wrapped, 1);
+  return 1;
+}
+
+static int take_interrupt(lua_State *L) {
+  lua_pushboolean(L, was_pressed);
+  settle();
+  was_pressed = false;
+  return 1;
+}
+
+/* A process that was started with the signal ignored, as a shell's background job is, keeps it so. */
+static void install(void) {
+  struct sigaction action = {.sa_handler = handle}, before;
+  if (sigaction(SIGINT, NULL, &before) || before.sa_handler == SIG_IGN) return;
+  main_thread = pthread_self();
+  sigaddset(&action.sa_mask, SIGINT);
+  sigaddset(&action.sa_mask, TICK_SIGNAL);
+  struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = TICK_SIGNAL};
+  has_timer = timer_create(CLOCK_MONOTONIC, &event, &timer) == 0;
+  is_installed = sigaction(SIGINT, &action, NULL) == 0;
+  action.sa_flags = SA_RESTART;
+  sigaction(TICK_SIGNAL, &action, NULL);
+}
+
+void control_c_open(lua_State *L) {
+  static const luaL_Reg replacements[] = {{"resume", resume}, {"wrap", wrap}, {NULL, NULL}};
+  running = L;
+  lua_getglobal(L, "coroutine");
+  lua_getfield(L, -1, "resume");
+  stock_resume = lua_tocfunction(L, -1);
+  lua_pop(L, 1);
+  luaL_setfuncs(L, replacements, 0);
+  lua_pop(L, 1);
+  lua_pushcfunction(L, take_interrupt);
+  lua_setfield(L, -2, "take_interrupt");
+  install();
+}
+
+bool control_c_is_pending(void) {
+  return is_pending;
+}
+
+void control_c_close(void) {
+  if (is_installed) signal(SIGINT, SIG_DFL);
+  settle();
+}

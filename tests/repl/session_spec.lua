@@ -1,0 +1,268 @@
+local helpers = require "repl.helpers"
+local support = require "support"
+
+-- Pipes the lines in, and compares the output with their `--> text` comments.
+local function check(text, folder)
+  local expected = {}
+  for line in text:gmatch("%-%-> ([^\n]*)") do expected[#expected + 1] = line .. "\n" end
+  local output, status = helpers.pipe(text:gsub(" *%-%-> [^\n]*", ""), folder)
+  assert.equal(table.concat(expected), output)
+  assert.equal(0, status)
+  return output
+end
+
+describe("Lua at the prompt", function()
+  it("prints expressions, continues, and keeps locals as a script would", function()
+    check [[
+1 +
+  2 --> 3
+_ * 2 --> 6
+local n <const> = 5
+local count = 0
+local function bump() count = count + n return count end
+bump() --> 5
+count = 100
+bump() --> 105
+local count = count + 1
+bump() --> 110
+count --> 106
+rawget(_G, "count") --> nil
+do local inner = 1 end
+inner --> nil
+local t <close> = kiln.tensor { { 1, 2 } }
+t:numel() --> 2
+{ 1, "a", k = { true } } --> { 1, "a", k = { true } }
+]]
+  end)
+
+  it("keeps more locals than one function can hold, and saves them", function()
+    local lines, folder = {}, support.folder()
+    for index = 1, 300 do lines[index] = ("local v%d = %d"):format(index, index) end
+    check(table.concat(lines, "\n") .. "\nv1 + v300 --> 301\n.save s.lua\n", folder)
+    assert.equal("301\n", support.run({ support.kiln, folder .. "/s.lua" }).output)
+  end)
+
+  it("shows functions, modules and tensors", function()
+    local output = helpers.pipe [[
+m = kiln.load { name = "demo", compiler = "tcc", c = "float first(const float *x) { return *x; }" }
+m.first
+m
+kiln.ones({ 2 }, "int32")
+kiln.zeros { 500, 40 }
+]]
+    assert.matches("^float first%(const float %*x%)\nmodule demo %(tcc%): first\n", output)
+    assert.matches("tensor%({1, 1}, shape {2}, int32, cpu%)", output)
+    assert.matches("%.%.%..*500, 40.*float32, cpu", output)
+  end)
+
+  it("goes on after a failure, and ends with status 1", function()
+    for _, input in ipairs({ "error {}", "1 + + 1", ".nope", ".time", ".c int f(void) { return x; }", ".load none.c" }) do
+      local output, status = helpers.pipe(input .. "\n6 * 7\n")
+      assert.same({ "\n42\n", 1 }, { output:sub(-4), status }, input)
+    end
+    assert.equal(1, select(2, helpers.pipe("if x then\n")))
+    assert.equal(1, select(2, helpers.pipe(".c int f(void) {\n")))
+  end)
+
+  it("reads input with a byte-order mark and CRLF", function()
+    assert.equal("2\n", (helpers.pipe("\239\187\191.c\r\n#define TWO \\\r\n 2\r\nint f(void) { return TWO; }\r\nf()\r\n")))
+  end)
+end)
+
+describe("C at the prompt", function()
+  it("uses earlier includes, macros, types, variables and functions", function()
+    check [[
+.c
+#include <string.h>
+
+#define TWICE(x) (2 * (x)) /* } */
+typedef struct node node;
+struct node { node *next; int value; };
+enum colour { RED, GREEN = 5 };
+static const int limits[] = { 1, 2, 3 };
+static int table[] = { 4, 5, 6, 7 }, spare;
+static inline int half(int x) { return x / 2; }
+static int length(const char *s) { return strlen(s) + strlen("};{"); }
+#if GREEN_IS_NOT_A_MACRO
+#error no
+#endif
+.c int all(void) { node n = { 0, GREEN }; return half(TWICE(n.value)) + sizeof table + sizeof limits + length("a"); }
+all() --> 37
+GREEN --> 5
+spare = 3
+.c int (*pick(void))(int) { return half; }
+.c int read_spare(void) { return spare++; }
+read_spare(), spare --> 3	4
+#define DEFINE(name, n) int name(void) { return n; }
+.c DEFINE(nine, 9)
+.c int ten(void) { return nine() + 1; }
+ten() --> 10
+]]
+  end)
+
+  it("gives a redefinition to every caller, and keeps their state", function()
+    check [[
+.c {
+  int total;
+  int step(void) { return 1; }
+  int advance(void) { return total += step(); }
+}
+.c int count(void) { static int calls; return ++calls * 1000 + advance(); }
+.c int (*held)(void) = step;
+.c int through(void) { return held(); }
+local old = step
+count() --> 1001
+.c int step(void) { return 10; }
+count(), old(), through() --> 2011	10	10
+.c double step(void) { return 2.0; }
+advance() --> 13
+]]
+  end)
+
+  it("recompiles what a new type or macro changes", function()
+    check [[
+.c #define N 2
+.c typedef struct { int a[N]; } box;
+.c int size(void) { return sizeof(box); }
+.c int first(box b) { return b.a[0]; }
+.c #define N 3
+size() --> 12
+.c {
+  typedef struct { double pad; int a[N]; } box;
+  int seven(void) { box b = { 0, { 7 } }; return first(b); }
+}
+seven(), size() --> 7	24
+.c {
+  int is_odd(int n);
+  int is_even(int n) { return n ? is_odd(n - 1) : 1; }
+  int is_odd(int n) { return n ? is_even(n - 1) : 0; }
+}
+.c int is_odd(int n) { return 5; }
+is_even(2) --> 5
+]]
+  end)
+
+  it("withdraws callers that no longer compile, until they do", function()
+    local output = helpers.pipe [[
+.c int base(int x) { return x; }
+.c int middle(void) { return base(2); }
+.c int top(void) { return middle() + 1; }
+.c int base(int x, int y) { return y; }
+"result", base(1, 2), (pcall(middle)), (pcall(top))
+.c int base(int x) { return syntax error; }
+.c int base(int x) { return 10 * x; }
+"result", top()
+]]
+    assert.matches("middle cannot be used until it compiles again", output)
+    assert.matches("result\t2\tfalse\tfalse\n.*result\t21\n", output)
+  end)
+
+  it("agrees with a model under random redefinitions", function()
+    local lines, model = {}, {}
+    local function value(index)
+      return model[index].own + (model[index].callee and value(model[index].callee) or 0)
+    end
+    math.randomseed(9)
+    for round = 1, 120 do
+      local index = math.random(math.min(#model + 1, 10))
+      model[index] = { own = round, callee = index > 1 and math.random(index - 1) or nil }
+      local form = ({ "int", "long", "static inline int" })[math.random(index % 3 == 0 and 3 or 2)]
+      local called = model[index].callee and ("f%d()"):format(model[index].callee) or "0"
+      lines[#lines + 1] = (".c %s f%d(void) { return %d + %s; }"):format(form, index, round, called)
+      local asked = math.random(#model)
+      if asked % 3 ~= 0 then lines[#lines + 1] = ("f%d() --> %d"):format(asked, value(asked)) end
+    end
+    check(table.concat(lines, "\n") .. "\n")
+  end)
+
+  it("survives a crash, and names its block and line", function()
+    local output = helpers.pipe [[
+.c int kept = 4;
+.c
+int get(int *p) {
+  return *p;
+}
+.c int f(void) { return get(0); }
+f()
+kept
+]]
+    assert.matches("^f: segmentation fault.* in get at block 2:2\n4\n$", output)
+  end)
+
+  it("times, and shows machine code and help", function()
+    if not require("kiln").enabled("cc") then return pending("it needs the system compiler") end
+    local output, status = helpers.pipe [[
+.c int square(int x) { return x * x; }
+.time square(3)
+.asm square
+.help square
+.help kiln.optimize
+.help reshape
+.help
+]]
+    assert.equal(0, status, output)
+    assert.matches("^[%d.]+ [nu]s median[^\n(]*\nsquare: ; optimised\n.*imul.*\nint square%(int x%)\nkiln.optimize%(", output)
+    assert.matches("Tensor:reshape%(.*one extent may be.*%.save file", output)
+  end)
+end)
+
+describe("files", function()
+  it("are loaded again when they or their headers are saved", function()
+    local folder = support.folder({
+      ["é k.c"] = '\239\187\191#include "n.h"\r\nstatic int own(void) { return N; }\r\nint get(void) { return own(); }\r\n',
+      ["n.h"] = "#define N 1\n",
+      ["f.lua"] = "function greet() return 'old' end",
+    })
+    check([[
+function put(name, text) io.open(name, "w"):write(text):close() end
+.load f.lua
+.c int own(void) { return 100; }
+.load é k.c --> module é k (tcc): get
+.c int more(void) { return get() + own(); }
+more(), greet() --> 101	old
+put("n.h", "#define N 2\n") put("f.lua", "function greet() return 'new' end")
+get(), more(), greet() --> 2	102	new
+]], folder)
+  end)
+
+  it("get the session as a script that prints the same", function()
+    local folder = support.folder({ ["f.lua"] = "return 'loaded'" })
+    local output = check([==[
+local add = "hidden"
+.c int add(int a[1], int b) { int i[] = { 0 }; return a[i[0]] + b; }
+local x = kiln.tensor({ 4 }, "int32")
+add(x, 1) -- a comment --> 5
+_ + 1; --> 6
+.load f.lua --> loaded
+(x)[0] = 9
+for _ = 1, 1 do return x[0] end --> 9
+.save out.lua
+]==], folder)
+    assert.same({ output = output, status = 0 }, support.run({ support.kiln, folder .. "/out.lua" }))
+  end)
+end)
+
+describe("CUDA at the prompt", function()
+  it("shares types, functions and variables between blocks, and survives a fault", function()
+    if not helpers.has_cuda() then return pending("it needs NVRTC") end
+    local output = helpers.pipe [[
+.c #define STEP 1
+.cuda __device__ int total;
+.cuda __device__ int step() { return STEP; }
+.cuda __global__ void advance() { total += step(); }
+advance { grid = 1, block = 1 }()
+template <typename T>
+__global__ void fetch(T *x) { *x = total; }
+.c #define STEP 10
+advance { grid = 1, block = 1 }()
+x = kiln.zeros({ 1 }, "int32", "cuda")
+fetch { grid = 1, block = 1 }(x)
+x:to("cpu")[0]
+.ptx fetch<float>
+.cuda __global__ void wild(int *x) { x[1 << 20] = 1; }
+if kiln.cuda.devices()[1].simulated then wild { n = 1 }(x) kiln.cuda.synchronize() end
+"after", total
+]]
+    assert.matches("^11\n.*%.entry _Z5fetchIf.*after\t11\n$", output)
+  end)
+end)
