@@ -15,6 +15,7 @@
 #include "cli/cli.h"
 
 enum { EL_EDITOR = 2, EL_BIND = 4, EL_ADDFN = 9, EL_HIST = 10, EL_GETCFN = 13, EL_PROMPT_ESC = 21 };
+enum { EL_PREP_TERM = 16 };
 enum { H_SETSIZE = 1, H_ENTER = 10, H_SETUNIQUE = 20 };
 enum { CC_REFRESH = 4, CC_REDISPLAY = 8, CC_REFRESH_BEEP = 9 };
 enum { HISTORY_SIZE = 2000, COMPLETER = 2 /* its place on the stack during read_line */ };
@@ -141,6 +142,7 @@ static int read_line(lua_State *L) {
   edit.L = L;
   lua_settop(L, COMPLETER);
   edit.el_resize(edit.editor);
+  edit.el_set(edit.editor, EL_PREP_TERM, 1); /* before the prompt shows, or quick keys are echoed twice */
   lua_pushstring(L, edit.el_gets(edit.editor, &count));
   return 1;
 }

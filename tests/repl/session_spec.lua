@@ -51,8 +51,8 @@ kiln.ones({ 2 }, "int32")
 kiln.zeros { 500, 40 }
 ]]
     assert.matches("^float first%(const float %*x%)\nmodule demo %(tcc%): first\n", output)
-    assert.matches("tensor%({1, 1}, shape {2}, int32, cpu%)", output)
-    assert.matches("%.%.%..*500, 40.*float32, cpu", output)
+    assert.matches("tensor%({1, 1}, int32, cpu, shape %[2%]%)", output)
+    assert.matches("%.%.%..*float32, cpu, shape %[500, 40%]", output)
   end)
 
   it("goes on after a failure, and ends with status 1", function()
@@ -217,7 +217,7 @@ describe("files", function()
 function put(name, text) io.open(name, "w"):write(text):close() end
 .load f.lua
 .c int own(void) { return 100; }
-.load é k.c --> module é k (tcc): get
+.load é k.c --> module é k (tcc): N, get
 .c int more(void) { return get() + own(); }
 more(), greet() --> 101	old
 put("n.h", "#define N 2\n") put("f.lua", "function greet() return 'new' end")

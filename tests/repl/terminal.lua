@@ -3,7 +3,7 @@ local kiln = require "kiln"
 
 local c = kiln.load { sources = "terminal.c", compiler = "tcc" }
 local bytes = kiln.empty({ 4096 }, "uint8")
-local PATIENCE_SECONDS, SIGKILL = 60, 9
+local PATIENCE_SECONDS, SIGKILL = 8, 9
 
 local Terminal = {}
 Terminal.__index = Terminal
@@ -39,7 +39,7 @@ end
 function Terminal:enter(line)
   self:type(line .. "\r")
   self:expect("\n")
-  return self:expect("[ %a.][ %a.][%a.][%a.]> $")
+  return self:expect("[ %a.][ %a.][ %a.][%a.]> $")
 end
 
 -- Waits for the program to end, and returns its status.

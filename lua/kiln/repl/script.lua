@@ -14,12 +14,15 @@ function M.new()
   return setmetatable({ lines = {} }, Script)
 end
 
+---An entry that may return goes in a function, where it cannot end the script.
 ---@param text string
 ---@param is_expression boolean?
 function Script:add_lua(text, is_expression)
   local forms = { "kiln_repl.show(%s)", "kiln_repl.show(%s\n)", "kiln_repl.show((function() return %s\nend)())" }
   if not is_expression then
     forms = { text:find("^%s*%(") and ";%s" or "%s", "kiln_repl.show((function() %s\nend)())" }
+    local is_declaration = text:find("%f[^\n\0] ?local%s") or text:find("^%s*function%s")
+    if text:find("%f[%w_]return%f[^%w_]") and not is_declaration then table.remove(forms, 1) end
   end
   for _, form in ipairs(forms) do
     if load(form:format(text) .. "\nlocal _") then return table.insert(self.lines, form:format(text)) end

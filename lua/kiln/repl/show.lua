@@ -33,14 +33,16 @@ local function format_items(value, depth)
   return items
 end
 
----tostring gives the shape only where the values do not show it.
+---tostring leaves out the CPU, and a shape that the values show.
 ---@param tensor kiln.Tensor
 ---@return string
 local function format_tensor(tensor)
   local text = tostring(tensor)
-  if text:find("shape") or text:find("freed") then return text end
-  local shape = ("shape {%s}, "):format(table.concat(tensor.shape, ", "))
-  return (text:gsub(tensor.dtype .. ", ", shape .. "%0", 1))
+  local ok, dtype = pcall(function() return tensor.dtype end) -- it may have been freed
+  local values = ok and text:match("^(.*), " .. dtype .. "[,)]")
+  if not values then return text end
+  local shape, tracked = table.concat(tensor.shape, ", "), text:match(", requires_grad") or ""
+  return ("%s, %s, %s, shape [%s]%s)"):format(values, dtype, tensor.device, shape, tracked)
 end
 
 ---@param value any
