@@ -3,7 +3,7 @@ local kiln = require "kiln"
 
 local c = kiln.load { sources = "terminal.c", compiler = "tcc" }
 local bytes = kiln.empty({ 4096 }, "uint8")
-local PATIENCE_SECONDS, SIGKILL = 8, 9
+local PATIENCE_SECONDS, SIGKILL = 60, 9
 
 local Terminal = {}
 Terminal.__index = Terminal

@@ -145,20 +145,33 @@ function Space:affected(change, overlay)
   return found
 end
 
----Moves items behind what they mention.
----@param items kiln.repl.Item[] in order
+---Moves an item behind what it mentions.
+---@param item kiln.repl.Item
+---@param overlay table<string, kiln.repl.Item[]>
+---@param change kiln.repl.Change
+---@return boolean whether its declaration has moved
+function Space:move_back(item, overlay, change)
+  local before = item.position
+  for word in pairs(not item.is_forward and item.mentions or {}) do
+    self:each_meaning(word, overlay, function(other)
+      if other == item or not (change.changed[word] or has_code(other)) then return end
+      local is_declared_by = change.reshaped[word] and item.declares[word] or item.kind == "inline"
+      if is_declared_by then item.position = math.max(item.position, other.position + STEP) end
+      item.body_position = math.max(item.body_position, item.position, other.position + STEP)
+    end)
+  end
+  return item.position > before
+end
+
+---Items that mention each other never settle, so the passes are limited.
+---@param items kiln.repl.Item[]
 ---@param overlay table<string, kiln.repl.Item[]>
 ---@param change kiln.repl.Change
 function Space:reorder(items, overlay, change)
-  for _, item in ipairs(items) do
-    for word in pairs(not item.is_forward and item.mentions or {}) do
-      self:each_meaning(word, overlay, function(other)
-        if other == item or not (change.changed[word] or has_code(other)) then return end
-        local is_declared_by = change.reshaped[word] and item.declares[word] or item.kind == "inline"
-        if is_declared_by then item.position = math.max(item.position, other.position + STEP) end
-        item.body_position = math.max(item.body_position, item.position, other.position + STEP)
-      end)
-    end
+  for _ = 1, #items do
+    local has_moved = false
+    for _, item in ipairs(items) do has_moved = self:move_back(item, overlay, change) or has_moved end
+    if not has_moved then return end
   end
 end
 
