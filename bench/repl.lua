@@ -29,7 +29,8 @@ local function time_to_prompt(program)
 end
 
 local bare, empty, bare_prompt, prompt = bench.best(100,
-  time_to_end({ lua, "-e", "" }), time_to_end({ bench.kiln, "-e", "" }), time_to_prompt(lua), time_to_prompt(bench.kiln))
+  time_to_end({ lua, "-e", "" }), time_to_end({ bench.kiln, "-e", "" }), time_to_prompt(lua),
+    time_to_prompt(bench.kiln))
 bench.at_most('kiln -e ""', empty, "lua5.4", bare, 2)
 bench.at_most("the first prompt", prompt, 'lua5.4 -e ""', bare, 3)
 bench.at_most("the first prompt", prompt, "lua5.4's", bare_prompt)

@@ -44,14 +44,16 @@ static bool is_in_kiln(lua_State *L) {
   return true;
 }
 
-/* Under a callback the interrupt stays pending, so that it stops the C caller too. */
+/* The interrupt stays pending under a callback, so that it stops the C caller too, and inside Kiln's own Lua,
+ * which may catch the error. */
 static void hook(lua_State *L, lua_Debug *event) {
   (void)event;
   if (interrupt_has_unwound()) settle();
   if (!is_pending) {
     lua_sethook(L, NULL, 0, 0);
   } else if (ticks >= PATIENT_TICKS || !is_in_kiln(L)) {
-    if (!bind_state_of(L)->callbacks_running) settle();
+    if (!bind_state_of(L)->callbacks_running && !is_in_kiln(L)) settle();
+    ticks = 0;
     bind_raise(L, "interrupted");
   }
 }

@@ -28,7 +28,8 @@ describe("the command's options", function()
       ]],
     }
     for _, line in ipairs({
-      "s.lua a '' -e", "-- s.lua", "-e 'x = 1' '-eprint(x)' s.lua", "-l mod -l m=mod -e 'print(mod, m)'", "- p q <s.lua",
+      "s.lua a '' -e", "-- s.lua", "-e 'x = 1' '-eprint(x)' s.lua", "-l mod -l m=mod -e 'print(mod, m)'",
+        "- p q <s.lua",
       "-e 'os.exit(3)'", "-e 'io.write(1) os.exit(false)'", "-W -e 'warn \"w\"'", "wrapped.lua",
     }) do
       assert.same(shell("lua5.4 " .. line, files), shell('"$0" ' .. line, files), line)
@@ -42,7 +43,8 @@ describe("the command's options", function()
   it("report failures on stderr, with a traceback and status 1", function()
     local files = { ["s.lua"] = "local function inner() error 'boom' end\ninner()" }
     assert.same({ output = "", status = 1 }, shell('"$0" s.lua 2>/dev/null', files))
-    assert.matches("^kiln: s.lua:1: boom\nstack traceback:\n.*inner'\n\ts.lua:2: in main chunk\n$", shell('"$0" s.lua', files).output)
+    assert.matches("^kiln: s.lua:1: boom\nstack traceback:\n.*inner'\n\ts.lua:2: in main chunk\n$",
+      shell('"$0" s.lua', files).output)
     for line, pattern in pairs({
       ["--verbos"] = "did you mean '%-%-verbose'", ["-e"] = "needs an argument", ["docter"] = "did you mean 'doctor'",
       ["-e 'error {}'"] = "is a table value", ["--watch"] = "needs a script",
@@ -70,10 +72,12 @@ describe("the command's options", function()
   end)
 
   it("work with streams that are closed or read-only", function()
-    local files = { ["s.lua"] = "local f = io.open('out', 'w') print 'lost' io.stdout:flush() f:write 'kept' f:close()" }
+    local files =
+      { ["s.lua"] = "local f = io.open('out', 'w') print 'lost' io.stdout:flush() f:write 'kept' f:close()" }
     assert.same({ output = "kept", status = 0 }, shell('"$0" s.lua >&- <&- && cat out', files))
     for _, streams in ipairs({ ">&-", "1</dev/null", "2>&- >&-" }) do
-      assert.same({ output = "", status = 0 }, shell([[printf '.c int f(void) { return 1; }\nf()\n.help' | "$0" ]] .. streams))
+      assert.same({ output = "", status = 0 }, shell([[printf '.c int f(void) { return 1; }\nf()\n.help' | "$0" ]]
+        .. streams))
     end
   end)
 
@@ -103,7 +107,8 @@ describe("the subcommands", function()
     assert.equal(0, run({ "new", op }).status)
     local result = run({ op .. "/test.lua" }, environment)
     assert.equal(0, result.status, result.output)
-    assert.matches(require("repl.helpers").has_cuda() and "^cpu: ok\ncuda: ok\n$" or "^cpu: ok\ncuda: skipped", result.output)
+    assert.matches(require("repl.helpers").has_cuda() and "^cpu: ok\ncuda: ok\n$" or "^cpu: ok\ncuda: skipped",
+      result.output)
     assert.matches("already exists", run({ "new", op }).output)
     for _, name in ipairs({ "9lives", "end", "a b" }) do assert.equal(2, run({ "new", op .. "/" .. name }).status) end
   end)
@@ -120,14 +125,16 @@ describe("the subcommands", function()
     assert.same({ "leaky_relu", 2, 3 }, { report.op, #report.cases, #report.cases[1].results })
     assert.is_true(0 < report.cases[1].min and report.cases[1].min < report.cases[2].min)
     local source = support.folder({ ["add.c"] = "int add(int a, int b) { return a + b; }" }) .. "/add.c"
-    assert.matches("^add: [%d.]+ %as median", run({ "bench", source, "add", "1", "-2", "--min-ms=1" }, environment).output)
+    assert.matches("^add: [%d.]+ %as median", run({ "bench", source, "add", "1", "-2", "--min-ms=1" },
+      environment).output)
     assert.matches("did you mean 'add'", run({ "bench", source, "ad" }, environment).output)
   end)
 
   it("list and clear the cache, and nothing else in its folder", function()
     if not kiln.enabled("cc") then return pending("it needs the system compiler") end
     local own = { KILN_CACHE_DIR = support.folder() .. "/cache" }
-    support.eval("for _, n in ipairs { 'one', 'two' } do kiln.load { name = n, compiler = 'cc', c = 'int x;' } end", own)
+    support.eval("for _, n in ipairs { 'one', 'two' } do kiln.load { name = n, compiler = 'cc', c = 'int x;' } end",
+      own)
     local other = support.write(own.KILN_CACHE_DIR .. "/notes.txt", "mine")
     assert.matches("^one +1 entry.*\ntwo +1 entry.*\n2 entries", run({ "cache" }, own).output)
     assert.matches("^Removed 1 entry", run({ "cache", "clear", "one" }, own).output)
@@ -141,7 +148,9 @@ describe("the subcommands", function()
     local bare = { KILN_CC = "no-such-cc", CUDA_HOME = support.folder(), HOME = false, KILN_CACHE_DIR = false }
     bare.XDG_CACHE_HOME = false
     local checks = {}
-    for _, check in ipairs(json.decode(run({ "doctor", "--json" }, bare).output).checks) do checks[check.name] = check end
+    for _, check in ipairs(json.decode(run({ "doctor", "--json" }, bare).output).checks) do
+      checks[check.name] = check
+    end
     assert.is_true(checks.TinyCC.ok)
     assert.matches("KILN_CC", checks["C compiler"].fix)
     assert.matches("nvidia%-cuda%-nvrtc", checks.NVRTC.fix)

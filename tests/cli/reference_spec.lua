@@ -15,11 +15,13 @@ describe("the reference", function()
       for name in pairs(names) do
         local pattern = (prefix .. name):gsub("%.", "%%.")
         assert.matches("\n  %S", help:match("\f" .. pattern .. "\n([^\f]*)") or name)
-        assert.is_truthy(definitions:find("\n" .. pattern .. " = ") or definitions:find("\nfunction " .. pattern .. "%("), name)
+        assert.is_truthy(definitions:find("\n" .. pattern .. " = ") or definitions:find("\nfunction " .. pattern
+          .. "%("), name)
       end
     end
     for name in definitions:gmatch("\n%-%-%-@[^\n]-(kiln%.%u%a*)") do
-      assert.is_truthy(definitions:find("@class " .. name .. "%f[%W]") or definitions:find("@alias " .. name .. " "), name)
+      assert.is_truthy(definitions:find("@class " .. name .. "%f[%W]") or definitions:find("@alias " .. name .. " "),
+        name)
     end
   end)
 

@@ -55,7 +55,9 @@ describe("Ctrl-C", function()
   end
 
   it("stops an endless simulated kernel", function()
-    if not helpers.has_cuda() or os.getenv("KILN_CUDA") ~= "sim" then return pending("it needs NVRTC and the simulator") end
+    if not helpers.has_cuda() or os.getenv("KILN_CUDA") ~= "sim" then
+      return pending("it needs NVRTC and the simulator")
+    end
     local terminal <close> = helpers.session()
     terminal:enter("local kept, x = 7, kiln.zeros({ 1 }, 'int32', 'cuda')")
     terminal:enter(".cuda __global__ void hang(volatile int *x) { while (!*x) {} *x = 5; }")
@@ -76,6 +78,20 @@ describe("Ctrl-C", function()
     assert.equal("7\n", terminal:enter("kept"))
   end)
 
+  it("is not lost while Kiln waits for a compiler", function()
+    local support = require "support"
+    local compiler = support.folder({ cc = "#!/bin/sh\nexec sleep 100" }) .. "/cc"
+    support.run({ "chmod", "+x", compiler })
+    local code = "local m = kiln.load { c = 'int f(void) { return 1; }' } print 'looping' kiln.optimize(m)"
+    local terminal <close> = helpers.start({ "-e", code .. " print 'lost'" },
+      { "KILN_CC=" .. compiler, "KILN_CACHE_DIR=/proc/none" })
+    terminal:expect("looping\n")
+    os.execute("sleep 0.1")
+    terminal:type("\3")
+    assert.equal(130, terminal:wait())
+    assert.not_matches("lost", terminal.raw)
+  end)
+
   it("ends a script with status 130, after closing its variables", function()
     local code = "local _ <close> = setmetatable({}, { __close = function() print 'closed' end }) "
       .. ("kiln.load { sources = %q }.spin()"):format(source)
@@ -87,7 +103,8 @@ describe("Ctrl-C", function()
   end)
 
   it("ends the process when pressed again", function()
-    local terminal <close> = helpers.start({ "-e", "while true do pcall(function() print 'looping' ::a:: goto a end) end" })
+    local terminal <close> = helpers.start({ "-e",
+      "while true do pcall(function() print 'looping' ::a:: goto a end) end" })
     for _ = 1, 2 do
       terminal:expect("looping\n")
       terminal:type("\3")

@@ -56,7 +56,8 @@ kiln.zeros { 500, 40 }
   end)
 
   it("goes on after a failure, and ends with status 1", function()
-    for _, input in ipairs({ "error {}", "1 + + 1", ".nope", ".time", ".c int f(void) { return x; }", ".load none.c" }) do
+    for _, input in ipairs({ "error {}", "1 + + 1", ".nope", ".time", ".c int f(void) { return x; }",
+      ".load none.c" }) do
       local output, status = helpers.pipe(input .. "\n6 * 7\n")
       assert.same({ "\n42\n", 1 }, { output:sub(-4), status }, input)
     end
@@ -65,7 +66,8 @@ kiln.zeros { 500, 40 }
   end)
 
   it("reads input with a byte-order mark and CRLF", function()
-    assert.equal("2\n", (helpers.pipe("\239\187\191.c\r\n#define TWO \\\r\n 2\r\nint f(void) { return TWO; }\r\nf()\r\n")))
+    assert.equal("2\n",
+      (helpers.pipe("\239\187\191.c\r\n#define TWO \\\r\n 2\r\nint f(void) { return TWO; }\r\nf()\r\n")))
   end)
 end)
 
@@ -97,6 +99,12 @@ read_spare(), spare --> 3	4
 .c DEFINE(nine, 9)
 .c int ten(void) { return nine() + 1; }
 ten() --> 10
+long
+eleven(void)
+{
+  return ten() + 1;
+}
+eleven() --> 11
 ]]
   end)
 
@@ -201,7 +209,8 @@ kept
 .help
 ]]
     assert.equal(0, status, output)
-    assert.matches("^[%d.]+ [nu]s median[^\n(]*\nsquare: ; optimised\n.*imul.*\nint square%(int x%)\nkiln.optimize%(", output)
+    assert.matches("^[%d.]+ [nu]s median[^\n(]*\nsquare: ; optimised\n.*imul.*\nint square%(int x%)\nkiln.optimize%(",
+      output)
     assert.matches("Tensor:reshape%(.*one extent may be.*%.save file", output)
   end)
 end)
@@ -209,7 +218,8 @@ end)
 describe("files", function()
   it("are loaded again when they or their headers are saved", function()
     local folder = support.folder({
-      ["é k.c"] = '\239\187\191#include "n.h"\r\nstatic int own(void) { return N; }\r\nint get(void) { return own(); }\r\n',
+      ["é k.c"] =
+        '\239\187\191#include "n.h"\r\nstatic int own(void) { return N; }\r\nint get(void) { return own(); }\r\n',
       ["n.h"] = "#define N 1\n",
       ["f.lua"] = "function greet() return 'old' end",
     })

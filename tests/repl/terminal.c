@@ -14,7 +14,7 @@ int terminal_start(const char **arguments, int count, int *child) {
   *child = forkpty(&terminal, NULL, NULL, &size);
   if (*child == 0) {
     signal(SIGINT, SIG_DFL);
-    execv(vector[0], (char **)vector);
+    execv(arguments[0], (char **)vector);
     _exit(127);
   }
   return terminal;

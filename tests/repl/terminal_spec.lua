@@ -7,7 +7,8 @@ describe("the REPL on a terminal", function()
     local page, count = support.read(support.source_dir .. "/docs/repl.md"), 0
     for language, transcript in page:gmatch("```text (%a+)\n(.-)```") do
       local steps = transcript:gsub("%f[^\n\0][ %a.][ %a.][ %a.][%a.]> ?", "\0")
-      for line, expected in (language == "c" or helpers.has_cuda()) and steps:gmatch("\0([^\n]*)\n([^\0]*)") or pairs({}) do
+      for line, expected in (language == "c" or helpers.has_cuda()) and steps:gmatch("\0([^\n]*)\n([^\0]*)")
+        or pairs({}) do
         assert.equal(expected, terminal:enter(line), line)
         count = count + 1
       end

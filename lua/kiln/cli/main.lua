@@ -21,7 +21,8 @@ local FLAGS = {
 ---@return kiln.Invocation?
 ---@return string? problem
 local function parse(arguments)
-  local found, index = { steps = {} }, 1
+  local found = { steps = {} } ---@type table<string, any>
+  local index = 1
   while arguments[index] and arguments[index]:find("^%-.") and not found.is_literal do
     local word = arguments[index]
     local option, value = word:match("^%-([el])(.*)")
@@ -91,7 +92,9 @@ end
 local function run_script(arguments, options)
   local name = arguments[options.first]
   local chunk, problem = loadfile((name ~= "-" or options.is_literal) and name or nil)
-  if not chunk and name:find("^%a+$") and not COMMANDS[name] then problem = problem .. require("kiln.util.suggest").hint(name, COMMANDS) end
+  if not chunk and name:find("^%a+$") and not COMMANDS[name] then
+    problem = problem .. require("kiln.util.suggest").hint(name, COMMANDS)
+  end
   return execute(chunk, problem, table.unpack(arguments, options.first + 1))
 end
 

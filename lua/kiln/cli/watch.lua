@@ -83,6 +83,7 @@ local function supervise(arguments)
       end
       changed = find_change(journal)
     until changed
+    ---@cast changed string
     child = child and native.stop_child(child)
     await_save(changed)
     system.log(("%s changed; running again"):format(path.shown(changed)))

@@ -47,6 +47,7 @@ end
 function M.all.time.run(_, text)
   local chunk, linker, slow = compile(text), require("kiln.repl.natives").linker, nil
   local waiting = list.append({}, linker.building)
+  linker:rest() -- the evaluator would wait for them all
   for _, variant in ipairs(linker:reach(require("kiln.repl.split").words(text))) do
     if variant.pinned or not variant:optimize(false) then slow = { tier = "tcc", pinned = variant.pinned } end
   end

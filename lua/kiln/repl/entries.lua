@@ -95,7 +95,9 @@ function M.read(line, more, language)
   local chunk, problem, is_expression = chunks.compile(text)
   local could_be_lua = chunks.is_unfinished(problem) and not line:find("^%s*enum%s*{")
   if not (chunk or could_be_lua) and is_native(line) then return read_unmarked(line, more, language) end
-  if line:find("^%s*template%s*<.*>%s*$") then return read_unmarked(line, more, language) end
+  local lone_word = line:match("^%s*([%a_][%w_]*)%s*$")
+  local is_result_type = (C_WORDS[lone_word] or (lone_word or ""):find("%d_t$")) and chunks.value(lone_word) == nil
+  if is_result_type or line:find("^%s*template%s*<.*>%s*$") then return read_unmarked(line, more, language) end
   while not chunk and chunks.is_unfinished(problem) do
     local next_line = more("  ..>")
     if not next_line then break end

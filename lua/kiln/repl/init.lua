@@ -45,8 +45,7 @@ end
 ---@param entry kiln.repl.Entry
 local function run_lua(session, entry)
   if session.has_blocks then
-    local linker = require("kiln.repl.natives").linker
-    for _, variant in ipairs(linker:reach(require("kiln.repl.split").words(entry.text))) do linker:want(variant) end
+    require("kiln.repl.natives").linker:prepare(require("kiln.repl.split").words(entry.text))
   end
   require("kiln.repl.show").results(entry.chunk())
   session.script:add_lua(entry.text, entry.is_expression)

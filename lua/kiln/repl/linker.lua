@@ -37,7 +37,7 @@ end
 ---@return lightuserdata?
 function Linker:address(name)
   local owner = self.owners[name]
-  local address = owner and owner.c:address(name)
+  local address = owner and owner.c.plain:address(name)
   if not (address and owner.c.plain.code.interface.items[name].is_function) then return address end
   self.forwarders[name] = self.forwarders[name] or library.forwarder()
   return self.forwarders[name]:aim(address)
@@ -151,11 +151,16 @@ function Linker:link(record, items, changed)
   end
 end
 
+---@param variant kiln.Variant
+---@return boolean
+local function is_due(variant)
+  return variant.code.tier == "tcc" and variant.request.compiler ~= nil and not (variant.failure or variant.pinned)
+end
+
 ---Starts a variant's optimised build if it has none, and gives up the oldest beyond the limit.
 ---@param variant kiln.Variant
 function Linker:want(variant)
-  local is_due = variant.code.tier == "tcc" and variant.request.compiler and not (variant.failure or variant.pinned)
-  if not is_due then return variant:cancel_build() end
+  if not is_due(variant) then return variant:cancel_build() end
   if not variant.ticket then variant:start_background_build() end
   if not list.contains(self.building, variant) then table.insert(self.building, variant) end
   if #self.building > MAX_BUILDS then table.remove(self.building, 1):cancel_build() end
@@ -179,6 +184,18 @@ function Linker:reach(names)
   return found
 end
 
+---Starts builds for the nearest code that these names reach.
+---@param names table<string, true>
+function Linker:prepare(names)
+  local count = 0
+  for _, variant in ipairs(self:reach(names)) do
+    if count < MAX_BUILDS and is_due(variant) then
+      count = count + 1
+      self:want(variant)
+    end
+  end
+end
+
 ---Gives up the builds in progress.
 function Linker:rest()
   while self.building[1] do table.remove(self.building):cancel_build() end
@@ -197,9 +214,10 @@ function Linker:build(language, unit, changed)
     items[#items + 1] = is_whole and item or nil
     if is_whole and (not newest or item.serial > newest.serial) then newest = item end
   end
+  local label = assert(newest).label
   table.insert(plan[language .. "_sources"], {
     path = path.absolute(language == "c" and "<inline>.c" or "<inline>.cu", plan.root), language = language,
-    text = render(unit), label = newest.label, shown = self.shown[newest.label],
+    text = render(unit), label = label, shown = self.shown[label],
   })
   local record = loader.build(plan, { language == "c" and self:as_import(callees) or nil })
   plan.builder = nil -- there is nothing to reload it from

@@ -52,6 +52,8 @@ end
 ---Lua allows 200 locals in one function, so a long session goes on in a function nested in the one before.
 ---@param name string
 function Script:save(name)
+  local status = require("kiln.core.file").stat(name)
+  if status and not status.is_regular then error(("cannot save to %s: it is not a file"):format(name), 0) end
   local parts, locals, nested = { HEADER }, 0, 0
   for _, line in ipairs(self.lines) do
     for names in line:gmatch("%f[%w_]local%s+([%w_%s,]+)") do locals = locals + 1 + select(2, names:gsub(",", "")) end

@@ -33,6 +33,13 @@ local function format_items(value, depth)
   return items
 end
 
+---@param text string
+---@return string
+local function format_string(text)
+  local quoted = ("%q"):format(text:sub(1, WIDTH)):gsub("\\\n", "\\n")
+  return #text > WIDTH and ("%s... (%d bytes)"):format(quoted, #text) or quoted
+end
+
 ---tostring leaves out the CPU, and a shape that the values show.
 ---@param tensor kiln.Tensor
 ---@return string
@@ -49,7 +56,7 @@ end
 ---@param depth integer 0 for a result itself
 ---@return string
 function format_value(value, depth)
-  if type(value) == "string" and depth > 0 then return (("%q"):format(value):gsub("\\\n", "\\n")) end
+  if type(value) == "string" and depth > 0 then return format_string(value) end
   if type(value) == "userdata" and require("kiln").is_tensor(value) then return format_tensor(value) end
   if type(value) ~= "table" or (debug.getmetatable(value) or {}).__tostring then return tostring(value) end
   local record = require("kiln.load.module").record_of(value)

@@ -74,7 +74,8 @@ end
 ---@param outdated table<kiln.repl.Item, true> whose variables must be made again before they are used
 ---@return table<kiln.repl.Item, boolean>
 function Space:gather(members, overlay, outdated)
-  local unit, add = {}, nil
+  local unit = {}
+  local add ---@type fun(item: kiln.repl.Item, is_whole: boolean)
   local function need(item)
     if self.stale[item] or self.shared and item.kind == "function" then return end
     add(item, item.kind == "variable" and (self.shared ~= nil or outdated[item]) or not has_code(item))

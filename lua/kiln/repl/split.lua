@@ -49,12 +49,12 @@ local function hidden_end(text, start)
   local opening = text:sub(start, start + 1)
   if opening == "//" then return line_end(text, start) end
   if opening == "/*" then return select(2, text:find("*/", start + 2, true)) or #text + 1 end
-  local quote, position = opening:match("^['\"]"), start + 1
+  local quote, from = opening:match("^['\"]"), start + 1
   while quote do
-    position = text:find("[\\\n" .. quote .. "]", position)
+    local position = text:find("[\\\n" .. quote .. "]", from)
     local found = position and text:sub(position, position)
     if found ~= "\\" then return found == quote and position or nil end
-    position = position + 2
+    from = position + 2
   end
   return nil
 end
@@ -101,8 +101,8 @@ local function declaration_end(code, start)
   if macro_stop and not code:find("^%s*[{;]", macro_stop + 1) then return macro_stop end
   local depth, body, position = 0, nil, start - 1
   while true do
-    position = code:find("[{}();#]", position + 1)
-    if not position then return nil end
+    position = code:find("[{}();#]", position + 1) or 0
+    if position == 0 then return nil end
     local mark = code:sub(position, position)
     if mark == "#" then
       position = line_end(code, position)
