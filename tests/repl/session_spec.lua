@@ -65,7 +65,8 @@ kiln.zeros { 500, 40 }
     assert.equal(1, select(2, helpers.pipe(".c int f(void) {\n")))
   end)
 
-  it("reads input with a byte-order mark and CRLF", function()
+  it("reads input with a byte-order mark, and any line ending", function()
+    assert.equal("1\n", (helpers.pipe(".c\rint f(void) {\r\rreturn 1; }\rf()\r")))
     assert.equal("2\n",
       (helpers.pipe("\239\187\191.c\r\n#define TWO \\\r\n 2\r\nint f(void) { return TWO; }\r\nf()\r\n")))
   end)

@@ -13,6 +13,7 @@ local RESET = "\27[0m"
 ---@field is_interactive boolean
 ---@field has_editor boolean?
 ---@field history_path string?
+---@field rest string? lines already read, where carriage returns alone end them
 ---@field last string? the newest line of the history
 local Console = {}
 Console.__index = Console
@@ -89,7 +90,9 @@ end
 ---@return boolean? was_interrupted
 function Console:read(prompt)
   local ok, line
-  if self.has_editor then
+  if self.rest then
+    line = self.rest
+  elseif self.has_editor then
     flush()
     line = native.read_line(paint(1, BOLD_YELLOW, prompt):gsub("\27%[[%d;]*m", "\1%0\1") .. " ", complete)
   else
@@ -104,6 +107,7 @@ function Console:read(prompt)
     return nil, was_interrupted
   end
   line = line:gsub("\r?\n?$", "", 1):gsub("^\239\187\191", "")
+  self.rest, line = line:match("\r(.*)"), line:match("^[^\r]*")
   if self.has_editor then self:remember(line) end
   return line
 end
