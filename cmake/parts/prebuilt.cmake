@@ -28,4 +28,3 @@ endforeach()
 
 add_custom_target(kiln-prebuilt ALL DEPENDS ${prebuilt_libraries})
 add_dependencies(kiln-prebuilt kiln)
-install(FILES ${prebuilt_libraries} DESTINATION share/kiln/prebuilt)

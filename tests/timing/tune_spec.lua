@@ -13,6 +13,30 @@ void square(float *y, int n) {
 ]]
 
 describe("kiln.tune", function()
+  local function scale_factor(setup, reference)
+    return kiln.tune({ c = "void f(float *x, float *y) { *y = *x * K; }", compiler = "tcc" }, {
+      defines = { K = { 2, 3 } }, setup = setup, reference = reference, timing = { number = 1 }, progress = false,
+      run = function(m, _, x, y) return m.f(x, y) or y end,
+    }).defines.K
+  end
+  local function random_input() return kiln.rand({ 1 }) + 1, kiln.zeros({ 1 }) end
+
+  it("checks each candidate against its own input, and a remembered winner against today's reference", function()
+    assert.equal(2, scale_factor(random_input, function(x) return x * 2 end))
+    assert.equal(3, scale_factor(random_input, function(x) return x * 3 end))
+    support.raises(function() scale_factor(random_input, function() error("no luck", 0) end) end, "no luck")
+  end)
+
+  it("never compares an output with itself", function()
+    local x, y = kiln.ones({ 1 }), kiln.zeros({ 1 })
+    support.raises(function()
+      scale_factor(function() return x, y end, function(from, to)
+        to:copy(from * 5)
+        return to
+      end)
+    end, "none of the 2 candidates")
+  end)
+
   it("skips what fails to build, is wrong or crashes, and remembers the winner until the source changes", function()
     local folder, seen = support.folder({ ["square.c"] = SOURCE }), {}
     local function tune(modes, force)

@@ -92,31 +92,81 @@ local function attach(script, globals)
   return wrap
 end
 
+---The numbers, strings and booleans that a wrap captures, itself or through the functions of its file.
+---@param wrap function
+---@return table<string, any> by names such as "scale" and "helper.scale"
+function M.captured(wrap)
+  local source, found, queue, prefixes = debug.getinfo(wrap, "S").source, {}, { wrap }, { [wrap] = "" }
+  for _, closure in ipairs(queue) do
+    for index = 1, debug.getinfo(closure, "u").nups do
+      local name, value = debug.getupvalue(closure, index)
+      local kind = type(value)
+      if kind == "number" or kind == "string" or kind == "boolean" then
+        found[prefixes[closure] .. name] = value
+      elseif kind == "function" and not prefixes[value] and debug.getinfo(value, "S").source == source then
+        queue[#queue + 1], prefixes[value] = value, prefixes[closure] .. name .. "."
+      end
+    end
+  end
+  return found
+end
+
+---@param script kiln.ship.Script
+---@param wrap function
+---@return string? difference from the wrap that was exported
+local function compare_constants(script, wrap)
+  local now = M.captured(wrap)
+  for _, name in ipairs(list.keys(script.constants or {})) do
+    local before = script.constants[name]
+    if now[name] ~= before and (before == before or now[name] == now[name]) then
+      return ("it uses '%s', which was %s when it was exported but is %s here; write that value in the file")
+        :format(name:match("[^.]*$"), before, now[name])
+    end
+  end
+  return nil
+end
+
+---@param script kiln.ship.Script
+---@param wraps function[]
+---@return function? wrap the only one that captured what the exported one did
+---@return string? problem
+local function choose(script, wraps)
+  local chosen, problem
+  for _, wrap in ipairs(wraps) do
+    local difference = compare_constants(script, wrap)
+    if chosen and not difference and wrap ~= chosen then
+      return nil, "that file declares several such ops, which cannot be told apart; give each its own name"
+    end
+    chosen, problem = not difference and wrap or chosen, difference or problem
+  end
+  return chosen, problem
+end
+
 ---@param script kiln.ship.Script
 ---@param chunk function the declaring file
 ---@param opened table<string, kiln.Record>
 ---@return function? wrap
 ---@return any problem
 local function run(script, chunk, opened)
-  local thread, exact, others, outer = coroutine.create(chunk), nil, {}, builders.observer
+  local thread, exact, others, outer = coroutine.create(chunk), {}, {}, builders.observer
   local observer = {}
   function observer.declared(layer)
     local wrap = layer.spec.wrap
     if not (wrap and debug.getinfo(wrap, "S").linedefined == script.line) then return end
-    if M.declaration(layer) == script.declaration then exact = wrap else others[#others + 1] = wrap end
+    table.insert(M.declaration(layer) == script.declaration and exact or others, wrap)
   end
   function observer.using(builder)
-    if exact and builder.wrap == exact then
+    if list.contains(exact, builder.wrap) and not compare_constants(script, builder.wrap) then
       if coroutine.running() == thread and coroutine.isyieldable() then coroutine.yield() end
       error("the file stops here, since its wrap has been found", 0)
     end
     return opened[M.declaration(builders.layer_of(builder, "load"))]
   end
   builders.observer = observer
-  local ok, problem = coroutine.resume(thread)
+  local ok, failure = coroutine.resume(thread)
   builders.observer = outer
-  -- A spec that depends on its surroundings may not be the same this time.
-  return exact or not others[2] and others[1] or nil, not ok and problem or nil
+  local wrap, problem = choose(script, exact[1] and exact or others) -- a spec may depend on its surroundings
+  return wrap, problem or not ok and failure or nil
 end
 
 ---@param name string the module's

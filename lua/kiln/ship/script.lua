@@ -1,6 +1,6 @@
 -- Packs a module's `wrap` for an export. A closure cannot be saved, so the Lua files that make it are carried, for
--- kiln.ship.replay to run again. A `wrap` that uses nothing from around it is also saved by itself, and then the
--- file need not run.
+-- kiln.ship.replay to run again. A `wrap` that uses only constants from around it is also saved by itself, and then
+-- the file need not run.
 local builders = require "kiln.load.builder"
 local file = require "kiln.core.file"
 local fingerprints = require "kiln.ship.fingerprint"
@@ -17,6 +17,7 @@ local M = {}
 ---@field declaration string of the spec that has it
 ---@field chunk string? the function alone, as a Lua 5.4 binary chunk
 ---@field upvalues (("globals"|"kiln")|{ value: any })[]? that function's
+---@field constants table<string, any>? what it captured, as `replay.captured` names them; a rerun must give the same
 
 local STANDARD_GLOBALS = list.set [[_G _VERSION arg assert collectgarbage coroutine debug dofile error getmetatable io
   ipairs kiln load loadfile math next os package pairs pcall print rawequal rawget rawlen rawset require select
@@ -35,11 +36,34 @@ local function own_global(chunk, globals)
   return nil
 end
 
+---A variable that a function assigns to is state, which must start afresh in each load of the export.
 ---@param wrap function
----@param with_values boolean numbers, strings and booleans are saved as they are now
+---@return fun(name: string): boolean
+local function constant_test(wrap)
+  local source = debug.getinfo(wrap, "S").source
+  local text = source:find("^@") and require("kiln.load.snapshot").read(path.absolute(source:sub(2))) or source
+  local whole = load((text:gsub("^#[^\n]*", "")), "=", "t")
+  local assigned = whole and require("kiln.ship.assigned").names(whole)
+  return function(name) return assigned and not assigned[name] or false end
+end
+
+---@param wrap function
+---@param is_constant fun(name: string): boolean
+---@return table<string, any>? constants but for paths, since the file seems to lie elsewhere when it is run again
+local function captured_constants(wrap, is_constant)
+  local constants = {}
+  for name, value in pairs(require("kiln.ship.replay").captured(wrap)) do
+    local is_path = type(value) == "string" and (value:find("/") or value == "." or value == "")
+    if is_constant(name:match("[^.]*$")) and not is_path then constants[name] = value end
+  end
+  return next(constants) and constants
+end
+
+---@param wrap function
+---@param is_constant fun(name: string): boolean such a number, string or boolean is saved as it is now
 ---@return table? upvalues
 ---@return string? name of something from around it that it uses
-local function detach(wrap, with_values)
+local function detach(wrap, is_constant)
   if debug.getinfo(wrap, "S").what == "C" then return nil, "C code" end
   local upvalues = {}
   for index = 1, debug.getinfo(wrap, "u").nups do
@@ -47,7 +71,7 @@ local function detach(wrap, with_values)
     local is_plain = value == nil or list.set("number string boolean")[type(value)]
     local global = name == "_ENV" and own_global(string.dump(wrap, true), value)
     upvalues[index] = name == "_ENV" and "globals" or rawequal(value, require "kiln") and "kiln"
-      or with_values and is_plain and { value = value }
+      or is_plain and is_constant(name) and { value = value }
     if global or not upvalues[index] then return nil, ("'%s'"):format(global or name) end
   end
   return upvalues
@@ -103,8 +127,9 @@ function M.pack(plan)
     script.main, script.files["(string)"] = "(string)", site.source
   end
   for _, name in ipairs(list.keys(context.listed)) do add_file(script, name, context) end
-  local used
-  script.upvalues, used = detach(plan.wrap, not script.main)
+  local is_constant, used = script.main and constant_test(plan.wrap) or function() return true end, nil
+  script.upvalues, used = detach(plan.wrap, is_constant)
+  script.constants = script.main and captured_constants(plan.wrap, is_constant)
   script.chunk = script.upvalues and string.dump(plan.wrap)
   if not (script.main or script.chunk) then
     error(("%s: its wrap cannot be exported: it uses %s, and was declared in %s, which is no file that can be run "

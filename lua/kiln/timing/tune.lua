@@ -14,6 +14,7 @@ local M = {}
 
 local CALLER = "kiln.tune"
 local MAX_CANDIDATES = 100000
+local EXACTLY = { rtol = 0, atol = 0, equal_nan = true }
 local DEFAULT_TIMING = { number = 1, repeats = 3, min_repeat_ms = 10 }
 
 local RULES = {
@@ -127,17 +128,43 @@ local function set_up(options, config)
   return { n = 0 }
 end
 
+---The reference works on copies, so that no candidate inherits its answer, and runs again only for other arguments.
+---@param reference any
+---@return fun(arguments: table): any
+local function expectation(reference)
+  local seen, expected = nil, values.copy(reference)
+  return function(arguments)
+    if type(reference) == "function" and not (seen and values.agree(arguments, seen, EXACTLY)) then
+      seen, expected = values.copy(arguments), reference(table.unpack(values.copy(arguments), 1, arguments.n))
+      expected = values.copy(expected)
+    end
+    if expected == nil then error(CALLER .. ": 'reference' returned no output", 0) end
+    return expected
+  end
+end
+
 ---Raises the reason why the candidate cannot win.
+---@param options table
+---@param module any
+---@param config kiln.TuneConfig
+---@return table arguments packed
+local function check(options, module, config)
+  local arguments = set_up(options, config)
+  local ok, expected = pcall(options.expect, arguments)
+  if not ok then error({ reference_failure = expected }, 0) end
+  local output = options.run(module, config, table.unpack(arguments, 1, arguments.n))
+  local tolerance = { rtol = options.rtol, atol = options.atol, equal_nan = true }
+  if output == nil then error("'run' returned no output to check", 0) end
+  if not values.agree(output, expected, tolerance) then error("its output differs from the reference", 0) end
+  return arguments
+end
+
 ---@param options table
 ---@param module any
 ---@param config kiln.TuneConfig
 ---@return kiln.Timing
 local function check_and_time(options, module, config)
-  local arguments = set_up(options, config)
-  local output = options.run(module, config, table.unpack(arguments, 1, arguments.n))
-  local tolerance = { rtol = options.rtol, atol = options.atol, equal_nan = true }
-  if output == nil then error("'run' returned no output to check", 0) end
-  if not values.agree(output, options.reference, tolerance) then error("its output differs from the reference", 0) end
+  local arguments = check(options, module, config)
   return evaluator.measure(options.timing, options.run, module, config, table.unpack(arguments, 1, arguments.n))
 end
 
@@ -155,6 +182,7 @@ end
 ---@param problem any
 ---@return string reason
 local function reason_to_skip(problem)
+  if type(problem) == "table" and problem.reference_failure then error(problem.reference_failure, 0) end
   local text = tostring(problem)
   if text:find("interrupted!?$") or text:find(": interrupted") then error(problem, 0) end -- Ctrl-C ends the search
   return text
@@ -216,7 +244,7 @@ local function memory_key(plan, options, candidates)
   return caches.key({
     "tune", require("kiln.ship.fingerprint").digest(plan), plan.compiler, tostring(plan.with_cuda), space,
     tostring(plan.check), options.key or "", values.describe(set_up(options, candidates[1])),
-      values.describe(options.reference),
+    values.describe(options.reference),
     values.describe({ rtol = options.rtol, atol = options.atol }), system.hash(string.dump(options.run, true)),
     system.cpu(), tostring(system.threads), compiler and compiler.identity or "", values.describe(devices),
     toolkit and toolkit.identity or "",
@@ -241,6 +269,16 @@ local function read_options(given)
   return options
 end
 
+---The key cannot see the data or the reference, so a remembered winner is checked again.
+---@param builder kiln.Builder
+---@param options table
+---@param config kiln.TuneConfig
+---@return boolean
+local function is_still_right(builder, options, config)
+  local ok, problem = pcall(function() check(options, loader.load(derive(builder, config.defines)).exposed, config) end)
+  return ok or not reason_to_skip(problem)
+end
+
 ---@param builder kiln.Builder
 ---@param given any
 ---@return kiln.Tuned
@@ -249,11 +287,8 @@ function M.search(builder, given)
   local plan, candidates = require("kiln.load.plan").resolve(builder), list_candidates(options)
   local key, trials = memory_key(plan, options, candidates), {}
   local winner = not options.force and plan.cache:get(key)
-  if not winner then
-    if type(options.reference) == "function" then
-      local arguments = set_up(options, candidates[1])
-      options.reference = options.reference(table.unpack(arguments, 1, arguments.n))
-    end
+  options.expect = expectation(options.reference)
+  if not (winner and is_still_right(builder, options, candidates[winner.index])) then
     trials = try_all(builder, options, candidates, progress_reporter(plan.name, options.progress))
     local index = fastest(trials)
     winner = { index = index, time = trials[index].time, simulated = trials[index].simulated }

@@ -1,6 +1,8 @@
 -- The values that timed code takes and gives: telling tensors, comparing outputs, and writing settings as text.
 local M = {}
 
+local MAX_DEPTH = 8 -- of tables that are compared
+
 ---@param value any
 ---@return boolean
 function M.is_tensor(value)
@@ -27,12 +29,32 @@ function M.describe(value, depth)
   return ("{%s}"):format(table.concat(table.move(named, 1, #named, #items + 1, items), ", "))
 end
 
+---A copy that shares no tensor with the original.
+---@param value any
+---@param copies table? those made so far, so that what was one object stays one
+---@return any
+function M.copy(value, copies)
+  copies = copies or {}
+  if copies[value] then return copies[value] end
+  if M.is_tensor(value) then
+    copies[value] = value:detach():clone()
+    if value.requires_grad then copies[value].requires_grad = true end
+  elseif type(value) == "table" and getmetatable(value) == nil then
+    copies[value] = {}
+    for key, item in pairs(value) do copies[value][key] = M.copy(item, copies) end
+  end
+  return copies[value] or value
+end
+
 ---Whether an output is the reference's: tensors and floats within the tolerance, tables item by item.
 ---@param output any
 ---@param reference any
 ---@param tolerance { rtol: number?, atol: number?, equal_nan: boolean }
+---@param depth integer?
 ---@return boolean
-function M.agree(output, reference, tolerance)
+function M.agree(output, reference, tolerance, depth)
+  depth = depth or 0
+  if rawequal(output, reference) or depth > MAX_DEPTH then return depth <= MAX_DEPTH end
   if M.is_tensor(reference) then
     if not M.is_tensor(output) or table.concat(output.shape, " ") ~= table.concat(reference.shape, " ") then
       return false
@@ -41,7 +63,7 @@ function M.agree(output, reference, tolerance)
     return require("kiln").allclose(output, reference, is_exact and { rtol = 0, atol = 0 } or tolerance)
   elseif type(reference) == "table" and type(output) == "table" then
     for key, item in pairs(reference) do
-      if not M.agree(output[key], item, tolerance) then return false end
+      if not M.agree(output[key], item, tolerance, depth + 1) then return false end
     end
     return #output == #reference
   elseif math.type(reference) and math.type(output) == "float" then

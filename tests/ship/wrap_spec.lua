@@ -1,0 +1,68 @@
+local kiln = require "kiln"
+local support = require "support"
+
+-- Runs a script that gets a folder to export into, and returns a function that loads its libraries by name.
+local function exported(script, ...)
+  local folder = support.folder({ ["script.lua"] = 'local kiln, folder, given = require "kiln", ...\n' .. script })
+  local result = assert(loadfile(folder .. "/script.lua"))(folder, ...)
+  if result then result(folder) end
+  assert(os.remove(folder .. "/script.lua"))
+  return function(name) return kiln.load_module(("%s/%s.so"):format(folder, name)) end
+end
+
+local function factory(surroundings, expression)
+  return ([[
+    local function make(k)
+      %s
+      return kiln.op { c = "int id(int x) { return x; }", wrap = function(c)
+        return { f = function(x) return %s end }
+      end }
+    end
+    folder = folder or "."
+  ]]):format(surroundings, expression)
+end
+local ALONE = factory("", "c.id(x) * k")
+local WITH_HELPER = factory("local function scale(x) return x * k end", "scale(c.id(x))")
+
+describe("an exported wrap", function()
+  it("keeps the constants that it captured, wherever they came from", function()
+    local load = exported(ALONE .. [[return function() make(given):export(folder .. "/a.so") end]], 7)
+    assert.equal(70, load("a").f(10))
+  end)
+
+  it("is the one that was exported, among several from one function", function()
+    local load = exported(WITH_HELPER .. [[
+      local ops = { make(1), make(2), make(3) }
+      for k = 1, 2 do ops[k]:export(("%s/%d.so"):format(folder, k)) end
+    ]])
+    assert.same({ 10, 20 }, { load("1").f(10), load("2").f(10) })
+  end)
+
+  it("is refused when its file gives other values, or several ops that look alike", function()
+    local load = exported(WITH_HELPER .. [[make(given or 1):export(folder .. "/a.so")]], 7)
+    support.raises(function() load("a") end, "'k', which was 7", "is 1 here")
+    load = exported(factory("", "c.id(x) * k[1]") .. [[({ make { 1 }, make { 2 } })[1]:export(folder .. "/a.so")]])
+    support.raises(function() load("a") end, "cannot be told apart")
+  end)
+
+  it("starts its state afresh", function()
+    local load = exported(factory("local calls = 0", "(function() calls = calls + k return calls end)()") .. [[
+      local op = make(1)
+      op:load().f()
+      op:export(folder .. "/a.so")
+    ]])
+    assert.equal(1, load("a").f())
+  end)
+
+  it("of a shipped op finds its lua_files with no sources or compiler", function()
+    local library = require("kiln.ops.nms"):extend { with_cuda = false, dtypes = { "float32" } }
+      :export(support.folder() .. "/nms.so")
+    local result = support.run({ support.kiln, "-e", ([[
+      local kiln = require "kiln"
+      local boxes = kiln.tensor { { 0, 0, 2, 2 }, { 0, 0, 2, 2.1 }, { 5, 5, 6, 6 } }
+      print(table.unpack(kiln.load_module(%q).nms(boxes, kiln.tensor { 1, 3, 2 }, 0.5):totable()))
+      print(package.loaded["kiln.ops.common.options"])
+    ]]):format(library) }, { KILN_CC = "none" })
+    assert.equal("1\t2\nnil\n", result.output)
+  end)
+end)
