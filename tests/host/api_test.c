@@ -58,6 +58,7 @@ TEST(takes_options_of_any_age) {
   kiln_close(host);
   host = open_host((kiln_options){.prebuilt_only = 1});
   assert_fails(host, kiln_run_string(host, "kiln.load { c = 'void f(void) {}' }"), "only prebuilt");
+  assert_runs(host, "assert(kiln.enabled('cpu') and not kiln.enabled('cc') and not kiln.enabled('nvrtc'))");
   kiln_close(host);
 }
 

@@ -296,6 +296,19 @@ describe("kiln.poll", function()
     assert.same({ true, 3 }, { await(), m.f() })
   end)
 
+  it("sees a folder further up that is replaced, and a linked one that is pointed elsewhere", function()
+    local files = { ["src/in/a.c"] = returning(1), ["new/in/a.c"] = returning(2), ["other/in/a.c"] = returning(3) }
+    local m, _, root = project(files, { sources = { "src/in/a.c" }, compiler = "tcc" })
+    assert.is_false(kiln.poll())
+    assert(os.rename(root .. "/src", root .. "/old") and os.rename(root .. "/new", root .. "/src"))
+    assert.same({ true, 2 }, { await(), m.f() })
+    support.run({ "ln", "-s", "old", root .. "/link" })
+    m = kiln.load { root = root .. "/link/in", sources = { "a.c" }, compiler = "tcc" }
+    assert.same({ false, 1 }, { kiln.poll(), m.f() })
+    support.run({ "ln", "-sfn", "other", root .. "/link" })
+    assert.same({ true, 3 }, { await(), m.f() })
+  end)
+
   it("reports a broken edit once, and another module's reload afterwards", function()
     local broken, save_broken = project({ ["a.c"] = returning(1) }, { compiler = "tcc" })
     local good, save_good = project({ ["a.c"] = returning(1) })

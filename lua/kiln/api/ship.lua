@@ -84,6 +84,9 @@ local TARGETS = {
 ---@return string? reason
 function M.enabled(target)
   if not TARGETS[target] then return false, "the targets are cpu, cc, cuda, nvrtc and wasm" end
+  if target ~= "cpu" and target ~= "cuda" and require("kiln.core.system").prebuilt_only then
+    return false, "this host loads only prebuilt modules"
+  end
   local ok, found, reason = pcall(TARGETS[target])
   if ok and found then return true end
   return false, ok and reason or tostring(found)

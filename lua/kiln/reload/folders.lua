@@ -43,12 +43,32 @@ local function add(held, location, name)
   return true
 end
 
+---Watches the way to a place: each link on it, and each folder inside the module's root. Those further up, such as
+---/tmp, are too busy with other programs' files.
 ---@param held table<kiln.Folder, table<string, true>>
 ---@param name string
+---@param root string
+---@param seen table<string, true>
 ---@return boolean ok
-local function add_file(held, name)
+local function add_way(held, name, root, seen)
+  if name == "/" or seen[name] then return true end
+  seen[name] = true
+  local above, last, real = path.folder(name), name:match("[^/]*$"), file.real_path(name)
+  local is_inside = root ~= "/" and above:sub(1, #root + 1) == root .. "/"
+  local is_link = real and real ~= name and real ~= path.absolute(last, file.real_path(above))
+  if (is_inside or is_link) and not add(held, above, last) then return false end
+  return real == name and not is_inside or add_way(held, above, root, seen)
+end
+
+---@param held table<kiln.Folder, table<string, true>>
+---@param name string
+---@param root string
+---@param seen table<string, true>
+---@return boolean ok
+local function add_file(held, name, root, seen)
   local ok, real = add(held, path.folder(name), name:match("[^/]*$")), file.real_path(name)
-  return ok and (not real or real == name or add(held, path.folder(real), real:match("[^/]*$")))
+  return ok and add_way(held, path.folder(name), root, seen)
+    and (not real or real == name or add(held, path.folder(real), real:match("[^/]*$")))
 end
 
 ---@param held table<kiln.Folder, table<string, true>>
@@ -71,9 +91,9 @@ end
 ---@param files kiln.Inputs
 ---@return boolean ok false when the system has refused a watch
 function M.watch(record, files)
-  local held, ok = {}, true
-  for name in pairs(files.texts) do ok = add_file(held, name) and ok end
-  for name in pairs(files.blobs) do ok = add_file(held, name) and ok end
+  local held, ok, root, seen = {}, true, record.plan.root or "/", {}
+  for name in pairs(files.texts) do ok = add_file(held, name, root, seen) and ok end
+  for name in pairs(files.blobs) do ok = add_file(held, name, root, seen) and ok end
   for plan in pairs(files.sources) do
     for _, pattern in ipairs(plan.sources) do
       local base, rest = pattern:match("^([^*]*)/([^/]*%*.*)$")

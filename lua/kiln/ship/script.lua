@@ -127,7 +127,8 @@ function M.pack(plan)
     script.main, script.files["(string)"] = "(string)", site.source
   end
   for _, name in ipairs(list.keys(context.listed)) do add_file(script, name, context) end
-  local is_constant, used = script.main and constant_test(plan.wrap) or function() return true end, nil
+  local is_constant = script.main and constant_test(plan.wrap) or function() return true end
+  local used
   script.upvalues, used = detach(plan.wrap, is_constant)
   script.constants = script.main and captured_constants(plan.wrap, is_constant)
   script.chunk = script.upvalues and string.dump(plan.wrap)
