@@ -125,9 +125,23 @@ static int variable_move(lua_State *L) {
   return 0;
 }
 
+/* bytes(module, symbol, count) -> the variable's bytes, as a string */
+static int variable_bytes(lua_State *L) {
+  cuda_device *device = bind_module_check(L, MODULE)->device;
+  kiln_device place = kiln_make_device(KILN_CUDA, device->index);
+  size_t bytes = (size_t)luaL_checkinteger(L, 3);
+  void *from = find_address(L, MODULE, SYMBOL, bytes), *copy = lua_newuserdatauv(L, bytes, 0);
+  transfer(L, device, (cuda_transfer){copy, from, KILN_DEVICE_CPU, place, bytes});
+  lua_pushlstring(L, copy, bytes);
+  return 1;
+}
+
 int bind_open_cuda_variable(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"read", variable_read}, {"write", variable_write}, {"move", variable_move}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"read", variable_read},
+                                       {"write", variable_write},
+                                       {"move", variable_move},
+                                       {"bytes", variable_bytes},
+                                       {NULL, NULL}};
   luaL_newlib(L, functions);
   return 1;
 }

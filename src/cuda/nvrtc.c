@@ -38,6 +38,7 @@ bool rtc_open(rtc_compiler *compiler, const char *path, error_info *error) {
       compiler->architecture_count < 1 || compiler->architecture_count > RTC_MAX_ARCHITECTURES ||
       compiler->nvrtcGetSupportedArchs(compiler->architectures) != RTC_OK)
     return error_set(error, "%s does not tell its version and architectures", path);
+  compiler->diverted = signal_guard_divert(library);
   open_builtins(compiler, path);
   return true;
 }
@@ -70,7 +71,7 @@ static rtc_result run_compiler(const rtc_compiler *rtc, const rtc_job *job, rtc_
   rtc_result result = job->expression ? rtc->nvrtcAddNameExpression(program, job->expression) : RTC_OK;
   if (result != RTC_OK) return result;
   signal_guard guard; /* NVRTC's own handlers end the process, and it puts ours back without their flags */
-  signal_guard_begin(&guard);
+  signal_guard_begin(&guard, rtc->diverted);
   result = rtc->nvrtcCompileProgram(program, count_strings(job->options), job->options);
   signal_guard_end(&guard);
   return result;

@@ -37,6 +37,7 @@ typedef struct rtc_compiler {
   RTC_FUNCTIONS(RTC_DECLARE_FUNCTION)
   int major, minor;
   int architecture_count, architectures[RTC_MAX_ARCHITECTURES]; /* such as 75, ascending */
+  bool diverted;                                                /* see signal_guard_divert */
 } rtc_compiler;
 
 /* The library stays in the process for good. */

@@ -142,7 +142,8 @@ typedef struct {
 typedef struct {
   char *name;
   bool is_kernel, defined, address_taken, calls_indirectly;
-  Handler *builtin; // for vprintf and its like, which the module only declares
+  bool never_returns_early; // its source has no `return`; see read_notes
+  Handler *builtin;         // for vprintf and its like, which the module only declares
   Signature signature;
   Span code, callees, shared_uses;
   uint32_t register_count, frame_size, frame_alignment, parameter_size;

@@ -314,6 +314,29 @@ describe("a device variable", function()
     end
     assert.equal(46, m["stats::calls"])
   end)
+
+  it("that points into its module and has been changed is refused to another instance, not reset", function()
+    local m, real, whole = kiln.load { cuda = [[
+      __device__ int pool[3] = {1, 2, 3}, *cursor = pool;
+      template <class T> __global__ void take(T *x, int step) { *x = *cursor; cursor += step; }
+    ]] }, zeros(1), zeros(1, "int32")
+    m.take(ONE)(whole, 0)
+    m.take(ONE)(real, 1)
+    raises(function() m.take(ONE)(whole, 1) end, "has changed 'cursor'")
+    m.take(ONE)(real, 1)
+    assert.same({ 1, 2 }, { values(whole)[1], values(real)[1] })
+  end)
+
+  it("is one variable too when it is a function's static", function()
+    local m, real, whole = kiln.load { cuda = [[
+      __device__ int ticket() { static int next = 10; return next++; }
+      template <class T> __global__ void take(T *x) { static int mine; *x = ticket() + 100 * mine++; }
+    ]] }, zeros(1), zeros(1, "int32")
+    for _, step in ipairs({ { real, 10 }, { whole, 11 }, { real, 112 }, { whole, 113 } }) do
+      m.take(ONE)(step[1])
+      assert.same({ step[2] }, values(step[1]))
+    end
+  end)
 end)
 
 describe("a source written over kiln_scalar", function()

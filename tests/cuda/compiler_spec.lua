@@ -177,6 +177,7 @@ describe("every shipped op's PTX", function()
       for _, dtype in ipairs(builder.dtypes[1] and builder.dtypes or { false }) do
         for _, ptx in ipairs({ kiln.cuda.compile(builder, { dtype = dtype or nil }) }) do
           local input = support.write(folder .. "/op.ptx", ptx)
+          has(ptx, ".entry")
           for _, arch in ipairs({ "sm_75", "sm_90" }) do
             local result = support.run { "ptxas", "-O0", "-arch=" .. arch, input, "-o", input .. ".cubin" }
             assert.equal(0, result.status, result.output)

@@ -118,6 +118,22 @@ __global__ void last_barrier(int *out) {
   if (T < 16) __syncthreads(); // last_barrier
 }
 
+__global__ void barrier_and_work(int *out) {
+  if (T < 16) {
+    __syncthreads(); // barrier_and_work
+    out[T] = T;
+  }
+}
+
+__global__ void barrier_in_uneven_loop(int *out) {
+  __shared__ int slot[64];
+  for (int i = T; i < 100; i += 64) {
+    slot[T] = i;
+    __syncthreads(); // barrier_in_uneven_loop
+    if (T == 0) *out += slot[0];
+  }
+}
+
 __global__ void two_barriers(int *out) {
   if (T < 32) {
     asm volatile("bar.sync 1, 64;"); // two_barriers

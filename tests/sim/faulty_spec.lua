@@ -31,6 +31,8 @@ local FAULTS = {
   { "lost_updates", "shared-memory race" },
   { "conditional_barrier", "thread (16, 0, 0)", BARRIER },
   { "last_barrier", "thread (16, 0, 0)", BARRIER },
+  { "barrier_and_work", "thread (16, 0, 0)", BARRIER },
+  { "barrier_in_uneven_loop", "thread (36, 0, 0)", BARRIER },
   { "two_barriers", "thread (32, 0, 0)", BARRIER },
   { "barrier_against_shuffle", BARRIER, "waits for other lanes" },
   { "outside_own_mask", "lane 16 is not in the mask 0x0000ffff" },
@@ -48,6 +50,18 @@ describe("the simulator", function()
       assert.same({ 0, 1, 2 }, cases.run(kernels().sound, { grid = 1, block = 3 }, 3))
     end)
   end
+
+  cases.it("does not take a return by a macro, an overload or inline PTX for a missed barrier", function()
+    local work = " __syncthreads(); out[threadIdx.x] = 1; }\n"
+    for _, source in ipairs({
+      "#define STOP return\n#define ONLY(c) if (!(c)) STOP\n__global__ void k(int *out) { ONLY(threadIdx.x < 2);",
+      "__global__ void k(float *) {}\n__global__ void k(int *out) { if (threadIdx.x >= 2) return;",
+      '__device__ void stop() { asm("exit;"); }\n__global__ void k(int *out) { if (threadIdx.x >= 2) stop();',
+    }) do
+      local m = require("kiln").load { cuda = source .. work }
+      assert.same({ 1, 1, 0 }, cases.run(m.k, { grid = 1, block = 64 }, 3))
+    end
+  end)
 
   cases.it("with checks off passes over races, but still stops at bad addresses and deadlocks", function()
     local code = ([[

@@ -118,6 +118,18 @@ static void check_rounding(const char *mode) {
   DOUBLE(M("div.??.f64 %d0, %d1, %d2"), D(a) / D(b));
   DOUBLE(M("fma.??.f64 %d0, %d1, %d2, %d3"), fma(D(a), D(b), D(c)));
   DOUBLE(M("sqrt.??.f64 %d0, %d1"), sqrt(D(a)));
+  DOUBLE(M("rcp.??.f64 %d0, %d1"), 1 / D(a));
+  DOUBLE(M("cvt.??i.f64.f64 %d0, %d1"), nearbyint(D(a)));
+  CHECK(integers, M("cvt.??.f32.u32 %r0, %r1"), single_bits((float)(uint32_t)I(a)));
+  CHECK(integers, M("cvt.??.f32.s16 %r0, %h1"), single_bits((int16_t)I(a)));
+  CHECK(integers, M("cvt.??.f32.u16 %r0, %h1"), single_bits((uint16_t)I(a)));
+  CHECK(integers, M("cvt.??.f64.u32 %d0, %r1"), double_bits((uint32_t)I(a)));
+  CHECK(doubles, M("cvt.??i.u32.f64 %r0, %d1"),
+        isnan(D(a)) ? 0x80000000 : (int64_t)clamped(nearbyint(D(a)), 0, UINT32_MAX));
+  CHECK(singles, M("cvt.??i.u64.f32 %d0, %r1"),
+        isnan(F(a))       ? UINT64_C(1) << 63
+        : F(a) >= 0x1p64F ? UINT64_MAX
+                          : (uint64_t)fmaxl(nearbyintf(F(a)), 0));
   CHECK(doubles, M("cvt.??.f32.f64 %r0, %d1"), single_bits((float)D(a)));
   CHECK(integers, M("cvt.??.f32.s32 %r0, %r1"), single_bits((float)(int32_t)I(a)));
   CHECK(integers, M("cvt.??.f32.u64 %r0, %d1"), single_bits((float)(long double)I(a)));
@@ -156,6 +168,8 @@ TEST(selections_and_comparisons) {
   SINGLE("max.f32 %r0, %r1, %r2", (float)-lesser(-F(a), -F(b)));
   SINGLE("max.NaN.f32 %r0, %r1, %r2", isunordered(F(a), F(b)) ? NAN : (float)-lesser(-F(a), -F(b)));
   DOUBLE("min.f64 %d0, %d1, %d2", lesser(D(a), D(b)));
+  SINGLE("neg.f32 %r0, %r1; add.f32 %r0, %r0, %r0", -F(a) * 2);
+  SINGLE("abs.f32 %r0, %r1; add.f32 %r0, %r0, %r0", fabsf(F(a)) * 2);
   DOUBLE("neg.f64 %d0, %d1", -D(a));
   DOUBLE("abs.f64 %d0, %d1", fabs(D(a)));
   DOUBLE("copysign.f64 %d0, %d1, %d2", copysign(D(b), D(a)));
@@ -180,9 +194,18 @@ TEST(approximations) {
   SINGLE("cos.approx.f32 %r0, %r1", (float)cosl(F(a)));
   SINGLE("lg2.approx.f32 %r0, %r1", (float)log2l(F(a)));
   SINGLE("ex2.approx.ftz.f32 %r0, %r1", flushed((float)exp2l(flushed(F(a)))));
+  SINGLE("ex2.approx.f32 %r0, %r1", (float)exp2l(F(a)));
+  SINGLE("rcp.approx.ftz.f32 %r0, %r1", flushed(1 / flushed(F(a))));
   SINGLE("tanh.approx.f32 %r0, %r1", (float)tanhl(F(a)));
   SINGLE("rsqrt.approx.f32 %r0, %r1", (float)(1 / sqrtl(F(a))));
   CHECK(singles, "div.approx.f32 %r0, 0f7F7FFFFF, 0f7F000000", 0);
+}
+
+// The PTX manual has atom.add.f32 flush subnormals in global memory.
+TEST(atomic_sums) {
+  SINGLE("atom.global.add.f32 %r4, [%data], %r2; ld.b32 %r0, [%data]; st.b32 [%data], %r1",
+         flushed(flushed(F(a)) + flushed(F(b))));
+  DOUBLE("atom.global.add.f64 %d4, [%data], %d2; ld.f64 %d0, [%data]; st.b64 [%data], %d1", D(a) + D(b));
 }
 
 // A 16-bit format with that many fraction bits. Its infinity reads as the next power of two, as rounding
@@ -239,6 +262,7 @@ TEST(half_precision) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {SIM_TEST(every_rounding_mode), SIM_TEST(selections_and_comparisons),
-                                     SIM_TEST(approximations), SIM_TEST(half_precision)};
+                                     SIM_TEST(approximations), SIM_TEST(atomic_sums),
+                                     SIM_TEST(half_precision)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -80,6 +80,8 @@ TEST(division_never_traps) {
   IS("div.u16 %h0, %h1, %h2", U16(b) ? U16(a) / U16(b) : UINT64_MAX);
   IS("div.s64 %d0, %d1, %d2", b ? (Wide)S64(a) / S64(b) : -1);
   IS("rem.s64 %d0, %d1, %d2", b ? (Wide)S64(a) % S64(b) : -1);
+  IS("div.u64 %d0, %d1, %d2", b ? a / b : UINT64_MAX);
+  IS("rem.u32 %r0, %r1, %r2", U32(b) ? U32(a) % U32(b) : UINT64_MAX);
   IS("rem.u64 %d0, %d1, %d2", b ? a % b : UINT64_MAX);
 }
 
@@ -212,6 +214,10 @@ TEST(atomics) {
   IS(ATOMIC32("atom.inc.u32 %r4, [%data], %r2"), U32(a) >= U32(b) ? 0 : a + 1);
   IS(ATOMIC32("atom.dec.u32 %r4, [%data], %r2"), !U32(a) || U32(a) > U32(b) ? b : a - 1);
   IS(ATOMIC32("atom.xor.acq_rel.cta.b32 %r4, [%data], %r2"), a ^ b);
+  IS(ATOMIC32("atom.global.sys.and.b32 %r4, [%data], %r2"), (a & b));
+  IS(ATOMIC32("atom.global.sys.or.b32 %r4, [%data], %r2"), a | b);
+  IS(ATOMIC32("atom.global.sys.max.s32 %r4, [%data], %r2"), S32(a) > S32(b) ? a : b);
+  IS(ATOMIC32("atom.global.sys.exch.b32 %r4, [%data], %r2"), b);
   IS(ATOMIC32("atom.cas.b32 %r4, [%data], %r2, %r3"), U32(a) == U32(b) ? c : a);
   IS("atom.exch.b64 %d0, [%data], %d2; st.b64 [%data], %d1", a);
 }

@@ -225,6 +225,24 @@ local function start_job(unit, request)
   return job
 end
 
+---Comments for the simulator, which cannot tell from PTX whether a thread returned or went round a barrier.
+---@param ptx string
+---@param kernels kiln.cuda.Kernel[]
+---@param outline kiln.cuda.Outline
+---@return string
+local function simulator_notes(ptx, kernels, outline)
+  if not (ptx:find("bar.", 1, true) or ptx:find("barrier.", 1, true)) or ptx:find("%f[%w_]exit%s*;") then return "" end
+  local may_return, notes = {}, {}
+  for _, written in ipairs(outline.kernels) do
+    if written.is_defined then may_return[written.name] = may_return[written.name] or written.may_return end
+  end
+  for _, kernel in ipairs(kernels) do
+    local never_returns = may_return[kernel.name:match("^[^<]*")] == false
+    notes[#notes + 1] = never_returns and ("\n// kiln: never returns early: %s\n"):format(kernel.symbol) or nil
+  end
+  return table.concat(notes)
+end
+
 ---@param unit kiln.cuda.Unit
 ---@param request kiln.cuda.Request
 ---@return kiln.cuda.Artifact
@@ -238,6 +256,7 @@ function M.build(unit, request)
   if not request.cubin then
     artifact = read_signatures(job, code, options)
     artifact.outline, artifact.absent_headers = prepared.outline, prepared.absent_headers
+    code = code .. simulator_notes(code, artifact.kernels, prepared.outline)
   end
   artifact.code, artifact.symbol, artifact.architecture, artifact.nvrtc = code, symbol, job.architecture, job.version
   artifact.unstable, artifact.dependencies = prepared.has_computed_include, {}

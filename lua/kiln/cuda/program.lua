@@ -16,6 +16,11 @@ local M = {}
 ---@field modules table<integer, userdata> by device
 ---@field entries table<kiln.cuda.Kernel, any> from kiln.core.kernel
 
+---@class kiln.cuda.Holder
+---@field image kiln.cuda.Image
+---@field symbol string
+---@field initial string? the bytes of a variable that cannot move, because it points into its own image
+
 ---Gives the artifact for a request, or nil and the reason.
 ---@alias kiln.cuda.Provider fun(request: kiln.cuda.Request): kiln.cuda.Artifact?, string
 
@@ -27,7 +32,7 @@ local M = {}
 ---@field base kiln.cuda.Image for the first dtype, with no instance added
 ---@field images table<string, kiln.cuda.Image>
 ---@field active table<integer, kiln.cuda.Image> by device
----@field holders table<string, { image: kiln.cuda.Image, symbol: string }> of the newest value, by device and variable
+---@field holders table<string, kiln.cuda.Holder> of the newest value, by device and variable
 ---@field types table<string, kiln.Type|false> those asked for by name
 ---@field pinned table<string, any> what was assigned, since it may own memory that a variable now points to
 local Program = {}
@@ -116,19 +121,27 @@ local function identity(image, variable)
   return ("%s %s %d"):format(variable.key, variable.follows_dtype and image.request.dtype or "", variable.size)
 end
 
+local CANNOT_MOVE = "%s: a kernel has changed '%s', which was initialised with an address, so its value cannot pass "
+  .. "to another template instance or dtype; keep an index in it instead"
+
 ---Brings the newest value of each variable into the image.
 ---@param image kiln.cuda.Image
 ---@param device integer
 function Program:gather_variables(image, device)
+  local variables, module = require "kiln.core.cuda_variable", image.modules[device]
   for _, variable in ipairs(image.artifact.variables) do
     local slot = device .. " " .. identity(image, variable)
-    local holder = self.holders[slot]
-    if holder and holder.image ~= image and not variable.is_const
-      and (not variable.holds_addresses or self.pinned[slot] ~= nil) then
-      require("kiln.core.cuda_variable")
-        .move(image.modules[device], variable.symbol, holder.image.modules[device], holder.symbol, variable.size)
+    local holder, stays = self.holders[slot], variable.holds_addresses and self.pinned[slot] == nil
+    if not variable.is_const and not (holder and holder.image == image) then
+      local from = holder and holder.image.modules[device]
+      if holder and not stays then
+        variables.move(module, variable.symbol, from, holder.symbol, variable.size)
+      elseif holder and holder.initial and variables.bytes(from, holder.symbol, variable.size) ~= holder.initial then
+        error(CANNOT_MOVE:format(self.name, variable.name or variable.symbol), 0)
+      end
+      local initial = stays and variables.bytes(module, variable.symbol, variable.size) or nil
+      self.holders[slot] = { image = image, symbol = variable.symbol, initial = initial }
     end
-    self.holders[slot] = { image = image, symbol = variable.symbol }
   end
 end
 

@@ -204,10 +204,22 @@ local function describe_kernel(context, entry)
   return kernel
 end
 
+---A function's static variable has no name in Lua, but its value too must follow from image to image.
+---@return kiln.cuda.Variable?
+local function describe_static(key, global)
+  local owner = symbols.name("_Z" .. global.symbol:sub(4):gsub("^NK", "N")) or ""
+  if TOOLKIT_NAMESPACES[owner:match("^(.-)::")] or owner:find("^__") then return nil end
+  return {
+    key = key, symbol = global.symbol, size = global.size, type = types.void, is_const = false,
+    holds_addresses = global.value:find("%f[%w_][%a_]") ~= nil, follows_dtype = true,
+  }
+end
+
 ---A const number needs no device, so it joins the constants instead.
 ---@return kiln.cuda.Variable?
 local function describe_variable(context, found, key, global)
   local die, name, rest = context.by_symbol[key], symbols.name(global.symbol)
+  if not die and global.symbol:find("^_ZZ") then return describe_static(key, global) end
   if not die or die.tag ~= VARIABLE then return nil end
   if name and (TOOLKIT_NAMESPACES[name:match("^(.-)::")] or name:find("^__")) then return nil end
   if rest:find("^I") then name = nil end -- it belongs to a template

@@ -2,7 +2,7 @@
 // ended, so a thread may return early from a kernel that goes on to synchronise.
 //
 // With checks on, a thread that went round a barrier and then did the work that follows it is a fault all the
-// same.
+// same, and so is any thread that misses a barrier in a kernel with no `return`.
 #include <stdlib.h>
 
 #include "sim/instructions/forms.h"
@@ -34,6 +34,7 @@ static bool leads_to(const Program *program, const Instruction *from, const Inst
 // condition.
 static bool went_round(Block *block, const Instruction *barrier, const Instruction *store) {
   const Program *program = block->launch->program;
+  if (block->launch->request.kernel->function->never_returns_early) return true;
   bool ends_kernel = barrier[1].run == run_return && !barrier[1].guard &&
                      program->functions.items[barrier->function].is_kernel;
   if (ends_kernel && !block->barriers_passed) return true;

@@ -115,6 +115,19 @@ static CUresult parse_module(Parser *parser, size_t length) {
   return CUDA_SUCCESS;
 }
 
+// `if (c) { barrier; work; }` and `if (!c) return; barrier; work;` compile to the same PTX. Only the first is
+// a fault, so Kiln's compiler notes, in a comment, each kernel whose source has no `return`.
+static void read_notes(Parser *parser, const char *text) {
+  static const char note[] = "\n// kiln: never returns early: ";
+  while ((text = strstr(text, note))) {
+    text += sizeof note - 1;
+    Lexer lexer = {text, 1};
+    const Symbol *symbol = symbol_find(parser, lexer_next(&lexer).text);
+    if (symbol && symbol->kind == SYMBOL_FUNCTION)
+      parser->program->functions.items[symbol->value].never_returns_early = true;
+  }
+}
+
 CUresult program_parse(Program *program, const char *text, MemoryOwner *owner) {
   *program = (Program){0};
   size_t length = strlen(text);
@@ -123,6 +136,7 @@ CUresult program_parse(Program *program, const char *text, MemoryOwner *owner) {
   if (!strncmp(text, "\xef\xbb\xbf", 3)) text += 3;
   Parser parser = {.program = program, .owner = owner, .lexer = {text, 1}};
   CUresult result = parse_module(&parser, length);
+  if (!result) read_notes(&parser, text);
   symbols_stop(&parser);
   free(parser.branches.items);
   if (result) program_free(program);

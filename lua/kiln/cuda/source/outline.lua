@@ -27,6 +27,7 @@ local M = {}
 ---@field parameters kiln.cuda.WrittenParameter[]
 ---@field template kiln.cuda.TemplateParameter[]? nil too for a specialization
 ---@field is_defined boolean
+---@field may_return boolean its body has a `return`, perhaps through a macro
 ---@field first_line integer
 ---@field last_line integer
 
@@ -110,6 +111,20 @@ local function line_counter(file)
   end
 end
 
+---Whether any of the words is `return`, or may expand to it under any definition of a macro.
+local function has_return(known, words, first, last, seen)
+  for at = first, last do
+    local word = words[at]
+    if word == "return" then return true end
+    local definitions = not seen[word] and known[word] or {}
+    seen[word] = true
+    for _, macro in ipairs(definitions) do
+      if has_return(known, macro.body, 1, #macro.body, seen) then return true end
+    end
+  end
+  return false
+end
+
 ---@param part kiln.cuda.Declaration
 ---@param known kiln.cuda.Macros
 ---@return kiln.cuda.WrittenKernel?
@@ -119,6 +134,7 @@ local function read_kernel(part, known)
   local plain = declarations.read(head, {}, {})[1]
   if not (plain and plain.call) then return nil end
   local kernel = { name = part.scope .. plain.name, scope = part.scope, parameters = {}, is_defined = part.body ~= nil }
+  kernel.may_return = has_return(known, part.tokens, part.first, part.last, {})
   for _, words in ipairs(tokens.split(head, plain.call + 1, tokens.closing(head, plain.call) - 1, true)) do
     if words[1] ~= "void" or words[2] then table.insert(kernel.parameters, read_parameter(words)) end
   end
