@@ -26,7 +26,7 @@ local baseline = kiln.load {
 local relu = require("kiln.ops.relu"):extend({ with_cuda = false }):load()
 local concat = require("kiln.ops.concat"):extend({ with_cuda = false }):load()
 local big, target, small, parts = kiln.randn({ COUNT }), kiln.zeros({ COUNT }), kiln.randn({ 16 }), {}
-for index = 1, 4 do parts[index] = kiln.randn({ 2048, 2048 }) end
+for index, part in big:reshape(4, 2048, 2048):each() do parts[index + 1] = part end -- the bytes that memcpy reads
 concat.concat({ relu.relu(small) }, 0)
 assert(kiln.optimize(relu))
 assert(kiln.optimize(concat))

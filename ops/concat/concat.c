@@ -26,12 +26,22 @@ static void place_narrow_rows(int64_t begin, int64_t end, void *user) {
   }
 }
 
+/* On runs as long as a thread's range, a vectorised loop is faster than memcpy. TinyCC does not vectorise. */
+static void copy_bytes(char *to, const char *from, size_t count) {
+#ifdef __TINYC__
+  memcpy(to, from, count);
+#else
+  for (size_t i = 0; i < count; i++) to[i] = from[i];
+#endif
+}
+
 /* The range counts elements, not rows, so that threads can share one long row. */
 static void place_elements(int64_t begin, int64_t end, void *user) {
   band_job job = *(const band_job *)user;
   for (int64_t row = begin / job.width, column = begin % job.width; begin < end; row++, column = 0) {
     int64_t count = job.width - column < end - begin ? job.width - column : end - begin;
-    memcpy(job.band + row * job.stride + column, job.part + begin, (size_t)count * sizeof(kiln_scalar));
+    copy_bytes((char *)(job.band + row * job.stride + column), (const char *)(job.part + begin),
+               (size_t)count * sizeof(kiln_scalar));
     begin += count;
   }
 }

@@ -27,7 +27,13 @@ end
 ---@return integer axis
 local function check_parts(xs, axis)
   if type(xs) ~= "table" or #xs == 0 then
-    fail("argument 'xs': expected a list of at least one tensor, got %s", type(xs) == "table" and "none" or type(xs))
+    fail("argument 'xs': expected a list of at least one tensor, got %s",
+      type(xs) == "table" and "none" or kiln.is_tensor(xs) and "a tensor" or type(xs))
+  end
+  for key in next, xs do -- a tensor past a hole, or at [0], would be left out without a word
+    if key ~= "n" and (math.type(key) ~= "integer" or key < 1 or key > #xs) then
+      fail("argument 'xs': expected a list, with keys from 1 to its length, but it has the key %s", key)
+    end
   end
   local check = kiln.checker("concat")
   local parts = { check("xs[1]", xs[1]) }

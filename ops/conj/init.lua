@@ -8,11 +8,11 @@ return kiln.op {
   sources = { "conj.c", "conj.cu" },
   dtypes = DTYPES,
   wrap = function(native)
-    local run = kiln.by_device(native, "conjugate")
+    local run = kiln.by_device(native, "conjugate", { elementwise = true })
     local function conjugate(_, x)
       x = kiln.checker("conj")("x", x, nil, DTYPES)
-      local y, n = kiln.empty_like(x), x:numel()
-      run(n, x, y, n)
+      local y = kiln.empty_like(x)
+      run(x, y)
       return y
     end
     return { conj = kiln.differentiable { name = "conj", forward = conjugate, backward = conjugate } }

@@ -6,21 +6,23 @@ return kiln.op {
   sources = { "relu.c", "relu.cu" },
   dtypes = { "float16", "bfloat16", "float32", "float64" },
   wrap = function(native)
-    local forward = kiln.by_device(native, "relu_forward") -- the C function, or the kernel relu_forward_cuda
-    local backward = kiln.by_device(native, "relu_backward")
+    -- Each calls the C function, or the kernel whose name ends in _cuda, and adds the element count as `n`.
+    local forward = kiln.by_device(native, "relu_forward", { elementwise = true })
+    local backward = kiln.by_device(native, "relu_backward", { elementwise = true })
     return {
       relu = kiln.differentiable {
         name = "relu",
+        inputs = { "x" }, -- checked to be a tensor, and made contiguous
         forward = function(ctx, x)
-          local y, n = kiln.empty_like(x), x:numel()
-          forward(n, x:contiguous(), y, n)
+          local y = kiln.empty_like(x)
+          forward(x, y)
           ctx:save(y) -- y is positive exactly where x is, so x need not be kept
           return y
         end,
         backward = function(ctx, dy)
           local y = ctx:saved()
-          local dx, n = kiln.empty_like(y), y:numel()
-          backward(n, y, dy:contiguous(), dx, n)
+          local dx = kiln.empty_like(y)
+          backward(y, dy:contiguous(), dx)
           return dx
         end,
       },

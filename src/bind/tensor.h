@@ -3,6 +3,7 @@
 #ifndef KILN_BIND_TENSOR_H
 #define KILN_BIND_TENSOR_H
 
+#include "bind/peek.h"
 #include "bind/state.h"
 #include "tensor/tensor.h"
 
@@ -17,6 +18,13 @@ enum { TENSOR_MARGIN = 8 };
 
 /* The tensor at `index`, live or not, or null for any other value. Never raises. */
 static inline tensor *bind_tensor_test(lua_State *L, const bind_state *state, int index) {
+  if (state->can_peek && index > 0 && state->tensor_metatable) {
+    int count;
+    const peek_value *values = peek_arguments(L, &count);
+    if (index > count || values[index - 1].tag != PEEK_USERDATA) return NULL;
+    peek_userdata *userdata = values[index - 1].userdata;
+    return userdata->metatable == state->tensor_metatable ? peek_memory(userdata, TENSOR_USER_VALUES) : NULL;
+  }
   tensor *t = lua_touserdata(L, index);
   if (!t || !lua_getmetatable(L, index)) return NULL;
   const void *metatable = lua_topointer(L, -1);

@@ -73,6 +73,13 @@ int64_t tensor_check_position(lua_State *L, const tensor *t, int axis, int index
   return position;
 }
 
+bool tensor_is_list(lua_State *L, int index) {
+  lua_Unsigned keys = 0;
+  index = lua_absindex(L, index);
+  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) keys++;
+  return keys <= lua_rawlen(L, index);
+}
+
 int tensor_check_shape(lua_State *L, int index, int64_t shape[TENSOR_MAX_DIMS], const char *caller) {
   if (lua_type(L, index) == LUA_TNUMBER) {
     shape[0] = tensor_check_integer(L, index, caller, "an extent");
@@ -89,11 +96,9 @@ int tensor_check_shape(lua_State *L, int index, int64_t shape[TENSOR_MAX_DIMS], 
     shape[axis] = tensor_check_integer(L, -1, caller, "an extent");
     lua_pop(L, 1);
   }
-  if (ndim > 0) return (int)ndim;
-  lua_pushnil(L);
-  if (lua_next(L, index))
+  if (!tensor_is_list(L, index))
     bind_raise(L, "%s: the shape must be a list of integers, with no other keys", caller);
-  return 0;
+  return (int)ndim;
 }
 
 /* A string argument, or "" for one with a NUL inside and for any other value. */
@@ -124,7 +129,10 @@ kiln_device tensor_opt_device(lua_State *L, bind_state *state, int index, kiln_d
   if (lua_isnoneornil(L, index)) return fallback;
   const char *name = name_at(L, index);
   if (strcmp(name, "cpu") == 0) return KILN_DEVICE_CPU;
-  if (strcmp(name, "cuda") == 0) return kiln_make_device(KILN_CUDA, state->cuda_device);
+  if (strcmp(name, "cuda") == 0) {
+    tensor_cuda_backend(L, state); /* opening it adopts the device of a context that the host lends */
+    return kiln_make_device(KILN_CUDA, state->cuda_device);
+  }
   if (strncmp(name, "cuda:", 5) == 0 && name[5]) {
     int id = 0;
     for (name += 5; *name >= '0' && *name <= '9' && id <= MAX_DEVICE; name++) id = 10 * id + (*name - '0');

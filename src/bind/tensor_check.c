@@ -160,10 +160,10 @@ static int make_checker(lua_State *L) {
 #define FUNCTION_NAME lua_upvalueindex(3)
 #define LAUNCH_KERNEL lua_upvalueindex(4)
 
-/* The first tensor among the arguments after the launch, alone or at the head of a list. */
-static const tensor *first_tensor(lua_State *L, int count) {
+/* The first tensor among the arguments from `first`, alone or at the head of a list. */
+static const tensor *first_tensor(lua_State *L, int first, int count) {
   const bind_state *state = tensor_state(L);
-  for (int index = 2; index <= count; index++) {
+  for (int index = first; index <= count; index++) {
     const tensor *t = bind_tensor_test(L, state, index);
     if (!t && lua_istable(L, index)) {
       lua_rawgeti(L, index, 1);
@@ -172,13 +172,13 @@ static const tensor *first_tensor(lua_State *L, int count) {
     }
     if (t) return t;
   }
-  bind_raise(L, "%s: no argument after the launch is a tensor, so there is no device to run on",
-             lua_tostring(L, FUNCTION_NAME));
+  bind_raise(L, "%s: no argument%s is a tensor, so there is no device to run on",
+             lua_tostring(L, FUNCTION_NAME), first > 1 ? " after the launch" : "");
 }
 
 static int run_by_device(lua_State *L) {
   int count = lua_gettop(L);
-  if (tensor_on_cpu(first_tensor(L, count))) {
+  if (tensor_on_cpu(first_tensor(L, 2, count))) {
     lua_pushvalue(L, FUNCTION_NAME);
     lua_gettable(L, NATIVE);
     lua_replace(L, 1);
@@ -191,12 +191,31 @@ static int run_by_device(lua_State *L) {
   return lua_gettop(L);
 }
 
-/* by_device(native, name, launch_kernel) */
+/* The first tensor's element count is the launch, and the last argument. */
+static int run_elementwise(lua_State *L) {
+  int count = lua_gettop(L);
+  const tensor *t = first_tensor(L, 1, count);
+  lua_Integer numel = t->numel;
+  bool on_cpu = tensor_on_cpu(t);
+  lua_pushvalue(L, on_cpu ? FUNCTION_NAME : LAUNCH_KERNEL);
+  if (on_cpu)
+    lua_gettable(L, NATIVE);
+  else
+    lua_pushinteger(L, numel);
+  int before = on_cpu ? 1 : 2;
+  lua_rotate(L, 1, before);
+  lua_pushinteger(L, numel);
+  lua_call(L, count + before, LUA_MULTRET);
+  return lua_gettop(L);
+}
+
+/* by_device(native, name, launch_kernel, is_elementwise) */
 static int by_device(lua_State *L) {
+  lua_CFunction run = lua_toboolean(L, 4) ? run_elementwise : run_by_device;
   lua_settop(L, 3);
   lua_pushvalue(L, lua_upvalueindex(1));
   lua_insert(L, 1);
-  lua_pushcclosure(L, run_by_device, 4);
+  lua_pushcclosure(L, run, 4);
   return 1;
 }
 

@@ -124,6 +124,11 @@ void tensor_assign(lua_State *L, bind_state *state, int to, int value, const cha
   } else if (lua_istable(L, value) && tensor_store_element(L, value, target->dtype, &element)) {
     tensor_from_lua(L, state, value, target->dtype, caller);
     assign_tensor(L, state, to, lua_gettop(L), caller);
+  } else if (lua_istable(L, value) && target->view.ndim && target->shape[target->view.ndim - 1] == 2) {
+    bind_raise(L,
+               "%s: { a, b } could be one complex element or a row of two; write { { re, im }, { re, im } } "
+               "or use fill",
+               caller);
   } else {
     assign_element(L, state, to, value, caller);
   }

@@ -35,6 +35,9 @@ static void read_nested(reader *r, int axis) {
                (lua_Integer)t->shape[axis],
                lua_istable(L, top) ? lua_pushfstring(L, "%I", (lua_Integer)lua_rawlen(L, top))
                                    : tensor_push_description(L, top));
+  } else if (!tensor_is_list(L, top)) {
+    bind_raise(L, "%s: expected a list, with keys from 1 to its length, at %s", r->caller,
+               push_path(r, axis));
   } else {
     for (r->path[axis] = 1; r->path[axis] <= t->shape[axis]; r->path[axis]++) {
       lua_rawgeti(L, top, r->path[axis]);
@@ -44,18 +47,10 @@ static void read_nested(reader *r, int axis) {
   lua_pop(L, 1);
 }
 
-/* Keys outside 1 to n, such as a [0], would be dropped without a word. */
-static void check_is_list(lua_State *L, const char *caller) {
-  lua_Unsigned keys = 0;
-  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) keys++;
-  if (keys > lua_rawlen(L, -1)) bind_raise(L, "%s: expected a list, with keys from 1 to its length", caller);
-}
-
 /* Follows the first entries. With a complex dtype, an innermost table inside another is { re, im }. */
 static int measure_nested(lua_State *L, int index, dtype_id dtype, int64_t *shape, const char *caller) {
   int ndim = 0;
   for (lua_pushvalue(L, index); lua_istable(L, -1) && ndim < TENSOR_MAX_DIMS + 2; lua_remove(L, -2)) {
-    check_is_list(L, caller);
     shape[ndim++] = (int64_t)lua_rawlen(L, -1);
     lua_rawgeti(L, -1, 1);
   }

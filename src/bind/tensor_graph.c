@@ -28,7 +28,8 @@ static bool holds_gradient(lua_State *L, const bind_state *state, int index, int
 /* A differentiable function. Most forwards set no field of their context, so one context is lent to call
  * after call, until one of them writes to it, fails or yields; from then on each call gets a new one. */
 typedef struct wrapper {
-  const bind_state *state;
+  bind_state *state;
+  int input_count; /* how many leading arguments must be tensors */
   int spare_count; /* the number of arguments that the spare context is for, or one of these: */
 } wrapper;
 
@@ -37,7 +38,23 @@ enum { SPARE_UNMADE = -1, SPARE_TAKEN = -2 };
 #define FORWARD lua_upvalueindex(2)
 #define IDLE_METATABLES lua_upvalueindex(3)
 #define RECORDING_CALL lua_upvalueindex(4)
-#define SPARE_CONTEXT lua_upvalueindex(5)
+#define NAME lua_upvalueindex(5)
+#define INPUT_NAMES lua_upvalueindex(6)
+#define SPARE_CONTEXT lua_upvalueindex(7)
+
+static void check_input(lua_State *L, bind_state *state, int index) {
+  const tensor *t = bind_tensor_test(L, state, index);
+  if (!t || !tensor_is_live(t)) {
+    const char *problem =
+        t ? tensor_fate(t)
+          : lua_pushfstring(L, "expected a tensor, got %s", tensor_push_description(L, index));
+    lua_rawgeti(L, INPUT_NAMES, index);
+    bind_raise(L, "%s: argument '%s': %s", lua_tostring(L, NAME), lua_tostring(L, -1), problem);
+  }
+  if (t->contiguous) return;
+  tensor_push_contiguous(L, state, index, lua_tostring(L, NAME));
+  lua_replace(L, index);
+}
 
 static int finish_call(lua_State *L, int status, lua_KContext context) {
   (void)status;
@@ -76,6 +93,7 @@ static int call_with_spare(lua_State *L, wrapper *self, int count) {
 static int call_differentiable(lua_State *L) {
   wrapper *self = lua_touserdata(L, lua_upvalueindex(1));
   int count = lua_gettop(L);
+  for (int index = 1; index <= self->input_count; index++) check_input(L, self->state, index);
   for (int index = 1; index <= count; index++) {
     if (!holds_gradient(L, self->state, index, 0)) continue;
     lua_pushvalue(L, RECORDING_CALL);
@@ -92,13 +110,15 @@ static int call_differentiable(lua_State *L) {
   return call_with_arguments(L, count, 1);
 }
 
-/* differentiable(forward, metatables, record): a function that calls `record` if an argument requires
- * gradients, and otherwise `forward` with an empty context that has metatables[argument count]. */
+/* differentiable(forward, metatables, record, name, input_names): a function that checks its inputs, and then
+ * calls `record` if an argument requires gradients, or else `forward` with an empty context that has
+ * metatables[argument count]. */
 static int differentiable(lua_State *L) {
-  lua_settop(L, 4);
-  *(wrapper *)lua_newuserdatauv(L, sizeof(wrapper), 0) = (wrapper){tensor_state(L), SPARE_UNMADE};
+  lua_settop(L, 6);
+  *(wrapper *)lua_newuserdatauv(L, sizeof(wrapper), 0) =
+      (wrapper){tensor_state(L), (int)lua_rawlen(L, 5), SPARE_UNMADE};
   lua_insert(L, 1);
-  lua_pushcclosure(L, call_differentiable, 5);
+  lua_pushcclosure(L, call_differentiable, 7);
   return 1;
 }
 
@@ -131,9 +151,20 @@ static int version(lua_State *L) {
   return 1;
 }
 
+/* storage(t): a value that all the views of one storage share, or nil for a freed tensor. */
+static int storage(lua_State *L) {
+  const tensor *t = bind_tensor_test(L, tensor_state(L), 1);
+  if (t && tensor_is_live(t))
+    lua_pushlightuserdata(L, t->storage);
+  else
+    lua_pushnil(L);
+  return 1;
+}
+
 const luaL_Reg tensor_graph_functions[] = {{"differentiable", differentiable},
                                            {"history", history},
                                            {"set_history", set_history},
                                            {"tracked", tracked},
                                            {"version", version},
+                                           {"storage", storage},
                                            {NULL, NULL}};

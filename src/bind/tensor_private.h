@@ -49,6 +49,9 @@ kiln_device tensor_opt_device(lua_State *L, bind_state *state, int index, kiln_d
                               const char *caller);
 void tensor_check_count(lua_State *L, int most, const char *caller);
 
+/* False for a table with more keys than its length, whose others would be dropped without a word. */
+bool tensor_is_list(lua_State *L, int index);
+
 /* Each pushes a string for a message and returns it. */
 const char *tensor_push_device(lua_State *L, kiln_device device);
 const char *tensor_push_shape_text(lua_State *L, int ndim, const int64_t *shape);

@@ -34,7 +34,7 @@ static void a_host_keeps_its_context_and_lends_its_stream(void **state) {
       kiln_open(&(kiln_options){.size = sizeof(kiln_options), .cuda_context = lent, .cuda_stream = &error});
   lua_State *L = kiln_lua_state(host);
   assert_int_equal(
-      luaL_dostring(L, "local kiln = require 'kiln'; assert(kiln.cuda.available())\n"
+      luaL_dostring(L, "local kiln = require 'kiln'\n"
                        "return kiln.zeros({ 2 }, 'float32', 'cuda').device,\n"
                        "  kiln.cuda.current_stream():handle(), kiln.cuda.current_stream('cuda:0'):handle()"),
       LUA_OK);

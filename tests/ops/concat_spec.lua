@@ -79,6 +79,8 @@ ops.each_backend("concat", function(backend)
       { {}, 0, "at least one tensor" },
       { x, 0, "expected a list" },
       { { x, 3 }, 0, "xs[2]" },
+      { { x, [3] = x }, 0, "key 3" },
+      { { [0] = x, x }, 0, "key 0" },
       { { x, x:transpose(0, 1) }, 0, "xs[2]" },
       { { x, x[0] }, 0, "xs[2]" },
       { { x, x:to("float64") }, 0, "float64" },

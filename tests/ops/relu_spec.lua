@@ -55,6 +55,6 @@ ops.each_backend("relu", function(backend)
 
   backend.it("refuses other dtypes and other values", function(m)
     support.raises(function() m.relu(backend.put(kiln.ones({ 2 }, "int32"))) end, "relu", "int32", "bfloat16")
-    support.raises(function() m.relu({ 1, 2 }) end, "expected a tensor", "table")
+    support.raises(function() m.relu({ 1, 2 }) end, "relu: argument 'x': expected a tensor, got a table")
   end)
 end)

@@ -190,6 +190,50 @@ describe("writing in place", function()
 end)
 
 describe("kiln.differentiable", function()
+  it("checks its named inputs, and makes them contiguous inside the graph", function()
+    local spec = { name = "twice", inputs = { "a", "b" }, backward = function(_, dy) return 2 * dy, nil end }
+    function spec.forward(_, a) return 2 * a, a:is_contiguous() end
+    local twice, x, freed = kiln.differentiable(spec), leaf({ { 1, 2 }, { 3, 4 } }), kiln.zeros(1)
+    assert.is_true(select(2, twice(x:detach():transpose(), freed)))
+    twice(x:transpose(), freed):backward(kiln.tensor({ { 1, 2 }, { 3, 4 } }))
+    assert.same({ { 2, 6 }, { 4, 8 } }, x.grad:totable())
+    freed:free()
+    raises(function() twice(x) end, "twice: argument 'b': expected a tensor, got nil")
+    raises(function() twice(freed, x) end, "twice: argument 'a': the tensor has been freed")
+    for _, inputs in ipairs({ "a", { 1 }, { a = "a" }, { [2] = "b" } }) do
+      spec.inputs = inputs
+      raises(function() kiln.differentiable(spec) end, "'inputs' must be a list")
+    end
+  end)
+
+  it("notices a write to an argument that the context keeps as a view or in a table, but not to a workspace", function()
+    local workspace = kiln.zeros(1)
+    local function differentiate_after_write(keep)
+      local x = leaf({ 3 })
+      local y = kiln.differentiable {
+        forward = function(ctx, a)
+          ctx.kept = keep(a)
+          return a * 2
+        end,
+        backward = function(_, dy) return dy * 2 end,
+      }(x)
+      x:detach():fill(5)
+      workspace:fill(1)
+      y:sum():backward()
+      return x.grad[0]
+    end
+    raises(function() differentiate_after_write(function(a) return a:reshape(-1) end) end, "written to since")
+    raises(function() differentiate_after_write(function(a) return { { a } } end) end, "written to since")
+    assert.equal(2, differentiate_after_write(function() return workspace end))
+  end)
+
+  it("says that a grad was freed", function()
+    local x = leaf(3)
+    square(x):backward()
+    x.grad:free()
+    raises(function() square(x):backward() end, "backward: a grad", "assign nil")
+  end)
+
   local needs
   local mix = kiln.differentiable {
     forward = function(ctx, xs, scale, extra)

@@ -45,6 +45,15 @@ reference.each_device("wrap helpers", function(device, it)
     support.raises(function() run(8, 1, 2) end, "twice: no argument after the launch is a tensor")
   end)
 
+  it("add the element count for an elementwise function", function()
+    local echo = { f = function(...) return "function", ... end }
+    function echo.f_cuda(launch) return function(...) return launch.n, ... end end
+    local run, t = kiln.by_device(echo, "f", { elementwise = true }), kiln.zeros({ 2, 3 }, nil, device)
+    assert.same({ device == "cpu" and "function" or 6, "a", t, 6 }, { run("a", t) })
+    support.raises(function() run(8) end, "f: no argument is a tensor")
+    support.raises(function() kiln.by_device(echo, "f", { elementwize = true }) end, "elementwise")
+  end)
+
   it("keep checked tensors on one device", function()
     local check = kiln.checker("op")
     check("a", kiln.zeros(1, nil, device))

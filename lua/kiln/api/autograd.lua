@@ -14,6 +14,7 @@ local suggest = require "kiln.util.suggest"
 ---@field forward fun(ctx: kiln.Context, ...): ...
 ---@field backward fun(ctx: kiln.Context, ...): ... takes a gradient per result, and returns a value per argument
 ---@field name? string for error messages
+---@field inputs? string[] names the leading arguments, which must then be tensors, and reach `forward` contiguous
 
 ---@class kiln
 local M = {}
@@ -34,24 +35,39 @@ local idle_metatables = setmetatable({}, {
   end,
 })
 
+---@param inputs any
+---@return string[]
+local function copy_inputs(inputs)
+  if inputs == nil then return {} end
+  local names, is_valid = {}, type(inputs) == "table"
+  for position, name in next, is_valid and inputs or {} do
+    is_valid = is_valid and type(name) == "string" and math.type(position) == "integer"
+      and position >= 1 and (position == 1 or inputs[position - 1] ~= nil)
+    names[position] = name
+  end
+  if not is_valid then error("kiln.differentiable: 'inputs' must be a list of argument names", 0) end
+  return names
+end
+
 ---Makes a function that calls `forward`, and that `backward` differentiates.
 ---@param spec kiln.Differentiable
 ---@return function
 function M.differentiable(spec)
   if type(spec) ~= "table" then error("kiln.differentiable: expected a table, got " .. type(spec), 0) end
-  suggest.check_keys("kiln.differentiable", spec, { forward = true, backward = true, name = true })
+  suggest.check_keys("kiln.differentiable", spec, { forward = true, backward = true, name = true, inputs = true })
   for _, key in ipairs({ "forward", "backward" }) do
     if type(spec[key]) ~= "function" then
       error(("kiln.differentiable: '%s' must be a function, got %s"):format(key, type(spec[key])), 0)
     end
   end
+  local inputs = copy_inputs(spec.inputs)
   spec = { forward = spec.forward, backward = spec.backward, name = spec.name }
   local where = debug.getinfo(spec.forward, "S")
   local name = tostring(spec.name or ("the function at %s:%d"):format(where.short_src, where.linedefined))
   return core.differentiable(spec.forward, idle_metatables, function(...)
     if graph.recording() then return require("kiln.autograd.custom").call(spec, name, ...) end
     return spec.forward(setmetatable({}, idle_metatables[select("#", ...)]), ...)
-  end)
+  end, name, inputs)
 end
 
 ---Calls `fn(...)` without recording gradients, and returns its results.

@@ -16,17 +16,24 @@ M.checker = core.make_checker()
 
 ---Returns `run(launch, ...)`, which calls `native[name](...)` when the first tensor among the arguments is on the
 ---CPU, and otherwise launches the kernel `name .. "_cuda"`. A number as the launch means `{ n = number }`.
+---With `elementwise`, `run` takes no launch: it starts a thread for each element of the first tensor, and adds
+---their count as the last argument.
 ---@param native table
 ---@param name string
----@return fun(launch: integer|table, ...): ...
-function M.by_device(native, name)
+---@param options? { elementwise?: boolean }
+---@return fun(...): ...
+function M.by_device(native, name, options)
   if type(native) ~= "table" and type(native) ~= "userdata" or type(name) ~= "string" then
     error(("kiln.by_device: expected a module and a name, got %s and %s"):format(type(native), type(name)), 0)
+  end
+  if options ~= nil then
+    if type(options) ~= "table" then error("kiln.by_device: expected a table of options, got " .. type(options), 0) end
+    require("kiln.util.suggest").check_keys("kiln.by_device", options, { elementwise = true })
   end
   local kernel = name:gsub("^[^<]*", "%0_cuda")
   return core.by_device(native, name, function(launch, ...)
     return native[kernel](type(launch) == "number" and { n = launch } or launch)(...)
-  end)
+  end, options and options.elementwise)
 end
 
 return M

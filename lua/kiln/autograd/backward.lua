@@ -124,6 +124,9 @@ function M.backward(result, gradient)
   if problem then error("backward: the gradient: " .. problem, 0) end
   local totals = M.propagate(result, gradient:detach():to(result.dtype), false)
   for leaf, total in next, totals do
+    if leaf.grad and not leaf.frozen and not core.storage(leaf.grad) then
+      error("backward: a grad that it must add to has been freed; assign nil to clear a grad", 0)
+    end
     totals[leaf] = not leaf.frozen and (leaf.grad and leaf.grad:detach() + total or total:clone()) or nil
   end
   for leaf, total in next, totals do leaf.grad = total end

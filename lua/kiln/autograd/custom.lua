@@ -16,6 +16,9 @@ local M = {}
 ---@field result_count integer
 ---@field attributes table<integer, boolean> the arguments that hold no tensor
 
+---The storages of a call's arguments and results. Each maps to a tensor, which keeps its address from being reused.
+---@alias kiln.Storages table<lightuserdata|false, kiln.Tensor>
+
 -- The key of a context's call, which no field of the user's can collide with.
 local CALL = {}
 
@@ -91,13 +94,13 @@ end
 ---Fills in the call's inputs, and notes each tensor in `seen`.
 ---@param call kiln.Call
 ---@param arguments table
----@param seen table<kiln.Tensor, boolean>
+---@param seen kiln.Storages
 ---@return boolean[] needs_grad
 local function read_arguments(call, arguments, seen)
   local needs_grad = {}
   for position = 1, arguments.n do needs_grad[position], call.attributes[position] = false, true end
   nested.map(arguments, function(tensor, path)
-    seen[tensor], call.attributes[path[1]] = true, nil
+    seen[core.storage(tensor) or false], call.attributes[path[1]] = tensor, nil
     if core.tracked(tensor) then
       needs_grad[path[1]] = true
       table.insert(call.inputs, graph.source(tensor))
@@ -108,18 +111,23 @@ local function read_arguments(call, arguments, seen)
   return needs_grad
 end
 
----Versions are read once forward has ended, since it may save a tensor and then fill it. An argument or a result
----that is kept as a field of the context is watched as a saved one is.
+---Versions are read once forward has ended, since it may save a tensor and then fill it. Any view of an argument or
+---a result that is kept in a field of the context is watched as a saved tensor is.
 ---@param call kiln.Call
 ---@param context table
----@param seen table<kiln.Tensor, boolean>
+---@param seen kiln.Storages
 local function watch(call, context, seen)
   nested.map(call.saved, function(tensor)
     table.insert(call.watched, { tensor = tensor, version = core.version(tensor) })
     return tensor
   end)
-  for _, value in next, context do
-    if seen[value] then table.insert(call.watched, graph.save(value)) end
+  local function watch_view(tensor)
+    if seen[core.storage(tensor)] then table.insert(call.watched, graph.save(tensor)) end
+    return tensor
+  end
+  for key, value in next, context do
+    local may_hold = core.is_tensor(value) or type(value) == "table" and key ~= CALL and key ~= "needs_grad"
+    if may_hold then nested.map({ value }, watch_view) end
   end
 end
 
@@ -134,7 +142,7 @@ function M.call(spec, name, ...)
   local node = { name = name, inputs = call.inputs, backward = node_backward(call, context, spec.backward) }
   -- Each result is a new view, because forward may return an argument or a tensor that it keeps.
   local results = nested.map(table.pack(graph.paused(spec.forward, context, ...)), function(tensor, path)
-    seen[tensor] = true
+    seen[core.storage(tensor) or false] = tensor
     if not graph.inexact[tensor.dtype] then return tensor end
     local result = tensor:detach()
     call.outputs[graph.attach(result, node)] = path
