@@ -9,6 +9,8 @@ set(tcc_renames "")
 foreach(name open read lseek close realloc exit dlsym getenv stdout stderr environ)
   list(APPEND tcc_renames --redefine-sym ${name}=tcc_hook_${name})
 endforeach()
+# Its globals get sections of their own, so that they can be put back after a failed compile.
+list(APPEND tcc_renames --rename-section .data=kiln_tcc_data --rename-section .bss=kiln_tcc_bss)
 set(KILN_TCC_PRIVATE ${PROJECT_BINARY_DIR}/libtcc-private.a)
 add_custom_command(
   OUTPUT ${KILN_TCC_PRIVATE}

@@ -61,6 +61,7 @@ static ALWAYS_INLINE void begin(call *c, lua_State *L, const bound_function *fun
   c->outputs = c->error_index = 0;
   c->device = NO_DEVICE;
   c->watches = NULL;
+  c->serial = 0;
 }
 
 /* Returns false after a fault. It is a function of its own because nothing can be kept in a register across
@@ -166,10 +167,11 @@ static __attribute__((noinline)) int call_checked(lua_State *L, const bound_func
   int base = lua_gettop(L);
   bool faulted = !run_guarded(&c, function->thunk, slots);
   callback_expire(c.callbacks);
-  if (c.closed) c.closed->is_closed = true;
+  if (c.closed) value_mark_closed(c.closed);
   if (faulted || has_failed(&c, type->target, storage)) raise_failure(&c, base, faulted, storage);
   luaL_checkstack(L, 8, NULL);
   m.call = NULL;
+  m.argument_count = count;
   if (!lua_isnil(L, m.pins)) write_back_tables(&m, type, slots);
   if (has_value(type->target)) marshal_push(&m, type->target, result);
   return count_results(&c, type->target);

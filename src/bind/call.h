@@ -32,6 +32,7 @@ typedef struct call {
   int outputs;     /* kiln_output's tensors, which are on top of L's stack */
   int device;      /* of its first CUDA tensor, or -1 */
   int error_index; /* where on that stack the error is, or 0 when it is `message` */
+  uint64_t serial; /* given when a callback first runs, so that it can tell calls apart */
   struct callback *callbacks;
   struct cvalue *closed; /* an argument that this call finalizes */
   const struct watch *watches;

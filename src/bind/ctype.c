@@ -162,6 +162,7 @@ static void settle_record(builder *b, ctype *type, int depth) {
   for (int i = 0; i < type->member_count; i++) {
     const cmember *member = &type->members[i];
     settle(b, member->type, depth + 1);
+    type->has_pointers |= member->type->has_pointers;
     uint64_t name = member->name ? hash_number(member->name, strlen(member->name)) : 0;
     type->layout = mix(type->layout, name, member->type->layout);
     type->layout = mix(type->layout, member->offset, (uint64_t)(member->bit_offset * 256 + member->bit_size));
@@ -185,6 +186,7 @@ static void settle(builder *b, const ctype *described, int depth) {
   b->is_settled[type - b->types] = true;
   if (type->kind == CTYPE_OPAQUE || type->kind == CTYPE_VOID) return;
   type->layout = mix(type->identity, type->size, 0);
+  type->has_pointers = type->kind == CTYPE_POINTER;
   if (type->kind == CTYPE_RECORD) {
     settle_record(b, type, depth);
   } else if (type->kind == CTYPE_ARRAY) {
@@ -192,6 +194,7 @@ static void settle(builder *b, const ctype *described, int depth) {
     if (__builtin_mul_overflow(type->count < 0 ? 0 : (size_t)type->count, type->target->size, &type->size))
       bind_raise(b->L, "%s is too large", type->name);
     type->align = type->target->align;
+    type->has_pointers = type->target->has_pointers;
     type->dtype = type->target->dtype;
     type->layout = mix(type->target->layout, (uint64_t)type->count, 0);
   } else if (type->kind == CTYPE_BOOL || type->kind == CTYPE_INT || type->kind == CTYPE_FLOAT) {

@@ -52,13 +52,15 @@ void marshal_expected(marshal *m, const ctype *type, const char *expected, int i
   marshal_fail(m, type, "expected %s, got %s", expected, got);
 }
 
+void marshal_make_pins(marshal *m) {
+  if (!lua_isnil(m->L, m->pins)) return;
+  lua_newtable(m->L);
+  lua_replace(m->L, m->pins);
+}
+
 void marshal_pin(marshal *m) {
-  lua_State *L = m->L;
-  if (lua_isnil(L, m->pins)) {
-    lua_newtable(L);
-    lua_replace(L, m->pins);
-  }
-  lua_rawseti(L, m->pins, (lua_Integer)lua_rawlen(L, m->pins) + 1);
+  marshal_make_pins(m);
+  lua_rawseti(m->L, m->pins, (lua_Integer)lua_rawlen(m->L, m->pins) + 1);
 }
 
 void *marshal_allocate(marshal *m, const ctype *type, size_t count) {
@@ -134,16 +136,16 @@ static bool overlap(const cmember *a, const cmember *b) {
   return a_start < b_start + b_bits && b_start < a_start + a_bits;
 }
 
-/* With two fields of a union given, the result would depend on the table's order. */
-static void refuse_overlap(marshal *m, int table, const ctype *type, const cmember *member) {
-  lua_State *L = m->L;
-  for (const cmember *other = type->members; other < member; other++) {
-    if (!other->name || !overlap(other, member)) continue;
+const cmember *marshal_find_rival(lua_State *L, int table, const ctype *record, const cmember *member) {
+  for (int i = 0; record->has_overlap && i < record->member_count; i++) {
+    const cmember *other = &record->members[i];
+    if (other == member || !other->name || !overlap(other, member)) continue;
     lua_pushstring(L, other->name);
-    if (lua_rawget(L, table) != LUA_TNIL || lua_rawgeti(L, table, other - type->members + 1) != LUA_TNIL)
-      marshal_fail(m, type, "fields '%s' and '%s' share their bytes; give one", other->name, member->name);
+    bool is_named = lua_rawget(L, table) != LUA_TNIL, is_placed = lua_rawgeti(L, table, i + 1) != LUA_TNIL;
     lua_pop(L, 2);
+    if (is_named || is_placed) return other;
   }
+  return NULL;
 }
 
 static void write_fields(marshal *m, int table, const ctype *type, char *to) {
@@ -153,7 +155,9 @@ static void write_fields(marshal *m, int table, const ctype *type, char *to) {
   for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
     int value = lua_gettop(L);
     const cmember *member = member_for_key(m, type, value - 1);
-    if (type->has_overlap) refuse_overlap(m, table, type, member);
+    const cmember *rival = marshal_find_rival(L, table, type, member); /* the table's order would decide */
+    if (rival)
+      marshal_fail(m, type, "fields '%s' and '%s' share their bytes; give one", rival->name, member->name);
     step.name = member->name;
     m->step = &step;
     if (member->bit_size)
@@ -182,8 +186,7 @@ static bool copy_value(marshal *m, int index, const ctype *type, void *to) {
   if (!value || !value->target || !ctype_matches(value->target, is_array ? type->target : type)) return false;
   if (is_array ? value->count != type->count : !value->target->layout) return false;
   memmove(to, value_check_memory(m, value), type->size);
-  lua_pushvalue(m->L, index);
-  marshal_pin(m);
+  value_borrow_pins(m, index, type, to);
   return true;
 }
 

@@ -40,6 +40,7 @@ typedef struct marshal {
   struct call *call;               /* the C call being prepared, if it is one */
   const struct marshal_step *step; /* where in the arguments we are */
   int pins;                        /* stack index of a table of what the C values point into, or of nil */
+  int argument_count; /* once a call has returned: its arguments, which its results may point into */
 } marshal;
 
 /* Fills one slot for each of the function type's parameters from the `count` Lua values at `first`, and

@@ -178,5 +178,10 @@ void *marshal_pointer(marshal *m, int index, const ctype *type, int64_t *extent)
     lua_pushvalue(m->L, index);
     marshal_pin(m);
   }
+  if (!m->call && !m->for_kernel &&
+      bind_tensor_test(m->L, m->state, index)) { /* stored, so t:free() must not take it */
+    bind_tensor_alias(m->L, m->state, index, m->function);
+    marshal_pin(m);
+  }
   return address;
 }

@@ -21,6 +21,7 @@ _Noreturn void marshal_expected(marshal *m, const ctype *type, const char *expec
 
 /* Pops a value, which then lives as long as the C values do. */
 void marshal_pin(marshal *m);
+void marshal_make_pins(marshal *m);
 /* Zeroed, pinned, aligned memory for `count` of the type. */
 void *marshal_allocate(marshal *m, const ctype *type, size_t count);
 
@@ -32,6 +33,9 @@ void marshal_write_bits(marshal *m, int index, const cmember *field, char *recor
 void *marshal_pointer(marshal *m, int index, const ctype *type, int64_t *extent);
 /* Whether a table for a pointer to `target` is one record rather than a sequence. */
 bool marshal_is_one_record(lua_State *L, int index, const ctype *target);
+
+/* An earlier or later field that shares bytes with `member` and is in the table, or null. */
+const cmember *marshal_find_rival(lua_State *L, int table, const ctype *record, const cmember *member);
 
 void marshal_push_bits(lua_State *L, const cmember *field, const char *record);
 /* Brings the table at `index` up to date with what C changed in the record that was made from it. */

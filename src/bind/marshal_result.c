@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "bind/marshal_private.h"
+#include "bind/tensor.h"
 #include "bind/value.h"
 
 static void push_integer(lua_State *L, const ctype *type, uint64_t bits, int width) {
@@ -31,6 +32,20 @@ static double read_float(const ctype *type, const void *from) {
   return number;
 }
 
+/* A pointer into an argument, on top of the stack, keeps that alive and ends when it does. */
+static void attach_to_owner(marshal *m, cvalue *value) {
+  lua_State *L = m->L;
+  if (!value_push_owner(m, value->address)) return;
+  if (value_test(L, m->state, -1)) {
+    lua_insert(L, -2);
+    value_attach(L, value, lua_gettop(L) - 1);
+    lua_remove(L, -2);
+    return;
+  }
+  value->source = bind_tensor_test(L, m->state, -1);
+  lua_setiuservalue(L, -2, VALUE_MEMORY);
+}
+
 static void push_pointer(marshal *m, const ctype *type, const void *from) {
   void *address;
   memcpy(&address, from, sizeof address);
@@ -39,7 +54,7 @@ static void push_pointer(marshal *m, const ctype *type, const void *from) {
   else if (type->is_const && type->target->role == ROLE_CHAR)
     value_push_string(m, address, EXTENT_UNKNOWN);
   else
-    value_push_pointer(m, type, address);
+    attach_to_owner(m, value_push_pointer(m, type, address));
 }
 
 void marshal_push(marshal *m, const ctype *type, const void *from) {
@@ -53,6 +68,7 @@ void marshal_push(marshal *m, const ctype *type, const void *from) {
     push_pointer(m, type, from);
   } else if (type->kind == CTYPE_RECORD || type->kind == CTYPE_ARRAY) {
     memcpy(value_push_object(m, type)->address, from, type->size);
+    value_keep_owners(m, type);
   } else {
     marshal_fail(m, type, "no Lua value can stand for this type");
   }
@@ -82,11 +98,18 @@ void marshal_write_back(marshal *m, int index, const ctype *type, const char *no
     size_t offset = field ? field->offset : (size_t)i * part->size;
     size_t size =
         field && field->bit_size ? (size_t)(field->bit_offset + field->bit_size + 7) / 8 : part->size;
-    if (memcmp(now + offset, before + offset, size) == 0) continue;
+    if (field && marshal_find_rival(L, index, type, field)) continue;
     if (field && !is_positional)
       lua_pushstring(L, field->name);
     else
       lua_pushinteger(L, i + 1);
+    lua_pushvalue(L, -1);
+    bool is_absent_number = lua_rawget(L, index) == LUA_TNIL && part->kind <= CTYPE_FLOAT;
+    lua_pop(L, 1);
+    if (!is_absent_number && memcmp(now + offset, before + offset, size) == 0) {
+      lua_pop(L, 1);
+      continue;
+    }
     if (field && field->bit_size) {
       marshal_push_bits(L, field, now);
       lua_rawset(L, index);

@@ -119,8 +119,9 @@ static int unit_find(lua_State *L) {
   return 1;
 }
 
-/* unit:called() -> the declarations that may be prototypes of functions that some body names, and the
- * names that may be types in function types that the parser never reads */
+/* unit:called() -> the declarations that may be prototypes of functions that some body names; the names that
+ * may be types in function types that the parser never reads; and those that may be types of local variables
+ */
 static int unit_called(lua_State *L) {
   const scanned_unit *unit = check_unit(L);
   lua_Integer count = 0;
@@ -128,13 +129,15 @@ static int unit_called(lua_State *L) {
   for (size_t i = 0; i < unit->name_capacity; i++) {
     if (unit->names[i].in_body) push_mentions(L, unit, unit->names[i].last[USE_OTHER], &count);
   }
-  lua_newtable(L);
-  for (size_t i = 0; i < unit->name_capacity; i++) {
-    if (!unit->names[i].in_function_type) continue;
-    push_span(L, unit, unit->names[i].span);
-    lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
+  for (int list = 0; list < 2; list++) {
+    lua_newtable(L);
+    for (size_t i = 0; i < unit->name_capacity; i++) {
+      if (!(list ? unit->names[i].declares_local : unit->names[i].in_function_type)) continue;
+      push_span(L, unit, unit->names[i].span);
+      lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
+    }
   }
-  return 2;
+  return 3;
 }
 
 static void set_flag(lua_State *L, const char *name, bool value) {
@@ -145,8 +148,12 @@ static void set_flag(lua_State *L, const char *name, bool value) {
 /* unit:features() -> a table of flags, the set of attribute names, and the list of pragmas */
 static int unit_features(lua_State *L) {
   const scanned_unit *unit = check_unit(L);
-  lua_createtable(L, 0, 3);
+  lua_createtable(L, 0, 7);
   set_flag(L, "aligns_a_local", unit->aligns_a_local);
+  set_flag(L, "aligns_a_type", unit->aligns_a_type);
+  set_flag(L, "points_to_variable_array", unit->points_to_variable_array);
+  set_flag(L, "has_odd_literal", unit->has_odd_literal);
+  set_flag(L, "has_static_literal", unit->has_static_literal);
   set_flag(L, "packs_an_enum", unit->packs_an_enum);
   set_flag(L, "has_long_double_code", unit->has_long_double_code);
   lua_newtable(L);

@@ -121,6 +121,11 @@ void value_attach(lua_State *L, cvalue *part, int whole) {
   lua_setiuservalue(L, -2, VALUE_ROOT);
 }
 
+void value_mark_closed(cvalue *root) {
+  root->is_closed = true;
+  if (root->viewed) tensor_storage_close(root->viewed->storage);
+}
+
 size_t value_bytes(const cvalue *value) {
   return (size_t)value->count * (value->target ? value->target->size : 1);
 }

@@ -17,6 +17,7 @@ typedef struct cvalue {
   /* Of a root: */
   bool owns_memory, is_closed;
   const tensor *source;  /* for kiln.ptr */
+  tensor *viewed;        /* the tensor whose storage every kiln.view of it shares */
   const void *finalizer; /* the bound function that closes it, if one does */
 } cvalue;
 
@@ -25,6 +26,7 @@ enum {
   VALUE_ROOT,
   VALUE_MEMORY,
   VALUE_PINS,
+  VALUE_VIEWED,
   VALUE_FINALIZER,
   VALUE_USER_VALUES = VALUE_FINALIZER
 };
@@ -42,6 +44,19 @@ void *value_push_memory(lua_State *L, size_t size, size_t align);
 
 /* Makes the value on top of the stack a part of the one at `whole`. */
 void value_attach(lua_State *L, cvalue *part, int whole);
+
+/* Ends a root, and every view of its memory. */
+void value_mark_closed(cvalue *root);
+
+/* After `bytes` were made from Lua values, to go at `place` in the value at `index`: keeps what they point
+ * into. */
+void value_keep_pins(marshal *m, int index, const ctype *type, const char *place, const char *bytes);
+/* After the value at `index` was copied to `copy`: adds what its pointers need to m->pins. */
+void value_borrow_pins(marshal *m, int index, const ctype *type, const char *copy);
+/* Pushes the argument of a finished call, or the temporary, that holds the address; or returns false. */
+bool value_push_owner(marshal *m, const void *address);
+/* Makes the new record on top of the stack keep the arguments that its pointers point into. */
+void value_keep_owners(marshal *m, const ctype *type);
 
 /* Of a value whose count is known. */
 size_t value_bytes(const cvalue *value);

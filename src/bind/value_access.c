@@ -107,27 +107,6 @@ int value_index(lua_State *L) {
   return 1;
 }
 
-/* What was stored may point into Lua's memory, so that is kept: with the root when Lua owns the destination,
- * else with the module. Storing there again lets it go. */
-static void keep_pins(marshal *m, const cvalue *value, const place *at) {
-  lua_State *L = m->L;
-  int which = value->root->owns_memory ? VALUE_PINS : CTYPE_PINS;
-  if (!value->root->owns_memory)
-    lua_pushvalue(L, m->owner);
-  else if (value->root == value)
-    lua_pushvalue(L, SELF);
-  else
-    lua_getiuservalue(L, SELF, VALUE_ROOT);
-  if (lua_getiuservalue(L, -1, which) == LUA_TNIL) {
-    if (lua_isnil(L, m->pins)) return;
-    lua_newtable(L);
-    lua_copy(L, -1, -2);
-    lua_setiuservalue(L, -3, which);
-  }
-  lua_pushvalue(L, m->pins);
-  lua_rawseti(L, -2, (lua_Integer)((uintptr_t)at->address ^ at->type->size << 48));
-}
-
 int value_assign(lua_State *L) {
   marshal m;
   const cvalue *value = begin(L, &m);
@@ -146,7 +125,7 @@ int value_assign(lua_State *L) {
   }
   void *draft = is_aggregate(at.type) ? value_push_memory(L, w.size, at.type->align) : w.bytes;
   marshal_store(&m, NEW_VALUE, at.type, draft);
-  keep_pins(&m, value, &at);
+  value_keep_pins(&m, SELF, at.type, at.address, draft);
   value_move(&m, w.address, draft, w.size);
   return 0;
 }
@@ -168,6 +147,6 @@ int value_close(lua_State *L) {
     lua_pushvalue(L, SELF);
     status = lua_pcall(L, 1, 0, 0);
   }
-  value->is_closed = true;
+  value_mark_closed(value);
   return status == LUA_OK ? 0 : lua_error(L);
 }

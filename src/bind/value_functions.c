@@ -36,10 +36,9 @@ static int lua_value_new(lua_State *L) {
   if (type->size > PTRDIFF_MAX / 2) marshal_fail(&m, NULL, "%s is too large", type->name);
   cvalue *value = value_push_object(&m, type);
   if (lua_isnil(L, 2)) return 1;
-  lua_newtable(L);
   marshal_store(&m, 2, type, value->address);
-  lua_rawseti(L, -2, 1);
-  lua_setiuservalue(L, -2, VALUE_PINS);
+  value_keep_pins(&m, 3, type, value->address, value->address);
+  lua_settop(L, 3);
   return 1;
 }
 
@@ -121,24 +120,46 @@ static int read_shape(marshal *m, int index, int64_t shape[TENSOR_MAX_DIMS]) {
   return ndim;
 }
 
+/* Pushes the tensor whose storage the views of the value at index 1 share, so that they end when its memory
+ * does. */
+static void push_base(marshal *m, cvalue *value) {
+  lua_State *L = m->L;
+  value->root == value ? lua_pushvalue(L, 1) : (void)lua_getiuservalue(L, 1, VALUE_ROOT);
+  if (value->root->source && lua_getiuservalue(L, -1, VALUE_MEMORY) != LUA_TNIL) return;
+  lua_settop(L, 4);
+  if (!value->root->viewed) {
+    kiln_tensor nothing = {.data = value->address,
+                           .device = KILN_DEVICE_CPU,
+                           .ndim = 1,
+                           .dtype = KILN_UINT8,
+                           .shape = &(int64_t){0}};
+    value->root->viewed = bind_tensor_wrap(L, m->state, &nothing, NULL, NULL, 4);
+    lua_setiuservalue(L, 4, VALUE_VIEWED);
+  }
+  lua_getiuservalue(L, 4, VALUE_VIEWED);
+}
+
 /* view(value, shape, dtype?) -> a tensor over its memory */
 static int lua_value_view(lua_State *L) {
   marshal m = begin(L, "kiln.view", 0);
   lua_settop(L, 3);
-  const cvalue *value = check_value(&m, 1);
+  cvalue *value = check_value(&m, 1);
   dtype_id dtype = lua_type(L, 3) == LUA_TSTRING ? dtype_from_name(lua_tostring(L, 3)) : DTYPE_NONE;
   if (lua_isnil(L, 3) && value->target) dtype = value->target->dtype;
   if (dtype == DTYPE_NONE)
     marshal_fail(&m, NULL, "expected the name of a dtype, got %s", luaL_tolstring(L, 3, NULL));
   int64_t shape[TENSOR_MAX_DIMS];
-  kiln_tensor memory = {.data = value_check_memory(&m, value),
-                        .device = KILN_DEVICE_CPU,
-                        .ndim = read_shape(&m, 2, shape),
-                        .dtype = dtype_table[dtype].dlpack,
-                        .shape = shape};
-  if ((uintptr_t)memory.data % dtype_table[dtype_part(dtype)].size)
+  char *data = value_check_memory(&m, value);
+  int ndim = read_shape(&m, 2, shape);
+  if ((uintptr_t)data % dtype_table[dtype_part(dtype)].size)
     marshal_fail(&m, NULL, "the pointer is not aligned for %s", dtype_table[dtype].name);
-  size_t needed = tensor_bytes(bind_tensor_wrap(L, m.state, &memory, NULL, NULL, 1));
+  push_base(&m, value);
+  tensor *view = bind_tensor_alias(L, m.state, -1, m.function);
+  error_info error;
+  if (!tensor_describe(view, dtype, KILN_DEVICE_CPU, ndim, shape, NULL, &error))
+    marshal_fail(&m, NULL, "%s", error.message);
+  view->view.data = data;
+  size_t needed = tensor_bytes(view);
   if (value->count >= 0 && needed > value_bytes(value))
     marshal_fail(&m, NULL, "the shape needs %I bytes, but it has %I", (lua_Integer)needed,
                  (lua_Integer)value_bytes(value));

@@ -7,25 +7,27 @@
 #include "bind/tensor.h"
 #include "bind/value.h"
 
-static watch *add_tensor(marshal *m, int index, watch *next, int argument) {
-  const tensor *t = bind_tensor_test(m->L, m->state, index);
-  if (t) *next++ = (watch){t, argument};
-  return next;
+enum { MAX_TABLE_DEPTH = 4 };
+
+/* Finds the tensors in a value, in its tables, and behind kiln.ptr. With a null list it only counts them. */
+static size_t add_tensors(marshal *m, int index, int argument, int depth, watch *list, size_t count) {
+  lua_State *L = m->L;
+  const cvalue *value = value_test(L, m->state, index);
+  const tensor *t = value ? value->root->source : bind_tensor_test(L, m->state, index);
+  if (t && list) list[count] = (watch){t, argument};
+  if (!lua_istable(L, index) || depth == MAX_TABLE_DEPTH) return count + (t != NULL);
+  luaL_checkstack(L, 4, NULL);
+  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1))
+    count = add_tensors(m, lua_gettop(L), argument, depth + 1, list, count);
+  return count;
 }
 
 const watch *watch_push(marshal *m, int count) {
-  lua_State *L = m->L;
-  size_t room = 1;
-  for (int i = 1; i <= count; i++) room += lua_istable(L, i) ? lua_rawlen(L, i) : 1;
-  watch *list = value_push_memory(L, room * sizeof *list, _Alignof(watch)), *next = list;
+  size_t room = 1, used = 0;
+  for (int i = 0; i < count; i++) room = add_tensors(m, i + 1, i, 0, NULL, room);
+  watch *list = value_push_memory(m->L, room * sizeof *list, _Alignof(watch));
   marshal_pin(m);
-  for (int i = 1; i <= count; i++) {
-    next = add_tensor(m, i, next, i - 1);
-    for (size_t item = 1; lua_istable(L, i) && item <= lua_rawlen(L, i); item++, lua_pop(L, 1)) {
-      lua_rawgeti(L, i, (lua_Integer)item);
-      next = add_tensor(m, -1, next, i - 1);
-    }
-  }
+  for (int i = 0; i < count; i++) used = add_tensors(m, i + 1, i, 0, list, used);
   return list;
 }
 

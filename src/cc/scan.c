@@ -134,11 +134,11 @@ static uint32_t find_tag_body(const scanner *s, uint32_t index, uint32_t *tag) {
 }
 
 /* A stack frame is aligned to 16 bytes, so a literal up to that needs nothing of the compiler. */
-static void note_local_alignment(scanner *s, uint32_t open) {
+static void note_alignment(scanner *s, uint32_t open, bool in_body) {
   bool is_literal = s->tokens[open].kind == '(' && s->tokens[open].partner == open + 2;
   if (!is_literal || !(s->tokens[open + 1].span.length == 1 || spells(s, open + 1, "16")) ||
       s->tokens[open + 1].kind != TOKEN_NUMBER)
-    s->unit->aligns_a_local = true;
+    *(in_body ? &s->unit->aligns_a_local : &s->unit->aligns_a_type) = true;
 }
 
 /* Marks the names that may be by-value types in `T (*f)(U)` or `T f(U);`, where `open` starts the parameters.
@@ -162,7 +162,7 @@ static void note_attributes(scanner *s, uint32_t index, bool in_body, bool in_en
     if (s->tokens[i].kind == '(') i = s->tokens[i].partner;
     if (s->tokens[i].kind < TOKEN_NAME) continue;
     add(s, &s->unit->attributes, &i, sizeof i);
-    if (in_body && (spells(s, i, "aligned") || spells(s, i, "__aligned__"))) note_local_alignment(s, i + 1);
+    if (spells(s, i, "aligned") || spells(s, i, "__aligned__")) note_alignment(s, i + 1, in_body);
     if (in_enum && (spells(s, i, "packed") || spells(s, i, "__packed__"))) s->unit->packs_an_enum = true;
   }
 }
@@ -173,6 +173,44 @@ static bool is_long_double(const scanner *s, uint32_t index, bool in_body) {
   const char *text = s->unit->list.text + t->span.start;
   return t->kind == TOKEN_NUMBER && (text[t->span.length - 1] | 32) == 'l' &&
          strspn(text, text[1] == 'x' ? "0123456789abcdefABCDEFxuUlL" : "0123456789uUlL") < t->span.length;
+}
+
+/* A universal character name in a string, or a hexadecimal float with more digits than 64 bits hold. */
+static bool is_odd_literal(const scanner *s, uint32_t index) {
+  const token *t = &s->tokens[index];
+  const char *text = s->unit->list.text + t->span.start;
+  if (t->kind == TOKEN_NUMBER)
+    return t->span.length > 21 && (text[1] | 32) == 'x' && strspn(text + 2, "0123456789abcdefABCDEF.") > 17;
+  for (uint32_t i = 0; t->kind == TOKEN_STRING && i < t->span.length; i++) {
+    if (text[i] == '\\' && (text[++i] | 32) == 'u') return true;
+  }
+  return false;
+}
+
+static bool ends_a_type(const scanner *s, uint32_t index) {
+  int kind = s->tokens[index].kind;
+  return kind == KEYWORD_OTHER || (kind == TOKEN_NAME && !spells(s, index, "return") &&
+                                   !spells(s, index, "else") && !spells(s, index, "do"));
+}
+
+/* Whether this bound may be a variable one of an array that is pointed to: `T (*a)[n]`, `T a[m][n]`, or
+ * `typedef T a[n]`. An expression that looks the same counts too. */
+static bool is_inner_variable_bound(const scanner *s, uint32_t open) {
+  bool has_name = false;
+  for (uint32_t i = open + 1; i < s->tokens[open].partner && !has_name; i++)
+    has_name = s->tokens[i].kind == TOKEN_NAME;
+  uint32_t before = open - 1;
+  if (!has_name) return false;
+  while (s->tokens[before].kind == ']') before = s->tokens[before].partner - 1;
+  if (s->tokens[before].kind == ')') {
+    uint32_t start = s->tokens[before].partner;
+    int lead = s->tokens[start - 1].kind;
+    return s->tokens[start + 1].kind == '*' && (ends_a_type(s, start - 1) || lead == ',' || lead == '*');
+  }
+  if (s->tokens[before].kind != TOKEN_NAME || !ends_a_type(s, before - 1)) return false;
+  if (before != open - 1) return true;
+  while (s->tokens[before].kind >= TOKEN_NAME && s->tokens[before].kind != KEYWORD_TYPEDEF) before--;
+  return s->tokens[before].kind == KEYWORD_TYPEDEF;
 }
 
 /* What is looked for everywhere, bodies included. */
@@ -187,12 +225,20 @@ static void note_tokens(scanner *s, uint32_t first, uint32_t end, bool in_body, 
       note_attributes(s, i, in_body, i < enum_until);
     } else if (kind == KEYWORD_LENGTH && starts_group(s, i)) {
       add_blanks(s, &s->unit->blanks, i, s->tokens[i + 1].partner);
-    } else if (kind == KEYWORD_ALIGNAS && in_body) {
-      note_local_alignment(s, i + 1);
+    } else if (kind == KEYWORD_ALIGNAS) {
+      note_alignment(s, i + 1, in_body);
+    } else if (kind == '[' && in_body) {
+      s->unit->points_to_variable_array |= is_inner_variable_bound(s, i);
+    } else if (kind == '{' && !in_body && s->tokens[i - 1].kind == ')') {
+      s->unit->has_static_literal |= !spells(s, s->tokens[i - 1].partner + 1, "const");
+    } else if (is_odd_literal(s, i)) {
+      s->unit->has_odd_literal = true;
     } else if (kind == '(' && (in_body || (is_static && s->tokens[i - 1].kind == ')'))) {
       note_function_type(s, i);
     } else if (kind == TOKEN_NAME && in_body) {
-      entry_of(s, i)->in_body = true;
+      name_entry *entry = entry_of(s, i);
+      entry->in_body = true;
+      entry->declares_local |= s->tokens[i + 1].kind == TOKEN_NAME;
     } else if (is_long_double(s, i, in_body)) {
       s->unit->has_long_double_code = true;
     }

@@ -46,6 +46,7 @@ typedef struct name_entry {
   text_span span;
   uint8_t kind;
   bool in_body;
+  bool declares_local;      /* it comes before another name in a body, as a type does */
   bool in_function_type;    /* of a declaration that the parser never reads */
   uint32_t last[USE_COUNT]; /* the newest mention, counted from 1 */
 } name_entry;
@@ -63,7 +64,8 @@ typedef struct scanned_unit {
   buffer bounds;       /* of text_span: bounds of array parameters, which TinyCC may not see */
   name_entry *names;
   size_t name_count, name_capacity;
-  bool aligns_a_local, packs_an_enum, has_long_double_code;
+  bool aligns_a_local, aligns_a_type, packs_an_enum, has_long_double_code;
+  bool points_to_variable_array, has_odd_literal, has_static_literal;
 } scanned_unit;
 
 /* `text` ends with a NUL and must outlive the unit. Free the unit even on failure. */

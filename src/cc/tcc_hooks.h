@@ -26,8 +26,8 @@ static inline bool tcc_hooks_is_embedded(const char *path) {
   return strncmp(path, "/<kiln>/", strlen("/<kiln>/")) == 0;
 }
 
-/* Both are set, under the lock in tinycc.c, for the length of a job. */
+/* These are set, under the lock in tinycc.c, for the length of a job. */
 extern tcc_session *tcc_hooks_session;
-extern FILE *tcc_hook_stdout;
+extern FILE *tcc_hook_stdout, *tcc_hook_stderr;
 
 #endif

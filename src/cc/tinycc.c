@@ -3,6 +3,7 @@
 #include <fpu_control.h>
 #include <libtcc.h>
 #include <pthread.h>
+#include <stdint.h>
 #include <stdio_ext.h>
 #include <string.h>
 
@@ -36,7 +37,9 @@ static ssize_t add_output(void *user, const char *bytes, size_t size) {
   buffer *output = ((run *)user)->output;
   if (!output) return (ssize_t)size;
   if (output->size + size <= LARGEST_OUTPUT && buffer_append(output, bytes, size)) return (ssize_t)size;
-  tcc_hooks_session->limit = "the code expands past the limit of 256 MiB";
+  tcc_hooks_session->limit = output->size + size > LARGEST_OUTPUT
+                                 ? "the code expands past the limit of 256 MiB"
+                                 : "not enough memory";
   return 0;
 }
 
@@ -109,6 +112,28 @@ static bool run_in_c_environment(run *r, tcc_session *session) {
   return ok;
 }
 
+/* An error leaves libtcc by longjmp, and with flags set that would make it miscompile the next source. So
+ * after one, all its globals go back to what they were before the first job. */
+#define SECTION_EDGE(name, symbol) extern char name[] __asm__(symbol) __attribute__((visibility("hidden")))
+SECTION_EDGE(data_start, "__start_kiln_tcc_data");
+SECTION_EDGE(data_end, "__stop_kiln_tcc_data");
+SECTION_EDGE(zeroed_start, "__start_kiln_tcc_bss");
+SECTION_EDGE(zeroed_end, "__stop_kiln_tcc_bss");
+
+static char first_data[16384];
+
+static bool save_globals(void) {
+  static bool is_saved;
+  size_t size = (uintptr_t)data_end - (uintptr_t)data_start;
+  if (!is_saved && size <= sizeof first_data) memcpy(first_data, data_start, size), is_saved = true;
+  return is_saved;
+}
+
+static void restore_globals(void) {
+  memcpy(data_start, first_data, (uintptr_t)data_end - (uintptr_t)data_start);
+  memset(zeroed_start, 0, (uintptr_t)zeroed_end - (uintptr_t)zeroed_start);
+}
+
 static bool run_job(run *r) {
   if (pthread_mutex_lock(&lock)) {
     add_message(r->job, "tcc: error: cannot compile from inside another compilation");
@@ -120,7 +145,10 @@ static bool run_job(run *r) {
   tcc_hooks_session = &session;
   tcc_hook_stdout = fopencookie(r, "w", (cookie_io_functions_t){.write = add_output});
   if (tcc_hook_stdout) __fsetlocking(tcc_hook_stdout, FSETLOCKING_BYCALLER);
-  bool ok = tcc_hook_stdout && run_in_c_environment(r, &session);
+  tcc_hook_stderr = tcc_hook_stdout;
+  bool can_run = tcc_hook_stdout && save_globals(), ok = can_run && run_in_c_environment(r, &session);
+  if (can_run && !ok) restore_globals();
+  if (!ok && !r->job->messages.size) session.limit = session.limit ? session.limit : "not enough memory";
   if (tcc_hook_stdout) fclose(tcc_hook_stdout);
   tcc_hooks_session = NULL;
   pthread_mutex_unlock(&lock);

@@ -26,6 +26,8 @@ require("support.tiers")("callbacks", function(load)
     void on_thread(unary f) { pthread_t t; pthread_create(&t, 0, run, (void *)f); pthread_join(t, 0); }
     static void range(int64_t begin, int64_t end, void *f) { ((unary)f)(1); }
     void in_parallel(unary f) { kiln_parallel_for(8, 1, range, (void *)f); }
+    void parse(void (*text)(const char *s, int len)) { text("hi</a>", 2); }
+    int initials(const char *(*name)(void)) { const char *a = name(), *b = name(); name(); return a[50] * 256 + b[50]; }
     long call_raw(void *f) { return ((long (*)(short))f)(3); }
   ]]
 
@@ -35,6 +37,17 @@ require("support.tiers")("callbacks", function(load)
     assert.equal(6.5, m.mixed(function(half, text, v) return { z = half + #text + v.z } end))
     assert.equal(8, m.call_hook({ first = function(x) return x + 7 end }))
     raises(function() m.apply(m.other, 1) end, "'other' is float (float)")
+  end)
+
+  it("reads text no further than its length, and keeps every result for the call", function()
+    local seen, count = nil, 0
+    m.parse(function(text) seen = text end)
+    assert.equal("hi", seen)
+    assert.equal(1 * 256 + 2, m.initials(function()
+      collectgarbage()
+      count = count + 1
+      return string.char(count):rep(100)
+    end))
   end)
 
   it("sorts through the C library", function()

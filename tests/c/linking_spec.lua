@@ -71,6 +71,14 @@ describe("objects and libraries", function()
     end)
   end
 
+  it("refuses a shared library that has changed since it was opened", function()
+    local builder = kiln.op { root = folder, headers = "twice.h", objects = "libchanging.so" }
+    cc("-shared", folder .. "/twice.o", "-o", folder .. "/libchanging.so")
+    builder:load()
+    cc("-shared", folder .. "/twice.o", "-o", folder .. "/libchanging.so")
+    raises(function() builder:load() end, "libchanging.so has changed")
+  end)
+
   it("builds again when an object changes", function()
     local builder = kiln.op { root = folder, headers = "twice.h", objects = "changing.o" }
     for factor = 3, 4 do

@@ -57,8 +57,9 @@ for _, compiler in ipairs({ "tcc", "cc" }) do
     end)
 
     it("the C library needs no library named", function()
-      local c = kiln.load { headers = { "math.h", "stdlib.h", "time.h" }, compiler = compiler }
+      local c = kiln.load { headers = { "math.h", "stdlib.h", "time.h", "errno.h" }, compiler = compiler }
       assert.same({ 5, 3, math.pi }, { c.hypot(3, 4), c.div(7, 2).quot, c.M_PI })
+      assert.equal(2, c.ENOENT)
       assert.equal(71, c.gmtime({ 366 * 86400 }).tm_year)
     end)
   end)

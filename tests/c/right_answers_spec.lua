@@ -63,6 +63,27 @@ local CASES = {
   ["__int128"] = { "double f(void) { return (double)((__int128)1 << 100); }", needs_cc = true },
   ["_Float16"] = { "double f(void) { return (_Float16)0.1; }", needs_cc = true },
   ["__builtin_popcount"] = { "double f(void) { return __builtin_popcount(255); }", needs_cc = true },
+  ["a pointer to a variable-length array"] = { needs_cc = true,
+    "double f(void) { float x[15] = {[11] = 3}; int w = 5; float (*a)[w] = (void *)x; return a[2][1]; }" },
+  ["a typedef of a variable-length array"] = { needs_cc = true,
+    "double f(void) { float x[15] = {[11] = 3}; int w = 5; typedef float row[w]; return ((row *)x)[2][1]; }" },
+  ["a variable-length array"] = "double f(void) { int n = 3; double x[n]; x[n - 1] = sizeof x; return x[2]; }",
+  ["\\u in a string"] = { 'double f(void) { return sizeof "\\u20ac"; }', needs_cc = true },
+  ["a long hexadecimal float"] = { "double f(void) { return 0x1.921fb54442d1846ap+1L; }", needs_cc = true },
+  ["64 bits in #if"] = { needs_cc = true,
+    "#if 2147483647 + 1 > 0\n#define V 1\n#else\n#define V 0\n#endif\ndouble f(void) { return V; }" },
+  ["a local of an aligned type"] = { needs_cc = true, [[
+    typedef struct { _Alignas(256) char c; } inner; struct outer { inner i; };
+    double f(void) { struct outer x; return (unsigned long)&x % 256; }]] },
+  ["a library's struct that is packed only for gcc"] = { needs_cc = true,
+    library = "struct __attribute__((packed)) r { char c; int x; }; int get(struct r *r) { return r->x; }",
+    [[#ifdef __GNUC__
+      #define PACKED __attribute__((packed))
+      #else
+      #define PACKED
+      #endif
+      struct PACKED r { char c; int x; }; int get(struct r *);
+      double f(void) { struct r v = {1, 7}; return get(&v); }]] },
   ["a byte-order mark"] = "\239\187\191double f(void) { return 1; }",
   ["variable arguments"] = [[#include <stdarg.h>
     static double sum(int n, ...) { va_list a; va_start(a, n); double s = 0; while (n--) s += va_arg(a, double);
@@ -125,6 +146,12 @@ describe("the tiers", function()
       libraries = "fast", library_dirs = folder }
     local tiny = tonumber("1e-310")
     assert.is_true(tiny / 2 > 0)
+  end)
+
+  it("are not disturbed by an earlier compile that failed", function()
+    assert.is_false((pcall(kiln.load, { c = "int t[] = { nope };", compiler = "tcc" })))
+    local m = kiln.load { c = "int f(void) { int *p = (int[]){0}; return ++*p; }", compiler = "tcc" }
+    assert.same({ 1, 1 }, { m.f(), m.f() })
   end)
 
   it("refuse a call to a function that nothing declares", function()

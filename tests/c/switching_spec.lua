@@ -25,6 +25,8 @@ describe("the second tier", function()
 
   for title, state in pairs({
     ["a global"] = "int n; int count(void) { return ++n; }",
+    ["a static function pointer"] = "int count(void) { static int (*n)(const int); return n ? 2 : !!(n = (void *)1); }",
+    ["a second declarator"] = "int count(void) { static const char *const p = 0, *n; return (long)++n; }",
     ["a static local"] = "int count(void) { static int n; return ++n; }",
     ["a writable pointer to const"] = 'static const char *n = "\\1\\2\\3"; int count(void) { return *n++; }',
   }) do

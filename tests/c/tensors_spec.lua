@@ -16,6 +16,7 @@ require("support.tiers")("tensor arguments", function(load)
     int declared(const float *first KILN_LEN(count), int count);
     int declared(const float *x, int n) { return n; }
     int bytes(void *p KILN_LEN(size), size_t size) { return ((char *)p)[0]; }
+    void one_more(const float *x KILN_LEN(n + 1), size_t n) {}
     int is_null(float *p) { return !p; }
     int64_t describe(const kiln_tensor *t) {
       return t->ndim * 1000 + t->shape[0] * 100 + t->strides[0] * 10 + kiln_dtype_equal(t->dtype, KILN_INT16);
@@ -81,6 +82,7 @@ require("support.tiers")("tensor arguments", function(load)
     assert.equal(1, m.guarded(x, 9, 0))
     raises(function() m.guarded(x, 10, 3) end, "is 4")
     raises(function() m.declared(x, 4) end, "'count' is 4")
+    raises(function() m.one_more(x, -1) end, "overflows")
     raises(function() m.bytes(x, 13) end, "has 12 bytes")
     raises(function() m.sum(kiln.null, 1) end, "has 0 elements")
   end)

@@ -15,6 +15,8 @@ require("support.tiers")("C values", function(load)
     #define TEXT "no number"
     #define CALL abort()
     #define TWICE(x) (2 * (x))
+    #define LOCAL_SIZE (sizeof(buffer) / sizeof(buffer[0]))
+    #define BY_ZERO (100 / (COUNT - 3))
     #define SIX TWICE(COUNT)
     typedef enum { RED = -1, GREEN = COUNT, BLUE } colour;
     typedef float real; typedef real length; typedef const length *lengths;
@@ -49,6 +51,10 @@ require("support.tiers")("C values", function(load)
     void close_handle(struct handle *h) { released++; free(h); }
     int32_t *squares(int n) { int32_t *p = malloc(n * sizeof *p); for (int i = 0; i < n; i++) p[i] = i * i; return p; }
     void release(void *p) { released++; free(p); }
+    struct vec *same(struct vec *v) { return v; }
+    const float *second(const float *x) { return x + 1; }
+    struct node labelled(const char *label) { return (struct node){label, 0}; }
+    void set_whole(body *b) { b->whole = 3; }
     const struct vec *constant(void) { return &origin; }
     int total_length(const char **words) { return *words ? (int)strlen(*words) + total_length(words + 1) : 0; }
   ]]
@@ -59,7 +65,7 @@ require("support.tiers")("C values", function(load)
     assert.equal(1.5, m.first({ 1.5 }))
     assert.same({ 3, 0.5, 1 << 40, 2, 97, 6 }, { m.COUNT, m.HALF, m.MASK, m.ROUNDED, m.LETTER, m.SIX })
     assert.equal("integer", math.type(m.ROUNDED))
-    for _, name in ipairs({ "TEXT", "CALL", "TWICE", "EXIT_FAILURE", "malloc" }) do
+    for _, name in ipairs({ "TEXT", "CALL", "TWICE", "LOCAL_SIZE", "EXIT_FAILURE", "malloc" }) do
       assert.is_false(kiln.has(m, name))
     end
   end)
@@ -89,7 +95,11 @@ require("support.tiers")("C values", function(load)
     m.grow(v)
     m.grow(plain)
     assert.equal(2, v.y)
-    assert.same({ x = 0.1, y = 6 }, plain)
+    assert.same({ x = 0.1, y = 6, z = 0 }, plain)
+    local either = {}
+    m.set_whole(either)
+    m.set_whole(either)
+    assert.same({ whole = 3 }, either)
     assert.equal(4, m.sum_x({ { x = 1 }, { x = 3 } }, 2))
     assert.equal(5, m.sum_x(kiln.tensor({ { 1, 0, 0 }, { 4, 0, 0 } }), 2))
     raises(function() m.sum_x(v, 2) end, "has 1 element")
@@ -117,6 +127,30 @@ require("support.tiers")("C values", function(load)
     for index = 1, 100 do local _ = ("\0"):rep(index * 3) end
     assert.equal(300, m.chain_length(head))
     assert.equal(300, m.title_length())
+  end)
+
+  it("keeps alive what copies and results point into", function()
+    local nodes = kiln.new(m, "struct node[2]")
+    nodes[0].label = ("a"):rep(100)
+    nodes[1] = nodes[0]
+    nodes[0].label = "z"
+    local returned, vec = m.labelled(("b"):rep(200)), m.same(kiln.new(m, "struct vec", { x = 5 }))
+    local element, copied = m.second(kiln.ones({ 9999 })), m.second({ 1, 7 })
+    collectgarbage()
+    collectgarbage()
+    for size = 1, 300 do local _ = { ("x"):rep(size), kiln.zeros({ 9999 }) } end
+    assert.same({ ("a"):rep(100), ("b"):rep(200), 5, 1, 7 }, { nodes[1].label, returned.label, vec.x, element[0],
+      copied[0] })
+  end)
+
+  it("ends a view with its pointer, and shares a tensor's storage", function()
+    local p, t = kiln.gc(m.squares(4), m.release), kiln.ones({ 9999 })
+    local of_pointer, of_tensor = kiln.view(p, 4), kiln.view(kiln.ptr(t), 9999, "float32")
+    kiln.close(p)
+    t:free()
+    raises(function() return of_pointer[0] end)
+    assert.equal(0, kiln.zeros({ 9999 }):sum():item())
+    assert.equal(9999, of_tensor:sum():item())
   end)
 
   it("reads and writes globals", function()
@@ -160,6 +194,7 @@ require("support.tiers")("C values", function(load)
       m.open_handle(42, out)
       return kiln.gc(out[0], m.close_handle)
     end
+    collectgarbage()
     m.released = 0
     assert.equal(42, open().value)
     local closed, passed = open(), open()

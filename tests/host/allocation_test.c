@@ -104,7 +104,7 @@ static void arm(long allocation) {
 }
 
 static void check_failure(long allocation, const char *message) {
-  bool blames_size = strstr(message, "memory") || strstr(message, "expands past the limit");
+  bool blames_size = strstr(message, "memory");
   if (!has_failed || !blames_size) fail_msg("allocation %ld: %s", allocation, message);
 }
 

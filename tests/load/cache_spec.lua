@@ -74,6 +74,14 @@ describe("the cache", function()
     assert.matches("cache miss: %S*system.h has changed.*2\tcc\tcompiled", p.run("cc", "verbose"))
   end)
 
+  it("sees a header appear", function()
+    local p = project({ ["a.c"] = '#if __has_include("new.h")\nint f(void) { return 2; }\n#else\nint f(void) { \z
+      return 1; }\n#endif' })
+    assert.matches("^1", p.run("cc"))
+    support.write(p.folder .. "/new.h", "")
+    assert.matches("^2", p.run("cc"))
+  end)
+
   it("keeps compilers and processors apart", function()
     local p = project()
     p.run("cc")

@@ -59,6 +59,13 @@ function M.compile(text, parameters, constants)
     return true
   end
 
+  -- A uint64_t past 2^63 would count as negative, so it is divided by whether it is not.
+  local function emit_parameter(position, type)
+    emit(PARAMETER, position)
+    return type.size < 8 or type.signed
+      or emit(PARAMETER, position) and emit(CONSTANT, 0) and emit(BINARY[">="][1]) and emit(BINARY["/"][1])
+  end
+
   local function accept(token)
     if tokens[at] ~= token then return false end
     at = at + 1
@@ -74,7 +81,9 @@ function M.compile(text, parameters, constants)
     end
     for index, parameter in ipairs(parameters) do
       local is_integer = parameter.type.kind == "int" or parameter.type.kind == "bool"
-      if parameter.name == token then return is_integer and accept(token) and emit(PARAMETER, index - 1) end
+      if parameter.name == token then
+        return is_integer and accept(token) and emit_parameter(index - 1, parameter.type.same or parameter.type)
+      end
     end
     local value = M.integer(token) or constants and constants[token]
     return value and accept(token) and emit(CONSTANT, value)

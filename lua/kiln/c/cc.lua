@@ -166,7 +166,7 @@ end
 
 ---@param source kiln.UnitSource
 ---@param index integer
----@param attempt { forced: table<integer, string[]>, is_minimal: boolean, first_error: string? }
+---@param attempt { forced: table<integer, string[]>, left_out: table, first_error: string? }
 ---@return boolean done false when the whole build should be tried again with `attempt`, which has changed
 function Build:compile(source, index, attempt)
   local is_cplusplus = source.language == "c++"
@@ -182,16 +182,14 @@ function Build:compile(source, index, attempt)
   local survey = surveys.read(unit, source, self.request, expansions)
   for _, name in ipairs(survey.included) do self.included[name] = true end
   local prefix = ("%s%d_"):format(self.request.prefix, index)
-  self.glues[index] = glue_writer.write(self.interface, survey, prefix, attempt.is_minimal)
+  self.glues[index] = glue_writer.write(self.interface, survey, prefix, attempt.left_out)
   write(input, unit:text(false) .. self.glues[index]:finish())
   local ok, output = self:run(list.append(flags, own_builtins(survey)), object)
   local undeclared = undeclared_call(output, survey)
   if undeclared and not attempt.forced[index] then
     attempt.forced[index], attempt.first_error = STANDARD_HEADERS, ok and undeclared or output
     return false
-  elseif not ok and not attempt.is_minimal and output:find(glue_writer.FILE .. ":[%d:]+ error") then
-    self.log("binding without layouts and constants, because %s", output)
-    attempt.is_minimal = true
+  elseif not ok and glue_writer.leave_out(attempt.left_out, output, self.log) then
     return false
   elseif not ok or undeclared then
     self:fail(undeclared or attempt.first_error or output)
@@ -212,7 +210,7 @@ end
 
 ---Compiles every unit to an object in `objects`.
 function Build:compile_all()
-  local snapshot, attempt = self.request.snapshot, { forced = {}, is_minimal = false }
+  local snapshot, attempt = self.request.snapshot, { forced = {}, left_out = {} }
   for _, name in ipairs(snapshot.order) do write(self.mirror .. name, snapshot.files[name]) end
   for _, folder in ipairs(snapshot.include_dirs) do file.make_folder(self.mirror .. folder) end
   repeat
@@ -266,6 +264,9 @@ end
 ---@return boolean unstable
 function Build:dependencies(started_ns)
   local dependencies, unstable = {}, caches.changed(self.request.objects) ~= nil
+  for _, text in pairs(self.request.snapshot.files) do -- the assembler does not say what it reads
+    unstable = unstable or text:find(".incbin", 1, true) ~= nil
+  end
   for _, name in ipairs(list.keys(self.included)) do
     local dependency = not self.request.snapshot.files[name] and caches.dependency(name)
     if dependency then

@@ -112,7 +112,11 @@ function M.sort(plan)
   for _, field in ipairs({ "cflags", "cxxflags", "ldflags" }) do
     local words, at = plan[field], 1
     while words[at] do
-      local word, after = words[at], add_valued(flags, words, at, plan.root)
+      local word, macro_count = words[at], #flags.macros
+      local after = add_valued(flags, words, at, plan.root)
+      if field == "cxxflags" and #flags.macros > macro_count then
+        table.insert(flags.cxx, table.remove(flags.macros))
+      end
       if after or matches(word, DROPPED) then
         at = after or at + 1
       elseif word:find("^[^-].*%.[ao]$") or word:find("^[^-].*%.so[%d.]*$") then

@@ -6,7 +6,7 @@ local types = require "kiln.binding.types"
 
 local M = {}
 
-M.FILE = "<kiln glue>"
+local FILE, EVERYTHING, MAX_LEFT_OUT = "<kiln glue>", "*", 100
 
 ---A function or a variable. Entries are positions in the units' tables of addresses, counted across units.
 ---@class kiln.Item
@@ -182,7 +182,7 @@ function Glue:add_lengths(offer, parameters, plan)
       if not parameter.length_steps then
         table.insert(self.lines, ('# 1 "KILN_LEN(%s) in %s"'):format(text:gsub('["\\]', "?"), offer.name))
         parameter.length_stub = self:stub(thunks.length(text, owner, plan))
-        table.insert(self.lines, ('# 1 "%s" 3'):format(M.FILE))
+        table.insert(self.lines, ('# 1 "%s" 3'):format(FILE))
       end
     end
   end
@@ -228,15 +228,24 @@ function Glue:add_offer(offer)
   if item.is_function then self:add_function(offer, item) else self:add_variable(offer) end
 end
 
+local function ignore() end
+
+---A zero follows each value, since TinyCC reports an error only after it has read on.
 ---@param constant { name: string, expression: string, kind: string }
 function Glue:add_constant(constant)
   local constants, name, expression = self.interface.constants, constant.name, constant.expression
-  if constant.kind == "integer" then return self:fact(("(long long)(%s)"):format(expression), constants, name) end
+  local function ask(kind, text, take) -- under the constant's name, which an error then gives
+    self:ask(kind, ('\n# 1 "%s %s" 3\n%s, 0\n# 1 "%s" 3\n'):format(FILE, name, text, FILE), take)
+    table.insert(self.data[kind].takers, ignore)
+  end
+  if constant.kind == "integer" then
+    return ask("facts", ("(long long)(%s)"):format(expression), function(value) constants[name] = value end)
+  end
   local is_float
   local test = self.parser.is_cplusplus and "(1 ? 1 : (%s)) / 2 != 0"
     or "_Generic((%s), float: 1, double: 1, long double: 1, default: 0)"
-  self:ask("facts", test:format(expression), function(value) is_float = value ~= 0 end)
-  self:ask("reals", ("(double)(%s)"):format(expression), function(value)
+  ask("facts", test:format(expression), function(value) is_float = value ~= 0 end)
+  ask("reals", ("(double)(%s)"):format(expression), function(value)
     constants[name] = not is_float and math.tointeger(value) or value
   end)
 end
@@ -255,7 +264,9 @@ function Glue:finish()
     if expressions[1] then
       symbols[#symbols + 1] = self.prefix .. kind
       local values = table.concat(expressions, ",\n")
-      lines[#lines + 1] = ("%sconst %s %s[] = {\n%s};"):format(storage, DATA[kind][1], symbols[#symbols], values)
+      -- Without its size, TinyCC would read the whole array before it evaluates any, and misplace an error.
+      local array = ("%s %s[%d]"):format(DATA[kind][1], symbols[#symbols], #self.data[kind].takers)
+      lines[#lines + 1] = ("%sconst %s = {\n%s};"):format(storage, array, values)
     end
   end
   for _, bit_field in ipairs(self.bit_fields) do symbols[#symbols + 1] = bit_field.symbol end
@@ -266,7 +277,7 @@ function Glue:finish()
   end
   local text = thunks.PRELUDE .. table.concat(lines, "\n")
   if self.parser.is_cplusplus then text = ('extern "C" {\n%s\n}'):format(text) end
-  return ('\n# 1 "%s" 3\n%s\n'):format(M.FILE, text), symbols
+  return ('\n# 1 "%s" 3\n%s\n'):format(FILE, text), symbols
 end
 
 ---@param field kiln.Member
@@ -294,13 +305,35 @@ function Glue:learn(read)
   end
 end
 
----Adds a unit to the interface. Minimal glue leaves out constants and layouts, for when asking about them fails.
+---After a failed compile, notes what to leave out of the glue: the constants that could not be evaluated, or as a
+---last resort every constant and layout.
+---@param left_out table
+---@param messages string
+---@param log fun(format: string, ...)
+---@return boolean should_retry
+function M.leave_out(left_out, messages, log)
+  local count = #left_out
+  for name in messages:gmatch("<kiln glue> ([^:\n]+):[%d:]+ error") do
+    if not left_out[name] then left_out[name], left_out[#left_out + 1] = true, name end
+  end
+  if #left_out > count and #left_out < MAX_LEFT_OUT then
+    log("leaving out %s, which cannot be evaluated", table.concat(left_out, ", ", count + 1))
+    return true
+  end
+  if left_out[EVERYTHING] or not messages:find("<kiln glue>[^\n]*: error") then return false end
+  log("binding without layouts and constants, because %s", messages)
+  left_out[EVERYTHING] = true
+  return true
+end
+
+---Adds a unit to the interface.
 ---@param interface kiln.Interface
 ---@param survey kiln.Survey
 ---@param prefix string starts each symbol that the glue defines
----@param is_minimal boolean
+---@param left_out table as `leave_out` has filled it
 ---@return kiln.Glue
-function M.write(interface, survey, prefix, is_minimal)
+function M.write(interface, survey, prefix, left_out)
+  local is_minimal = left_out[EVERYTHING] or false
   local glue = { interface = interface, parser = survey.parser, prefix = prefix, is_minimal = is_minimal }
   glue.lines, glue.entries, glue.stubs, glue.bit_fields, glue.seen, glue.callbacks = {}, {}, {}, {}, {}, {}
   glue.signatures = {}
@@ -309,7 +342,9 @@ function M.write(interface, survey, prefix, is_minimal)
   interface.state = interface.state or survey.state
   for _, offer in ipairs(survey.offers) do glue:add_offer(offer) end
   for _, type in ipairs(survey.named) do glue:describe(type) end
-  for _, constant in ipairs(is_minimal and {} or survey.constants) do glue:add_constant(constant) end
+  for _, constant in ipairs(is_minimal and {} or survey.constants) do
+    if not left_out[constant.name] then glue:add_constant(constant) end
+  end
   return glue
 end
 

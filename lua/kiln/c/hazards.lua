@@ -14,6 +14,14 @@ local SAFE_PRAGMAS = list.set [[pack omp once message warning region endregion u
   GCC.diagnostic GCC.system_header GCC.ivdep GCC.unroll GCC.visibility GCC.poison GCC.warning clang.diagnostic
   clang.loop STDC.FP_CONTRACT]]
 
+local MISALIGNS = "TinyCC does not align local variables"
+local FEATURES = {
+  { "aligns_a_local", MISALIGNS },
+  { "packs_an_enum", "TinyCC does not pack enums" },
+  { "points_to_variable_array", "TinyCC indexes pointers to variable-length arrays wrongly" },
+  { "has_odd_literal", "TinyCC misreads \\u in strings, and very long hexadecimal floats" },
+}
+
 local REGISTER_PAIR = 16
 
 ---Which register classes a type's scalars belong to, and a size that it has at least.
@@ -112,9 +120,53 @@ local function check_features(unit)
       return ("TinyCC does not honour #pragma%s"):format(pragma), has_packing
     end
   end
-  return flags.aligns_a_local and "TinyCC does not align local variables"
-    or flags.packs_an_enum and "TinyCC does not pack enums"
-    or nil, has_packing
+  for _, feature in ipairs(FEATURES) do
+    if flags[feature[1]] then return feature[2], has_packing end
+  end
+  return nil, has_packing
+end
+
+---@param type kiln.Type
+---@param parser kiln.Parser
+---@param seen table<kiln.Type, true>
+---@return boolean
+local function may_be_aligned(type, parser, seen)
+  if seen[type] or type.kind == "pointer" then return false end
+  seen[type] = true
+  local source = type.same and parser.typedefs[type.name] or parser:complete(type) or {}
+  if source.declaration and source.declaration.is_aligned then return true end
+  local inner = type.same or type.target
+  if inner then return may_be_aligned(inner, parser, seen) end
+  for _, field in ipairs(source.fields or {}) do
+    if may_be_aligned(field.type, parser, seen) then return true end
+  end
+  return false
+end
+
+---TinyCC computes #if in 32 bits. Without the macros' values, this looks for arithmetic near a large number.
+---@param text string a source or a header of the module's own
+---@return string? reason
+function M.check_conditions(text)
+  for condition in text:gmatch("#[ \t]*[el]*if[ \t(]([^\n]*)") do
+    local plain = condition:gsub("/[*/].*", "")
+    local is_large = plain:find("%d%d%d%d%d%d%d") or plain:find("0[xX]%x%x%x%x%x%x%x") or plain:find("_M[AI][XN]%f[%W]")
+    if plain:find("<<%s*%(?[%a_2-9][%w_]") or plain:find("~") or is_large and plain:find("[-+*]") then
+      return ("TinyCC computes #if in 32 bits, which may not hold '%s'"):format(plain)
+    end
+  end
+  return nil
+end
+
+---A library was built with the layouts that its header gives gcc, and TinyCC does not claim to be gcc.
+---@param name string
+---@param text string
+---@return string? reason
+function M.check_library_header(name, text)
+  local is_conditional = text:find("__GNUC__", 1, true) or text:find("__has_attribute", 1, true)
+  if not is_conditional or name:find("^/usr/include/.*bits/") or name:find("^/usr/include/.*sys/") then return nil end
+  local changes_layout = text:find("__attribute__%s*%(%(%s*_*packed") or text:find("__attribute__%s*%(%(%s*_*aligned")
+  return changes_layout and name ~= "/usr/include/pthread.h"
+    and ("%s may lay its structs out differently for TinyCC"):format(name) or nil
 end
 
 ---Also marks each offer whose own calling convention would be TinyCC's.
@@ -127,7 +179,11 @@ function M.check(unit, survey, defined)
   if reason then return reason end
   local parser = survey.parser
   local context, items = { parser = parser, seen = {}, has_packing = has_packing }, list.append({}, survey.own_items)
-  local prototypes, type_names = unit:called()
+  local prototypes, type_names, local_types = unit:called()
+  for _, name in ipairs(local_types[1] and unit:features().aligns_a_type and local_types or {}) do
+    local named = parser:typedef(name) or parser:tag(name)
+    if named and may_be_aligned(named.type, parser, {}) then return MISALIGNS end
+  end
   for _, index in ipairs(prototypes) do list.append(items, parser:declaration(index).items) end
   for _, name in ipairs(type_names) do
     local named = parser:typedef(name) or parser:tag(name)

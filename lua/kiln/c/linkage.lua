@@ -1,5 +1,6 @@
 -- Where a module's undefined names come from, the same on both tiers: its imports, the host, then libraries.
 local call = require "kiln.core.call"
+local file = require "kiln.core.file"
 local library = require "kiln.core.library"
 
 local M = {}
@@ -57,6 +58,10 @@ function Linkage:resolve(name)
   return self:override(name) or library.global(name) or self:in_libraries(name)
 end
 
+---When each opened library was last modified. The dynamic linker never reads one twice.
+---@type table<string, integer>
+local opened_at = {}
+
 ---Opens the shared libraries.
 ---@param name string the module's
 ---@param shared string[] paths
@@ -66,7 +71,12 @@ end
 function M.new(name, shared, imports, check)
   local libraries = {}
   for index, path in ipairs(shared) do
+    local modified = (file.stat(path) or {}).modified_ns
+    if (opened_at[path] or modified) ~= modified then
+      error(("%s: %s has changed, but this process still runs the old one; restart to use it"):format(name, path), 0)
+    end
     local opened, problem = library.open(path)
+    opened_at[path] = opened and modified
     libraries[index] = opened or error(("%s: %s"):format(name, problem), 0)
   end
   return setmetatable({ name = name, imports = imports, libraries = libraries, check = check }, Linkage)

@@ -15,7 +15,7 @@ local M = {}
 ---@field about fun(self, declaration: integer): integer, integer, integer
 ---@field tokens fun(self, declaration: integer): string[]
 ---@field find fun(self, name: string, use: "typedef"|"tag"|"other"): integer[]
----@field called fun(self): integer[], string[]
+---@field called fun(self): integer[], string[], string[]
 ---@field features fun(self): table<string, boolean>, table<string, true>, string[]
 ---@field text fun(self, without_bounds: boolean): string
 
@@ -34,6 +34,7 @@ local M = {}
 ---@field tag string? such as "struct vec"
 ---@field spelling string? how generated code can name it
 ---@field fields kiln.Member[]? a record's; `bit_size` is 0 on a bit-field until the compiler has been asked
+---@field declaration table? the one that defines it
 ---@field is_union boolean?
 ---@field is_enum boolean?
 ---@field bound string? an array's size, when that is not a literal
@@ -43,7 +44,7 @@ local M = {}
 ---@field is_cplusplus boolean
 ---@field char_is_unsigned boolean?
 ---@field parsed table<integer, table> what `declaration` has returned
----@field typedefs table<string, { type: kiln.Type, const: boolean? }>
+---@field typedefs table<string, { type: kiln.Type, const: boolean?, declaration: table }>
 ---@field tags table<string, kiln.Type>
 ---@field pointers table<kiln.Type, kiln.Type> by target
 ---@field const_pointers table<kiln.Type, kiln.Type>
@@ -161,6 +162,7 @@ function Cursor:annotations()
       self.symbol = table.concat(inside):gsub('"', "")
     else
       for _, token in ipairs(inside) do
+        if word == "_Alignas" or token == "aligned" or token == "__aligned__" then self.result.is_aligned = true end
         if STRANGE[token] then self.problem = ("it has the attribute %s"):format(token) end
       end
     end
@@ -241,7 +243,7 @@ function Cursor:tag_specifier()
     if self:accept("_Static_assert") then self:group() end
     if not self:accept(";") then self:field_declaration(fields) end
   end
-  self.parser.notes[type].fields = fields
+  self.parser.notes[type].fields, self.parser.notes[type].declaration = fields, self.result
   if tag then table.insert(self.result.tags, type) end
   return type
 end
@@ -417,7 +419,8 @@ function Cursor:declarator(type, const)
 end
 
 ---@param item kiln.Declared
-function Parser:add_typedef(item)
+---@param declaration table
+function Parser:add_typedef(item, declaration)
   local type, note = item.type, self.notes[item.type]
   if note and not note.spelling and not note.bound then -- an anonymous record or enum takes the typedef's name
     note.spelling, type.name = item.name, item.name
@@ -426,7 +429,7 @@ function Parser:add_typedef(item)
   end
   local alias = types.alias(item.name, item.problem and types.opaque(item.name) or type)
   alias.is_scalar = item.name == "kiln_scalar" or type.is_scalar
-  self.typedefs[item.name] = self.typedefs[item.name] or { type = alias, const = item.const }
+  self.typedefs[item.name] = self.typedefs[item.name] or { type = alias, const = item.const, declaration = declaration }
 end
 
 ---declaration, function-definition
@@ -441,7 +444,7 @@ function Cursor:declaration()
     item.symbol, item.problem, item.initialized = self.symbol, self.problem, self:accept("=")
     if item.initialized then self:expression() end
     if self.tokens[self.at] then self:expect(",") end
-    if storage.typedef then self.parser:add_typedef(item) end
+    if storage.typedef then self.parser:add_typedef(item, self.result) end
     table.insert(self.result.items, item)
   end
 end

@@ -33,10 +33,13 @@ local M = {}
 ---@field compiler kiln.Compiler?
 ---@field no_compiler string? why there is none
 ---@field key string
+---@field surroundings string[]? what else the key depends on: system_dirs, what they provide, and the libraries
 ---@field target_flags string[]? in place of -march=native
 
 -- Every process that runs Kiln has these already.
 local ALWAYS_LINKED = list.set "c m pthread dl rt"
+-- The folders that glibc's and Linux's headers keep their parts in.
+local SYSTEM_PARTS = list.set "bits linux asm asm-generic"
 local CUDA_HEADER_PREFIXES = { "cuda", "cublas", "cudnn", "cufft", "curand", "cusolver", "cusparse", "nvrtc", "nccl" }
 
 ---@return { include_dirs: string[], library_dir: string }?
@@ -56,8 +59,8 @@ local function wants_cuda_headers(snapshot)
   return false
 end
 
----Adds a header and the parts that it is made of: what it includes in quotes, from its own folder, or from glibc's
----bits/. Other includes are other libraries.
+---Adds a header and the parts that it is made of: what it includes in quotes, from its own folder, or from
+---SYSTEM_PARTS. Other includes are other libraries.
 ---@param name string
 ---@param folders string[]
 ---@param texts table<string, string>
@@ -71,7 +74,8 @@ local function add_header(name, folders, texts, beside)
     if texts[candidate] then
       local family = name:match("^[^/]+/")
       for quote, part in snapshots.includes(texts[candidate]) do
-        local is_part = family and family ~= "sys/" and part:sub(1, #family) == family or part:find("^bits/")
+        local is_part = family and family ~= "sys/" and part:sub(1, #family) == family
+          or SYSTEM_PARTS[part:match("^[^/]*")]
         if quote == '"' or is_part then add_header(part, folders, texts, quote == '"' and candidate or nil) end
       end
       return candidate
@@ -89,7 +93,7 @@ end
 local function header_source(plan, include_dirs, system_dirs, macro_names)
   local _, root = require("kiln.load.builder").origin(plan.builder, "headers")
   local texts, lines, files = {}, {}, {}
-  local folders = list.append({ root }, include_dirs, system_dirs, toolchain.INCLUDE_DIRS)
+  local folders = list.append({ root }, include_dirs, system_dirs, toolchain.INCLUDE_DIRS, { "/<kiln>/tcc/include" })
   for _, name in ipairs(plan.headers) do
     if name:find('["\n]') then error(("%s: the header name '%s' holds a quote"):format(plan.name, name), 0) end
     local found = add_header(name, folders, texts)
@@ -150,6 +154,22 @@ local function add_linked_files(request, plan)
   end
 end
 
+---A dependency notices a change in a header, but not a new header that comes earlier on the path.
+---@param request kiln.Request
+---@return string[]
+local function describe_surroundings(request)
+  local found = list.append({}, request.system_dirs)
+  for _, name in ipairs(found[1] and request.snapshot.order or {}) do
+    for _, header in snapshots.includes(request.snapshot.files[name]) do
+      for _, folder in ipairs(request.system_dirs) do
+        if file.stat(folder .. "/" .. header) then found[#found + 1] = folder .. "/" .. header end
+      end
+    end
+  end
+  for _, name in ipairs(request.shared) do found[#found + 1] = tostring((file.stat(name) or {}).modified_ns) end
+  return found
+end
+
 ---The cache key. It leaves out only what the entry's dependencies cover.
 ---@param request kiln.Request
 ---@return string
@@ -159,7 +179,8 @@ function M.key(request)
   for index, object in ipairs(request.objects) do objects[index] = object.hash end
   return caches.key({
     "c", request.snapshot.digest, request.snapshot.include_dirs, units_text, request.macros, request.macro_probes,
-    flags.c, flags.cxx, flags.link, flags.forced, request.system_dirs, request.shared, objects, tostring(request.check),
+    flags.c, flags.cxx, flags.link, flags.forced, request.surroundings or "", request.shared, objects,
+      tostring(request.check),
     request.target_flags or "", request.prefix, request.compiler and request.compiler.identity or "", system.cpu(),
   })
 end
@@ -219,6 +240,7 @@ function M.new(plan)
   list.append(request.macros, flags.macros)
   request.compiler, request.no_compiler = toolchain.compiler()
   add_linked_files(request, plan)
+  request.surroundings = describe_surroundings(request)
   request.key = M.key(request)
   return request
 end
@@ -235,7 +257,7 @@ end
 ---@param forced string[]? more headers to include first
 ---@return string
 function M.unit_text(request, source, forced)
-  local lines = { '#line 1 "<defines>"\n#define KILN_LEN(...) __kiln_len(__VA_ARGS__)\n' }
+  local lines = { '#line 1 "<defines>"\n#define KILN_LEN(count) __kiln_len(count)\n' }
   for _, word in ipairs(request.macros) do
     local name, value = word:match("^..([^=]*)=?"), word:match("=(.*)") or "1"
     lines[#lines + 1] = ("#undef %s\n"):format(name:match("^[^(]*"))

@@ -39,12 +39,23 @@ end
 ---@param tokens string[]
 ---@return string? name
 local function writable_local(tokens)
-  local is_const, depth, name = false, 0, nil
-  for _, token in ipairs(tokens) do
-    depth = depth + ((token == "[" or token == "{") and 1 or (token == "]" or token == "}") and -1 or 0)
-    if depth == 0 and (token == "=" or token == ",") then break end
-    if depth == 0 and (token == "*" or token == "const") then is_const = token == "const" end
-    if depth == 0 and token:find("^[%a_]") then name = token end
+  local is_const, base_is_const, depth, in_initializer, name = false, false, 0, false, nil
+  for index, token in ipairs(tokens) do
+    local is_parameters = token == "(" and (depth > 0 or in_initializer or tokens[index + 1] ~= "*")
+    if token == "[" or token == "{" or is_parameters then depth = depth + 1 end
+    if depth > 0 then
+      if token == "]" or token == "}" or token == ")" then depth = depth - 1 end
+    elseif token == "," then
+      if not is_const then return name end
+      is_const, in_initializer = base_is_const, false
+    elseif token == "=" or in_initializer then
+      in_initializer = true
+    elseif token == "*" or token == "const" then
+      is_const = token == "const"
+      base_is_const = base_is_const or is_const and tokens[index - 1] ~= "*"
+    elseif token:find("^[%a_]") and not token:find("^__attr") then
+      name = token
+    end
   end
   return not is_const and name or nil
 end
@@ -161,6 +172,7 @@ end
 ---@param unit kiln.Unit
 ---@param own table<integer, true>
 function Reading:add_c(unit, own)
+  if unit:features().has_static_literal then self.survey.state = "a compound literal outside any function" end
   for _, index in ipairs(unit:declarations(own, true)) do
     local flags, position = unit:about(index)
     if flags & units.LOCAL ~= 0 then

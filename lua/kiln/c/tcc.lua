@@ -111,6 +111,10 @@ local function survey_units(request, texts, scanned)
   end
   for index, unit in ipairs(scanned) do
     local reason = hazards.check(unit, found[index], defined)
+    for _, name in ipairs(request.shared[1] and list.append({}, request.snapshot.order, found[index].included) or {}) do
+      local text = name:find("^/[^<]") and (request.snapshot.files[name] or snapshots.read(name))
+      reason = reason or text and hazards.check_library_header(name, text)
+    end
     if reason then return nil, { reason = reason } end
   end
   return found
@@ -125,16 +129,16 @@ local closes_units = {
 ---@param request kiln.Request
 ---@param texts string[] preprocessed
 ---@param resolve fun(name: string): lightuserdata?
----@param is_minimal boolean
+---@param left_out table
 ---@return table? code
 ---@return kiln.Refusal?
-local function compile(request, texts, resolve, is_minimal)
+local function compile(request, texts, resolve, left_out)
   local scanned <close> = setmetatable({}, closes_units)
   local found, refusal = survey_units(request, texts, scanned)
   if not found then return nil, refusal end
   local interface, glues, symbols, whole, has_long_double = glue_writer.new_interface(), {}, {}, {}, false
   for index, unit in ipairs(scanned) do
-    glues[index] = glue_writer.write(interface, found[index], ("%s%d_"):format(request.prefix, index), is_minimal)
+    glues[index] = glue_writer.write(interface, found[index], ("%s%d_"):format(request.prefix, index), left_out)
     local text, data_symbols = glues[index]:finish()
     whole[index] = unit:text(true) .. text
     has_long_double = has_long_double or unit:features().has_long_double_code
@@ -159,16 +163,19 @@ end
 ---@return table? code what kiln.core.tinycc.link gives, with `interface`, `texts` and `dependencies`
 ---@return kiln.Refusal?
 function M.build(request, resolve, log)
-  local texts, extra = {}, {}
+  local texts, extra, left_out = {}, {}, {}
+  for _, name in ipairs(request.snapshot.order) do
+    local reason = not name:find("^/<") and hazards.check_conditions(request.snapshot.files[name])
+    if reason then return nil, { reason = reason } end
+  end
   for index, source in ipairs(request.sources) do
     local text, refusal = preprocess(request, source, extra)
     if not text then return nil, refusal end
     texts[index] = text
   end
-  local code, refusal = compile(request, texts, resolve, false)
-  if refusal and (refusal.messages or ""):find(glue_writer.FILE .. ":%d+: error") then
-    log("binding without layouts and constants, because %s", refusal.messages)
-    code, refusal = compile(request, texts, resolve, true)
+  local code, refusal = compile(request, texts, resolve, left_out)
+  while refusal and glue_writer.leave_out(left_out, refusal.messages or "", log) do
+    code, refusal = compile(request, texts, resolve, left_out)
   end
   if refusal and refusal.unbalanced and not refusal.is_final then -- TinyCC tells better where a bracket is missing
     local text = refusal.unbalanced:gsub("__kiln_len%s*%b()", "")

@@ -70,10 +70,12 @@ function M.add(snapshot, name)
   return text
 end
 
----Iterates over the includes written in a text, giving each one's opening quote or bracket, and its name.
+---Iterates over the headers that a text includes or asks about, giving each one's opening quote or bracket
+---and its name.
 ---@param text string
 ---@return fun(): string?, string
 function M.includes(text)
+  if text:find("__has_include", 1, true) then text = text:gsub("__has_include%s*%(", "#include") end
   return text:gmatch('#[ \t]*include[_next]*[ \t]*([<"])([^\n>"]+)')
 end
 
