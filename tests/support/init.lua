@@ -15,13 +15,15 @@ function M.command(arguments, environment)
   return table.concat(words, " ")
 end
 
--- Starts a program and returns a function that waits for it and gives { output, status }.
+-- Starts a program and returns a function that waits for it and gives { output, status }. What Kiln says about a
+-- slow build depends on the machine's load, so that is only in `whole_output`.
 function M.start(arguments, environment)
   local pipe = assert(io.popen(M.command(arguments, environment) .. " 2>&1 </dev/null"))
   return function()
     local output = pipe:read("a")
     local _, how, status = pipe:close()
-    return { output = output, status = how == "exit" and status or 128 + status }
+    local steady = output:gsub("kiln: [^\n]*: waiting for [^\n]*\n", "")
+    return { output = steady, whole_output = output, status = how == "exit" and status or 128 + status }
   end
 end
 
