@@ -40,6 +40,7 @@ static void keep_best(double *best, double started, int count) {
 static void save_op(int version) {
   FILE *file = fopen("op.c", "w");
   fprintf(file, "#include <math.h>\n#include <stdint.h>\n\ntypedef struct { float x, y, vx, vy; } body;\n\n");
+  fprintf(file, "int is_tinycc(void) {\n#ifdef __TINYC__\n  return 1;\n#endif\n  return 0;\n}\n");
   for (int rule = 0; rule < 12; rule++)
     fprintf(file,
             "void step%d(body *bodies, int count, float dt) {\n"
@@ -97,17 +98,19 @@ static void time_reloads(void) {
 static void time_switches(void) {
   static float bodies[ITEMS][4];
   step_function *step = (step_function *)kiln_function(host, "op", "step0");
+  version_function *is_tinycc = (version_function *)kiln_function(host, "op", "is_tinycc");
   double longest = 0;
   for (int round = 1; round <= SWITCHES; round++) {
     save_op(RELOADS + round);
     require(kiln_poll(host) == KILN_OK);
-    for (double end = now() + 2; now() < end; usleep(4000)) {
+    require(is_tinycc());
+    for (double limit = now() + 120; is_tinycc(); usleep(4000)) {
+      require(now() < limit);
       double started = now();
       require(kiln_poll(host) == KILN_OK);
       step(bodies[0], ITEMS, 0.01f);
       if (now() - started > longest) longest = now() - started;
     }
-    require(kiln_run_string(host, "assert(require('kiln').info(op).tier == 'cc')") == KILN_OK);
   }
   printf("switch %.9g\n", longest);
 }

@@ -144,6 +144,10 @@ describe("an export", function()
     support.raises(function() kiln.op { sources = tree .. "/f.c" }:export(library) end, "f.c:1")
     local function spoil(output) error(support.write(output, "half") and "no linker") end
     support.raises(function() constant(3):export(library, { fcompile = spoil }) end, "no linker")
+    assert.same({ nil, "no linker" }, { constant(3):export(library, { fcompile = function(output)
+      support.write(output, "half")
+      return nil, "no linker"
+    end }) })
     assert.same({ 1, 2, 2 }, { old.get(), new.get(), kiln.load_module(library).get() })
     assert.equal(3, kiln.load { c = "int get(void); int f(void) { return get() + 1; }", imports = new,
       compiler = "tcc" }.f())
@@ -173,6 +177,17 @@ describe("an export", function()
     support.raises(function() builder:export(tree .. "/c.so", { flavour = 1 }) end, "unknown key 'flavour'")
     support.raises(function() builder:export(tree .. "/c.zip") end, "cannot tell the format")
     support.raises(function() builder:export(tree .. "/c.so", { cpu = "abacus" }) end, "abacus")
+  end)
+
+  it("links the C++ library for an addon that needs it", function()
+    if not has("c++") then return pending("there is no C++ compiler") end
+    local tree = support.folder({ ["more.cc"] = 'extern "C" int *more(void) { return new int(6); }' })
+    run({ "c++", "-fPIC", "-c", tree .. "/more.cc", "-o", tree .. "/more.o" })
+    for _, addon in ipairs({ "/more.cc", "/more.o" }) do
+      local library = kiln.op { c = "int *more(void); int f(void) { static int *p; return *(p = more()); }" }
+        :export(tree .. "/a.so", { addons = tree .. addon })
+      assert.equal("6\n", support.eval(("print(kiln.load_module(%q).f())"):format(library)))
+    end
   end)
 
   it("takes in static libraries, objects and shared libraries", function()

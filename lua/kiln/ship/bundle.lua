@@ -124,11 +124,23 @@ local function store_module(bundle, node)
   return stored
 end
 
+---@param name string a source, an object or a library
+---@return boolean
+local function is_cplusplus(name)
+  local extension = path.extension(name)
+  if extension ~= "o" and extension ~= "a" then return list.set("cc cpp cxx")[extension] or false end
+  local names = {}
+  for symbol in (file.read(name) or ""):gmatch("%f[^%z]_[%w_]+") do names[symbol] = true end
+  return objects.need_cplusplus(names)
+end
+
 ---Libraries are named without their folders, so that they can be installed elsewhere or beside the export.
 ---@param nodes kiln.ship.Node[]
+---@param addons string[]
 ---@return string[]
-local function link_flags(nodes)
-  local flags, has_cplusplus, must_stay = {}, false, false
+local function link_flags(nodes, addons)
+  local flags, has_cplusplus, must_stay = {}, false, addons[1] ~= nil
+  for _, name in ipairs(addons) do has_cplusplus = has_cplusplus or is_cplusplus(name) end
   for _, node in ipairs(nodes) do
     local request = node.request
     for _, name in ipairs(request and request.shared or {}) do
@@ -218,7 +230,7 @@ function M.make(name, nodes, options, workspace)
   }
   local manifest = { name = name, features = compile_pieces(bundle), modules = {} }
   bundle.has_services = require("kiln.ship.naming").assign(nodes, bundle.prefix, name)
-  bundle.link = link_flags(nodes)
+  bundle.link = link_flags(nodes, options.addons)
   for index, node in ipairs(nodes) do manifest.modules[index] = store_module(bundle, node) end
   for _, spelled in ipairs(options.kernels or {}) do
     if not bundle.named_kernels[spelled] then

@@ -115,7 +115,7 @@ function FORMATS.tar(bundle)
   return archives.write_tar(members)
 end
 
----The caller's function writes the file itself, so the previous one is put back if it fails.
+---The caller's function writes the file itself, so the previous one is put back if it raises or reports a failure.
 ---@param bundle kiln.ship.Bundle
 ---@param output string as the caller spelled it
 ---@param further table
@@ -124,12 +124,14 @@ local function link_elsewhere(bundle, output, further)
   local previous, status = file.read(output), file.stat(output)
   local files = list.append({}, bundle.files, bundle.options.addons)
   local results = table.pack(pcall(bundle.options.fcompile, output, files, further, bundle.link))
-  if results[1] then return table.unpack(results, 2, results.n) end
+  local has_failed = not results[1] or results[2] == false or results[2] == nil and results[3] ~= nil
+  if not has_failed then return table.unpack(results, 2, results.n) end
   if previous and file.read(output) ~= previous then
     file.write(output, previous, status.is_executable and EXECUTABLE or nil)
   end
   if not status then file.remove(output) end
-  error(results[2], 0)
+  if not results[1] then error(results[2], 0) end
+  return table.unpack(results, 2, results.n)
 end
 
 ---@param output string
