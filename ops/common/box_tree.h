@@ -30,16 +30,6 @@ typedef struct box_tree {
   void *memory;
 } box_tree;
 
-#if defined(__GNUC__) && !defined(__TINYC__)
-#define lowest_bit(bits) __builtin_ctz(bits)
-#else
-static inline int lowest_bit(unsigned bits) {
-  int position = 0;
-  while (!(bits >> position & 1)) position++;
-  return position;
-}
-#endif
-
 static inline void rectangle_cover(rectangle *whole, const rectangle *part) {
   whole->x1 = LESSER(whole->x1, part->x1);
   whole->y1 = LESSER(whole->y1, part->y1);

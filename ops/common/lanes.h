@@ -65,6 +65,18 @@ typedef int lanes_mask;
 
 #endif
 
+#if defined(__GNUC__) && !defined(__TINYC__)
+#define lowest_bit(mask) __builtin_ctz(mask)
+#elif !defined(__CUDACC__)
+/* The powers of two below 2^32 leave different remainders modulo 37. */
+static inline int lowest_bit(uint32_t mask) {
+  static const uint8_t exponent[37] = {0,  0, 1,  26, 2,  23, 27, 0,  3,  16, 24, 30, 28,
+                                       11, 0, 13, 4,  7,  17, 0,  25, 22, 31, 15, 29, 10,
+                                       12, 6, 0,  21, 14, 9,  5,  20, 8,  19, 18};
+  return exponent[(mask & (0u - mask)) % 37];
+}
+#endif
+
 /* Asks for memory that will be needed soon. It need not be valid. */
 LANES_INLINE void prefetch(const void *start, size_t bytes) {
 #if LANE_COUNT > 1

@@ -47,9 +47,8 @@ static void place_elements(int64_t begin, int64_t end, void *user) {
 }
 
 /* Copies `part` into the columns from `offset` of `whole`, whose rows are `stride` long. */
-kiln_status concat_place(const kiln_scalar *part KILN_LEN(rows *width),
-                         kiln_scalar *whole KILN_LEN((rows - 1) * stride + offset + width), int64_t rows,
-                         int64_t width, int64_t stride, int64_t offset) {
+kiln_status concat_place(const kiln_scalar *part KILN_LEN(rows * width), kiln_scalar *whole KILN_LEN((rows - 1) * stride + offset + width), int64_t rows,
+                                               int64_t width, int64_t stride, int64_t offset) {
   band_job job = {part, whole + offset, width, stride};
   int64_t grain = GRAIN_BYTES / sizeof(kiln_scalar);
   if (width <= NARROW) return kiln_parallel_for(rows, grain / NARROW, place_narrow_rows, &job);

@@ -2,12 +2,13 @@
  * GROUP at a time through a transposed copy, in which the channels of a point are one vector. The caller has
  * checked the indices. */
 #include "../common/cloud/nearest.h"
+#include "../common/transpose.h"
 
-kiln_status three_nearest(const kiln_scalar *queries KILN_LEN(batch *n * 3),
-                          const kiln_scalar *known KILN_LEN(batch *m * 3),
-                          int64_t *indices KILN_LEN(batch *n * 3),
-                          kiln_scalar *distances KILN_LEN(batch *n * 3), int64_t batch, int64_t n,
-                          int64_t m) {
+kiln_status three_nearest(const kiln_scalar *queries KILN_LEN(batch * n * 3),
+    const kiln_scalar *known KILN_LEN(batch * m * 3),
+        int64_t *indices KILN_LEN(batch * n * 3), kiln_scalar *distances KILN_LEN(batch * n * 3),
+                                                                                  int64_t batch, int64_t n,
+                                                                                  int64_t m) {
   nearest_job job = {known, queries, indices, distances, m, n, 3, 3, 0, NULL, NULL};
   return find_nearest(&job, batch);
 }
@@ -20,38 +21,6 @@ typedef struct blend_job {
   kiln_scalar *out;
   int64_t channels, m, n;
 } blend_job;
-
-#if defined(__AVX2__) && defined(KILN_SCALAR_IS_FLOAT32)
-LANES_INLINE void transpose_block(const float *from, int64_t from_stride, float *to, int64_t to_stride) {
-  for (int half = 0; half < 8; half += 4) {
-    __m256 rows[4];
-    for (int i = 0; i < 4; i++)
-      rows[i] = _mm256_loadu2_m128(from + (i + 4) * from_stride + half, from + i * from_stride + half);
-    __m256 low01 = _mm256_unpacklo_ps(rows[0], rows[1]), high01 = _mm256_unpackhi_ps(rows[0], rows[1]);
-    __m256 low23 = _mm256_unpacklo_ps(rows[2], rows[3]), high23 = _mm256_unpackhi_ps(rows[2], rows[3]);
-    lanes_store(to + half * to_stride, _mm256_shuffle_ps(low01, low23, 0x44));
-    lanes_store(to + (half + 1) * to_stride, _mm256_shuffle_ps(low01, low23, 0xee));
-    lanes_store(to + (half + 2) * to_stride, _mm256_shuffle_ps(high01, high23, 0x44));
-    lanes_store(to + (half + 3) * to_stride, _mm256_shuffle_ps(high01, high23, 0xee));
-  }
-}
-#endif
-
-static void transpose(const kiln_scalar *from, int64_t from_stride, kiln_scalar *to, int64_t to_stride,
-                      int64_t rows, int64_t columns) {
-#if defined(__AVX2__) && defined(KILN_SCALAR_IS_FLOAT32)
-  int64_t whole_rows = rows - rows % 8, whole_columns = columns - columns % 8;
-  for (int64_t row = 0; row < whole_rows; row += 8)
-    for (int64_t column = 0; column < whole_columns; column += 8)
-      transpose_block(from + row * from_stride + column, from_stride, to + column * to_stride + row,
-                      to_stride);
-#else
-  int64_t whole_rows = 0, whole_columns = 0;
-#endif
-  for (int64_t row = whole_columns == columns ? whole_rows : 0; row < rows; row++)
-    for (int64_t column = row < whole_rows ? whole_columns : 0; column < columns; column++)
-      to[column * to_stride + row] = from[row * from_stride + column];
-}
 
 /* One cloud's share of GROUP channels, or fewer at the end. */
 typedef struct channel_group {
@@ -142,29 +111,31 @@ static void weigh_queries(int64_t begin, int64_t end, void *user) {
   }
 }
 
-kiln_status interpolate(const kiln_scalar *features KILN_LEN(batch *channels *m),
-                        const int64_t *indices KILN_LEN(batch *n * 3),
-                        const kiln_scalar *weights KILN_LEN(batch *n * 3),
-                        kiln_scalar *out KILN_LEN(batch *channels *n), int64_t batch, int64_t channels,
-                        int64_t m, int64_t n) {
+kiln_status interpolate(const kiln_scalar *features KILN_LEN(batch * channels * m),
+    const int64_t *indices KILN_LEN(batch * n * 3),
+                                    const kiln_scalar *weights KILN_LEN(batch * n * 3),
+                                        kiln_scalar *out KILN_LEN(batch * channels * n), int64_t batch,
+                                                                  int64_t channels, int64_t m, int64_t n) {
   blend_job job = {features, weights, NULL, indices, out, channels, m, n};
   return kiln_parallel_for(batch * groups_in(channels), 1 + 8192 / (n + m + 1), blend_groups, &job);
 }
 
-kiln_status interpolate_grad(const kiln_scalar *grad KILN_LEN(batch *channels *n),
-                             const int64_t *indices KILN_LEN(batch *n * 3),
-                             const kiln_scalar *weights KILN_LEN(batch *n * 3),
-                             kiln_scalar *grad_features KILN_LEN(batch *channels *m), int64_t batch,
-                             int64_t channels, int64_t m, int64_t n) {
+kiln_status interpolate_grad(const kiln_scalar *grad KILN_LEN(batch * channels * n),
+    const int64_t *indices KILN_LEN(batch * n * 3),
+                                    const kiln_scalar *weights KILN_LEN(batch * n * 3),
+                                        kiln_scalar *grad_features KILN_LEN(batch * channels * m),
+                                                                            int64_t batch, int64_t channels,
+                                                                            int64_t m, int64_t n) {
   blend_job job = {NULL, weights, grad, indices, grad_features, channels, m, n};
   return kiln_parallel_for(batch * groups_in(channels), 1 + 8192 / (n + m + 1), spread_groups, &job);
 }
 
-kiln_status interpolate_weight_grad(const kiln_scalar *grad KILN_LEN(batch *channels *n),
-                                    const int64_t *indices KILN_LEN(batch *n * 3),
-                                    const kiln_scalar *features KILN_LEN(batch *channels *m),
-                                    kiln_scalar *grad_weights KILN_LEN(batch *n * 3), int64_t batch,
-                                    int64_t channels, int64_t m, int64_t n) {
+kiln_status interpolate_weight_grad(const kiln_scalar *grad KILN_LEN(batch * channels * n),
+    const int64_t *indices KILN_LEN(batch * n * 3),
+        const kiln_scalar *features KILN_LEN(batch * channels * m),
+                                             kiln_scalar *grad_weights KILN_LEN(batch * n * 3), int64_t batch,
+                                                                                int64_t channels, int64_t m,
+                                                                                int64_t n) {
   blend_job job = {features, NULL, grad, indices, grad_weights, channels, m, n};
   return kiln_parallel_for(batch * n, 512, weigh_queries, &job);
 }

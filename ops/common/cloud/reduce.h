@@ -36,7 +36,6 @@ static const scalar_view scalar_infinity = {SCALAR_INFINITY_BITS};
 #endif
 
 #define lanes_count(mask) __builtin_popcount(mask)
-#define lowest_bit(mask) __builtin_ctz(mask)
 
 LANES_INLINE kiln_scalar lanes_least(lanes v) {
   return LANES_FOLD(v, lanes_min);
@@ -51,14 +50,6 @@ LANES_INLINE kiln_scalar lanes_greatest(lanes v) {
 #define lanes_count(mask) (mask)
 #define lanes_least(v) (v)
 #define lanes_greatest(v) (v)
-
-/* The powers of two below 2^32 leave different remainders modulo 37. */
-static inline int lowest_bit(uint32_t mask) {
-  static const uint8_t exponent[37] = {0,  0, 1,  26, 2,  23, 27, 0,  3,  16, 24, 30, 28,
-                                       11, 0, 13, 4,  7,  17, 0,  25, 22, 31, 15, 29, 10,
-                                       12, 6, 0,  21, 14, 9,  5,  20, 8,  19, 18};
-  return exponent[(mask & (0u - mask)) % 37];
-}
 
 #endif
 
