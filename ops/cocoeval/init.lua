@@ -176,6 +176,10 @@ local function wrap(native)
       images or {}, images and #images or -1, categories or {}, categories and #categories or -1,
       settings.use_categories and 0 or 1)
     local stats, summary = summarize(settings, ap, recall)
+    if unknown:item() > 0 then -- most often class numbers in place of category ids, which low figures alone hide
+      summary = ("%s\n Results left out, because the ground truth lacks their category_id: %d"):format(
+        summary, unknown:item())
+    end
     return setmetatable({
       stats = stats,
       precision = precision,
@@ -185,7 +189,7 @@ local function wrap(native)
     }, { __tostring = function() return summary end })
   end
 
-  return M
+  return options.limit_arguments(M, { evaluate = 3 })
 end
 
 return kiln.op {

@@ -1,5 +1,6 @@
 -- The Lua side of non-maximum suppression: its threshold, and the launches of the kernels in suppress.cuh.
 local kiln = require "kiln"
+local options = require "kiln.ops.common.options"
 
 local M = {}
 
@@ -11,8 +12,7 @@ local STRIPE_WORDS = 32
 ---@param iou any
 function M.check_threshold(op, iou)
   if type(iou) == "number" and iou >= 0 and iou <= 1 then return end
-  local got = type(iou) == "number" and tostring(iou) or type(iou)
-  error(("%s: 'iou' must be a number from 0 to 1, got %s"):format(op, got), 0)
+  error(("%s: 'iou' must be a number from 0 to 1, got %s"):format(op, options.describe(iou)), 0)
 end
 
 local function rank(native, scores)

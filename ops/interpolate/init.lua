@@ -1,6 +1,7 @@
 -- Carries features from a few known points to many others, as PointNet++ does. Every batch axis is optional.
 local arguments = require "kiln.ops.common.cloud.arguments"
 local kiln = require "kiln"
+local options = require "kiln.ops.common.options"
 
 local function wrap(native)
   local three_nearest = kiln.by_device(native, "three_nearest")
@@ -57,7 +58,7 @@ local function wrap(native)
     end,
   }
 
-  return M
+  return options.limit_arguments(M, { three_nn = 2, three_interpolate = 3 })
 end
 
 return kiln.op {

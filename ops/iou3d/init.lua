@@ -1,6 +1,7 @@
 -- Overlaps and suppression of boxes seen from above. Rows are x1, y1, x2, y2, angle (turned about the centre),
 -- or x, y, z, dx, dy, dz, angle (z and dz unused).
 local kiln = require "kiln"
+local options = require "kiln.ops.common.options"
 local suppress = require "kiln.ops.common.suppress"
 
 local FLOATS = { "float32", "float64" }
@@ -67,7 +68,7 @@ local function wrap(native)
     return nms("nms_normal", boxes, scores, iou, true)
   end
 
-  return M
+  return options.limit_arguments(M, { boxes_overlap_bev = 2, boxes_iou_bev = 2, nms = 3, nms_normal = 3 })
 end
 
 return kiln.op {
@@ -75,6 +76,6 @@ return kiln.op {
   sources = { "iou3d.c", "iou3d.cu" },
   dtypes = FLOATS,
   cuda_flags = { "--fmad=false" }, -- the device must round as the CPU does, to keep the same boxes
-  lua_files = { "../common/suppress.lua" },
+  lua_files = { "../common/options.lua", "../common/suppress.lua" },
   wrap = wrap,
 }

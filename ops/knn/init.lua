@@ -1,6 +1,7 @@
 -- Exact k nearest neighbours, in any dimension.
 local arguments = require "kiln.ops.common.cloud.arguments"
 local kiln = require "kiln"
+local options = require "kiln.ops.common.options"
 
 local function wrap(native)
   local M = {}
@@ -29,7 +30,7 @@ local function wrap(native)
     return indices, distances
   end
 
-  return M
+  return options.limit_arguments(M, { knn = 3 })
 end
 
 return kiln.op {

@@ -62,7 +62,7 @@ local function wrap(native)
     return iou
   end
 
-  return M
+  return options.limit_arguments(M, { nms = 4, batched_nms = 5, box_iou = 2 })
 end
 
 return kiln.op {

@@ -92,7 +92,8 @@ local function wrap(native)
     return indices
   end
 
-  return M
+  -- The gatherers let a spare argument pass, so that `group_points(features, knn(...))` works.
+  return options.limit_arguments(M, { furthest_point_sample = 2, furthest_point_sample_with_dist = 2, ball_query = 4 })
 end
 
 return kiln.op {

@@ -1,5 +1,6 @@
 -- IoU of rotated boxes, whose rows are centre x, centre y, width, height and an angle in radians.
 local kiln = require "kiln"
+local options = require "kiln.ops.common.options"
 
 local FLOATS = { "float32", "float64" }
 
@@ -20,7 +21,7 @@ local function wrap(native)
     return iou
   end
 
-  return M
+  return options.limit_arguments(M, { rbox_iou = 2 })
 end
 
 return kiln.op {
@@ -28,5 +29,6 @@ return kiln.op {
   sources = { "rbox_iou.c", "rbox_iou.cu" },
   dtypes = FLOATS,
   cuda_flags = { "--fmad=false" }, -- a box matches itself exactly only if each product is rounded
+  lua_files = { "../common/options.lua" },
   wrap = wrap,
 }

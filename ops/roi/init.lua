@@ -126,7 +126,7 @@ local function wrap(native)
     return align(x, rois, size, scale, check_sampling(given))
   end
 
-  return M
+  return options.limit_arguments(M, { roi_pool = 4, roi_align = 5 })
 end
 
 return kiln.op {
