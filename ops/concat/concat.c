@@ -54,3 +54,37 @@ kiln_status concat_place(const kiln_scalar *part KILN_LEN(rows * width), kiln_sc
   if (width <= NARROW) return kiln_parallel_for(rows, grain / NARROW, place_narrow_rows, &job);
   return kiln_parallel_for(rows * width, grain, place_elements, &job);
 }
+
+typedef struct weave_job {
+  const kiln_tensor **parts;
+  const int64_t *widths;
+  kiln_scalar *whole;
+  int64_t count, stride;
+} weave_job;
+
+static void weave_rows(int64_t begin, int64_t end, void *user) {
+  enum { BLOCK_BYTES = 16 * 1024 }; /* of the output, which stay in the cache from one part to the next */
+  weave_job job = *(const weave_job *)user;
+  int64_t block = BLOCK_BYTES / sizeof(kiln_scalar) / job.stride + 1;
+  for (int64_t first = begin; first < end; first += block) {
+    int64_t last = first + block < end ? first + block : end;
+    band_job band = {NULL, job.whole, 0, job.stride};
+    for (int64_t i = 0; i < job.count; i++, band.band += band.width) {
+      band.part = job.parts[i]->data;
+      band.width = job.widths[i];
+      if (band.width <= NARROW)
+        place_narrow_rows(first, last, &band);
+      else
+        place_elements(first * band.width, last * band.width, &band);
+    }
+  }
+}
+
+/* Fills `whole` in one pass, from contiguous parts of its dtype whose widths add up to `stride`. Threads
+ * share the rows, so there should be many. */
+kiln_status concat_weave(kiln_scalar *whole KILN_LEN(rows *stride), const kiln_tensor **parts KILN_LEN(count),
+                         const int64_t *widths KILN_LEN(count), int64_t count, int64_t rows, int64_t stride) {
+  weave_job job = {parts, widths, whole, count, stride};
+  if (stride < 1) return KILN_OK;
+  return kiln_parallel_for(rows, GRAIN_BYTES / sizeof(kiln_scalar) / stride + 1, weave_rows, &job);
+}

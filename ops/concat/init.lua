@@ -6,6 +6,9 @@ local DTYPES = {
   "float16", "bfloat16", "float32", "float64", "complex64", "complex128",
 }
 
+-- From here on threads can share the output's rows, and write each whole.
+local MANY_ROWS = 64
+
 ---@return any never so that it can end an `or`
 local function fail(message, ...)
   error("concat: " .. message:format(...), 0)
@@ -58,6 +61,20 @@ return kiln.op {
   dtypes = DTYPES,
   wrap = function(native)
     local place = kiln.by_device(native, "concat_place")
+
+    local function fill(whole, parts, axis, edges)
+      local shape, widths = whole.shape, {}
+      local rows, inner = product(shape, 1, axis), product(shape, axis + 2, #shape)
+      local stride = shape[axis + 1] * inner
+      for index, part in ipairs(parts) do widths[index] = part:size(axis) * inner end
+      if rows >= MANY_ROWS and whole.device == "cpu" then
+        return native.concat_weave(whole, parts, widths, #parts, rows, stride)
+      end
+      for index, width in ipairs(widths) do
+        if rows * width > 0 then place(rows * width, parts[index], whole, rows, width, stride, edges[index] * inner) end
+      end
+    end
+
     return {
       concat = kiln.differentiable {
         name = "concat",
@@ -67,13 +84,7 @@ return kiln.op {
           for index, part in ipairs(parts) do edges[index + 1] = edges[index] + part:size(axis) end
           shape[axis + 1] = edges[#edges]
           local whole = kiln.empty(shape, parts[1].dtype, parts[1].device)
-          local rows, inner = product(shape, 1, axis), product(shape, axis + 2, #shape)
-          for index, part in ipairs(parts) do
-            local width = part:size(axis) * inner
-            if rows * width > 0 then
-              place(rows * width, part, whole, rows, width, shape[axis + 1] * inner, edges[index] * inner)
-            end
-          end
+          fill(whole, parts, axis, edges)
           ctx.axis, ctx.edges = axis, edges
           return whole
         end,

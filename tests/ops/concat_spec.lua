@@ -95,4 +95,14 @@ ops.each_backend("concat", function(backend)
     end
     if backend.device == "cuda" then support.raises(function() m.concat({ x, x:to("cpu") }, 0) end, "xs[2]", "cpu") end
   end)
+
+  backend.it("joins many rows of narrow, empty and wide parts", function(m)
+    local rows = backend.device == "cpu" and 2501 or 65
+    local whole, parts, edge = kiln.arange(rows * 53, "int32"):reshape(rows, 53), {}, 0
+    for index, width in ipairs({ 3, 0, 41, 1, 8 }) do
+      parts[index], edge = backend.put(whole:slice(1, edge, edge + width)), edge + width
+    end
+    assert.is_true(kiln.allclose(m.concat(parts, 1), whole, { rtol = 0, atol = 0 }))
+    assert.same({ rows, 0 }, m.concat({ parts[2], parts[2] }, 1).shape)
+  end)
 end)
