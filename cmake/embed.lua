@@ -1,8 +1,9 @@
--- Writes the C file behind src/bind/embedded.h: lua5.4 embed.lua OUTPUT SOURCE_DIR TCC_DIR FILE...
+-- Writes the C file behind src/bind/embedded.h: lua5.4 embed.lua OUTPUT SOURCE_DIR TCC_DIR STRIP FILE...
 --
 -- lua/**/*.lua becomes bytecode, src/bind/*.c is searched for module openers, lua/kiln/api/*.lua for public
--- names, and every other file is kept as it is under /<kiln>/.
-local output, source_dir, tcc_dir = arg[1], arg[2], arg[3]
+-- names, and every other file is kept as it is under /<kiln>/. With STRIP 1 the bytecode has no line numbers,
+-- and loads in half the time.
+local output, source_dir, tcc_dir, strip = arg[1], arg[2], arg[3], arg[4] == "1"
 local files, modules, openers, public = {}, {}, {}, {}
 
 local function read(path)
@@ -14,9 +15,18 @@ local function under(folder, path)
   return path:sub(1, #folder + 1) == folder .. "/" and path:sub(#folder + 2) or nil
 end
 
+-- Stripping leaves an empty name after the 32-byte header. It is put back, since frames are told apart by it.
+local function compile(text, name)
+  local bytes = string.dump(assert(load(text, name, "t")), strip)
+  if not strip then return bytes end
+  bytes = bytes:sub(1, 32) .. string.char(0x80 | #name + 1) .. name .. bytes:sub(34)
+  assert(debug.getinfo(assert(load(bytes)), "S").source == name)
+  return bytes
+end
+
 local function add_module(relative, text)
   local name = relative:match("^lua/(.*)%.lua$"):gsub("/init$", ""):gsub("/", ".")
-  modules[name] = string.dump(assert(load(text, "=[kiln] " .. relative:sub(#"lua/kiln/" + 1), "t")))
+  modules[name] = compile(text, "=[kiln] " .. relative:sub(#"lua/kiln/" + 1))
   if not name:find("^kiln%.api%.") then return end
   for line in text:gmatch("[^\n]+") do
     local key = line:match("^function M%.([%w_]+)%(") or line:match("^M%.([%w_]+) =")
@@ -24,7 +34,7 @@ local function add_module(relative, text)
   end
 end
 
-for index = 4, #arg do
+for index = 5, #arg do
   local path = arg[index]
   local text = read(path)
   local relative = under(source_dir, path)

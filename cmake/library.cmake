@@ -11,7 +11,7 @@ set(embedded_source ${PROJECT_BINARY_DIR}/embedded.c)
 add_custom_command(
   OUTPUT ${embedded_source}
   COMMAND ${KILN_LUA_PROGRAM} -E ${PROJECT_SOURCE_DIR}/cmake/embed.lua ${embedded_source} ${PROJECT_SOURCE_DIR}
-          ${KILN_TCC_RUNTIME_DIR} ${embedded_files} ${tcc_files} ${binding_sources}
+          ${KILN_TCC_RUNTIME_DIR} $<CONFIG:Release,MinSizeRel> ${embedded_files} ${tcc_files} ${binding_sources}
   DEPENDS cmake/embed.lua ${embedded_files} ${tcc_files} ${binding_sources}
   COMMENT "Embedding the Lua layer"
   VERBATIM)

@@ -1,19 +1,14 @@
-/* The call path. Plain numbers and tensors are read by peeking; whatever that declines, errors included, goes
- * through marshal.h, so the two can never disagree on what is wrong. */
+/* The call path: the short cut of marshal_peek.h where it can serve, else the whole of marshal.h. */
 #include "bind/call.h"
 
 #include "bind/callback.h"
-#include "bind/length.h"
+#include "bind/marshal_peek.h"
 #include "bind/marshal_private.h"
-#include "bind/peek.h"
 #include "bind/tensor.h"
 #include "bind/value.h"
 #include "bind/watch.h"
 
 enum { FUNCTION = 1, TYPES = 2 }; /* upvalues */
-enum { NO_DEVICE = -1 };
-
-#define ALWAYS_INLINE __attribute__((always_inline)) inline
 
 call *call_current(void) {
   return (call *)fault_current;
@@ -177,67 +172,7 @@ static __attribute__((noinline)) int call_checked(lua_State *L, const bound_func
   return count_results(&c, type->target);
 }
 
-static ALWAYS_INLINE bool peek_tensor(const bind_state *state, const peek_value *value, const ctype *type,
-                                      slot *to, int64_t *extent) {
-  if (value->tag != PEEK_USERDATA || value->userdata->metatable != state->tensor_metatable ||
-      !state->tensor_metatable)
-    return false;
-  tensor *t = peek_memory(value->userdata, TENSOR_USER_VALUES);
-  const ctype *target = type->target;
-  if (!tensor_is_live(t) || !tensor_on_cpu(t)) return false;
-  if (t->dtype == target->dtype && target->lanes == 1 && t->contiguous &&
-      !((uintptr_t)t->view.data & (target->align - 1)))
-    to->p = t->view.data, *extent = t->numel;
-  else if (target->role == ROLE_TENSOR)
-    to->p = &t->view, *extent = 1;
-  else
-    return false;
-  t->storage->version += !type->is_const;
-  return true;
-}
-
-static ALWAYS_INLINE bool peek_argument(const bind_state *state, const peek_value *value, const ctype *type,
-                                        slot *to, int64_t *extent) {
-  if (type->kind == CTYPE_INT) {
-    to->i = value->integer;
-    return value->tag == PEEK_INTEGER && to->i >= type->min && to->i <= type->max;
-  }
-  if (type->kind == CTYPE_POINTER) return peek_tensor(state, value, type, to, extent);
-  if (type->kind == CTYPE_BOOL) {
-    to->i = value->tag == PEEK_TRUE;
-    return value->tag == PEEK_TRUE || value->tag == PEEK_FALSE;
-  }
-  if (value->tag != PEEK_FLOAT && value->tag != PEEK_INTEGER) return false;
-  double number = value->tag == PEEK_FLOAT ? value->number : (double)value->integer;
-  if (type->size == sizeof(float))
-    to->f = (float)number;
-  else
-    to->d = number;
-  return true;
-}
-
-static ALWAYS_INLINE bool peek_all(lua_State *L, const bound_function *function, slot *slots) {
-  const ctype *type = function->type;
-  int64_t extents[CALL_MAX_PEEKED], length;
-  int count;
-  const peek_value *values = peek_arguments(L, &count);
-  if (count != type->member_count) return false;
-  for (int i = 0; i < count; i++) {
-    if (!peek_argument(function->state, &values[i], type->members[i].type, &slots[i], &extents[i]))
-      return false;
-  }
-  for (int i = 0; function->has_lengths && i < count; i++) {
-    const cmember *parameter = &type->members[i];
-    if (parameter->length_steps &&
-        (!length_evaluate(parameter, slots, &length) || length < 0 || length > extents[i]))
-      return false;
-  }
-  return true;
-}
-
-static const watch *watch_peeked(lua_State *L, watch *list) {
-  int count;
-  const peek_value *values = peek_arguments(L, &count);
+static const watch *watch_peeked(const peek_value *values, int count, watch *list) {
   watch *next = list;
   for (int i = 0; i < count; i++) {
     if (values[i].tag == PEEK_USERDATA)
@@ -255,18 +190,21 @@ static __attribute__((noinline, cold)) void collect_builds(lua_State *L) {
 int call_entry(lua_State *L) {
   const bound_function *function = lua_touserdata(L, lua_upvalueindex(FUNCTION));
   if (atomic_load_explicit(&function->state->builds_finished, memory_order_relaxed)) collect_builds(L);
-  slot storage[CALL_MAX_PEEKED + 1], *result = storage;
-  if (!function->can_peek || !peek_all(L, function, storage + 1)) return call_checked(L, function);
+  slot storage[MARSHAL_MAX_PEEKED + 1], *result = storage;
+  if (!function->can_peek) return call_checked(L, function);
+  int count;
+  const peek_value *values = peek_arguments(L, &count);
+  if (!marshal_peek(function->state, function->type, values, count, storage + 1, NULL))
+    return call_checked(L, function);
 
   const ctype *result_type = function->type->target;
-  int base = function->type->member_count;
   call c;
   begin(&c, L, function);
-  watch watches[CALL_MAX_PEEKED + 1];
-  if (function->is_checked) c.watches = watch_peeked(L, watches);
+  watch watches[MARSHAL_MAX_PEEKED + 1];
+  if (function->is_checked) c.watches = watch_peeked(values, count, watches);
   result->i = 0;
   bool faulted = !run_guarded(&c, function->thunk, storage + 1);
-  if (faulted || has_failed(&c, result_type, result)) raise_failure(&c, base, faulted, result);
+  if (faulted || has_failed(&c, result_type, result)) raise_failure(&c, count, faulted, result);
   if (result_type->kind == CTYPE_FLOAT)
     lua_pushnumber(L, result_type->size == sizeof(float) ? result->f : result->d);
   else if (result_type->kind == CTYPE_BOOL)

@@ -6,8 +6,6 @@
 #include "bind/marshal.h"
 #include "cc/fault.h"
 
-enum { CALL_MAX_PEEKED = 24 };
-
 /* Generated code that calls `function` with the slots as arguments, and puts the result in slots[-1]. */
 typedef void call_thunk(slot *slots, void *function);
 
@@ -18,7 +16,7 @@ typedef struct bound_function {
   void *address;
   void (*catcher)(call_thunk *, slot *, void *); /* for a module with C++: runs the thunk inside a try */
   const char *name;
-  bool can_peek, has_lengths, is_checked, has_private_abi;
+  bool can_peek, is_checked, has_private_abi;
 } bound_function;
 
 /* A call in progress, or one range of a kiln_parallel_for inside one. */

@@ -1,27 +1,13 @@
 /* kiln.core.call: making bound functions, pointing them at new code, and choosing between dtypes. */
 #include "bind/call.h"
-#include "bind/peek.h"
 #include "bind/runtime.h"
 #include "bind/tensor.h"
 #include "bind/watch.h"
 
 enum { FUNCTION_NAME = 1, FUNCTION_RETIRED, FUNCTION_USER_VALUES = FUNCTION_RETIRED };
 
-static bool is_plain(const ctype *type) {
-  return type->kind == CTYPE_INT || type->kind == CTYPE_BOOL ||
-         (type->kind == CTYPE_FLOAT && !marshal_is_indirect(type));
-}
-
-static void plan_peeking(bound_function *function) {
-  const ctype *type = function->type;
-  function->can_peek = function->state->can_peek && type->member_count <= CALL_MAX_PEEKED &&
-                       (is_plain(type->target) || type->target->kind == CTYPE_VOID);
-  for (int i = 0; i < type->member_count; i++) {
-    const cmember *parameter = &type->members[i];
-    function->has_lengths |= parameter->length_text != NULL;
-    if (parameter->length_stub || !(is_plain(parameter->type) || parameter->type->kind == CTYPE_POINTER))
-      function->can_peek = false;
-  }
+static bool has_plain_result(const ctype *function) {
+  return function->target->kind <= CTYPE_FLOAT && !marshal_is_indirect(function->target);
 }
 
 static void *get_address(lua_State *L, int table, const char *field) {
@@ -76,7 +62,7 @@ static int lua_call_bind(lua_State *L) {
     function.catcher = (void (*)(call_thunk *, slot *, void *))get_address(L, CODE, "catcher");
     function.is_checked = get_flag(L, CODE, "is_checked");
     function.has_private_abi = get_flag(L, CODE, "has_private_abi");
-    plan_peeking(&function);
+    function.can_peek = function.state->can_peek && has_plain_result(function.type);
   }
   lua_setupvalue(L, CLOSURE, 2);
   lua_pushvalue(L, NAME);
@@ -139,7 +125,6 @@ int bind_open_call(lua_State *L) {
   static const luaL_Reg functions[] = {
       {"bind", lua_call_bind}, {"dispatcher", lua_call_dispatcher}, {NULL, NULL}};
   bind_state *state = bind_state_of(L);
-  state->can_peek = peek_works(L);
   luaL_newlib(L, functions);
   runtime_push_symbols(L, state);
   lua_setfield(L, -2, "runtime");

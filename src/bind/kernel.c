@@ -8,7 +8,7 @@
 
 #include "bind/cuda.h"
 #include "bind/kernel_config.h"
-#include "bind/marshal.h"
+#include "bind/marshal_peek.h"
 #include "bind/tensor.h"
 #include "cuda/launch.h"
 
@@ -82,6 +82,11 @@ static void launch(lua_State *L, kernel_entry *entry, cuda_device *device, const
 static unsigned classify(lua_State *L, const bind_state *state, int index) {
   enum { INTEGER = LUA_NUMTYPES + 1, FIRST_DTYPE };
   _Static_assert(FIRST_DTYPE + DTYPE_COUNT <= 1 << CHOICE_BITS, "a class fits in CHOICE_BITS");
+  int count;
+  const peek_value *value = state->can_peek ? peek_arguments(L, &count) + index - 1 : NULL;
+  if (value && value->tag == PEEK_INTEGER) return INTEGER;
+  const tensor *peeked = value ? peek_as_tensor(state, value) : NULL;
+  if (peeked) return (unsigned)(FIRST_DTYPE + peeked->dtype);
   int type = lua_type(L, index);
   if (type == LUA_TNUMBER && lua_isinteger(L, index)) return INTEGER;
   const tensor *t = type == LUA_TUSERDATA ? bind_tensor_test(L, state, index) : NULL;
@@ -125,12 +130,16 @@ static void choose_entry(lua_State *L, kernel_handle *handle, int count) {
   lua_settop(L, count);
 }
 
-/* Returns the arguments' device, or -1 if none has one. */
+/* Returns the arguments' device, or NO_DEVICE if none has one. */
 static int check_arguments(lua_State *L, bind_state *state, const kernel_entry *entry, int first, int count,
                            slot *slots) {
+  int device = NO_DEVICE, all;
+  if (state->can_peek &&
+      marshal_peek(state, entry->type, peek_arguments(L, &all) + first - 1, count, slots, &device))
+    return device;
   marshal m = {.L = L, .state = state, .function = entry->name, .for_kernel = true};
   marshal_arguments(&m, entry->type, first, count, slots);
-  return m.saw_device ? m.device : -1;
+  return m.saw_device ? m.device : NO_DEVICE;
 }
 
 static void check_stream(lua_State *L, const kernel_entry *entry, const bind_stream *s, int device) {

@@ -9,6 +9,7 @@
 
 #include "base/cpu.h"
 #include "bind/embedded.h"
+#include "bind/peek.h"
 #include "cc/fault.h"
 
 enum { MAX_THREADS = 1024 };
@@ -225,6 +226,7 @@ bind_state *bind_install(lua_State *L, const kiln_options *options) {
   bind_state *state = bind_state_of(L);
   if (state) return state;
   state = bind_new_object(L, sizeof *state, STATE_USER_VALUES, "kiln.state", methods);
+  state->can_peek = peek_works(L);
   state->threads = choose_thread_count(L);
   state->pool = pool_new(state->threads);
   if (!state->pool) bind_raise(L, "not enough memory");

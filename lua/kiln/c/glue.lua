@@ -37,7 +37,7 @@ local FILE, EVERYTHING, MAX_LEFT_OUT = "<kiln glue>", "*", 100
 ---@field is_minimal boolean
 ---@field lines string[]
 ---@field entries string[]
----@field signatures table<string, { plan: table, problem: string?, thunk: integer? }> by spelling
+---@field signatures table<string, { plan: any, problem: string?, thunk: integer? }> by spelling
 ---@field stubs table<string, integer>
 ---@field data table<string, { expressions: string[], takers: function[] }>
 ---@field bit_fields { symbol: string, field: kiln.Member, record: kiln.Type }[]

@@ -1,0 +1,80 @@
+/* The short cut beside marshal_arguments, for calls and launches that pass only numbers and plain tensors. It
+ * never raises: whatever it declines goes the long way, so the two cannot disagree on what is wrong. */
+#ifndef KILN_BIND_MARSHAL_PEEK_H
+#define KILN_BIND_MARSHAL_PEEK_H
+
+#include "bind/length.h"
+#include "bind/peek.h"
+#include "bind/tensor.h"
+
+enum { MARSHAL_MAX_PEEKED = 24, NO_DEVICE = -1 };
+
+#define ALWAYS_INLINE __attribute__((always_inline)) inline
+
+static ALWAYS_INLINE tensor *peek_as_tensor(const bind_state *state, const peek_value *value) {
+  bool is_tensor = value->tag == PEEK_USERDATA && state->tensor_metatable &&
+                   value->userdata->metatable == state->tensor_metatable;
+  return is_tensor ? peek_memory(value->userdata, TENSOR_USER_VALUES) : NULL;
+}
+
+static ALWAYS_INLINE bool peek_tensor(const bind_state *state, const peek_value *value, const ctype *type,
+                                      slot *to, int64_t *extent, int *device) {
+  tensor *t = peek_as_tensor(state, value);
+  const ctype *target = type->target;
+  if (!t || !tensor_is_live(t) || tensor_on_cpu(t) != !device) return false;
+  if (device && *device != NO_DEVICE && *device != t->view.device.device_id) return false;
+  if (device) *device = t->view.device.device_id;
+  if (t->dtype == target->dtype && target->lanes == 1 && t->contiguous &&
+      !((uintptr_t)t->view.data & (target->align - 1)))
+    to->p = t->view.data, *extent = t->numel;
+  else if (target->role == ROLE_TENSOR && !device)
+    to->p = &t->view, *extent = 1;
+  else
+    return false;
+  t->storage->version += !type->is_const;
+  return true;
+}
+
+static ALWAYS_INLINE bool peek_number(const peek_value *value, const ctype *type, slot *to) {
+  if (type->kind == CTYPE_INT) {
+    to->i = value->integer;
+    return value->tag == PEEK_INTEGER && to->i >= type->min && to->i <= type->max;
+  }
+  if (type->kind == CTYPE_BOOL) {
+    to->i = value->tag == PEEK_TRUE;
+    return value->tag == PEEK_TRUE || value->tag == PEEK_FALSE;
+  }
+  if (type->kind != CTYPE_FLOAT || (value->tag != PEEK_FLOAT && value->tag != PEEK_INTEGER)) return false;
+  double number = value->tag == PEEK_FLOAT ? value->number : (double)value->integer;
+  if (type->size == sizeof(float))
+    to->f = (float)number;
+  else
+    to->d = number;
+  return type->size == sizeof(float) || type->size == sizeof(double);
+}
+
+/* For a kernel, `device` starts as NO_DEVICE and becomes that of its tensors; for a C function it is null. */
+static ALWAYS_INLINE bool marshal_peek(const bind_state *state, const ctype *function,
+                                       const peek_value *values, int count, slot *slots, int *device) {
+  int64_t extents[MARSHAL_MAX_PEEKED], length;
+  bool has_lengths = false;
+  if (count != function->member_count || count > MARSHAL_MAX_PEEKED) return false;
+  const cmember *parameters = function->members;
+  for (int i = 0; i < count; i++) {
+    const ctype *type = parameters[i].type;
+    if (type->kind != CTYPE_POINTER) {
+      if (!peek_number(&values[i], type, &slots[i])) return false;
+      continue;
+    }
+    if (!peek_tensor(state, &values[i], type, &slots[i], &extents[i], device)) return false;
+    has_lengths |= parameters[i].length_text != NULL;
+  }
+  for (int i = 0; has_lengths && i < count; i++) {
+    if (!parameters[i].length_text) continue;
+    if (parameters[i].type->kind != CTYPE_POINTER || !parameters[i].length_steps) return false;
+    if (!length_evaluate(&parameters[i], slots, &length) || length < 0 || length > extents[i]) return false;
+  }
+  return true;
+}
+
+#endif
