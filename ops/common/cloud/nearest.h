@@ -17,27 +17,27 @@ typedef struct nearest_job {
 
 LANES_INLINE void search_nearest(const cloud_tree *tree, const kiln_scalar *query, int64_t dim,
                                  shortlist *list) {
-  kiln_scalar bounds[TREE_LEVELS][FAN], distances[LEAF];
+  kiln_scalar bounds[TREE_LEVELS * FAN], distances[LEAF];
   int level = tree->top;
   int64_t node = 0;
-  child_distances(tree, tree->base[level], query, dim, bounds[level]);
+  child_distances(tree, tree->base[level], query, dim, bounds + level * FAN);
   for (;;) {
-    kiln_scalar bound = least_of(bounds[level], FAN);
+    kiln_scalar bound = least_of(bounds + level * FAN, FAN);
     if (bound > list->worst.distance) {
       if (level++ == tree->top) return;
       node /= FAN;
       continue;
     }
-    int nearest = lowest_bit(which_equal(bounds[level], FAN, bound));
+    int nearest = lowest_bit(which_equal(bounds + level * FAN, FAN, bound));
     int64_t child = node * FAN + nearest;
-    set_child((scalar_bits *)bounds[level], nearest, SCALAR_INFINITY_BITS);
+    set_child((scalar_bits *)(bounds + level * FAN), nearest, SCALAR_INFINITY_BITS);
     /* Without this, every query would visit every copy of a repeated point, such as a cloud's padding. */
     if (bound == list->worst.distance && tree->first[tree->base[level] * FAN + child] > list->worst.index)
       continue;
     if (level > 0) {
       node = child;
       level--;
-      child_distances(tree, tree->base[level] + node, query, dim, bounds[level]);
+      child_distances(tree, tree->base[level] + node, query, dim, bounds + level * FAN);
     } else {
       leaf_distances(tree, child, query, dim, distances);
       uint32_t close = which_at_most(distances, LEAF, list->worst.distance);
