@@ -69,6 +69,18 @@ static const char *name_cause(int number, const siginfo_t *info, bool is_overflo
   return is_null ? "segmentation fault (null pointer dereference)" : "segmentation fault";
 }
 
+/* After an overflow the top of the stack is not there to read, but TinyCC's frame pointers lead back from it.
+ */
+__attribute__((no_sanitize("address"))) static void trace_frames(fault_guard *guard, void **frame,
+                                                                 uintptr_t lowest) {
+  for (int i = 1; i < FAULT_TRACE_SIZE && (uintptr_t)frame > lowest && (void *)frame < (void *)guard; i++) {
+    if ((uintptr_t)frame % sizeof *frame) return;
+    guard->fault.trace[i] = (char *)((uintptr_t)frame[1] - 1);
+    lowest = (uintptr_t)frame;
+    frame = frame[0];
+  }
+}
+
 __attribute__((no_sanitize("address"))) static void handle(int number, siginfo_t *info, void *context) {
   fault_guard *guard = fault_current;
   if (number == SIGSEGV && info->si_code == SEGV_ACCERR && interrupt_claim(info->si_addr, context)) return;
@@ -82,6 +94,9 @@ __attribute__((no_sanitize("address"))) static void handle(int number, siginfo_t
       number == SIGSEGV && address + NEAR_STACK_BYTES > (uintptr_t)stack && address < (uintptr_t)guard;
   fault_unwind_after_signal(context, name_cause(number, info, is_overflow));
   guard->fault.address = info->si_addr;
+  if (is_overflow)
+    trace_frames(guard, (void **)((ucontext_t *)context)->uc_mcontext.gregs[REG_RBP],
+                 address | (PAGE_BYTES - 1));
   guard->fault.has_address = number == SIGSEGV && !is_overflow && info->si_code != SI_KERNEL;
   for (int i = 1; i < FAULT_TRACE_SIZE && !is_overflow && (void *)(stack + i) < (void *)guard; i++)
     guard->fault.trace[i] = (char *)((uintptr_t)stack[i - 1] - 1); /* inside the call, not after it */

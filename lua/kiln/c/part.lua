@@ -3,7 +3,6 @@
 local call = require "kiln.core.call"
 local linkages = require "kiln.c.linkage"
 local list = require "kiln.util.list"
-local requests = require "kiln.c.request"
 local variants = require "kiln.c.variant"
 
 local M = {}
@@ -45,6 +44,7 @@ end
 function Part:request_for(dtype)
   local request = self.request
   if not self.scalar_sources[1] then return request end
+  local requests = require "kiln.c.request"
   if not dtype then return requests.derive(request, { sources = self.plain_sources }) end
   return requests.derive(request, {
     name = ("%s<%s>"):format(request.name, dtype),

@@ -1,10 +1,8 @@
 -- One compiled form of a module's C (all of it, or one dtype's share), and its move from the first tier to the
 -- second. Code that has been replaced stays mapped for as long as the variant lives, so addresses stay valid.
 local call = require "kiln.core.call"
-local codes = require "kiln.c.code"
 local library = require "kiln.core.library"
 local system = require "kiln.core.system"
-local tiers = require "kiln.c.tiers"
 
 local M = {}
 
@@ -127,6 +125,7 @@ end
 ---@param force boolean
 function Variant:switch(force)
   local ready = assert(self.ready)
+  local codes, tiers = require "kiln.c.code", require "kiln.c.tiers"
   local changed = not self.pinned and codes.difference(self.code.interface, ready.artifact.interface)
   if changed then self.pinned = ("the compilers disagree on the signature or layout of '%s'"):format(changed) end
   if self.pinned and not force then return self.log("staying on TinyCC: %s", self.pinned) end
@@ -188,7 +187,7 @@ function M.new(fields, code)
   local variant = setmetatable(fields, Variant)
   variant.retired, variant.functions, variant.forwarders = {}, {}, {}
   variant.pointers, variant.stale = {}, {}
-  variant:install(code or (variant.first_code or tiers.first_code)(variant))
+  variant:install(code or (variant.first_code or require("kiln.c.tiers").first_code)(variant))
   variant.first_code = nil
   if variant.code.tier == "cc" then return variant end
   local state = variant.code.interface.state
