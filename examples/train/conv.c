@@ -73,14 +73,10 @@ static void forward_images(int64_t begin, int64_t end, void *user) {
 }
 
 kiln_status conv_forward(const float *x KILN_LEN(n * height * width * channels),
-    const float *weights KILN_LEN(size * size * channels * filters),
-                                  const float *bias KILN_LEN(filters),
-                                                             float *y KILN_LEN(n * height * width * filters),
-                                                                               int64_t n, int64_t height,
-                                                                               int64_t width,
-                                                                               int64_t channels,
-                                                                               int64_t filters,
-                                                                               int64_t size) {
+                         const float *weights KILN_LEN(size * size * channels * filters),
+                         const float *bias KILN_LEN(filters), float *y KILN_LEN(n * height * width * filters),
+                         int64_t n, int64_t height, int64_t width, int64_t channels, int64_t filters,
+                         int64_t size) {
   conv_job job = {n, height, width, channels, filters, size, .x = x, .weights = weights, .bias = bias};
   job.result = y;
   return run_job(&job, n, forward_images);
@@ -89,10 +85,9 @@ kiln_status conv_forward(const float *x KILN_LEN(n * height * width * channels),
 /* The input's gradient is dy convolved with the filters turned half a circle, channels and filters swapped.
  */
 kiln_status conv_backward_input(const float *dy KILN_LEN(n * height * width * filters),
-    const float *weights KILN_LEN(size * size * channels * filters),
-                                  float *dx KILN_LEN(n * height * width * channels), int64_t n,
-                                                     int64_t height, int64_t width, int64_t channels,
-                                                     int64_t filters, int64_t size) {
+                                const float *weights KILN_LEN(size * size * channels * filters),
+                                float *dx KILN_LEN(n * height * width * channels), int64_t n, int64_t height,
+                                int64_t width, int64_t channels, int64_t filters, int64_t size) {
   int64_t area = size * size;
   float *turned = malloc((size_t)(area * channels * filters + 1) * sizeof(float));
   if (!turned) return kiln_fail("conv: not enough memory");
@@ -130,12 +125,10 @@ static void sum_groups(int64_t begin, int64_t end, void *user) {
 }
 
 kiln_status conv_backward_weights(const float *x KILN_LEN(n * height * width * channels),
-    const float *dy KILN_LEN(n * height * width * filters),
-                             float *dweights KILN_LEN(size * size * channels * filters),
-                                                      float *dbias KILN_LEN(filters), int64_t n,
-                                                                            int64_t height, int64_t width,
-                                                                            int64_t channels, int64_t filters,
-                                                                            int64_t size) {
+                                  const float *dy KILN_LEN(n * height * width * filters),
+                                  float *dweights KILN_LEN(size * size * channels * filters),
+                                  float *dbias KILN_LEN(filters), int64_t n, int64_t height, int64_t width,
+                                  int64_t channels, int64_t filters, int64_t size) {
   int64_t groups = (n + GROUP - 1) / GROUP, weight_count = size * size * channels * filters;
   int64_t length = weight_count + filters;
   float *total = calloc((size_t)((groups + 1) * length + 1), sizeof(float));

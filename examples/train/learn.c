@@ -4,13 +4,9 @@
 #include <kiln/op.h>
 
 /* Copies the picked images, scaled to run from -1 to 1, and their labels. */
-kiln_status gather_batch(const uint8_t *images KILN_LEN(total * size),
-    const uint8_t *labels KILN_LEN(total),
-        const int64_t *picks KILN_LEN(n), float *restrict x KILN_LEN(n * size),
-                                                                     uint8_t *targets KILN_LEN(n),
-                                                                                               int64_t total,
-                                                                                               int64_t n,
-                                                                                               int64_t size) {
+kiln_status gather_batch(const uint8_t *images KILN_LEN(total * size), const uint8_t *labels KILN_LEN(total),
+                         const int64_t *picks KILN_LEN(n), float *restrict x KILN_LEN(n * size),
+                         uint8_t *targets KILN_LEN(n), int64_t total, int64_t n, int64_t size) {
   for (int64_t i = 0; i < n; i++) {
     if (picks[i] < 0 || picks[i] >= total) return kiln_fail("there is no image %lld", (long long)picks[i]);
     const uint8_t *image = images + picks[i] * size;
@@ -28,9 +24,9 @@ static int64_t best_class(const float *scores, int64_t classes) {
 }
 
 /* The mean softmax cross-entropy, and its gradient with respect to the scores. */
-kiln_status cross_entropy(const float *scores KILN_LEN(n * classes),
-    const uint8_t *labels KILN_LEN(n), float *loss KILN_LEN(1), float *slope KILN_LEN(n * classes), int64_t n,
-                                                                                      int64_t classes) {
+kiln_status cross_entropy(const float *scores KILN_LEN(n * classes), const uint8_t *labels KILN_LEN(n),
+                          float *loss KILN_LEN(1), float *slope KILN_LEN(n * classes), int64_t n,
+                          int64_t classes) {
   double total = 0;
   for (int64_t i = 0; i < n; i++, scores += classes, slope += classes) {
     if (labels[i] >= classes)
@@ -44,20 +40,16 @@ kiln_status cross_entropy(const float *scores KILN_LEN(n * classes),
   return KILN_OK;
 }
 
-int64_t count_correct(const float *scores KILN_LEN(n * classes),
-                                                   const uint8_t *labels KILN_LEN(n), int64_t n,
-                                                                                  int64_t classes) {
+int64_t count_correct(const float *scores KILN_LEN(n * classes), const uint8_t *labels KILN_LEN(n), int64_t n,
+                      int64_t classes) {
   int64_t correct = 0;
   for (int64_t i = 0; i < n; i++) correct += best_class(scores + i * classes, classes) == labels[i];
   return correct;
 }
 
 /* One step of gradient descent with momentum. */
-void descend(float *weights KILN_LEN(n),
-                                     float *velocity KILN_LEN(n),
-                                                              const float *gradient KILN_LEN(n), int64_t n,
-                                                                                             float rate,
-                                                                                             float momentum) {
+void descend(float *weights KILN_LEN(n), float *velocity KILN_LEN(n), const float *gradient KILN_LEN(n),
+             int64_t n, float rate, float momentum) {
   for (int64_t i = 0; i < n; i++) {
     float speed = momentum * velocity[i] + gradient[i];
     velocity[i] = fabsf(speed) < 1e-30f ? 0 : speed; /* a dead unit's would decay into slow subnormals */

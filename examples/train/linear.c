@@ -20,30 +20,28 @@ static kiln_status multiply(product p, int64_t row_stride, int64_t column_stride
 }
 
 kiln_status linear_forward(const float *x KILN_LEN(n * inputs),
-    const float *weights KILN_LEN(inputs * outputs),
-                                  const float *bias KILN_LEN(outputs), float *y KILN_LEN(n * outputs),
-                                                                                         int64_t n,
-                                                                                         int64_t inputs,
-                                                                                         int64_t outputs) {
+                           const float *weights KILN_LEN(inputs * outputs),
+                           const float *bias KILN_LEN(outputs), float *y KILN_LEN(n * outputs), int64_t n,
+                           int64_t inputs, int64_t outputs) {
   product p = {.a = x, .b = weights, .start = bias, .height = n, .depth = inputs, .width = outputs};
   p.c = y;
   return multiply(p, inputs, 1);
 }
 
 kiln_status linear_backward_input(const float *dy KILN_LEN(n * outputs),
-    const float *transposed_weights KILN_LEN(outputs * inputs), float *dx KILN_LEN(n * inputs), int64_t n,
-                                                                                   int64_t inputs,
-                                                                                   int64_t outputs) {
+                                  const float *transposed_weights KILN_LEN(outputs * inputs),
+                                  float *dx KILN_LEN(n * inputs), int64_t n, int64_t inputs,
+                                  int64_t outputs) {
   product p = {.a = dy, .b = transposed_weights, .height = n, .depth = outputs, .width = inputs};
   p.c = dx;
   return multiply(p, outputs, 1);
 }
 
 kiln_status linear_backward_weights(const float *x KILN_LEN(n * inputs),
-    const float *dy KILN_LEN(n * outputs), float *dweights KILN_LEN(inputs * outputs),
-                                                                    float *dbias KILN_LEN(outputs), int64_t n,
-                                                                                          int64_t inputs,
-                                                                                          int64_t outputs) {
+                                    const float *dy KILN_LEN(n * outputs),
+                                    float *dweights KILN_LEN(inputs * outputs),
+                                    float *dbias KILN_LEN(outputs), int64_t n, int64_t inputs,
+                                    int64_t outputs) {
   for (int64_t j = 0; j < outputs; j++) dbias[j] = 0;
   add_rows(dy, dbias, n, outputs);
   product p = {.a = x, .b = dy, .height = inputs, .depth = n, .width = outputs};

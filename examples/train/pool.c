@@ -52,12 +52,10 @@ static void pool_rows(int64_t begin, int64_t end, void *user) {
     }
 }
 
-kiln_status
-pool_forward(const float *x KILN_LEN(4 * rows * width * channels),
-                                     float *y KILN_LEN(rows * width * channels),
-                                                       int32_t *corners KILN_LEN(rows * width * channels),
-                                                                                 int64_t rows, int64_t width,
-                                                                                 int64_t channels) {
+kiln_status pool_forward(const float *x KILN_LEN(4 * rows * width * channels),
+                         float *y KILN_LEN(rows * width * channels),
+                         int32_t *corners KILN_LEN(rows * width * channels), int64_t rows, int64_t width,
+                         int64_t channels) {
   pool_job job = {x, y, corners, width, channels};
   return kiln_parallel_for(rows, GRAIN_ROWS, pool_rows, &job);
 }
@@ -82,9 +80,9 @@ static void unpool_rows(int64_t begin, int64_t end, void *user) {
 }
 
 kiln_status pool_backward(const float *dy KILN_LEN(rows * width * channels),
-    const int32_t *corners KILN_LEN(rows * width * channels), float *dx KILN_LEN(4 * rows * width * channels),
-                                                                                 int64_t rows, int64_t width,
-                                                                                 int64_t channels) {
+                          const int32_t *corners KILN_LEN(rows * width * channels),
+                          float *dx KILN_LEN(4 * rows * width * channels), int64_t rows, int64_t width,
+                          int64_t channels) {
   pool_job job = {dy, dx, (int32_t *)corners, width, channels};
   return kiln_parallel_for(rows, GRAIN_ROWS, unpool_rows, &job);
 }

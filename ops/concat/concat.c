@@ -47,8 +47,9 @@ static void place_elements(int64_t begin, int64_t end, void *user) {
 }
 
 /* Copies `part` into the columns from `offset` of `whole`, whose rows are `stride` long. */
-kiln_status concat_place(const kiln_scalar *part KILN_LEN(rows * width), kiln_scalar *whole KILN_LEN((rows - 1) * stride + offset + width), int64_t rows,
-                                               int64_t width, int64_t stride, int64_t offset) {
+kiln_status concat_place(const kiln_scalar *part KILN_LEN(rows * width),
+                         kiln_scalar *whole KILN_LEN((rows - 1) * stride + offset + width), int64_t rows,
+                         int64_t width, int64_t stride, int64_t offset) {
   band_job job = {part, whole + offset, width, stride};
   int64_t grain = GRAIN_BYTES / sizeof(kiln_scalar);
   if (width <= NARROW) return kiln_parallel_for(rows, grain / NARROW, place_narrow_rows, &job);
@@ -82,8 +83,9 @@ static void weave_rows(int64_t begin, int64_t end, void *user) {
 
 /* Fills `whole` in one pass, from contiguous parts of its dtype whose widths add up to `stride`. Threads
  * share the rows, so there should be many. */
-kiln_status concat_weave(kiln_scalar *whole KILN_LEN(rows *stride), const kiln_tensor **parts KILN_LEN(count),
-                         const int64_t *widths KILN_LEN(count), int64_t count, int64_t rows, int64_t stride) {
+kiln_status concat_weave(kiln_scalar *whole KILN_LEN(rows * stride),
+                         const kiln_tensor **parts KILN_LEN(count), const int64_t *widths KILN_LEN(count),
+                         int64_t count, int64_t rows, int64_t stride) {
   weave_job job = {parts, widths, whole, count, stride};
   if (stride < 1) return KILN_OK;
   return kiln_parallel_for(rows, GRAIN_BYTES / sizeof(kiln_scalar) / stride + 1, weave_rows, &job);

@@ -5,10 +5,10 @@
 #include "../common/transpose.h"
 
 kiln_status three_nearest(const kiln_scalar *queries KILN_LEN(batch * n * 3),
-    const kiln_scalar *known KILN_LEN(batch * m * 3),
-        int64_t *indices KILN_LEN(batch * n * 3), kiln_scalar *distances KILN_LEN(batch * n * 3),
-                                                                                  int64_t batch, int64_t n,
-                                                                                  int64_t m) {
+                          const kiln_scalar *known KILN_LEN(batch * m * 3),
+                          int64_t *indices KILN_LEN(batch * n * 3),
+                          kiln_scalar *distances KILN_LEN(batch * n * 3), int64_t batch, int64_t n,
+                          int64_t m) {
   nearest_job job = {known, queries, indices, distances, m, n, 3, 3, 0, NULL, NULL};
   return find_nearest(&job, batch);
 }
@@ -112,30 +112,28 @@ static void weigh_queries(int64_t begin, int64_t end, void *user) {
 }
 
 kiln_status interpolate(const kiln_scalar *features KILN_LEN(batch * channels * m),
-    const int64_t *indices KILN_LEN(batch * n * 3),
-                                    const kiln_scalar *weights KILN_LEN(batch * n * 3),
-                                        kiln_scalar *out KILN_LEN(batch * channels * n), int64_t batch,
-                                                                  int64_t channels, int64_t m, int64_t n) {
+                        const int64_t *indices KILN_LEN(batch * n * 3),
+                        const kiln_scalar *weights KILN_LEN(batch * n * 3),
+                        kiln_scalar *out KILN_LEN(batch * channels * n), int64_t batch, int64_t channels,
+                        int64_t m, int64_t n) {
   blend_job job = {features, weights, NULL, indices, out, channels, m, n};
   return kiln_parallel_for(batch * groups_in(channels), 1 + 8192 / (n + m + 1), blend_groups, &job);
 }
 
 kiln_status interpolate_grad(const kiln_scalar *grad KILN_LEN(batch * channels * n),
-    const int64_t *indices KILN_LEN(batch * n * 3),
-                                    const kiln_scalar *weights KILN_LEN(batch * n * 3),
-                                        kiln_scalar *grad_features KILN_LEN(batch * channels * m),
-                                                                            int64_t batch, int64_t channels,
-                                                                            int64_t m, int64_t n) {
+                             const int64_t *indices KILN_LEN(batch * n * 3),
+                             const kiln_scalar *weights KILN_LEN(batch * n * 3),
+                             kiln_scalar *grad_features KILN_LEN(batch * channels * m), int64_t batch,
+                             int64_t channels, int64_t m, int64_t n) {
   blend_job job = {NULL, weights, grad, indices, grad_features, channels, m, n};
   return kiln_parallel_for(batch * groups_in(channels), 1 + 8192 / (n + m + 1), spread_groups, &job);
 }
 
 kiln_status interpolate_weight_grad(const kiln_scalar *grad KILN_LEN(batch * channels * n),
-    const int64_t *indices KILN_LEN(batch * n * 3),
-        const kiln_scalar *features KILN_LEN(batch * channels * m),
-                                             kiln_scalar *grad_weights KILN_LEN(batch * n * 3), int64_t batch,
-                                                                                int64_t channels, int64_t m,
-                                                                                int64_t n) {
+                                    const int64_t *indices KILN_LEN(batch * n * 3),
+                                    const kiln_scalar *features KILN_LEN(batch * channels * m),
+                                    kiln_scalar *grad_weights KILN_LEN(batch * n * 3), int64_t batch,
+                                    int64_t channels, int64_t m, int64_t n) {
   blend_job job = {features, NULL, grad, indices, grad_weights, channels, m, n};
   return kiln_parallel_for(batch * n, 512, weigh_queries, &job);
 }

@@ -7,12 +7,10 @@ constexpr int TILE = 512;
 /* The block stages the known points through shared memory, where each read is a broadcast; padding them to
  * four makes it one wide load. */
 __global__ void three_nearest_cuda(const kiln_scalar *__restrict__ queries KILN_LEN(batch * n * 3),
-    const kiln_scalar *__restrict__ known KILN_LEN(batch * m * 3),
-        int64_t *__restrict__ indices KILN_LEN(batch * n * 3),
-                                               kiln_scalar *__restrict__ distances KILN_LEN(batch * n * 3),
-                                                                                            int64_t batch,
-                                                                                            int64_t n,
-                                                                                            int m) {
+                                   const kiln_scalar *__restrict__ known KILN_LEN(batch * m * 3),
+                                   int64_t *__restrict__ indices KILN_LEN(batch * n * 3),
+                                   kiln_scalar *__restrict__ distances KILN_LEN(batch * n * 3), int64_t batch,
+                                   int64_t n, int m) {
   __shared__ __align__(16) kiln_scalar tile[TILE][4];
   const int64_t i = global_thread();
   for (int64_t b = blockIdx.z; n > 0 && b < batch; b += gridDim.z) {
@@ -47,9 +45,10 @@ __global__ void three_nearest_cuda(const kiln_scalar *__restrict__ queries KILN_
 
 /* This and its gradient keep a query's indices and weights in registers for every gridDim.y-th channel. */
 __global__ void interpolate_cuda(const kiln_scalar *__restrict__ features KILN_LEN(batch * channels * m),
-    const int64_t *__restrict__ indices KILN_LEN(batch * n * 3),
-        const kiln_scalar *__restrict__ weights KILN_LEN(batch * n * 3), kiln_scalar *__restrict__ out KILN_LEN(batch * channels * n), int64_t batch,
-                                                                   int64_t channels, int64_t m, int64_t n) {
+                                 const int64_t *__restrict__ indices KILN_LEN(batch * n * 3),
+                                 const kiln_scalar *__restrict__ weights KILN_LEN(batch * n * 3),
+                                 kiln_scalar *__restrict__ out KILN_LEN(batch * channels * n), int64_t batch,
+                                 int64_t channels, int64_t m, int64_t n) {
   const int64_t i = global_thread();
   for (int64_t b = blockIdx.z; i < n && b < batch; b += gridDim.z) {
     const int64_t tap = (b * n + i) * 3, at[3] = {indices[tap], indices[tap + 1], indices[tap + 2]};
@@ -65,9 +64,10 @@ __global__ void interpolate_cuda(const kiln_scalar *__restrict__ features KILN_L
 
 /* Adds to grad_features. */
 __global__ void interpolate_grad_cuda(const kiln_scalar *__restrict__ grad KILN_LEN(batch * channels * n),
-    const int64_t *__restrict__ indices KILN_LEN(batch * n * 3),
-        const kiln_scalar *__restrict__ weights KILN_LEN(batch * n * 3), kiln_scalar *grad_features KILN_LEN(batch * channels * m), int64_t batch,
-                                                                int64_t channels, int64_t m, int64_t n) {
+                                      const int64_t *__restrict__ indices KILN_LEN(batch * n * 3),
+                                      const kiln_scalar *__restrict__ weights KILN_LEN(batch * n * 3),
+                                      kiln_scalar *grad_features KILN_LEN(batch * channels * m),
+                                      int64_t batch, int64_t channels, int64_t m, int64_t n) {
   const int64_t i = global_thread();
   for (int64_t b = blockIdx.z; i < n && b < batch; b += gridDim.z) {
     const int64_t tap = (b * n + i) * 3, at[3] = {indices[tap], indices[tap + 1], indices[tap + 2]};
@@ -81,11 +81,12 @@ __global__ void interpolate_grad_cuda(const kiln_scalar *__restrict__ grad KILN_
 }
 
 /* A thread sums over all channels, so the grid's y is 1. */
-__global__ void interpolate_weight_grad_cuda(const kiln_scalar *__restrict__ grad KILN_LEN(batch * channels * n),
-    const int64_t *__restrict__ indices KILN_LEN(batch * n * 3),
-        const kiln_scalar *__restrict__ features KILN_LEN(batch * channels * m),
-            kiln_scalar *__restrict__ grad_weights KILN_LEN(batch * n * 3), int64_t batch, int64_t channels,
-                                                            int64_t m, int64_t n) {
+__global__ void
+interpolate_weight_grad_cuda(const kiln_scalar *__restrict__ grad KILN_LEN(batch * channels * n),
+                             const int64_t *__restrict__ indices KILN_LEN(batch * n * 3),
+                             const kiln_scalar *__restrict__ features KILN_LEN(batch * channels * m),
+                             kiln_scalar *__restrict__ grad_weights KILN_LEN(batch * n * 3), int64_t batch,
+                             int64_t channels, int64_t m, int64_t n) {
   const int64_t i = global_thread();
   for (int64_t b = blockIdx.z; i < n && b < batch; b += gridDim.z) {
     const int64_t tap = (b * n + i) * 3, at[3] = {indices[tap], indices[tap + 1], indices[tap + 2]};

@@ -54,19 +54,14 @@ static void strike_neighbours(const void *user, const void *leaves, int32_t slot
   }
 }
 
-kiln_status
-bev_pairs(const kiln_scalar *a KILN_LEN(n * columns), int64_t n,
-                                        const kiln_scalar *b KILN_LEN(m * columns), int64_t m, int columns,
-                                                                      bool as_iou,
-                                                                      kiln_scalar *out KILN_LEN(n * m)) {
+kiln_status bev_pairs(const kiln_scalar *a KILN_LEN(n * columns), int64_t n,
+                      const kiln_scalar *b KILN_LEN(m * columns), int64_t m, int columns, bool as_iou,
+                      kiln_scalar *out KILN_LEN(n * m)) {
   return rotated_pairs(a, n, b, m, columns == 7 ? ROWS_3D : ROWS_CORNERS, as_iou, out);
 }
 
-kiln_status bev_nms(const kiln_scalar *boxes KILN_LEN(n * columns),
-                                                      const kiln_scalar *scores KILN_LEN(n), int32_t n,
-                                                                                         int columns,
-                                                                                         bool upright,
-                                                                                         double threshold) {
+kiln_status bev_nms(const kiln_scalar *boxes KILN_LEN(n * columns), const kiln_scalar *scores KILN_LEN(n),
+                    int32_t n, int columns, bool upright, double threshold) {
   int format = (columns == 7 ? ROWS_3D : ROWS_CORNERS) | (upright ? ROWS_UPRIGHT : 0);
   bev_box *prepared = malloc(((size_t)n + 1) * sizeof *prepared);
   if (!prepared) return kiln_fail("not enough memory for %d boxes", n);

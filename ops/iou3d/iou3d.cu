@@ -3,8 +3,8 @@
 #include "../common/suppress.cuh"
 
 __global__ void bev_pairs_cuda(const kiln_scalar *__restrict__ a KILN_LEN(n * columns), int64_t n,
-    const kiln_scalar *__restrict__ b KILN_LEN(m * columns), int64_t m, int columns, bool as_iou,
-                                               kiln_scalar *__restrict__ out KILN_LEN(n * m)) {
+                               const kiln_scalar *__restrict__ b KILN_LEN(m * columns), int64_t m,
+                               int columns, bool as_iou, kiln_scalar *__restrict__ out KILN_LEN(n * m)) {
   rotated_pairs(a, n, b, m, columns == 7 ? ROWS_3D : ROWS_CORNERS, as_iou, out);
 }
 
@@ -29,9 +29,10 @@ struct RotatedRule {
 };
 
 __global__ void bev_mark(const int *__restrict__ order KILN_LEN(n), int n, int first_word,
-    const uint64_t *__restrict__ struck KILN_LEN((n + 63) / 64),
-        uint64_t *__restrict__ marks KILN_LEN(n), const kiln_scalar *__restrict__ boxes KILN_LEN(n * columns), int columns, bool upright,
-                                                      double threshold) {
+                         const uint64_t *__restrict__ struck KILN_LEN((n + 63) / 64),
+                         uint64_t *__restrict__ marks KILN_LEN(n),
+                         const kiln_scalar *__restrict__ boxes KILN_LEN(n * columns), int columns,
+                         bool upright, double threshold) {
   int format = (columns == 7 ? ROWS_3D : ROWS_CORNERS) | (upright ? ROWS_UPRIGHT : 0);
   suppress_mark(RotatedRule{boxes, format, threshold}, order, n, first_word, struck, marks);
 }

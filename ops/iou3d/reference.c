@@ -18,19 +18,16 @@ static double overlap(const double *a, const double *b, int columns, int upright
   return rbox_overlap(first, second, as_iou);
 }
 
-void bev_pairs(const double *a KILN_LEN(n * columns), int n,
-                                        const double *b KILN_LEN(m * columns), int m, int columns, int as_iou,
-                                                                 double *out KILN_LEN(n * m)) {
+void bev_pairs(const double *a KILN_LEN(n * columns), int n, const double *b KILN_LEN(m * columns), int m,
+               int columns, int as_iou, double *out KILN_LEN(n * m)) {
   for (int i = 0; i < n; i++)
     for (int j = 0; j < m; j++)
       out[i * m + j] = overlap(a + i * columns, b + j * columns, columns, 0, as_iou);
 }
 
 /* Returns how many of `keep` are kept. No score may be NaN. */
-int bev_nms(const double *boxes KILN_LEN(n * columns),
-                                         const double *scores KILN_LEN(n), int n, int columns, int upright,
-                                                                       double threshold,
-                                                                       int64_t *keep KILN_LEN(n)) {
+int bev_nms(const double *boxes KILN_LEN(n * columns), const double *scores KILN_LEN(n), int n, int columns,
+            int upright, double threshold, int64_t *keep KILN_LEN(n)) {
   int kept = 0;
   for (int box = 0; box < n; box++) {
     int rank = 0;

@@ -81,10 +81,12 @@ search(const kiln_scalar *__restrict__ planes, const kiln_scalar *__restrict__ q
 }
 
 /* `planes` is [batch, dim, n], so that a warp's reads are contiguous. Launch a warp for each query. */
-__global__ void __launch_bounds__(256) knn_cuda(const kiln_scalar *__restrict__ planes KILN_LEN(batch * dim * n),
-    const kiln_scalar *__restrict__ queries KILN_LEN(batch * m * dim),
-        int64_t *__restrict__ indices KILN_LEN(batch * m * k), kiln_scalar *__restrict__ distances KILN_LEN(batch * m * k), int64_t batch, int n,
-                                                                   int64_t m, int dim, int64_t k) {
+__global__ void __launch_bounds__(256)
+    knn_cuda(const kiln_scalar *__restrict__ planes KILN_LEN(batch * dim * n),
+             const kiln_scalar *__restrict__ queries KILN_LEN(batch * m * dim),
+             int64_t *__restrict__ indices KILN_LEN(batch * m * k),
+             kiln_scalar *__restrict__ distances KILN_LEN(batch * m * k), int64_t batch, int n, int64_t m,
+             int dim, int64_t k) {
   const int64_t query = global_thread() / WARP;
   if (query >= batch * m) return;
   planes += query / m * dim * n;
@@ -101,7 +103,8 @@ __global__ void __launch_bounds__(256) knn_cuda(const kiln_scalar *__restrict__ 
 
 /* Turns [batch, n, dim] into [batch, dim, n]. Launch a thread for each element. */
 __global__ void to_planes_cuda(const kiln_scalar *__restrict__ points KILN_LEN(batch * n * dim),
-    kiln_scalar *__restrict__ planes KILN_LEN(batch * dim * n), int64_t batch, int64_t n, int64_t dim) {
+                               kiln_scalar *__restrict__ planes KILN_LEN(batch * dim * n), int64_t batch,
+                               int64_t n, int64_t dim) {
   const int64_t at = global_thread();
   if (at >= batch * dim * n) return;
   const int64_t plane = at / n;

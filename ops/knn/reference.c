@@ -4,10 +4,9 @@
 #include <math.h>
 
 void knn(const kiln_scalar *points KILN_LEN(batch * n * dim),
-    const kiln_scalar *queries KILN_LEN(batch * m * dim),
-        int64_t *indices KILN_LEN(batch * m * k),
-                                  kiln_scalar *distances KILN_LEN(batch * m * k), int64_t batch, int64_t n,
-                                                                  int64_t m, int64_t dim, int64_t k) {
+         const kiln_scalar *queries KILN_LEN(batch * m * dim), int64_t *indices KILN_LEN(batch * m * k),
+         kiln_scalar *distances KILN_LEN(batch * m * k), int64_t batch, int64_t n, int64_t m, int64_t dim,
+         int64_t k) {
   for (int64_t query = 0; query < batch * m; query++, indices += k, distances += k) {
     for (int64_t j = 0; j < k; j++) indices[j] = -1, distances[j] = INFINITY;
     for (int64_t i = 0; i < n; i++) {

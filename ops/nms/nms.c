@@ -66,10 +66,9 @@ static void strike_neighbours(const void *user, const void *leaves, int32_t slot
 }
 
 /* `label_count` is n, or 0 for boxes of one class. */
-kiln_status nms(const kiln_scalar *boxes KILN_LEN(n * 4),
-    const kiln_scalar *scores KILN_LEN(n), int32_t n,
-                                       const int64_t *labels KILN_LEN(label_count), int32_t label_count,
-                                                                      double threshold, int offset) {
+kiln_status nms(const kiln_scalar *boxes KILN_LEN(n * 4), const kiln_scalar *scores KILN_LEN(n), int32_t n,
+                const int64_t *labels KILN_LEN(label_count), int32_t label_count, double threshold,
+                int offset) {
   upright_settings settings = {(kiln_scalar)offset, upright_threshold(threshold)};
   suppress_rule rule = {&settings, boxes,     4 * sizeof *boxes, sizeof(upright_group),
                         bound_box, store_box, strike_neighbours};
@@ -99,7 +98,8 @@ static void fill_rows(int64_t begin, int64_t end, void *user) {
   }
 }
 
-kiln_status box_iou(const kiln_scalar *a KILN_LEN(n * 4), int64_t n, const kiln_scalar *b KILN_LEN(m * 4), int64_t m, kiln_scalar *iou KILN_LEN(n * m)) {
+kiln_status box_iou(const kiln_scalar *a KILN_LEN(n * 4), int64_t n, const kiln_scalar *b KILN_LEN(m * 4),
+                    int64_t m, kiln_scalar *iou KILN_LEN(n * m)) {
   if (n == 0 || m == 0) return KILN_OK;
   iou_job job = {a, calloc((size_t)m / TREE_WIDTH + 1, sizeof(upright_group)), m, iou};
   if (!job.columns) return kiln_fail("not enough memory for %lld boxes", (long long)m);

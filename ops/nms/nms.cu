@@ -28,10 +28,11 @@ struct UprightRule {
 
 // `label_count` is n, or 0 for boxes of one class.
 __global__ void nms_mark(const int *__restrict__ order KILN_LEN(n), int n, int first_word,
-    const uint64_t *__restrict__ struck KILN_LEN((n + 63) / 64),
-        uint64_t *__restrict__ marks KILN_LEN(n), const kiln_scalar *__restrict__ boxes KILN_LEN(n * 4),
-                                                      const int64_t *__restrict__ labels KILN_LEN(label_count), int label_count, double threshold,
-                                                          int offset) {
+                         const uint64_t *__restrict__ struck KILN_LEN((n + 63) / 64),
+                         uint64_t *__restrict__ marks KILN_LEN(n),
+                         const kiln_scalar *__restrict__ boxes KILN_LEN(n * 4),
+                         const int64_t *__restrict__ labels KILN_LEN(label_count), int label_count,
+                         double threshold, int offset) {
   UprightRule rule{boxes, label_count == n ? labels : nullptr, (kiln_scalar)offset,
                    upright_threshold(threshold)};
   suppress_mark(rule, order, n, first_word, struck, marks);
@@ -39,8 +40,8 @@ __global__ void nms_mark(const int *__restrict__ order KILN_LEN(n), int n, int f
 
 // A thread keeps one box of `b` in registers and goes down a column, so a warp writes one stretch of `iou`.
 __global__ void box_iou_cuda(const kiln_scalar *__restrict__ a KILN_LEN(n * 4), int64_t n,
-    const kiln_scalar *__restrict__ b KILN_LEN(m * 4), int64_t m,
-                                               kiln_scalar *__restrict__ iou KILN_LEN(n * m)) {
+                             const kiln_scalar *__restrict__ b KILN_LEN(m * 4), int64_t m,
+                             kiln_scalar *__restrict__ iou KILN_LEN(n * m)) {
   int64_t column = (int64_t)blockIdx.x * blockDim.x + threadIdx.x;
   if (column >= m) return;
   kiln_scalar row_box[UPRIGHT_FIELDS], column_box[UPRIGHT_FIELDS];

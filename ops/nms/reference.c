@@ -15,9 +15,8 @@ static kiln_scalar iou_of(const kiln_scalar *a, const kiln_scalar *b, int offset
   return shared / (area(a, offset) + area(b, offset) - shared);
 }
 
-void box_iou(const kiln_scalar *a KILN_LEN(n * 4), int n,
-                                           const kiln_scalar *b KILN_LEN(m * 4), int m,
-                                                                         kiln_scalar *iou KILN_LEN(n * m)) {
+void box_iou(const kiln_scalar *a KILN_LEN(n * 4), int n, const kiln_scalar *b KILN_LEN(m * 4), int m,
+             kiln_scalar *iou KILN_LEN(n * m)) {
   for (int i = 0; i < n; i++)
     for (int j = 0; j < m; j++) iou[i * m + j] = iou_of(a + 4 * i, b + 4 * j, 0);
 }
@@ -27,9 +26,8 @@ static int is_better(kiln_scalar score, kiln_scalar other) {
 }
 
 /* Returns how many of `keep` are kept. */
-int nms(const kiln_scalar *boxes KILN_LEN(n * 4), const kiln_scalar *scores KILN_LEN(n), const int64_t *labels KILN_LEN(n), int n, double threshold,
-                                                                                  int offset,
-                                                                                  int64_t *keep KILN_LEN(n)) {
+int nms(const kiln_scalar *boxes KILN_LEN(n * 4), const kiln_scalar *scores KILN_LEN(n),
+        const int64_t *labels KILN_LEN(n), int n, double threshold, int offset, int64_t *keep KILN_LEN(n)) {
   for (int i = 0; i < n; i++) {
     int at = i;
     for (; at > 0 && is_better(scores[i], scores[keep[at - 1]]); at--) keep[at] = keep[at - 1];

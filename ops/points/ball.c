@@ -87,10 +87,9 @@ static void ball_clouds(int64_t begin, int64_t end, void *user) {
 }
 
 kiln_status ball_points(const kiln_scalar *xyz KILN_LEN(batch * n * 3),
-    const kiln_scalar *centres KILN_LEN(batch * m * 3), int64_t *indices KILN_LEN(batch * m * count),
-                                                                                  int64_t batch, int64_t n,
-                                                                                  int64_t m, int64_t count,
-                                                                                  double radius) {
+                        const kiln_scalar *centres KILN_LEN(batch * m * 3),
+                        int64_t *indices KILN_LEN(batch * m * count), int64_t batch, int64_t n, int64_t m,
+                        int64_t count, double radius) {
   scalar_view reach;
   reach.value = (kiln_scalar)radius * (kiln_scalar)radius;
   if (reach.value > 0) reach.bits--; /* the value just below: the sphere itself is outside */

@@ -44,18 +44,17 @@ static void scatter_rows(int64_t begin, int64_t end, void *user) {
 }
 
 kiln_status gather(const kiln_scalar *features KILN_LEN(batch * channels * n),
-    const int64_t *indices KILN_LEN(batch * count), kiln_scalar *out KILN_LEN(batch * channels * count),
-                                                                              int64_t batch, int64_t channels,
-                                                                              int64_t n, int64_t count) {
+                   const int64_t *indices KILN_LEN(batch * count),
+                   kiln_scalar *out KILN_LEN(batch * channels * count), int64_t batch, int64_t channels,
+                   int64_t n, int64_t count) {
   gather_job job = {features, indices, out, channels, n, count};
   return kiln_parallel_for(batch * channels, 1 + 32768 / (count + 1), gather_rows, &job);
 }
 
 kiln_status gather_grad(const kiln_scalar *grad KILN_LEN(batch * channels * count),
-    const int64_t *indices KILN_LEN(batch * count),
-                                    kiln_scalar *grad_features KILN_LEN(batch * channels * n), int64_t batch,
-                                                                        int64_t channels, int64_t n,
-                                                                        int64_t count) {
+                        const int64_t *indices KILN_LEN(batch * count),
+                        kiln_scalar *grad_features KILN_LEN(batch * channels * n), int64_t batch,
+                        int64_t channels, int64_t n, int64_t count) {
   gather_job job = {grad, indices, grad_features, channels, n, count};
   return kiln_parallel_for(batch * channels, 4 + 32768 / (count + n + 1), scatter_rows, &job);
 }

@@ -45,10 +45,8 @@ static __device__ __forceinline__ kiln_scalar first_gap(kiln_scalar x, kiln_scal
  * those beyond use `gaps`. */
 __global__ void __launch_bounds__(SAMPLE_THREADS)
     furthest_points_cuda(const kiln_scalar *__restrict__ xyz KILN_LEN(batch * n * 3),
-        kiln_scalar *__restrict__ gaps KILN_LEN(batch * n),
-                                                int64_t *__restrict__ picks KILN_LEN(batch * m),
-                                                                                     int64_t batch, int n,
-                                                                                     int64_t m) {
+                         kiln_scalar *__restrict__ gaps KILN_LEN(batch * n),
+                         int64_t *__restrict__ picks KILN_LEN(batch * m), int64_t batch, int n, int64_t m) {
   constexpr int HELD = 32 / sizeof(kiln_scalar);
   const int threads = blockDim.x;
   xyz += int64_t(blockIdx.x) * n * 3;
@@ -91,10 +89,8 @@ __global__ void __launch_bounds__(SAMPLE_THREADS)
 /* A block of whole warps for each matrix. */
 __global__ void __launch_bounds__(SAMPLE_THREADS)
     furthest_rows_cuda(const kiln_scalar *__restrict__ distances KILN_LEN(batch * n * n),
-        kiln_scalar *__restrict__ gaps KILN_LEN(batch * n),
-                                                int64_t *__restrict__ picks KILN_LEN(batch * m),
-                                                                                     int64_t batch, int n,
-                                                                                     int64_t m) {
+                       kiln_scalar *__restrict__ gaps KILN_LEN(batch * n),
+                       int64_t *__restrict__ picks KILN_LEN(batch * m), int64_t batch, int n, int64_t m) {
   distances += int64_t(blockIdx.x) * n * n;
   gaps += int64_t(blockIdx.x) * n;
   int64_t chosen = 0;
@@ -113,8 +109,9 @@ __global__ void __launch_bounds__(SAMPLE_THREADS)
 /* A warp for each centre. A ballot ranks each step's hits, so they land in index order, and the scan stops
  * once the row is full. */
 __global__ void ball_points_cuda(const kiln_scalar *__restrict__ xyz KILN_LEN(batch * n * 3),
-    const kiln_scalar *__restrict__ centres KILN_LEN(batch * m * 3), int64_t *__restrict__ indices KILN_LEN(batch * m * count), int64_t batch, int64_t n,
-                                                               int64_t m, int64_t count, double radius) {
+                                 const kiln_scalar *__restrict__ centres KILN_LEN(batch * m * 3),
+                                 int64_t *__restrict__ indices KILN_LEN(batch * m * count), int64_t batch,
+                                 int64_t n, int64_t m, int64_t count, double radius) {
   const int64_t centre = global_thread() / WARP;
   const int lane = threadIdx.x % WARP;
   if (centre >= batch * m) return;
@@ -140,8 +137,9 @@ __global__ void ball_points_cuda(const kiln_scalar *__restrict__ xyz KILN_LEN(ba
 /* In both gathering kernels a thread takes one index, which it reuses for every gridDim.y-th channel; clouds
  * lie along z. Neighbouring threads touch neighbouring outputs. */
 __global__ void gather_cuda(const kiln_scalar *__restrict__ features KILN_LEN(batch * channels * n),
-    const int64_t *__restrict__ indices KILN_LEN(batch * count), kiln_scalar *__restrict__ out KILN_LEN(batch * channels * count), int64_t batch,
-                                                               int64_t channels, int64_t n, int64_t count) {
+                            const int64_t *__restrict__ indices KILN_LEN(batch * count),
+                            kiln_scalar *__restrict__ out KILN_LEN(batch * channels * count), int64_t batch,
+                            int64_t channels, int64_t n, int64_t count) {
   const int64_t i = global_thread();
   for (int64_t b = blockIdx.z; i < count && b < batch; b += gridDim.z) {
     const int64_t index = indices[b * count + i];
@@ -153,8 +151,9 @@ __global__ void gather_cuda(const kiln_scalar *__restrict__ features KILN_LEN(ba
 
 /* Adds to grad_features. */
 __global__ void gather_grad_cuda(const kiln_scalar *__restrict__ grad KILN_LEN(batch * channels * count),
-    const int64_t *__restrict__ indices KILN_LEN(batch * count), kiln_scalar *grad_features KILN_LEN(batch * channels * n), int64_t batch,
-                                                            int64_t channels, int64_t n, int64_t count) {
+                                 const int64_t *__restrict__ indices KILN_LEN(batch * count),
+                                 kiln_scalar *grad_features KILN_LEN(batch * channels * n), int64_t batch,
+                                 int64_t channels, int64_t n, int64_t count) {
   const int64_t i = global_thread();
   for (int64_t b = blockIdx.z; i < count && b < batch; b += gridDim.z) {
     const int64_t index = indices[b * count + i];

@@ -127,8 +127,7 @@ static void sample_clouds(int64_t begin, int64_t end, void *user) {
 }
 
 kiln_status furthest_points(const kiln_scalar *xyz KILN_LEN(batch * n * 3),
-                                                            int64_t *picks KILN_LEN(batch * m), int64_t batch,
-                                                                                    int64_t n, int64_t m) {
+                            int64_t *picks KILN_LEN(batch * m), int64_t batch, int64_t n, int64_t m) {
   sample_job job = {xyz, picks, n, m};
   return n > 0 && m > 0 ? kiln_parallel_for(batch, 1, sample_clouds, &job) : KILN_OK;
 }
@@ -170,7 +169,8 @@ static void sample_matrices(int64_t begin, int64_t end, void *user) {
   free(gaps);
 }
 
-kiln_status furthest_rows(const kiln_scalar *distances KILN_LEN(batch * n * n), int64_t *picks KILN_LEN(batch * m), int64_t batch, int64_t n, int64_t m) {
+kiln_status furthest_rows(const kiln_scalar *distances KILN_LEN(batch * n * n),
+                          int64_t *picks KILN_LEN(batch * m), int64_t batch, int64_t n, int64_t m) {
   sample_job job = {distances, picks, n, m};
   return n > 0 && m > 0 ? kiln_parallel_for(batch, 1, sample_matrices, &job) : KILN_OK;
 }

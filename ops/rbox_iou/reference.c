@@ -55,8 +55,8 @@ double rbox_overlap(const double *a KILN_LEN(5), const double *b KILN_LEN(5), in
   return as_iou ? shared / (a[2] * a[3] + b[2] * b[3] - shared) : shared;
 }
 
-void rbox_iou(const double *a KILN_LEN(n * 5), int n,
-                                       const double *b KILN_LEN(m * 5), int m, double *iou KILN_LEN(n * m)) {
+void rbox_iou(const double *a KILN_LEN(n * 5), int n, const double *b KILN_LEN(m * 5), int m,
+              double *iou KILN_LEN(n * m)) {
   for (int i = 0; i < n; i++)
     for (int j = 0; j < m; j++) iou[i * m + j] = rbox_overlap(a + 5 * i, b + 5 * j, 1);
 }

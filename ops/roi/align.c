@@ -203,20 +203,20 @@ static kiln_status align(align_job *job, const int64_t *shape, const kiln_scalar
 }
 
 kiln_status roi_align_forward(const kiln_scalar *x KILN_LEN(b * c * h * w),
-    const kiln_scalar *rois KILN_LEN(r * 5), kiln_scalar *y KILN_LEN(r * c * ph * pw), int64_t b, int64_t c,
-                                                                     int32_t h, int32_t w, int64_t r,
-                                                                     int32_t ph, int32_t pw, double scale,
-                                                                     int sampling_ratio, bool aligned) {
+                              const kiln_scalar *rois KILN_LEN(r * 5),
+                              kiln_scalar *y KILN_LEN(r * c * ph * pw), int64_t b, int64_t c, int32_t h,
+                              int32_t w, int64_t r, int32_t ph, int32_t pw, double scale, int sampling_ratio,
+                              bool aligned) {
   align_job job = {.sampling_ratio = sampling_ratio, .aligned = aligned, .from = x, .to = y};
   const int64_t shape[] = {b, c, h, w, r, ph, pw};
   return align(&job, shape, rois, scale, false);
 }
 
 kiln_status roi_align_backward(const kiln_scalar *dy KILN_LEN(r * c * ph * pw),
-    const kiln_scalar *rois KILN_LEN(r * 5), kiln_scalar *dx KILN_LEN(b * c * h * w), int64_t b, int64_t c,
-                                                                      int32_t h, int32_t w, int64_t r,
-                                                                      int32_t ph, int32_t pw, double scale,
-                                                                      int sampling_ratio, bool aligned) {
+                               const kiln_scalar *rois KILN_LEN(r * 5),
+                               kiln_scalar *dx KILN_LEN(b * c * h * w), int64_t b, int64_t c, int32_t h,
+                               int32_t w, int64_t r, int32_t ph, int32_t pw, double scale, int sampling_ratio,
+                               bool aligned) {
   align_job job = {.sampling_ratio = sampling_ratio, .aligned = aligned, .from = dy, .to = dx};
   const int64_t shape[] = {b, c, h, w, r, ph, pw};
   return align(&job, shape, rois, scale, true);

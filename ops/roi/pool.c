@@ -125,10 +125,10 @@ int64_t roi_find_stray(const kiln_scalar *rois KILN_LEN(r * 5), int64_t r, int64
 }
 
 kiln_status roi_pool_forward(const kiln_scalar *x KILN_LEN(b * c * h * w),
-    const kiln_scalar *rois KILN_LEN(r * 5), kiln_scalar *y KILN_LEN(r * c * ph * pw),
-                                        int32_t *argmax KILN_LEN(r * c * ph * pw), int64_t b, int64_t c,
-                                                                 int32_t h, int32_t w, int64_t r, int32_t ph,
-                                                                 int32_t pw, double scale) {
+                             const kiln_scalar *rois KILN_LEN(r * 5),
+                             kiln_scalar *y KILN_LEN(r * c * ph * pw),
+                             int32_t *argmax KILN_LEN(r * c * ph * pw), int64_t b, int64_t c, int32_t h,
+                             int32_t w, int64_t r, int32_t ph, int32_t pw, double scale) {
   pool_job job = {.x = x, .y = y, .argmax = argmax};
   const int64_t shape[] = {b, c, h, w, r, ph, pw};
   if (!roi_batch_open(&job.batch, shape, rois, scale)) return KILN_ERROR;
@@ -190,10 +190,10 @@ static void unpool(int64_t begin, int64_t end, void *user) {
 }
 
 kiln_status roi_pool_backward(const kiln_scalar *dy KILN_LEN(r * c * ph * pw),
-    const kiln_scalar *rois KILN_LEN(r * 5), const int32_t *argmax KILN_LEN(r * c * ph * pw),
-                                                 kiln_scalar *dx KILN_LEN(b * c * h * w), int64_t b,
-                                                                          int64_t c, int32_t h, int32_t w,
-                                                                          int64_t r, int32_t ph, int32_t pw) {
+                              const kiln_scalar *rois KILN_LEN(r * 5),
+                              const int32_t *argmax KILN_LEN(r * c * ph * pw),
+                              kiln_scalar *dx KILN_LEN(b * c * h * w), int64_t b, int64_t c, int32_t h,
+                              int32_t w, int64_t r, int32_t ph, int32_t pw) {
   unpool_job job = {.dy = dy, .argmax = argmax, .dx = dx};
   const int64_t shape[] = {b, c, h, w, r, ph, pw};
   if (!roi_batch_open(&job.batch, shape, rois, 1)) return KILN_ERROR;

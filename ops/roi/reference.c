@@ -10,13 +10,10 @@ static void pool_range(kiln_scalar low, kiln_scalar high, int bin, int bins, int
   *end = (int)fmin(fmax(first + ceil((double)((bin + 1) * step)), 0), size);
 }
 
-void roi_pool(const kiln_scalar *x KILN_LEN(b * c * h * w),
-    const kiln_scalar *rois KILN_LEN(r * 5),
-        kiln_scalar *y KILN_LEN(r * c * ph * pw),
-                                const kiln_scalar *dy KILN_LEN(r * c * ph * pw),
-                                    kiln_scalar *dx KILN_LEN(b * c * h * w), int b, int c, int h, int w,
-                                                             int r, int ph, int pw, double spatial_scale,
-                                                             int32_t *argmax KILN_LEN(r * c * ph * pw)) {
+void roi_pool(const kiln_scalar *x KILN_LEN(b * c * h * w), const kiln_scalar *rois KILN_LEN(r * 5),
+              kiln_scalar *y KILN_LEN(r * c * ph * pw), const kiln_scalar *dy KILN_LEN(r * c * ph * pw),
+              kiln_scalar *dx KILN_LEN(b * c * h * w), int b, int c, int h, int w, int r, int ph, int pw,
+              double spatial_scale, int32_t *argmax KILN_LEN(r * c * ph * pw)) {
   kiln_scalar scale = (kiln_scalar)spatial_scale;
   for (int at = 0; at < r * c * ph * pw; at++) {
     const kiln_scalar *roi = rois + at / (c * ph * pw) * 5;
@@ -51,16 +48,10 @@ static double sample(const kiln_scalar *x, kiln_scalar *dx, int h, int w, double
   return value;
 }
 
-void roi_align(const kiln_scalar *x KILN_LEN(b * c * h * w),
-    const kiln_scalar *rois KILN_LEN(r * 5),
-        kiln_scalar *y KILN_LEN(r * c * ph * pw),
-                                const kiln_scalar *dy KILN_LEN(r * c * ph * pw),
-                                                               kiln_scalar *dx KILN_LEN(b * c * h * w), int b,
-                                                                                        int c, int h, int w,
-                                                                                        int r, int ph, int pw,
-                                                                                        double spatial_scale,
-                                                                                        int sampling_ratio,
-                                                                                        int aligned) {
+void roi_align(const kiln_scalar *x KILN_LEN(b * c * h * w), const kiln_scalar *rois KILN_LEN(r * 5),
+               kiln_scalar *y KILN_LEN(r * c * ph * pw), const kiln_scalar *dy KILN_LEN(r * c * ph * pw),
+               kiln_scalar *dx KILN_LEN(b * c * h * w), int b, int c, int h, int w, int r, int ph, int pw,
+               double spatial_scale, int sampling_ratio, int aligned) {
   kiln_scalar scale = (kiln_scalar)spatial_scale, shift = aligned ? 0.5F : 0;
   for (int at = 0; at < r * c * ph * pw; at++) {
     const kiln_scalar *roi = rois + at / (c * ph * pw) * 5;

@@ -44,13 +44,11 @@ template <typename Action> __device__ inline void each_channel(const Bin &bin, A
 }
 
 __global__ void roi_pool_forward_cuda(const kiln_scalar *__restrict__ x KILN_LEN(b * c * h * w),
-    const kiln_scalar *__restrict__ rois KILN_LEN(r * 5),
-        kiln_scalar *__restrict__ y KILN_LEN(r * c * ph * pw),
-                                             int32_t *__restrict__ argmax KILN_LEN(r * c * ph * pw),
-                                                                                   int64_t b, int64_t c,
-                                                                                   int32_t h, int32_t w,
-                                                                                   int64_t r, int32_t ph,
-                                                                                   int32_t pw, double scale) {
+                                      const kiln_scalar *__restrict__ rois KILN_LEN(r * 5),
+                                      kiln_scalar *__restrict__ y KILN_LEN(r * c * ph * pw),
+                                      int32_t *__restrict__ argmax KILN_LEN(r * c * ph * pw), int64_t b,
+                                      int64_t c, int32_t h, int32_t w, int64_t r, int32_t ph, int32_t pw,
+                                      double scale) {
   Bin bin;
   kiln_scalar factor = (kiln_scalar)scale, best[THREAD_CHANNELS];
   if (!find_bin(bin, rois, b, c, h, w, r, ph, pw, factor)) return;
@@ -80,10 +78,10 @@ __global__ void roi_pool_forward_cuda(const kiln_scalar *__restrict__ x KILN_LEN
 }
 
 __global__ void roi_pool_backward_cuda(const kiln_scalar *__restrict__ dy KILN_LEN(r * c * ph * pw),
-    const kiln_scalar *__restrict__ rois KILN_LEN(r * 5), const int32_t *__restrict__ argmax KILN_LEN(r * c * ph * pw),
-                                                              kiln_scalar *__restrict__ dx KILN_LEN(b * c * h * w), int64_t b, int64_t c,
-                                                                  int32_t h, int32_t w, int64_t r, int32_t ph,
-                                                                  int32_t pw) {
+                                       const kiln_scalar *__restrict__ rois KILN_LEN(r * 5),
+                                       const int32_t *__restrict__ argmax KILN_LEN(r * c * ph * pw),
+                                       kiln_scalar *__restrict__ dx KILN_LEN(b * c * h * w), int64_t b,
+                                       int64_t c, int32_t h, int32_t w, int64_t r, int32_t ph, int32_t pw) {
   Bin bin;
   if (!find_bin(bin, rois, b, c, h, w, r, ph, pw, 0) || !bin.usable) return;
   each_channel(bin, [&](int k) {
@@ -118,9 +116,10 @@ __device__ inline void each_tap(const Bin &bin, int32_t h, int32_t w, int32_t ph
 }
 
 __global__ void roi_align_forward_cuda(const kiln_scalar *__restrict__ x KILN_LEN(b * c * h * w),
-    const kiln_scalar *__restrict__ rois KILN_LEN(r * 5), kiln_scalar *__restrict__ y KILN_LEN(r * c * ph * pw), int64_t b, int64_t c, int32_t h,
-                                                     int32_t w, int64_t r, int32_t ph, int32_t pw,
-                                                     double scale, int sampling_ratio, bool aligned) {
+                                       const kiln_scalar *__restrict__ rois KILN_LEN(r * 5),
+                                       kiln_scalar *__restrict__ y KILN_LEN(r * c * ph * pw), int64_t b,
+                                       int64_t c, int32_t h, int32_t w, int64_t r, int32_t ph, int32_t pw,
+                                       double scale, int sampling_ratio, bool aligned) {
   Bin bin;
   if (!find_bin(bin, rois, b, c, h, w, r, ph, pw, scale)) return;
   kiln_scalar sums[THREAD_CHANNELS] = {};
@@ -133,9 +132,10 @@ __global__ void roi_align_forward_cuda(const kiln_scalar *__restrict__ x KILN_LE
 }
 
 __global__ void roi_align_backward_cuda(const kiln_scalar *__restrict__ dy KILN_LEN(r * c * ph * pw),
-    const kiln_scalar *__restrict__ rois KILN_LEN(r * 5), kiln_scalar *__restrict__ dx KILN_LEN(b * c * h * w), int64_t b, int64_t c, int32_t h,
-                                                      int32_t w, int64_t r, int32_t ph, int32_t pw,
-                                                      double scale, int sampling_ratio, bool aligned) {
+                                        const kiln_scalar *__restrict__ rois KILN_LEN(r * 5),
+                                        kiln_scalar *__restrict__ dx KILN_LEN(b * c * h * w), int64_t b,
+                                        int64_t c, int32_t h, int32_t w, int64_t r, int32_t ph, int32_t pw,
+                                        double scale, int sampling_ratio, bool aligned) {
   Bin bin;
   if (!find_bin(bin, rois, b, c, h, w, r, ph, pw, scale) || !bin.usable) return;
   kiln_scalar gradients[THREAD_CHANNELS];
