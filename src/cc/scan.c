@@ -62,6 +62,7 @@ static uint8_t classify(const scanner *s, const char *name, size_t length) {
   memcpy(word, name, length);
   memcpy(word + length, " ", 2);
   if (s->is_cplusplus && strcmp(word, "namespace ") == 0) return KEYWORD_NAMESPACE;
+  if (s->is_cplusplus && strcmp(word, "using ") == 0) return KEYWORD_TYPEDEF;
   if (s->is_cplusplus && strcmp(word, "class ") == 0) return KEYWORD_RECORD;
   for (size_t i = 0; i < sizeof keywords / sizeof *keywords; i++) {
     for (const char *at = keywords[i].words; (at = strstr(at, word)); at++) {
@@ -198,7 +199,7 @@ static bool ends_a_type(const scanner *s, uint32_t index) {
 static bool is_inner_variable_bound(const scanner *s, uint32_t open) {
   bool has_name = false;
   for (uint32_t i = open + 1; i < s->tokens[open].partner && !has_name; i++)
-    has_name = s->tokens[i].kind == TOKEN_NAME;
+    has_name = s->tokens[i].kind == TOKEN_NAME && !entry_of(s, i)->is_enumerator;
   uint32_t before = open - 1;
   if (!has_name) return false;
   while (s->tokens[before].kind == ']') before = s->tokens[before].partner - 1;
@@ -213,6 +214,13 @@ static bool is_inner_variable_bound(const scanner *s, uint32_t open) {
   return s->tokens[before].kind == KEYWORD_TYPEDEF;
 }
 
+static void note_enumerators(scanner *s, uint32_t body) {
+  for (uint32_t i = body + 1; i < s->tokens[body].partner; i++) {
+    if (s->tokens[i].kind == TOKEN_NAME && (i == body + 1 || s->tokens[i - 1].kind == ','))
+      entry_of(s, i)->is_enumerator = true;
+  }
+}
+
 /* What is looked for everywhere, bodies included. */
 static void note_tokens(scanner *s, uint32_t first, uint32_t end, bool in_body, bool is_static) {
   uint32_t enum_until = 0, tag;
@@ -220,6 +228,7 @@ static void note_tokens(scanner *s, uint32_t first, uint32_t end, bool in_body, 
     int kind = s->tokens[i].kind;
     if (kind == KEYWORD_ENUM) {
       uint32_t body = find_tag_body(s, i, &tag);
+      if (body) note_enumerators(s, body);
       if (body) enum_until = skip_groups(s, s->tokens[body].partner + 1);
     } else if (kind == KEYWORD_ATTRIBUTE) {
       note_attributes(s, i, in_body, i < enum_until);

@@ -45,7 +45,7 @@ typedef enum name_use { USE_TYPEDEF, USE_TAG, USE_OTHER, USE_COUNT } name_use;
 typedef struct name_entry {
   text_span span;
   uint8_t kind;
-  bool in_body;
+  bool in_body, is_enumerator;
   bool declares_local;      /* it comes before another name in a body, as a type does */
   bool in_function_type;    /* of a declaration that the parser never reads */
   uint32_t last[USE_COUNT]; /* the newest mention, counted from 1 */

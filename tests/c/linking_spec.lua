@@ -117,6 +117,8 @@ describe("C++", function()
       extern "C" int thrower(int x) { if (x) throw std::range_error("too far"); throw 1; }
       extern "C" void in_worker(void) { kiln_parallel_for(9, 1, [](int64_t, int64_t, void *) { thrower(1);
         }, nullptr); }
+      using count = long;
+      extern "C" count with_default(count x, int y = 1 + (2)) { return x + y; }
       extern "C" int by_reference(int &x) { return x; }
     ]],
     ["plain.c"] = '#include "api.h"\nint thrower(int); int in_c(int x) { return thrower(x) + 1; }',
@@ -125,6 +127,7 @@ describe("C++", function()
   it('binds the extern "C" functions', function()
     assert.same({ 9, 4, 1002, 1.5 }, { m.from_header({ 3, 9 }, m.DOWN), m.nested(4), m.sum({ 1, 2 }, 2), m.SCALE })
     raises(function() m.sum({ 1 }, 2) end, "'n' is 2")
+    assert.equal(3, m.with_default(1, 2))
     raises(function() m.by_reference(1) end, "cannot be called")
     raises(function() return m.mangled end, 'not extern "C"')
   end)

@@ -67,6 +67,7 @@ local CASES = {
     "double f(void) { float x[15] = {[11] = 3}; int w = 5; float (*a)[w] = (void *)x; return a[2][1]; }" },
   ["a typedef of a variable-length array"] = { needs_cc = true,
     "double f(void) { float x[15] = {[11] = 3}; int w = 5; typedef float row[w]; return ((row *)x)[2][1]; }" },
+  ["bounds that are enum values"] = "enum { A = 2, B = 8 }; double f(void) { float x[A][B]; return sizeof x; }",
   ["a variable-length array"] = "double f(void) { int n = 3; double x[n]; x[n - 1] = sizeof x; return x[2]; }",
   ["\\u in a string"] = { 'double f(void) { return sizeof "\\u20ac"; }', needs_cc = true },
   ["a long hexadecimal float"] = { "double f(void) { return 0x1.921fb54442d1846ap+1L; }", needs_cc = true },

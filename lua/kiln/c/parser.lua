@@ -137,7 +137,7 @@ end
 function Cursor:expression()
   while true do
     local token = self.tokens[self.at]
-    if not token or token == "," or token == ";" or token == "}" then return end
+    if not token or token == "," or token == ";" or token == "}" or token == ")" then return end
     if CLOSERS[token] then self:group() else self.at = self.at + 1 end
   end
 end
@@ -343,6 +343,7 @@ function Cursor:parameters()
     local base, base_const = self:specifiers()
     local name, type, const = self:declarator(base, base_const)
     local parameter = { name = name, type = type, length_text = self.length }
+    if self:accept("=") then self:expression() end -- C++'s default, which Lua must still pass
     if type.kind == "array" then self:adjust_array(parameter, types.resolve(type), const) end
     if type.kind == "function" then parameter.type = types.pointer(type) end
     parameters[#parameters + 1] = parameter
@@ -432,9 +433,21 @@ function Parser:add_typedef(item, declaration)
   self.typedefs[item.name] = self.typedefs[item.name] or { type = alias, const = item.const, declaration = declaration }
 end
 
+---C++'s alias-declaration, after `using`
+function Cursor:alias_declaration()
+  local name = self.tokens[self.at]
+  self.at = self.at + 1
+  self:expect("=")
+  local base, base_const = self:specifiers()
+  local _, type, const = self:declarator(base, base_const)
+  if self.tokens[self.at] then self:fail() end
+  self.parser:add_typedef({ name = name, type = type, const = const, storage = NO_STORAGE }, self.result)
+end
+
 ---declaration, function-definition
 function Cursor:declaration()
   if self.tokens[1] == "_Static_assert" or self.tokens[1]:find("^_*asm_*$") then return end
+  if self.parser.is_cplusplus and self:accept("using") then return self:alias_declaration() end
   local base, base_const, storage = self:specifiers()
   local shared_problem = self.problem
   while self.tokens[self.at] do
