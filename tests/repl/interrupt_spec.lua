@@ -92,6 +92,19 @@ describe("Ctrl-C", function()
     assert.not_matches("lost", terminal.raw)
   end)
 
+  it("leaves an interrupted optimised build to be tried again", function()
+    local kiln, cc = require "kiln", require "kiln.c.cc"
+    if not kiln.enabled("cc") then return pending("it needs the system compiler") end
+    local m = kiln.load { c = "int f(void) { return 1; }", cache_dir = require("support").folder() }
+    require("kiln.load.module").record_of(m).c.plain:cancel_build()
+    local fetch = cc.fetch
+    cc.fetch = function() error("interrupted", 0) end
+    local _, problem = pcall(kiln.optimize, m)
+    cc.fetch = fetch
+    assert.equal("interrupted", problem)
+    assert.is_true(kiln.optimize(m))
+  end)
+
   it("ends a script with status 130, after closing its variables", function()
     local code = "local _ <close> = setmetatable({}, { __close = function() print 'closed' end }) "
       .. ("kiln.load { sources = %q }.spin()"):format(source)

@@ -12,6 +12,10 @@ local function check(text, folder)
 end
 
 describe("Lua at the prompt", function()
+  it("leaves the text of a long string as it is", function()
+    check "local s <const> = [[\nlocal z <const> = 1]]\ns --> local z <const> = 1\n"
+  end)
+
   it("prints expressions, continues, and keeps locals as a script would", function()
     check [[
 1 +
@@ -166,6 +170,73 @@ is_even(2) --> 5
     assert.matches("result\t2\tfalse\tfalse\n.*result\t21\n", output)
   end)
 
+  it("replaces one name of a declaration, and keeps the others", function()
+    check [[
+static int u = 1, *p, v[] = { 2, 3 }, (*f)(int, int);
+int sum(void) { return u + v[1] + !p + !f; }
+v[1] = 30
+double u = 100;
+sum(), u --> 132	100.0
+const int A = 1, B = 2;
+const int A = 5;
+int product(void) { return A * B; }
+product() --> 10
+struct point { int x; } a = { 1 }, b = { 2 };
+struct { int y; } c = { 3 }, d = { 4 };
+struct point a = { 10 };
+int c = 20;
+int all(void) { return a.x + b.x + c + d.y; }
+all() --> 36
+]]
+  end)
+
+  it("lays out a packed struct the same way in every block", function()
+    check [[
+.c {
+#pragma pack(push, 1)
+struct packed { char c; int i; };
+#pragma pack(pop)
+struct plain { char c; int i; };
+}
+int sizes(void) { return sizeof(struct packed) * 10 + sizeof(struct plain); }
+sizes() --> 58
+#pragma pack(2)
+struct plain { char c; int i; };
+#pragma pack()
+sizes() --> 56
+struct packed { char c; int i; };
+sizes() --> 86
+]]
+  end)
+
+  it("binds inline functions and unnamed enums, and drops constants that are gone", function()
+    check [[
+static inline int power(int x) { return x * x; }
+int next_power(int x) { return power(x + 1); }
+power(3), next_power(3) --> 9	16
+inline int power(int x) { return x * x * x; }
+power(3), next_power(3) --> 27	64
+enum { OLD, KEPT };
+enum { KEPT, NEW };
+OLD, KEPT, NEW --> nil	0	1
+#define N 3
+#define N 4
+N --> 4
+#undef N
+N --> nil
+]]
+  end)
+
+  it("calls a block's function that has a C library name, on both tiers", function()
+    if not require("kiln").enabled("cc") then return pending("it needs the system compiler") end
+    check [[
+int abs(int x) { return 42; }
+int use(int x) { return abs(x); }
+m = _
+use(-1), kiln.optimize(m), use(-1) --> 42	true	42
+]]
+  end)
+
   it("agrees with a model under random redefinitions", function()
     local lines, model = {}, {}
     local function value(index)
@@ -179,7 +250,7 @@ is_even(2) --> 5
       local called = model[index].callee and ("f%d()"):format(model[index].callee) or "0"
       lines[#lines + 1] = (".c %s f%d(void) { return %d + %s; }"):format(form, index, round, called)
       local asked = math.random(#model)
-      if asked % 3 ~= 0 then lines[#lines + 1] = ("f%d() --> %d"):format(asked, value(asked)) end
+      lines[#lines + 1] = ("f%d() --> %d"):format(asked, value(asked))
     end
     check(table.concat(lines, "\n") .. "\n")
   end)
@@ -254,6 +325,18 @@ for _ = 1, 1 do return x[0] end --> 9
 end)
 
 describe("CUDA at the prompt", function()
+  it("launches the newest kernel from a function that Lua already holds", function()
+    if not helpers.has_cuda() then return pending("it needs NVRTC") end
+    check [[
+__global__ void put(int *x) { *x = 1; }
+local held, x = put, kiln.zeros({ 1 }, "int32", "cuda")
+__global__ void put(int *x) { *x = 2; }
+held { grid = 1, block = 1 }(x) return x:to("cpu")[0] --> 2
+__global__ void put(int *x) { *x = 3; }
+held { grid = 1, block = 1 }(x) return x:to("cpu")[0] --> 3
+]]
+  end)
+
   it("shares types, functions and variables between blocks, and survives a fault", function()
     if not helpers.has_cuda() then return pending("it needs NVRTC") end
     local output = helpers.pipe [[

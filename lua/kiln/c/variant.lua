@@ -121,6 +121,15 @@ function Variant:take_over(older)
   for name in pairs(self.functions) do self:bind(name) end
 end
 
+---Ctrl-C says nothing about the build, so it is passed on, and the next attempt starts afresh.
+---@param problem any
+---@return string
+local function as_failure(problem)
+  local text = tostring(problem)
+  if text:find("^[^\n]*interrupted!?$") or text == "the build was cancelled" then error(problem, 0) end
+  return text
+end
+
 ---Switches to the second tier that is ready, unless scripts could tell.
 ---@param force boolean
 function Variant:switch(force)
@@ -131,7 +140,7 @@ function Variant:switch(force)
   if self.pinned and not force then return self.log("staying on TinyCC: %s", self.pinned) end
   local ok, code = pcall(tiers.open, ready.artifact, ready.origin, self)
   if not ok then
-    self.ready, self.failure = nil, tostring(code)
+    self.ready, self.failure = nil, as_failure(code)
     return self.log("staying on TinyCC: %s", self.failure)
   end
   self:install(code)
@@ -165,7 +174,7 @@ function Variant:await_build()
   self.ticket = nil
   if self.code.tier == "cc" or self.ready or self.failure then return end
   local ok, artifact, origin = pcall(require("kiln.c.cc").fetch, self.request, self.log)
-  if ok then self.ready = { artifact = artifact, origin = origin } else self.failure = tostring(artifact) end
+  if ok then self.ready = { artifact = artifact, origin = origin } else self.failure = as_failure(artifact) end
 end
 
 ---@param reset boolean switch even when pinned

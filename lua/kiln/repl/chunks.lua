@@ -66,11 +66,20 @@ end
 
 ---A constant would be folded away and a <close> variable closed, where both should last.
 ---@param text string
+---@return string
+local function without_attributes(text)
+  return (text:gsub("()%f[^\n\0]( ?local%s[%w_%s,]-)<%s*%a+%s*>", function(position, declaration)
+    local _, problem = load(text:sub(1, position - 1), "=stdin", "t")
+    return not (problem or ""):find("unfinished") and declaration or nil -- not in a string
+  end))
+end
+
+---@param text string
 ---@return function?
 ---@return string? problem
 local function compile_statements(text)
   if not text:find("%f[%w_]local%f[^%w_]") then return compile(text) end
-  local lasting = text:gsub("%f[^\n\0]( ?local%s[%w_%s,]-)<%s*%a+%s*>", "%1")
+  local lasting = without_attributes(text)
   local names, closures = names_in(text), {}
   for first = 1, #names, MAX_NAMES do
     local some = table.concat(names, ", ", first, math.min(#names, first + MAX_NAMES - 1))

@@ -93,8 +93,9 @@ function M.read(line, more, language)
   if DIRECTIVES[directive] and follows:find('^%s*[%w_<"(!]') then return read_unmarked(line, more, language) end
   local text = line:gsub("^=", "", 1)
   local chunk, problem, is_expression = chunks.compile(text)
-  local could_be_lua = chunks.is_unfinished(problem) and not line:find("^%s*enum%s*{")
-  if not (chunk or could_be_lua) and is_native(line) then return read_unmarked(line, more, language) end
+  local is_enum = line:find("^%s*enum%s*{") and chunks.value("enum") == nil -- Lua would read a call
+  local could_be_lua = (chunk or chunks.is_unfinished(problem)) and not is_enum
+  if not could_be_lua and is_native(line) then return read_unmarked(line, more, language) end
   local lone_word = line:match("^%s*([%a_][%w_]*)%s*$")
   local is_result_type = (C_WORDS[lone_word] or (lone_word or ""):find("%d_t$")) and chunks.value(lone_word) == nil
   if is_result_type or line:find("^%s*template%s*<.*>%s*$") then return read_unmarked(line, more, language) end

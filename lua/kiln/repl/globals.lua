@@ -63,6 +63,17 @@ function M.withdraw(name, message)
   set_variable(name, message)
 end
 
+---Removes a constant that no longer exists, unless the name has been given another meaning since.
+---@param name string
+---@param record kiln.Record? the one that defined it
+function M.forget(name, record)
+  local owner = record and owners[name]
+  if not owner or variables[name] or rawget(_G, name) ~= rawget(owner.namespace, name) then return end
+  if type(rawget(_G, name)) == "function" then return end
+  owners[name] = nil
+  rawset(_G, name, nil)
+end
+
 ---@param name string
 ---@return kiln.Record?
 function M.owner(name)

@@ -69,7 +69,7 @@ end
 local function render(unit)
   local pieces, texts = {}, {}
   for item, is_whole in pairs(unit) do
-    local is_function = item.kind == "function"
+    local is_function = item.kind == "function" and not item.is_inline
     local is_early = is_function and item.declaration and item.position < item.body_position
     if not is_whole or is_early then pieces[#pieces + 1] = { item.position, item, item.declaration } end
     local is_late = is_function or item.kind == "variable" and item.declaration and not item.is_cuda
@@ -109,6 +109,20 @@ local function take_over(name, older, variant)
   if variant.functions[name] then variant:bind(name) end
 end
 
+---Makes the Lua functions that an older unit gave out for a kernel, and for its instances, launch the new one.
+---@param name string
+---@param older kiln.Record?
+---@param record kiln.Record
+local function take_over_kernel(name, older, record)
+  if not (older and older ~= record and older.cuda and record.cuda) or older.plan.builder then return end
+  local held = list.copy(older.cuda.adopted)
+  for spelling, given in pairs(older.cuda.handles) do held[given.handle] = spelling end
+  for handle, spelling in pairs(held) do
+    if spelling:match("^[%w_:]*") ~= name then held[handle] = nil end
+  end
+  record.cuda:take_over({ adopted = held, handles = {} })
+end
+
 ---@param record kiln.Record
 ---@param name string
 ---@param is_changed boolean? old callers cannot call the new code
@@ -146,6 +160,7 @@ function Linker:link(record, items, changed)
   end
   for _, name in ipairs(modules.names(record)) do
     self:claim(record, name, changed and changed[name])
+    take_over_kernel(name, globals.owner(name), record)
     if not inherited[name] or globals.owner(name) then globals.publish(name, record) end
     record.published[#record.published + 1] = not inherited[name] and name or nil
   end
@@ -201,6 +216,18 @@ function Linker:rest()
   while self.building[1] do table.remove(self.building):cancel_build() end
 end
 
+---An optimiser takes a function with a name such as `abs` or `exp` for the C library's, and never calls it.
+---@param unit table<kiln.repl.Item, boolean>
+---@return string[]
+local function own_function_flags(unit)
+  local flags = {}
+  for item in pairs(unit) do
+    local name = item.kind == "function" and not item.is_cuda and item.names[1]
+    if name then flags["-fno-builtin-" .. name] = true end
+  end
+  return list.keys(flags)
+end
+
 ---Compiles and links a unit.
 ---@param language "c"|"cuda"
 ---@param unit table<kiln.repl.Item, boolean>
@@ -208,6 +235,7 @@ end
 ---@return kiln.Record
 function Linker:build(language, unit, changed)
   local spec = { name = "repl", include_dirs = self.include_dirs, with_cuda = language == "cuda" }
+  spec.cflags = own_function_flags(unit)
   local plan = plans.resolve(builders.new(spec, builders.site("=stdin", "stdin", 1), "the REPL"))
   local items, newest, callees = {}, nil, {}
   for item, is_whole in pairs(unit) do

@@ -1,4 +1,5 @@
 -- The session's native code: its blocks, and the C and CUDA files that it has loaded.
+local isolate = require("kiln.repl.items").isolate
 local list = require "kiln.util.list"
 local modules = require "kiln.load.module"
 local path = require "kiln.util.path"
@@ -13,6 +14,7 @@ M.linker = require("kiln.repl.linker").new()
 local c = spaces.new(M.linker)
 local by_language = { c = c, cuda = spaces.new(M.linker, c) }
 local blocks, serial = 0, 0
+local packing = { "" } ---@type kiln.repl.Packing
 
 ---@type table<kiln.Record, kiln.repl.Item[]>
 local file_items = {}
@@ -20,10 +22,12 @@ local file_items = {}
 ---@param text string
 ---@param language "c"|"cuda"
 ---@param label string
+---@param block_packing kiln.repl.Packing? for a block
 ---@return kiln.repl.Item[]
 ---@return boolean is_complete
-local function read(text, language, label)
+local function read(text, language, label, block_packing)
   local items, is_complete = split.items(text, language)
+  items = isolate(items, language, block_packing or { "" }, block_packing ~= nil)
   for _, item in ipairs(items) do
     serial = serial + 1
     item.serial, item.label, item.is_cuda = serial, label, language == "cuda"
@@ -69,10 +73,13 @@ function M.define(language, text)
   local label = "block " .. blocks
   text = snapshots.clean(text, label)
   M.linker.shown[label] = text
-  local items, is_complete = read(text, language, label)
+  local next_packing = list.copy(packing)
+  local items, is_complete = read(text, language, label, next_packing)
   if not is_complete then error(label .. " ends inside a declaration, a comment or an #if", 0) end
-  if not items[1] then return nil, {} end
-  return define(language, items, label)
+  local record, notes = nil, {}
+  if items[1] then record, notes = define(language, items, label) end
+  packing = next_packing
+  return record, notes
 end
 
 ---Makes the names of a file's module globals, and declares them for later blocks. Call it again after a reload.

@@ -5,6 +5,7 @@
 -- be called, and is tried again when something that it mentions changes.
 --
 -- An item's `position` orders its declaration, and its `body_position` its definition.
+local globals = require "kiln.repl.globals"
 local list = require "kiln.util.list"
 
 local M = {}
@@ -137,7 +138,8 @@ function Space:affected(change, overlay)
       for _, item in ipairs(not overlay[name] and items or {}) do
         if not (seen[item] or item.is_from_file and has_code(item)) and is_affected(item, change) then
           seen[item], found[#found + 1] = true, item
-          note_change(change, item, item.kind == "function" and not mentions_any(item.declares, change.reshaped))
+          local is_called = item.kind == "function" and not item.is_inline
+          note_change(change, item, is_called and not mentions_any(item.declares, change.reshaped))
         end
       end
     end
@@ -156,7 +158,7 @@ function Space:move_back(item, overlay, change)
   for word in pairs(not item.is_forward and item.mentions or {}) do
     self:each_meaning(word, overlay, function(other)
       if other == item or not (change.changed[word] or has_code(other)) then return end
-      local is_declared_by = change.reshaped[word] and item.declares[word] or item.kind == "inline"
+      local is_declared_by = change.reshaped[word] and item.declares[word] or item.kind == "inline" or item.is_inline
       if is_declared_by then item.position = math.max(item.position, other.position + STEP) end
       item.body_position = math.max(item.body_position, item.position, other.position + STEP)
     end)
@@ -198,6 +200,7 @@ function Space:compare(items)
       for _, old in ipairs(self.by_name[name] or {}) do
         local key = old.kind == "function" and old.declaration and "declaration" or "text"
         local is_same = old.kind == item.kind and old.kind ~= "variable" and squeeze(old[key]) == squeeze(item[key])
+        is_same = is_same and old.packing == item.packing and not old.is_inline
         if is_same then item.position, item.is_repeat = old.position, true end
         if not is_same or has_code(old) then note_change(change, old, is_same and not self.stale[old]) end
       end
@@ -220,6 +223,10 @@ function Space:adopt(items, overlay)
       self.stale[old] = nil
       for _, other in ipairs(not has_code(old) and old.names or {}) do -- its text would define `name` a second time
         if not overlay[other] then self.by_name[other] = nil end
+        if not overlay[other] then globals.forget(other, old.record) end
+      end
+      if old.kind == "macro" and not (definitions[1] and definitions[1].record == globals.owner(name)) then
+        globals.forget(name, old.record)
       end
       if old.kind == "function" then old.record = nil end
     end
