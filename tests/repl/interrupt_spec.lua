@@ -93,16 +93,21 @@ describe("Ctrl-C", function()
   end)
 
   it("leaves an interrupted optimised build to be tried again", function()
-    local kiln, cc = require "kiln", require "kiln.c.cc"
-    if not kiln.enabled("cc") then return pending("it needs the system compiler") end
-    local m = kiln.load { c = "int f(void) { return 1; }", cache_dir = require("support").folder() }
-    require("kiln.load.module").record_of(m).c.plain:cancel_build()
-    local fetch = cc.fetch
-    cc.fetch = function() error("interrupted", 0) end
-    local _, problem = pcall(kiln.optimize, m)
-    cc.fetch = fetch
-    assert.equal("interrupted", problem)
-    assert.is_true(kiln.optimize(m))
+    if not require("kiln").enabled("cc") then return pending("it needs the system compiler") end
+    local support = require "support"
+    local script = '#!/bin/sh\n[ -e "$0.slow" ] && exec sleep 100\nexec cc "$@"'
+    local folder = support.folder({ cc = script, ["cc.slow"] = "" })
+    support.run({ "chmod", "+x", folder .. "/cc" })
+    local terminal <close> = helpers.session({
+      "TERM=xterm", "HOME=" .. folder, "KILN_CC=" .. folder .. "/cc", "KILN_CACHE_DIR=" .. folder .. "/cache",
+    })
+    terminal:enter("int f(void) { return 1; }")
+    terminal:type(".time f()\r")
+    terminal:expect("waiting for")
+    terminal:type("\3")
+    terminal:expect("interrupted.*kiln> $")
+    os.remove(folder .. "/cc.slow")
+    assert.matches("^[%d.]+ %a+ median[^(]*$", terminal:enter(".time f()"))
   end)
 
   it("ends a script with status 130, after closing its variables", function()

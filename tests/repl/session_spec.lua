@@ -320,7 +320,8 @@ _ + 1; --> 6
 for _ = 1, 1 do return x[0] end --> 9
 .save out.lua
 ]==], folder)
-    assert.same({ output = output, status = 0 }, support.run({ support.kiln, folder .. "/out.lua" }))
+    local replayed = support.run({ support.kiln, folder .. "/out.lua" })
+    assert.same({ output, 0 }, { replayed.output, replayed.status })
   end)
 end)
 
