@@ -11,6 +11,10 @@ local function shell(line, files)
   return support.run({ "sh", "-c", 'cd "$1" && ' .. line, support.kiln, support.folder(files) })
 end
 
+local function outcome(result)
+  return { result.output, result.status }
+end
+
 describe("the command's options", function()
   it("follow the stock interpreter's", function()
     local files = {
@@ -42,7 +46,7 @@ describe("the command's options", function()
 
   it("report failures on stderr, with a traceback and status 1", function()
     local files = { ["s.lua"] = "local function inner() error 'boom' end\ninner()" }
-    assert.same({ output = "", status = 1 }, shell('"$0" s.lua 2>/dev/null', files))
+    assert.same({ "", 1 }, outcome(shell('"$0" s.lua 2>errors', files)))
     assert.matches("^kiln: s.lua:1: boom\nstack traceback:\n.*inner'\n\ts.lua:2: in main chunk\n$",
       shell('"$0" s.lua', files).output)
     for line, pattern in pairs({
@@ -74,10 +78,10 @@ describe("the command's options", function()
   it("work with streams that are closed or read-only", function()
     local files =
       { ["s.lua"] = "local f = io.open('out', 'w') print 'lost' io.stdout:flush() f:write 'kept' f:close()" }
-    assert.same({ output = "kept", status = 0 }, shell('"$0" s.lua >&- <&- && cat out', files))
+    assert.same({ "kept", 0 }, outcome(shell('"$0" s.lua >&- <&- && cat out', files)))
     for _, streams in ipairs({ ">&-", "1</dev/null", "2>&- >&-" }) do
-      assert.same({ output = "", status = 0 }, shell([[printf '.c int f(void) { return 1; }\nf()\n.help' | "$0" ]]
-        .. streams))
+      assert.same({ "", 0 }, outcome(shell([[printf '.c int f(void) { return 1; }\nf()\n.help' | "$0" ]]
+        .. streams)))
     end
   end)
 

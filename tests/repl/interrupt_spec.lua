@@ -41,7 +41,8 @@ describe("Ctrl-C", function()
 
   for _, compiler in ipairs({ "tcc", "cc" }) do
     it("stops endless C from " .. compiler .. ", wherever it spends its time", function()
-      local terminal <close> = helpers.session({ "TERM=xterm", "KILN_NUM_THREADS=4", "KILN_HISTORY=/dev/null" })
+      local home = "HOME=" .. require("support").folder()
+      local terminal <close> = helpers.session({ "TERM=xterm", "KILN_NUM_THREADS=4", home })
       terminal:enter(("local kept, m = 7, kiln.load { sources = %q, compiler = %q }"):format(source, compiler))
       assert.matches("spin: interrupted in %a+ at .*loops.c:%d", interrupt(terminal, "m.spin()"))
       for _, line in ipairs({
