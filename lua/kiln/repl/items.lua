@@ -30,7 +30,7 @@ local function declarations(item)
   if not TAGS[word] then word_start, word, tag, body, rest = code:sub(1, from - 1):match("()(%a+)(%s*)()%b{}()") end
   if TAGS[word] then
     if base:find("__attribute__") then return nil end
-    local type_name = word .. " " .. (tag:match("%S+") or "type_of_" .. item.names[#item.names])
+    local type_name = word .. " " .. (tag:match("%S+") or ("type_of_" .. item.names[#item.names]))
     texts[1] = type_name .. " " .. text:sub(body, rest - 1) .. ";"
     base = text:sub(1, word_start - 1) .. type_name .. spaces(text:sub(body, rest - 1)) .. text:sub(rest, from - 1)
   elseif code:sub(1, from - 1):find("{") then
