@@ -165,7 +165,8 @@ static void settle_record(builder *b, ctype *type, int depth) {
     type->has_pointers |= member->type->has_pointers;
     uint64_t name = member->name ? hash_number(member->name, strlen(member->name)) : 0;
     type->layout = mix(type->layout, name, member->type->layout);
-    type->layout = mix(type->layout, member->offset, (uint64_t)(member->bit_offset * 256 + member->bit_size));
+    type->layout =
+        mix(type->layout, member->offset, (uint64_t)member->bit_offset * 256 + (uint64_t)member->bit_size);
     is_uniform &=
         member->type->dtype == type->members[0].type->dtype && !member->bit_size && member->offset == covered;
     size_t first_bit = member->offset * 8 + (size_t)member->bit_offset;

@@ -114,7 +114,7 @@ static bool run_in_c_environment(run *r, tcc_session *session) {
 
 /* An error leaves libtcc by longjmp, and with flags set that would make it miscompile the next source. So
  * after one, all its globals go back to what they were before the first job. */
-#define SECTION_EDGE(name, symbol) extern char name[] __asm__(symbol) __attribute__((visibility("hidden")))
+#define SECTION_EDGE(name, symbol) extern char(name)[] __asm__(symbol) __attribute__((visibility("hidden")))
 SECTION_EDGE(data_start, "__start_kiln_tcc_data");
 SECTION_EDGE(data_end, "__stop_kiln_tcc_data");
 SECTION_EDGE(zeroed_start, "__start_kiln_tcc_bss");
