@@ -48,6 +48,9 @@ bool file_begin(file_writer *writer, const char *path, int mode, error_info *err
   int folder_length = slash ? (int)(slash + 1 - path) : 0;
   if (strlen(path) + 64 > FILE_PATH_SIZE)
     return error_set(error, "cannot write %.200s...: path too long", path);
+  file_status existing; /* a rename would put a plain file in the place of a device or a pipe */
+  if (file_stat(path, &existing) && !existing.is_regular && !existing.is_folder)
+    return error_set(error, "cannot write %s: it is not a regular file", path);
   snprintf(writer->path, sizeof writer->path, "%s", path);
   do {
     snprintf(writer->temporary, sizeof writer->temporary, "%.*s.kiln-%d-%llx.tmp", folder_length, path,

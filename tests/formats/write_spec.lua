@@ -167,3 +167,12 @@ save_file({k: v.clone() for k, v in load_file(sys.argv[1]).items()}, sys.argv[1]
 ]], { { name = "s.safetensors", lacks = "complex128", options = { metadata = { format = "pt" } } } })
   end)
 end)
+
+describe("a path that is not a regular file", function()
+  it("is refused, and left as it was", function()
+    local pipe = support.folder() .. "/pipe.npy"
+    assert.equal(0, support.run({ "mkfifo", pipe }).status)
+    support.raises(function() kiln.write(pipe, kiln.ones({ 1 })) end, "pipe.npy", "not a regular file")
+    assert.equal(0, support.run({ "test", "-p", pipe }).status)
+  end)
+end)

@@ -174,7 +174,7 @@ describe("processes that share a cache", function()
     await(function() return p.links() == 2 end)
     support.run({ "sleep", "1.1" })
     os.remove(p.folder .. "/hold")
-    assert.matches("waiting for .*/cc\n1\tcc\tcompiled\n$", second().whole_output)
+    assert.matches("waiting for .*/cc\n1\tcc\tcompiled\n$", select(2, second()))
   end)
 
   it("all show a syntax error", function()

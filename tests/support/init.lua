@@ -16,19 +16,19 @@ function M.command(arguments, environment)
 end
 
 -- Starts a program and returns a function that waits for it and gives { output, status }. What Kiln says about a
--- slow build depends on the machine's load, so that is only in `whole_output`.
+-- slow build depends on the machine's load, so that is only in a second result, the whole output.
 function M.start(arguments, environment)
   local pipe = assert(io.popen(M.command(arguments, environment) .. " 2>&1 </dev/null"))
   return function()
     local output = pipe:read("a")
     local _, how, status = pipe:close()
     local steady = output:gsub("kiln: [^\n]*: waiting for [^\n]*\n", "")
-    return { output = steady, whole_output = output, status = how == "exit" and status or 128 + status }
+    return { output = steady, status = how == "exit" and status or 128 + status }, output
   end
 end
 
 function M.run(arguments, environment)
-  return M.start(arguments, environment)()
+  return (M.start(arguments, environment)())
 end
 
 -- Runs Lua code in a new kiln process and returns what it printed; a failure raises.
