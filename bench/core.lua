@@ -40,12 +40,18 @@ end
 local function loads(title, source, limit)
   local path = bench.write(there .. "add.c", source)
   local cold, warm = there .. "cold", there .. "warm"
-  bench.run({ "mkdir", "-p", "-m", "700", cold })
+  local function when_cold(which, rounds)
+    return function()
+      bench.run({ "rm", "-rf", cold })
+      bench.run({ "mkdir", "-m", "700", cold })
+      return timed_by(which, { bench.kiln, LOADER, rounds, path, cold, "compiled" })()
+    end
+  end
   bench.run({ bench.kiln, LOADER, 1, path, warm, "optimize" })
   bench.run({ "sleep", "0.1" })
-  local ours, bare = bench.best(10, timed_by(2, { bench.kiln, LOADER, 8, path, cold, "compiled" }),
+  local ours, bare = bench.best(10, when_cold(2, 8),
     timed_by(2, { there .. "bare", 8, "tcc", path }))
-  local first, bare_first, cached = bench.best(40, timed_by(1, { bench.kiln, LOADER, 1, path, cold, "compiled" }),
+  local first, bare_first, cached = bench.best(40, when_cold(1, 1),
     timed_by(1, { there .. "bare", 1, "tcc", path }), timed_by(1, { bench.kiln, LOADER, 1, path, warm, "cache" }))
   local gcc = bench.best(2, timed_by(2, { there .. "bare", 4, "cc", path }))
   bench.at_most("cold load and call, " .. title, ours, "bare libtcc", bare, limit)

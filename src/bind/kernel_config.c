@@ -1,6 +1,7 @@
 #include "bind/kernel_config.h"
 
 #include "bind/cuda.h"
+#include "bind/peek.h"
 
 static const char *const key_names[KEY_COUNT] = {"n", "grid", "block", "shared", "stream"};
 
@@ -30,6 +31,7 @@ static void push_key_names(lua_State *L) {
 }
 
 void kernel_find_keys(lua_State *L, launch_keys *keys) {
+  keys->can_peek = bind_state_of(L)->can_peek;
   push_key_names(L);
   for (int key = 0; key < KEY_COUNT; key++, lua_pop(L, 1)) {
     lua_rawgeti(L, -1, key + 1);
@@ -94,15 +96,34 @@ static _Noreturn void refuse_key(lua_State *L, const char *kernel) {
   bind_raise(L, "%s: unknown launch key '%s'%s", kernel, lua_tostring(L, key), lua_tostring(L, -1));
 }
 
+/* Returns the address of the key that lua_next has pushed. Sets `small` if its value is plainly a positive
+ * 32-bit integer, which saves asking the API. */
+static inline const void *read_entry(lua_State *L, const launch_keys *keys, lua_Integer *small) {
+  if (!keys->can_peek) return lua_topointer(L, -2);
+  int count;
+  const peek_value *values = peek_arguments(L, &count), *key = &values[count - 2],
+                   *value = &values[count - 1];
+  if (value->tag == PEEK_INTEGER && value->integer > 0 && value->integer <= UINT32_MAX)
+    *small = value->integer;
+  return key->tag == PEEK_SHORT_STRING ? key->userdata : lua_topointer(L, -2);
+}
+
 bool kernel_read_launch(lua_State *L, const char *kernel, const launch_keys *keys, packed_launch *launch) {
   if (lua_gettop(L) != 1 || !lua_istable(L, 1))
     bind_raise(L, "%s is a kernel, so its launch comes first: %s { n = count }(arguments)", kernel, kernel);
   uint64_t n = 0, grid = 0, block = 0, shared = 0;
   bool has_n = false, has_stream = false;
   for (lua_pushnil(L); lua_next(L, 1); lua_pop(L, 1)) {
-    const void *key = lua_topointer(L, -2);
-    int type = lua_type(L, -1);
-    if (key == keys->addresses[KEY_N])
+    lua_Integer small = 0;
+    const void *key = read_entry(L, keys, &small);
+    int type = small ? LUA_TNUMBER : lua_type(L, -1);
+    if (small && key == keys->addresses[KEY_N])
+      n = (uint64_t)small, has_n = true;
+    else if (small && key == keys->addresses[KEY_GRID])
+      grid = (uint64_t)small;
+    else if (small && small <= MAX_BLOCK && key == keys->addresses[KEY_BLOCK])
+      block = (uint64_t)small;
+    else if (key == keys->addresses[KEY_N])
       n = read_count(L, type, kernel, "n", 0, LUA_MAXINTEGER), has_n = true;
     else if (key == keys->addresses[KEY_GRID])
       grid = read_extents(L, type, kernel, &grid_form);

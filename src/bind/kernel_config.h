@@ -9,6 +9,7 @@ enum { KEY_N, KEY_GRID, KEY_BLOCK, KEY_SHARED, KEY_STREAM, KEY_COUNT };
 /* Lua keeps one copy of each short string, so a key is known by its address. */
 typedef struct launch_keys {
   const void *addresses[KEY_COUNT];
+  bool can_peek;
 } launch_keys;
 
 /* The addresses are good for the life of the state. */

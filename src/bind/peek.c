@@ -1,6 +1,6 @@
 #include "bind/peek.h"
 
-enum { PROBE_COUNT = 5, PROBE_INTEGER = -123456789, PROBE_USER_VALUES = 2 };
+enum { PROBE_COUNT = 6, PROBE_INTEGER = -123456789, PROBE_USER_VALUES = 2 };
 
 /* Follows a pointer only once the fields before it have behaved as expected. */
 static bool top_moves(lua_State *L) {
@@ -17,6 +17,7 @@ static bool values_match(lua_State *L) {
   const peek_value *values = peek_arguments(L, &count);
   if (count != PROBE_COUNT) return false;
   lua_getmetatable(L, 5);
+  if (values[5].tag != PEEK_SHORT_STRING || values[5].userdata != lua_topointer(L, 6)) return false;
   return values[0].tag == PEEK_INTEGER && values[0].integer == PROBE_INTEGER && values[1].tag == PEEK_FLOAT &&
          values[1].number == 0.5 && values[2].tag == PEEK_FALSE && values[3].tag == PEEK_TRUE &&
          values[4].tag == PEEK_USERDATA &&
@@ -38,6 +39,7 @@ bool peek_works(lua_State *L) {
   lua_newuserdatauv(L, 1, PROBE_USER_VALUES);
   lua_newtable(L);
   lua_setmetatable(L, -2);
+  lua_pushliteral(L, "n");
   lua_call(L, PROBE_COUNT, 1);
   bool works = lua_toboolean(L, -1);
   lua_pop(L, 1);

@@ -8,7 +8,14 @@
 
 #include <lua.h>
 
-enum { PEEK_FALSE = 1, PEEK_TRUE = 17, PEEK_INTEGER = 3, PEEK_FLOAT = 19, PEEK_USERDATA = 71 };
+enum {
+  PEEK_FALSE = 1,
+  PEEK_TRUE = 17,
+  PEEK_INTEGER = 3,
+  PEEK_FLOAT = 19,
+  PEEK_SHORT_STRING = 68,
+  PEEK_USERDATA = 71
+};
 
 typedef struct peek_userdata {
   char header[24];

@@ -15,4 +15,7 @@ bool control_c_is_pending(void);
 /* Gives Ctrl-C its usual meaning again, before the Lua state goes. */
 void control_c_close(void);
 
+/* Gives a state from luaL_newstate a quicker allocator. Call it once in the process. */
+void allocator_install(lua_State *L);
+
 #endif

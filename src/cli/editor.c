@@ -147,6 +147,11 @@ static int read_line(lua_State *L) {
   return 1;
 }
 
+static int wait_for_input(lua_State *L) {
+  lua_pushboolean(L, await_input());
+  return 1;
+}
+
 static int remember_line(lua_State *L) {
   history_event event;
   edit.history(edit.lines, &event, H_ENTER, luaL_checkstring(L, 1));
@@ -159,10 +164,8 @@ static int is_terminal(lua_State *L) {
 }
 
 void editor_open(lua_State *L) {
-  static const luaL_Reg functions[] = {{"start_editor", start_editor},
-                                       {"read_line", read_line},
-                                       {"remember_line", remember_line},
-                                       {"is_terminal", is_terminal},
-                                       {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"start_editor", start_editor},     {"read_line", read_line},
+                                       {"wait_for_input", wait_for_input}, {"remember_line", remember_line},
+                                       {"is_terminal", is_terminal},       {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
 }

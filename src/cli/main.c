@@ -55,6 +55,7 @@ int main(int count, char **arguments) {
     log_to_stderr(NULL, "not enough memory");
     return EXIT_FAILURE;
   }
+  allocator_install(L);
   lua_pushcfunction(L, run);
   lua_pushlightuserdata(L, arguments);
   int status = EXIT_FAILURE;

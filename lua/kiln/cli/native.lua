@@ -5,6 +5,7 @@
 ---@field is_terminal fun(descriptor: integer): boolean
 ---@field start_editor fun(): true? nothing when libedit is not installed
 ---@field read_line fun(prompt: string, complete: kiln.Completer): string? nil at the end of input, or after Ctrl-C
+---@field wait_for_input fun(): boolean false after Ctrl-C, even one pressed just before the call
 ---@field remember_line fun(line: string)
 ---@field set_environment fun(name: string, value: string?)
 ---@field start_child fun(program: string, arguments: string[]): integer

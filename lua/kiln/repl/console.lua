@@ -98,7 +98,8 @@ function Console:read(prompt)
   else
     if self.is_interactive then pcall(io.stdout.write, io.stdout, prompt, " ") end
     flush()
-    ok, line = pcall(io.stdin.read, io.stdin, "l")
+    -- A terminal gives one line to each read, so nothing can be waiting in the stream's own buffer.
+    if not native.is_terminal(0) or native.wait_for_input() then ok, line = pcall(io.stdin.read, io.stdin, "l") end
     line = ok and line or nil
   end
   local was_interrupted = native.take_interrupt()
