@@ -181,10 +181,11 @@ describe("an export", function()
 
   it("links the C++ library for an addon that needs it", function()
     if not has("c++") then return pending("there is no C++ compiler") end
-    local tree = support.folder({ ["more.cc"] = 'extern "C" int *more(void) { return new int(6); }' })
+    local source = 'extern "C" int more(void) { int *volatile p = new int(6), n = *p; delete p; return n; }'
+    local tree = support.folder({ ["more.cc"] = source })
     run({ "c++", "-fPIC", "-c", tree .. "/more.cc", "-o", tree .. "/more.o" })
     for _, addon in ipairs({ "/more.cc", "/more.o" }) do
-      local library = kiln.op { c = "int *more(void); int f(void) { static int *p; return *(p = more()); }" }
+      local library = kiln.op { c = "int more(void); int f(void) { return more(); }" }
         :export(tree .. "/a.so", { addons = tree .. addon })
       assert.equal("6\n", support.eval(("print(kiln.load_module(%q).f())"):format(library)))
     end
