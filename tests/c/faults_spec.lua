@@ -14,7 +14,7 @@ int divide(int a, int b) {
   return a / b;
 }
 int recurse(volatile int *above) {
-  volatile int here[64] = {1};
+  volatile int here[64]; here[0] = 1; /* no memset, inside which the line may be unknown */
   return recurse(here) + above[0];
 }
 void give_up(int how) {
