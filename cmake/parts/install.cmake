@@ -28,7 +28,7 @@ kiln_install_data(lib/kiln share/kiln)
 if(libdir MATCHES "/")
   install(TARGETS kiln-sim LIBRARY DESTINATION ${libdir}/kiln)
 endif()
-file(GLOB top_documents README.md LICENSE* NOTICE*)
+file(GLOB top_documents README.md CHANGELOG.md LICENSE* NOTICE*)
 install(FILES ${top_documents} DESTINATION share/doc/kiln)
 install(DIRECTORY docs examples DESTINATION share/doc/kiln)
 
