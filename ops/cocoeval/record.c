@@ -24,6 +24,16 @@ static const char *const keys[] = {
     "image_id",  "category_id",   "bbox", "score",  "area",  "iscrowd", "segmentation",
     "keypoints", "num_keypoints", "id",   "height", "width", "name",    NULL};
 
+/* The fields of each kind of record. Elsewhere the same key may mean something else: a category's `keypoints`
+ * are their names. */
+enum {
+  OBJECT_FIELDS = 1 << IMAGE_ID | 1 << CATEGORY_ID | 1 << BBOX | 1 << SEGMENTATION | 1 << KEYPOINTS,
+  RESULT_FIELDS = OBJECT_FIELDS | 1 << SCORE,
+  TRUTH_FIELDS = OBJECT_FIELDS | 1 << AREA | 1 << ISCROWD | 1 << NUM_KEYPOINTS,
+  IMAGE_FIELDS = 1 << ID | 1 << HEIGHT | 1 << WIDTH,
+  CATEGORY_FIELDS = 1 << ID | 1 << NAME
+};
+
 typedef struct record {
   const char *start;
   const char *at[FIELDS]; /* each field's value; null if it is absent, null or an empty list */
@@ -98,7 +108,6 @@ JSON_INLINE const char *read_box(json_reader *json, const char *at, record *fiel
 
 JSON_INLINE const char *read_field(coco_parser *parser, const char *at, int field, record *fields) {
   json_reader *json = &parser->json;
-  if (field < 0) return json_skip(json, at);
   fields->at[field] = *at == 'n' ? NULL : at;
   switch (fields->at[field] ? field : -1) {
   case IMAGE_ID:
@@ -115,7 +124,7 @@ JSON_INLINE const char *read_field(coco_parser *parser, const char *at, int fiel
   return coco_read_numbers(json, at, &parser->keypoints);
 }
 
-JSON_INLINE const char *walk_record(coco_parser *parser, const char *at, record *fields) {
+JSON_INLINE const char *walk_record(coco_parser *parser, const char *at, int wanted, record *fields) {
   json_reader *json = &parser->json;
   int more = 0, field;
   fields->start = at;
@@ -124,7 +133,8 @@ JSON_INLINE const char *walk_record(coco_parser *parser, const char *at, record 
   memset(&fields->object, 0, sizeof fields->object);
   for (at = json_enter(json, at, '{', &more); at && more; at = json_next(json, at, '}', &more)) {
     at = read_key(json, at, &field);
-    if (at) at = read_field(parser, at, field, fields);
+    if (!at) break;
+    at = field >= 0 && wanted >> field & 1 ? read_field(parser, at, field, fields) : json_skip(json, at);
   }
   return json_next(json, at, ']', &parser->more);
 }
@@ -224,7 +234,7 @@ const char *coco_parse_result(json_reader *json, const char *at, void *user) {
   record fields;
   coco_object *object = &fields.object;
   char shown[128];
-  const char *after = walk_record(parser, at, &fields);
+  const char *after = walk_record(parser, at, RESULT_FIELDS, &fields);
   if (WILL_RUN_AGAIN(json, after)) return after;
   if (!fields.at[IMAGE_ID] || !fields.at[CATEGORY_ID] || !fields.at[SCORE]) {
     lacks(json, &fields, "result",
@@ -298,7 +308,7 @@ static int shape_truth(coco_parser *parser, record *fields) {
 const char *coco_parse_truth(json_reader *json, const char *at, void *user) {
   coco_parser *parser = user;
   record fields;
-  const char *after = walk_record(parser, at, &fields);
+  const char *after = walk_record(parser, at, TRUTH_FIELDS, &fields);
   if (WILL_RUN_AGAIN(json, after)) return after;
   if (!fields.at[IMAGE_ID] || !fields.at[CATEGORY_ID]) {
     lacks(json, &fields, "annotation", fields.at[IMAGE_ID] ? "category_id" : "image_id");
@@ -331,7 +341,7 @@ static coco_entry *list_entry(json_reader *json, const record *fields, coco_tabl
 const char *coco_parse_image(json_reader *json, const char *at, void *user) {
   coco_parser *parser = user;
   record fields;
-  const char *after = walk_record(parser, at, &fields);
+  const char *after = walk_record(parser, at, IMAGE_FIELDS, &fields);
   if (WILL_RUN_AGAIN(json, after)) return after;
   coco_entry *image = list_entry(json, &fields, &parser->data->images, "image");
   if (!image) return NULL;
@@ -344,7 +354,7 @@ const char *coco_parse_image(json_reader *json, const char *at, void *user) {
 const char *coco_parse_category(json_reader *json, const char *at, void *user) {
   coco_table *categories = &((coco_parser *)user)->data->categories;
   record fields;
-  const char *after = walk_record(user, at, &fields), *name;
+  const char *after = walk_record(user, at, CATEGORY_FIELDS, &fields), *name;
   if (WILL_RUN_AGAIN(json, after)) return after;
   coco_entry *category = list_entry(json, &fields, categories, "category");
   if (!category) return NULL;

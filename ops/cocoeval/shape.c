@@ -22,21 +22,33 @@ const char *coco_read_numbers(json_reader *json, const char *at, coco_buffer *ou
   return at;
 }
 
-static const char *read_polygon(json_reader *json, const char *at, coco_buffer *out) {
+/* Raises *longest to the count of the polygon's numbers. */
+static const char *read_polygon(json_reader *json, const char *at, coco_buffer *out, size_t *longest) {
   double length = 0;
   int64_t place = coco_buffer_add(out, &length, sizeof length);
   at = place < 0 ? json_out_of_memory(json) : coco_read_numbers(json, at, out);
   size_t count = (out->size - (size_t)place) / sizeof length - 1;
   if (at) *(double *)(out->data + place) = (double)count;
+  if (count > *longest) *longest = count;
   return at;
 }
 
+/* Real masks have slivers of one or two corners beside their polygons. A mask of nothing else would have no
+ * pixels, and is most often a box. */
 static const char *read_polygons(json_reader *json, const char *at, coco_buffer *out) {
   int more = 0;
+  size_t longest = 0;
   const char *p = json_enter(json, at, '[', &more);
-  if (*p != '[') return read_polygon(json, at, out); /* one polygon, without the list round it */
-  while (p && more) p = json_next(json, read_polygon(json, p, out), ']', &more);
-  return p;
+  if (*p != '[')
+    p = read_polygon(json, at, out, &longest); /* one polygon, without the list round it */
+  else
+    while (p && more) p = json_next(json, read_polygon(json, p, out, &longest), ']', &more);
+  if (!p || longest >= 6) return p;
+  if (longest < 4) return json_reject(json, at, "'segmentation' has no polygon of three corners or more");
+  return json_reject(json, at,
+                     "'segmentation' holds %d numbers, like a box [x, y, width, height], but a polygon needs "
+                     "three corners; a box goes in 'bbox'",
+                     (int)longest);
 }
 
 static const char *read_run_lengths(json_reader *json, const char *at, coco_buffer *out, coco_shape *shape) {

@@ -155,6 +155,17 @@ ops.each_backend("cocoeval", function(backend)
     end
   end)
 
+  backend.it("reads a key only in the kind of record that it belongs to", function(m)
+    local points = '"keypoints": [3, 3, 2, 9, 9, 2], "bbox"'
+    local odd = '"image_id": [1], "category_id": {}, "bbox": "xywh", "score": "high", "keypoints": ["head", "tail"], '
+    local truth = with(with(TRUTH, '"bbox"', '"score": "sure", ' .. points), '"height"', odd .. '"height"')
+    truth = with(with(truth, '"name"', odd .. '"skeleton": [[1, 2]], "name"'), "[ [2, 2,", "[ [1, 1, 2, 2], [2, 2,")
+    local results = "[" .. with(RESULT, '"bbox"', '"area": "big", "iscrowd": [], "id": {}, ' .. points) .. "]"
+    for _, iou_type in ipairs({ "bbox", "segm", "keypoints" }) do
+      assert.near(1, ap(m, truth, results, { iou_type = iou_type, sigmas = { 0.05, 0.05 } }), 1e-15)
+    end
+  end)
+
   backend.it("rounds numbers correctly, however they are written", function(m)
     math.randomseed(6)
     -- The hit comes first, for a precision of 1, only if its score is read as the higher.
@@ -231,11 +242,17 @@ ops.each_backend("cocoeval", function(backend)
       { box, '"segmentation": {"size": [20, 30], "counts": [1, 600]}', "do not fit its 'size'", "segm" },
       { box, '"segmentation": {"size": [20, 30], "counts": "b ~"}', "not a compressed run-length string", "segm" },
       { box, '"segmentation": {"size": [30, 20], "counts": [1, 5]}', "image 7: its mask's 'size' differs", "segm" },
+      { box, '"segmentation": [[2, 2, 10, 10]]', "column 52: 'segmentation' holds 4 numbers, like a box", "segm" },
+      { box, '"segmentation": [2, 2, 10, 10]', "like a box [x, y, width, height]" },
+      { box, '"segmentation": [[2, 2], []]', "no polygon of three corners", "segm" },
       { box, '"keypoints": [1, 2, 2]', "holds 3 numbers, but 17 keypoints take 51", "keypoints" },
     }) do
       local results = "[" .. with(RESULT, case[1], case[2]) .. "]"
       support.raises(function() evaluate(m, TRUTH, results, { iou_type = case[4] }) end, case[3])
     end
+    local boxed = with(TRUTH, "2, 2, 12, 2, 12, 12, 2, 12", "2, 2, 10, 10")
+    support.raises(function() evaluate(m, boxed, "[]", { iou_type = "segm" }) end, "line 3, column 19", "like a box")
+    assert.near(1, ap(m, boxed, "[" .. RESULT .. "]"), 1e-15)
     local zigzag = '"segmentation": [[' .. ("0, 0, 1e6, 1"):rep(500, ", ") .. "]]"
     support.raises(function() evaluate(m, with(TRUTH, "30", "1000000"), "[" .. with(RESULT, box, zigzag) .. "]") end,
       "at most 2^22 pixel columns")
