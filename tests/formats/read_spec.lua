@@ -95,7 +95,48 @@ describe("kiln.read of other writers' files", function()
     local bytes = samples.safetensors([[{"caf\u00e9 \ud83d\ude00":{"dtype":"U8","shape":[],"data_offsets":[1,2]},
       "q":{"dtype":"F8_E4M3","shape":[1],"data_offsets":[0,1]},"__metadata__":null}]], "\1\7")
     assert.equal(7, samples.read("a.safetensors", bytes, { names = { "café 😀" } })["café 😀"]:item())
-    refuses("a.safetensors", bytes, "tensor 'q': it has the dtype F8_E4M3, which Kiln lacks")
+    local tensors = samples.read("a.safetensors", bytes)
+    assert.equal(7, tensors["café 😀"]:item())
+    assert.equal("unreadable tensor 'q': it has the dtype F8_E4M3, which Kiln lacks", tostring(tensors.q))
+  end)
+end)
+
+describe("kiln.read of arrays that are not numbers", function()
+  local path = samples.folder .. "mixed.npz"
+
+  it("gives strings as lists, in any rank, order and byte order", function()
+    local arrays, grid = kiln.read(path), { { "a", "bé", "" }, { "😀", "x\0y", "last " } }
+    assert.same({ "cat", "café", "" }, arrays.labels)
+    assert.same({ "\xff\0a", "b" }, arrays.bytes)
+    assert.equal("alone", arrays.scalar)
+    for _, name in ipairs({ "grid", "fortran", "big_endian" }) do assert.same(grid, arrays[name]) end
+    assert.same({ { { "0", "1" }, { "2", "3" }, { "4", "5" } }, { { "6", "7" }, { "8", "9" }, { "10", "11" } } },
+      arrays.fortran_bytes)
+    assert.same({ {}, {} }, arrays.empty)
+    assert.equal("ab", samples.read("a.npy", samples.npy(dict("'<U2'", "()"), "a\0\0\0b\0\0\0")))
+    assert.same({ "", "" }, samples.read("a.npy", samples.npy(dict("'|S0'", "(2,)"), "")))
+  end)
+
+  it("reads the rest of a file, and raises where an unreadable array is used", function()
+    local arrays = kiln.read(path)
+    assert.same({ 1, 2, 3 }, arrays.numbers:totable())
+    for name, cause in pairs({
+      objects = "pickled", dates = "dates", records = "structured", deep = "9 axes", ["notes.txt"] = "does not start",
+    }) do
+      support.raises(function() return arrays[name].shape end, name, cause)
+      support.raises(function() return #arrays[name] end, name, cause)
+      support.raises(function() kiln.write(samples.path("copy.npz"), { a = arrays[name] }) end, name, cause)
+      support.raises(function() kiln.read(path, { names = { "numbers", name } }) end, name, cause)
+    end
+  end)
+
+  it("does not take damage for an odd array", function()
+    refuses("a.npz", sample("stored.npz"):gsub("'<f4'", "'<M4'", 1), "CRC-32")
+    refuses("a.npy", samples.npy(dict("'<U1'", "()"), "\0\0\17\0"), "0x110000")
+    refuses("a.npy", samples.npy(dict("'<U2'", "(2,)"), "a\0\0\0"), "takes 16 bytes, but 4 follow")
+    refuses("a.npy", samples.npy(dict("'<U2'", "(4294967296, 4294967296)"), ""), "overflows")
+    refuses("a.npy", samples.npy(dict("'<U2'", "(4294967296, 0)"), ""), "over the limit")
+    refuses("a.npy", samples.npy(dict("'|S0'", "(4294967296,)"), ""), "over the limit")
   end)
 end)
 
@@ -121,7 +162,6 @@ describe("kiln.read of bad input", function()
 
   it("names the arrays that no tensor can hold", function()
     refuses("a.npy", samples.npy(dict("'|O'", "(1,)"), "\x80\4."), "pickled Python objects")
-    refuses("a.npy", samples.npy(dict("'<U2'", "()"), "a\0\0\0b\0\0\0"), "strings")
     refuses("a.npy", samples.npy(dict("'<M8[s]'", "(0,)"), ""), "dates")
     refuses("a.npy", samples.npy(dict("[('a', '<i4'), ('b', '<f4', (2,))]", "(0,)"), ""), "structured array")
     refuses("a.npy", samples.npy(dict("'|u1'", "(1, 1, 1, 1, 1, 1, 1, 1, 1)"), "x"), "9 axes")

@@ -11,7 +11,7 @@ return function(bytes)
   local ok, value = pcall(files.read, path, { metadata = true })
   os.remove(path)
   if not ok then return assert(value:find("kiln.read: ", 1, true) == 1) end
-  for _, tensor in pairs(type(value) == "table" and value or { value }) do
-    assert(tensor:clone():numel() <= 1032 * #bytes) -- deflate's greatest ratio
+  for _, array in pairs(type(value) == "table" and value or { value }) do
+    if type(array) == "userdata" then assert(array:clone():numel() <= 1032 * #bytes) end -- deflate's greatest ratio
   end
 end

@@ -73,8 +73,9 @@ local function read_file(path, options)
   return require("kiln.formats." .. format).read(reader, options)
 end
 
----Reads a `.npy` file as a CPU tensor, or a `.npz` or `.safetensors` file as a table of them by name. The
----content decides the format. Raises, with the cause, for a damaged file.
+---Reads a `.npy` file as a CPU tensor, or a `.npz` or `.safetensors` file as a table of them by name. An
+---array of strings becomes a list of strings. The content decides the format. Raises, with the cause, for a damaged
+---file.
 ---@param path string
 ---@param options? kiln.ReadOptions
 ---@return any value
@@ -91,8 +92,13 @@ function M.read(path, options)
   return value
 end
 
+local function kind_of(value)
+  if is_tensor(value) then return "tensor" end
+  return common.is_unreadable(value) and "the " .. tostring(value) or type(value)
+end
+
 local function check_value(format, value)
-  local kind = is_tensor(value) and "tensor" or type(value)
+  local kind = kind_of(value)
   if format == "npy" then
     if kind ~= "tensor" then fail("a .npy file holds one tensor, got %s", kind) end
     return
@@ -101,7 +107,7 @@ local function check_value(format, value)
   for name, tensor in pairs(value) do
     if type(name) ~= "string" then fail("a tensor's name must be a string, got the %s %s", type(name), name) end
     if not utf8.len(name) then fail("the name %q is not UTF-8", name) end
-    if not is_tensor(tensor) then fail("'%s': expected a tensor, got %s", name, type(tensor)) end
+    if not is_tensor(tensor) then fail("'%s': expected a tensor, got %s", name, kind_of(tensor)) end
   end
 end
 

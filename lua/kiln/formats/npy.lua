@@ -2,7 +2,7 @@
 local common = require "kiln.formats.common"
 local list = require "kiln.util.list"
 
-local fail = common.fail
+local fail, decline = common.fail, common.decline
 
 local M = { MAGIC = "\x93NUMPY" }
 
@@ -24,9 +24,14 @@ for dtype, code in pairs(CODES) do DTYPES[code], DTYPES[dtype] = dtype, dtype en
 local KEYS = { "descr", "fortran_order", "shape" }
 
 local FOREIGN_KINDS = {
-  O = "pickled Python objects", U = "strings", S = "byte strings", V = "raw records",
-  M = "dates", m = "time spans", f = "extended-precision floats", c = "extended-precision complex numbers",
+  O = "pickled Python objects", V = "raw records", M = "dates", m = "time spans", f = "extended-precision floats",
+  c = "extended-precision complex numbers",
 }
+-- The kinds of string, with the bytes that one character takes.
+local CHARACTER_SIZES = { U = 4, S = 1, a = 1 }
+local MAX_STRING_AXES = 64 -- as in NumPy
+-- Lists and empty strings take memory but no bytes of the file, so nothing else limits their number.
+local MAX_UNSTORED_ITEMS = 1 << 20
 
 local VALUE_PATTERNS = { "'([^']*)'", '"([^"]*)"', "(%b())", "(%b[])", "(%a+)" }
 
@@ -72,12 +77,23 @@ local function parse_shape(text)
   return shape
 end
 
+---@class kiln.NpyElement
+---@field big_endian boolean
+---@field dtype string? for a number
+---@field character_size integer? for a string
+---@field size integer? a string's bytes, with its padding
+
+---@return kiln.NpyElement
 local function parse_descr(descr)
-  if descr:find("^%[") then fail("it holds a structured array; save each field as an array of its own") end
+  if descr:find("^%[") then decline("it holds a structured array; save each field as an array of its own") end
   local order, code = descr:match("^([<>|=]?)(.*)")
-  if DTYPES[code] then return DTYPES[code], order == ">" end
+  if DTYPES[code] then return { dtype = DTYPES[code], big_endian = order == ">" } end
+  local character_size, length = CHARACTER_SIZES[code:sub(1, 1)], code:match("^%a(%d+)$")
+  if character_size and length and #length <= 10 then
+    return { character_size = character_size, size = character_size * tonumber(length), big_endian = order == ">" }
+  end
   local kind = code:find("^%a%f[^%a][][%w]*$") and FOREIGN_KINDS[code:sub(1, 1)]
-  if kind then fail("it holds %s ('%s'), which a tensor cannot", kind, shown(descr)) end
+  if kind then decline("it holds %s ('%s'), which a tensor cannot", kind, shown(descr)) end
   fail("its header has the unknown element type '%s'", shown(descr))
 end
 
@@ -85,18 +101,18 @@ end
 ---@return integer size of everything before the elements
 local function read_header(reader, size)
   local start = reader:bytes(math.min(size, 8))
-  if start:sub(1, 6) ~= M.MAGIC:sub(1, #start) then fail("it does not start as a .npy file does") end
+  if start:sub(1, 6) ~= M.MAGIC:sub(1, #start) then decline("it does not start as a .npy file does") end
   if size < 12 then fail("it is truncated: it ends inside its header") end
   local major, minor = start:byte(7, 8)
   if major < 1 or major > 3 or minor > 0 then
-    fail("it has .npy version %d.%d, and Kiln reads 1.0, 2.0 and 3.0", major, minor)
+    decline("it has .npy version %d.%d, and Kiln reads 1.0, 2.0 and 3.0", major, minor)
   end
   local width = major == 1 and 2 or 4
   local length = string.unpack("<I" .. width, reader:bytes(width))
   if 8 + width + length > size then
     fail("it is truncated: its header claims %d bytes, but only %d follow", length, size - 8 - width)
   end
-  if length > MAX_HEADER then fail("its header has %d bytes, over the limit of %d", length, MAX_HEADER) end
+  if length > MAX_HEADER then decline("its header has %d bytes, over the limit of %d", length, MAX_HEADER) end
   local fields = parse_dict(reader:bytes(length)) or fail("its header is damaged: it is not a Python dict")
   for _, key in ipairs(KEYS) do
     if not fields[key] then fail("its header has no '%s'", key) end
@@ -115,21 +131,77 @@ local function read_column_major(reader, dtype, shape, big_endian)
   return tensor:contiguous()
 end
 
+local function check_size(description, needed, present)
+  if needed == present then return end
+  fail("%s: its header describes %s, which takes %d bytes, but %d follow",
+    needed > present and "it is truncated" or "it is too long", description, needed, present)
+end
+
+---A function that gives the text of one stored string: without its padding, and as UTF-8 if it is UTF-32.
+---@param element kiln.NpyElement
+---@return fun(bytes: string): string
+local function string_decoder(element)
+  local function unpadded(text) return text:match("^.*[^\0]") or "" end
+  if element.character_size == 1 then return unpadded end
+  local characters = setmetatable({}, { __index = function(known, bytes)
+    local code = string.unpack(element.big_endian and ">I4" or "<I4", bytes)
+    if code > 0x10FFFF then fail("it is damaged: a string holds 0x%X, which is no Unicode character", code) end
+    known[bytes] = utf8.char(code)
+    return known[bytes]
+  end })
+  return function(bytes) return unpadded((bytes:gsub("....", characters))) end
+end
+
+---The bytes that an array of strings takes.
+local function string_bytes(element, shape, present)
+  if #shape > MAX_STRING_AXES then fail("it has %d axes, and NumPy allows %d", #shape, MAX_STRING_AXES) end
+  local count, widest = 1.0, 1.0 -- floats, which cannot wrap round
+  for _, extent in ipairs(shape) do
+    count = count * extent
+    widest = math.max(widest, count)
+  end
+  if widest * math.max(element.size, 1) >= 2 ^ 53 then fail("its header describes strings whose size overflows") end
+  local needed = math.tointeger(count * element.size)
+  if needed == 0 and present == 0 and widest > MAX_UNSTORED_ITEMS then
+    decline("it would be %.0f empty strings or lists, over the limit of %d", widest, MAX_UNSTORED_ITEMS)
+  end
+  return needed
+end
+
+---Lists of lists, as deep as the array has axes; with no axes, one string.
+local function read_strings(reader, element, shape, is_column_major, size)
+  local bytes, decode, strides, stride = reader:bytes(size), string_decoder(element), {}, element.size
+  for step = 1, #shape do
+    local axis = is_column_major and step or #shape + 1 - step
+    strides[axis], stride = stride, stride * shape[axis]
+  end
+  local function item(axis, offset)
+    if axis > #shape then return decode(bytes:sub(offset + 1, offset + element.size)) end
+    local items = {}
+    for index = 1, shape[axis] do items[index] = item(axis + 1, offset + (index - 1) * strides[axis]) end
+    return items
+  end
+  return item(1, 0)
+end
+
 ---Reads the array that fills the reader's selected span, which decodes to `size` bytes.
 ---@param reader any
 ---@param size integer
+---@return kiln.Tensor|table|string
 function M.read_array(reader, size)
   local fields, header_size = read_header(reader, size)
-  local dtype, big_endian = parse_descr(fields.descr)
-  local shape = parse_shape(fields.shape)
-  local needed, present = common.byte_count(dtype, shape), size - header_size
-  if needed ~= present then
-    fail("%s: its header describes %s, which takes %d bytes, but %d follow",
-      needed > present and "it is truncated" or "it is too long", common.describe(dtype, shape), needed, present)
+  local element, shape = parse_descr(fields.descr), parse_shape(fields.shape)
+  local dtype, present, is_column_major = element.dtype, size - header_size, fields.fortran_order == "True"
+  if not is_column_major and fields.fortran_order ~= "False" then
+    fail("its header's 'fortran_order' is neither True nor False")
   end
-  if fields.fortran_order == "True" then return read_column_major(reader, dtype, shape, big_endian) end
-  if fields.fortran_order ~= "False" then fail("its header's 'fortran_order' is neither True nor False") end
-  return reader:tensor(dtype, shape, big_endian)
+  if not dtype then
+    check_size(common.describe(fields.descr, shape), string_bytes(element, shape, present), present)
+    return read_strings(reader, element, shape, is_column_major, present)
+  end
+  check_size(common.describe(dtype, shape), common.byte_count(dtype, shape), present)
+  if is_column_major then return read_column_major(reader, dtype, shape, element.big_endian) end
+  return reader:tensor(dtype, shape, element.big_endian)
 end
 
 ---@param reader any

@@ -26,19 +26,25 @@ local function list_arrays(reader)
   return arrays
 end
 
+---@return any value nil if the array is declined
+---@return string? reason
+local function read_member(reader, array)
+  local value, reason
+  if utf8.len(array.name) then
+    value, reason = common.attempt(zip.extract, reader, array.member, npy.read_array)
+  else -- Windows' own archiver writes names in a code page, and does not say which
+    reason = "its name is not UTF-8; make the archive with numpy.savez"
+  end
+  if not value then zip.extract(reader, array.member, reader.skip) end -- the checksum tells an odd array from damage
+  return value, reason
+end
+
 ---@param reader any
 ---@param options kiln.ReadOptions
 ---@return table<string, any>
 function M.read(reader, options)
-  local tensors = {}
-  for _, array in ipairs(common.choose(list_arrays(reader), options.names)) do
-    if not utf8.len(array.name) then -- Windows' own archiver writes names in a code page, and does not say which
-      common.fail("the name %q is not UTF-8; make the archive with numpy.savez", array.name)
-    end
-    tensors[array.name] =
-      common.within(("array '%s'"):format(array.name), zip.extract, reader, array.member, npy.read_array)
-  end
-  return tensors
+  local function read(array) return read_member(reader, array) end
+  return common.read_entries(list_arrays(reader), options.names, "array", read)
 end
 
 local function add_array(writer, name, tensor, coding)

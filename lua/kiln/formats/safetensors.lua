@@ -73,7 +73,7 @@ local function list_entries(header, data_size)
 end
 
 local function read_entry(reader, start, entry)
-  local dtype = DTYPES[entry.code] or fail("it has the dtype %s, which Kiln lacks", entry.code)
+  local dtype = DTYPES[entry.code] or common.decline("it has the dtype %s, which Kiln lacks", entry.code)
   local size = common.byte_count(dtype, entry.shape)
   if size ~= entry.to - entry.from then
     fail("its header describes %s, which takes %d bytes, but gives it %d",
@@ -98,10 +98,10 @@ end
 ---@return table<string, string>? metadata
 function M.read(reader, options)
   local header, start = read_header(reader)
-  local tensors, metadata = {}, header[METADATA]
-  for _, entry in ipairs(common.choose(list_entries(header, reader:size() - start), options.names)) do
-    tensors[entry.name] = common.within(("tensor '%s'"):format(entry.name), read_entry, reader, start, entry)
-  end
+  local entries, metadata = list_entries(header, reader:size() - start), header[METADATA]
+  local tensors = common.read_entries(entries, options.names, "tensor", function(entry)
+    return common.attempt(read_entry, reader, start, entry)
+  end)
   return tensors, options.metadata and metadata ~= nil and metadata ~= json.null and check_metadata(metadata) or nil
 end
 
