@@ -5,11 +5,12 @@ version = "dev-1"
 source = { url = "." }
 description = {
   summary = "Loads C and CUDA into Lua 5.4 at run time",
-  detailed = "Building it needs CMake, libtcc and xxHash's header. The rock holds the module, without the command.",
+  detailed = "Building it needs CMake, patch, xxHash's header, and apt or TinyCC's source in $KILN_TCC_SOURCE. "
+    .. "The rock holds the module, without the command.",
 }
 supported_platforms = { "linux" }
 dependencies = { "lua >= 5.4, < 5.5" }
-external_dependencies = { TCC = { header = "libtcc.h" }, XXHASH = { header = "xxhash.h" } }
+external_dependencies = { XXHASH = { header = "xxhash.h" } }
 build = {
   type = "command",
   build_command = [[cmake -S . -B build.luarocks -DKILN_TESTS=OFF -DKILN_EXAMPLES=OFF -DKILN_PREBUILT=OFF ]]

@@ -5,28 +5,24 @@ file(GLOB binding_sources CONFIGURE_DEPENDS src/bind/*.c)
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
 file(GLOB_RECURSE embedded_files CONFIGURE_DEPENDS
      lua/* src/include/kiln/op.h src/cc/include/* src/cuda/include/*)
-file(GLOB tcc_files ${KILN_TCC_RUNTIME_DIR}/include/*.h ${KILN_TCC_RUNTIME_DIR}/libtcc1.a)
 
 set(embedded_source ${PROJECT_BINARY_DIR}/embedded.c)
 add_custom_command(
   OUTPUT ${embedded_source}
   COMMAND ${KILN_LUA_PROGRAM} -E ${PROJECT_SOURCE_DIR}/cmake/embed.lua ${embedded_source} ${PROJECT_SOURCE_DIR}
-          ${KILN_TCC_RUNTIME_DIR} $<CONFIG:Release,MinSizeRel> ${embedded_files} ${tcc_files} ${binding_sources}
-  DEPENDS cmake/embed.lua ${embedded_files} ${tcc_files} ${binding_sources}
+          ${tcc_dir} $<CONFIG:Release,MinSizeRel> ${embedded_files} ${tcc_runtime_files} ${binding_sources}
+  DEPENDS cmake/embed.lua ${embedded_files} ${tcc_runtime_files} ${binding_sources}
   COMMENT "Embedding the Lua layer"
   VERBATIM)
 
 find_path(KILN_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-add_custom_target(kiln-tcc DEPENDS ${KILN_TCC_PRIVATE})
 add_library(kiln-objects OBJECT ${library_sources} ${embedded_source})
-add_dependencies(kiln-objects kiln-tcc)
 kiln_set_warnings(kiln-objects)
 target_include_directories(kiln-objects PUBLIC src src/include)
 target_include_directories(kiln-objects SYSTEM PUBLIC
-                           ${KILN_LUA_INCLUDE_DIR} ${KILN_TCC_INCLUDE_DIR} ${KILN_XXHASH_INCLUDE_DIR})
+                           ${KILN_LUA_INCLUDE_DIR} ${tcc_dir} ${KILN_XXHASH_INCLUDE_DIR})
 target_compile_options(kiln-objects PRIVATE -fno-plt -ffp-contract=off)
-target_link_libraries(kiln-objects PUBLIC ${KILN_TCC_PRIVATE} Threads::Threads ${CMAKE_DL_LIBS} m)
-target_link_options(kiln-objects PUBLIC LINKER:--exclude-libs,libtcc-private.a)
+target_link_libraries(kiln-objects PUBLIC kiln-libtcc Threads::Threads ${CMAKE_DL_LIBS} m)
 
 # Neither library brings Lua with it: the host's copy, shared or static, serves both.
 add_library(kiln-shared SHARED)
@@ -42,9 +38,9 @@ file(CREATE_LINK libkiln.so ${PROJECT_BINARY_DIR}/kiln.so SYMBOLIC)
 set(whole_object ${PROJECT_BINARY_DIR}/kiln-whole.o)
 add_custom_command(
   OUTPUT ${whole_object}
-  COMMAND ${CMAKE_LINKER} -r -d -o ${whole_object} $<TARGET_OBJECTS:kiln-objects> ${KILN_TCC_PRIVATE}
+  COMMAND ${CMAKE_LINKER} -r -d -o ${whole_object} $<TARGET_OBJECTS:kiln-objects> $<TARGET_FILE:kiln-libtcc>
   COMMAND ${CMAKE_OBJCOPY} --localize-hidden --wildcard -G kiln_* -G luaopen_kiln ${whole_object}
-  DEPENDS kiln-objects $<TARGET_OBJECTS:kiln-objects> ${KILN_TCC_PRIVATE}
+  DEPENDS kiln-objects $<TARGET_OBJECTS:kiln-objects> kiln-libtcc
   COMMAND_EXPAND_LISTS VERBATIM)
 add_library(kiln-static STATIC ${whole_object})
 set_target_properties(kiln-static PROPERTIES EXPORT_NAME static)

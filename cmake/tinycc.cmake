@@ -1,30 +1,34 @@
-# Finds TinyCC and makes a private copy of libtcc.a whose calls into the C library come to src/cc/tcc_hooks.c.
-# That is what lets it link into a shared library, read sources from memory, and fail without exiting.
-find_path(KILN_TCC_INCLUDE_DIR libtcc.h REQUIRED)
-find_library(KILN_TCC_ARCHIVE libtcc.a REQUIRED)
-get_filename_component(tcc_library_dir ${KILN_TCC_ARCHIVE} DIRECTORY)
-find_path(KILN_TCC_RUNTIME_DIR libtcc1.a HINTS ${tcc_library_dir}/tcc REQUIRED)
+# Builds the patched TinyCC: the library kiln-libtcc, and `tcc_runtime_files`, which Kiln embeds.
+include(cmake/tinycc_source.cmake)
+set(tcc_dir ${PROJECT_BINARY_DIR}/tinycc)
+kiln_tcc_prepare(${tcc_dir})
 
-# Which code TinyCC gets wrong, and how it can be hooked, are facts about one version: the snapshot of August 2020.
-# Its header has no version number. tcc_list_symbols came in 2019, and tccdefs.h at the end of 2020.
-file(READ ${KILN_TCC_INCLUDE_DIR}/libtcc.h tcc_header)
-if(NOT tcc_header MATCHES "tcc_list_symbols" OR NOT tcc_header MATCHES "TCC_RELOCATE_AUTO"
-   OR EXISTS ${KILN_TCC_RUNTIME_DIR}/include/tccdefs.h)
-  message(FATAL_ERROR
-          "The TinyCC at ${KILN_TCC_ARCHIVE} is not the version that Kiln's checks are made for. Kiln needs "
-          "0.9.27+git20200814, the libtcc-dev of Debian 12 and 13. Elsewhere, build TinyCC's commit 62c30a4a, install "
-          "it in a folder, and configure afresh with -DCMAKE_PREFIX_PATH=FOLDER.")
-endif()
-
-set(tcc_renames "")
-foreach(name open read lseek close malloc realloc free exit dlsym getenv stdout stderr environ)
-  list(APPEND tcc_renames --redefine-sym ${name}=tcc_hook_${name})
+add_library(kiln-libtcc STATIC ${tcc_dir}/libtcc.c)
+# TinyCC's own command compiles its run-time library. It also serves for trying a patch.
+add_executable(kiln-tcc ${tcc_dir}/tcc.c)
+target_compile_definitions(kiln-tcc PRIVATE ONE_SOURCE=0)
+target_link_libraries(kiln-tcc PRIVATE kiln-libtcc Threads::Threads ${CMAKE_DL_LIBS} m)
+set_target_properties(kiln-tcc PROPERTIES OUTPUT_NAME tcc RUNTIME_OUTPUT_DIRECTORY ${tcc_dir})
+foreach(target kiln-libtcc kiln-tcc)
+  target_compile_definitions(${target} PRIVATE CONFIG_TRIPLET="x86_64-linux-gnu")
+  # It reads unaligned words and overflows integers on purpose.
+  target_compile_options(${target} PRIVATE -w -fno-strict-aliasing -fwrapv -fno-sanitize=undefined)
 endforeach()
-# Its globals get sections of their own, so that they can be put back after a failed compile.
-list(APPEND tcc_renames --rename-section .data=kiln_tcc_data --rename-section .bss=kiln_tcc_bss)
-set(KILN_TCC_PRIVATE ${PROJECT_BINARY_DIR}/libtcc-private.a)
+
+set(tcc_runtime_objects "")
+foreach(source libtcc1.c va_list.c dsohandle.c alloca86_64.S alloca86_64-bt.S)
+  add_custom_command(
+    OUTPUT ${tcc_dir}/lib/${source}.o
+    COMMAND kiln-tcc -B. -c lib/${source} -o lib/${source}.o
+    DEPENDS kiln-tcc ${tcc_dir}/lib/${source}
+    WORKING_DIRECTORY ${tcc_dir}
+    VERBATIM)
+  list(APPEND tcc_runtime_objects ${tcc_dir}/lib/${source}.o)
+endforeach()
 add_custom_command(
-  OUTPUT ${KILN_TCC_PRIVATE}
-  COMMAND ${CMAKE_OBJCOPY} ${tcc_renames} ${KILN_TCC_ARCHIVE} ${KILN_TCC_PRIVATE}
-  DEPENDS ${KILN_TCC_ARCHIVE} ${CMAKE_CURRENT_LIST_FILE}
+  OUTPUT ${tcc_dir}/libtcc1.a
+  COMMAND kiln-tcc -ar rcs ${tcc_dir}/libtcc1.a ${tcc_runtime_objects}
+  DEPENDS ${tcc_runtime_objects}
   VERBATIM)
+file(GLOB tcc_runtime_files ${tcc_dir}/include/*.h)
+list(APPEND tcc_runtime_files ${tcc_dir}/libtcc1.a)

@@ -34,16 +34,10 @@ static void push_callback_result(lua_State *L, const char *name, const char *arg
   lua_pushnil(L);
 }
 
-/* Symbols come from the job's resolver, so the libraries that TinyCC insists on adding are empty linker
- * scripts. */
 static const char *read_embedded(const char *path, size_t *size) {
-  static const char *const empty[] = {"tcc/libc.so",  "tcc/libpthread.so", "tcc/libdl.so",
-                                      "tcc/bcheck.o", "tcc/bt-log.o",      "tcc/blank.h"};
   const embedded_file *file = embedded_find(&embedded_files, path);
   *size = file ? file->size : 1;
-  for (size_t i = 0; !file && i < sizeof empty / sizeof *empty; i++) {
-    if (strcmp(path + strlen(PATH_EMBEDDED), empty[i]) == 0) return "\n";
-  }
+  if (!file && strcmp(path, PATH_EMBEDDED "tcc/blank.h") == 0) return "\n";
   return file ? file->bytes : NULL;
 }
 

@@ -1,12 +1,12 @@
-/* Fails each of Lua's and Kiln's allocations in turn. The linker sends Kiln's through the wrappers here. */
+/* Fails each of Lua's, Kiln's and TinyCC's allocations in turn. The linker sends the last two through the
+ * wrappers here. */
 #include <malloc.h>
 
-#include "cc/tcc_hooks.h"
 #include "host/support.h"
 
 /* Counts down to the allocation that fails. Lua collects garbage and asks again, so it is refused twice. */
 static _Thread_local long countdown;
-static _Thread_local bool has_failed, refuses_retry, is_for_tinycc;
+static _Thread_local bool has_failed, refuses_retry;
 static size_t lua_bytes, allocations;
 
 static bool should_fail(void) {
@@ -17,26 +17,18 @@ static bool should_fail(void) {
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names */
 void *__real_malloc(size_t size), *__real_calloc(size_t count, size_t size), *__real_realloc(void *, size_t);
-void *__real_tcc_hook_realloc(void *, size_t), *__real_mapping_allocate(size_t size);
+void *__real_mapping_allocate(size_t size);
 
-/* While TinyCC runs, only TinyCC calls malloc and calloc. */
 void *__wrap_malloc(size_t size) {
-  return !tcc_hooks_session && should_fail() ? NULL : __real_malloc(size);
+  return should_fail() ? NULL : __real_malloc(size);
 }
 
 void *__wrap_calloc(size_t count, size_t size) {
-  return !tcc_hooks_session && should_fail() ? NULL : __real_calloc(count, size);
+  return should_fail() ? NULL : __real_calloc(count, size);
 }
 
 void *__wrap_realloc(void *block, size_t size) {
-  return !is_for_tinycc && should_fail() ? NULL : __real_realloc(block, size);
-}
-
-void *__wrap_tcc_hook_realloc(void *block, size_t size) {
-  is_for_tinycc = true;
-  block = __real_tcc_hook_realloc(block, size);
-  is_for_tinycc = false;
-  return block;
+  return should_fail() ? NULL : __real_realloc(block, size);
 }
 
 void *__wrap_mapping_allocate(size_t size) {
