@@ -9,6 +9,9 @@
  * on it. */
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
+/* Runs a function on such a thread, with a stack of this size, and waits for its result. */
+bool thread_call(void *(*run)(void *), void *argument, size_t stack_size, void **result);
+
 /* Moves a thread that has just started off the caller's CPU, where the kernel often leaves it waiting for
  * several milliseconds beside an idle one. It may go anywhere afterwards. */
 void thread_move_away(pthread_t thread);

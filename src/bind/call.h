@@ -16,7 +16,7 @@ typedef struct bound_function {
   void *address;
   void (*catcher)(call_thunk *, slot *, void *); /* for a module with C++: runs the thunk inside a try */
   const char *name;
-  bool can_peek, is_checked, has_private_abi;
+  bool can_peek, is_checked;
 } bound_function;
 
 /* A call in progress, or one range of a kiln_parallel_for inside one. */

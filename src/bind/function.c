@@ -30,7 +30,7 @@ static void retire_types(lua_State *L, const bind_state *state, int closure, int
   lua_setiuservalue(L, userdata, FUNCTION_RETIRED);
 }
 
-/* bind(held or nil, name, type, keep, { thunk, address, catcher, is_checked, has_private_abi })
+/* bind(held or nil, name, type, keep, { thunk, address, catcher, is_checked })
  * -> the function. A held one is changed in place. With no type, a call raises `name`. */
 static int lua_call_bind(lua_State *L) {
   enum { CLOSURE = 1, NAME, TYPE, KEEP, CODE, USERDATA };
@@ -52,7 +52,6 @@ static int lua_call_bind(lua_State *L) {
     function.address = get_address(L, CODE, "address");
     function.catcher = (void (*)(call_thunk *, slot *, void *))get_address(L, CODE, "catcher");
     function.is_checked = bind_get_boolean(L, CODE, "is_checked");
-    function.has_private_abi = bind_get_boolean(L, CODE, "has_private_abi");
     function.can_peek = has_plain_result(function.type);
   }
   lua_setupvalue(L, CLOSURE, 2);

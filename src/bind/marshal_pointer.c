@@ -150,9 +150,6 @@ static void *from_function(marshal *m, int index, const ctype *type) {
   }
   if (!ctype_matches(bound->type, type->target))
     marshal_fail(m, type, "'%s' is %s", bound->name, bound->type->name);
-  if (bound->has_private_abi)
-    marshal_fail(m, type, "TinyCC passes the structs of '%s' in its own way; load it with compiler = \"cc\"",
-                 bound->name);
   return bound->address;
 }
 

@@ -1,5 +1,5 @@
 /* kiln.core.tinycc: TinyCC. A job is a table: options, include_dirs, system_dirs, units,
- * has_long_double, read(path) and resolve(name). Each function returns its result or nil, then the messages,
+ * read(path) and resolve(name). Each function returns its result or nil, then the messages,
  * then whether a limit was passed. An error in a callback is raised once TinyCC has returned. */
 #include <string.h>
 
@@ -72,7 +72,6 @@ static tinycc_job read_job(lua_State *L) {
   tinycc_job job = {.user = L, .read = read_file, .resolve = resolve_symbol};
   lua_getfield(L, JOB, "options");
   job.options = luaL_checkstring(L, -1);
-  job.has_long_double = bind_get_boolean(L, JOB, "has_long_double");
   job.include_dirs = push_list_field(L, "include_dirs");
   job.system_dirs = push_list_field(L, "system_dirs");
   job.units = push_list_field(L, "units");

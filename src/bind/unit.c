@@ -119,68 +119,17 @@ static int unit_find(lua_State *L) {
   return 1;
 }
 
-/* unit:called() -> the declarations that may be prototypes of functions that some body names; the names that
- * may be types in function types that the parser never reads; and those that may be types of local variables
- */
-static int unit_called(lua_State *L) {
-  const scanned_unit *unit = check_unit(L);
-  lua_Integer count = 0;
-  lua_newtable(L);
-  for (size_t i = 0; i < unit->name_capacity; i++) {
-    if (unit->names[i].in_body) push_mentions(L, unit, unit->names[i].last[USE_OTHER], &count);
-  }
-  for (int list = 0; list < 2; list++) {
-    lua_newtable(L);
-    for (size_t i = 0; i < unit->name_capacity; i++) {
-      if (!(list ? unit->names[i].declares_local : unit->names[i].in_function_type)) continue;
-      push_span(L, unit, unit->names[i].span);
-      lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
-    }
-  }
-  return 3;
-}
-
-/* unit:features() -> a table of flags, the set of attribute names, and the list of pragmas */
-static int unit_features(lua_State *L) {
-  const scanned_unit *unit = check_unit(L);
-  lua_createtable(L, 0, 8);
-  bind_set_boolean(L, "aligns_a_local", unit->aligns_a_local);
-  bind_set_boolean(L, "aligns_a_type", unit->aligns_a_type);
-  bind_set_boolean(L, "points_to_variable_array", unit->points_to_variable_array);
-  bind_set_boolean(L, "has_odd_literal", unit->has_odd_literal);
-  bind_set_boolean(L, "has_static_literal", unit->has_static_literal);
-  bind_set_boolean(L, "negates_nan", unit->negates_nan);
-  bind_set_boolean(L, "packs_an_enum", unit->packs_an_enum);
-  bind_set_boolean(L, "has_long_double_code", unit->has_long_double_code);
-  lua_newtable(L);
-  for (size_t i = 0; i < unit->attributes.size / sizeof(uint32_t); i++) {
-    push_span(L, unit, token_at(unit, ((const uint32_t *)unit->attributes.data)[i])->span);
-    lua_pushboolean(L, true);
-    lua_rawset(L, -3);
-  }
-  lua_newtable(L);
-  for (size_t i = 0; i < unit->list.pragmas.size / sizeof(text_span); i++) {
-    push_span(L, unit, ((const text_span *)unit->list.pragmas.data)[i]);
-    lua_rawseti(L, -2, (lua_Integer)i + 1);
-  }
-  return 3;
-}
-
-static void blank_spans(char *text, const buffer *list) {
-  const text_span *spans = (const text_span *)list->data;
-  for (size_t i = 0; i < list->size / sizeof *spans; i++) memset(text + spans[i].start, ' ', spans[i].length);
-}
-
-/* unit:text(without_bounds) -> the text to compile, with every position unchanged */
+/* unit:text() -> the text to compile, with every position unchanged */
 static int unit_text(lua_State *L) {
   const scanned_unit *unit = check_unit(L);
-  bool without_bounds = lua_toboolean(L, 2);
   lua_getiuservalue(L, 1, UNIT_TEXT);
+  if (!unit->blanks.size) return 1;
   size_t size = lua_rawlen(L, -1);
   luaL_Buffer result;
   char *text = memcpy(luaL_buffinitsize(L, &result, size), unit->list.text, size);
-  blank_spans(text, &unit->blanks);
-  if (without_bounds) blank_spans(text, &unit->bounds);
+  const text_span *spans = (const text_span *)unit->blanks.data;
+  for (size_t i = 0; i < unit->blanks.size / sizeof *spans; i++)
+    memset(text + spans[i].start, ' ', spans[i].length);
   luaL_pushresultsize(&result, size);
   return 1;
 }
@@ -197,8 +146,6 @@ static int unit_scan(lua_State *L) {
                                      {"about", unit_about},
                                      {"tokens", unit_tokens},
                                      {"find", unit_find},
-                                     {"called", unit_called},
-                                     {"features", unit_features},
                                      {"text", unit_text},
                                      {"__close", unit_release},
                                      {"__gc", unit_release},

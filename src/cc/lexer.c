@@ -55,14 +55,10 @@ static bool enter_file(lexer *l, text_span name, bool included) {
   return buffer_append(&l->list->files, &added, sizeof added) || error_no_memory(l->error);
 }
 
-/* `# 12 "file" flags`, `#pragma ...`, or something to pass over. */
+/* `# 12 "file" flags`, or something to pass over. */
 static bool read_directive(lexer *l) {
   const char *at = l->next + 1 + strspn(l->next + 1, " \t"), *end = strchrnul(at, '\n');
   l->next = end;
-  if (strncmp(at, "pragma", 6) == 0) {
-    text_span pragma = span_between(l, at + 6, end);
-    return buffer_append(&l->list->pragmas, &pragma, sizeof pragma) || error_no_memory(l->error);
-  }
   if (!is_digit(*at)) return true;
   for (l->line = 0; is_digit(*at); at++) l->line = l->line * 10 + (uint32_t)(*at - '0');
   l->line--;
@@ -172,7 +168,6 @@ bool lexer_run(token_list *list, const char *text, size_t size, bool is_cplusplu
 void lexer_free(token_list *list) {
   buffer_free(&list->tokens);
   buffer_free(&list->files);
-  buffer_free(&list->pragmas);
 }
 
 int lexer_nesting(const char *text) {

@@ -33,7 +33,6 @@ typedef struct token_list {
   const char *text;
   buffer tokens;   /* of token; the first and the last are TOKEN_END, so neighbours can always be read */
   buffer files;    /* of source_file */
-  buffer pragmas;  /* of text_span */
   bool past_limit; /* lexing failed on one of the limits */
 } token_list;
 

@@ -21,7 +21,7 @@ static const struct {
 };
 
 /* How far a walk that may start at any token can go. */
-enum { MAX_BASE_TOKENS = 1024, MAX_DIMENSIONS = 64 };
+enum { MAX_BASE_TOKENS = 1024 };
 
 typedef struct scanner {
   scanned_unit *unit;
@@ -104,10 +104,6 @@ static bool spells(const scanner *s, uint32_t index, const char *word) {
   return span.length == strlen(word) && memcmp(s->unit->list.text + span.start, word, span.length) == 0;
 }
 
-static void add_blanks(scanner *s, buffer *list, uint32_t first, uint32_t last) {
-  for (uint32_t i = first; i <= last; i++) add(s, list, &s->tokens[i].span, sizeof(text_span));
-}
-
 static void add_mention(scanner *s, uint32_t index, name_use use) {
   name_entry *entry = entry_of(s, index);
   mention added = {(uint32_t)(s->unit->declarations.size / sizeof(declaration)), entry->last[use]};
@@ -137,157 +133,26 @@ static uint32_t find_tag_body(const scanner *s, uint32_t index, uint32_t *tag) {
   return s->tokens[index].kind == '{' ? index : 0;
 }
 
-/* A stack frame is aligned to 16 bytes, so a literal up to that needs nothing of the compiler. */
-static void note_alignment(scanner *s, uint32_t open, bool in_body) {
-  bool is_literal = s->tokens[open].kind == '(' && s->tokens[open].partner == open + 2;
-  if (!is_literal || !(s->tokens[open + 1].span.length == 1 || spells(s, open + 1, "16")) ||
-      s->tokens[open + 1].kind != TOKEN_NUMBER)
-    *(in_body ? &s->unit->aligns_a_local : &s->unit->aligns_a_type) = true;
-}
-
-/* Marks the names that may be by-value types in `T (*f)(U)` or `T f(U);`, where `open` starts the parameters.
- */
-static void note_function_type(scanner *s, uint32_t open) {
-  const token *before = &s->tokens[open - 1];
-  bool is_pointer = before->kind == ')' && s->tokens[before->partner + 1].kind == '*';
-  bool is_prototype = before->kind == TOKEN_NAME && before[-1].kind >= TOKEN_NAME &&
-                      s->tokens[s->tokens[open].partner + 1].kind == ';';
-  if (!is_pointer && !is_prototype) return;
-  for (uint32_t i = (is_pointer ? before->partner : open - 1) - 1; i < s->tokens[open].partner; i++) {
-    if (s->tokens[i].kind == TOKEN_NAME && s->tokens[i + 1].kind != '*')
-      entry_of(s, i)->in_function_type = true;
+/* KILN_LEN may stand anywhere, even in a body. */
+static void note_lengths(scanner *s) {
+  for (uint32_t i = 1; s->tokens[i].kind != TOKEN_END; i++) {
+    if (s->tokens[i].kind != KEYWORD_LENGTH || !starts_group(s, i)) continue;
+    for (uint32_t inside = i; inside <= s->tokens[i + 1].partner; inside++)
+      add(s, &s->unit->blanks, &s->tokens[inside].span, sizeof(text_span));
+    i = s->tokens[i + 1].partner;
   }
-}
-
-/* __attribute__((name, name(arguments))) */
-static void note_attributes(scanner *s, uint32_t index, bool in_body, bool in_enum) {
-  if (s->tokens[index + 1].kind != '(' || s->tokens[index + 2].kind != '(') return;
-  for (uint32_t i = index + 3; i < s->tokens[index + 2].partner; i++) {
-    if (s->tokens[i].kind == '(') i = s->tokens[i].partner;
-    if (s->tokens[i].kind < TOKEN_NAME) continue;
-    add(s, &s->unit->attributes, &i, sizeof i);
-    if (spells(s, i, "aligned") || spells(s, i, "__aligned__")) note_alignment(s, i + 1, in_body);
-    if (in_enum && (spells(s, i, "packed") || spells(s, i, "__packed__"))) s->unit->packs_an_enum = true;
-  }
-}
-
-static bool is_long_double(const scanner *s, uint32_t index, bool in_body) {
-  const token *t = &s->tokens[index];
-  if (t->kind == KEYWORD_OTHER) return in_body && spells(s, index, "double") && spells(s, index - 1, "long");
-  const char *text = s->unit->list.text + t->span.start;
-  return t->kind == TOKEN_NUMBER && (text[t->span.length - 1] | 32) == 'l' &&
-         strspn(text, text[1] == 'x' ? "0123456789abcdefABCDEFxuUlL" : "0123456789uUlL") < t->span.length;
-}
-
-/* A universal character name in a string, or a hexadecimal float with more digits than 64 bits hold. */
-static bool is_odd_literal(const scanner *s, uint32_t index) {
-  const token *t = &s->tokens[index];
-  const char *text = s->unit->list.text + t->span.start;
-  if (t->kind == TOKEN_NUMBER)
-    return t->span.length > 21 && (text[1] | 32) == 'x' && strspn(text + 2, "0123456789abcdefABCDEF.") > 17;
-  for (uint32_t i = 0; t->kind == TOKEN_STRING && i < t->span.length; i++) {
-    if (text[i] == '\\' && (text[++i] | 32) == 'u') return true;
-  }
-  return false;
-}
-
-/* What NAN is for TinyCC, perhaps in parentheses. */
-static bool is_nan(const scanner *s, uint32_t index) {
-  while (s->tokens[index].kind == '(') index++;
-  return spells(s, index, "__nan__");
-}
-
-static bool ends_a_type(const scanner *s, uint32_t index) {
-  int kind = s->tokens[index].kind;
-  return kind == KEYWORD_OTHER || (kind == TOKEN_NAME && !spells(s, index, "return") &&
-                                   !spells(s, index, "else") && !spells(s, index, "do"));
-}
-
-/* Whether this bound may be a variable one of an array that is pointed to: `T (*a)[n]`, `T a[m][n]`, or
- * `typedef T a[n]`. An expression that looks the same counts too. */
-static bool is_inner_variable_bound(const scanner *s, uint32_t open) {
-  bool has_name = false;
-  for (uint32_t i = open + 1; i < s->tokens[open].partner && !has_name; i++)
-    has_name = s->tokens[i].kind == TOKEN_NAME && !entry_of(s, i)->is_enumerator;
-  uint32_t before = open - 1;
-  if (!has_name) return false;
-  for (int dimensions = 1; s->tokens[before].kind == ']'; before = s->tokens[before].partner - 1) {
-    if (++dimensions > MAX_DIMENSIONS) return true;
-  }
-  if (s->tokens[before].kind == ')') {
-    uint32_t start = s->tokens[before].partner;
-    int lead = s->tokens[start - 1].kind;
-    return s->tokens[start + 1].kind == '*' && (ends_a_type(s, start - 1) || lead == ',' || lead == '*');
-  }
-  if (s->tokens[before].kind != TOKEN_NAME || !ends_a_type(s, before - 1)) return false;
-  if (before != open - 1) return true;
-  while (s->tokens[before].kind >= TOKEN_NAME && s->tokens[before].kind != KEYWORD_TYPEDEF) before--;
-  return s->tokens[before].kind == KEYWORD_TYPEDEF;
-}
-
-static void note_enumerators(scanner *s, uint32_t body) {
-  for (uint32_t i = body + 1; i < s->tokens[body].partner; i++) {
-    if (s->tokens[i].kind == TOKEN_NAME && (i == body + 1 || s->tokens[i - 1].kind == ','))
-      entry_of(s, i)->is_enumerator = true;
-  }
-}
-
-/* What is looked for everywhere, bodies included. */
-static void note_tokens(scanner *s, uint32_t first, uint32_t end, bool in_body, bool is_static) {
-  uint32_t enum_until = 0, tag;
-  for (uint32_t i = first; i < end; i++) {
-    int kind = s->tokens[i].kind;
-    if (kind == KEYWORD_ENUM) {
-      uint32_t body = find_tag_body(s, i, &tag);
-      if (body) note_enumerators(s, body);
-      if (body) enum_until = skip_groups(s, s->tokens[body].partner + 1);
-    } else if (kind == KEYWORD_ATTRIBUTE) {
-      note_attributes(s, i, in_body, i < enum_until);
-    } else if (kind == KEYWORD_LENGTH && starts_group(s, i)) {
-      add_blanks(s, &s->unit->blanks, i, s->tokens[i + 1].partner);
-    } else if (kind == KEYWORD_ALIGNAS) {
-      note_alignment(s, i + 1, in_body);
-    } else if (kind == '[' && in_body) {
-      s->unit->points_to_variable_array |= is_inner_variable_bound(s, i);
-    } else if (kind == '{' && !in_body && s->tokens[i - 1].kind == ')') {
-      s->unit->has_static_literal |= !spells(s, s->tokens[i - 1].partner + 1, "const");
-    } else if (kind == '-' && is_nan(s, i + 1)) {
-      s->unit->negates_nan = true;
-    } else if (is_odd_literal(s, i)) {
-      s->unit->has_odd_literal = true;
-    } else if (kind == '(' && (in_body || (is_static && s->tokens[i - 1].kind == ')'))) {
-      note_function_type(s, i);
-    } else if (kind == TOKEN_NAME && in_body) {
-      name_entry *entry = entry_of(s, i);
-      entry->in_body = true;
-      entry->declares_local |= s->tokens[i + 1].kind == TOKEN_NAME;
-    } else if (is_long_double(s, i, in_body)) {
-      s->unit->has_long_double_code = true;
-    }
-  }
-}
-
-/* A parameter's first bound, as in `float a[n]`, does not change its type. */
-static void note_bound(scanner *s, uint32_t open) {
-  uint32_t close = s->tokens[open].partner;
-  int before = s->tokens[open - 1].kind, after = s->tokens[skip_groups(s, close + 1)].kind;
-  if (before != ')' && before != ']' && (after == ',' || after == ')' || after == '['))
-    add_blanks(s, &s->unit->bounds, open + 1, close - 1);
 }
 
 static void index_declaration(scanner *s, const declaration *d) {
   name_use use = d->flags & DECLARATION_TYPEDEF ? USE_TYPEDEF : USE_OTHER;
-  uint32_t braces_until = 0, parentheses_until = 0, tag;
+  uint32_t braces_until = 0, tag;
   for (uint32_t i = d->first; (i = skip_groups(s, i)) < d->end; i++) {
     const token *t = &s->tokens[i];
     if (t->kind == KEYWORD_RECORD || t->kind == KEYWORD_ENUM) {
       if (find_tag_body(s, i, &tag) && tag) add_mention(s, tag, USE_TAG);
     } else if (t->kind == '{' && i > braces_until) {
       braces_until = t->partner;
-    } else if (t->kind == '(' && i > parentheses_until) {
-      parentheses_until = t->partner;
     } else if (t->kind == '[') {
-      if (i < parentheses_until && !(d->flags & DECLARATION_INITIALIZED)) note_bound(s, i);
       i = t->partner;
     } else if (t->kind == TOKEN_NAME && i > braces_until && t[1].kind != '*' && t[1].kind != TOKEN_NAME) {
       if (use == USE_TYPEDEF || t[1].kind == '(' || (t[-1].kind == '(' && t[1].kind == ')'))
@@ -348,11 +213,9 @@ static void measure_declaration(const scanner *s, declaration *d) {
 static uint32_t scan_declaration(scanner *s, uint32_t first, uint32_t flags) {
   declaration d = {first, first, flags};
   measure_declaration(s, &d);
-  note_tokens(s, d.first, d.end, false, d.flags & DECLARATION_STATIC);
   index_declaration(s, &d);
   if (d.end > d.first) add(s, &s->unit->declarations, &d, sizeof d);
   if (!(d.flags & DECLARATION_BODY)) return d.end + (s->tokens[d.end].kind == ';');
-  note_tokens(s, d.end, s->tokens[d.end].partner, true, false);
   if (!s->is_cplusplus) add_static_locals(s, d.end);
   return s->tokens[d.end].partner + 1;
 }
@@ -383,6 +246,7 @@ bool scan_run(scanned_unit *unit, const char *text, size_t size, bool is_cpluspl
   if (!lexer_run(&unit->list, text, size, is_cplusplus, error)) return false;
   scanner s = {unit, (token *)unit->list.tokens.data, is_cplusplus, false};
   if (!resize_names(unit, size < 4096 ? 128 : 4096) || !intern_names(&s)) return error_no_memory(error);
+  note_lengths(&s);
   scan_scope(&s, 1, 0);
   return !s.out_of_memory || error_no_memory(error);
 }
@@ -391,9 +255,7 @@ void scan_free(scanned_unit *unit) {
   lexer_free(&unit->list);
   buffer_free(&unit->declarations);
   buffer_free(&unit->mentions);
-  buffer_free(&unit->attributes);
   buffer_free(&unit->blanks);
-  buffer_free(&unit->bounds);
   free(unit->names);
   *unit = (scanned_unit){0};
 }

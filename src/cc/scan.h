@@ -46,9 +46,6 @@ typedef enum name_use { USE_TYPEDEF, USE_TAG, USE_OTHER, USE_COUNT } name_use;
 typedef struct name_entry {
   text_span span;
   uint8_t kind;
-  bool in_body, is_enumerator;
-  bool declares_local;      /* it comes before another name in a body, as a type does */
-  bool in_function_type;    /* of a declaration that the parser never reads */
   uint32_t last[USE_COUNT]; /* the newest mention, counted from 1 */
 } name_entry;
 
@@ -60,13 +57,9 @@ typedef struct scanned_unit {
   token_list list;
   buffer declarations; /* of declaration */
   buffer mentions;     /* of mention */
-  buffer attributes;   /* of uint32_t: the token of each attribute's name */
   buffer blanks;       /* of text_span: KILN_LEN annotations, which no compiler may see */
-  buffer bounds;       /* of text_span: bounds of array parameters, which TinyCC may not see */
   name_entry *names;
   size_t name_count, name_capacity;
-  bool aligns_a_local, aligns_a_type, packs_an_enum, has_long_double_code;
-  bool points_to_variable_array, has_odd_literal, has_static_literal, negates_nan;
 } scanned_unit;
 
 /* `text` ends with a NUL and must outlive the unit. Free the unit even on failure. */

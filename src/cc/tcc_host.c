@@ -11,7 +11,6 @@
 enum {
   POOL_BYTES = 768 << 10,
   LARGEST_ALLOCATION = 256 << 20,
-  STACK_BUDGET = 512 << 10,
   FIRST_FILE = 1, /* libtcc takes descriptor 0 for its standard input, and never closes it */
 };
 
@@ -109,7 +108,7 @@ static _Noreturn void give_up(void) {
   longjmp(session->on_give_up, 1);
 }
 
-void tcc_session_open(tcc_session *opened, void *output) {
+void tcc_session_open(tcc_session *opened, void *output, size_t stack_budget) {
   session = opened;
   session->blocks = (tcc_block){&session->blocks, &session->blocks};
   session->host = (TCCHost){
@@ -121,7 +120,7 @@ void tcc_session_open(tcc_session *opened, void *output) {
       .release = release,
       .find_symbol = find_symbol,
       .give_up = give_up,
-      .stack_limit = (const char *)__builtin_frame_address(0) - STACK_BUDGET,
+      .stack_limit = (const char *)__builtin_frame_address(0) - stack_budget,
       .output = output,
   };
   tcc_set_host(&session->host);

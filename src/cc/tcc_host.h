@@ -37,7 +37,7 @@ typedef struct tcc_session {
 } tcc_session;
 
 /* Only one session is open at a time. `output` is the FILE for preprocessed text. */
-void tcc_session_open(tcc_session *session, void *output);
+void tcc_session_open(tcc_session *session, void *output, size_t stack_budget);
 void tcc_session_close(void);
 
 #endif

@@ -1,6 +1,6 @@
 #include "cc/tinycc.h"
 
-#include <fpu_control.h>
+#include <fenv.h>
 #include <locale.h>
 #include <pthread.h>
 #include <stdint.h>
@@ -9,9 +9,10 @@
 
 #include "base/mapping.h"
 #include "base/path.h"
+#include "base/thread.h"
 #include "cc/tcc_host.h"
 
-enum { LARGEST_OUTPUT = 256 << 20 };
+enum { LARGEST_OUTPUT = 256 << 20, SMALL_STACK = 512 << 10, LARGE_STACK = 16 << 20 };
 
 /* One job's inputs and results. */
 typedef struct run {
@@ -39,8 +40,8 @@ static ssize_t add_output(void *user, const char *bytes, size_t size) {
   if (!output) return (ssize_t)size;
   if (output->size + size <= LARGEST_OUTPUT && buffer_append(output, bytes, size)) return (ssize_t)size;
   ((run *)user)->session.limit = output->size + size > LARGEST_OUTPUT
-                                 ? "the code expands past the limit of 256 MiB"
-                                 : "not enough memory";
+                                     ? "the code expands past the limit of 256 MiB"
+                                     : "not enough memory";
   return 0;
 }
 
@@ -92,32 +93,28 @@ static bool run_session(run *r) {
   return ok;
 }
 
-/* TinyCC folds double constants in long double, and rounding twice can change the last bit. It also reads
- * numbers by the locale. */
+/* TinyCC reads numbers by the locale, and folds constants by the thread's rounding mode. */
 static bool run_in_c_environment(run *r) {
   locale_t c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0), previous = uselocale(c_locale);
-  fpu_control_t saved,
-      folding = r->job->has_long_double ? _FPU_DEFAULT : (_FPU_DEFAULT & ~_FPU_EXTENDED) | _FPU_DOUBLE;
-  _FPU_GETCW(saved);
-  _FPU_SETCW(folding);
+  fenv_t saved;
+  fegetenv(&saved);
+  fesetenv(FE_DFL_ENV);
   bool ok = run_session(r);
-  _FPU_SETCW(saved);
+  fesetenv(&saved);
   uselocale(previous);
   if (c_locale) freelocale(c_locale);
   return ok;
 }
 
-static bool run_job(run *r) {
+static bool run_locked(run *r, size_t stack_budget) {
   if (pthread_mutex_lock(&lock)) {
     add_message(r->job, "tcc: error: cannot compile from inside another compilation");
     return false;
   }
-  r->session.user = r;
-  r->session.read = read_file;
-  r->session.resolve = resolve_symbol;
+  r->session = (tcc_session){.user = r, .read = read_file, .resolve = resolve_symbol};
   FILE *output = fopencookie(r, "w", (cookie_io_functions_t){.write = add_output});
   if (output) __fsetlocking(output, FSETLOCKING_BYCALLER);
-  tcc_session_open(&r->session, output);
+  tcc_session_open(&r->session, output, stack_budget);
   bool ok = output && run_in_c_environment(r);
   if (output) fclose(output);
   tcc_session_close();
@@ -129,6 +126,28 @@ static bool run_job(run *r) {
   buffer_free(&r->job->messages);
   add_message(r->job, limit);
   return false;
+}
+
+static bool ran_out_of_stack(const tinycc_job *job) {
+  static const char message[] = "error: the code nests too deeply\n";
+  const buffer *said = &job->messages;
+  return said->size && memmem(said->data, said->size, message, sizeof message - 1);
+}
+
+static void *run_on_large_stack(void *r) {
+  return run_locked(r, LARGE_STACK - SMALL_STACK) ? r : NULL;
+}
+
+/* The caller's thread may have little stack. A long chain, as of `else if`, gets a thread with plenty. */
+static bool run_job(run *r) {
+  if (run_locked(r, SMALL_STACK)) return true;
+  if (!ran_out_of_stack(r->job)) return false;
+  buffer_free(&r->job->messages);
+  if (r->output) r->output->size = 0;
+  void *succeeded = NULL;
+  if (!thread_call(run_on_large_stack, r, LARGE_STACK, &succeeded)) add_message(r->job, "not enough memory");
+  r->job->past_limit |= ran_out_of_stack(r->job);
+  return succeeded;
 }
 
 bool tinycc_preprocess(tinycc_job *job, buffer *output) {

@@ -9,8 +9,7 @@ typedef struct tinycc_job {
   const char *options;       /* as on TinyCC's command line; never text from a user */
   char *const *include_dirs; /* this and the next two are null-ended, or null */
   char *const *system_dirs;
-  char *const *units;   /* source texts */
-  bool has_long_double; /* constants must fold in extended precision */
+  char *const *units; /* source texts */
 
   void *user;
   /* The bytes of a file, valid until the job ends; null sends TinyCC to the disk, as system headers always

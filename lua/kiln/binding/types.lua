@@ -24,7 +24,6 @@ local M = {}
 ---@field name string?
 ---@field type kiln.Type
 ---@field const boolean?
----@field in_anonymous boolean? it belongs to an anonymous struct or union inside the record
 ---@field offset integer?
 ---@field bit_offset integer? from `offset`
 ---@field bit_size integer?

@@ -14,6 +14,7 @@ local snapshots = require "kiln.load.snapshot"
 local surveys = require "kiln.c.survey"
 local tasks = require "kiln.util.task"
 local thunks = require "kiln.c.thunks"
+local toolchain = require "kiln.c.toolchain"
 local units = require "kiln.core.unit"
 
 local M = {}
@@ -80,16 +81,6 @@ function Build:fail(output)
   error(text, 0)
 end
 
----@param compiler kiln.Compiler
----@return boolean
-local function is_clang(compiler)
-  for _, word in ipairs(compiler.command) do
-    local program = word:sub(1, 1) == "/" and file.real_path(word) or ""
-    if program:find("clang[^/]*$") or word:find("/[^/]*clang[^/]*$") then return true end
-  end
-  return compiler.is_clang or false
-end
-
 ---@param language string
 ---@return string[]
 function Build:flags(language)
@@ -98,11 +89,11 @@ function Build:flags(language)
   if request.check then
     list.append(flags, CHECK_FLAGS)
     for _, setting in ipairs(CHECK_SETTINGS) do
-      list.append(flags, { is_clang(request.compiler) and "-mllvm" or "--param", setting })
+      list.append(flags, { toolchain.is_clang(request.compiler) and "-mllvm" or "--param", setting })
     end
   end
   -- Unique symbols would share a template's statics between modules, and keep the library from unloading.
-  if language == "c++" and not is_clang(request.compiler) then flags[#flags + 1] = "-fno-gnu-unique" end
+  if language == "c++" and not toolchain.is_clang(request.compiler) then flags[#flags + 1] = "-fno-gnu-unique" end
   return list.append(flags, language == "c++" and request.flags.cxx or request.flags.c)
 end
 
@@ -190,7 +181,7 @@ function Build:compile(source, index, attempt)
   for _, name in ipairs(survey.included) do self.included[name] = true end
   local prefix = ("%s%d_"):format(self.request.prefix, index)
   self.glues[index] = glue_writer.write(self.interface, survey, prefix, attempt.left_out)
-  mirrors.write_file(input, unit:text(false) .. self.glues[index]:finish())
+  mirrors.write_file(input, unit:text() .. self.glues[index]:finish())
   local ok, output = self:run(list.append(flags, own_builtins(survey)), object)
   local undeclared = undeclared_call(output, survey)
   if undeclared and not attempt.forced[index] then

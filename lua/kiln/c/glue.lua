@@ -17,7 +17,6 @@ local LAYOUTS = "kiln.c.layouts"
 ---@field thunk integer?
 ---@field const boolean?
 ---@field is_external boolean?
----@field has_private_abi boolean?
 ---@field problem string? why it cannot be used from Lua
 
 ---What a module's C offers. It is plain data.
@@ -184,7 +183,7 @@ function Glue:add_offer(offer)
   if earlier and (offer.is_external or offer.is_static or not earlier.is_external) then return end
   local item = { type = offer.type, const = offer.const, problem = offer.problem, is_external = offer.is_external }
   item.is_function = offer.is_function or offer.type.kind == "function"
-  item.symbol, item.has_private_abi = not offer.is_static and (offer.symbol or offer.name) or nil, offer.has_private_abi
+  item.symbol = not offer.is_static and (offer.symbol or offer.name) or nil
   self.interface.items[offer.name] = item
   if not offer.is_external and not offer.storage.thread then item.entry = self:entry("&" .. offer.name) end
   if item.problem then return end

@@ -69,16 +69,6 @@ function Part:address(name)
   return address
 end
 
----@param type kiln.Type a function's
----@return boolean
-local function passes_records(type)
-  type = type.same or type
-  for _, parameter in ipairs(type.members) do
-    if parameter.type.kind == "record" then return true end
-  end
-  return type.target.kind == "record"
-end
-
 ---For the host: a pointer that any compiler's code can call, and that follows reloads.
 ---@param spelled string
 ---@return lightuserdata? address nil unless it is a function
@@ -89,11 +79,8 @@ function Part:pointer(spelled)
   if variant ~= self.plain and name == spelled and self.record.plan.dtypes[2] then
     error(('%s: each dtype has its own, so name one, as in "%s<%s>"'):format(name, name, self.default_dtype), 0)
   end
-  variant:address(name) -- leaves TinyCC, if that passes the function's structs in its own way
-  item = variant.code.interface.items[name]
   local address = item.type and item.symbol and variant:locate(item)
   if not address then error(("%s cannot be called: %s"):format(name, item.problem or "no library defines it"), 0) end
-  self.record.needs_cc = self.record.needs_cc or passes_records(item.type) and variant.code.tier == "cc" or nil
   return variant:pointer(name, item, address)
 end
 

@@ -8,7 +8,6 @@ local M = {}
 ---@class kiln.Offer: kiln.Declared
 ---@field is_external boolean? only declared, by a header in `headers`, so it is found by its symbol
 ---@field is_function boolean? set when there is no type to tell
----@field has_private_abi boolean?
 ---@field is_static boolean? it has no symbol for importers
 ---@field prototypes kiln.Declared[]? earlier declarations, which may carry the KILN_LENs
 
@@ -19,7 +18,6 @@ local M = {}
 ---@field offers kiln.Offer[] functions and variables
 ---@field constants { name: string, expression: string, kind: string }[]
 ---@field named kiln.Type[] the typedefs and tags of the module's own files
----@field own_items kiln.Declared[] everything that those files declare
 ---@field state string? names a writable variable, if there is one
 
 ---A file's name from a line marker.
@@ -148,7 +146,6 @@ function Reading:add_declaration(index, flags, is_own)
     end
   end
   if not is_own then return end
-  list.append(survey.own_items, declared.items)
   list.append(survey.named, declared.tags)
   for _, name in ipairs(declared.enumerators) do
     self.enumerators[name] = true
@@ -173,7 +170,6 @@ end
 ---@param unit kiln.Unit
 ---@param own table<integer, true>
 function Reading:add_c(unit, own)
-  if unit:features().has_static_literal then self.survey.state = "a compound literal outside any function" end
   for _, index in ipairs(unit:declarations(own, true)) do
     local flags, position = unit:about(index)
     if flags & units.LOCAL ~= 0 then
@@ -192,7 +188,7 @@ end
 function M.read(unit, source, request, expansions)
   local is_cplusplus, snapshot = source.language == "c++", request.snapshot
   local parser = parsers.new(unit, is_cplusplus, request.flags.char_is_unsigned)
-  local survey = { parser = parser, files = {}, included = {}, offers = {}, constants = {}, named = {}, own_items = {} }
+  local survey = { parser = parser, files = {}, included = {}, offers = {}, constants = {}, named = {} }
   local own, names, was_included = {}, unit:files()
   for position, spelled in ipairs(names) do
     local name = unescape(spelled)

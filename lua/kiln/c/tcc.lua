@@ -2,7 +2,6 @@
 local caches = require "kiln.load.cache"
 local file = require "kiln.core.file"
 local glue_writer = require "kiln.c.glue"
-local hazards = require "kiln.c.hazards"
 local library = require "kiln.core.library"
 local list = require "kiln.util.list"
 local macros = require "kiln.c.macros"
@@ -94,7 +93,7 @@ local function preprocess(request, source, extra)
     end
     return mend_splices(text) .. "\n"
   end
-  local options = "-nostdinc -Dlinux" .. (standard:find("99") and "" or " -std=c11")
+  local options = "-Dlinux" .. (standard:find("99") and "" or " -std=c11")
     .. (standard:find("^c") and " -D__STRICT_ANSI__ -Ulinux -Uunix" or "")
   local text, messages, past_limit = tinycc.preprocess({
     options = options, include_dirs = include_dirs, system_dirs = SYSTEM_DIRS, read = read,
@@ -110,39 +109,29 @@ end
 
 ---@param request kiln.Request
 ---@param texts string[]
----@param has_long_double boolean
 ---@param resolve (fun(name: string): lightuserdata?)?
 ---@return table job
-local function compile_job(request, texts, has_long_double, resolve)
-  return {
-    options = "-nostdinc -std=c11 -Uunix" .. (request.check and " -b" or ""), units = texts,
-    has_long_double = has_long_double, read = ignore, resolve = resolve,
-  }
+local function compile_job(request, texts, resolve)
+  local options = { "-std=c11 -Uunix", request.check and "-b" or "" }
+  if not (request.compiler and toolchain.is_clang(request.compiler)) then table.insert(options, "-fargs-from-right") end
+  return { options = table.concat(options, " "), units = texts, read = ignore, resolve = resolve }
 end
 
----Scans and surveys each unit, and checks that TinyCC can be trusted with it.
+---Scans and surveys each unit.
 ---@param request kiln.Request
 ---@param texts string[]
 ---@param scanned kiln.Unit[] gains the units, for the caller to close
 ---@return kiln.Survey[]?
 ---@return kiln.Refusal?
 local function survey_units(request, texts, scanned)
-  local found, defined = {}, {}
+  local found = {}
   for index, source in ipairs(request.sources) do
     local text, expansions = macros.cut(texts[index])
     local unit, problem, past_limit = units.scan(text, false)
     if not unit then return nil, { messages = problem, is_final = past_limit, unbalanced = text } end
     scanned[index], found[index] = unit, surveys.read(unit, source, request, expansions)
-    for _, offer in ipairs(found[index].offers) do
-      if not offer.is_external then defined[offer.name] = true end
-    end
-  end
-  for index, unit in ipairs(scanned) do
-    local reason = hazards.check(unit, found[index], defined)
-    for _, name in ipairs(request.shared[1] and list.append({}, request.snapshot.order, found[index].included) or {}) do
-      local text = name:find("^/[^<]") and (request.snapshot.files[name] or snapshots.read(name))
-      reason = reason or text and hazards.check_library_header(name, text)
-    end
+    local reason = request.shared[1]
+      and require("kiln.c.library_headers").check(request.snapshot, found[index].included)
     if reason then return nil, { reason = reason } end
   end
   return found
@@ -164,24 +153,23 @@ local function compile(request, texts, resolve, left_out)
   local scanned <close> = setmetatable({}, closes_units)
   local found, refusal = survey_units(request, texts, scanned)
   if not found then return nil, refusal end
-  local interface, glues, symbols, whole, has_long_double = glue_writer.new_interface(), {}, {}, {}, false
+  local interface, glues, symbols, whole = glue_writer.new_interface(), {}, {}, {}
   for index, unit in ipairs(scanned) do
     glues[index] = glue_writer.write(interface, found[index], ("%s%d_"):format(request.prefix, index), left_out)
     local text, data_symbols = glues[index]:finish()
-    whole[index] = unit:text(true) .. text
-    has_long_double = has_long_double or unit:features().has_long_double_code
+    whole[index] = unit:text() .. text
     list.append(symbols, data_symbols)
   end
   for _, entry_table in ipairs(interface.tables) do symbols[#symbols + 1] = entry_table.symbol end
   for _, item in pairs(interface.items) do symbols[#symbols + 1] = not item.entry and item.symbol or nil end
-  local code, messages, past_limit = tinycc.link(compile_job(request, whole, has_long_double, resolve), symbols)
+  local code, messages, past_limit = tinycc.link(compile_job(request, whole, resolve), symbols)
   if not code or messages:find("implicit declaration", 1, true) then
     return nil, { messages = messages:gsub("warning: implicit", "error: implicit"), is_final = past_limit }
   end
   for _, glue in ipairs(glues) do
     glue:learn(function(symbol, size) return library.bytes(code.symbols[symbol], size) end)
   end
-  code.interface, code.texts, code.has_long_double = interface, whole, has_long_double
+  code.interface, code.texts = interface, whole
   return code
 end
 
@@ -197,17 +185,13 @@ function M.build(request, resolve, log)
     if not text then return nil, refusal end
     texts[index] = text
   end
-  local reason = hazards.check_preprocessing(request, function(probed, source)
-    return (preprocess(probed, source, {}))
-  end)
-  if reason then return nil, { reason = reason } end
   local code, refusal = compile(request, texts, resolve, left_out)
   while refusal and glue_writer.leave_out(left_out, refusal.messages or "", log) do
     code, refusal = compile(request, texts, resolve, left_out)
   end
   if refusal and refusal.unbalanced and not refusal.is_final then -- TinyCC tells better where a bracket is missing
     local text = refusal.unbalanced:gsub("__kiln_len%s*%b()", "")
-    local _, messages = tinycc.link(compile_job(request, { text }, false, resolve), {})
+    local _, messages = tinycc.link(compile_job(request, { text }, resolve), {})
     refusal.messages = messages:find("error") and messages or refusal.messages
   end
   if code then code.dependencies = extra end
@@ -220,7 +204,7 @@ end
 ---@param object_path string
 ---@return boolean?
 function M.write_debug_object(request, code, object_path)
-  local job = compile_job(request, code.texts, code.has_long_double)
+  local job = compile_job(request, code.texts)
   job.options = job.options .. " -g"
   return (tinycc.make_object(job, object_path))
 end

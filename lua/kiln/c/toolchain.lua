@@ -52,4 +52,21 @@ function M.compiler()
   return { command = last.command, identity = table.concat(parts, "\n") }
 end
 
+---@type table<string, boolean> by identity
+local verdicts = {}
+
+---Goes by the names of its programs, and of what they link to.
+---@param compiler kiln.Compiler
+---@return boolean
+function M.is_clang(compiler)
+  if verdicts[compiler.identity] == nil then
+    verdicts[compiler.identity] = false
+    for _, word in ipairs(compiler.command) do
+      local program = word:sub(1, 1) == "/" and file.real_path(word) or ""
+      if program:find("clang[^/]*$") or word:find("/[^/]*clang[^/]*$") then verdicts[compiler.identity] = true end
+    end
+  end
+  return compiler.is_clang or verdicts[compiler.identity]
+end
+
 return M

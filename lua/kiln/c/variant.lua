@@ -68,7 +68,7 @@ function Variant:bind(name)
   if address then
     if not item.is_external then address = self:pointer(name, item, address) end -- C may be given it, and keep it
     self.functions[name] = call.bind(held, name, item.type, code, {
-      thunk = code.entries[item.thunk], address = address, has_private_abi = item.has_private_abi,
+      thunk = code.entries[item.thunk], address = address,
       catcher = code.interface.catcher and code.symbol(code.interface.catcher), is_checked = self.request.check,
     })
   else

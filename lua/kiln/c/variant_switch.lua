@@ -118,11 +118,6 @@ end
 ---@return lightuserdata?
 function Variant:address(name)
   local item = self.code.interface.items[name]
-  if item and item.has_private_abi and not self:optimize(false) then
-    local reason = ("TinyCC passes the structs of '%s' in its own way, so other code cannot call it"):format(name)
-    error(("%s: %s"):format(self.request.name, reason), 0)
-  end
-  item = self.code.interface.items[name]
   local address = item and item.symbol and (item.entry and self:locate(item) or self.code.symbol(item.symbol))
   if not (address and item.is_function) then return address or nil end
   self.forwarders[name] = self.forwarders[name] or library.forwarder()

@@ -23,7 +23,6 @@ local M = {}
 ---@field namespace table
 ---@field exposed any what load() returned: the namespace, or what `wrap` made of it
 ---@field graphs table<string, userdata>? the types that scripts have named
----@field needs_cc boolean? the host calls a function whose structs TinyCC would pass in its own way
 ---@field key string changes whenever loading again could give other code
 
 ---@type table<any, kiln.Record>

@@ -12,7 +12,7 @@ local STALE = "%s: a stale C pointer to '%s' was called, and did nothing: "
 ---@param item kiln.Item
 ---@return string
 local function signature_of(item)
-  local queue, places, words = {}, {}, { item.has_private_abi and "private" or "" }
+  local queue, places, words = {}, {}, {}
   local function place(type)
     type = type.same or type
     local key = type.kind == "record" and type or #queue + 1 -- only a record can lead back to itself

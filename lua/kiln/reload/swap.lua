@@ -20,7 +20,7 @@ M.refused = setmetatable({}, { __mode = "k" })
 M.unfinished = {}
 
 -- What stays when a record is given other code.
-local LASTING = list.set "namespace exposed needs_cc"
+local LASTING = list.set "namespace exposed"
 
 ---The modules that must be rebuilt with this one, imports first, and their files as they are now.
 ---@param root kiln.Record
@@ -71,7 +71,6 @@ end
 ---@param attempt kiln.Attempt
 local function stage(record, attempt)
   local plan = plans.resolve(record.plan.builder)
-  if record.needs_cc then plan.compiler = "cc" end
   table.insert(attempt.plans, plan)
   if attempt.deferral then attempt.deferral:apply(plan, record) end
   local fresh = loader.build(plan, record.imports, nil)

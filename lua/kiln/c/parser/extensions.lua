@@ -22,7 +22,6 @@ function M.annotation(cursor)
     cursor.symbol = table.concat(inside):gsub('"', "")
   else
     for _, token in ipairs(inside) do
-      if word == "_Alignas" or token == "aligned" or token == "__aligned__" then cursor.result.is_aligned = true end
       if STRANGE[token] then cursor.problem = ("it has the attribute %s"):format(token) end
     end
   end

@@ -16,8 +16,6 @@ local M = {}
 ---@field about fun(self, declaration: integer): integer, integer, integer
 ---@field tokens fun(self, declaration: integer): string[]
 ---@field find fun(self, name: string, use: "typedef"|"tag"|"other"): integer[]
----@field called fun(self): integer[], string[], string[]
----@field features fun(self): table<string, boolean>, table<string, true>, string[]
 ---@field text fun(self, without_bounds: boolean): string
 
 ---One name that a declaration declares.
@@ -54,7 +52,6 @@ local M = {}
 ---@field sought table<string, table<string, true>> by use, the names whose declarations have been read
 ---@field rivals table<string, table|false> for kiln.c.parser.scopes
 ---@field depth integer declarations in progress, each waiting for a name from the next
----@field is_incomplete boolean? one was left unread, because of that depth
 local Parser = {}
 Parser.__index = Parser
 
@@ -369,10 +366,7 @@ end
 function Parser:seek(name, use)
   if self.sought[use][name] then return end
   local candidates = self.unit:find(name, use)
-  if candidates[1] and self.depth >= MAX_DEPTH then
-    self.is_incomplete = true
-    return
-  end
+  if candidates[1] and self.depth >= MAX_DEPTH then return end
   self.sought[use][name] = true
   for position = #candidates, 1, -1 do
     self:declaration(candidates[position])

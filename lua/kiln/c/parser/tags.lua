@@ -54,7 +54,7 @@ local function field_declaration(cursor, fields)
   if next(storage) then cursor:fail() end
   local note = cursor.parser.notes[base]
   for _, field in ipairs(cursor.tokens[cursor.at] == ";" and note and not note.tag and note.fields or {}) do
-    field.in_anonymous, fields[#fields + 1] = true, field
+    fields[#fields + 1] = field
   end
   while not cursor:accept(";") and cursor.tokens[cursor.at] ~= "}" do
     cursor.derivations = 0
@@ -137,7 +137,7 @@ function M.tag_specifier(cursor)
     field_declarations(cursor, fields)
   end
   local note = parser.notes[type]
-  note.fields, note.declaration, note.is_nested = fields, cursor.result, is_nested
+  note.fields, note.is_nested = fields, is_nested
   if tag then table.insert(cursor.result.tags, type) end
   return type
 end
@@ -157,12 +157,9 @@ function M.add_typedef(cursor, item)
     if not note.is_enum then type.id = item.name end
     if item.name == "DLTensor" then type.role = "tensor" end
   end
-  -- An alias skips the aliases behind it, so it takes over what they say.
-  if type.same and parser.typedefs[type.name].declaration.is_aligned then declaration.is_aligned = true end
   local alias = types.alias(item.name, item.problem and types.opaque(item.name) or type)
   alias.is_scalar = item.name == "kiln_scalar" or type.is_scalar
-  parser.typedefs[item.name] = parser.typedefs[item.name]
-    or { type = alias, const = item.const, declaration = declaration }
+  parser.typedefs[item.name] = parser.typedefs[item.name] or { type = alias, const = item.const }
 end
 
 return M
