@@ -1,4 +1,3 @@
-local kiln = require "kiln"
 local support = require "support"
 
 return {
@@ -7,10 +6,11 @@ return {
     int twice(int);
     int f(int a) { return twice(21 * a); }]], other = "int twice(int a) { return 2 * a; }" },
 
-  { "an error while linking neither prints nor exits", function()
+  -- tests/host/allocation_test.c covers the errors on which libtcc would exit.
+  { "nothing is printed, by the preprocessor or on an error", function()
     local printed = support.eval([[
-      local text = '__asm__(".data; far: .long puts"); int f(void) { return 1; }'
-      io.write(tostring((pcall(kiln.load, { compiler = "tcc", c = text }))))]])
+      kiln.load { compiler = "tcc", c = "#warning careful\nint f(void) { return 1; }" }
+      io.write(tostring((pcall(kiln.load, { compiler = "tcc", c = "int f(void) { return missing; }" }))))]])
     assert.equal("false", printed)
   end },
 }

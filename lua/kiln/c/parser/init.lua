@@ -33,7 +33,6 @@ local M = {}
 ---@field tag string? such as "struct vec"
 ---@field spelling string? how generated code can name it
 ---@field fields kiln.Member[]? a record's; `bit_size` is 0 on a bit-field until the compiler has been asked
----@field declaration table? the one that defines it
 ---@field is_union boolean?
 ---@field is_enum boolean?
 ---@field is_nested boolean? a C++ enum in a namespace or a class, where its tag may not find it
@@ -44,7 +43,7 @@ local M = {}
 ---@field is_cplusplus boolean
 ---@field char_is_unsigned boolean?
 ---@field parsed table<integer, table> what `declaration` has returned
----@field typedefs table<string, { type: kiln.Type, const: boolean?, declaration: table }>
+---@field typedefs table<string, { type: kiln.Type, const: boolean? }>
 ---@field tags table<string, kiln.Type>
 ---@field pointers table<kiln.Type, kiln.Type> by target
 ---@field const_pointers table<kiln.Type, kiln.Type>
