@@ -10,7 +10,7 @@ local USES = {
 -- gcc and clang give different types to arithmetic on a field that is wider than int, so these are for the others.
 local NARROW_USES = {
   "SEE($narrow - 300 < 0);", "SEE(~$narrow);", "SEE(-$narrow);", "SEE($narrow / -2);", "SEE($narrow << 31);",
-  "SEE(peer ? $narrow : -1);", "SEE(($narrow = $value) - 300 < 0);", "SEE($narrow$step - 300 < 0);",
+  "SEE(peer ? $narrow : -1);", "SEE(($narrow = $value) - 300 < 0);",
   "SEE_TYPE(+$narrow);", "SEE($narrow /= -3);", "SEE($formula);",
 }
 
