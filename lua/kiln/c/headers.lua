@@ -1,4 +1,6 @@
--- The `headers` field: finding each header, and the files whose declarations are bound.
+-- The `headers` field: finding each header, and the files whose declarations are bound. A compiler may reach a file
+-- by another path than Kiln did, through a link or "..", so files are known by their real paths.
+local file = require "kiln.core.file"
 local list = require "kiln.util.list"
 local macros = require "kiln.c.macros"
 local path = require "kiln.util.path"
@@ -9,25 +11,51 @@ local M = {}
 
 -- The folders that glibc's and Linux's headers keep their parts in.
 local SYSTEM_PARTS = list.set "bits linux asm asm-generic"
+-- Where TinyCC has the headers that come with a compiler, such as stddef.h. The system compiler has its own.
+local BUILT_IN = "/<kiln>/tcc/include"
 
----Adds a header and the parts that it is made of: what it includes in quotes, from its own folder, or from
----SYSTEM_PARTS. Other includes are other libraries.
+---Whether a header has only directives, so that all it can declare is in what it includes.
+---@param text string
+---@return boolean
+local function is_wrapper(text)
+  if not text:find(";", 1, true) then return true end
+  return not text:gsub("\\\n", ""):gsub("/%*.-%*/", ""):gsub("[#/][^\n]*", ""):find(";", 1, true)
+end
+
+---Whether `part`, included in angle brackets, belongs to the header `name`. These do: curl/easy.h to curl/curl.h;
+---glib/glist.h to glib.h; cairo-version.h to cairo.h; and sys/poll.h to poll.h.
+---@param part string
+---@param name string
+---@return boolean
+local function is_part_of(part, name)
+  local folder = part:match("^([^/]+)/")
+  if SYSTEM_PARTS[folder] or folder and folder ~= "sys" and folder == name:match("^([^/]+)/") then return true end
+  return part:find("^" .. path.literal(name:gsub("%.%w+$", "")) .. "[/_-]") ~= nil or part == "sys/" .. name
+end
+
+---Adds a header and the parts that it is made of. Its other includes are other libraries.
 ---@param name string
 ---@param folders string[]
----@param texts table<string, string>
+---@param texts table<string, string> by real path
 ---@param beside string?
+---@param is_listed boolean? it is one of `headers` itself
 ---@return string? path
-local function add_header(name, folders, texts, beside)
+local function add_header(name, folders, texts, beside, is_listed)
   for index = beside and 0 or 1, #folders do
     local candidate = path.absolute(name, folders[index] or path.folder(beside or "/"))
-    if texts[candidate] then return candidate end
-    texts[candidate] = snapshots.read(candidate)
-    if texts[candidate] then
-      local family = name:match("^[^/]+/")
-      for quote, part in snapshots.includes(texts[candidate]) do
-        local is_part = family and family ~= "sys/" and part:sub(1, #family) == family
-          or SYSTEM_PARTS[part:match("^[^/]*")]
-        if quote == '"' or is_part then add_header(part, folders, texts, quote == '"' and candidate or nil) end
+    local real = file.real_path(candidate) or candidate
+    local is_known = texts[real] ~= nil
+    if is_known and not is_listed then return candidate end
+    local text = texts[real] or snapshots.read(candidate)
+    if text then
+      texts[real] = text
+      local takes_all = is_listed and is_wrapper(text)
+      for quote, part in snapshots.includes(text) do
+        if quote == '"' then
+          add_header(part, folders, texts, candidate)
+        elseif takes_all or is_part_of(part, name) then
+          add_header(part, folders, texts)
+        end
       end
       return candidate
     end
@@ -35,32 +63,85 @@ local function add_header(name, folders, texts, beside)
   return nil
 end
 
+---The folders that a compiler will search, in its order.
+---@return string[]
+local function search_path(root, include_dirs, system_dirs)
+  return list.append({ root }, include_dirs, system_dirs, toolchain.INCLUDE_DIRS, { BUILT_IN })
+end
+
+---Whether the toolkit's folders must be searched: for a header of CUDA's, which the system may have in another
+---version, or for one that is nowhere else.
+---@param names string[]
+---@param folders string[]
+---@return boolean
+local function needs_toolkit(names, folders)
+  for _, name in ipairs(names) do
+    local is_there = false
+    for _, folder in ipairs(folders) do
+      local candidate = path.absolute(name, folder)
+      is_there = is_there or (file.stat(candidate) or file.read_virtual(candidate)) ~= nil
+    end
+    if not is_there or toolchain.is_cuda_header(name) then return true end
+  end
+  return false
+end
+
 ---The unit that binds `headers`.
 ---@param plan kiln.Plan
 ---@param include_dirs string[]
----@param system_dirs string[]
+---@param system_dirs string[] gains the CUDA toolkit's, if they are needed
 ---@param macro_names table<string, boolean>
 ---@return kiln.UnitSource
 function M.source(plan, include_dirs, system_dirs, macro_names)
   local _, root = require("kiln.load.builder").origin(plan.builder, "headers")
-  local texts, lines, files = {}, {}, {}
-  local folders = list.append({ root }, include_dirs, system_dirs, toolchain.INCLUDE_DIRS, { "/<kiln>/tcc/include" })
+  local toolkit = needs_toolkit(plan.headers, search_path(root, include_dirs, system_dirs))
+    and require("kiln.cuda.nvrtc").locate()
+  if toolkit then list.append(system_dirs, toolkit.include_dirs) end
+  local texts, lines, folders = {}, {}, search_path(root, include_dirs, system_dirs)
   for _, name in ipairs(plan.headers) do
     if name:find('["\n]') then error(("%s: the header name '%s' holds a quote"):format(plan.name, name), 0) end
-    local found = add_header(name, folders, texts)
-    local toolkit = not found and require("kiln.cuda.nvrtc").locate()
-    if toolkit and add_header(name, toolkit.include_dirs, texts) then
-      list.append(system_dirs, toolkit.include_dirs)
-    elseif not found then
+    if not add_header(name, folders, texts, nil, true) then
       error(("%s: cannot find the header '%s' in %s"):format(plan.name, name, table.concat(folders, ", ")), 0)
     end
     lines[#lines + 1] = ('#include "%s"\n'):format(name)
   end
+  local files = {}
   for name, text in pairs(texts) do
     files[name] = true
     macros.collect(text, macro_names)
   end
-  return { path = path.absolute("<headers>.c", root), language = "c", text = table.concat(lines), headers = files }
+  return {
+    path = path.absolute("<headers>.c", root), language = "c", text = table.concat(lines), headers = files,
+    listed = table.concat(plan.headers, ", "),
+  }
+end
+
+---Whether a file that the compiler opened is one whose declarations are bound.
+---@param source kiln.UnitSource
+---@param name string
+---@return boolean
+function M.binds(source, name)
+  local files = source.headers or {}
+  if files[name] or files[file.real_path(name)] then return true end
+  local builtin = name:match("/gcc/.*/include(/[^/]+)$") or name:match("/clang/.*/include(/[^/]+)$")
+  return builtin ~= nil and files[BUILT_IN .. builtin] ~= nil
+end
+
+local NOTHING = "%s: nothing to bind in %s. Declarations may be in a header that it includes from another library, "
+  .. "which `headers` must then list too; or behind an #if that needs `defines`, or C++"
+
+---Raises if the headers gave no function, variable, type or constant. Constants from `defines` do not count.
+---@param survey kiln.Survey
+---@param source kiln.UnitSource
+---@param request kiln.Request
+function M.require_something(survey, source, request)
+  if survey.offers[1] or survey.named[1] then return end
+  local given = {}
+  for _, word in ipairs(request.macros) do given[word:match("^..([^=]*)")] = true end
+  for _, constant in ipairs(survey.constants) do
+    if not given[constant.name] then return end
+  end
+  error(NOTHING:format(request.name, source.listed), 0)
 end
 
 return M

@@ -13,6 +13,7 @@ local M = {}
 
 ---@class kiln.UnitSource: kiln.Source
 ---@field headers table<string, true>? on the unit made for `headers`: the files whose declarations are bound
+---@field listed string? on that unit: the field as it was given, for messages
 ---@field suffix string? code to put after it
 
 ---@class kiln.Request
@@ -35,16 +36,12 @@ local M = {}
 ---@field surroundings string[]? what else the key depends on: system_dirs, what they provide, and the libraries
 ---@field target_flags string[]? in place of -march=native
 
-local CUDA_HEADER_PREFIXES = { "cuda", "cublas", "cudnn", "cufft", "curand", "cusolver", "cusparse", "nvrtc", "nccl" }
-
 ---Whether the sources include a CUDA header that is not among their own.
 ---@param snapshot kiln.Snapshot
 ---@return boolean
 local function wants_cuda_headers(snapshot)
   for _, name in ipairs(snapshot.missing) do
-    for _, prefix in ipairs(CUDA_HEADER_PREFIXES) do
-      if name:find("/" .. prefix .. "[%w_]*%.h$") then return true end
-    end
+    if toolchain.is_cuda_header(name) then return true end
   end
   return false
 end

@@ -153,6 +153,18 @@ function Reading:add_declaration(index, flags, is_own)
   end
 end
 
+---A library may publish a function under a macro, as in `#define cublasCreate cublasCreate_v2`.
+---@param name string
+---@param expansion string
+function Reading:add_alias(name, expansion)
+  local original = self.offered[expansion:match("^%s*([%w_]+)%s*$")]
+  if not (original and original.is_external) or self.offered[name] then return end
+  local alias = list.copy(original)
+  alias.name, alias.symbol = name, original.symbol or original.name
+  self.prototypes[name] = original.prototypes
+  self:offer(alias)
+end
+
 ---In C++ only what has C linkage is read. A function may get that from a prototype, so each is looked for by its
 ---symbol, and the list is cut down once the code is compiled.
 ---@param unit kiln.Unit
@@ -195,7 +207,7 @@ function M.read(unit, source, request, expansions)
     survey.files[position] = name
     if was_included[position] then table.insert(survey.included, name) end
     local is_local = not name:find("^/?<") and (snapshot.files[name] or not was_included[position])
-    own[position] = (is_local or source.headers and source.headers[name]) and true or nil
+    own[position] = (is_local or source.headers and require("kiln.c.headers").binds(source, name)) and true or nil
   end
   local reading = { survey = survey, binds_prototypes = source.headers ~= nil or is_cplusplus }
   reading.offered, reading.prototypes, reading.enumerators = {}, {}, {}
@@ -204,7 +216,9 @@ function M.read(unit, source, request, expansions)
   for _, macro in ipairs(expansions) do
     local kind = require("kiln.c.constants").classify(macro.expansion, parser, reading.enumerators)
     if kind then table.insert(survey.constants, { name = macro.name, expression = macro.expansion, kind = kind }) end
+    if source.headers then reading:add_alias(macro.name, macro.expansion) end
   end
+  if source.listed then require("kiln.c.headers").require_something(survey, source, request) end
   return survey
 end
 

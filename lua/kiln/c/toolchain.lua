@@ -6,6 +6,18 @@ local M = {}
 
 M.INCLUDE_DIRS = { "/usr/local/include", "/usr/include/x86_64-linux-gnu", "/usr/include" }
 
+local CUDA_HEADER_PREFIXES = { "cuda", "cublas", "cudnn", "cufft", "curand", "cusolver", "cusparse", "nvrtc", "nccl" }
+
+---Whether a header's name or path is that of one of the CUDA toolkit's.
+---@param name string
+---@return boolean
+function M.is_cuda_header(name)
+  for _, prefix in ipairs(CUDA_HEADER_PREFIXES) do
+    if name:find("%f[^/\0]" .. prefix .. "[%w_]*%.h$") then return true end
+  end
+  return false
+end
+
 ---@class kiln.Compiler
 ---@field command string[] its path, and any words that came with it
 ---@field identity string changes when it is replaced
