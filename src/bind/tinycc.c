@@ -1,6 +1,6 @@
 /* kiln.core.tinycc: TinyCC. A job is a table: options, include_dirs, system_dirs, units,
- * read(path) and resolve(name). Each function returns its result or nil, then the messages,
- * then whether a limit was passed. An error in a callback is raised once TinyCC has returned. */
+ * read(path), complete(path) and resolve(name). Each function returns its result or nil, then the
+ * messages, then whether a limit was passed. An error in a callback is raised once TinyCC has returned. */
 #include <string.h>
 
 #include "base/path.h"
@@ -36,8 +36,7 @@ static void push_callback_result(lua_State *L, const char *name, const char *arg
 
 static const char *read_embedded(const char *path, size_t *size) {
   const embedded_file *file = embedded_find(&embedded_files, path);
-  *size = file ? file->size : 1;
-  if (!file && strcmp(path, PATH_EMBEDDED "tcc/blank.h") == 0) return "\n";
+  *size = file ? file->size : 0;
   return file ? file->bytes : NULL;
 }
 
@@ -48,6 +47,14 @@ static const char *read_file(void *user, const char *path, size_t *size) {
   const char *bytes = lua_type(L, -1) == LUA_TSTRING ? lua_tolstring(L, -1, size) : NULL;
   lua_pop(L, 1);
   return bytes;
+}
+
+static const char *complete_path(void *user, const char *path) {
+  lua_State *L = user;
+  push_callback_result(L, "complete", path);
+  const char *whole = lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : NULL;
+  lua_pop(L, 1);
+  return whole;
 }
 
 static void *resolve_symbol(void *user, const char *name) {
@@ -69,7 +76,7 @@ static tinycc_job read_job(lua_State *L) {
   luaL_checkstack(L, 32, NULL);
   lua_newtable(L);
   lua_pushnil(L);
-  tinycc_job job = {.user = L, .read = read_file, .resolve = resolve_symbol};
+  tinycc_job job = {.user = L, .read = read_file, .complete = complete_path, .resolve = resolve_symbol};
   lua_getfield(L, JOB, "options");
   job.options = luaL_checkstring(L, -1);
   job.include_dirs = push_list_field(L, "include_dirs");

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -27,6 +28,11 @@ static int open_file(const char *path) {
   if (!file.bytes && file.descriptor < 0) return -1;
   session->files[number] = file;
   return number;
+}
+
+static void complete_path(char *path, unsigned long size) {
+  const char *whole = session->complete(session->user, path);
+  if (whole) snprintf(path, size, "%s", whole);
 }
 
 static long read_file(int number, void *to, unsigned long size) {
@@ -113,6 +119,7 @@ void tcc_session_open(tcc_session *opened, void *output, size_t stack_budget) {
   session->blocks = (tcc_block){&session->blocks, &session->blocks};
   session->host = (TCCHost){
       .open_file = open_file,
+      .complete_path = complete_path,
       .read_file = read_file,
       .seek_file = seek_file,
       .close_file = close_file,

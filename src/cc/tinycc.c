@@ -45,7 +45,7 @@ static ssize_t add_output(void *user, const char *bytes, size_t size) {
   return 0;
 }
 
-/* A unit's name has no folder, because TinyCC would put that before every name in a #line. */
+/* A unit's name has no folder, so the headers beside it have relative paths, which the job completes. */
 static const char unit_name[] = "<unit>.c";
 
 static bool is_system_header(const tinycc_job *job, const char *path) {
@@ -62,6 +62,12 @@ static const char *read_file(void *user, const char *path, size_t *size) {
     return is_system_header(r->job, path) ? NULL : r->job->read(r->job->user, path, size);
   *size = strlen(r->job->units[r->unit]);
   return r->job->units[r->unit];
+}
+
+static const char *complete_path(void *user, const char *path) {
+  const run *r = user;
+  bool is_normal = *path == '/' && !strstr(path, "/.") && !strstr(path, "//");
+  return is_normal || is_system_header(r->job, path) ? NULL : r->job->complete(r->job->user, path);
 }
 
 static void *resolve_symbol(void *user, const char *name) {
@@ -111,7 +117,7 @@ static bool run_locked(run *r, size_t stack_budget) {
     add_message(r->job, "tcc: error: cannot compile from inside another compilation");
     return false;
   }
-  r->session = (tcc_session){.user = r, .read = read_file, .resolve = resolve_symbol};
+  r->session = (tcc_session){.user = r, .read = read_file, .complete = complete_path, .resolve = resolve_symbol};
   FILE *output = fopencookie(r, "w", (cookie_io_functions_t){.write = add_output});
   if (output) __fsetlocking(output, FSETLOCKING_BYCALLER);
   tcc_session_open(&r->session, output, stack_budget);

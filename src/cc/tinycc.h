@@ -15,6 +15,8 @@ typedef struct tinycc_job {
   /* The bytes of a file, valid until the job ends; null sends TinyCC to the disk, as system headers always
    * do. */
   const char *(*read)(void *user, const char *path, size_t *size);
+  /* The absolute and normal form of a header's path that is not so, valid until the job ends; or null. */
+  const char *(*complete)(void *user, const char *path);
   /* The address of a symbol that the units do not define, or null. */
   void *(*resolve)(void *user, const char *name);
 

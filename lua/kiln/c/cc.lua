@@ -130,7 +130,12 @@ function Build:preprocess(source, index, forced)
   local arguments = list.append(self:flags(source.language), self:include_flags(source))
   list.append(arguments, { "-E", "-x", source.language, input })
   local ok, messages = self:run(arguments, output)
-  if not ok then self:fail(messages) end
+  if not ok then
+    local probes = macros.without_failed(self.request.macro_probes, messages) or self:fail(messages)
+    self.request = list.copy(self.request)
+    self.request.macro_probes = probes
+    return self:preprocess(source, index, forced)
+  end
   local mirror = path.literal((self.mirror:gsub('[\\"]', "\\%0")))
   local text = assert(file.read(output))
   for name in text:gmatch('\n# 1 "([^\n]*)" 1') do self.entered[name] = true end

@@ -4,6 +4,9 @@ local list = require "kiln.util.list"
 local M = {}
 
 local MARKER = "__kiln_macro"
+-- Each probe has a file name of its own, for errors to show. The semicolon keeps the preprocessor from looking past
+-- the line for a parenthesis, and what follows it ends a call that was opened through another macro.
+local PROBE = '#ifdef NAME\n#line 1 "<macro NAME>"\n' .. MARKER .. ' "NAME" NAME; ))))\n#endif\n'
 
 ---Whether a macro's first line leaves a parenthesis open, and is its last.
 ---@param body string
@@ -26,16 +29,28 @@ function M.collect(text, names)
   end
 end
 
----What to put after a source so that its macros are expanded there. The semicolon keeps the preprocessor from
----looking past the line for a parenthesis.
+---What to put after a source so that its macros are expanded there.
 ---@param names table<string, boolean>
 ---@return string
 function M.probes(names)
   local lines = {}
   for _, name in ipairs(list.keys(names)) do
-    if names[name] then lines[#lines + 1] = ('#ifdef %s\n%s "%s" %s;\n#endif\n'):format(name, MARKER, name, name) end
+    if names[name] then lines[#lines + 1] = PROBE:gsub("NAME", name) end
   end
   return table.concat(lines)
+end
+
+---A macro need not be valid on its own: it may stand for __has_attribute, or for a call that lacks arguments.
+---@param probes string
+---@param messages string a preprocessor's errors
+---@return string? the probes that the errors do not blame, if they blame any
+function M.without_failed(probes, messages)
+  local rest = probes
+  for name in messages:gmatch("<macro ([%w_]+)>") do
+    local first, last = rest:find((PROBE:gsub("NAME", name)), 1, true)
+    if first then rest = rest:sub(1, first - 1) .. rest:sub(last + 1) end
+  end
+  return rest ~= probes and rest or nil
 end
 
 ---Takes the expansions off the end of a preprocessed unit.
@@ -50,7 +65,8 @@ function M.cut(text)
   for name, expansion in tail:gmatch('\n([%w_]+)"([^\n]*);') do
     found[#found + 1] = { name = name, expansion = expansion }
   end
-  return text:sub(1, start - 1), found
+  local first_marker = text:find('\n# 1 "<macro ', 1, true) or start
+  return text:sub(1, math.min(first_marker, start - 1)), found
 end
 
 return M

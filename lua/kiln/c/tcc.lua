@@ -1,6 +1,5 @@
 -- The first tier: a request compiled in memory by TinyCC.
 local caches = require "kiln.load.cache"
-local file = require "kiln.core.file"
 local glue_writer = require "kiln.c.glue"
 local library = require "kiln.core.library"
 local list = require "kiln.util.list"
@@ -24,49 +23,9 @@ local M = {}
 
 local SYSTEM_DIRS = list.append({ "/<kiln>/cc/include/first", "/<kiln>/tcc/include" }, toolchain.INCLUDE_DIRS,
   { "/<kiln>/cc/include/last" })
--- TinyCC splits a folder's name at a colon, and expands braces in it.
-local DISGUISES = { [":"] = "\1", ["{"] = "\2", ["\1"] = ":", ["\2"] = "{" }
+local STANDARD_OPTIONS = { ["99"] = "", ["11"] = " -std=c11" }
 
 local function ignore() end
-
----TinyCC's preprocessor drops a #line that does not move far ahead, but always marks the return from an include.
----@param text string
----@return string
-local function force_markers(text)
-  return (text:gsub("\n#line (%d+)( [^\n]*)", function(line, name)
-    return ('\n#line %d%s\n#include "/<kiln>/tcc/blank.h"'):format(math.min(tonumber(line) - 1, 1 << 30), name)
-  end))
-end
-
----TinyCC writes each file's name into its markers as it found it: relative, or with quotes unescaped.
----@param text string
----@param renamed table<string, string>
----@return string
-local function mend_markers(text, renamed)
-  return (text:gsub('%f[^\n\0](# %d+ ")([^\n]*)"', function(lead, name)
-    return lead .. (renamed[name] or name):gsub('[\\"]', "\\%0") .. '"'
-  end))
-end
-
----Whether only comments come before a `#pragma once`.
----@param text string
----@return boolean
-local function starts_with_once(text)
-  local at = 1
-  repeat
-    local after = text:match("^%s*/%*.-%*/()", at) or text:match("^%s*//[^\n]*()", at)
-    at = after or at
-  until not after
-  return text:find("^%s*#[ \t]*pragma[ \t]+once%f[^%w_]", at) ~= nil
-end
-
----gcc lets blanks follow a backslash that continues a line, even a comment's. TinyCC does not.
----@param text string
----@return string
-local function mend_splices(text)
-  if not (text:find("\\ ", 1, true) or text:find("\\\t", 1, true)) then return text end
-  return (text:gsub("\\[ \t]+\n", "\\\n"))
-end
 
 ---@param request kiln.Request
 ---@param source kiln.UnitSource
@@ -74,37 +33,26 @@ end
 ---@return string? text
 ---@return kiln.Refusal?
 local function preprocess(request, source, extra)
-  local snapshot, renamed, standard = request.snapshot, {}, request.flags.standard or "gnu17"
-  local include_dirs, once = list.append({}, snapshot.include_dirs, request.system_dirs), {}
-  for index, folder in ipairs(include_dirs) do include_dirs[index] = folder:gsub("[:{]", DISGUISES) end
-  local function read(name)
-    local full = path.absolute(name:gsub("[\1\2]", DISGUISES), path.folder(source.path))
-    local text = snapshot.files[full] ---@type string?
-    if not text then
-      text = snapshots.read(full)
-      extra[#extra + 1] = text and caches.dependency(full)
-    end
-    if not text then return nil end
-    if full ~= name or name:find('["\\]') then renamed[name] = full end
-    if starts_with_once(text) then -- TinyCC knows a file only by how its name was spelled
-      local real = file.real_path(full) or full
-      if once[real] then return "\n" end
-      once[real] = true
-    end
-    return mend_splices(text) .. "\n"
+  local snapshot, standard = request.snapshot, request.flags.standard or "gnu17"
+  local function complete(name)
+    return path.absolute(name, path.folder(source.path))
   end
-  local options = "-Dlinux" .. (standard:find("99") and "" or " -std=c11")
+  local function read(name)
+    local text = snapshot.files[name] ---@type string?
+    if not text then
+      text = snapshots.read(name)
+      extra[#extra + 1] = text and caches.dependency(name)
+    end
+    return text and text .. "\n"
+  end
+  local options = "-Dlinux" .. (STANDARD_OPTIONS[standard:match("%d+$")] or " -std=c17")
     .. (standard:find("^c") and " -D__STRICT_ANSI__ -Ulinux -Uunix" or "")
   local text, messages, past_limit = tinycc.preprocess({
-    options = options, include_dirs = include_dirs, system_dirs = SYSTEM_DIRS, read = read,
-    units = { force_markers(mend_splices(requests.unit_text(request, source))) },
+    options = options, include_dirs = list.append({}, snapshot.include_dirs, request.system_dirs),
+    system_dirs = SYSTEM_DIRS, read = read, complete = complete, units = { requests.unit_text(request, source) },
   })
-  if not text then
-    messages = messages:gsub("%f[^\n\0][^\n:]+", renamed)
-    return nil, { messages = messages, is_final = past_limit }
-  end
-  local needs_mending = next(renamed) or (source.path .. (source.label or "")):find('["\\]')
-  return needs_mending and mend_markers(text, renamed) or text
+  if not text then return nil, { messages = messages, is_final = past_limit } end
+  return text
 end
 
 ---@param request kiln.Request

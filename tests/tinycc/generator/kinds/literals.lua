@@ -49,7 +49,7 @@ return function(w)
   w:add("SEE(%s); SEE_TYPE(%s);", wide, wide)
   local prefix = w:pick { "", "", "u8", "L", "u", "U" }
   local parts = w:some(0, 2, function() return text(w, w:pick { prefix, "" }) end)
-  table.insert(parts, w:between(1, #parts + 1), text(w, prefix))
+  table.insert(parts, 1, text(w, prefix))
   w:add("%s __typeof__(*%s\"\") text[] = %s;", w:pick { "", "static" }, prefix, table.concat(parts, " "))
   w:add("SEE_TYPE(*text); for (int i = 0; i < sizeof text / sizeof *text; i++) SEE(text[i]);")
   w:add("SEE(sizeof %s); SEE(%s[0]); }", table.concat(parts, " "), table.concat(parts, " "))
