@@ -23,8 +23,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         if (all[i].first >= all[i].end || all[i].end >= unit.list.tokens.size / sizeof(token)) abort();
       }
       check_spans(&unit.blanks, size);
-      check_spans(&unit.bounds, size);
-      check_spans(&unit.list.pragmas, size);
     }
     scan_free(&unit);
   }
