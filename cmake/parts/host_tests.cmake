@@ -10,5 +10,5 @@ endif()
 if(TARGET host-allocation_test)
   add_dependencies(host-tensors_test kiln-sim)
   target_link_options(host-allocation_test PRIVATE
-                      LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=mapping_allocate)
+                      LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=mapping_allocate,--wrap=mapping_reserve)
 endif()

@@ -21,6 +21,13 @@ void mapping_populate(void *memory, size_t size) {
 #endif
 }
 
-bool mapping_make_executable(void *memory, size_t size) {
-  return mprotect(memory, size, PROT_READ | PROT_EXEC) == 0;
+void *mapping_reserve(size_t size) {
+  void *memory = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return memory == MAP_FAILED ? NULL : memory;
+}
+
+bool mapping_protect(void *memory, size_t size, mapping_access access) {
+  static const int extra[] = {[MAPPING_WRITE] = PROT_WRITE, [MAPPING_EXECUTE] = PROT_EXEC};
+  size_t lead = (uintptr_t)memory % PAGE_BYTES;
+  return mprotect((char *)memory - lead, size + lead, PROT_READ | extra[access]) == 0;
 }

@@ -15,7 +15,13 @@ void mapping_free(void *memory, size_t size);
  */
 void mapping_populate(void *memory, size_t size);
 
-/* Makes the pages executable and read-only. */
-bool mapping_make_executable(void *memory, size_t size);
+/* Takes addresses and no memory, until mapping_protect gives access to some. Null on failure. */
+void *mapping_reserve(size_t size);
+
+/* Writable and executable pages are readable too. */
+typedef enum mapping_access { MAPPING_READ, MAPPING_WRITE, MAPPING_EXECUTE } mapping_access;
+
+/* Sets the access to the pages that a range touches. */
+bool mapping_protect(void *memory, size_t size, mapping_access access);
 
 #endif

@@ -170,6 +170,12 @@ static int lua_library_distance(lua_State *L) {
   return 1;
 }
 
+/* advance(address, bytes) -> an address */
+static int lua_library_advance(lua_State *L) {
+  lua_pushlightuserdata(L, check_address(L, 1) + luaL_checkinteger(L, 2));
+  return 1;
+}
+
 typedef struct forwarder {
   holder holder;
   trampoline *entry;
@@ -198,17 +204,13 @@ static int lua_library_forwarder(lua_State *L) {
 }
 
 int bind_open_library(lua_State *L) {
-  static const luaL_Reg functions[] = {{"open", lua_library_open},
-                                       {"global", lua_library_global},
-                                       {"load", lua_library_load},
-                                       {"symbols", lua_library_symbols},
-                                       {"data", lua_library_data},
-                                       {"section", lua_library_section},
-                                       {"bytes", lua_library_bytes},
-                                       {"append_addresses", lua_library_append_addresses},
-                                       {"distance", lua_library_distance},
-                                       {"forwarder", lua_library_forwarder},
-                                       {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"open", lua_library_open},           {"global", lua_library_global},
+      {"load", lua_library_load},           {"symbols", lua_library_symbols},
+      {"data", lua_library_data},           {"section", lua_library_section},
+      {"bytes", lua_library_bytes},         {"append_addresses", lua_library_append_addresses},
+      {"distance", lua_library_distance},   {"advance", lua_library_advance},
+      {"forwarder", lua_library_forwarder}, {NULL, NULL}};
   luaL_newlib(L, functions);
   return 1;
 }

@@ -1,6 +1,7 @@
 /* kiln.core.tinycc: TinyCC. A job is a table: options, include_dirs, system_dirs, units,
- * read(path), complete(path) and resolve(name). Each function returns its result or nil, then the
- * messages, then whether a limit was passed. An error in a callback is raised once TinyCC has returned. */
+ * is_replaceable, read(path), complete(path) and resolve(name). Each function returns its result or nil, then
+ * the messages, then whether a limit was passed. An error in a callback is raised once TinyCC has returned.
+ */
 #include <string.h>
 
 #include "base/path.h"
@@ -79,6 +80,7 @@ static tinycc_job read_job(lua_State *L) {
   tinycc_job job = {.user = L, .read = read_file, .complete = complete_path, .resolve = resolve_symbol};
   lua_getfield(L, JOB, "options");
   job.options = luaL_checkstring(L, -1);
+  job.is_replaceable = bind_get_boolean(L, JOB, "is_replaceable");
   job.include_dirs = push_list_field(L, "include_dirs");
   job.system_dirs = push_list_field(L, "system_dirs");
   job.units = push_list_field(L, "units");
@@ -131,7 +133,20 @@ static void release_code(holder *self) {
   tinycc_release(&((held_code *)self)->code);
 }
 
-/* link(job, names) -> { holder = what keeps the code alive, base =, size =, symbols = addresses by name } */
+static void set_replaceable_fields(lua_State *L, tinycc_code *code) {
+  lua_pushlstring(L, code->objects.data, code->objects.size);
+  lua_setfield(L, -2, "objects");
+  buffer_free(&code->objects);
+  lua_pushlstring(L, code->data, code->data_size);
+  lua_setfield(L, -2, "initial_data");
+  lua_pushlightuserdata(L, (char *)code->memory + code->size);
+  lua_setfield(L, -2, "room");
+  bind_set_integer(L, "room_size", (lua_Integer)code->room_size);
+}
+
+/* link(job, names) -> { holder = what keeps the code alive, base =, size =, symbols = addresses by name }.
+ * A replaceable program also has `objects`, which are packed tinycc_objects; `initial_data`; and `room` and
+ * `room_size`. */
 static int lua_tinycc_link(lua_State *L) {
   static const luaL_Reg methods[] = {{NULL, NULL}};
   tinycc_job job = read_job(L);
@@ -148,6 +163,7 @@ static int lua_tinycc_link(lua_State *L) {
   lua_pushlightuserdata(L, code->memory);
   lua_setfield(L, -2, "base");
   bind_set_integer(L, "size", (lua_Integer)code->size);
+  if (ok && job.is_replaceable) set_replaceable_fields(L, code);
   lua_newtable(L);
   for (size_t i = 0; ok && names[i]; i++) {
     if (!addresses[i]) continue;

@@ -2,8 +2,9 @@
  */
 #include <string.h>
 
+#include "bind/scratch.h"
 #include "bind/state.h"
-#include "cc/scan.h"
+#include "cc/outline.h"
 
 enum { UNIT_TEXT = 1, UNIT_USER_VALUES = 1 };
 
@@ -119,6 +120,62 @@ static int unit_find(lua_State *L) {
   return 1;
 }
 
+/* Pushes a table whose `name` is "name" or "function.name". */
+static void push_named(lua_State *L, const scanned_unit *unit, uint32_t function, uint32_t name) {
+  lua_createtable(L, 0, 5);
+  if (function) {
+    push_span(L, unit, token_at(unit, function)->span);
+    lua_pushliteral(L, ".");
+  }
+  push_span(L, unit, token_at(unit, name)->span);
+  lua_concat(L, function ? 3 : 1);
+  lua_setfield(L, -2, "name");
+}
+
+/* unit:definitions() -> the types and variables that its code uses, each { name, file, digest, is_variable }
+ */
+static int unit_definitions(lua_State *L) {
+  const scanned_unit *unit = check_unit(L);
+  buffer *found = bind_push_scratch(L);
+  if (!outline_definitions(unit, found)) bind_raise(L, "not enough memory");
+  const outline_entry *entries = (const outline_entry *)found->data;
+  lua_newtable(L);
+  for (size_t i = 0; i < found->size / sizeof *entries; i++) {
+    push_named(L, unit, entries[i].function, entries[i].name);
+    bind_set_integer(L, "file", token_at(unit, entries[i].name)->file + 1);
+    bind_set_integer(L, "digest", entries[i].digest);
+    bind_set_boolean(L, "is_variable", entries[i].is_variable);
+    lua_rawseti(L, -2, (lua_Integer)i + 1);
+  }
+  return 1;
+}
+
+static lua_Integer bytes_through(const scanned_unit *unit, uint32_t index) {
+  text_span span = token_at(unit, index)->span;
+  return (lua_Integer)span.start + span.length;
+}
+
+/* unit:statics() -> its static variables, each { name, is_local, is_const, has_literal, after_keyword,
+ * after_declarator }. The last two count the bytes of the text up to there; a variable with an assembler name
+ * lacks the last. */
+static int unit_statics(lua_State *L) {
+  const scanned_unit *unit = check_unit(L);
+  buffer *found = bind_push_scratch(L);
+  if (!outline_statics(unit, found)) bind_raise(L, "not enough memory");
+  const outline_variable *variables = (const outline_variable *)found->data;
+  lua_newtable(L);
+  for (size_t i = 0; i < found->size / sizeof *variables; i++) {
+    push_named(L, unit, variables[i].function, variables[i].name);
+    bind_set_boolean(L, "is_local", variables[i].function);
+    bind_set_boolean(L, "is_const", variables[i].is_const);
+    bind_set_boolean(L, "has_literal", variables[i].has_literal);
+    bind_set_integer(L, "after_keyword", bytes_through(unit, variables[i].keyword));
+    if (variables[i].end) bind_set_integer(L, "after_declarator", bytes_through(unit, variables[i].end - 1));
+    lua_rawseti(L, -2, (lua_Integer)i + 1);
+  }
+  return 1;
+}
+
 /* unit:text() -> the text to compile, with every position unchanged */
 static int unit_text(lua_State *L) {
   const scanned_unit *unit = check_unit(L);
@@ -146,6 +203,8 @@ static int unit_scan(lua_State *L) {
                                      {"about", unit_about},
                                      {"tokens", unit_tokens},
                                      {"find", unit_find},
+                                     {"definitions", unit_definitions},
+                                     {"statics", unit_statics},
                                      {"text", unit_text},
                                      {"__close", unit_release},
                                      {"__gc", unit_release},
@@ -174,10 +233,13 @@ int bind_open_unit(lua_State *L) {
   static const struct {
     const char *name;
     int value;
-  } constants[] = {{"TYPEDEF", DECLARATION_TYPEDEF},     {"STATIC", DECLARATION_STATIC},
-                   {"INLINE", DECLARATION_INLINE},       {"BODY", DECLARATION_BODY},
-                   {"LOCAL", DECLARATION_LOCAL},         {"C_LINKAGE", DECLARATION_C_LINKAGE},
-                   {"OLD_STYLE", DECLARATION_OLD_STYLE}, {"IN_NAMESPACE", DECLARATION_IN_NAMESPACE},
+  } constants[] = {{"TYPEDEF", DECLARATION_TYPEDEF},
+                   {"STATIC", DECLARATION_STATIC},
+                   {"INLINE", DECLARATION_INLINE},
+                   {"BODY", DECLARATION_BODY},
+                   {"C_LINKAGE", DECLARATION_C_LINKAGE},
+                   {"OLD_STYLE", DECLARATION_OLD_STYLE},
+                   {"IN_NAMESPACE", DECLARATION_IN_NAMESPACE},
                    {"MAX_NESTING", LEXER_MAX_NESTING}};
   luaL_newlib(L, functions);
   for (size_t i = 0; i < sizeof constants / sizeof *constants; i++)

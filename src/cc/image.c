@@ -81,6 +81,19 @@ const void *image_section_bytes(const elf_image *image, const char *name, size_t
   return NULL;
 }
 
+bool image_next_segment(const elf_image *image, size_t *position, image_segment *segment) {
+  Elf64_Ehdr header;
+  Elf64_Phdr entry;
+  memcpy(&header, image->bytes, sizeof header);
+  if (!holds(image, header.e_phoff, header.e_phnum * sizeof entry)) return false;
+  while (*position < header.e_phnum) {
+    memcpy(&entry, image->bytes + header.e_phoff + (*position)++ * sizeof entry, sizeof entry);
+    *segment = (image_segment){entry.p_vaddr, entry.p_filesz, entry.p_flags & PF_X, entry.p_flags & PF_W};
+    if (entry.p_type == PT_LOAD) return true;
+  }
+  return false;
+}
+
 size_t image_extent(const elf_image *image) {
   size_t extent = 0;
   for (size_t i = 0; i < image->section_count; i++) {

@@ -22,6 +22,11 @@ typedef struct image_symbol {
   bool is_defined, is_weak, is_local, is_function;
 } image_symbol;
 
+typedef struct image_segment {
+  uint64_t address, size; /* without the zeros that take no room in the file */
+  bool is_code, is_writable;
+} image_segment;
+
 bool image_open(elf_image *image, const void *bytes, size_t size, error_info *error);
 
 image_symbol image_get_symbol(const elf_image *image, size_t index);
@@ -29,6 +34,9 @@ image_symbol image_get_symbol(const elf_image *image, size_t index);
 /* These return null when there is no such thing in the file. */
 const void *image_symbol_bytes(const elf_image *image, const image_symbol *symbol);
 const void *image_section_bytes(const elf_image *image, const char *name, size_t *size);
+
+/* Iterates over the segments that are loaded, from a `position` of 0. */
+bool image_next_segment(const elf_image *image, size_t *position, image_segment *segment);
 
 /* How far a shared library's code and data reach from its base. */
 size_t image_extent(const elf_image *image);

@@ -111,32 +111,30 @@ static void add_mention(scanner *s, uint32_t index, name_use use) {
   if (!s->out_of_memory) entry->last[use] = (uint32_t)(s->unit->mentions.size / sizeof added);
 }
 
-static bool starts_group(const scanner *s, uint32_t index) {
-  int kind = s->tokens[index].kind;
-  return kind >= KEYWORD_ATTRIBUTE && kind <= KEYWORD_LENGTH && s->tokens[index + 1].kind == '(';
+bool scan_starts_group(const token *tokens, uint32_t index) {
+  int kind = tokens[index].kind;
+  return kind >= KEYWORD_ATTRIBUTE && kind <= KEYWORD_LENGTH && tokens[index + 1].kind == '(';
 }
 
-static uint32_t skip_groups(const scanner *s, uint32_t index) {
-  while (starts_group(s, index)) index = s->tokens[index + 1].partner + 1;
+uint32_t scan_skip_groups(const token *tokens, uint32_t index) {
+  while (scan_starts_group(tokens, index)) index = tokens[index + 1].partner + 1;
   return index;
 }
 
-/* After struct, union or enum at `index`: the tag's token or 0, and the opening brace's token or 0. */
-static uint32_t find_tag_body(const scanner *s, uint32_t index, uint32_t *tag) {
-  index = skip_groups(s, index + 1);
-  *tag = s->tokens[index].kind == TOKEN_NAME ? index++ : 0;
-  if (s->is_cplusplus && s->tokens[index].kind == ':') {
+uint32_t scan_find_tag_body(const token *tokens, uint32_t index, bool is_cplusplus, uint32_t *tag) {
+  index = scan_skip_groups(tokens, index + 1);
+  *tag = tokens[index].kind == TOKEN_NAME ? index++ : 0;
+  if (is_cplusplus && tokens[index].kind == ':') {
     uint32_t limit = index + MAX_BASE_TOKENS;
-    while (index < limit && s->tokens[index].kind != TOKEN_END && !strchr("{};()", s->tokens[index].kind))
-      index++;
+    while (index < limit && tokens[index].kind != TOKEN_END && !strchr("{};()", tokens[index].kind)) index++;
   }
-  return s->tokens[index].kind == '{' ? index : 0;
+  return tokens[index].kind == '{' ? index : 0;
 }
 
 /* KILN_LEN may stand anywhere, even in a body. */
 static void note_lengths(scanner *s) {
   for (uint32_t i = 1; s->tokens[i].kind != TOKEN_END; i++) {
-    if (s->tokens[i].kind != KEYWORD_LENGTH || !starts_group(s, i)) continue;
+    if (s->tokens[i].kind != KEYWORD_LENGTH || !scan_starts_group(s->tokens, i)) continue;
     for (uint32_t inside = i; inside <= s->tokens[i + 1].partner; inside++)
       add(s, &s->unit->blanks, &s->tokens[inside].span, sizeof(text_span));
     i = s->tokens[i + 1].partner;
@@ -146,10 +144,10 @@ static void note_lengths(scanner *s) {
 static void index_declaration(scanner *s, const declaration *d) {
   name_use use = d->flags & DECLARATION_TYPEDEF ? USE_TYPEDEF : USE_OTHER;
   uint32_t braces_until = 0, tag;
-  for (uint32_t i = d->first; (i = skip_groups(s, i)) < d->end; i++) {
+  for (uint32_t i = d->first; (i = scan_skip_groups(s->tokens, i)) < d->end; i++) {
     const token *t = &s->tokens[i];
     if (t->kind == KEYWORD_RECORD || t->kind == KEYWORD_ENUM) {
-      if (find_tag_body(s, i, &tag) && tag) add_mention(s, tag, USE_TAG);
+      if (scan_find_tag_body(s->tokens, i, s->is_cplusplus, &tag) && tag) add_mention(s, tag, USE_TAG);
     } else if (t->kind == '{' && i > braces_until) {
       braces_until = t->partner;
     } else if (t->kind == '[') {
@@ -158,19 +156,6 @@ static void index_declaration(scanner *s, const declaration *d) {
       if (use == USE_TYPEDEF || t[1].kind == '(' || (t[-1].kind == '(' && t[1].kind == ')'))
         add_mention(s, i, use);
     }
-  }
-}
-
-static void add_static_locals(scanner *s, uint32_t body) {
-  for (uint32_t i = body; i < s->tokens[body].partner; i++) {
-    if (s->tokens[i].kind != KEYWORD_STATIC) continue;
-    declaration local = {i, i, DECLARATION_LOCAL | DECLARATION_STATIC};
-    while (s->tokens[local.first - 1].kind >= KEYWORD_OTHER) local.first--;
-    for (; !strchr(";})]", s->tokens[i].kind); i++) {
-      if (s->tokens[i].partner > i) i = s->tokens[i].partner;
-    }
-    local.end = i;
-    add(s, &s->unit->declarations, &local, sizeof local);
   }
 }
 
@@ -188,7 +173,8 @@ static bool is_old_style(const scanner *s, uint32_t open) {
 /* Sets the declaration's end and flags. */
 static void measure_declaration(const scanner *s, declaration *d) {
   uint32_t i = d->first, tag, after_tag = 0;
-  for (; (i = skip_groups(s, i)), s->tokens[i].kind != TOKEN_END && s->tokens[i].kind != '}'; i++) {
+  for (; (i = scan_skip_groups(s->tokens, i)), s->tokens[i].kind != TOKEN_END && s->tokens[i].kind != '}';
+       i++) {
     int kind = s->tokens[i].kind;
     if (kind == ';' && !(d->flags & DECLARATION_OLD_STYLE)) break;
     if (kind == '{' && !(d->flags & DECLARATION_INITIALIZED)) {
@@ -199,9 +185,9 @@ static void measure_declaration(const scanner *s, declaration *d) {
     if (kind == '=' && !spells(s, i - 1, "operator")) d->flags |= DECLARATION_INITIALIZED;
     if (kind == '(' && is_old_style(s, i)) d->flags |= DECLARATION_OLD_STYLE;
     if (kind == KEYWORD_RECORD || kind == KEYWORD_ENUM) {
-      uint32_t body = find_tag_body(s, i, &tag);
+      uint32_t body = scan_find_tag_body(s->tokens, i, s->is_cplusplus, &tag);
       i = body ? body : tag ? tag : i;
-      after_tag = skip_groups(s, (body ? s->tokens[body].partner : i) + 1);
+      after_tag = scan_skip_groups(s->tokens, (body ? s->tokens[body].partner : i) + 1);
     }
     if (s->tokens[i].partner > i) i = s->tokens[i].partner;
   }
@@ -216,7 +202,6 @@ static uint32_t scan_declaration(scanner *s, uint32_t first, uint32_t flags) {
   index_declaration(s, &d);
   if (d.end > d.first) add(s, &s->unit->declarations, &d, sizeof d);
   if (!(d.flags & DECLARATION_BODY)) return d.end + (s->tokens[d.end].kind == ';');
-  if (!s->is_cplusplus) add_static_locals(s, d.end);
   return s->tokens[d.end].partner + 1;
 }
 

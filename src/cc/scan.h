@@ -30,8 +30,7 @@ enum {
   DECLARATION_TAG_ONLY = 64,   /* declares a struct, union or enum and nothing else */
   DECLARATION_C_LINKAGE = 128, /* C++ only */
   DECLARATION_OLD_STYLE = 256,
-  DECLARATION_LOCAL = 512, /* a static variable inside a function */
-  DECLARATION_IN_NAMESPACE = 1024
+  DECLARATION_IN_NAMESPACE = 512
 };
 
 /* Tokens `first` up to `end`, which leaves out the body or the semicolon. */
@@ -68,5 +67,12 @@ void scan_free(scanned_unit *unit);
 
 /* Returns null for a name that the unit never uses. */
 const name_entry *scan_find(const scanned_unit *unit, const char *name, size_t length);
+
+/* Whether a word such as `typeof` or `__attribute__` is here, with its parentheses. */
+bool scan_starts_group(const token *tokens, uint32_t index);
+uint32_t scan_skip_groups(const token *tokens, uint32_t index);
+
+/* After struct, union or enum at `index`: the tag's token or 0, and the opening brace's token or 0. */
+uint32_t scan_find_tag_body(const token *tokens, uint32_t index, bool is_cplusplus, uint32_t *tag);
 
 #endif

@@ -80,6 +80,7 @@ static bool compile(run *r, TCCState *state) {
   tcc_set_error_func(state, job, add_message);
   tcc_set_options(state, "-nostdinc -nostdlib");
   tcc_set_options(state, job->options);
+  if (job->is_replaceable) tcc_set_options(state, "-freplaceable");
   for (char *const *folder = job->include_dirs; folder && *folder; folder++)
     tcc_add_include_path(state, *folder);
   for (char *const *folder = job->system_dirs; folder && *folder; folder++)
@@ -117,7 +118,8 @@ static bool run_locked(run *r, size_t stack_budget) {
     add_message(r->job, "tcc: error: cannot compile from inside another compilation");
     return false;
   }
-  r->session = (tcc_session){.user = r, .read = read_file, .complete = complete_path, .resolve = resolve_symbol};
+  r->session =
+      (tcc_session){.user = r, .read = read_file, .complete = complete_path, .resolve = resolve_symbol};
   FILE *output = fopencookie(r, "w", (cookie_io_functions_t){.write = add_output});
   if (output) __fsetlocking(output, FSETLOCKING_BYCALLER);
   tcc_session_open(&r->session, output, stack_budget);
@@ -169,14 +171,35 @@ bool tinycc_make_object(tinycc_job *job, const char *path) {
       &(run){.job = job, .output_type = TCC_OUTPUT_OBJ, .finish = write_object, .object_path = path});
 }
 
+static void add_object(void *user, int kind, int unit, const char *name, void *address, unsigned long size) {
+  run *r = user;
+  tinycc_object object = {(uint32_t)kind, (uint32_t)unit, (uintptr_t)address, size};
+  if (kind == TCC_OBJECT_DATA) r->code->data = address, r->code->data_size = size;
+  buffer *objects = &r->code->objects;
+  if (!buffer_append(objects, &object, sizeof object) || !buffer_append(objects, name, strlen(name) + 1))
+    r->session.limit = "not enough memory";
+}
+
+/* Optimised code may be several times as large, through inlining and unrolling. */
+static size_t room_for_successor(size_t size) {
+  size_t room = 16 * size + (512 << 10);
+  return room < LARGEST_OUTPUT ? room : LARGEST_OUTPUT;
+}
+
 static bool place_in_memory(run *r, TCCState *state) {
+  tinycc_code *code = r->code;
   if (tcc_add_file(state, PATH_EMBEDDED "tcc/libtcc1.a") < 0) return false;
   int size = tcc_relocate(state, NULL);
   if (size < 0) return false;
-  r->code->size = (size_t)size + 1;
-  r->code->memory = mapping_allocate(r->code->size);
-  if (!r->code->memory) add_message(r->job, "tcc: error: not enough memory");
-  if (!r->code->memory || tcc_relocate(state, r->code->memory) < 0) return false;
+  code->size = ((size_t)size / PAGE_BYTES + 1) * PAGE_BYTES;
+  code->room_size = r->job->is_replaceable ? room_for_successor(code->size) : 0;
+  code->memory = mapping_reserve(code->size + code->room_size);
+  if (!code->memory || !mapping_protect(code->memory, code->size, MAPPING_WRITE)) {
+    r->session.limit = "not enough memory";
+    return false;
+  }
+  if (tcc_relocate(state, code->memory) < 0) return false;
+  if (r->job->is_replaceable) tcc_list_objects(state, r, add_object);
   for (size_t i = 0; r->names[i]; i++) r->addresses[i] = tcc_get_symbol(state, r->names[i]);
   return true;
 }
@@ -193,6 +216,7 @@ bool tinycc_link(tinycc_job *job, tinycc_code *code, char *const *names, void **
 }
 
 void tinycc_release(tinycc_code *code) {
-  mapping_free(code->memory, code->size);
+  mapping_free(code->memory, code->size + code->room_size);
+  buffer_free(&code->objects);
   *code = (tinycc_code){0};
 }

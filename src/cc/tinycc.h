@@ -2,6 +2,8 @@
 #ifndef KILN_CC_TINYCC_H
 #define KILN_CC_TINYCC_H
 
+#include <stdint.h>
+
 #include "base/buffer.h"
 #include "base/error.h"
 
@@ -9,7 +11,8 @@ typedef struct tinycc_job {
   const char *options;       /* as on TinyCC's command line; never text from a user */
   char *const *include_dirs; /* this and the next two are null-ended, or null */
   char *const *system_dirs;
-  char *const *units; /* source texts */
+  char *const *units;  /* source texts */
+  bool is_replaceable; /* the second tier may take over the linked program */
 
   void *user;
   /* The bytes of a file, valid until the job ends; null sends TinyCC to the disk, as system headers always
@@ -24,10 +27,20 @@ typedef struct tinycc_job {
   bool past_limit; /* the source was refused for its size or depth */
 } tinycc_job;
 
-/* Linked code in executable memory. */
+/* What tcc_list_objects says of a function, a variable or a range of data. Its name and a NUL follow it. */
+typedef struct tinycc_object {
+  uint32_t kind, unit;
+  uint64_t address, size;
+} tinycc_object;
+
+/* Linked code in executable memory. The rest is only for a replaceable program. */
 typedef struct tinycc_code {
   void *memory;
   size_t size;
+  size_t room_size; /* addresses right after it, kept for a successor that would lie too far away */
+  buffer objects;   /* of tinycc_object */
+  const void *data; /* the variables that have initialisers */
+  size_t data_size;
 } tinycc_code;
 
 /* Each returns false when the job's messages hold an error. */

@@ -41,7 +41,7 @@ static void add_page(void) {
   char *pages = mapping_allocate(2 * PAGE_BYTES);
   if (!pages) return;
   for (size_t i = 0; i < PER_PAGE; i++) memcpy(pages + i * sizeof(trampoline), code, sizeof code);
-  if (!mapping_make_executable(pages, PAGE_BYTES)) {
+  if (!mapping_protect(pages, PAGE_BYTES, MAPPING_EXECUTE)) {
     mapping_free(pages, 2 * PAGE_BYTES);
     return;
   }

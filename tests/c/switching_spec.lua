@@ -23,33 +23,6 @@ describe("the second tier", function()
     assert.same({ "cc", 2, 5 }, { kiln.info(m).tier, m.tier(), pointer[0] })
   end)
 
-  for title, state in pairs({
-    ["a global"] = "int n; int count(void) { return ++n; }",
-    ["a static function pointer"] = "int count(void) { static int (*n)(const int); return n ? 2 : !!(n = (void *)1); }",
-    ["a second declarator"] = "int count(void) { static const char *const p = 0, *n; return (long)++n; }",
-    ["a static local"] = "int count(void) { static int n; return ++n; }",
-    ["a writable pointer to const"] = 'static const char *n = "\\1\\2\\3"; int count(void) { return *n++; }',
-  }) do
-    it("waits for a reset when there is " .. title, function()
-      local m = kiln.load { c = TIER .. state }
-      assert.equal(1, m.count())
-      assert.same({ nil, "it has writable state (n)" }, { kiln.optimize(m) })
-      assert.same({ 1, 2, "it has writable state (n)" }, { m.tier(), m.count(), kiln.info(m).pinned })
-      assert.is_true(kiln.optimize(m, { reset = true }))
-      assert.same({ 2, 1 }, { m.tier(), m.count() })
-    end)
-  end
-
-  it("stays away when the compilers disagree on a layout", function()
-    local m = kiln.load { c = "struct s {\n#ifndef __TINYC__\nint extra;\n#endif\nint x; }; int get(struct s *p) { \z
-      return p->x; }" }
-    local value = kiln.new(m, "struct s", { x = 3 })
-    assert.matches("disagree on the signature or layout of 'get'", select(2, kiln.optimize(m)))
-    assert.equal(3, m.get(value))
-    assert(kiln.optimize(m, { reset = true }))
-    support.raises(function() m.get(value) end, "another layout")
-  end)
-
   it("says why it failed, and the first tier goes on", function()
     local m = kiln.load { c = TIER .. "#ifndef __TINYC__\n#error not here\n#endif" }
     assert.matches("not here", select(2, kiln.optimize(m)))

@@ -17,7 +17,7 @@ static bool should_fail(void) {
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names */
 void *__real_malloc(size_t size), *__real_calloc(size_t count, size_t size), *__real_realloc(void *, size_t);
-void *__real_mapping_allocate(size_t size);
+void *__real_mapping_allocate(size_t size), *__real_mapping_reserve(size_t size);
 
 void *__wrap_malloc(size_t size) {
   return should_fail() ? NULL : __real_malloc(size);
@@ -33,6 +33,10 @@ void *__wrap_realloc(void *block, size_t size) {
 
 void *__wrap_mapping_allocate(size_t size) {
   return should_fail() ? NULL : __real_mapping_allocate(size);
+}
+
+void *__wrap_mapping_reserve(size_t size) {
+  return should_fail() ? NULL : __real_mapping_reserve(size);
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 

@@ -57,8 +57,8 @@ describe("kiln.time_evaluator", function()
     local m = kiln.load { c = "int timed(int x) { return x + 1; }" }
     kiln.time_evaluator(function() return m.timed(1) end)()
     assert.equal("cc", kiln.info(m).tier)
-    local pinned = kiln.load { c = "int n; int count(void) { return ++n; }" }
-    assert.matches("TinyCC.*writable state", tostring(kiln.time_evaluator(pinned.count)()))
+    local pinned = kiln.load { compiler = "tcc", c = "int n; int count(void) { return ++n; }" }
+    assert.matches("TinyCC.*compiler is", tostring(kiln.time_evaluator(pinned.count)()))
   end)
 
   it("times kernels on their device, and says that the simulator did", function()

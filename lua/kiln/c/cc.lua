@@ -8,6 +8,7 @@ local library = require "kiln.core.library"
 local list = require "kiln.util.list"
 local macros = require "kiln.c.macros"
 local mirrors = require "kiln.c.mirror"
+local outlines = require "kiln.c.join.outline"
 local path = require "kiln.util.path"
 local requests = require "kiln.c.request"
 local snapshots = require "kiln.load.snapshot"
@@ -24,6 +25,7 @@ local M = {}
 ---@field name string
 ---@field image string the shared library
 ---@field interface kiln.Interface
+---@field joints string? a kiln.Joints, encoded, if TinyCC may have started the module
 ---@field dependencies table[]
 ---@field unstable boolean?
 
@@ -35,6 +37,14 @@ for name in ([[sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh
   log1p pow cbrt hypot erf erfc lgamma tgamma sincos j0 j1 jn y0 y1 yn]]):gmatch("%S+") do
   list.append(BASE_FLAGS, { "-fno-builtin-" .. name, "-fno-builtin-" .. name .. "f", "-fno-builtin-" .. name .. "l" })
 end
+
+-- The dialect that TinyCC takes, whatever the compiler's own default: newer ones have C23's keywords, and make errors of
+-- these warnings.
+local DIALECT = "-std=gnu17"
+local LENIENCE = { "-Wno-error=incompatible-pointer-types", "-Wno-error=int-conversion", "-Wno-error=implicit-int",
+  "-Wno-error=implicit-function-declaration", "-Wno-error=return-type", "-Wno-return-mismatch",
+  "-Wno-declaration-missing-parameter-type" }
+local CLANG_LENIENCE = { "-Wno-unknown-warning-option", "-Wno-error=incompatible-function-pointer-types" }
 
 local CHECK_FLAGS = { "-fsanitize=kernel-address", "-fno-builtin-memcpy", "-fno-builtin-memmove", "-fno-builtin-memset",
   "-fno-builtin-strcpy", "-fno-builtin-strncpy", "-fno-builtin-strcat" }
@@ -54,6 +64,7 @@ local STANDARD_HEADERS = { "ctype.h", "math.h", "stdio.h", "stdlib.h", "string.h
 ---@field included table<string, true>
 ---@field entered table<string, true> the files that the preprocessor opened, by the paths that it used
 ---@field objects string[]
+---@field outline kiln.Outline? set when the build may have to take over from TinyCC
 local Build = {}
 Build.__index = Build
 
@@ -68,6 +79,7 @@ function Build:run(arguments, product)
   local ok, output = self.task:run(command, {
     environment = { "LC_ALL=C", "TMPDIR=" .. self.folder }, product = product, about = command[1],
   })
+  output = output:gsub("[^\n]*unrecognized command.line option '%-Wno%-[^\n]*\n", "") -- of LENIENCE, from an older gcc
   return ok, (output:gsub(path.literal(self.mirror), ""))
 end
 
@@ -94,7 +106,12 @@ function Build:flags(language)
   end
   -- Unique symbols would share a template's statics between modules, and keep the library from unloading.
   if language == "c++" and not toolchain.is_clang(request.compiler) then flags[#flags + 1] = "-fno-gnu-unique" end
-  return list.append(flags, language == "c++" and request.flags.cxx or request.flags.c)
+  if language == "c++" then return list.append(flags, request.flags.cxx) end
+  list.append(flags, { DIALECT }, self.outline and { "-fdata-sections" } or {})
+  if not list.contains(request.flags.c, "-Werror") then
+    list.append(flags, toolchain.is_clang(request.compiler) and CLANG_LENIENCE or {}, LENIENCE)
+  end
+  return list.append(flags, request.flags.c)
 end
 
 ---The real folders come last, for includes that the snapshot could not foresee.
@@ -124,6 +141,10 @@ end
 ---@param forced string[]?
 ---@return string text with the mirror's paths made real again
 function Build:preprocess(source, index, forced)
+  local given = self.request.preprocessed
+  if given then -- glibc defines these types for a compiler that it does not know, and gcc has them as keywords
+    return (given[index]:gsub("%f[%w_]_Float%d+x?%f[^%w_]", "kiln%0"))
+  end
   local input = ("%s%s/<unit %d>"):format(self.mirror, path.folder(source.path), index)
   local output = self.folder .. "/unit.i"
   mirrors.write_file(input, requests.unit_text(self.request, source, forced, self.mirror))
@@ -186,7 +207,9 @@ function Build:compile(source, index, attempt)
   for _, name in ipairs(survey.included) do self.included[name] = true end
   local prefix = ("%s%d_"):format(self.request.prefix, index)
   self.glues[index] = glue_writer.write(self.interface, survey, prefix, attempt.left_out)
-  mirrors.write_file(input, unit:text() .. self.glues[index]:finish())
+  if self.outline then outlines.add(self.outline, unit, index, self.request) end
+  text = self.outline and outlines.named_text(unit, toolchain.is_clang(self.request.compiler)) or unit:text()
+  mirrors.write_file(input, text .. self.glues[index]:finish())
   local ok, output = self:run(list.append(flags, own_builtins(survey)), object)
   local undeclared = undeclared_call(output, survey)
   if undeclared and not attempt.forced[index] then
@@ -218,6 +241,7 @@ function Build:compile_all()
   repeat
     local done, has_cplusplus = true, false
     self.interface, self.glues, self.objects = glue_writer.new_interface(), {}, {}
+    self.outline = self.outline and outlines.new()
     for index, source in ipairs(self.request.sources) do
       done = done and self:compile(source, index, attempt)
       has_cplusplus = has_cplusplus or source.language == "c++"
@@ -258,6 +282,22 @@ function Build:link()
     glue:learn(function(symbol, size) return data[symbol] or ("\0"):rep(size) end) -- all zeros take no room in a file
   end
   return image
+end
+
+---Links as `link` does, and also finds what a running first tier needs to be joined to the result.
+---@return string image
+---@return string joints
+function Build:link_for_joining()
+  local references, objects = require "kiln.c.join.references", {}
+  local joints = { outline = self.outline, targets = {} }
+  for index, name in ipairs(self.objects) do
+    local is_read, object = pcall(require("kiln.c.elf").read, assert(file.read(name)))
+    if is_read then mirrors.write_file(name, references.marked(object, index)) else joints.obstacle = object end
+    objects[index] = object
+  end
+  local image = self:link()
+  if not joints.obstacle then joints.targets, joints.obstacle = references.find(objects, image, self.request.prefix) end
+  return image, require("kiln.core.serial").encode(joints)
 end
 
 ---The files that were read from outside the snapshot, and whether any may have changed meanwhile.
@@ -304,12 +344,12 @@ function M.fetch(request, log)
     local scratch <close> = tasks.scratch()
     local started_ns = file.stat(scratch.path).changed_ns
     local build = M.begin(request, task, log, scratch.path)
+    if not requests.rules_out_tinycc(request) then build.outline = outlines.new() end
     build:compile_all()
-    local image = build:link()
-    local dependencies, unstable = build:dependencies(started_ns)
-    return {
-      name = request.name, image = image, interface = build.interface, dependencies = dependencies, unstable = unstable,
-    }
+    local artifact = { name = request.name, interface = build.interface }
+    if build.outline then artifact.image, artifact.joints = build:link_for_joining() else artifact.image = build:link() end
+    artifact.dependencies, artifact.unstable = build:dependencies(started_ns)
+    return artifact
   end)
 end
 

@@ -14,6 +14,12 @@ local M = {}
 ---@field size integer
 ---@field range userdata lets Ctrl-C stop the code
 ---@field dependencies table[]? files outside the snapshot that it was built from
+---@field first kiln.Code? the first tier, whose variables and addresses it has taken over
+---@field preprocessed string[]? this and the next four are the first tier's; kiln.core.tinycc describes them
+---@field objects string?
+---@field initial_data string?
+---@field room lightuserdata?
+---@field room_size integer?
 ---@field image string? on the second tier, the library's bytes
 ---@field variant kiln.Variant? set by the variant that runs it, which a bound function thereby keeps alive
 ---@field launch function? serves kiln_launch
@@ -41,21 +47,29 @@ end
 ---@param artifact kiln.Artifact
 ---@param origin string
 ---@param linkage kiln.Linkage
+---@param join kiln.Join? the running program that it takes over
 ---@return kiln.Code?
 ---@return string? problem
-function M.from_artifact(artifact, origin, linkage)
+function M.from_artifact(artifact, origin, linkage, join)
   local holder, size = library.load(artifact.image, function(name) return linkage:override(name) end)
   if not holder then return nil, size end
   local code = { tier = "cc", origin = origin, interface = artifact.interface, image = artifact.image }
-  code.base, code.size, code.dependencies = holder:base(), size, artifact.dependencies
+  local loaded = { base = holder:base(), size = size }
+  code.base, code.size, code.dependencies = loaded.base, size, artifact.dependencies
+  if join then
+    local base, problem = join:attach(artifact.image, loaded.base, size)
+    if not base then return nil, problem end
+    code.base, code.first = base, join.first
+  end
   function code.symbol(name)
     local address = holder:symbol(name)
-    return address and M.offset_in(code, address) and address or nil
+    local offset = address and M.offset_in(loaded, address)
+    return offset and library.advance(code.base, offset)
   end
   return read_entries(code)
 end
 
----@param code kiln.Code
+---@param code { base: lightuserdata, size: integer }
 ---@param address lightuserdata
 ---@return integer? offset nil when the address is elsewhere
 function M.offset_in(code, address)

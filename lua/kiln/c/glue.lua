@@ -26,7 +26,7 @@ local LAYOUTS = "kiln.c.layouts"
 ---@field named table<string, kiln.Type> by typedef name, or by a name such as "struct vec"
 ---@field tables { symbol: string, count: integer }[] one for each unit that has entries
 ---@field entry_count integer
----@field state string? names a writable variable
+---@field state string? in an export, names a writable variable
 ---@field catcher string? the symbol of the C++ exception catcher
 
 ---@class kiln.Glue
@@ -260,7 +260,6 @@ function M.write(interface, survey, prefix, left_out)
   glue.signatures = {}
   glue.data = { facts = { expressions = {}, takers = {} }, reals = { expressions = {}, takers = {} } }
   setmetatable(glue, Glue)
-  interface.state = interface.state or survey.state
   for _, offer in ipairs(survey.offers) do glue:add_offer(offer) end
   for _, type in ipairs(survey.named) do glue:describe(type) end
   for _, constant in ipairs(is_minimal and {} or survey.constants) do

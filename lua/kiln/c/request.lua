@@ -34,6 +34,7 @@ local M = {}
 ---@field no_compiler string? why there is none
 ---@field key string
 ---@field surroundings string[]? what else the key depends on: system_dirs, what they provide, and the libraries
+---@field preprocessed string[]? the units as TinyCC saw them, to compile in place of the sources
 ---@field target_flags string[]? in place of -march=native
 
 ---Whether the sources include a CUDA header that is not among their own.
@@ -72,7 +73,7 @@ function M.key(request)
   return caches.key({
     "c", request.snapshot.digest, request.snapshot.include_dirs, units_text, request.macros, request.macro_probes,
     flags.c, flags.cxx, flags.link, flags.forced, request.surroundings or "", request.shared, objects,
-    tostring(request.check), request.target_flags or "", request.prefix,
+    tostring(request.check), request.target_flags or "", request.prefix, request.preprocessed or "",
     request.compiler and request.compiler.identity or "", system.cpu(),
   })
 end
@@ -151,6 +152,16 @@ function M.new(plan)
   request.surroundings = describe_surroundings(request)
   request.key = M.key(request)
   return request
+end
+
+---@param request kiln.Request
+---@return string? reason why TinyCC is out of the question, known without reading the code
+function M.rules_out_tinycc(request)
+  for _, source in ipairs(request.sources) do
+    if source.language == "c++" then return "TinyCC does not compile C++" end
+  end
+  if request.flags.needs_cc then return ("TinyCC cannot honour the flag %s"):format(request.flags.needs_cc) end
+  return request.objects[1] and "TinyCC cannot be trusted to link another compiler's objects" or nil
 end
 
 ---@param request kiln.Request

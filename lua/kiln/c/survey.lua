@@ -1,4 +1,4 @@
--- Reads a preprocessed unit: what it offers to bind, and whether it keeps state between calls.
+-- Reads a preprocessed unit, and finds what it offers to bind.
 local list = require "kiln.util.list"
 local parsers = require "kiln.c.parser"
 local units = require "kiln.core.unit"
@@ -18,7 +18,6 @@ local M = {}
 ---@field offers kiln.Offer[] functions and variables
 ---@field constants { name: string, expression: string, kind: string }[]
 ---@field named kiln.Type[] the typedefs and tags of the module's own files
----@field state string? names a writable variable, if there is one
 
 ---A file's name from a line marker.
 ---@param spelled string
@@ -29,32 +28,6 @@ local function unescape(spelled)
     local code = tonumber(first .. rest, 8)
     return code and code < 256 and string.char(code) or first .. rest
   end))
-end
-
----Judges a static variable in a function from its tokens alone, since its type may be local too. In doubt it
----counts as writable.
----@param tokens string[]
----@return string? name
-local function writable_local(tokens)
-  local is_const, base_is_const, depth, in_initializer, name = false, false, 0, false, nil
-  for index, token in ipairs(tokens) do
-    local is_parameters = token == "(" and (depth > 0 or in_initializer or tokens[index + 1] ~= "*")
-    if token == "[" or token == "{" or is_parameters then depth = depth + 1 end
-    if depth > 0 then
-      if token == "]" or token == "}" or token == ")" then depth = depth - 1 end
-    elseif token == "," then
-      if not is_const then return name end
-      is_const, in_initializer = base_is_const, false
-    elseif token == "=" or in_initializer then
-      in_initializer = true
-    elseif token == "*" or token == "const" then
-      is_const = token == "const"
-      base_is_const = base_is_const or is_const and tokens[index - 1] ~= "*"
-    elseif token:find("^[%a_]") and not token:find("^__attr") then
-      name = token
-    end
-  end
-  return not is_const and name or nil
 end
 
 ---@class kiln.Reading
@@ -110,7 +83,6 @@ function Reading:add_variable(item, is_own)
   local offer = list.copy(item) --[[@as table]]
   offer.is_external = item.storage.extern and not item.initialized or nil
   if item.storage.thread then offer.problem = "it is thread-local" end
-  if not (offer.is_external or item.const) then self.survey.state = self.survey.state or item.name end
   if item.storage.static then return end
   if not offer.is_external or is_own and self.binds_prototypes and not item.name:find("^__") then self:offer(offer) end
 end
@@ -120,9 +92,7 @@ end
 ---@param is_own boolean
 function Reading:add_unreadable(declared, flags, is_own)
   local is_offered = flags & units.BODY ~= 0 or is_own and self.binds_prototypes
-  if not declared.name and flags & (units.TYPEDEF | units.BODY) == 0 then
-    self.survey.state = self.survey.state or "a declaration that Kiln cannot read"
-  elseif declared.name and is_offered and flags & (units.STATIC | units.TYPEDEF) == 0 then
+  if declared.name and is_offered and flags & (units.STATIC | units.TYPEDEF) == 0 then
     local problem = flags & units.OLD_STYLE ~= 0 and "its parameters are declared in the old style" or declared.problem
     self:offer({ name = declared.name, problem = problem, is_external = true, is_function = true, storage = {} })
   end
@@ -184,12 +154,28 @@ end
 function Reading:add_c(unit, own)
   for _, index in ipairs(unit:declarations(own, true)) do
     local flags, position = unit:about(index)
-    if flags & units.LOCAL ~= 0 then
-      self.survey.state = self.survey.state or writable_local(unit:tokens(index))
-    elseif self.binds_prototypes or flags & (units.STATIC | units.BODY) ~= units.STATIC | units.BODY then
+    if self.binds_prototypes or flags & (units.STATIC | units.BODY) ~= units.STATIC | units.BODY then
       self:add_declaration(index, flags, own[position] or false)
     end
   end
+end
+
+---@param unit kiln.Unit
+---@param source kiln.UnitSource
+---@param request kiln.Request
+---@return string[] names of the unit's files, by position
+---@return table<integer, true> own the positions of the module's own
+---@return string[] included the files that were really opened
+function M.files(unit, source, request)
+  local files, own, included, names, was_included = {}, {}, {}, unit:files()
+  for position, spelled in ipairs(names) do
+    local name = unescape(spelled)
+    files[position] = name
+    if was_included[position] then table.insert(included, name) end
+    local is_local = not name:find("^/?<") and (request.snapshot.files[name] or not was_included[position])
+    own[position] = (is_local or source.headers and require("kiln.c.headers").binds(source, name)) and true or nil
+  end
+  return files, own, included
 end
 
 ---@param unit kiln.Unit from kiln.core.unit
@@ -198,17 +184,10 @@ end
 ---@param expansions { name: string, expansion: string }[] from kiln.c.macros
 ---@return kiln.Survey
 function M.read(unit, source, request, expansions)
-  local is_cplusplus, snapshot = source.language == "c++", request.snapshot
+  local is_cplusplus = source.language == "c++"
   local parser = parsers.new(unit, is_cplusplus, request.flags.char_is_unsigned)
-  local survey = { parser = parser, files = {}, included = {}, offers = {}, constants = {}, named = {} }
-  local own, names, was_included = {}, unit:files()
-  for position, spelled in ipairs(names) do
-    local name = unescape(spelled)
-    survey.files[position] = name
-    if was_included[position] then table.insert(survey.included, name) end
-    local is_local = not name:find("^/?<") and (snapshot.files[name] or not was_included[position])
-    own[position] = (is_local or source.headers and require("kiln.c.headers").binds(source, name)) and true or nil
-  end
+  local files, own, included = M.files(unit, source, request)
+  local survey = { parser = parser, files = files, included = included, offers = {}, constants = {}, named = {} }
   local reading = { survey = survey, binds_prototypes = source.headers ~= nil or is_cplusplus }
   reading.offered, reading.prototypes, reading.enumerators = {}, {}, {}
   setmetatable(reading, Reading)

@@ -58,11 +58,15 @@ end
 ---@param request kiln.Request
 ---@param texts string[]
 ---@param resolve (fun(name: string): lightuserdata?)?
+---@param is_replaceable boolean? the second tier may take over
 ---@return table job
-local function compile_job(request, texts, resolve)
+local function compile_job(request, texts, resolve, is_replaceable)
   local options = { "-std=c11 -Uunix", request.check and "-b" or "" }
   if not (request.compiler and toolchain.is_clang(request.compiler)) then table.insert(options, "-fargs-from-right") end
-  return { options = table.concat(options, " "), units = texts, read = ignore, resolve = resolve }
+  return {
+    options = table.concat(options, " "), units = texts, read = ignore, resolve = resolve,
+    is_replaceable = is_replaceable,
+  }
 end
 
 ---Scans and surveys each unit.
@@ -95,9 +99,10 @@ local closes_units = {
 ---@param texts string[] preprocessed
 ---@param resolve fun(name: string): lightuserdata?
 ---@param left_out table
+---@param is_replaceable boolean
 ---@return table? code
 ---@return kiln.Refusal?
-local function compile(request, texts, resolve, left_out)
+local function compile(request, texts, resolve, left_out, is_replaceable)
   local scanned <close> = setmetatable({}, closes_units)
   local found, refusal = survey_units(request, texts, scanned)
   if not found then return nil, refusal end
@@ -110,32 +115,33 @@ local function compile(request, texts, resolve, left_out)
   end
   for _, entry_table in ipairs(interface.tables) do symbols[#symbols + 1] = entry_table.symbol end
   for _, item in pairs(interface.items) do symbols[#symbols + 1] = not item.entry and item.symbol or nil end
-  local code, messages, past_limit = tinycc.link(compile_job(request, whole, resolve), symbols)
+  local code, messages, past_limit = tinycc.link(compile_job(request, whole, resolve, is_replaceable), symbols)
   if not code or messages:find("implicit declaration", 1, true) then
     return nil, { messages = messages:gsub("warning: implicit", "error: implicit"), is_final = past_limit }
   end
   for _, glue in ipairs(glues) do
     glue:learn(function(symbol, size) return library.bytes(code.symbols[symbol], size) end)
   end
-  code.interface, code.texts = interface, whole
+  code.interface, code.texts, code.preprocessed = interface, whole, texts
   return code
 end
 
 ---@param request kiln.Request
 ---@param resolve fun(name: string): lightuserdata?
 ---@param log fun(format: string, ...)
+---@param is_replaceable boolean the second tier may take over
 ---@return table? code what kiln.core.tinycc.link gives, with `interface`, `texts` and `dependencies`
 ---@return kiln.Refusal?
-function M.build(request, resolve, log)
+function M.build(request, resolve, log, is_replaceable)
   local texts, extra, left_out = {}, {}, {}
   for index, source in ipairs(request.sources) do
     local text, refusal = preprocess(request, source, extra)
     if not text then return nil, refusal end
     texts[index] = text
   end
-  local code, refusal = compile(request, texts, resolve, left_out)
+  local code, refusal = compile(request, texts, resolve, left_out, is_replaceable)
   while refusal and glue_writer.leave_out(left_out, refusal.messages or "", log) do
-    code, refusal = compile(request, texts, resolve, left_out)
+    code, refusal = compile(request, texts, resolve, left_out, is_replaceable)
   end
   if refusal and refusal.unbalanced and not refusal.is_final then -- TinyCC tells better where a bracket is missing
     local text = refusal.unbalanced:gsub("__kiln_len%s*%b()", "")
@@ -152,7 +158,7 @@ end
 ---@param object_path string
 ---@return boolean?
 function M.write_debug_object(request, code, object_path)
-  local job = compile_job(request, code.texts)
+  local job = compile_job(request, code.texts, nil, code.objects ~= nil)
   job.options = job.options .. " -g"
   return (tinycc.make_object(job, object_path))
 end

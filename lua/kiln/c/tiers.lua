@@ -5,22 +5,13 @@ local system = require "kiln.core.system"
 
 local M = {}
 
----@param request kiln.Request
----@return string? reason why TinyCC is out of the question, known without reading the code
-local function rules_out_tinycc(request)
-  for _, source in ipairs(request.sources) do
-    if source.language == "c++" then return "TinyCC does not compile C++" end
-  end
-  if request.flags.needs_cc then return ("TinyCC cannot honour the flag %s"):format(request.flags.needs_cc) end
-  return request.objects[1] and "TinyCC cannot be trusted to link another compiler's objects" or nil
-end
-
 ---@param artifact kiln.Artifact
 ---@param origin string
 ---@param variant kiln.Variant
+---@param join kiln.Join? the running program that it takes over
 ---@return kiln.Code
-function M.open(artifact, origin, variant)
-  local code, problem = codes.from_artifact(artifact, origin, variant.linkage)
+function M.open(artifact, origin, variant, join)
+  local code, problem = codes.from_artifact(artifact, origin, variant.linkage, join)
   if code then return code end
   local undefined = assert(problem):match("undefined symbol: ([^%s,]+)")
   if undefined then error(require("kiln.c.refusals").undefined(variant.request, undefined, variant.explain), 0) end
@@ -30,15 +21,16 @@ end
 ---@param variant kiln.Variant
 ---@return kiln.Code?
 ---@return kiln.Refusal?
-local function try_tinycc(variant)
+function M.try_tinycc(variant)
   local request, linkage = variant.request, variant.linkage
-  local reason = rules_out_tinycc(request)
+  local reason = requests.rules_out_tinycc(request)
   if reason then return nil, { reason = reason } end
   local started = system.now()
   local function resolve(name)
     return linkage:resolve(name)
   end
-  local linked, refusal = require("kiln.c.tcc").build(request, resolve, variant.log)
+  local is_replaceable = variant.compiler == "auto" and request.compiler ~= nil
+  local linked, refusal = require("kiln.c.tcc").build(request, resolve, variant.log, is_replaceable)
   if not linked then return nil, refusal end
   variant.log("TinyCC compiled it in %.2f ms", (system.now() - started) * 1e3)
   return codes.from_tinycc(linked)
@@ -63,7 +55,7 @@ function M.first_code(variant)
   if choice == "cc" and why_not_cc then error(("%s: %s"):format(request.name, why_not_cc), 0) end
   if choice ~= "cc" then
     local code, refusal = not why_not_cc and try_cache(variant), nil
-    if not code then code, refusal = try_tinycc(variant) end
+    if not code then code, refusal = M.try_tinycc(variant) end
     if code then return code end
     assert(refusal)
     if why_not_cc or refusal.is_final then

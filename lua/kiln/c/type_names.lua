@@ -50,7 +50,7 @@ local function probe(part, variant, index, text)
   sources[index] = list.copy(sources[index])
   sources[index].suffix = ("typedef __typeof__(%s) kiln_probe;"):format(text)
   local fields = part:surroundings(requests.derive(variant.request, { sources = sources }), nil)
-  fields.linkage, fields.compiler = variant.linkage, variant.code.tier
+  fields.linkage, fields.compiler = variant.linkage, variant.unjoined and "tcc" or variant.code.tier
   local tiers = require "kiln.c.tiers"
   if fields.compiler == "tcc" then
     local code = tiers.first_code(fields)
@@ -68,6 +68,7 @@ end
 ---@return kiln.Code? code that holds the stubs for its callbacks
 function M.find(part, text)
   for _, variant in ipairs(part:main_variants()) do
+    variant.is_used = true
     local type = M.assemble(text, variant.code.interface.named)
     if type then return type, variant.code end
   end

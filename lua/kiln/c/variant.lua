@@ -16,6 +16,8 @@ local M = {}
 ---@field stale_target userdata?
 ---@field stale_address lightuserdata
 
+---@alias kiln.Built { artifact: kiln.Artifact, origin: string }
+
 ---@class kiln.Variant
 ---@field request kiln.Request
 ---@field compiler "auto"|"tcc"|"cc"
@@ -34,7 +36,10 @@ local M = {}
 ---@field boxes table<string, any> views of its variables
 ---@field pinned string? why it stays on the first tier
 ---@field ticket kiln.Ticket? the background build
----@field ready { artifact: kiln.Artifact, origin: string }? a second tier that it has not switched to
+---@field wanted kiln.Request what that build is of
+---@field unjoined kiln.Built? a second tier whose data differ from the first's
+---@field is_used boolean? a script or an importer has reached it, so data in its layouts may exist
+---@field is_afresh boolean? kiln.optimize has reset it
 ---@field failure string? why the second tier could not be built
 local Variant = {}
 Variant.__index = Variant
@@ -43,6 +48,7 @@ defer(Variant, "kiln.c.variant_switch", "finish_build optimize address")
 ---@param item kiln.Item
 ---@return lightuserdata?
 function Variant:locate(item)
+  self.is_used = true
   if item.entry then return self.code.entries[item.entry] end
   local symbol, linkage = assert(item.symbol), self.linkage
   return self.code.symbol(symbol) or linkage:in_libraries(symbol) or linkage:resolve(symbol)
@@ -85,7 +91,8 @@ function Variant:install(code)
   code.variant, code.launch = self, self.launch
   local replaces = self.code ~= nil
   self.retired[#self.retired + 1] = self.code
-  self.code, self.boxes, self.pinned, self.ready = code, {}, nil, nil
+  self.code, self.pinned = code, nil
+  if not code.first then self.boxes = {} end -- they keep alive what was stored in the variables
   if replaces and next(self.pointers) then require("kiln.reload.pointers").follow(self) end
   for name in pairs(self.functions) do self:bind(name) end
   for name in pairs(self.forwarders) do self:address(name) end
@@ -102,9 +109,9 @@ function Variant:start_background_build()
   local function on_done(artifact, problem)
     self:finish_build(artifact, problem, system.now() - started)
   end
-  local is_lasting = not require("kiln.c.request").cache(self.request).problem
+  local is_lasting = not self.unjoined and not require("kiln.c.request").cache(self.request).problem
   local background = require "kiln.c.background"
-  self.ticket = background.submit("kiln.c.worker", self.request, on_done, { is_lasting = is_lasting })
+  self.ticket = background.submit("kiln.c.worker", self.wanted, on_done, { is_lasting = is_lasting })
 end
 
 ---@param fields table the fields up to `on_switch`
@@ -113,13 +120,11 @@ end
 function M.new(fields, code)
   local variant = setmetatable(fields, Variant)
   variant.retired, variant.functions, variant.forwarders = {}, {}, {}
-  variant.pointers, variant.stale = {}, {}
+  variant.pointers, variant.stale, variant.wanted = {}, {}, variant.request
   variant:install(code or (variant.first_code or require("kiln.c.tiers").first_code)(variant))
   variant.first_code = nil
   if variant.code.tier == "cc" then return variant end
-  local state = variant.code.interface.state
-  variant.pinned = variant.compiler == "tcc" and 'compiler is "tcc"'
-    or state and ("it has writable state (%s)"):format(state)
+  if variant.compiler == "tcc" then variant.pinned = 'compiler is "tcc"' end
   if variant.compiler == "auto" and variant.request.compiler then variant:start_background_build() end
   return variant
 end

@@ -56,8 +56,8 @@ function Deferral:first_code(variant)
     local artifact = requests.cache(request):get(request.key)
     if artifact then return tiers.open(artifact, "cache", variant) end
     if variant.compiler == "auto" then
-      local ok, code = pcall(tiers.first_code, setmetatable({ compiler = "tcc" }, { __index = variant }))
-      if ok then return code end
+      local ok, code = pcall(tiers.try_tinycc, variant)
+      if ok and code then return code end
     end
   end
   return tiers.open(self:result_of(request.key, function() return { c = request } end), "compiled", variant)

@@ -92,10 +92,11 @@ end
 ---@return string tier
 local function write_code(variant, object)
   variant:optimize(false)
-  local image = variant.code.image or variant.ready and variant.ready.artifact.image
+  local image = variant.code.image or variant.unjoined and variant.unjoined.artifact.image
   if image then
     assert(require("kiln.core.file").write(object, image))
-    return variant.code.image and "optimised" or "optimised, though TinyCC's code is running: " .. variant.pinned
+    return variant.code.image and "optimised" or "optimised, though TinyCC's code is running: " ..
+      (variant.pinned or variant.failure)
   end
   assert(require("kiln.c.tcc").write_debug_object(variant.request, variant.code, object))
   return "TinyCC's"

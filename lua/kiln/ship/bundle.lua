@@ -1,6 +1,6 @@
 -- An export as objects: every piece renamed, the descriptor, and the manifest that describes them.
 local builders = require "kiln.load.builder"
-local elf = require "kiln.ship.elf"
+local elf = require "kiln.c.elf"
 local file = require "kiln.core.file"
 local fingerprints = require "kiln.ship.fingerprint"
 local format = require "kiln.ship.format"

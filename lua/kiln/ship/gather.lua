@@ -29,7 +29,7 @@ local M = {}
 ---@field dtype string?
 ---@field request kiln.Request?
 ---@field interface kiln.Interface
----@field objects kiln.ship.Object[]
+---@field objects kiln.elf.Object[]
 ---@field dependencies string[]
 ---@field defined table<string, true>
 ---@field undefined table<string, true>

@@ -1,9 +1,10 @@
 -- Compiles the pieces of an export to objects, through the cache.
 local caches = require "kiln.load.cache"
 local cc = require "kiln.c.cc"
-local elf = require "kiln.ship.elf"
+local elf = require "kiln.c.elf"
 local file = require "kiln.core.file"
 local list = require "kiln.util.list"
+local references = require "kiln.c.join.references"
 local requests = require "kiln.c.request"
 local tasks = require "kiln.util.task"
 
@@ -17,6 +18,7 @@ local function learn(build)
   for index, name in ipairs(build.objects) do contents[index] = assert(file.read(name)) end
   for index, glue in ipairs(build.glues) do
     local object = elf.read(contents[index])
+    build.interface.state = build.interface.state or references.find_state(object)
     glue:learn(function(symbol, size) return object:data(symbol) or ("\0"):rep(size) end)
   end
   return contents

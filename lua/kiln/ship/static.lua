@@ -1,5 +1,5 @@
 -- An object or a static library from elsewhere, as a module that others can import. It has names but no signatures.
-local elf = require "kiln.ship.elf"
+local elf = require "kiln.c.elf"
 local list = require "kiln.util.list"
 local open = require "kiln.ship.open"
 local suggest = require "kiln.util.suggest"

@@ -1,14 +1,14 @@
--- Reads and renames the symbols of 64-bit little-endian ELF files, for any processor. A damaged one raises.
+-- Reads 64-bit little-endian ELF files, for any processor, and changes their symbols. A damaged one raises.
 local M = {}
 
 local SECTION, SYMBOL = "<I4I4I8I8I8I8I4I4I8I8", "<I4BBI2I8I8"
 local SECTION_SIZE, SYMBOL_SIZE = string.packsize(SECTION), string.packsize(SYMBOL)
-local SYMBOL_TABLE, STRING_TABLE, DYNAMIC, NO_BITS, GROUP = 2, 3, 6, 8, 17
-local LOCAL, WEAK, FUNCTION, INDIRECT_FUNCTION = 0, 2, 2, 10
+local SYMBOL_TABLE, STRING_TABLE, RELOCATIONS, DYNAMIC, NO_BITS, GROUP = 2, 3, 4, 6, 8, 17
+local LOCAL, GLOBAL, WEAK, FUNCTION, INDIRECT_FUNCTION = 0, 1, 2, 2, 10
 local VISIBLE, HIDDEN, FIRST_RESERVED_SECTION, SONAME = 0, 2, 0xff00, 14
 local NAME_SHARING = 16 -- names may share their ends, but not so much that they dwarf the file
 
----@class kiln.ship.Symbol
+---@class kiln.elf.Symbol
 ---@field name string
 ---@field is_defined boolean
 ---@field is_global boolean
@@ -19,11 +19,11 @@ local NAME_SHARING = 16 -- names may share their ends, but not so much that they
 ---@field value integer
 ---@field size integer
 
----@class kiln.ship.Object
+---@class kiln.elf.Object
 ---@field bytes string
 ---@field machine integer
 ---@field sections table[] from 0
----@field symbols kiln.ship.Symbol[] from 1, as ELF numbers them
+---@field symbols kiln.elf.Symbol[] from 1, as ELF numbers them
 ---@field symbol_section table
 local Object = {}
 Object.__index = Object
@@ -43,9 +43,13 @@ local function read_sections(bytes)
   check(start >= 0 and start <= #bytes - count * SECTION_SIZE)
   for index = 0, count - 1 do
     local header = start + index * SECTION_SIZE
-    local _, kind, _, _, offset, size, link, info = string.unpack(SECTION, bytes, header + 1)
+    local name_at, kind, flags, address, offset, size, link, info, align, entry_size =
+      string.unpack(SECTION, bytes, header + 1)
     check(kind == NO_BITS or offset >= 0 and size >= 0 and size <= #bytes - offset)
-    sections[index] = { header = header, kind = kind, offset = offset, size = size, link = link, info = info }
+    sections[index] = {
+      header = header, name_at = name_at, kind = kind, flags = flags, address = address, offset = offset, size = size,
+      link = link, info = info, align = math.max(align, 1), entry_size = entry_size,
+    }
   end
   return sections
 end
@@ -61,14 +65,18 @@ local function read_name(bytes, strings, offset)
 end
 
 ---@param bytes string an object file
----@return kiln.ship.Object
+---@return kiln.elf.Object
 function M.read(bytes)
   local object = { bytes = bytes, sections = read_sections(bytes), symbols = {} }
   object.machine = string.unpack("<I2", bytes, 19)
-  for _, section in ipairs(object.sections) do
+  local section_names, room = object.sections[string.unpack("<I2", bytes, 63)], NAME_SHARING * #bytes
+  for index, section in pairs(object.sections) do
+    section.name = index > 0 and read_name(bytes, section_names, section.name_at) or ""
+    room = check(#section.name <= room) and room - #section.name
     if section.kind == SYMBOL_TABLE then object.symbol_section = section end
+    if section.kind == RELOCATIONS then check(object.sections[section.info]).relocations = section end
   end
-  local listing, room = object.symbol_section or { size = 0 }, NAME_SHARING * #bytes
+  local listing = object.symbol_section or { size = 0 }
   check(not listing.link or (object.sections[listing.link] or {}).kind == STRING_TABLE)
   for index = 1, listing.size // SYMBOL_SIZE - 1 do
     local at, info, other, section, value, size = string.unpack(SYMBOL, bytes, listing.offset + index * SYMBOL_SIZE + 1)
@@ -107,9 +115,51 @@ function Object:data(name)
   return nil
 end
 
+---@param section table
+---@return string bytes none for one that is all zeros and takes no room
+function Object:contents(section)
+  if section.kind == NO_BITS then return "" end
+  section.contents = section.contents or self.bytes:sub(section.offset + 1, section.offset + section.size)
+  return section.contents
+end
+
+---Iterates over a section's relocations.
+---@param section table
+---@return fun(): integer?, integer, kiln.elf.Symbol, integer each offset, type, symbol and addend
+function Object:relocations(section)
+  local entries, at = section.relocations and self:contents(section.relocations) or "", 1
+  return function()
+    while at <= #entries do
+      local offset, kind, symbol, addend
+      offset, kind, symbol, addend, at = string.unpack("<I8I4I4i8", entries, at)
+      if self.symbols[symbol] then return offset, kind, self.symbols[symbol], addend end
+    end
+    return nil, 0, self.symbols[1], 0
+  end
+end
+
+---@param address integer in a shared library
+---@return table? section
+function Object:section_at(address)
+  for _, section in ipairs(self.sections) do
+    local inside = address - section.address
+    if section.address > 0 and section.kind ~= NO_BITS and inside >= 0 and inside < section.size then return section end
+  end
+  return nil
+end
+
+---@param address integer in a shared library
+---@param size integer
+---@return string
+function Object:bytes_at(address, size)
+  local section = self:section_at(address)
+  local start = section and section.offset + address - section.address
+  return start and self.bytes:sub(start + 1, start + size) or ""
+end
+
 ---Names by which the linker merges an object's sections with those of others: global symbols that it defines, and
 ---the signatures of its groups.
----@return table<kiln.ship.Symbol, true>
+---@return table<kiln.elf.Symbol, true>
 function Object:shared_symbols()
   local found = {}
   for _, symbol in ipairs(self.symbols) do found[symbol] = symbol.is_global and symbol.is_defined or nil end
@@ -128,6 +178,20 @@ local function replace_section(bytes, section, contents)
   local padding = ("\0"):rep(-#bytes % 8)
   local place = string.pack("<I8I8", #bytes + #padding, #contents)
   return bytes:sub(1, section.header + 24) .. place .. bytes:sub(section.header + 41) .. padding .. contents
+end
+
+---A copy with more symbols, each at the start of a section and hidden outside the library.
+---@param symbols { name: string, section: integer }[]
+---@return string
+function Object:with_symbols(symbols)
+  local strings = self.sections[self.symbol_section.link]
+  local names, entries, length = { self:contents(strings) }, { self:contents(self.symbol_section) }, strings.size
+  for index, symbol in ipairs(symbols) do
+    entries[index + 1] = string.pack(SYMBOL, length, GLOBAL << 4, HIDDEN, symbol.section, 0, 0)
+    names[index + 1], length = symbol.name .. "\0", length + #symbol.name + 1
+  end
+  local bytes = replace_section(self.bytes, self.symbol_section, table.concat(entries))
+  return replace_section(bytes, strings, table.concat(names))
 end
 
 ---A copy in which what the object defines is hidden under a prefix. Public names are weak aliases, which nothing

@@ -1,0 +1,94 @@
+-- Whether two compilers' views of a module describe the same data. The same tokens give the same layout on both, so
+-- it is enough to compare the definitions of the types and variables that the code uses.
+local list = require "kiln.util.list"
+local macros = require "kiln.c.macros"
+local surveys = require "kiln.c.survey"
+local units = require "kiln.core.unit"
+
+local M = {}
+
+---Definitions are named "unit:name" or, inside a function, "unit:function.name".
+---@class kiln.Outline
+---@field digests table<string, integer>
+---@field own_types table<string, true> the types that the module's own files define
+
+---@return kiln.Outline
+function M.new()
+  return { digests = {}, own_types = {} }
+end
+
+---@param outline kiln.Outline
+---@param unit kiln.Unit
+---@param number integer the unit's place in the request
+---@param request kiln.Request
+function M.add(outline, unit, number, request)
+  local files, own = surveys.files(unit, request.sources[number], request)
+  for _, entry in ipairs(unit:definitions()) do
+    if not files[entry.file]:find("^/<kiln>/") then -- each compiler spells size_t and its like in its own way
+      local key = number .. ":" .. entry.name
+      outline.digests[key] = (outline.digests[key] or 0) + entry.digest
+      if own[entry.file] and not entry.is_variable then outline.own_types[key] = true end
+    end
+  end
+end
+
+---@param texts string[] preprocessed units
+---@param request kiln.Request
+---@return kiln.Outline
+function M.of_texts(texts, request)
+  local outline = M.new()
+  for number, text in ipairs(texts) do
+    local unit <close> = assert(units.scan((macros.cut(text)), false))
+    M.add(outline, unit, number, request)
+  end
+  return outline
+end
+
+---A system header may give one compiler types that the other never sees, such as vectors for its own inline
+---functions. One of the module's own that only one compiler uses may have taken the place of another.
+---@param first kiln.Outline
+---@param second kiln.Outline
+---@return string? name of a definition that differs
+function M.difference(first, second)
+  local differing = {}
+  for this, other in pairs({ [first] = second, [second] = first }) do
+    for key, digest in pairs(this.digests) do
+      local theirs = other.digests[key]
+      if theirs ~= digest and (theirs or this.own_types[key]) then differing[key:match(":(.*)")] = true end
+    end
+  end
+  return list.keys(differing)[1]
+end
+
+---The text for the system compiler, in which each static variable can be found again. One in a function gets the
+---symbol that `M.local_symbol` spells. clang would split or shrink a variable that only it can see, unless it is `used`.
+---A compound literal is found through the pointer to it, so that must stay too.
+---@param unit kiln.Unit
+---@param is_clang boolean
+---@return string
+function M.named_text(unit, is_clang)
+  local insertions, counts = {}, {}
+  for _, variable in ipairs(unit:statics()) do
+    local must_stay = variable.has_literal or is_clang and not variable.is_const
+    if must_stay then insertions[variable.after_keyword] = " __attribute__((used))" end
+    if variable.is_local and variable.after_declarator then
+      counts[variable.name] = (counts[variable.name] or 0) + 1
+      insertions[variable.after_declarator] = (' __asm__("%s")'):format(M.local_symbol(variable.name, counts[variable.name]))
+    end
+  end
+  local text, pieces, from = unit:text(), {}, 1
+  for _, after in ipairs(list.keys(insertions)) do
+    pieces[#pieces + 1], from = text:sub(from, after) .. insertions[after], after + 1
+  end
+  pieces[#pieces + 1] = text:sub(from)
+  return table.concat(pieces)
+end
+
+---@param name string "function.variable"
+---@param count integer among those of that name, from 1
+---@return string
+function M.local_symbol(name, count)
+  return ("kiln.%s.%d"):format(name, count)
+end
+
+return M

@@ -1,0 +1,283 @@
+-- Finds every word in a library from the system compiler that holds the address of one of the module's variables,
+-- functions or strings. The compiler's code is left as it would be anyway, so this reads its object files: with
+-- -fdata-sections, a relocation there names one variable, and a marker in each section tells where the linker put it.
+local elf = require "kiln.c.elf"
+
+local M = {}
+
+---Something with an address. A key is "unit:symbol", with unit 0 for an external symbol, or "=" and a string's bytes.
+---@class kiln.Target
+---@field keys string[] the compiler may have merged several equal ones
+---@field sites string the words that refer to it, each packed as M.SITE
+---@field offset integer? a function's place in the library
+---@field size integer?
+---@field align integer
+---@field is_variable boolean?
+---@field is_writable boolean?
+---@field digest string? of a variable's initial bytes, with zeros for its pointers; nil if all are zeros
+---@field pointers { offset: integer, target: integer?, addend: integer }[]? in those bytes; targets by position
+
+---A word's offset in the library, whether it holds a distance, and what is added to the address.
+M.SITE = "<I4Bi8"
+
+local ABSOLUTE, DISTANCE, CALL = 1, 2, 4
+local THROUGH_TABLE = { [9] = true, [41] = true, [42] = true }
+local WRITABLE, LOADED, CODE, STRINGS, THREAD_LOCAL = 0x1, 0x2, 0x4, 0x20, 0x400
+local OBJECT, FUNCTION, SECTION, COMMON = 1, 2, 3, 0xfff2
+local MARKER = "kiln.section.%d.%d"
+-- lea of an address relative to the instruction, into any register
+local LOAD_ADDRESS = "[\x48\x4c]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d]()"
+
+---@param section table
+---@return boolean
+local function has_code_or_data(section)
+  return section.flags & LOADED ~= 0 and section.name ~= ".eh_frame"
+end
+
+---@param section table
+---@return boolean
+local function is_writable(section)
+  return section.flags & WRITABLE ~= 0 and not section.name:find("^%.data%.rel%.ro")
+end
+
+---@param object kiln.elf.Object
+---@return string? name of a variable that the object's code may change
+function M.find_state(object)
+  for _, symbol in ipairs(object.symbols) do
+    local section = object.sections[symbol.section]
+    if symbol.section == COMMON or symbol.size > 0 and section and is_writable(section) then return symbol.name end
+  end
+  return nil
+end
+
+---@param object kiln.elf.Object
+---@param number integer its unit
+---@return string bytes with a marker in each section that holds code or pointers
+function M.marked(object, number)
+  local markers = {}
+  for index, section in ipairs(object.sections) do
+    if has_code_or_data(section) and (section.relocations or section.flags & CODE ~= 0) then
+      markers[#markers + 1] = { name = MARKER:format(number, index), section = index }
+    end
+  end
+  return object:with_symbols(markers)
+end
+
+---@class kiln.Search
+---@field library kiln.elf.Object
+---@field prefix string starts the glue's symbols, which each tier has for itself
+---@field targets table[]
+---@field places table<table, integer> where the linker put each marked section
+---@field variables table<table, table> targets by section
+---@field functions table<integer, table> targets by their place in the library
+---@field strings table<string, table> targets by key
+---@field externals table<string, { symbol: kiln.elf.Symbol, object: kiln.elf.Object }>
+---@field obstacle string?
+local Search = {}
+Search.__index = Search
+
+---@param target table
+---@return table target
+function Search:add(target)
+  target.sites, target.position = {}, #self.targets + 1
+  self.targets[target.position] = target
+  return target
+end
+
+---@param object kiln.elf.Object
+---@param section table
+---@param size integer
+---@return table
+function Search:add_variable(object, section, size)
+  local bytes = object:contents(section):sub(1, size)
+  return self:add({
+    keys = {}, size = size, align = section.align, is_variable = true, is_writable = is_writable(section),
+    digest = M.digest(bytes), pointers = {},
+  })
+end
+
+---@param bytes string
+---@return string?
+function M.digest(bytes)
+  return bytes:find("[^\0]") and require("kiln.core.system").hash(bytes) or nil
+end
+
+---@param object kiln.elf.Object
+---@param number integer
+---@param symbol kiln.elf.Symbol
+function Search:add_symbol(object, number, symbol)
+  local section, kind = object.sections[symbol.section], symbol.info & 15
+  local key = (symbol.is_global and 0 or number) .. ":" .. symbol.name
+  if symbol.is_global then self.externals[symbol.name] = { symbol = symbol, object = object } end
+  if symbol.name:sub(1, #self.prefix) == self.prefix then
+    section.is_glue = kind == OBJECT or section.is_glue
+  elseif kind == FUNCTION and self.places[section] then
+    local offset = self.places[section] + symbol.value
+    self.functions[offset] = self.functions[offset] or self:add({ keys = {}, offset = offset, align = 1 })
+    table.insert(self.functions[offset].keys, key)
+  elseif kind == OBJECT and section.flags & STRINGS == 0 and symbol.value == 0 and symbol.size >= section.size then
+    self.variables[section] = self.variables[section] or self:add_variable(object, section, symbol.size)
+    if symbol.name:find("^__func__") or symbol.name:find("^__[%u_]*FUNCTION__") then
+      key = "=" .. object:contents(section)
+    end
+    table.insert(self.variables[section].keys, key)
+  end
+end
+
+---Notes the first thing that rules out taking over a running program.
+---@param object kiln.elf.Object
+function Search:check_sections(object)
+  for _, section in ipairs(object.sections) do
+    local is_unknown = is_writable(section) and section.size > 0 and not (self.variables[section] or section.is_glue)
+    if section.flags & THREAD_LOCAL ~= 0 then
+      self.obstacle = self.obstacle or "only the system compiler's build has thread-local variables"
+    elseif is_unknown then
+      self.obstacle = self.obstacle or ("only the system compiler's build has data in %s"):format(section.name)
+    end
+  end
+end
+
+---@param object kiln.elf.Object
+---@param section table of strings
+---@param at integer an offset within one of them
+---@return table target
+---@return integer start of that string
+function Search:string_at(object, section, at)
+  local bytes, width = object:contents(section), math.max(section.entry_size, 1)
+  local ending, start = ("\0"):rep(width), at - at % width
+  while start > 0 and bytes:sub(start - width + 1, start) ~= ending do start = start - width end
+  local stop = start
+  while stop < #bytes and bytes:sub(stop + 1, stop + width) ~= ending do stop = stop + width end
+  local key = "=" .. bytes:sub(start + 1, stop + width)
+  local target = self.strings[key] or self:add({ keys = { key }, align = 1 })
+  self.strings[key], target.align = target, math.max(target.align, section.align)
+  return target, start
+end
+
+---@param object kiln.elf.Object
+---@param symbol kiln.elf.Symbol
+---@param addend integer
+---@return table? target
+---@return integer addend from the target's start
+function Search:resolve(object, symbol, addend)
+  local external = not symbol.is_defined and self.externals[symbol.name]
+  if external then symbol, object = external.symbol, external.object end
+  local section = symbol.is_defined and object.sections[symbol.section]
+  if not section then return nil, addend end
+  if section.flags & STRINGS ~= 0 then -- the assembler names the string, unless the addend alone lies within it
+    local target, start = self:string_at(object, section, symbol.info & 15 == SECTION and addend or symbol.value)
+    return target, symbol.value + addend - start
+  elseif section.flags & CODE ~= 0 then
+    return self.places[section] and self.functions[self.places[section] + symbol.value + addend], 0
+  end
+  return self.variables[section], symbol.value + addend
+end
+
+---@param target table
+---@param site integer
+---@param is_distance boolean
+---@param addend integer
+local function add_site(target, site, is_distance, addend)
+  table.insert(target.sites, string.pack(M.SITE, site, is_distance and 1 or 0, addend))
+end
+
+---Code may reach a symbol through the global offset table, unless the linker has made that direct.
+---@param object kiln.elf.Object
+---@param symbol kiln.elf.Symbol
+---@param site integer
+---@param addend integer
+function Search:add_indirect(object, symbol, site, addend)
+  local target, offset = self:resolve(object, symbol, 0)
+  if not target then return end
+  local slot = site + string.unpack("<i4", self.library:bytes_at(site, 4)) - addend
+  local holder = self.library:section_at(slot)
+  if holder and holder.name:find("^%.got") then
+    add_site(target, slot, false, offset)
+  elseif not target.offset then
+    add_site(target, site, true, offset + addend)
+  end
+end
+
+---@param object kiln.elf.Object
+---@param section table
+function Search:add_relocations(object, section)
+  local holder = self.variables[section]
+  for offset, kind, symbol, addend in object:relocations(section) do
+    local site = self.places[section] + offset
+    local target, own_addend = self:resolve(object, symbol, addend)
+    if holder then
+      table.insert(holder.pointers, { offset = offset, target = target and target.position, addend = own_addend })
+    end
+    if THROUGH_TABLE[kind] then
+      self:add_indirect(object, symbol, site, addend)
+    elseif target and target.offset then -- calls stay direct, and so do Kiln's own, through the glue
+      target.is_addressed = target.is_addressed or kind == ABSOLUTE
+      if kind == ABSOLUTE and not section.is_glue then add_site(target, site, false, 0) end
+    elseif target and (kind == ABSOLUTE or kind == DISTANCE or kind == CALL) then
+      add_site(target, site, kind ~= ABSOLUTE, own_addend)
+    elseif target then
+      self.obstacle = self.obstacle or ("the optimised code has a relocation of the unknown type %d"):format(kind)
+    end
+  end
+end
+
+---The assembler leaves no relocation for the address of a function in the same section, so the instruction that
+---takes it is looked for. Other bytes would have to spell both its opcode and the exact distance to a function.
+---@param section table of code
+function Search:add_function_addresses(section)
+  local place = self.places[section]
+  local code = self.library:bytes_at(place, section.size)
+  for at in code:gmatch(LOAD_ADDRESS) --[[@as fun(): integer]] do
+    local site = place + at - 1
+    local target = at + 3 <= #code and self.functions[site + 4 + string.unpack("<i4", code, at)]
+    if target then add_site(target, site, true, -4) end
+  end
+end
+
+---@param objects kiln.elf.Object[] as they were before they were marked
+function Search:place_sections(objects)
+  local places = {}
+  for _, symbol in ipairs(self.library.symbols) do places[symbol.name] = symbol.value end
+  for number, object in ipairs(objects) do
+    for index, section in ipairs(object.sections) do
+      self.places[section] = places[MARKER:format(number, index)]
+      if section.relocations and has_code_or_data(section) and not self.places[section] then
+        self.obstacle = "the optimised build has no symbols"
+      end
+    end
+  end
+end
+
+---@param objects kiln.elf.Object[] one for each unit
+---@param image string the library that was linked from them, after `M.marked`
+---@param prefix string
+---@return kiln.Target[]
+---@return string? obstacle
+function M.find(objects, image, prefix)
+  local search = setmetatable({
+    library = elf.read(image), prefix = prefix, targets = {}, places = {}, variables = {}, functions = {},
+    strings = {}, externals = {},
+  }, Search)
+  search:place_sections(objects)
+  for number, object in ipairs(objects) do
+    for _, symbol in ipairs(object.symbols) do
+      if symbol.section == COMMON then search.obstacle = "the optimised build has common symbols" end
+      if symbol.is_defined and object.sections[symbol.section] then search:add_symbol(object, number, symbol) end
+    end
+    search:check_sections(object)
+  end
+  for _, object in ipairs(objects) do
+    for _, section in ipairs(object.sections) do
+      if search.places[section] then search:add_relocations(object, section) end
+      if search.places[section] and section.flags & CODE ~= 0 then search:add_function_addresses(section) end
+    end
+  end
+  for _, target in ipairs(search.targets) do
+    -- Only a function whose address is taken is sure to keep the usual calling convention.
+    if target.offset and not (target.is_addressed or target.sites[1]) then target.keys = {} end
+    target.sites, target.position, target.is_addressed = table.concat(target.sites), nil, nil
+  end
+  return search.targets, search.obstacle
+end
+
+return M
