@@ -1,4 +1,4 @@
--- C computes #if in 64 bits, and TinyCC does not.
+-- C computes #if in 64 bits, whatever the types of its constants would be in code.
 local kiln = require "kiln"
 local support = require "support"
 
@@ -24,8 +24,8 @@ describe("an #if", function()
     { "#define __AREA (65536 * 65536)", "__AREA" },
     { "", [['\377' != 0xffffffffu]] },
   } do
-    it("that overflows is not TinyCC's: " .. case[2]:match("[^\n]*"), function()
-      raises(function() load(case[1], case[2], "tcc") end, "32 bits")
+    it("that overflows an int is true on both tiers: " .. case[2]:match("[^\n]*"), function()
+      assert.same({ 1, 1 }, { load(case[1], case[2], "tcc").f(), load(case[1], case[2], "cc").f() })
     end)
   end
 
@@ -37,15 +37,11 @@ describe("an #if", function()
     end
   end)
 
-  it("is checked however its directive is spaced", function()
+  it("is seen however its directive is spaced", function()
     for _, directive in ipairs { "#/**/if", "#\\\nif", "\f#if" } do
       local code = ("int f(void) {\n%s 1 << 32 != 1\nreturn 1;\n#endif\nreturn 0; }"):format(directive)
       assert.equal(1, kiln.load { c = code }.f())
     end
-  end)
-
-  it("that overflows in macros gets the system compiler's answer", function()
-    assert.equal(1, load("#define SIDE 65536\n#define AREA (SIDE * SIDE)", "AREA").f())
   end)
 
   for _, case in ipairs {
@@ -55,6 +51,6 @@ describe("an #if", function()
     { "#ifdef ABSENT\n#if GIVEN * GIVEN\n#endif\n#endif", "!defined(ABSENT) || GIVEN * GIVEN" },
     { "#if 1\n#elif UNKNOWN(1) + 1\n#endif", "GIVEN" },
   } do
-    it("that fits stays on TinyCC: " .. case[2], function() assert.equal(1, load(case[1], case[2], "tcc").f()) end)
+    it("that fits is true on TinyCC: " .. case[2], function() assert.equal(1, load(case[1], case[2], "tcc").f()) end)
   end
 end)

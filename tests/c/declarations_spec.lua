@@ -108,11 +108,10 @@ describe("the declaration parser", function()
     raises(function() m.get(1) end, "vec2 (*)[2][3]")
   end)
 
-  it("sees an alignment through a typedef of a typedef", function()
-    raises(function()
-      kiln.load { compiler = "tcc", c = "typedef int a __attribute__((aligned(64))); typedef a b; \z
-        int f(void) { b x = 0; return x; }" }
-    end, "align")
+  it("keeps an alignment through a typedef of a typedef", function()
+    local m = kiln.load { compiler = "tcc", c = "typedef int a __attribute__((aligned(4096))); typedef a b; \z
+      int f(void) { b x = 0; return (unsigned long)&x % 4096; }" }
+    assert.equal(0, m.f())
   end)
 
   it("takes types that double with each line", function()
@@ -121,7 +120,7 @@ describe("the declaration parser", function()
     -- Only a prototype: TinyCC itself visits every member for each definition or call.
     local unions = "union u0 { int i; };" .. numbered(30, "union u@ { union u$ a, b; };") .. "void g(union u30 u);"
     assert.equal(7, kiln.load { c = unions .. F, compiler = "tcc" }.f())
-    raises(function() kiln.load { c = unions:gsub("int i;", "int i; float x;") .. F, compiler = "tcc" } end, "by value")
+    assert.equal(7, kiln.load { c = unions:gsub("int i;", "int i; float x;") .. F, compiler = "tcc" }.f())
   end)
 
   it("leaves out a declarator with more than 256 stars, and loads the rest", function()

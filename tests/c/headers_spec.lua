@@ -30,7 +30,7 @@ require("support.tiers")("headers", function(load)
     end
     assert.equal(4, bind("../linked/far.h", {}).NEAR)
     assert.equal(4, bind("whole/../far.h").NEAR)
-    assert.equal(8, kiln.sizeof(bind "stddef.h", "ptrdiff_t"))
+    assert.equal(1 << 40, kiln.new(bind "stddef.h", "ptrdiff_t[1]", { 1 << 40 })[0])
   end)
 
   it("come with their own parts, and without other libraries", function()

@@ -1,4 +1,4 @@
--- Code that TinyCC rejects or would get wrong. Each case is also built into a plain program by the system
+-- Code that TinyCC rejects or could get wrong. Each case is also built into a plain program by the system
 -- compiler, and Kiln's first answer must be that program's.
 local kiln = require "kiln"
 local support = require "support"
@@ -13,10 +13,9 @@ local CASES = {
     struct s { char c; int i __attribute__((aligned(32))); }; double f(void) { return sizeof(struct s); }]],
   ["#pragma pack"] = "#pragma pack(push, 2)\nstruct s { char c; int i; };\n#pragma pack(pop)\ndouble f(void) { \z
     return sizeof(struct s); }",
-  ["a packed enum"] = { "enum __attribute__((packed)) e { A }; double f(void) { return sizeof(enum e); }",
-    needs_cc = true },
-  ["an aligned local"] = { needs_cc = true,
-    "double f(void) { char pad = 0; _Alignas(256) char x[3]; return (unsigned long)x % 256 + pad; }" },
+  ["a packed enum"] = "enum __attribute__((packed)) e { A }; double f(void) { return sizeof(enum e); }",
+  ["an aligned local"] =
+    "double f(void) { char pad = 0; _Alignas(256) char x[3]; return (unsigned long)x % 256 + pad; }",
   ["vector_size"] = { "typedef float v __attribute__((vector_size(16))); double f(void) { return sizeof(v); }",
     needs_cc = true },
   ["a constructor"] = { needs_cc = true,
@@ -26,15 +25,15 @@ local CASES = {
     flags = UNDECLARED, needs_cc = true },
   ["a call before its definition"] = { "double f(void) { return later(); } int later() { return 4; }",
     flags = UNDECLARED, needs_cc = true },
-  ["a mixed struct passed to a library"] = { needs_cc = true,
+  ["a mixed struct passed to a library"] = {
     library = "struct p { double d; long l; }; double sum(struct p v) { return v.d + 10 * v.l; }",
     "struct p { double d; long l; }; double sum(struct p); double f(void) { struct p v = {0.5, 3}; return sum(v); }" },
-  ["a mixed struct returned through a function pointer"] = { needs_cc = true,
+  ["a mixed struct returned through a function pointer"] = {
     library = "struct p { double d; long l; }; static struct p make(void) { return (struct p){0.5, 3}; } \z
       void *maker(void) { return make; }",
     [[struct p { double d; long l; }; void *maker(void); typedef struct p (*fn)(void);
       double f(void) { struct p v = ((fn)maker())(); return v.d + 10 * v.l; }]] },
-  ["a mixed struct through a local function pointer"] = { needs_cc = true,
+  ["a mixed struct through a local function pointer"] = {
     library = "struct p { double d; long l; }; static struct p make(void) { return (struct p){0.5, 3}; } \z
       void *maker(void) { return make; }",
     [[struct p { double d; long l; }; void *maker(void);
@@ -59,25 +58,25 @@ local CASES = {
   ["_Thread_local"] = { "_Thread_local int n = 3; double f(void) { return n; }", needs_cc = true },
   ["a variable-length parameter"] = "static float at(int n, float a[n]) { return a[n - 1]; } double f(void) { \z
     return at(2, (float[]){1, 2}); }",
-  ["a variable-length matrix"] = { needs_cc = true,
+  ["a variable-length matrix"] =
     "float at(int n, int m, float a[n][m]) { return a[1][1]; } double f(void) { float a[2][3] = {{0}, {4, 5}}; \z
-      return at(2, 3, a); }" },
+      return at(2, 3, a); }",
   ["__int128"] = { "double f(void) { return (double)((__int128)1 << 100); }", needs_cc = true },
   ["_Float16"] = { "double f(void) { return (_Float16)0.1; }", needs_cc = true },
-  ["__builtin_popcount"] = { "double f(void) { return __builtin_popcount(255); }", needs_cc = true },
-  ["a pointer to a variable-length array"] = { needs_cc = true,
-    "double f(void) { float x[15] = {[11] = 3}; int w = 5; float (*a)[w] = (void *)x; return a[2][1]; }" },
-  ["a typedef of a variable-length array"] = { needs_cc = true,
-    "double f(void) { float x[15] = {[11] = 3}; int w = 5; typedef float row[w]; return ((row *)x)[2][1]; }" },
+  ["__builtin_popcount"] = "double f(void) { return __builtin_popcount(255); }",
+  ["a pointer to a variable-length array"] =
+    "double f(void) { float x[15] = {[11] = 3}; int w = 5; float (*a)[w] = (void *)x; return a[2][1]; }",
+  ["a typedef of a variable-length array"] =
+    "double f(void) { float x[15] = {[11] = 3}; int w = 5; typedef float row[w]; return ((row *)x)[2][1]; }",
   ["bounds that are enum values"] = "enum { A = 2, B = 8 }; double f(void) { float x[A][B]; return sizeof x; }",
   ["a variable-length array"] = "double f(void) { int n = 3; double x[n]; x[n - 1] = sizeof x; return x[2]; }",
-  ["\\u in a string"] = { 'double f(void) { return sizeof "\\u20ac"; }', needs_cc = true },
-  ["a long hexadecimal float"] = { "double f(void) { return 0x1.921fb54442d1846ap+1L; }", needs_cc = true },
-  ["64 bits in #if"] = { needs_cc = true,
-    "#if 2147483647 + 1 > 0\n#define V 1\n#else\n#define V 0\n#endif\ndouble f(void) { return V; }" },
-  ["a local of an aligned type"] = { needs_cc = true, [[
+  ["\\u in a string"] = 'double f(void) { return sizeof "\\u20ac"; }',
+  ["a long hexadecimal float"] = "double f(void) { return 0x1.921fb54442d1846ap+1L; }",
+  ["64 bits in #if"] =
+    "#if 2147483647 + 1 > 0\n#define V 1\n#else\n#define V 0\n#endif\ndouble f(void) { return V; }",
+  ["a local of an aligned type"] = [[
     typedef struct { _Alignas(256) char c; } inner; struct outer { inner i; };
-    double f(void) { struct outer x; return (unsigned long)&x % 256; }]] },
+    double f(void) { struct outer x; return (unsigned long)&x % 256; }]],
   ["a library's struct that is packed only for gcc"] = { needs_cc = true,
     library = "struct __attribute__((packed)) r { char c; int x; }; int get(struct r *r) { return r->x; }",
     [[#ifdef __GNUC__

@@ -1,6 +1,6 @@
 -- All that reads C or C++ text on the way to a module, short of the compilers. No text may make any of it raise.
 local glue_writer = require "kiln.c.glue"
-local hazards = require "kiln.c.hazards"
+local library_headers = require "kiln.c.library_headers"
 local macros = require "kiln.c.macros"
 local surveys = require "kiln.c.survey"
 local type_names = require "kiln.c.type_names"
@@ -14,7 +14,6 @@ local function bind(text, source, expansions)
   local unit <close> = units.scan(text, source.language == "c++")
   if not unit then return end
   local survey, interface = surveys.read(unit, source, REQUEST, expansions), glue_writer.new_interface()
-  if source.language == "c" then hazards.check(unit, survey, {}) end
   local glue = glue_writer.write(interface, survey, "glue_", {})
   glue:finish()
   glue:learn(function(_, size) return ("\4\0\0\0\0\0\0\0"):rep(size // 8 + 1):sub(1, size) end)
@@ -29,12 +28,7 @@ return function(bytes)
   local names = {}
   macros.collect(bytes, names)
   macros.probes(names)
-  local snapshot = { order = { "/main.c" }, files = { ["/main.c"] = bytes } }
-  local request = { snapshot = snapshot, sources = { {} }, macros = {} }
-  hazards.check_preprocessing(request, function(probed) -- a preprocessor's output has no NUL
-    return (probed.snapshot.files["/main.c"]:gsub("\0", ""))
-  end)
-  hazards.check_library_header("/library.h", bytes)
+  library_headers.check({ order = { "/library.h" }, files = { ["/library.h"] = bytes } }, {})
   local text, expansions = macros.cut(bytes)
   for _, source in ipairs(SOURCES) do bind(text, source, expansions) end
 end
