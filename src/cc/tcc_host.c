@@ -90,16 +90,23 @@ static void release(void *memory) {
   }
 }
 
+static _Noreturn void give_up(void) {
+  longjmp(session->on_give_up, 1);
+}
+
+/* libtcc cannot clean up after a failed allocation, so none returns to it. */
+static _Noreturn void refuse_memory(const char *reason) {
+  session->limit = reason;
+  give_up();
+}
+
 static void *reallocate(void *memory, unsigned long size) {
-  if (size > LARGEST_ALLOCATION) { /* a macro that expands without end stops here */
-    session->limit = "the code expands past the limit of 256 MiB";
-    return NULL;
-  }
+  if (size > LARGEST_ALLOCATION) refuse_memory("the code expands past the limit of 256 MiB");
   void *pool = !memory && size == POOL_BYTES ? take_pool() : NULL;
   if (pool) return pool;
   bool is_new = !memory || pool_in_use(memory);
   tcc_block *block = realloc(is_new ? NULL : (tcc_block *)memory - 1, sizeof *block + size);
-  if (!block) return NULL;
+  if (!block) refuse_memory("not enough memory");
   if (is_new) *block = (tcc_block){&session->blocks, session->blocks.next};
   block->previous->next = block->next->previous = block;
   if (is_new && memory) memcpy(block + 1, memory, size < POOL_BYTES ? size : POOL_BYTES);
@@ -108,10 +115,6 @@ static void *reallocate(void *memory, unsigned long size) {
 
 static void *find_symbol(const char *name) {
   return session->resolve(session->user, name);
-}
-
-static _Noreturn void give_up(void) {
-  longjmp(session->on_give_up, 1);
 }
 
 void tcc_session_open(tcc_session *opened, void *output, size_t stack_budget) {
