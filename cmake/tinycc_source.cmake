@@ -4,8 +4,8 @@ set(KILN_TCC_SOURCE "$ENV{KILN_TCC_SOURCE}" CACHE PATH "TinyCC's source, as a ta
 set(tcc_tarball tcc_0.9.27+git20200814.62c30a4a.orig.tar.bz2)
 set(tcc_tarball_hash d63c113bcdd657f51c8ee197a0b0a24203603313e19a52b5f678d40ab7f5df35)
 # The files that are used, and the hash of their hashes. A patch has no context, so it would also "apply" to others.
-set(tcc_patterns *.c *.h *.def include/*.h lib/*.c lib/*.S)
-set(tcc_files_hash 38b666995a40a72013f52bdb6af02a6b0efa53a767f6753d9a3c269c2ee2238d)
+set(tcc_patterns COPYING *.c *.h *.def include/*.h lib/*.c lib/*.S)
+set(tcc_files_hash a2fbaf2a1967cfa80ece8bfdf56aaf80e36d351e27fa1930fc5d516d36306224)
 
 function(kiln_tcc_refuse problem)
   message(FATAL_ERROR
@@ -96,6 +96,10 @@ function(kiln_tcc_prepare folder)
   set(stage ${folder}-stage)
   file(REMOVE_RECURSE ${stage})
   kiln_tcc_unpack(${origin} ${stage})
+  if(KILN_INSTALL) # its licence has the source go wherever the binaries do
+    execute_process(COMMAND ${CMAKE_COMMAND} -E tar czf ${folder}-source.tar.gz --mtime=2020-08-14 .
+                    WORKING_DIRECTORY ${stage} COMMAND_ERROR_IS_FATAL ANY)
+  endif()
 
   find_program(KILN_PATCH_PROGRAM patch REQUIRED)
   file(GLOB patches CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/tinycc/patches/*.patch)

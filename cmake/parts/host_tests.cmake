@@ -2,7 +2,8 @@
 if(NOT KILN_TESTS)
   return()
 endif()
-set_tests_properties(install-tree_spec install-source_spec reload-churn_spec PROPERTIES LABELS slow TIMEOUT 1200)
+set_tests_properties(install-tree_spec install-source_spec install-tinycc_spec reload-churn_spec
+                     PROPERTIES LABELS slow TIMEOUT 1200)
 # Outside programs cannot load a sanitized library.
 if(KILN_SANITIZE OR NOT KILN_INSTALL)
   set_tests_properties(install-tree_spec PROPERTIES DISABLED ON)

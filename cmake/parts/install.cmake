@@ -14,10 +14,18 @@ function(kiln_install_data library_dir share_dir)
   install(DIRECTORY ${PROJECT_BINARY_DIR}/share/kiln/ DESTINATION ${share_dir} REGEX "/share/kiln/ops$" EXCLUDE)
 endfunction()
 
+# What TinyCC's licence asks of whoever passes the binaries on: its text, the source, and the changes.
+function(kiln_install_licences doc_dir)
+  install(FILES LICENSE DESTINATION ${doc_dir})
+  install(FILES ${tcc_dir}/COPYING ${tcc_dir}-source.tar.gz DESTINATION ${doc_dir}/tinycc)
+  install(DIRECTORY src/tinycc/patches DESTINATION ${doc_dir}/tinycc)
+endfunction()
+
 # LuaRocks moves the folder of C modules whole, so all that the module needs goes inside it.
 if(KILN_ROCK_DIR)
   install(PROGRAMS $<TARGET_FILE:kiln-shared> DESTINATION ${KILN_ROCK_DIR} RENAME kiln.so)
   kiln_install_data(${KILN_ROCK_DIR}/kiln ${KILN_ROCK_DIR}/kiln/share/kiln)
+  kiln_install_licences(${KILN_ROCK_DIR}/kiln/share/doc/kiln)
   return()
 endif()
 
@@ -28,8 +36,9 @@ kiln_install_data(lib/kiln share/kiln)
 if(libdir MATCHES "/")
   install(TARGETS kiln-sim LIBRARY DESTINATION ${libdir}/kiln)
 endif()
-file(GLOB top_documents README.md CHANGELOG.md LICENSE* NOTICE*)
-install(FILES ${top_documents} DESTINATION share/doc/kiln)
+kiln_install_licences(share/doc/kiln)
+install(FILES LICENSE DESTINATION share/doc/kiln RENAME copyright) # where Debian's tools look
+install(FILES README.md CHANGELOG.md DESTINATION share/doc/kiln)
 install(DIRECTORY docs examples DESTINATION share/doc/kiln)
 
 # Where stock Lua looks for C modules.

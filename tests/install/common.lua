@@ -5,6 +5,9 @@ local M = {}
 
 M.outside = support.source_dir .. "/tests/install/outside"
 
+-- The tarball or folder that this build took TinyCC from.
+M.tinycc_source = support.read(support.build_dir .. "/CMakeCache.txt"):match("\nKILN_TCC_ORIGIN:INTERNAL=([^\n]*)")
+
 -- Prints PROBED if a shipped op, the simulator's library and a compiler are all within reach.
 M.PROBE = [[
   local kiln = require "kiln"
@@ -18,6 +21,11 @@ function M.succeeds(arguments, environment)
   local result = support.run(arguments, environment)
   if result.status ~= 0 then error(("%s: status %d\n%s"):format(arguments[1], result.status, result.output), 2) end
   return result.output
+end
+
+-- Raises unless the folder holds the patched source that this build compiled. config.h is the build's own.
+function M.assert_same_tinycc(folder)
+  M.succeeds({ "diff", "-r", "-x", "config.h", "-x", "tcc", "-x", "*.[oa]", folder, support.build_dir .. "/tinycc" })
 end
 
 -- Marks the test as skipped if the program is missing.

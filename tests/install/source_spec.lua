@@ -9,7 +9,7 @@ describe("Kiln's sources", function()
 
   setup(function()
     copy = support.folder()
-    for name in ("CMakeLists.txt kiln-dev-1.rockspec cmake docs examples lua ops src"):gmatch("%S+") do
+    for name in ("CMakeLists.txt LICENSE kiln-dev-1.rockspec cmake docs examples lua ops src"):gmatch("%S+") do
       succeeds({ "cp", "-r", support.source_dir .. "/" .. name, copy })
     end
   end)
@@ -21,7 +21,8 @@ describe("Kiln's sources", function()
     succeeds({ "git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-m", "Copy" })
     local build = support.folder()
     succeeds({ "cmake", "-S", common.outside, "-B", build, "-DKILN_GIT_URL=file://" .. copy, "-DCMAKE_BUILD_TYPE=Debug",
-      "-DCMAKE_C_FLAGS=-fsanitize=thread", "-DCMAKE_C_FLAGS_DEBUG=-g1", "-DKILN_PREBUILT=OFF" })
+      "-DCMAKE_C_FLAGS=-fsanitize=thread", "-DCMAKE_C_FLAGS_DEBUG=-g1", "-DKILN_PREBUILT=OFF",
+      "-DKILN_TCC_SOURCE=" .. common.tinycc_source })
     succeeds({ "cmake", "--build", build, "--parallel", "2", "--target", "threads" })
     -- ThreadSanitizer cannot place its shadow memory under the widest address randomisation.
     local command = { "setarch", "-R", build .. "/threads", support.folder() }
@@ -33,7 +34,8 @@ describe("Kiln's sources", function()
     common.needs("luarocks", pending)
     local tree = support.folder()
     succeeds({ "env", "-C", copy, "luarocks", "--lua-version", "5.4", "--tree", tree, "make" },
-      { CMAKE_BUILD_TYPE = "Debug" })
+      { CMAKE_BUILD_TYPE = "Debug", KILN_TCC_SOURCE = common.tinycc_source })
+    assert.is_true(support.exists(tree .. "/lib/lua/5.4/kiln/share/doc/kiln/tinycc/COPYING"))
     succeeds({ "rm", "-rf", copy .. "/build.luarocks" })
     local environment = { LUA_CPATH = tree .. "/lib/lua/5.4/?.so", KILN_CUDA = "sim" }
     assert.equal(common.PROBED, succeeds({ "lua5.4", "-e", common.PROBE }, environment))

@@ -15,10 +15,9 @@ describe("an installed tree, once moved,", function()
     assert(os.rename(folder .. "/first", prefix))
   end)
 
-  -- In a mount namespace of its own, where empty folders cover the checkout, the build and TinyCC's files.
+  -- In a mount namespace of its own, where empty folders cover the checkout and the build.
   local function isolated(...)
-    local script = 'cd /; for folder in "$1" "$2" /usr/lib/*/tcc; do mount -t tmpfs none "$folder" || exit; done; '
-      .. 'shift 2; exec "$@"'
+    local script = 'cd /; for folder in "$1" "$2"; do mount -t tmpfs none "$folder" || exit; done; shift 2; exec "$@"'
     local command = { "unshare", "-rm", "sh", "-c", script, "sh", support.build_dir, support.source_dir }
     if support.run({ "unshare", "-rm", "mount", "-t", "tmpfs", "none", support.build_dir }).status ~= 0 then
       pending("this user cannot make a mount namespace")
@@ -35,6 +34,14 @@ describe("an installed tree, once moved,", function()
       found[name] = released[name] or not is_other or nil
     end
     assert.same(released, found)
+  end)
+
+  it("has TinyCC's licence, and the source and patches that give the TinyCC in it", function()
+    local folder, rebuilt = prefix .. "/share/doc/kiln/tinycc", support.folder()
+    assert.matches("GNU LESSER GENERAL PUBLIC LICENSE", support.read(folder .. "/COPYING"))
+    succeeds({ "tar", "-xf", folder .. "/tinycc-source.tar.gz", "-C", rebuilt })
+    succeeds({ "sh", "-c", 'cat "$0"/patches/*.patch | patch -p1 -d "$1"', folder, rebuilt })
+    common.assert_same_tinycc(rebuilt)
   end)
 
   it("has a command that finds its ops and the simulator", function()
@@ -101,6 +108,8 @@ describe("the .deb", function()
     local package = succeeds({ "find", folder, "-maxdepth", "1", "-name", "kiln_*.deb" }):match("[^\n]+")
     assert.matches("zlib1g.*libc6 %(", succeeds({ "dpkg-deb", "--field", package, "Depends" }))
     succeeds({ "dpkg-deb", "--extract", package, folder .. "/root" })
+    assert.matches("Lesser General Public License", support.read(folder .. "/root/usr/share/doc/kiln/copyright"))
+    assert.is_true(support.exists(folder .. "/root/usr/share/doc/kiln/tinycc/tinycc-source.tar.gz"))
     assert.equal(common.PROBED, succeeds({ folder .. "/root/usr/bin/kiln", "-e", common.PROBE }, { KILN_CUDA = "sim" }))
     local cpath = succeeds({ "lua5.4", "-E", "-e", "io.write(package.cpath)" }):gsub("/usr/", folder .. "/root%0")
     local environment = { LUA_CPATH = cpath:gsub(";%./%?%.so", ""), KILN_CUDA = "sim" }
