@@ -105,6 +105,8 @@ static void *from_value(marshal *m, int index, const ctype *type, cvalue *value,
     marshal_fail(m, type, "C may write through it, but the pointer is to const");
   const tensor *source = value->root->source;
   if (m->for_kernel && source) check_device(m, type, source->view.device);
+  if (m->for_kernel && (uintptr_t)value->address % target->align)
+    marshal_fail(m, type, "the pointer is not aligned to %d bytes", (int)target->align);
   if (m->for_kernel && value->root->owns_memory)
     marshal_fail(m, type, "a kernel cannot reach the CPU's memory");
   if (source && !type->is_const) source->storage->version++;

@@ -30,7 +30,7 @@ local PROGRAM = [[
 #include <cuda_profiler_api.h>
 #include <thrust/device_vector.h>
 #include <torch/extension.h>
-#include "absent_helper.h"
+#include "helper_cuda.h"
 #include "util/common.h"
 using namespace std;
 using namespace some_library;
@@ -126,7 +126,7 @@ describe("a whole CUDA program", function()
     local script = ("kiln.load { sources = %q, verbose = true }"):format(support.folder(files) .. "/main.cu")
     for _ = 1, 2 do
       has(support.eval(script), "host code left out:", "handle", "launcher", "main", "treated as empty:", "vector",
-        "absent_helper.h")
+        "helper_cuda.h")
     end
   end)
 
@@ -273,7 +273,7 @@ describe("a compile error", function()
   compiling("explains host code and missing headers", function()
     raises(compile { ["main.cu"] = "int f() { return 1; }\nint n;\n__global__ void k(int *x) { *x = f() + n; }" },
       "'f' (main.cu:1) is host code", "'n' (main.cu:2) is host code")
-    raises(compile { ["main.cu"] = '#include "gone.h"\n__global__ void k(thing *x) {}' }, "treated as empty: gone.h")
+    raises(compile { ["main.cu"] = '#include <mpi.h>\n__global__ void k(MPI_Comm *x) {}' }, "treated as empty: mpi.h")
     raises(compile { ["main.cu"] = "#include <cuda_fp99.h>\n" }, "main.cu:1", "cuda_fp99.h", "were looked for in")
   end)
 

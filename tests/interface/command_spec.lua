@@ -98,7 +98,7 @@ describe("the settings", function()
     for name in pairs(read) do -- the same spelling serves C macros, and what Kiln passes to its own children
       if name:find("^KILN_INTERNAL_") or name:find("^KILN_SCALAR_") then read[name] = nil end
     end
-    for macro in pairs(set("KILN_CUDA_VERSION KILN_HOST KILN_INLINE KILN_LEN")) do read[macro] = nil end
+    for macro in pairs(set("KILN_CUDA_VERSION KILN_INLINE KILN_LEN")) do read[macro] = nil end
     assert.same(set(released.variables), read)
     for name in pairs(read) do assert.matches("`" .. name .. "`", page) end
   end)

@@ -9,6 +9,7 @@ local path = require "kiln.util.path"
 local signatures = require "kiln.cuda.signatures"
 local sources = require "kiln.cuda.source"
 local system = require "kiln.core.system"
+local traits = require "kiln.cuda.traits"
 
 local M = {}
 
@@ -94,6 +95,24 @@ local function read_log(log, unit)
   return items
 end
 
+local MISSING = "note: '%s' is not in %s%s\nnote: add its folder to `include_dirs`; or, if only host code needs it, "
+  .. "put the #include under `#ifndef __CUDACC_RTC__`\nnote: CUDA's headers were looked for in: %s"
+
+---@param job kiln.cuda.Job
+---@param name string as it was included
+---@return string
+local function explain_missing(job, name)
+  local folders, nearby = list.append({ path.folder(job.unit.path) }, job.unit.flags.include_dirs), {}
+  local inner = name:match("^.*/") or ""
+  for _, folder in ipairs(folders) do
+    for _, entry in ipairs(file.list(folder .. "/" .. inner) or {}) do nearby[inner .. entry] = true end
+  end
+  local hint = nearby[name] and "" or require("kiln.util.suggest").hint(name, nearby)
+  local own = nearby[name] and "the include path, which for <...> leaves out the source's folder"
+    or table.concat(folders, ", ")
+  return MISSING:format(name, own, hint, table.concat(job.include_dirs, ", "))
+end
+
 ---@param job kiln.cuda.Job
 ---@param log string
 ---@return string[]
@@ -106,12 +125,13 @@ local function hints(job, log)
   end
   local lines = {}
   for index, name in ipairs(list.keys(found)) do lines[index] = found[name] end
+  local missing = log:match('open source file "([^"]+)"')
   if log:find("Broken module", 1, true) then
     lines[#lines + 1] = "note: NVRTC before 12.9 fails to describe some functions that macros define; update it"
-  elseif log:find("cannot open source file", 1, true) then
-    lines[#lines + 1] = "note: CUDA's headers were looked for in: " .. table.concat(job.include_dirs, ", ")
+  elseif missing then
+    lines[#lines + 1] = explain_missing(job, missing)
   elseif prepared.absent_headers[1] and (log:find("is undefined", 1, true) or log:find("namespace", 1, true)) then
-    lines[#lines + 1] = "note: these headers are missing or for the host, and were treated as empty: "
+    lines[#lines + 1] = "note: these headers are for the host or a framework, and were treated as empty: "
       .. table.concat(prepared.absent_headers, ", ")
   end
   return lines
@@ -173,15 +193,16 @@ end
 ---@param probes kiln.cuda.Probe[]
 ---@return string
 local function probe_text(probes)
-  local lines = {}
+  local lines, templates = {}, ""
   for index, probe in ipairs(probes) do
+    if probe.uses_templates then templates = traits.TEMPLATES end
     local name, opening, depth = signatures.PROBE_PREFIX .. index, probe.scope:gsub("([^:]+)::", "namespace %1 { ")
     local code = probe.pointer and ("__global__ void %s(%s *p) { ++*p; }"):format(name, probe.pointer)
       or ("__device__ auto %s = %s;"):format(name, probe.expression)
     local line = ('#line %d "%s"\n%sextern "C" { %s }%s\n'):format(index, PROBE_FILE, opening, code, (" }"):rep(depth))
     lines[index] = probe.guard and ("#ifdef %s\n%s#endif\n"):format(probe.guard, line) or line
   end
-  return table.concat(lines)
+  return templates .. table.concat(lines)
 end
 
 ---The compile with -G. A probe may name something in a branch that is not compiled; those that fail are dropped.
@@ -225,18 +246,38 @@ local function prepare(job, writes_out_macros)
   return sources.prepare(job.unit, extra, function(name) return in_toolkit(job, name) end, writes_out_macros)
 end
 
----The compiler leaves a struct undescribed when it is only pointed to. That takes one more compile, with probes.
+---@param wanted kiln.cuda.Probe[]
+---@param tried table<string, true> keys, which it adds to
+---@return kiln.cuda.Probe[] those that no earlier round had, or else their fallbacks
+local function untried(wanted, tried)
+  local fresh = {}
+  for _, probe in ipairs(wanted) do
+    local choice = probe ---@type kiln.cuda.Probe?
+    while choice and tried[choice.key] do choice = choice.fallback end
+    fresh[#fresh + 1] = choice
+  end
+  for _, probe in ipairs(fresh) do tried[probe.key] = true end
+  return fresh
+end
+
+---The compiler leaves a struct undescribed when it is only pointed to, and omits the traits of some types. Those take
+---another compile, with probes, and its answers may raise further questions.
 ---@param job kiln.cuda.Job
 ---@param ptx string
 ---@param options string[]
+---@param symbol string? that of the request's expression
 ---@return table
-local function read_signatures(job, ptx, options)
+local function read_signatures(job, ptx, options, symbol)
+  local instance = job.request.expression and { symbol = symbol, expression = job.request.expression }
   local outline, prepared = job.prepared.outline, job.version < DESCRIBES_MACROS and prepare(job, true) or job.prepared
-  local debug_ptx, probes = compile_for_types(job, prepared, options, prepared.probes)
-  local found, wanted = signatures.read(ptx, debug_ptx, outline, probes)
-  if not wanted[1] then return found end
-  debug_ptx, probes = compile_for_types(job, prepared, options, list.append(wanted, probes))
-  return (signatures.read(ptx, debug_ptx, outline, probes))
+  local probes, tried = prepared.probes, {}
+  while true do
+    local debug_ptx, compiled = compile_for_types(job, prepared, options, probes)
+    local found, wanted = signatures.read(ptx, debug_ptx, outline, compiled, instance)
+    local fresh = untried(wanted, tried)
+    if not fresh[1] then return found end
+    probes = list.append(fresh, compiled)
+  end
 end
 
 ---@param unit kiln.cuda.Unit
@@ -317,7 +358,7 @@ function M.build(unit, request)
   if log:find("%S") then unit.log("NVRTC says:\n%s", (log:gsub("%s+$", ""))) end
   local artifact = {}
   if not request.cubin then
-    artifact = read_signatures(job, code, options)
+    artifact = read_signatures(job, code, options, symbol)
     artifact.outline, artifact.absent_headers = prepared.outline, prepared.absent_headers
     artifact.wants_cubin = unit.flags.wants_cubin
     code = mend_file_names(code, unit.snapshot) .. simulator_notes(code, artifact.kernels, prepared.outline)

@@ -8,7 +8,7 @@ local M = {}
 ---@field symbol string?
 ---@field type integer? an offset
 ---@field size integer?
----@field [string] any the other ATTRIBUTES
+---@field [string] any the other ATTRIBUTES, and what kiln.cuda.traits adds
 
 local ATTRIBUTES = {
   [0x03] = "name", [0x0b] = "size", [0x0c] = "bit_offset", [0x0d] = "bit_size", [0x1c] = "value",

@@ -46,16 +46,71 @@ local function for_assembler(name)
   end
 end
 
+local DEPTH = { ["("] = 1, ["{"] = 1, ["["] = 1, [")"] = -1, ["}"] = -1, ["]"] = -1 }
+
+---Splits a value at its commas, as nvcc does. One is kept in quotes or after a backslash; and also in brackets, where
+---nvcc's pieces would mean nothing.
+---@param value string
+---@return string[]
+local function items_of(value)
+  local items, item, depth, is_quoted = {}, "", 0, false
+  for escape, character in (value .. " ,"):gmatch("(\\?)(.)") do
+    if escape ~= "" then
+      item = item .. (character == "," and "" or escape) .. character
+    elseif character == "," and depth <= 0 and not is_quoted then
+      items[#items + 1], item = item:match("^%s*(.*%S)"), ""
+    else
+      if character == '"' then is_quoted = not is_quoted end
+      item, depth = item .. character, depth + (not is_quoted and DEPTH[character] or 0)
+    end
+  end
+  items[#items + 1] = item:match("^%s*(.-) ,$") -- what a quote or a bracket left open
+  return items
+end
+
+local function for_each_item(handler)
+  return function(flags, value, root)
+    for _, item in ipairs(items_of(value)) do handler(flags, item, root) end
+  end
+end
+
+local function define(flags, value)
+  local definition = value:find("=", 1, true) and value or value .. "=1"
+  table.insert(flags.definitions, definition)
+  table.insert(flags.options, "-D" .. definition)
+end
+
+local function undefine(flags, value)
+  table.insert(flags.options, "-U" .. value)
+end
+
+local function force_include(flags, value)
+  table.insert(flags.forced, value)
+end
+
+local PREPROCESSOR = {
+  ["-D"] = define, ["-U"] = undefine, ["-I"] = add_include_dir, ["-isystem"] = add_include_dir,
+  ["-include"] = force_include,
+}
+
+---nvcc has the host's compiler preprocess device code too, so that compiler's macros and folders count.
+local function for_host_compiler(flags, value, root)
+  local words = {}
+  for _, item in ipairs(items_of(value)) do list.append(words, require("kiln.util.words").split(item)) end
+  for index, word in ipairs(words) do
+    local name, joined = word:match("^(%-[DUI])(.+)$")
+    local handler, argument = PREPROCESSOR[name or word], joined or words[index + 1]
+    if handler and argument then handler(flags, argument, root) end
+  end
+end
+
 -- Flags that take a value, joined by `=` or as the next word.
 local WITH_VALUE = {
-  ["-D --define-macro"] = function(flags, value)
-    local definition = value:find("=", 1, true) and value or value .. "=1"
-    table.insert(flags.definitions, definition)
-    table.insert(flags.options, "-D" .. definition)
-  end,
-  ["-U --undefine-macro"] = function(flags, value) table.insert(flags.options, "-U" .. value) end,
-  ["-I --include-path -isystem --system-include"] = add_include_dir,
-  ["-include --pre-include"] = function(flags, value) table.insert(flags.forced, value) end,
+  ["-D --define-macro"] = for_each_item(define),
+  ["-U --undefine-macro"] = for_each_item(undefine),
+  ["-I --include-path -isystem --system-include"] = for_each_item(add_include_dir),
+  ["-include --pre-include"] = for_each_item(force_include),
+  ["-Xcompiler --compiler-options"] = for_host_compiler,
   ["-arch --gpu-architecture"] = add_architecture,
   ["-gencode --generate-code"] = function(flags, value)
     add_architecture(flags, value:match("arch=([%w_]+)") or value)
@@ -68,7 +123,7 @@ local WITH_VALUE = {
   ["-prec-div --prec-div"] = passed_as("-prec-div"),
   ["-prec-sqrt --prec-sqrt"] = passed_as("-prec-sqrt"),
   ["-diag-suppress --diag-suppress"] = passed_as("-diag-suppress"),
-  [ [[-Xcompiler --compiler-options -Xlinker --linker-options -Xcudafe -Xfatbin -Xnvlink -ccbin --compiler-bindir -t
+  [ [[-Xlinker --linker-options -Xcudafe -Xfatbin -Xnvlink -ccbin --compiler-bindir -t
     --threads -code --gpu-code -o --output-file -x --x -L --library-path -l --library -cudart --cudart -rdc
     --relocatable-device-code -Werror --Werror --default-stream -default-stream -O --optimize -m --machine -MF -MT
     --dependency-output --keep-dir --split-compile -Ofc --Ofast-compile -dopt --dopt]] ] = drop,
@@ -115,9 +170,9 @@ function M.parse(plan)
     options = {}, definitions = {}, include_dirs = {}, toolkit_dirs = {}, forced = {}, architectures = {},
   }
   for _, folder in ipairs(plan.include_dirs) do add_include_dir(flags, folder, plan.root) end
-  HANDLERS["-D"](flags, "WITH_CUDA")
+  define(flags, "WITH_CUDA")
   for _, definition in ipairs(plan.definitions) do
-    if not SET_BY_COMPILING[definition:match("^[^=]*")] then HANDLERS["-D"](flags, definition) end
+    if not SET_BY_COMPILING[definition:match("^[^=]*")] then define(flags, definition) end
   end
   local words, index = plan.cuda_flags, 1
   while words[index] do

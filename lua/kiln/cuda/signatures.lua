@@ -7,6 +7,7 @@ local list = require "kiln.util.list"
 local outlines = require "kiln.cuda.source.outline"
 local symbols = require "kiln.cuda.symbols"
 local tokens = require "kiln.cuda.source.tokens"
+local traits = require "kiln.cuda.traits"
 local type_readers = require "kiln.cuda.types"
 local types = require "kiln.binding.types"
 
@@ -33,6 +34,10 @@ local TOOLKIT_NAMESPACES = list.set "cuda cub thrust cooperative_groups nv"
 ---@field is_const boolean
 ---@field follows_dtype boolean its type is made of kiln_scalar or kiln_acc
 ---@field holds_addresses boolean its initial value points into its own module
+
+local function is_toolkits(name)
+  return TOOLKIT_NAMESPACES[name:match("^(.-)::")] or name:find("^__")
+end
 
 local function size_in_ptx(declaration)
   local bits, count = declaration:match("%.[bfsu](%d+)%s"), declaration:match("%[(%d+)%]")
@@ -174,15 +179,21 @@ local function want_pointees(context, kernel, die, members)
   end
 end
 
+---@param symbol string
+---@param die kiln.cuda.Die?
+---@return string name with its namespaces and template arguments
+local function full_name(symbol, die)
+  return (symbols.name(symbol) or symbol) .. ((die and die.name or ""):match("<.*>$") or "")
+end
+
 ---@return kiln.cuda.Kernel
 local function describe_kernel(context, entry)
   local die, members = context.by_symbol[symbols.stable(entry.symbol)], {}
-  local kernel = { symbol = entry.symbol, name = symbols.name(entry.symbol) or entry.symbol, scalars = {} }
+  local kernel = { symbol = entry.symbol, name = full_name(entry.symbol, die), scalars = {} }
   if not die then
     kernel.problem = "the compiler did not describe its parameters"
     return kernel
   end
-  kernel.name = kernel.name .. ((die.name or ""):match("<.*>$") or "")
   for _, child in ipairs(die) do
     if child.tag == PARAMETER then
       local type = context.reader:at(child.type)
@@ -208,8 +219,7 @@ end
 ---A function's static variable has no name in Lua, but its value too must follow from image to image.
 ---@return kiln.cuda.Variable?
 local function describe_static(key, global)
-  local owner = symbols.name("_Z" .. global.symbol:sub(4):gsub("^NK", "N")) or ""
-  if TOOLKIT_NAMESPACES[owner:match("^(.-)::")] or owner:find("^__") then return nil end
+  if is_toolkits(symbols.name("_Z" .. global.symbol:sub(4):gsub("^NK", "N")) or "") then return nil end
   return {
     key = key, symbol = global.symbol, size = global.size, type = types.void, is_const = false,
     holds_addresses = global.value:find("%f[%w_][%a_]") ~= nil, follows_dtype = true,
@@ -222,7 +232,7 @@ local function describe_variable(context, found, key, global)
   local die, name, rest = context.by_symbol[key], symbols.name(global.symbol)
   if not die and global.symbol:find("^_ZZ") then return describe_static(key, global) end
   if not die or die.tag ~= VARIABLE then return nil end
-  if name and (TOOLKIT_NAMESPACES[name:match("^(.-)::")] or name:find("^__")) then return nil end
+  if name and is_toolkits(name) then return nil end
   if rest:find("^I") then name = nil end -- it belongs to a template
   local type = types.resolve(context.reader:at(die.type))
   if name and context.reader:is_const(die.type) and (type.kind == "int" or type.kind == "float") then
@@ -236,13 +246,28 @@ local function describe_variable(context, found, key, global)
   }
 end
 
+---Completes the DIEs that kernels and variables lead to, or wants the probes that would.
+local function add_traits(context, dies, entries, globals, instance)
+  local inquiry = traits.inquiry(dies, context.outline, context.constants, context.wanted)
+  for _, entry in ipairs(entries) do
+    local die = context.by_symbol[symbols.stable(entry.symbol)]
+    local is_instance = instance and instance.symbol == entry.symbol -- DWARF omits its arguments' namespaces
+    if die then inquiry:start_at(die, is_instance and instance.expression or full_name(entry.symbol, die)) end
+  end
+  for _, key in ipairs(list.keys(globals)) do
+    local die, name, rest = context.by_symbol[key], symbols.name(globals[key].symbol)
+    if die and name and not (rest:find("^I") or is_toolkits(name)) then inquiry:start_at(die, name) end
+  end
+end
+
 ---@param ptx string
 ---@param debug_ptx string
 ---@param outline kiln.cuda.Outline
 ---@param probes kiln.cuda.Probe[] those that the debug compile had
+---@param instance { symbol: string, expression: string }? the template kernel that was asked for
 ---@return { kernels: kiln.cuda.Kernel[], variables: kiln.cuda.Variable[], constants: table<string, number> }
 ---@return kiln.cuda.Probe[] wanted further probes that would complete the types
-function M.read(ptx, debug_ptx, outline, probes)
+function M.read(ptx, debug_ptx, outline, probes, instance)
   local dies, in_order = dwarf.read(debug_ptx)
   local context = { outline = outline, reader = type_readers.reader(dies), by_symbol = {}, constants = {} }
   context.wanted = {}
@@ -258,8 +283,9 @@ function M.read(ptx, debug_ptx, outline, probes)
     local value = type and (type.kind == "int" or type.kind == "float") and constant_value(global, type) or nil
     context.constants[probe.key], found.constants[probe.key] = value, probe.is_public and value or nil
   end
-  for index, entry in ipairs(list_entries(ptx)) do found.kernels[index] = describe_kernel(context, entry) end
-  local globals = list_globals(ptx)
+  local entries, globals = list_entries(ptx), list_globals(ptx)
+  add_traits(context, dies, entries, globals, instance)
+  for index, entry in ipairs(entries) do found.kernels[index] = describe_kernel(context, entry) end
   for _, key in ipairs(list.keys(globals)) do
     found.variables[#found.variables + 1] = describe_variable(context, found, key, globals[key])
   end

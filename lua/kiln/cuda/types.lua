@@ -1,5 +1,6 @@
 -- DWARF's types as kiln.Type descriptions.
 local dwarf = require "kiln.cuda.dwarf"
+local list = require "kiln.util.list"
 local symbols = require "kiln.cuda.symbols"
 local types = require "kiln.binding.types"
 
@@ -17,6 +18,8 @@ local ELEMENTS = {
   kiln_complex128 = "complex128", ["complex<float>"] = "complex64", ["complex<double>"] = "complex128",
   ["kiln_narrow<false>"] = "float16", ["kiln_narrow<true>"] = "bfloat16",
 }
+local VECTOR_ELEMENTS = list.set "char short int long longlong float double"
+local PAIRS = list.set "__half2 __half2_raw __nv_bfloat162 __nv_bfloat162_raw"
 -- Older compilers give a class its mangled name. These are enough to recognise the elements by.
 local SIMPLE_ARGUMENTS = { f = "float", d = "double", Lb0E = "false", Lb1E = "true" }
 
@@ -114,12 +117,21 @@ local function add_member(reader, record, die)
   end
 end
 
----CUDA aligns its vectors of two and four to their size, which DWARF does not record.
-local function vector_alignment(record)
-  local is_vector = record.name:find("^u?char[24]$") or record.name:find("^u?short[24]$")
-    or record.name:find("^u?int[24]$") or record.name:find("^u?longl?o?n?g?[24]$") or record.name:find("^float[24]$")
-    or record.name:find("^double[24]$") or record.name == "__half2" or record.name == "__nv_bfloat162"
-  return is_vector and math.min(record.size, 16) or 1
+---CUDA aligns its vectors of two and four to their size, up to 16 bytes or what their name says.
+---@param name string
+---@return integer? most nil for any other record
+local function vector_alignment(name)
+  local element, stated = name:match("^u?(%l+)[24]$"), name:match("^%l+4_(%d%d)a$")
+  if VECTOR_ELEMENTS[element] or PAIRS[name] then return 16 end
+  return stated and tonumber(stated, 10)
+end
+
+---Whether a record is one of CUDA's numbers or vectors, whose alignment is known by its name.
+---@param die kiln.cuda.Die
+---@return boolean
+function M.is_toolkit_value(die)
+  local name = name_of(die)
+  return (ELEMENTS[name] or vector_alignment(name)) ~= nil
 end
 
 ---Lua writes where the members are said to be, so a misread description must not get further.
@@ -154,7 +166,7 @@ function Reader:finish(record)
   end
   rename_hidden(record)
   check_members(record)
-  record.align = math.max(record.align, vector_alignment(record))
+  record.align = die.align or math.max(record.align, math.min(record.size, vector_alignment(record.name) or 1))
 end
 
 ---Its members wait, because a pointer may have led here from a record that it contains.
@@ -178,7 +190,9 @@ local function read_base(_, die)
   return type
 end
 
+---An enum that kiln.cuda.traits did not ask about has no declared type, so it is an int unless a value needs more.
 local function read_enum(_, die)
+  if die.is_signed then return types.int(name_of(die), die.size or 4, die.is_signed == 1) end
   local size, is_signed = die.size or 4, true
   for _, enumerator in ipairs(size < 8 and die or {}) do
     if (enumerator.value or 0) >= 1 << size * 8 - 1 then is_signed = false end

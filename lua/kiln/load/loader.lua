@@ -63,12 +63,7 @@ local function identify(record, request, wants_cuda)
   local plan, imports, cuda = record.plan, {}, ""
   for index, import in ipairs(record.imports) do imports[index] = tostring(import) end
   if wants_cuda and plan.cuda_sources[1] then
-    local folders = list.append({}, plan.include_dirs)
-    for index, word in ipairs(plan.cuda_flags) do
-      local folder = word == "-I" and plan.cuda_flags[index + 1] or word:match("^-I(.+)")
-      folders[#folders + 1] = folder and require("kiln.util.path").absolute(folder, plan.root)
-    end
-    cuda = require("kiln.load.snapshot").take(plan.cuda_sources, folders).digest
+    for _, unit in ipairs(require("kiln.cuda.artifact").units(plan)) do cuda = cuda .. unit.snapshot.digest end
   end
   return caches.key({
     plan.name, request and request.key or "", cuda, plan.definitions, plan.cuda_flags, plan.dtypes or "",

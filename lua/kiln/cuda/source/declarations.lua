@@ -77,7 +77,11 @@ local function read_name(declaration, walk, known, at)
   end
   walk.previous, declaration.qualified = name, source[at - 1] == "::"
   if name ~= "operator" and source[at + 1] == "<" then at = tokens.closing_angle(source, at + 1) or at end
-  if (ENDS_DECLARATOR[source[at + 1]] or source[at + 1] == "final") and not CLASS_KEYS[name] then
+  local after = at + 1
+  while source[after] == "__attribute__" or source[after] == "__align__" do
+    after = (tokens.closing(source, after + 1) or after) + 1
+  end
+  if (ENDS_DECLARATOR[source[after]] or source[after] == "final") and not CLASS_KEYS[name] then
     table.insert(declaration.names, name)
   end
   return at

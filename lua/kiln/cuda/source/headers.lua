@@ -1,5 +1,6 @@
 -- What a .cu file's includes mean under NVRTC, which has neither the host's C and C++ libraries nor any framework.
 local file = require "kiln.core.file"
+local known_headers = require "kiln.cuda.source.known_headers"
 local list = require "kiln.util.list"
 
 local M = {}
@@ -19,14 +20,29 @@ local STAND_INS = {
   { "kiln_algorithm.h" },
 }
 
+local CUDA_VERSION = "#ifndef CUDA_VERSION\n"
+  .. "#define CUDA_VERSION (__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)\n#endif\n"
+
+---What nvcc predefines and NVRTC does not. With these names CUDA's headers would look for the host's, so the user's
+---directives get the stand-ins, which have the same lengths.
+M.PLATFORM = {}
+local PREDEFINED = "#define KILN_LEN(count)\n"
+for name, value in ([[__linux__=1 __linux=1 __gnu_linux__=1 __unix__=1 __unix=1 __x86_64__=1 __x86_64=1 __amd64__=1
+  __NVCC__=1 __SIZEOF_POINTER__=8 __SIZEOF_LONG__=8 __BYTE_ORDER__=1234 __ORDER_LITTLE_ENDIAN__=1234
+  __ORDER_BIG_ENDIAN__=4321]]):gmatch("(%S+)=(%d+)") do
+  M.PLATFORM[name] = "K" .. name:sub(2)
+  PREDEFINED = PREDEFINED .. ("#define %s %s\n"):format(M.PLATFORM[name], value)
+end
+
 -- Headers that are too small for a file. The empty ones are what the toolkit's own headers ask for.
 local WRITTEN = {
   ["stdio.h"] = "", ["stdlib.h"] = "", ["string.h"] = "", ["assert.h"] = "", ["memory.h"] = "", ["time.h"] = "",
   cstdio = "", cstdlib = "", cstring = "", cassert = "",
   ["kiln_half.h"] = "#include <cuda_fp16.h>\n#include <cuda_bf16.h>\n",
-  ["kiln_driver.h"] = "#include <stdint.h>\n#ifndef CUDA_VERSION\n"
-    .. "#define CUDA_VERSION (__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)\n#endif\n"
+  ["kiln_driver.h"] = "#include <stdint.h>\n" .. CUDA_VERSION
     .. "typedef unsigned long long CUdeviceptr, CUtexObject, CUsurfObject;\n",
+  ["kiln_endian.h"] = "#define __LITTLE_ENDIAN 1234\n#define __BIG_ENDIAN 4321\n#define __BYTE_ORDER 1234\n"
+    .. "#define LITTLE_ENDIAN 1234\n#define BIG_ENDIAN 4321\n#define BYTE_ORDER 1234\n",
 }
 
 local REPLACED = {
@@ -34,6 +50,7 @@ local REPLACED = {
   climits = "limits.h", cfloat = "float.h", cmath = "math.h", ["cuda.h"] = "kiln_driver.h",
   ["stddef.h"] = "stddef.h", ["stdint.h"] = "stdint.h", ["limits.h"] = "limits.h", ["float.h"] = "float.h",
   ["math.h"] = "math.h", ["cublas.h"] = "kiln_half.h", ["cublas_v2.h"] = "kiln_half.h", ["cublasLt.h"] = "kiln_half.h",
+  ["endian.h"] = "kiln_endian.h",
 }
 
 -- All that device code can use of these is built in, or comes with the names that it uses.
@@ -42,11 +59,6 @@ local BUILT_IN = list.set [[stdio.h cstdio stdlib.h cstdlib string.h cstring ass
   cuda_runtime_api.h device_launch_parameters.h device_functions.h device_atomic_functions.h math_functions.h
   vector_types.h vector_functions.h builtin_types.h driver_types.h host_defines.h cub/cub.cuh]]
 
-local TORCH = { "^ATen/", "^c10/", "^torch/", "^THC" }
-local HOST_ONLY = { "^pybind11/", "^Python%.h$", "^cuda_profiler_api", "^cuda_e?gl_", "^cuda_occupancy" }
-local TOOLKIT = { "^cuda[_/]", "^cooperative_groups", "^cub/", "^thrust/", "^nv/", "^crt/", "^mma%.h$", "^curand_",
-  "^cuComplex%.h$", "^math_constants%.h$", "^library_types%.h$", "^nvfunctional$" }
-
 local function matches(name, patterns, first)
   for index = first or 1, #patterns do
     if name:find(patterns[index]) then return true end
@@ -54,24 +66,18 @@ local function matches(name, patterns, first)
   return false
 end
 
----Whether a header is left out even where it exists.
----@param name string
----@return boolean
-function M.is_host_only(name)
-  return matches(name, HOST_ONLY) or matches(name, TORCH)
-end
-
 ---Whether sources that include these are written for PyTorch.
 ---@param included table<string, true>
 ---@return boolean
 function M.is_torch(included)
   for name in pairs(included) do
-    if matches(name, TORCH) then return true end
+    if known_headers.is_torch(name) then return true end
   end
   return false
 end
 
----What to do with an include that is none of the module's own files.
+---What to do with an include that is none of the module's own files. One that Kiln does not know is left for NVRTC,
+---which finds it in the toolkit, passes over it in a branch that is not compiled, or reports it.
 ---@param name string
 ---@param used table<string, true> the words of the device code
 ---@return "replace"|"toolkit"|"built in"|"left out" action
@@ -79,8 +85,8 @@ end
 function M.classify(name, used)
   if REPLACED[name] then return "replace", REPLACED[name] end
   if BUILT_IN[name] then return "built in" end
-  if M.is_host_only(name) or name:find("^thrust/") and not used.thrust then return "left out" end
-  return matches(name, TOOLKIT) and "toolkit" or "left out"
+  if known_headers.is_known(name) or name:find("^thrust/") and not used.thrust then return "left out" end
+  return "toolkit"
 end
 
 ---The stand-ins' texts by name, which the toolkit's headers may include too.
@@ -167,7 +173,7 @@ function M.prelude(split, included, in_toolkit)
   end
   local usings, headers, lines = standard_library(standard, include), list.keys(wanted), {}
   for index, header in ipairs(headers) do lines[index] = ("#include <%s>\n"):format(header) end
-  return "#define KILN_LEN(count)\n#define KILN_HOST 1\n" .. table.concat(lines) .. usings, headers
+  return PREDEFINED .. (is_torch and CUDA_VERSION or "") .. table.concat(lines) .. usings, headers
 end
 
 return M

@@ -2,6 +2,7 @@
 -- where they are, so every line and column is still true.
 local declarations = require "kiln.cuda.source.declarations"
 local headers = require "kiln.cuda.source.headers"
+local known_headers = require "kiln.cuda.source.known_headers"
 local list = require "kiln.util.list"
 local macros = require "kiln.cuda.source.macros"
 local outlines = require "kiln.cuda.source.outline"
@@ -40,17 +41,35 @@ local function included_name(file, directive)
   return file.text:match('^([<"])([^\n>"]+)', directive.at[2])
 end
 
----nvcc defines __linux__, but NVRTC cannot, or CUDA's headers would look for glibc. So the file's own conditions get
----a name of the same length, which the prelude defines.
+---The path of a header, if it is one of the module's own.
+---@param unit kiln.cuda.Unit
+---@param file kiln.cuda.File that includes it
+---@param quote string
+---@param name string
+---@return string?
+local function own_header(unit, file, quote, name)
+  local path = snapshots.resolve(unit.snapshot, name, quote == '"' and file.path or nil)
+  local function exists(landmark) return snapshots.read(landmark) ~= nil end
+  return path and not known_headers.is_installed_framework(name, path, exists) and path or nil
+end
+
+---Makes the file's conditions mean what they do to nvcc. NVRTC lacks the platform's macros, and it gets the module's
+---headers under other names, so its __has_include would miss them. The text keeps its length.
+---@param unit kiln.cuda.Unit
 ---@param file kiln.cuda.File
-local function rename_platform(file)
-  local places = {}
+local function mend_conditions(unit, file)
+  local pieces, from = {}, 1
   for _, directive in ipairs(file.directives) do
     for index, token in ipairs(directive) do
-      if token == "__linux__" then places[directive.at[index]] = "KILN_HOST" end
+      local at, text = directive.at[index], headers.PLATFORM[token]
+      if token == "__has_include" then
+        local call, quote, name = file.text:match('^(__has_include *%( *([<"])([^\n>"]+)[>"] *%))', at)
+        text = call and own_header(unit, file, quote, name) and "1" .. (" "):rep(#call - 1)
+      end
+      if text and at >= from then pieces[#pieces + 1], from = file.text:sub(from, at - 1) .. text, at + #text end
     end
   end
-  if next(places) then file.text = file.text:gsub("()__linux__", places) end
+  if pieces[1] then file.text = table.concat(pieces) .. file.text:sub(from) end
 end
 
 ---Reads the unit's source and the local headers that it reaches. Sets each include's `header` and `target`.
@@ -77,12 +96,11 @@ local function read_files(unit)
     end
     for _, directive in ipairs(file.directives) do
       local quote, name = included_name(file, directive)
-      local path = quote and not headers.is_host_only(name)
-        and snapshots.resolve(unit.snapshot, name, quote == '"' and file.path or nil)
+      local path = quote and own_header(unit, file, quote, name)
       directive.header, directive.target = quote and name, path and add(path) or nil
       if directive[1] == "define" and not directive.dead then directive.macro = macros.define(known, directive) end
     end
-    rename_platform(file)
+    mend_conditions(unit, file)
   end
   for _, file in ipairs(files) do file.declarations = declarations.read(file.tokens, known, {}) end
   return files, known

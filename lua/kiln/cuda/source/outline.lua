@@ -37,8 +37,11 @@ local M = {}
 ---@field device_functions table<string, true>
 ---@field types table<string, true> the words that name types
 ---@field is_torch boolean? it is written for PyTorch, whose 16-bit floats are types of its own
+---@field has_alignment boolean? its device code declares an alignment somewhere
+---@field has_enum_base boolean? some enum may name its underlying type
 
 local QUALIFIERS = list.set "const volatile __restrict__ __restrict restrict __grid_constant__ struct"
+local ALIGNING = { "alignas", "__align__", "__builtin_align__", "aligned", "__aligned__" }
 
 local function position_of(words, word)
   local at = 1
@@ -159,6 +162,10 @@ function M.read(files, split)
       for _, name in ipairs(part.names) do outline.left_out[part.scope .. name] = place end
     end
   end)
+  for _, word in ipairs(ALIGNING) do outline.has_alignment = outline.has_alignment or split.used[word] end
+  for _, file in ipairs(split.used.enum and files or {}) do
+    if file.text:find("%f[%w_]enum%s[%w_%s]*:") then outline.has_enum_base = true end
+  end
   return outline
 end
 
@@ -169,6 +176,8 @@ end
 ---@field scope string
 ---@field guard string? the macro that must be defined
 ---@field is_public boolean? it is one of the module's names
+---@field uses_templates boolean? those of kiln.cuda.traits
+---@field fallback kiln.cuda.Probe? to try if this one does not compile
 
 ---The pieces of a length that only a compiler can value: names, and sizeof expressions.
 ---@param length string
