@@ -11,7 +11,7 @@ local M = {}
 
 M.KINDS = {
   "arrays", "bitfields", "builtins", "casts", "conditions", "declarators", "expressions", "initialisers", "layouts",
-  "literals", "macros", "order", "scopes", "structs", "switches", "variadics",
+  "literals", "macros", "order", "predefined", "scopes", "sizes", "structs", "switches", "variadics",
 }
 
 local CASES_PER_UNIT = 200
@@ -60,7 +60,10 @@ function M.generate(kind, seed)
   local writer = writers.new(seed)
   require("tinycc.generator.kinds." .. kind)(writer)
   local source = table.concat(writer.lines, "\n")
-  return { kind = kind, seed = seed, source = source:gsub("@", "_" .. seed), has_callee = source:find("callee@") }
+  return {
+    kind = kind, seed = seed, source = source:gsub("@", "_" .. seed), has_callee = source:find("callee@"),
+    may_be_refused = writer.may_be_refused,
+  }
 end
 
 local function build(cases, compiler)
@@ -109,14 +112,14 @@ local function compare_case(case, index, first_tier, reference)
   return nil
 end
 
--- Reports the cases that TinyCC refuses, and returns the others.
+-- Returns the cases that TinyCC takes. A refusal is reported, unless the kind set its writer's `may_be_refused`.
 local function without_refused(cases, report)
   local taken = {}
   for _, case in ipairs(cases) do
     local ok, problem = pcall(build, { case }, "tcc")
     if ok then
       taken[#taken + 1] = case
-    else
+    elseif not (case.may_be_refused and tostring(problem):find("not supported", 1, true)) then
       case.problem = "refused: " .. tostring(problem)
       report(case)
     end

@@ -24,7 +24,9 @@ table.move(M.REALS, 1, #M.REALS, #M.ALL + 1, M.ALL)
 function M.bits(w)
   local choice = w:between(1, 4)
   if choice == 1 then return w:between(-3, 9) end
-  if choice == 2 then return w:pick { 1, -1 } * (1 << w:pick { 7, 8, 15, 16, 24, 31, 32, 53, 63 }) + w:between(-1, 1) end
+  if choice == 2 then
+    return w:pick { 1, -1 } * (1 << w:pick { 7, 8, 15, 16, 24, 31, 32, 53, 63 }) + w:between(-1, 1)
+  end
   return w:bits() >> w:pick { 0, 0, 32, 48, 56 }
 end
 

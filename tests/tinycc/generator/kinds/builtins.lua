@@ -6,9 +6,9 @@ local scalars = require "tinycc.generator.scalars"
 local CALLS = {
   "__builtin_popcount$width($x)", "__builtin_parity$width($x)", "__builtin_ffs$width($x)",
   "__builtin_clz$width($x | 1u << $bit)", "__builtin_ctz$width($x | 1u << $bit)", "__builtin_bswap16($x)",
-  "__builtin_bswap32($x)", "__builtin_bswap64($x)", "__builtin_expect($x, 1)", "__builtin_choose_expr($bit & 1, $x, $x)",
-  "__builtin_types_compatible_p(__typeof__($x), $type)", "__builtin_constant_p($bit + 1)",
-  "__builtin_offsetof(struct { char c; $type a[40]; }, a[$bit])",
+  "__builtin_bswap32($x)", "__builtin_bswap64($x)", "__builtin_expect($x, 1)",
+  "__builtin_choose_expr($bit & 1, $x, $x)", "__builtin_types_compatible_p(__typeof__($x), $type)",
+  "__builtin_constant_p($bit + 1)", "__builtin_offsetof(struct { char c; $type a[40]; }, a[$bit])",
 }
 
 local function call(w, variables, depth)

@@ -10,7 +10,9 @@ local function choose_steps(w)
   return w:some(1, 5, function()
     last = w:word(FOLLOWERS[last])
     if last == "array" then return { kind = last, text = ("[%d]"):format(w:between(1, 5)) } end
-    if last == "call" then return { kind = last, text = w:pick { "(void)", "(int)", "(char *, ...)", "(int (*)[2])" } } end
+    if last == "call" then
+      return { kind = last, text = w:pick { "(void)", "(int)", "(char *, ...)", "(int (*)[2])" } }
+    end
     return { kind = last, text = w:pick { "*", "*", "*const ", "*volatile " } }
   end)
 end

@@ -23,7 +23,7 @@ local function is_positional(type)
   return true
 end
 
-local function flat(w, type, value)
+local function flat(type, value)
   local values = {}
   for index, leaf in ipairs(records.leaves(type, "")) do values[index] = value(leaf.scalar) end
   return table.concat(values, ", ")
@@ -49,7 +49,7 @@ local function in_order(w, type, value)
   local items, parts = {}, parts_of(type)
   for index = 1, is_positional(type) and w:between(1, #parts) or #parts do
     local inner = parts[index][2]
-    items[index] = is_positional(inner) and w:one_in(3) and flat(w, inner, value) or braced(w, inner, value)
+    items[index] = is_positional(inner) and w:one_in(3) and flat(inner, value) or braced(w, inner, value)
   end
   return items
 end

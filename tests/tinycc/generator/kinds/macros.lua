@@ -22,8 +22,8 @@ local SIGNATURES = {
   { name = "H@", parameters = "x, ..." },
 }
 local TOKENS = {
-  "A@", "B@", "F@", "G@", "H@", "$f($t)", "$f($t, $t)", "$f()", "$f ($t)", "($t)", "()", "word", "1", "+", "-", "EMPTY@",
-  "$t $t", "$f EMPTY@ ($t)", "'\"'", '"a\\n"', "A ## @",
+  "A@", "B@", "F@", "G@", "H@", "$f($t)", "$f($t, $t)", "$f()", "$f ($t)", "($t)", "()", "word", "1", "+", "-",
+  "EMPTY@", "$t $t", "$f EMPTY@ ($t)", "'\"'", '"a\\n"', "A ## @",
 }
 local WITH_REST = { "__VA_ARGS__", "$f(__VA_ARGS__)", "__VA_ARGS__ ($t)", "__VA_OPT__($plain)", "(0 __VA_OPT__(,) $t)" }
 local WITH_FIRST = { "x", "x", "x($t)", "$f(x)", "(x, ## __VA_ARGS__)", "QUOTED@(x)" }
@@ -63,7 +63,8 @@ return function(w)
   w:open_test()
   for _ = 1, 3 do
     local value = condition(w, 3)
-    w:add("#if (%s) < 0\nSEE(1);\n#elif (%s) >> %d & 1\nSEE(2);\n#else\nSEE(3);\n#endif", value, value, w:between(0, 63))
+    w:add("#if (%s) < 0\nSEE(1);\n#elif (%s) >> %d & 1\nSEE(2);\n#else\nSEE(3);\n#endif", value, value,
+      w:between(0, 63))
     w:add("see_tokens@(__LINE__, EXPANDED@(%s %s));", tokens(w, {}, 2), tokens(w, {}, 2))
   end
   w:add("see_tokens@(__LINE__, EXPANDED@(%s));", w:pick(PASTES))
