@@ -132,7 +132,8 @@ static void push_named(lua_State *L, const scanned_unit *unit, uint32_t function
   lua_setfield(L, -2, "name");
 }
 
-/* unit:definitions() -> the types and variables that its code uses, each { name, file, digest, is_variable }
+/* unit:definitions() -> the types and variables that its code uses, each { name, file, digest, is_variable,
+ * is_cast_to }
  */
 static int unit_definitions(lua_State *L) {
   const scanned_unit *unit = check_unit(L);
@@ -145,6 +146,7 @@ static int unit_definitions(lua_State *L) {
     bind_set_integer(L, "file", token_at(unit, entries[i].name)->file + 1);
     bind_set_integer(L, "digest", entries[i].digest);
     bind_set_boolean(L, "is_variable", entries[i].is_variable);
+    bind_set_boolean(L, "is_cast_to", entries[i].is_cast_to);
     lua_rawseti(L, -2, (lua_Integer)i + 1);
   }
   return 1;

@@ -9,6 +9,7 @@ typedef struct outliner {
   const declaration *declarations;
   size_t count;
   buffer *found;
+  bool is_cast_to; /* holds for the declaration that is being added */
   bool out_of_memory;
 } outliner;
 
@@ -171,14 +172,14 @@ static uint32_t add_tag(outliner *o, uint32_t function, uint32_t keyword) {
   uint32_t tag, body = scan_find_tag_body(o->tokens, keyword, false, &tag);
   if (!body) return keyword;
   uint32_t end = scan_skip_groups(o->tokens, o->tokens[body].partner + 1);
-  outline_entry found = {function, tag ? tag : body + 1, digest_of(o, keyword, end), false};
+  outline_entry found = {function, tag ? tag : body + 1, digest_of(o, keyword, end), false, o->is_cast_to};
   add(o, o->found, &found, sizeof found);
   return end - 1;
 }
 
 static void add_named(outliner *o, uint32_t function, uint32_t first, uint32_t end, bool is_typedef) {
   declarator d = read_declarator(o, first, end, false);
-  outline_entry found = {function, d.name, digest_of(o, first, end), !is_typedef};
+  outline_entry found = {function, d.name, digest_of(o, first, end), !is_typedef, o->is_cast_to};
   if (d.name && (is_typedef || !d.is_function)) add(o, o->found, &found, sizeof found);
 }
 
@@ -214,48 +215,87 @@ static bool is_root(const outliner *o, const declaration *d) {
          !read_declarator(o, d->first, d->end, false).is_function;
 }
 
+/* The declarations that some first ones lead to, through the names in them. */
 typedef struct reach {
   bool *has_name, *has_declaration;
   uint32_t *queue;
   size_t length;
 } reach;
 
+static reach reach_new(outliner *o) {
+  reach r = {.has_name = calloc(o->unit->name_capacity, sizeof(bool)),
+             .has_declaration = calloc(o->count + 1, sizeof(bool)),
+             .queue = calloc(o->count + 1, sizeof(uint32_t))};
+  if (!r.has_name || !r.has_declaration || !r.queue) o->out_of_memory = true;
+  return r;
+}
+
+static void reach_free(reach *r) {
+  free(r->has_name);
+  free(r->has_declaration);
+  free(r->queue);
+}
+
 static void reach_declaration(reach *r, uint32_t number) {
   if (!r->has_declaration[number]) r->queue[r->length++] = number;
   r->has_declaration[number] = true;
 }
 
-static void reach_names(const outliner *o, reach *r, const declaration *d) {
+static const name_entry *name_at(const outliner *o, uint32_t index) {
+  text_span span = o->tokens[index].span;
+  return scan_find(o->unit, o->unit->list.text + span.start, span.length);
+}
+
+static void reach_name(const outliner *o, reach *r, const name_entry *name) {
   const mention *mentions = (const mention *)o->unit->mentions.data;
-  uint32_t end = d->flags & DECLARATION_BODY ? o->tokens[d->end].partner : d->end;
-  for (uint32_t i = d->first; i < end; i++) {
-    if (o->tokens[i].kind != TOKEN_NAME) continue;
-    text_span span = o->tokens[i].span;
-    const name_entry *name = scan_find(o->unit, o->unit->list.text + span.start, span.length);
-    if (r->has_name[name - o->unit->names]) continue;
-    r->has_name[name - o->unit->names] = true;
-    for (int use = 0; use < USE_COUNT; use++) {
-      for (uint32_t at = name->last[use]; at; at = mentions[at - 1].previous)
-        reach_declaration(r, mentions[at - 1].declaration);
+  if (r->has_name[name - o->unit->names]) return;
+  r->has_name[name - o->unit->names] = true;
+  for (int use = 0; use < USE_COUNT; use++) {
+    for (uint32_t at = name->last[use]; at; at = mentions[at - 1].previous)
+      reach_declaration(r, mentions[at - 1].declaration);
+  }
+}
+
+static uint32_t end_with_body(const outliner *o, const declaration *d) {
+  return d->flags & DECLARATION_BODY ? o->tokens[d->end].partner : d->end;
+}
+
+static void reach_all(const outliner *o, reach *r) {
+  for (size_t at = 0; at < r->length; at++) {
+    const declaration *d = &o->declarations[r->queue[at]];
+    for (uint32_t i = d->first; i < end_with_body(o, d); i++) {
+      if (o->tokens[i].kind == TOKEN_NAME) reach_name(o, r, name_at(o, i));
     }
+  }
+}
+
+/* Reaches each `T` that a function casts to `(T *)`. For a type of its own, that is the function itself. */
+static void reach_casts(const outliner *o, reach *r, uint32_t number) {
+  const declaration *d = &o->declarations[number];
+  for (uint32_t i = d->end; i < end_with_body(o, d); i++) {
+    if (o->tokens[i].kind != TOKEN_NAME) continue;
+    uint32_t star = o->tokens[i + 1].kind == KEYWORD_OTHER ? i + 2 : i + 1; /* past a qualifier */
+    if (o->tokens[star].kind != '*' || o->tokens[star + 1].kind != ')') continue;
+    const name_entry *name = name_at(o, i);
+    reach_name(o, r, name);
+    if (!name->last[USE_TYPEDEF] && !name->last[USE_TAG]) reach_declaration(r, number);
   }
 }
 
 bool outline_definitions(const scanned_unit *unit, buffer *entries) {
   outliner o = begin(unit, entries);
-  reach r = {.has_name = calloc(unit->name_capacity, sizeof(bool)),
-             .has_declaration = calloc(o.count + 1, sizeof(bool)),
-             .queue = calloc(o.count + 1, sizeof(uint32_t))};
-  bool has_room = r.has_name && r.has_declaration && r.queue;
-  for (uint32_t number = 0; has_room && number < o.count; number++) {
-    if (is_root(&o, &o.declarations[number])) reach_declaration(&r, number);
+  reach used = reach_new(&o), cast = reach_new(&o);
+  for (uint32_t number = 0; !o.out_of_memory && number < o.count; number++) {
+    if (is_root(&o, &o.declarations[number])) reach_declaration(&used, number);
   }
-  for (size_t at = 0; at < r.length; at++) {
-    reach_names(&o, &r, &o.declarations[r.queue[at]]);
-    add_declaration(&o, &o.declarations[r.queue[at]]);
+  reach_all(&o, &used);
+  for (size_t at = 0; at < used.length; at++) reach_casts(&o, &cast, used.queue[at]);
+  reach_all(&o, &cast);
+  for (size_t at = 0; at < used.length; at++) {
+    o.is_cast_to = cast.has_declaration[used.queue[at]];
+    add_declaration(&o, &o.declarations[used.queue[at]]);
   }
-  free(r.has_name);
-  free(r.has_declaration);
-  free(r.queue);
-  return has_room && !o.out_of_memory;
+  reach_free(&used);
+  reach_free(&cast);
+  return !o.out_of_memory;
 }

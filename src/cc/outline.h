@@ -11,6 +11,7 @@ typedef struct outline_entry {
   uint32_t name;     /* what it declares first; for a type with no name, the first token in its braces */
   uint32_t digest;   /* of the tokens that can change a layout */
   bool is_variable;
+  bool is_cast_to; /* the code casts a pointer to this type, or to one that is made of it */
 } outline_entry;
 
 typedef struct outline_variable {

@@ -64,6 +64,8 @@ local ADDRESSES = {
   ["a string"] = '#define IT "idle"',
   ["the middle of a wide string"] = '#define IT (L"idle" + 2)',
   ["a function's name"] = "static const char *name(void) { return __func__; }\n#define IT name()",
+  ["a long function's name"] = [[static const char *a_name_that_the_compiler_will_align(void) { return __func__; }
+    #define IT a_name_that_the_compiler_will_align()]],
   ["a static function"] = "static int g(int a) { return a + 1; }\n#define IT g",
   ["an external function"] = "int g(int a) { return a + 1; }\n#define IT g",
   ["a function that names itself"] = "static __attribute__((noinline)) void *g(void) { return (void *)g; }\n#define IT g()",
@@ -243,6 +245,34 @@ describe("a module whose data differ between the compilers", function()
     assert.equal(2, m.tier())
     support.raises(function() m.get(value) end, "another layout")
   end)
+
+  local LANES = differing("typedef struct { float lane[1]; int count; } T;", "typedef " .. WIDE .. " T;")
+
+  it("gets that view if they are only temporaries", function()
+    local m = start(LANES .. "static int peek(T *t) { return t->count; }\n" ..
+      "void twice(float *x) { T t = { .count = 2 }; *x *= peek(&t); }")
+    local x = kiln.ones { 1 }
+    m.twice(x)
+    switch(m)
+    m.twice(x)
+    assert.same({ 2, 4 }, { m.tier(), x[0] })
+  end)
+
+  local OVERLAYS = {
+    ["a type"] = "int *at(float *x) { return &((T *)x)->count; }",
+    ["a type that holds it"] = "struct u { T t; }; int *at(float *x) { return &((struct u *)x)->t.count; }",
+    ["a function's own type"] = "int *at(float *x) { typedef T U; return &((U const *)x)->count; }",
+  }
+  for title, code in pairs(OVERLAYS) do
+    it("keeps what it stored in a tensor through a cast to " .. title, function()
+      local m = start(LANES .. code:gsub("int %*at", "static %0") ..
+        "void set(float *x) { *at(x) = 42; } int get(float *x) { return *at(x); }")
+      local workspace = kiln.zeros { 16 }
+      m.set(workspace)
+      switch(m)
+      assert.same({ 1, 42 }, { m.tier(), m.get(workspace) })
+    end)
+  end
 
   it("is optimised in the background too", function()
     local m, deadline = start(WIDER), kiln.now() + 120

@@ -143,7 +143,8 @@ end
 function Build:preprocess(source, index, forced)
   local given = self.request.preprocessed
   if given then -- glibc defines these types for a compiler that it does not know, and gcc has them as keywords
-    return (given[index]:gsub("%f[%w_]_Float%d+x?%f[^%w_]", "kiln%0"))
+    local text = given[index]:gsub("%f[%w_]_Float%d+x?%f[^%w_]", "kiln%0")
+    return (text:gsub('("<command line>") 1\n(.-") 2\n', "%1\n%2\n", 1)) -- it returns to another file than it left
   end
   local input = ("%s%s/<unit %d>"):format(self.mirror, path.folder(source.path), index)
   local output = self.folder .. "/unit.i"

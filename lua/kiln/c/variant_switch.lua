@@ -1,7 +1,7 @@
 -- The methods that move a variant from the first tier to the second, and keep its importers in step.
 --
--- The system compiler may see another program than TinyCC did, through an #if. If their data differ and the module
--- has been used, it compiles once more, from the very text that TinyCC preprocessed.
+-- The system compiler may see another program than TinyCC did, through an #if. If their data differ and some may
+-- be alive, it compiles once more, from the very text that TinyCC preprocessed.
 local library = require "kiln.core.library"
 local system = require "kiln.core.system"
 local tiers = require "kiln.c.tiers"
@@ -37,8 +37,8 @@ end
 ---@param self kiln.Variant
 ---@param built kiln.Built
 local function switch(self, built)
-  local join, reason = require("kiln.c.join").plan(self.code, built.artifact, self.request)
-  if join or not self.is_used then return run(self, built, join) end
+  local join, reason, has_no_data = require("kiln.c.join").plan(self.code, built.artifact, self.request)
+  if join or not self.is_used or has_no_data and not self.linkage.imports[1] then return run(self, built, join) end
   if self.unjoined then
     self.pinned = reason
     return self.log("staying on TinyCC: %s", reason)

@@ -60,7 +60,8 @@ local function read_program(first)
       local key = unit .. ":" .. name
       counts[key] = (counts[key] or 0) + 1
       program.objects[key] = object
-      if name:find(".", 1, true) then program.objects[unit .. ":" .. outlines.local_symbol(name, counts[key])] = object end
+      local is_local = name:find(".", 1, true)
+      if is_local then program.objects[unit .. ":" .. outlines.local_symbol(name, counts[key])] = object end
     end
   end
   return program
@@ -125,20 +126,41 @@ function Join:match()
   return nil
 end
 
+---Whether no data of the module's own can outlive a call. So it is with most ops, whose vector types differ between
+---the compilers but only ever hold temporaries.
+---@param interface kiln.Interface
+---@param joints kiln.Joints
+---@return boolean
+local function keeps_nothing(interface, joints)
+  for _, target in ipairs(joints.targets) do
+    if target.is_writable then return false end
+  end
+  return not joints.obstacle and interfaces.passes_only_numbers(interface)
+end
+
+---@param name string
+---@return string
+local function disagreement(name)
+  return ("the compilers disagree on '%s'"):format(name)
+end
+
 ---@param first kiln.Code from TinyCC
 ---@param artifact kiln.Artifact
 ---@param request kiln.Request
 ---@return kiln.Join?
----@return string? reason why the artifact must not take over that code's data
+---@return string? reason why the artifact cannot take over that code's data
+---@return boolean? has_no_data there is none to take over, so the artifact may run all the same
 function M.plan(first, artifact, request)
-  local joints = serial.decode(assert(artifact.joints)) ---@type kiln.Joints
   local name = interfaces.difference(first.interface, artifact.interface)
-    or outlines.difference(outlines.of_texts(first.preprocessed, request), joints.outline)
-  if name then return nil, ("the compilers disagree on '%s'"):format(name) end
+  if name then return nil, disagreement(name) end
+  local joints = serial.decode(assert(artifact.joints)) ---@type kiln.Joints
+  local definition, is_cast_to = outlines.difference(outlines.of_texts(first.preprocessed, request), joints.outline)
+  local has_no_data = not is_cast_to and keeps_nothing(first.interface, joints)
+  if definition then return nil, disagreement(definition), has_no_data end
   if joints.obstacle then return nil, joints.obstacle end
-  local join = setmetatable({ first = first, program = read_program(first), targets = joints.targets, addresses = {} }, Join)
-  local differing = join:match()
-  if differing then return nil, ("the compilers disagree on '%s'"):format(name_of(differing)) end
+  local join = { first = first, program = read_program(first), targets = joints.targets, addresses = {} }
+  local differing = setmetatable(join, Join):match()
+  if differing then return nil, disagreement(name_of(differing)), has_no_data end
   return join
 end
 

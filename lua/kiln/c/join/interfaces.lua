@@ -1,4 +1,4 @@
--- Whether two builds offer the same functions and variables, by the layouts that their compilers reported.
+-- What a build offers its callers, by the layouts that its compiler reported.
 local M = {}
 
 ---Compares two types by all that a caller could notice.
@@ -40,6 +40,50 @@ function M.difference(before, after)
     if differs and (not first or name < first) then first = name end
   end
   return first
+end
+
+local NUMBERS = { bool = true, int = true, float = true }
+
+---Whether a value is made of numbers alone, so that no address hides in it.
+---@param type kiln.Type
+---@param known table<kiln.Type, boolean>
+---@return boolean
+local function is_numbers(type, known)
+  type = type.same or type
+  if type.kind == "array" then return is_numbers(type.target, known) end
+  if type.kind ~= "record" or not type.size then return NUMBERS[type.kind] == true end
+  if known[type] == nil then
+    known[type] = true
+    for _, member in ipairs(type.members or {}) do known[type] = known[type] and is_numbers(member.type, known) end
+  end
+  return known[type]
+end
+
+---@param signature kiln.Type
+---@param known table<kiln.Type, boolean>
+---@return boolean
+local function passes_numbers(signature, known)
+  for _, parameter in ipairs(signature.members) do
+    local type = parameter.type.same or parameter.type
+    local value = type.kind == "pointer" and (type.target.same or type.target) or type
+    if value.role ~= "tensor" and not is_numbers(value, known) then return false end
+  end
+  local result = signature.target.same or signature.target
+  local is_text = result.kind == "pointer" and (result.target.same or result.target).role == "char"
+  return result.kind == "void" or is_text or is_numbers(result, known)
+end
+
+---Whether a module's functions take and give only numbers, text and tensors. Its callers then hold nothing whose
+---layout the interface does not state.
+---@param interface kiln.Interface
+---@return boolean
+function M.passes_only_numbers(interface)
+  local known = {}
+  for _, item in pairs(interface.items) do
+    local signature = item.is_function and item.type and (item.type.same or item.type)
+    if not (item.is_external or signature and passes_numbers(signature, known)) then return false end
+  end
+  return true
 end
 
 return M

@@ -11,10 +11,11 @@ local M = {}
 ---@class kiln.Outline
 ---@field digests table<string, integer>
 ---@field own_types table<string, true> the types that the module's own files define
+---@field cast_to table<string, true> the types that its code lays over memory of another type
 
 ---@return kiln.Outline
 function M.new()
-  return { digests = {}, own_types = {} }
+  return { digests = {}, own_types = {}, cast_to = {} }
 end
 
 ---@param outline kiln.Outline
@@ -28,6 +29,7 @@ function M.add(outline, unit, number, request)
       local key = number .. ":" .. entry.name
       outline.digests[key] = (outline.digests[key] or 0) + entry.digest
       if own[entry.file] and not entry.is_variable then outline.own_types[key] = true end
+      if entry.is_cast_to then outline.cast_to[key] = true end
     end
   end
 end
@@ -49,15 +51,19 @@ end
 ---@param first kiln.Outline
 ---@param second kiln.Outline
 ---@return string? name of a definition that differs
+---@return boolean is_cast_to whether the code lays one that differs over memory of another type
 function M.difference(first, second)
-  local differing = {}
+  local differing, is_cast_to = {}, false
   for this, other in pairs({ [first] = second, [second] = first }) do
     for key, digest in pairs(this.digests) do
       local theirs = other.digests[key]
-      if theirs ~= digest and (theirs or this.own_types[key]) then differing[key:match(":(.*)")] = true end
+      if theirs ~= digest and (theirs or this.own_types[key]) then
+        differing[key:match(":(.*)")] = true
+        is_cast_to = is_cast_to or this.cast_to[key] == true
+      end
     end
   end
-  return list.keys(differing)[1]
+  return list.keys(differing)[1], is_cast_to
 end
 
 ---The text for the system compiler, in which each static variable can be found again. One in a function gets the
