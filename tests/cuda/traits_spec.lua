@@ -60,6 +60,8 @@ describe("a pointer to an aligned struct", function()
     __global__ void inside(Arguments a) { a.quads[0] = a.quads[1]; }
     template <int N> __global__ void packed(ns::Pack<float, N> *p) { p[0] = p[1]; }
     template <class P> __global__ void any(P *p) { p[0] = p[1]; }
+    template <class P> __global__ void twin(P *p) { p[0] = p[1]; }
+    template <class P> __global__ void twin(P *p, int) {}
     __global__ void overloaded(Quad *p) { p[0] = p[1]; }
     __global__ void overloaded(int *p, int) {}
   ]] }
@@ -72,6 +74,7 @@ describe("a pointer to an aligned struct", function()
     local m = op:load()
     for name, align in pairs({
       quad = 16, unused = 8, trailing = 8, overloaded = 16, ["packed<2>"] = 8, ["any<ns::Pack<float, 4>>"] = 16,
+      ["twin<ns::Pack<float, 2>>(ns::Pack<float, 2> *)"] = 8,
     }) do
       raises(function() m[name](ONE)(from(align // 8)) end, "argument 1 'p'", ("not aligned to %d bytes"):format(align))
       m[name](ONE)(from(align // 4))

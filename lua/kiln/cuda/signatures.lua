@@ -252,7 +252,7 @@ local function add_traits(context, dies, entries, globals, instance)
   for _, entry in ipairs(entries) do
     local die = context.by_symbol[symbols.stable(entry.symbol)]
     local is_instance = instance and instance.symbol == entry.symbol -- DWARF omits its arguments' namespaces
-    if die then inquiry:start_at(die, is_instance and instance.expression or full_name(entry.symbol, die)) end
+    if die then inquiry:start_at(die, full_name(entry.symbol, die), is_instance and instance.expression or nil) end
   end
   for _, key in ipairs(list.keys(globals)) do
     local die, name, rest = context.by_symbol[key], symbols.name(globals[key].symbol)

@@ -20,6 +20,7 @@ template <class T> T &kiln_value_of();
 template <class T> struct kiln_plain { typedef T type; };
 template <class T> struct kiln_plain<T &> { typedef T type; };
 template <int I, class F> struct kiln_parameter;
+template <int I, class F> struct kiln_parameter<I, F *> : kiln_parameter<I, F> {};
 template <class P, class... R> struct kiln_parameter<0, void(P, R...)> { typedef P type; };
 template <int I, class P, class... R> struct kiln_parameter<I, void(P, R...)> : kiln_parameter<I - 1, void(R...)> {};
 ]]
@@ -95,13 +96,14 @@ end
 ---Follows a kernel's parameters, or a variable. This must come before their types are read.
 ---@param die kiln.cuda.Die
 ---@param name string with its namespaces and template arguments
-function Inquiry:start_at(die, name)
-  self.scope = name:match("^[^<]*"):match("^.*::") or ""
-  self:follow(die.type, ("decltype(%s)"):format(name), 0)
+---@param expression string? C++ for it, if the name is not
+function Inquiry:start_at(die, name, expression)
+  self.scope, expression = name:match("^[^<]*"):match("^.*::") or "", expression or name
+  self:follow(die.type, ("decltype(%s)"):format(expression), 0)
   local position = 0
   for _, child in ipairs(die) do
     if child.tag == PARAMETER then
-      self:follow(child.type, PARAMETER_OF:format(position, name), 0)
+      self:follow(child.type, PARAMETER_OF:format(position, expression), 0)
       position = position + 1
     end
   end
