@@ -105,6 +105,7 @@ local function wrap(native)
       return y
     end,
     backward = function(ctx, dy)
+      if ctx.needs_grad[2] then error("roi_align: it has no gradient for 'rois'; pass rois:detach()", 0) end
       local plan, rois = ctx.plan, ctx:saved()
       local dx = new_gradient(plan, dy)
       align_backward(plan.threads, dy, rois, dx, table.unpack(plan.sizes))

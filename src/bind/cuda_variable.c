@@ -2,9 +2,11 @@
  * transfer first waits for the whole device, so it sees and disturbs no kernel halfway. */
 #include <string.h>
 
+#include "base/hash.h"
 #include "bind/cuda.h"
 #include "bind/marshal.h"
 #include "bind/tensor.h"
+#include "bind/value.h"
 #include "cuda/launch.h"
 #include "cuda/memory.h"
 
@@ -115,14 +117,67 @@ static int variable_write(lua_State *L) {
   return 0;
 }
 
-/* move(module, symbol, from_module, from_symbol, bytes): between two modules on one device */
+/* move(module, symbol, from_module, from_symbol, bytes) -> the old address and the new, on one device */
 static int variable_move(lua_State *L) {
   cuda_device *device = bind_module_check(L, 1)->device;
   kiln_device place = kiln_make_device(KILN_CUDA, device->index);
   size_t bytes = (size_t)luaL_checkinteger(L, 5);
   void *to = find_address(L, 1, 2, bytes), *from = find_address(L, 3, 4, bytes);
   transfer(L, device, (cuda_transfer){to, from, place, place, bytes});
+  lua_pushinteger(L, (lua_Integer)(uintptr_t)from);
+  lua_pushinteger(L, (lua_Integer)(uintptr_t)to);
+  return 2;
+}
+
+/* A variable that has moved. */
+typedef struct variable_shift {
+  uint64_t from, to, bytes;
+} variable_shift;
+
+/* The end of a variable belongs to it, unless another one starts there. */
+static uint64_t shifted(uint64_t address, const char *shifts, size_t count) {
+  uint64_t result = address;
+  for (size_t i = 0; i < count; i++) {
+    variable_shift shift;
+    memcpy(&shift, shifts + i * sizeof shift, sizeof shift);
+    uint64_t offset = address - shift.from;
+    if (offset < shift.bytes) return shift.to + offset;
+    if (offset == shift.bytes) result = shift.to + offset;
+  }
+  return result;
+}
+
+/* relocate(module, symbol, bytes, shifts): makes the variable's pointers follow the variables that have
+ * moved, which `shifts` lists as packed variable_shifts */
+static int variable_relocate(lua_State *L) {
+  cuda_device *device = bind_module_check(L, MODULE)->device;
+  kiln_device place = kiln_make_device(KILN_CUDA, device->index);
+  size_t bytes = (size_t)luaL_checkinteger(L, 3), length;
+  const char *shifts = luaL_checklstring(L, 4, &length);
+  void *address = find_address(L, MODULE, SYMBOL, bytes);
+  uint64_t *words = lua_newuserdatauv(L, bytes, 0);
+  transfer(L, device, (cuda_transfer){words, address, KILN_DEVICE_CPU, place, bytes});
+  bool has_changed = false;
+  for (size_t i = 0; i < bytes / sizeof *words; i++) {
+    uint64_t word = shifted(words[i], shifts, length / sizeof(variable_shift));
+    has_changed |= word != words[i];
+    words[i] = word;
+  }
+  if (has_changed) transfer(L, device, (cuda_transfer){address, words, place, KILN_DEVICE_CPU, bytes});
   return 0;
+}
+
+/* fingerprint(copy) -> a hash of the bytes of an array or a struct from `read`; nil once it has been freed */
+static int variable_fingerprint(lua_State *L) {
+  const tensor *t = bind_tensor_test(L, bind_state_of(L), 1);
+  const cvalue *value = value_test(L, bind_state_of(L), 1);
+  if (t && tensor_is_live(t))
+    lua_pushinteger(L, (lua_Integer)hash_number(t->view.data, tensor_bytes(t)));
+  else if (value && !value->root->is_closed)
+    lua_pushinteger(L, (lua_Integer)hash_number(value->address, value_bytes(value)));
+  else
+    lua_pushnil(L);
+  return 1;
 }
 
 /* bytes(module, symbol, count) -> the variable's bytes, as a string */
@@ -140,6 +195,8 @@ int bind_open_cuda_variable(lua_State *L) {
   static const luaL_Reg functions[] = {{"read", variable_read},
                                        {"write", variable_write},
                                        {"move", variable_move},
+                                       {"relocate", variable_relocate},
+                                       {"fingerprint", variable_fingerprint},
                                        {"bytes", variable_bytes},
                                        {NULL, NULL}};
   luaL_newlib(L, functions);

@@ -342,6 +342,60 @@ describe("a device variable", function()
     assert.equal(46, m["stats::calls"])
   end)
 
+  it("keeps pointing into another when the instance changes", function()
+    local m, out = kiln.load { cuda = [[
+      __device__ int pool[2];
+      __device__ struct { char tag; int *span[2]; } kept;
+      __global__ void start() { kept.span[0] = pool, kept.span[1] = pool + 2; }
+      template <int N> __global__ void add(int *out) {
+        kept.span[0][1] += N;
+        out[0] = pool[1], out[1] = kept.span[1] - pool;
+      }
+    ]] }, zeros(2, "int32")
+    m.start(ONE)()
+    for _, step in ipairs({ { 5, 5 }, { 10, 15 }, { 5, 20 } }) do
+      m[("add<%d>"):format(step[1])](ONE)(out)
+      assert.same({ step[2], 2 }, values(out))
+    end
+  end)
+
+  it("stops the next launch if only a copy of it was changed", function()
+    local m, out = op:load(), zeros(1)
+    local weigh = m.weigh(ONE)
+    m.weights, m.params = { { 0, 0 }, { 10, 0 } }, { 3, 0.5 }
+    weigh(out)
+    m.params.steps = 4
+    assert.equal(3, m.params.steps)
+    raises(function() weigh(out) end, "reading 'params' gave a copy", "m.params = v")
+    m.weights[1][0] = 20
+    raises(function() weigh(out) end, "reading 'weights' gave a copy")
+    local weights, params = m.weights, m.params
+    weights[1][0], params.steps = 20, 4
+    m.weights, m.params = weights, params
+    m.primes:free()
+    weigh(out)
+    assert.same({ 83 }, values(out))
+  end)
+
+  it("is refused where two sources each have their own", function()
+    local root = support.folder {
+      ["a.cu"] = "#define TILE 1\n#define SAME 3\n__constant__ int s; __global__ void a(int *x) { *x = s; }",
+      ["b.cu"] = "#define TILE 2\n#define SAME 3\n__constant__ int s; __global__ void b(int *x) { *x = s; }",
+      ["uses.cu"] = "extern __constant__ int s; __global__ void c(int *x) { *x = s; }",
+      ["declares.cu"] = "extern __constant__ int s; __global__ void d() {}",
+    }
+    local m = kiln.load { root = root, sources = { "a.cu", "b.cu" } }
+    raises(function() m.s = 1 end, "'s'", "several CUDA sources")
+    raises(function() return m.TILE end, "'TILE'", "several CUDA sources")
+    assert.equal(3, m.SAME)
+    raises(function() kiln.load { root = root, sources = { "uses.cu", "a.cu" } } end, "'s' is declared extern")
+    m = kiln.load { root = root, sources = { "declares.cu", "a.cu" } }
+    local out = zeros(1, "int32")
+    m.s = 9
+    m.a(ONE)(out)
+    assert.same({ 9 }, values(out))
+  end)
+
   it("that points into its module and has been changed is refused to another instance, not reset", function()
     local m, real, whole = kiln.load { cuda = [[
       __device__ int pool[3] = {1, 2, 3}, *cursor = pool;

@@ -121,6 +121,13 @@ ops.each_backend("roi", function(backend)
     same(kiln.ones { 1, 1, 2, 1 }, (run(m.roi_pool, case)))
   end)
 
+  backend.it("refuses to drop the gradient of its regions", function(m)
+    local rois = kiln.tensor({ { 0, 0, 0, 2, 2 } }, "float32", backend.device)
+    rois.requires_grad = true
+    local y = m.roi_align(kiln.ones({ 1, 1, 4, 4 }, "float32", backend.device), rois, 1, 1)
+    support.raises(function() (y:sum() + rois:sum()):backward() end, "roi_align", "no gradient for 'rois'")
+  end)
+
   backend.it("gives NaN and no gradient for a region that is not finite", function(m)
     for _, value in ipairs { NAN, INF, -INF, 1e30 } do
       local rois = kiln.tensor { { 0, 0, 0, value, 2 } }

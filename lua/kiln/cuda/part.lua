@@ -15,6 +15,7 @@ local M = {}
 ---@field kernels table<string, kiln.cuda.Program[]> the programs that have each kernel
 ---@field variables table<string, kiln.cuda.Program>
 ---@field constants table<string, number>
+---@field ambiguous table<string, true> variables that several sources have, and constants on which they differ
 ---@field handles table<string, { call: function, handle: any }> the functions given out, by spelling
 ---@field adopted table<any, string> the spellings of handles that older parts gave out
 ---@field launched table<string, any> the entries that C has launched
@@ -42,6 +43,12 @@ function M.device_architecture()
   return all[#all]
 end
 
+---A name that two sources give different meanings has none.
+local function add_unique(part, names, name, meaning)
+  if names[name] and names[name] ~= meaning then part.ambiguous[name] = true end
+  names[name] = not part.ambiguous[name] and meaning or nil
+end
+
 local function add_names(part, program)
   local artifact = program.base.artifact
   local function add_kernel(name)
@@ -53,16 +60,29 @@ local function add_names(part, program)
     if written.template and written.is_defined then add_kernel(written.name) end
   end
   for _, variable in ipairs(artifact.variables) do
-    if variable.name then part.variables[variable.name] = part.variables[variable.name] or program end
+    local is_idle = (artifact.outline.externs or {})[variable.name] == false and #part.programs > 1
+    if variable.name and not is_idle then add_unique(part, part.variables, variable.name, program) end
   end
-  for name, value in pairs(artifact.constants) do part.constants[name] = part.constants[name] or value end
+  for name, value in pairs(artifact.constants) do add_unique(part, part.constants, name, value) end
+end
+
+local EXTERN = "%s: '%s' is declared extern in one CUDA source and defined in another. Each source is compiled alone, "
+  .. "so they would be two variables; #include the sources in one file, and list only that"
+
+---@param part kiln.cuda.Part
+local function check_externs(part)
+  for _, program in ipairs(part.programs) do
+    for name, is_used in pairs(program.base.artifact.outline.externs or {}) do
+      if is_used and part.ambiguous[name] then error(EXTERN:format(program.name, name), 0) end
+    end
+  end
 end
 
 ---@param settings table[] for kiln.cuda.program's `new`
 ---@return kiln.cuda.Part
 local function new_part(settings)
   local part = { programs = {}, kernels = {}, variables = {}, constants = {}, handles = {}, launched = {} }
-  part.is_compiled, part.adopted = false, setmetatable({}, { __mode = "k" })
+  part.is_compiled, part.ambiguous, part.adopted = false, {}, setmetatable({}, { __mode = "k" })
   for index, setting in ipairs(settings) do part.programs[index] = programs.new(setting) end
   return setmetatable(part, Part)
 end
@@ -75,6 +95,7 @@ function Part:compile()
     if not base then return nil, reason end
   end
   for _, program in ipairs(self.programs) do add_names(self, program) end
+  check_externs(self)
   self.is_compiled = true
   return self
 end
@@ -208,6 +229,9 @@ function Part:explain(name)
   self:require_compiled()
   local spelling = read_spelling(name)
   local suffix = "::" .. spelling.name
+  if self.ambiguous[spelling.name] then
+    return "several CUDA sources each have their own; rename one, or load them as separate modules"
+  end
   if self.kernels[spelling.name] then
     return require("kiln.cuda.choose").describe_mismatch(self.kernels[spelling.name], spelling)
   end

@@ -26,6 +26,12 @@ local M = {}
 ---@field symbol string
 ---@field initial string? the bytes of a variable that cannot move, because it points into its own image
 
+---What a script got by reading an array or a struct. Changing it, as `m.weights[0] = 1` does, misses the device.
+---@class kiln.cuda.Copy
+---@field value any
+---@field fingerprint integer? of the value as it was read
+---@field follows_change boolean? an earlier copy was changed
+
 ---Gives the artifact for a request, or nil and the reason.
 ---@alias kiln.cuda.Provider fun(request: kiln.cuda.Request): kiln.cuda.Artifact?, string
 
@@ -41,6 +47,7 @@ local M = {}
 ---@field holders table<string, kiln.cuda.Holder> of the newest value, by device and variable
 ---@field types table<string, kiln.Type|false> those asked for by name
 ---@field pinned table<string, any> what was assigned, since it may own memory that a variable now points to
+---@field copies table<string, kiln.cuda.Copy> by name, of the arrays and structs that were read since the last launch
 local Program = {}
 Program.__index = Program
 
@@ -80,7 +87,7 @@ end
 function M.new(settings)
   return setmetatable({
     name = settings.name, provide = settings.provide, device = settings.device, dtypes = settings.dtypes,
-    dtype = settings.dtype, images = {}, active = {}, holders = {}, pinned = {}, types = {},
+    dtype = settings.dtype, images = {}, active = {}, holders = {}, pinned = {}, types = {}, copies = {},
   }, Program)
 end
 
@@ -145,18 +152,32 @@ end
 local CANNOT_MOVE = "%s: a kernel has changed '%s', which was initialised with an address, so its value cannot pass "
   .. "to another template instance or dtype; keep an index in it instead"
 
----Brings the newest value of each variable into the image.
+---@param type kiln.Type
+---@return boolean
+local function may_hold_pointer(type)
+  type = require("kiln.binding.types").resolve(type)
+  if type.kind == "array" then return may_hold_pointer(type.target) end
+  for _, member in ipairs(type.kind == "record" and type.members or {}) do
+    if may_hold_pointer(member.type) then return true end
+  end
+  return type.kind == "pointer" or type.kind == "void" -- a function's static has no known type
+end
+
+---Brings the newest value of each variable into the image. Pointers among them follow what they point to.
 ---@param image kiln.cuda.Image
 ---@param device integer
 function Program:gather_variables(image, device)
   local variables, module = require "kiln.core.cuda_variable", image.modules[device]
+  local shifts, pointing = {}, {}
   for _, variable in ipairs(image.artifact.variables) do
     local slot = device .. " " .. identity(image, variable)
     local holder, stays = self.holders[slot], variable.holds_addresses and self.pinned[slot] == nil
     if not variable.is_const and not (holder and holder.module == module) then
       local from, symbol = holder and holder.module.handle, symbol_in(module, variable.symbol)
       if holder and not stays then
-        variables.move(module.handle, symbol, from, holder.symbol, variable.size)
+        local old, new = variables.move(module.handle, symbol, from, holder.symbol, variable.size)
+        shifts[#shifts + 1] = string.pack("i8i8i8", old, new, variable.size)
+        pointing[symbol] = variable.size >= 8 and may_hold_pointer(variable.type) and variable.size or nil
       elseif holder and holder.initial and variables.bytes(from, holder.symbol, variable.size) ~= holder.initial then
         error(CANNOT_MOVE:format(self.name, variable.name or variable.symbol), 0)
       end
@@ -164,6 +185,7 @@ function Program:gather_variables(image, device)
       self.holders[slot] = { module = module, symbol = symbol, initial = initial }
     end
   end
+  for symbol, size in pairs(pointing) do variables.relocate(module.handle, symbol, size, table.concat(shifts)) end
 end
 
 ---Loads the image on the device and makes it the one whose variables count.
@@ -184,6 +206,35 @@ function Program:activate(image, device, symbol)
   return module.handle, symbol_in(module, symbol)
 end
 
+local LOST_CHANGE = "%s: reading '%s' gave a copy, which was changed but not assigned back, so no kernel would see the "
+  .. "change. Write `local v = m.%s`, change v, then `m.%s = v`; or change a clone"
+
+---@param copy kiln.cuda.Copy
+---@return boolean
+local function was_changed(copy)
+  local fingerprint = require("kiln.core.cuda_variable").fingerprint(copy.value)
+  return copy.follows_change or fingerprint ~= nil and fingerprint ~= copy.fingerprint
+end
+
+---Raises, once, if a launch would miss a change that was made to a copy.
+function Program:check_copies()
+  local copies = self.copies
+  self.copies = {}
+  for name, copy in pairs(copies) do
+    if was_changed(copy) then error(LOST_CHANGE:format(self.name, name, name, name), 0) end
+  end
+end
+
+---Keeps a copy for the next launch to check. Unbinding the kernels sends that launch through their loader.
+---@param name string
+---@param value any
+---@param device integer
+function Program:watch_copy(name, value, device)
+  local earlier, fingerprint = self.copies[name], require("kiln.core.cuda_variable").fingerprint(value)
+  self.copies[name] = { value = value, fingerprint = fingerprint, follows_change = earlier and was_changed(earlier) }
+  for _, entry in pairs(self.active[device].entries) do entry:unbind(device) end
+end
+
 ---The kiln.core.kernel entry for one of an image's kernels.
 ---@param image kiln.cuda.Image
 ---@param kernel kiln.cuda.Kernel
@@ -191,6 +242,7 @@ end
 function Program:entry(image, kernel)
   if kernel.problem then error(("%s cannot be launched: %s"):format(kernel.name, kernel.problem), 0) end
   image.entries[kernel] = image.entries[kernel] or kernels.entry(kernel.name, kernel.type, function(entry, device)
+    self:check_copies()
     entry:bind(self:activate(image, device, kernel.symbol))
   end)
   return image.entries[kernel]
@@ -218,8 +270,11 @@ end
 ---@return any
 function Program:read(name, dtype)
   local variable, image = assert(self:find_variable(name, dtype))
-  local module, symbol = self:activate(image, cuda.current_device(), variable.symbol)
-  return require("kiln.core.cuda_variable").read(module, symbol, name, variable.type)
+  local device = cuda.current_device()
+  local module, symbol = self:activate(image, device, variable.symbol)
+  local value = require("kiln.core.cuda_variable").read(module, symbol, name, variable.type)
+  if type(value) == "userdata" then self:watch_copy(name, value, device) end
+  return value
 end
 
 ---@param name string
@@ -231,6 +286,9 @@ function Program:write(name, dtype, value)
   local device = cuda.current_device()
   local module, symbol = self:activate(image, device, variable.symbol)
   require("kiln.core.cuda_variable").write(module, symbol, name, variable.type, value)
+  for other, copy in pairs(self.copies) do
+    if other == name or rawequal(copy.value, value) then self.copies[other] = nil end
+  end
   local may_own_memory = variable.type.id:find("*", 1, true) or variable.type.id:find("^struct")
   self.pinned[device .. " " .. identity(image, variable)] = may_own_memory and value or true
 end

@@ -37,6 +37,7 @@ local M = {}
 ---@field device_functions table<string, true>
 ---@field types table<string, true> the words that name types
 ---@field is_torch boolean? it is written for PyTorch, whose 16-bit floats are types of its own
+---@field externs table<string, boolean>? the variables that it only declares, each with whether it uses them
 ---@field has_alignment boolean? its device code declares an alignment somewhere
 ---@field has_enum_base boolean? some enum may name its underlying type
 
@@ -140,6 +141,29 @@ local function read_kernel(part, known)
   return kernel
 end
 
+---The device variables that are declared extern and not defined, each with whether other device code names it.
+---@param files kiln.cuda.File[]
+---@param split kiln.cuda.Split
+---@return table<string, boolean>
+local function read_externs(files, split)
+  local declared, defined = {}, {}
+  splits.each_part(files, function(part)
+    if part.kind ~= "variable" or not (part.words.__device__ or part.words.__constant__) then return end
+    local names = part.words.extern and not part.words.__shared__ and declared or defined
+    for _, name in ipairs(part.names) do names[part.scope .. name] = name end
+  end)
+  if not next(declared) then return {} end
+  local used, externs = {}, {}
+  splits.each_part(files, function(part, whole)
+    if not split.kept[whole] or declared[part.scope .. (part.names[1] or "")] then return end
+    for at = part.first, part.last do macros.reach(split.macros, part.tokens[at], used) end
+  end)
+  for name, word in pairs(declared) do
+    if not defined[name] then externs[name] = used[word] or false end
+  end
+  return externs
+end
+
 ---@param files kiln.cuda.File[]
 ---@param split kiln.cuda.Split
 ---@return kiln.cuda.Outline
@@ -162,6 +186,7 @@ function M.read(files, split)
       for _, name in ipairs(part.names) do outline.left_out[part.scope .. name] = place end
     end
   end)
+  outline.externs = split.used.extern and read_externs(files, split)
   for _, word in ipairs(ALIGNING) do outline.has_alignment = outline.has_alignment or split.used[word] end
   for _, file in ipairs(split.used.enum and files or {}) do
     if file.text:find("%f[%w_]enum%s[%w_%s]*:") then outline.has_enum_base = true end
