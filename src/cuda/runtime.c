@@ -99,7 +99,14 @@ static bool is_switched_off(const char *variable) {
   return value && strcmp(value, "0") == 0;
 }
 
+static bool check_switch(const char *variable, error_info *error) {
+  const char *value = getenv(variable);
+  if (!value || !*value || strcmp(value, "0") == 0 || strcmp(value, "1") == 0) return true;
+  return error_set(error, "%s must be 0 or 1, not '%s'", variable, value);
+}
+
 static bool start_driver(cuda_runtime *runtime, error_info *error) {
+  if (!check_switch("KILN_CUDA_POOL", error)) return false;
   if (!driver_open(&runtime->driver, runtime->path, error) || !list_devices(runtime, error)) {
     error_info reason = *error;
     if (strchr(runtime->path, '/')) return false;

@@ -12,6 +12,7 @@ local system = require "kiln.core.system"
 local M = {}
 
 local MAGIC, HASH_SIZE = "kiln cache 1\n", 32
+local DEFAULT_SIZE_LIMIT = 1024 << 20
 local SETTLED_SECONDS = 2
 local PRIVATE_FOLDER = tonumber("700", 8)
 
@@ -19,6 +20,7 @@ local PRIVATE_FOLDER = tonumber("700", 8)
 ---@field folder string?
 ---@field owner string starts the names of one builder's entries
 ---@field problem string? why it cannot be used
+---@field size_limit number bytes
 local Cache = {}
 Cache.__index = Cache
 defer(Cache, "kiln.load.cache_upkeep", "entries trim put clear lock fetch")
@@ -26,7 +28,7 @@ defer(Cache, "kiln.load.cache_upkeep", "entries trim put clear lock fetch")
 ---@return string? folder nil when there is no home folder to put it in
 function M.default_folder()
   local folder = system.cache_dir
-    or path.setting("KILN_CACHE_DIR")
+    or path.place("KILN_CACHE_DIR")
     or path.setting("XDG_CACHE_HOME", "/kiln")
     or path.setting("HOME", "/.cache/kiln")
   return folder and path.absolute(folder)
@@ -38,6 +40,19 @@ end
 ---@return string
 function M.owner_of(name, root)
   return ("%s-%s"):format(name:gsub("[^A-Za-z0-9_]", "_"):sub(1, 40), system.hash(name .. "\0" .. root):sub(1, 8))
+end
+
+---KILN_CACHE_MB, in bytes. It counts megabytes, unless it has a unit such as G, GB or GiB.
+---@return number
+local function size_limit()
+  local text = path.setting("KILN_CACHE_MB")
+  if not text then return DEFAULT_SIZE_LIMIT end
+  local digits, unit = text:upper():match("^(.-)([KMGT])I?B?%s*$")
+  local count = tonumber(digits or text)
+  if not count or count < 0 then
+    error(("KILN_CACHE_MB must be a number of megabytes, or a size such as 500M or 2G, not '%s'"):format(text), 0)
+  end
+  return count * 1024 ^ ("KMGT"):find(unit or "M")
 end
 
 ---Makes the folder if need be.
@@ -53,7 +68,8 @@ function M.open(folder, owner)
   elseif not status.is_private then
     problem = ("%s is not trusted, because another user can write to it"):format(folder)
   end
-  return setmetatable({ folder = folder, owner = owner or "shared", problem = problem }, Cache)
+  local cache = { folder = folder, owner = owner or "shared", problem = problem, size_limit = size_limit() }
+  return setmetatable(cache, Cache)
 end
 
 ---A key for everything that decides a build's result. Kiln's own code is always part of it.

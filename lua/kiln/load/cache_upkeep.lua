@@ -4,8 +4,8 @@ local serial = require "kiln.core.serial"
 local system = require "kiln.core.system"
 
 local KEY = ("%x"):rep(32)
-local ENTRY_NAME, KEY_LOCK_NAME = "%-" .. KEY .. "%.entry$", "^" .. KEY .. "%.lock$"
-local DEFAULT_MEGABYTES = 1024
+local ENTRY_NAME, KEY_LOCK_NAME = "^[%w_-]+%-" .. KEY .. "%.entry$", "^" .. KEY .. "%.lock$"
+local UNFINISHED_NAME = "^%.kiln%-%d+%-%x+%.tmp$"
 local STALE_SECONDS = 3600
 local LOCK_POLL_SECONDS = 0.005
 local PRIVATE_FILE = tonumber("600", 8)
@@ -19,8 +19,8 @@ function Cache:entries()
   local entries = {}
   for _, name in ipairs(not self.problem and file.list(self.folder) or {}) do
     local is_entry, is_lock = name:find(ENTRY_NAME), name:find(KEY_LOCK_NAME) or name:find("^slot%d+%.lock$")
-    local status = (is_entry or is_lock or name:find("^%.kiln%-.*%.tmp$")) and file.stat(self.folder .. "/" .. name)
-    if status then
+    local status = (is_entry or is_lock or name:find(UNFINISHED_NAME)) and file.stat(self.folder .. "/" .. name)
+    if status and status.is_regular and not (is_lock and status.size > 0) then
       status.path = self.folder .. "/" .. name
       local is_stale = os.time() - status.modified_ns // 1000000000 > STALE_SECONDS
       if is_entry then
@@ -39,7 +39,7 @@ end
 ---Removing an entry cannot break a running process, which holds its own copy of the code.
 function Cache:trim()
   local entries = self:entries()
-  local excess = -(tonumber(os.getenv("KILN_CACHE_MB")) or DEFAULT_MEGABYTES) * (1 << 20)
+  local excess = -self.size_limit
   for _, entry in ipairs(entries) do excess = excess + entry.size end
   for _, entry in ipairs(entries) do
     if excess <= 0 then break end

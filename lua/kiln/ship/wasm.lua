@@ -18,6 +18,7 @@ local HOW_TO_GET = "on Debian or Ubuntu, install clang, lld, wasi-libc and libcl
 function M.compiler()
   local name = path.setting("KILN_WASM_CC") or "clang"
   local program = path.which(name)
+  if not program and name ~= "clang" then return nil, ("KILN_WASM_CC is '%s', which was not found"):format(name) end
   if not program then return nil, ("%s was not found; %s"):format(name, HOW_TO_GET) end
   local task = require("kiln.util.task").start("WebAssembly")
   for _, question in ipairs({ "-print-file-name=libc.a", "-print-libgcc-file-name", "-print-prog-name=wasm-ld" }) do

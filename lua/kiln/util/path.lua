@@ -71,6 +71,14 @@ function M.setting(variable, suffix)
   return value and value ~= "" and value .. (suffix or "") or nil
 end
 
+---The same for a file or a folder. A leading "~/" that no shell has expanded still means the home folder.
+---@param variable string
+---@return string?
+function M.place(variable)
+  local value = M.setting(variable)
+  return value and value:find("^~/") and M.setting("HOME", value:sub(2)) or value
+end
+
 ---The folders in an environment variable such as PATH.
 ---@param variable string
 ---@return string[]
