@@ -200,23 +200,42 @@ bool file_real_path(const char *path, char resolved[FILE_PATH_SIZE]) {
   return realpath(path, resolved) != NULL;
 }
 
-int file_try_lock(const char *path, error_info *error) {
+static file_lock_outcome open_locked(int *descriptor, const char *path, error_info *error) {
   for (;;) {
-    int descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (descriptor < 0 || flock(descriptor, LOCK_EX | LOCK_NB)) {
-      bool busy = descriptor >= 0 && errno == EWOULDBLOCK;
+    *descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (*descriptor < 0 || flock(*descriptor, LOCK_EX | LOCK_NB)) {
+      bool busy = *descriptor >= 0 && errno == EWOULDBLOCK;
       error_set_errno(error, "cannot lock %s", path);
-      if (descriptor >= 0) close(descriptor);
+      if (*descriptor >= 0) close(*descriptor);
       return busy ? FILE_LOCK_BUSY : FILE_LOCK_FAILED;
     }
     /* The last holder may have removed the file between our open and our flock. */
     struct stat held;
-    if (fstat(descriptor, &held) || held.st_nlink > 0) return descriptor;
-    close(descriptor);
+    if (fstat(*descriptor, &held) || held.st_nlink > 0) return FILE_LOCK_TAKEN;
+    close(*descriptor);
   }
 }
 
-void file_unlock(const char *path, int descriptor) {
-  unlink(path);
-  close(descriptor);
+static void close_lock(void *user) {
+  file_lock *lock = user;
+  if (lock->is_held) close(lock->descriptor);
+  lock->is_held = false;
+}
+
+file_lock_outcome file_try_lock(file_lock *lock, const char *path, error_info *error) {
+  fork_delay();
+  file_lock_outcome outcome = open_locked(&lock->descriptor, path, error);
+  lock->is_held = outcome == FILE_LOCK_TAKEN;
+  if (lock->is_held) fork_watch(&lock->watcher, close_lock, lock);
+  fork_allow();
+  return outcome;
+}
+
+void file_unlock(file_lock *lock, const char *path) {
+  fork_delay();
+  struct stat held; /* a lock's file is empty, so any other is someone's own, of the same name */
+  if (lock->is_held && fstat(lock->descriptor, &held) == 0 && held.st_size == 0) unlink(path);
+  close_lock(lock);
+  fork_unwatch(&lock->watcher);
+  fork_allow();
 }

@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/fork.h"
 
 enum { FILE_PATH_SIZE = 4096 };
 
@@ -51,10 +52,19 @@ bool file_link(const char *target, const char *path);
 bool file_touch(const char *path);
 bool file_real_path(const char *path, char resolved[FILE_PATH_SIZE]);
 
-/* An exclusive lock that the kernel drops when its holder dies. Its file exists only while it is wanted.
- * Returns a descriptor for file_unlock, FILE_LOCK_BUSY, or FILE_LOCK_FAILED. Never waits. */
-enum { FILE_LOCK_BUSY = -1, FILE_LOCK_FAILED = -2 };
-int file_try_lock(const char *path, error_info *error);
-void file_unlock(const char *path, int descriptor);
+/* An exclusive lock that the kernel drops when its holder dies, and that a forked child does not inherit. Its
+ * file exists only while it is wanted. Keep it in place while it is held. */
+typedef struct file_lock {
+  bool is_held;
+  int descriptor;
+  fork_watcher watcher;
+} file_lock;
+
+typedef enum file_lock_outcome { FILE_LOCK_TAKEN, FILE_LOCK_BUSY, FILE_LOCK_FAILED } file_lock_outcome;
+
+/* Takes a zeroed lock. Never waits. */
+file_lock_outcome file_try_lock(file_lock *lock, const char *path, error_info *error);
+/* Safe to repeat, and on a lock that was not taken. */
+void file_unlock(file_lock *lock, const char *path);
 
 #endif

@@ -6,18 +6,25 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Zero it before use. */
+#include "base/fork.h"
+
+/* Zero it before use, and keep it in place until it is closed. */
 typedef struct folder_events {
   bool is_open;
+  bool was_forked; /* and no event has said so yet */
+  fork_watcher watcher;
   int descriptor;
   size_t size, position;
   char bytes[4096];
 } folder_events;
 
-enum { FOLDER_EVENTS_LOST = -1 };
+enum {
+  FOLDER_EVENTS_LOST = -1,   /* anything at all may have changed */
+  FOLDER_EVENTS_FORKED = -2, /* the same, and every folder must be added again: this is a forked child */
+};
 
 typedef struct folder_event {
-  int folder;       /* FOLDER_EVENTS_LOST when anything at all may have changed */
+  int folder;       /* or one of the two above */
   const char *name; /* null when it concerns the folder itself; valid until the next event */
   bool is_complete; /* a writer has finished, rather than being part of the way through a save */
   bool is_folder;

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/fork.h"
 #include "base/thread.h"
 
 enum { RANGES_PER_THREAD = 8, SPIN_NANOSECONDS = 100000, RUN_OPEN = 1 << 30 };
@@ -14,6 +15,7 @@ enum { RANGES_PER_THREAD = 8, SPIN_NANOSECONDS = 100000, RUN_OPEN = 1 << 30 };
 struct thread_pool {
   int threads, started;
   pthread_t *helpers;
+  fork_watcher watcher;
   pthread_mutex_t mutex;
   pthread_cond_t wake, done;
   atomic_bool busy, closing;
@@ -78,18 +80,33 @@ static void *help(void *argument) {
   }
 }
 
+static void reset(thread_pool *pool) {
+  pthread_mutex_init(&pool->mutex, NULL);
+  pthread_cond_init(&pool->wake, NULL);
+  pthread_cond_init(&pool->done, NULL);
+}
+
+/* A forked child starts helpers of its own when it needs them. */
+static void forget_helpers(void *user) {
+  thread_pool *pool = user;
+  reset(pool);
+  free(pool->helpers);
+  pool->helpers = NULL;
+  pool->started = 0;
+  pool->inside &= RUN_OPEN;
+}
+
 thread_pool *pool_new(int threads) {
   thread_pool *pool = calloc(1, sizeof *pool);
   if (!pool) return NULL;
   pool->threads = threads;
-  pthread_mutex_init(&pool->mutex, NULL);
-  pthread_cond_init(&pool->wake, NULL);
-  pthread_cond_init(&pool->done, NULL);
+  reset(pool);
   return pool;
 }
 
 void pool_free(thread_pool *pool) {
   if (!pool) return;
+  fork_unwatch(&pool->watcher);
   pool->closing = true;
   signal_all(pool, &pool->wake);
   for (int i = 0; i < pool->started; i++) pthread_join(pool->helpers[i], NULL);
@@ -102,6 +119,7 @@ void pool_free(thread_pool *pool) {
 
 /* Having fewer helpers than asked for costs speed only. */
 static void start_helpers(thread_pool *pool) {
+  fork_watch(&pool->watcher, forget_helpers, pool);
   pool->helpers = calloc((size_t)pool->threads, sizeof *pool->helpers);
   while (pool->helpers && pool->started < pool->threads - 1 &&
          thread_start(&pool->helpers[pool->started], help, pool))

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/fork.h"
 
 enum { OUTPUT_LIMIT = 16 << 20, BACKGROUND_NICENESS = 10 };
 
@@ -59,9 +60,9 @@ static int spawn(pid_t *id, char *const *arguments, char *const *environment, in
   return code;
 }
 
-bool process_start(process *child, char *const *arguments, char *const *environment, bool detached,
-                   error_info *error) {
-  *child = (process){.pipe = -1};
+static bool start(process *child, char *const *arguments, char *const *environment, bool detached,
+                  error_info *error) {
+  *child = (process){.pipe = -1, .parent = getpid()};
   int ends[2] = {-1, -1};
   if (!detached && pipe2(ends, O_CLOEXEC)) return error_set_errno(error, "cannot start %s", arguments[0]);
   char **merged = merge_environment(environment);
@@ -77,6 +78,14 @@ bool process_start(process *child, char *const *arguments, char *const *environm
   }
   child->id = id;
   return true;
+}
+
+bool process_start(process *child, char *const *arguments, char *const *environment, bool detached,
+                   error_info *error) {
+  fork_delay(); /* a forked copy of the pipe's writing end would keep the output from ever ending */
+  bool ok = start(child, arguments, environment, detached, error);
+  fork_allow();
+  return ok;
 }
 
 static void close_pipe(process *child) {
@@ -122,7 +131,7 @@ bool process_wait(process *child, double seconds) {
 }
 
 void process_release(process *child, bool kill_it) {
-  if (child->id && kill_it) {
+  if (child->id && kill_it && child->parent == getpid()) {
     kill(-child->id, SIGKILL);
     reap(child, 0);
   }

@@ -11,6 +11,7 @@ enum { PROCESS_STATUS_UNKNOWN = -1 };
 
 typedef struct process {
   int id;     /* 0 once it has ended */
+  int parent; /* the process that started it; a forked copy of that one leaves it alone */
   int pipe;   /* its stdout and stderr, or -1 */
   int status; /* the exit status, or 128 plus the signal */
   buffer output;

@@ -123,15 +123,13 @@ static int lua_file_real_path(lua_State *L) {
 }
 
 typedef struct held_lock {
-  bool held;
-  int descriptor;
+  file_lock lock;
   char path[];
 } held_lock;
 
 static int lock_release(lua_State *L) {
-  held_lock *lock = luaL_checkudata(L, 1, "kiln.lock");
-  if (lock->held) file_unlock(lock->path, lock->descriptor);
-  lock->held = false;
+  held_lock *self = luaL_checkudata(L, 1, "kiln.lock");
+  file_unlock(&self->lock, self->path);
   return 0;
 }
 
@@ -141,13 +139,12 @@ static int lua_file_try_lock(lua_State *L) {
       {"release", lock_release}, {"__close", lock_release}, {"__gc", lock_release}, {NULL, NULL}};
   const char *path = bind_check_text(L, 1);
   size_t size = strlen(path) + 1;
-  held_lock *lock = bind_new_object(L, sizeof *lock + size, 0, "kiln.lock", methods);
-  memcpy(lock->path, path, size);
+  held_lock *self = bind_new_object(L, sizeof *self + size, 0, "kiln.lock", methods);
+  memcpy(self->path, path, size);
   error_info error;
-  lock->descriptor = file_try_lock(path, &error);
-  lock->held = lock->descriptor >= 0;
-  if (lock->descriptor == FILE_LOCK_FAILED) return bind_push_failure(L, error.message);
-  if (!lock->held) lua_pushboolean(L, false);
+  file_lock_outcome outcome = file_try_lock(&self->lock, path, &error);
+  if (outcome == FILE_LOCK_FAILED) return bind_push_failure(L, error.message);
+  if (outcome == FILE_LOCK_BUSY) lua_pushboolean(L, false);
   return 1;
 }
 

@@ -49,7 +49,7 @@ int bind_open_folder_events(lua_State *L) {
   luaL_newlibtable(L, functions);
   bind_new_object(L, sizeof(folder_events), 0, "kiln.folder_events", methods);
   luaL_setfuncs(L, functions, 1);
-  lua_pushinteger(L, FOLDER_EVENTS_LOST);
-  lua_setfield(L, -2, "LOST");
+  bind_set_integer(L, "LOST", FOLDER_EVENTS_LOST);
+  bind_set_integer(L, "FORKED", FOLDER_EVENTS_FORKED);
   return 1;
 }

@@ -10,6 +10,7 @@
 #include <lualib.h>
 
 #include "base/clock.h"
+#include "base/fork.h"
 #include "base/library.h"
 #include "base/process.h"
 #include "base/thread.h"
@@ -41,10 +42,11 @@ typedef struct job_queue {
   pthread_mutex_t mutex;
   pthread_cond_t wake;
   pthread_t workers[MAX_WORKERS];
-  int worker_count, idle_count, orphan_count, owner_process;
+  int worker_count, idle_count, orphan_count;
   bool is_open, outlives_process;
   lua_Integer last_id;
   job *first;
+  fork_watcher watcher;
 } job_queue;
 
 static const char queue_key;
@@ -169,7 +171,7 @@ static void hand_over(const job_queue *queue) {
 
 static void close_queue(job_queue *queue) {
   if (queue == command_queue) command_queue = NULL;
-  if (!queue->is_open || queue->owner_process != process_id()) return; /* a forked child has no workers */
+  if (!queue->is_open) return;
   pthread_mutex_lock(&queue->mutex);
   queue->is_open = false;
   for (job *j = queue->first; j; j = j->next) {
@@ -178,6 +180,7 @@ static void close_queue(job_queue *queue) {
   pthread_cond_broadcast(&queue->wake);
   pthread_mutex_unlock(&queue->mutex);
   for (int i = 0; i < queue->worker_count; i++) pthread_join(queue->workers[i], NULL);
+  fork_unwatch(&queue->watcher);
   if (queue->outlives_process) hand_over(queue);
   while (queue->first) remove_job(queue, queue->first);
 }
@@ -187,18 +190,41 @@ static int queue_gc(lua_State *L) {
   return 0;
 }
 
+static void reset_locks(job_queue *queue) {
+  pthread_condattr_t attributes;
+  pthread_condattr_init(&attributes);
+  pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+  pthread_cond_init(&queue->wake, &attributes);
+  pthread_mutex_init(&queue->mutex, NULL);
+}
+
+/* A forked child has the jobs but not the workers. Those that it waits for start again, at its next call, and
+ * will mostly find the parent's results in the cache. Handing them over at exit is left to the parent. */
+static void restart_in_child(void *user) {
+  job_queue *queue = user;
+  reset_locks(queue);
+  queue->worker_count = queue->idle_count = 0;
+  for (job *j = queue->first, *next; j; j = next) {
+    next = j->next;
+    if (j->phase == JOB_RUNNING) {
+      j->phase = JOB_QUEUED;
+      j->worker_state = NULL;
+      j->reply = (buffer){0}; /* it may have been half made */
+    }
+    j->is_lasting = false;
+    if (j->is_orphan || j->is_cancelled) remove_job(queue, j);
+  }
+  queue->orphan_count = 0;
+  if (queue->first) queue->state->builds_finished = true;
+}
+
 static job_queue *queue_of(lua_State *L) {
   static const luaL_Reg methods[] = {{"__gc", queue_gc}, {NULL, NULL}};
   if (lua_rawgetp(L, LUA_REGISTRYINDEX, &queue_key) == LUA_TNIL) {
     job_queue *queue = bind_new_object(L, sizeof *queue, 0, "kiln.jobs", methods);
-    *queue = (job_queue){.state = bind_state_of(L),
-                         .mutex = PTHREAD_MUTEX_INITIALIZER,
-                         .owner_process = process_id(),
-                         .is_open = true};
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&queue->wake, &attributes);
+    *queue = (job_queue){.state = bind_state_of(L), .is_open = true};
+    reset_locks(queue);
+    fork_watch(&queue->watcher, restart_in_child, queue);
     lua_copy(L, -1, -2);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &queue_key);
   }
@@ -215,6 +241,10 @@ void jobs_outlive_process(lua_State *L) {
   command_queue = queue_of(L);
   command_queue->outlives_process = true;
   atexit(close_command_queue);
+}
+
+static void add_worker(job_queue *queue) {
+  queue->worker_count += thread_start(&queue->workers[queue->worker_count], work, queue);
 }
 
 /* submit(module, request, is_lasting, delay?) -> id; or nil and the reason */
@@ -240,7 +270,7 @@ static int jobs_submit(lua_State *L) {
   bool needs_worker = !queue->worker_count || (!queue->idle_count && queue->worker_count < limit);
   pthread_cond_signal(&queue->wake);
   pthread_mutex_unlock(&queue->mutex); /* first, so that a new worker does not wait for it and wake again */
-  if (needs_worker) queue->worker_count += thread_start(&queue->workers[queue->worker_count], work, queue);
+  if (needs_worker) add_worker(queue);
   if (!queue->worker_count) {
     remove_job(queue, j);
     return bind_push_failure(L, "cannot start a thread");
@@ -301,6 +331,7 @@ static int jobs_abandon(lua_State *L) {
 static int jobs_take(lua_State *L) {
   job_queue *queue = queue_of(L);
   buffer *reply = bind_push_scratch(L);
+  if (queue->is_open && !queue->worker_count && queue->first) add_worker(queue); /* after a fork */
   pthread_mutex_lock(&queue->mutex);
   job *j = queue->first;
   while (j && j->phase != JOB_DONE) j = j->next;

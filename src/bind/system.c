@@ -48,6 +48,11 @@ static int system_lower_priority(lua_State *L) {
   return 0;
 }
 
+static int system_process_id(lua_State *L) {
+  lua_pushinteger(L, process_id());
+  return 1;
+}
+
 static int system_log(lua_State *L) {
   const kiln_options *options = &bind_state_of(L)->options;
   const char *message = luaL_checkstring(L, 1);
@@ -64,7 +69,8 @@ int bind_open_system(lua_State *L) {
   static const luaL_Reg functions[] = {
       {"now", system_now}, {"sleep", system_sleep},         {"hash", system_hash},
       {"cpu", system_cpu}, {"own_path", system_own_path},   {"lower_priority", system_lower_priority},
-      {"log", system_log}, {"cancelled", system_cancelled}, {NULL, NULL}};
+      {"log", system_log}, {"cancelled", system_cancelled}, {"process_id", system_process_id},
+      {NULL, NULL}};
   const bind_state *state = bind_state_of(L);
   luaL_newlib(L, functions);
   bind_set_integer(L, "threads", state->threads);

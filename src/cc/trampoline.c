@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/fork.h"
 #include "base/mapping.h"
 
 enum { PER_PAGE = PAGE_BYTES / sizeof(trampoline), KEPT_FREE = PER_PAGE / 2 };
@@ -49,7 +50,7 @@ static void add_page(void) {
 }
 
 trampoline *trampoline_new(void *target) {
-  pthread_mutex_lock(&lock);
+  fork_lock(&lock);
   if (free_count <= KEPT_FREE) add_page();
   trampoline *t = free_count ? oldest_free : NULL;
   if (t) {
@@ -57,16 +58,16 @@ trampoline *trampoline_new(void *target) {
     free_count--;
     t->target = target;
   }
-  pthread_mutex_unlock(&lock);
+  fork_unlock(&lock);
   return t;
 }
 
 void trampoline_free(trampoline *t, void *expired) {
   t->target = expired;
   t->user = NULL;
-  pthread_mutex_lock(&lock);
+  fork_lock(&lock);
   add_free(t);
-  pthread_mutex_unlock(&lock);
+  fork_unlock(&lock);
 }
 
 void *trampoline_code(const trampoline *t) {

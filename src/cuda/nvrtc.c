@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/fork.h"
 #include "base/library.h"
 #include "base/signal_guard.h"
 #include "base/thread.h"
@@ -85,11 +86,11 @@ static rtc_compiler *add_compiler(const char *path, error_info *error) {
 }
 
 rtc_compiler *rtc_open(const char *path, error_info *error) {
-  pthread_mutex_lock(&opening);
+  fork_lock(&opening);
   rtc_compiler *compiler = compilers;
   while (compiler && strcmp(compiler->path, path) != 0) compiler = compiler->next;
   if (!compiler) compiler = add_compiler(path, error);
-  pthread_mutex_unlock(&opening);
+  fork_unlock(&opening);
   return compiler;
 }
 
@@ -98,10 +99,10 @@ const rtc_description *rtc_describe(const rtc_compiler *compiler) {
 }
 
 static bool open_twin(rtc_compiler *compiler, error_info *error) {
-  pthread_mutex_lock(&opening);
+  fork_lock(&opening);
   void *twin = compiler->can_debug ? NULL : twin_open(compiler->path, error);
   if (twin) compiler->can_debug = find_symbols(&compiler->debugging, twin, compiler->path, error);
-  pthread_mutex_unlock(&opening);
+  fork_unlock(&opening);
   return compiler->can_debug;
 }
 
@@ -166,12 +167,19 @@ static bool is_debugging(const rtc_job *job) {
   return false;
 }
 
-bool rtc_compile(rtc_compiler *compiler, const rtc_job *job, error_info *error) {
+static bool compile_either(rtc_compiler *compiler, const rtc_job *job, error_info *error) {
   if (is_debugging(job)) return open_twin(compiler, error) && compile(&compiler->debugging, job, error);
   pthread_t opener; /* a compile with -G follows each one to PTX */
   bool opens = !compiler->can_debug && !job->wants_cubin && thread_start(&opener, open_twin_early, compiler);
   if (opens) thread_move_away(opener);
   bool ok = compile(&compiler->optimising, job, error);
   if (opens) pthread_join(opener, NULL);
+  return ok;
+}
+
+bool rtc_compile(rtc_compiler *compiler, const rtc_job *job, error_info *error) {
+  fork_delay(); /* NVRTC has locks of its own */
+  bool ok = compile_either(compiler, job, error);
+  fork_allow();
   return ok;
 }

@@ -111,8 +111,9 @@ end
 ---@param concern fun(record: kiln.Record, is_complete: boolean)
 function M.drain(concern)
   for number, name, is_complete, is_folder in events.next do
-    if number == events.LOST then
+    if number == events.LOST or number == events.FORKED then
       for record in pairs(by_record) do concern(record, true) end
+      if number == events.FORKED then M.close() end -- each module is watched afresh once it has been looked at
     elseif by_number[number] then
       for record, names in pairs(by_number[number].names) do
         local is_wanted = not name or names[name] or names[ANY_SOURCE] and (is_folder or inputs.is_source(name))

@@ -71,7 +71,7 @@ end
 
 local scratch_metatable = {
   __close = function(scratch)
-    file.remove(scratch.path)
+    if scratch.owner == system.process_id() then file.remove(scratch.path) end -- a forked child leaves it
     if scratch.lock then scratch.lock:release() end
   end,
 }
@@ -84,7 +84,10 @@ function M.scratch()
     if parent:sub(1, 1) == "/" then
       sweep(parent)
       path, problem = file.make_private_folder(parent .. "/kiln-build-")
-      if path then return setmetatable({ path = path, lock = file.try_lock(path .. "/lock") }, scratch_metatable) end
+      if path then
+        local scratch = { path = path, owner = system.process_id(), lock = file.try_lock(path .. "/lock") }
+        return setmetatable(scratch, scratch_metatable)
+      end
     end
   end
   error(problem, 0)
