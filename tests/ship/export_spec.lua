@@ -222,7 +222,7 @@ describe("an export", function()
       assert.equal("115 100 1 2 0 1 2 100% empty", run({ folder .. "/main" }))
     end
     support.write(folder .. "/mine.h", "precious")
-    support.raises(function() top:export(folder .. "/mine.a") end, "mine.h would be replaced")
+    support.raises(function() top:export(folder .. "/mine.a") end, "mine.h is not a header that Kiln wrote")
     if not has("python3") then return pending("Python is not installed") end
     assert.equal("115\n", run({ "python3", "-c", "import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).all(-5))",
       folder .. "/libtop.so" }))

@@ -126,9 +126,10 @@ local function run_lua(arguments, options)
   if COMMANDS[script] and not options.is_literal then
     return run_command(script, table.move(arguments, options.first + 1, #arguments, 1, {}))
   end
+  local resumed = script and options.interactive and require("kiln.util.path").absolute(script) or nil
   status = script and run_script(arguments, options)
   if options.interactive or not (script or options.has_code or options.version) then
-    return math.max(require("kiln.repl").run(), status or 0)
+    return math.max(require("kiln.repl").run(resumed), status or 0)
   end
   return status or 0
 end

@@ -77,7 +77,10 @@ function M.all.load.run(session, name)
 end
 
 function M.all.save.run(session, name)
-  session.script:save(require("kiln.repl.files").locate(unquote(name)))
+  local files = require "kiln.repl.files"
+  local target = files.locate(unquote(name))
+  session.script:save(target)
+  files.note_saved(target)
   session.console:note("saved " .. unquote(name))
 end
 

@@ -42,14 +42,24 @@ local function paint(descriptor, colour, text)
   return is_capable(descriptor) and not setting("NO_COLOR", "") and colour .. text .. RESET or text
 end
 
+---A file that KILN_HISTORY names may hold more than history, so it is only ever added to.
 function Console:load_history()
-  self.history_path = setting("KILN_HISTORY", "") or setting("XDG_STATE_HOME", "/kiln/history")
+  local named = require("kiln.util.path").place("KILN_HISTORY")
+  self.history_path = named or setting("XDG_STATE_HOME", "/kiln/history")
     or setting("HOME", "/.local/state/kiln/history")
-  local lines, saved = {}, self.history_path and file.read(self.history_path) or ""
+  local status = self.history_path and file.stat(self.history_path)
+  local lines, saved = {}, status and status.is_regular and file.read(self.history_path) or ""
+  if status and not status.is_regular or saved:find("\0", 1, true) and named then
+    if self.history_path ~= "/dev/null" then
+      M.complain(("no history is kept, because %s is not a text file; see KILN_HISTORY"):format(self.history_path))
+    end
+    self.history_path = nil
+    return
+  end
   for line in saved:gmatch("[^\r\n]+") do lines[#lines + 1] = line end
   local first = math.max(1, #lines - HISTORY_LINES + 1)
   for index = first, #lines do native.remember_line(lines[index]) end
-  if first > HISTORY_LINES then
+  if first > HISTORY_LINES and not named then
     file.write(self.history_path, table.concat(lines, "\n", first) .. "\n", PRIVATE_FILE)
   end
   self.last = lines[#lines]

@@ -55,6 +55,14 @@ function M.load(name, notes)
   return entry.record.exposed
 end
 
+---A file that the session has written itself holds nothing new to run.
+---@param name string
+function M.note_saved(name)
+  for _, entry in ipairs(loaded) do
+    if file.real_path(entry.path) == file.real_path(name) then entry.bytes = file.read(name) end
+  end
+end
+
 ---@param entry table
 ---@param notes string[]
 ---@return boolean reloaded

@@ -8,6 +8,7 @@ local M = {}
 ---@class kiln.repl.Session
 ---@field console kiln.repl.Console
 ---@field script kiln.repl.Script
+---@field resumed string? the script that has run before the first prompt
 ---@field language "c"|"cuda" of the last block
 ---@field notes string[] about earlier code that no longer compiles, yet to be shown
 ---@field unhidden string[] locals that native names have replaced, yet to be put in the script
@@ -71,6 +72,7 @@ end
 local function prepare(session)
   local locals = require("kiln.repl.chunks").locals
   session.script = require("kiln.repl.script").new()
+  if session.resumed then session.script:resume(session.resumed) end
   require("kiln.repl.show").name_functions()
   require("kiln.repl.globals").on_publish = function(name)
     if locals[name] then locals[name], session.unhidden[#session.unhidden + 1] = nil, name end
@@ -100,10 +102,11 @@ local function step(session)
   while session.unhidden[1] do session.script:add_unhide(table.remove(session.unhidden)) end
 end
 
+---@param script string? the path of one that has just run
 ---@return integer status 1 if the input was not a terminal and an entry failed
-function M.run()
+function M.run(script)
   local console = consoles.open()
-  local session = { console = console, language = "c", notes = {}, unhidden = {} }
+  local session = { console = console, language = "c", notes = {}, unhidden = {}, resumed = script }
   console:note(("Kiln %s. Type Lua, or paste C or CUDA; .help lists the commands."):format(require("kiln").version))
   repeat
     local ok, problem = pcall(step, session)

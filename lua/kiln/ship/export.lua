@@ -154,12 +154,38 @@ end
 ---@param options table
 ---@return string? path
 local function header_path(output, options)
-  local name = options.header == nil and path.extension(output) == "a" and output:sub(1, -2) .. "h" or options.header
-  if name and not require("kiln.ship.header").may_replace(name) then
-    error(("%s: %s would be replaced, but Kiln did not write it; name another file in 'header'")
-      :format(CALLER, name), 0)
+  if options.header == nil and path.extension(output) == "a" then return output:sub(1, -2) .. "h" end
+  return options.header or nil
+end
+
+---@param bytes string
+---@return boolean
+local function is_export(bytes)
+  if bytes:sub(1, 4) == "\0asm" then return bytes:find("\0\9\4kiln", 1, true) ~= nil end
+  return bytes:find("\x9a" .. "KILN-EXPORT", 1, true) ~= nil -- in two parts, or Kiln itself would look like one
+end
+
+---@param bytes string
+---@return boolean
+local function is_dependency_rule(bytes)
+  return bytes:gsub("\\\n", ""):find("^/[^\n]*: [^\n]*\n$") ~= nil
+end
+
+---Raises if writing the export would destroy a file of another kind.
+---@param output string absolute
+---@param header string?
+---@param options table
+local function check_targets(output, header, options)
+  local function check(name, kind, is_of_kind)
+    local problem = name and require("kiln.util.replace").problem(name, kind, is_of_kind)
+    if problem then error(("%s: %s"):format(CALLER, problem), 0) end
   end
-  return name or nil
+  check(output, "an export", function(bytes) return options.fcompile or is_export(bytes) end) -- it may write anything
+  check(header, "a header that Kiln wrote", function(bytes) return require("kiln.ship.header").is_own(bytes) end)
+  check(options.depfile, "a dependency file", is_dependency_rule)
+  if header == output or options.depfile == output or header and header == options.depfile then
+    error(("%s: the export, its header and its dependency file need different names"):format(CALLER), 0)
+  end
 end
 
 ---@param root kiln.ship.Node
@@ -180,12 +206,6 @@ local function check_output(output, options)
   if not (FORMATS[kind] or kind == "wasm" or options.fcompile) then
     error(("%s: cannot tell the format of %s; end it in .so, .a, .o, .tar or .wasm"):format(CALLER, output), 0)
   end
-  for _, name in pairs({ output, options.header or nil, options.depfile }) do
-    local status = file.stat(name)
-    if status and not status.is_regular then
-      error(("%s: %s is %s"):format(CALLER, name, status.is_folder and "a folder" or "not a regular file"), 0)
-    end
-  end
   local ok, problem = file.make_folder(path.folder(output))
   return ok and kind or error(("%s: %s"):format(CALLER, problem), 0)
 end
@@ -203,11 +223,14 @@ function M.export(subject, output, given)
   if require("kiln.core.system").prebuilt_only then error(CALLER .. ": this host loads only prebuilt modules", 0) end
   local options, further = read_options(given)
   local kind = check_output(output, options)
+  local absolute_output = path.absolute(output)
+  local header = header_path(absolute_output, options)
+  check_targets(absolute_output, header, options)
   local workspace <close> = tools.workspace(CALLER, options.workspace_dir)
   options.target_flags = kind == "wasm" and {} or require("kiln.ship.target").flags(workspace, options.cpu)
   local nodes = require("kiln.ship.gather").collect(subject, options.target_flags)
-  local root, absolute_output = nodes[#nodes], path.absolute(output)
-  local name, header = export_name(root, output, options), header_path(absolute_output, options)
+  local root = nodes[#nodes]
+  local name = export_name(root, output, options)
   workspace.log = root.plan and root.plan.log or workspace.log
   local maker = require(kind == "wasm" and "kiln.ship.wasm" or "kiln.ship.bundle")
   local bundle = maker.make(name, nodes, options, workspace)

@@ -229,11 +229,11 @@ function M.write(bundle)
   return FIRST_LINE .. TEMPLATE:gsub("%$(%l+)", fields)
 end
 
----@param name string
+---Whether Kiln wrote this header. A checkout or an editor may have changed its line ends, or added a byte-order mark.
+---@param bytes string
 ---@return boolean
-function M.may_replace(name)
-  local ok, text = pcall(require("kiln.load.snapshot").read, name) -- a checkout may have changed its line ends
-  return ok and (not text or text:sub(1, #FIRST_LINE) == FIRST_LINE)
+function M.is_own(bytes)
+  return bytes:gsub("^\239\187\191", ""):match("^[^\r\n]*") .. "\n" == FIRST_LINE
 end
 
 return M

@@ -9,6 +9,7 @@ local M = {}
 ---@class kiln.ship.Workspace
 ---@field name string starts its errors
 ---@field path string
+---@field prefix string of the paths of its files
 ---@field task kiln.Task
 ---@field log fun(format: string, ...)
 ---@field scratch table removed on closing
@@ -31,6 +32,7 @@ function M.workspace(name, kept)
   setmetatable(task.announced, { __index = function() return true end }) -- whoever exports expects to wait
   return setmetatable({
     name = name, path = kept or scratch.path, scratch = scratch, task = task, log = function() end,
+    prefix = kept and kept .. "/kiln-export-" or scratch.path .. "/", -- the caller's folder has files of its own
   }, Workspace)
 end
 
@@ -38,7 +40,7 @@ end
 ---@param bytes string
 ---@return string path
 function Workspace:write(name, bytes)
-  local target = self.path .. "/" .. name
+  local target = self.prefix .. name
   local ok, problem = file.write(target, bytes)
   return ok and target or error(("%s: %s"):format(self.name, problem), 0)
 end
@@ -57,7 +59,7 @@ end
 ---@return string bytes
 ---@return string path
 function Workspace:make(step, arguments, name)
-  local product = self.path .. "/" .. name
+  local product = self.prefix .. name
   local command = list.append({}, self:find_compiler().command, arguments, { "-o", product })
   self.log("running %s", table.concat(command, " "))
   file.remove(product)
