@@ -65,7 +65,7 @@ static ALWAYS_INLINE void begin(call *c, lua_State *L, const bound_function *fun
 static bool run_guarded(call *c, call_thunk *thunk, slot *slots) {
   fault_guard *outer = fault_current;
   if (!fault_thread_ready) fault_prepare_thread();
-  if (!FAULT_TRY(&c->guard)) {
+  if (!FAULT_TRY_CALL(&c->guard)) {
     fault_current = outer;
     return false;
   }

@@ -19,7 +19,11 @@ static void release_at(holder **link) {
 }
 
 void holder_release_waiting(bind_state *state) {
-  while (state->first_waiting) release_at(&state->first_waiting);
+  for (holder *self = state->first_waiting; self; self = self->next) {
+    if (!state->keeps_code) self->release(self);
+    self->release = NULL;
+  }
+  state->first_waiting = NULL;
 }
 
 /* Releases those that wait and have lost their handles, up to and including `last`. */

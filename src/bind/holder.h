@@ -21,7 +21,7 @@ void *holder_push(lua_State *L, size_t size, const char *type, const luaL_Reg *m
 /* The holder of the handle at `index`. */
 void *holder_check(lua_State *L, int index, const char *type);
 
-/* For a state that is going: releases all those that wait. */
+/* For a state that is going: releases all those that wait, unless it keeps its code. */
 void holder_release_waiting(bind_state *state);
 
 #endif

@@ -14,7 +14,7 @@ static int lua_interrupt_range(lua_State *L) {
   static const luaL_Reg methods[] = {{"__gc", range_release}, {NULL, NULL}};
   size_t size = (size_t)luaL_checkinteger(L, 2);
   interrupt_range **range = bind_new_object(L, sizeof(void *), 0, "kiln.code_range", methods);
-  *range = interrupt_add_range(lua_touserdata(L, 1), size);
+  *range = interrupt_add_range(bind_state_of(L), lua_touserdata(L, 1), size);
   if (!*range) bind_raise(L, "not enough memory");
   return 1;
 }

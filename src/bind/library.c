@@ -4,6 +4,7 @@
 #include "base/library.h"
 #include "bind/holder.h"
 #include "bind/scratch.h"
+#include "bind/stand_ins.h"
 #include "cc/image.h"
 #include "cc/trampoline.h"
 
@@ -52,7 +53,14 @@ static int lua_library_open(lua_State *L) {
   *library = library_open(path, &error);
   if (!*library) return bind_push_failure(L, error.message);
   library_keep(*library);
+  if (bind_state_of(L)->captures_faults) stand_ins_catch_exit(*library);
   return 1;
+}
+
+/* keep_code(): whatever is still loaded when the state closes stays mapped */
+static int lua_library_keep_code(lua_State *L) {
+  bind_state_of(L)->keeps_code = true;
+  return 0;
 }
 
 /* global(name) -> an address in the process's global scope */
@@ -204,13 +212,19 @@ static int lua_library_forwarder(lua_State *L) {
 }
 
 int bind_open_library(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"open", lua_library_open},           {"global", lua_library_global},
-      {"load", lua_library_load},           {"symbols", lua_library_symbols},
-      {"data", lua_library_data},           {"section", lua_library_section},
-      {"bytes", lua_library_bytes},         {"append_addresses", lua_library_append_addresses},
-      {"distance", lua_library_distance},   {"advance", lua_library_advance},
-      {"forwarder", lua_library_forwarder}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"open", lua_library_open},
+                                       {"global", lua_library_global},
+                                       {"load", lua_library_load},
+                                       {"symbols", lua_library_symbols},
+                                       {"data", lua_library_data},
+                                       {"section", lua_library_section},
+                                       {"bytes", lua_library_bytes},
+                                       {"append_addresses", lua_library_append_addresses},
+                                       {"distance", lua_library_distance},
+                                       {"advance", lua_library_advance},
+                                       {"forwarder", lua_library_forwarder},
+                                       {"keep_code", lua_library_keep_code},
+                                       {NULL, NULL}};
   luaL_newlib(L, functions);
   return 1;
 }

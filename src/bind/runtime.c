@@ -1,9 +1,9 @@
 #include "bind/runtime.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "bind/callback.h"
+#include "bind/stand_ins.h"
 #include "bind/tensor.h"
 
 static call *whole_call(call *current) {
@@ -35,6 +35,14 @@ void runtime_abandon(call *current, void *caller, const char *format, ...) {
   fault_unwind(&current->guard);
 }
 
+void runtime_report_end(const fault_guard *guard, const char *reason) {
+  const call *c = whole_call((call *)guard);
+  char text[512];
+  snprintf(text, sizeof text, "%s: %s; %s, so the process cannot go on", c->function->name,
+           guard->fault.cause, reason);
+  if (c->state->options.log) c->state->options.log(c->state->options.user, text);
+}
+
 typedef struct parallel_run {
   call *whole;
   pool_body *body;
@@ -55,7 +63,7 @@ static void run_range(int64_t begin, int64_t end, void *user) {
   range.parent = run->whole;
   if (run->faulted) return;
   if (!fault_thread_ready) fault_prepare_thread();
-  if (FAULT_TRY(&range.guard)) {
+  if (FAULT_TRY_CALL(&range.guard)) {
     fault_current = &range.guard;
     if (run->whole->function->catcher)
       run->whole->function->catcher(call_body, (slot[]){{.i = begin}, {.i = end}, {.p = run->user}},
@@ -147,26 +155,6 @@ kiln_status kiln_launch(const char *kernel, kiln_launch_config launch, void **ar
                                                                                              : KILN_ERROR;
 }
 
-/* Outside a call from Lua there is nowhere to return to, so these do what the loaded code asked for. */
-static _Noreturn void catch_abort(void) {
-  if (call_current()) runtime_abandon(call_current(), __builtin_return_address(0), "abort() was called");
-  abort();
-}
-
-static _Noreturn void catch_exit(int status) {
-  if (call_current())
-    runtime_abandon(call_current(), __builtin_return_address(0), "exit(%d) was called", status);
-  exit(status);
-}
-
-static _Noreturn void catch_assert(const char *expression, const char *file, unsigned line,
-                                   const char *function) {
-  (void)function;
-  if (call_current())
-    runtime_abandon(call_current(), NULL, "assertion '%s' failed at %s:%u", expression, file, line);
-  abort();
-}
-
 void runtime_add_symbols(lua_State *L, const runtime_symbol *symbols) {
   for (; symbols->name; symbols++) {
     lua_pushlightuserdata(L, symbols->address);
@@ -182,11 +170,7 @@ void runtime_push_symbols(lua_State *L, const bind_state *state) {
                                             {"kiln_launch", (void *)kiln_launch},
                                             {"kiln_callback_run", (void *)callback_run},
                                             {NULL, NULL}};
-  static const runtime_symbol endings[] = {
-      {"abort", (void *)catch_abort},          {"exit", (void *)catch_exit},
-      {"_Exit", (void *)catch_exit},           {"quick_exit", (void *)catch_exit},
-      {"__assert_fail", (void *)catch_assert}, {NULL, NULL}};
   lua_newtable(L);
   runtime_add_symbols(L, services);
-  if (state->options.capture_faults) runtime_add_symbols(L, endings);
+  stand_ins_add(L, state);
 }

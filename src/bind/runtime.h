@@ -1,4 +1,4 @@
-/* What loaded code calls back into: the functions of kiln/op.h, and stand-ins for abort and exit. */
+/* What loaded code calls back into: the functions of kiln/op.h, and those of bind/stand_ins.h. */
 #ifndef KILN_BIND_RUNTIME_H
 #define KILN_BIND_RUNTIME_H
 
@@ -15,6 +15,9 @@ void runtime_push_symbols(lua_State *L, const bind_state *state);
 
 /* Adds the symbols, up to one with no name, to the table on top of the stack. */
 void runtime_add_symbols(lua_State *L, const runtime_symbol *symbols);
+
+/* A fault_reporter: names the call in its host's log. */
+void runtime_report_end(const fault_guard *guard, const char *reason);
 
 /* Abandons the running C code, from the call site `caller`, as a fault would. */
 _Noreturn PRINTF_LIKE(3) void runtime_abandon(call *current, void *caller, const char *format, ...);

@@ -138,6 +138,12 @@ static int copy_close(lua_State *L) {
   return check_copy(L)->library ? 0 : copy_release(L);
 }
 
+/* copy:keep(): its library stays mapped for good */
+static int copy_keep(lua_State *L) {
+  library_keep(check_copy(L)->library);
+  return 0;
+}
+
 static int copy_bytes(lua_State *L) {
   size_t size;
   const char *bytes = check_bytes(L, &size);
@@ -191,11 +197,8 @@ static int copy_load(lua_State *L) {
 
 /* copy(path, bytes?) -> a closable copy of the bytes, or without them of the file; else nil and why */
 static int ship_copy(lua_State *L) {
-  static const luaL_Reg methods[] = {{"load", copy_load},
-                                     {"bytes", copy_bytes},
-                                     {"__close", copy_close},
-                                     {"__gc", copy_release},
-                                     {NULL, NULL}};
+  static const luaL_Reg methods[] = {{"load", copy_load},     {"keep", copy_keep},    {"bytes", copy_bytes},
+                                     {"__close", copy_close}, {"__gc", copy_release}, {NULL, NULL}};
   size_t size;
   const char *path = bind_check_text(L, 1), *bytes = luaL_optlstring(L, 2, NULL, &size);
   export_copy *copy = bind_new_object(L, sizeof *copy, 1, "kiln.copy", methods);

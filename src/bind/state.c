@@ -11,6 +11,7 @@
 #include "bind/embedded.h"
 #include "bind/holder.h"
 #include "bind/peek.h"
+#include "bind/runtime.h"
 #include "cc/fault.h"
 
 enum { MAX_THREADS = 1024, MEMORY_PER_BYTECODE_BYTE = 4 };
@@ -81,6 +82,14 @@ void bind_push_field(lua_State *L, const char *module, const char *name) {
   bind_require(L, module);
   lua_getfield(L, -1, name);
   lua_remove(L, -2);
+}
+
+bool bind_is_in_own_lua(lua_State *L) {
+  lua_Debug frame;
+  for (int level = 0; lua_getstack(L, level, &frame) && lua_getinfo(L, "S", &frame); level++) {
+    if (*frame.what != 'C') return strncmp(frame.source, "=[kiln] ", strlen("=[kiln] ")) == 0;
+  }
+  return true;
 }
 
 void bind_raise(lua_State *L, const char *format, ...) {
@@ -221,7 +230,7 @@ static int choose_thread_count(lua_State *L) {
 }
 
 static void capture_faults(bind_state *state, bool is_wanted) {
-  if (is_wanted && !state->captures_faults) fault_install();
+  if (is_wanted && !state->captures_faults) fault_install(runtime_report_end);
   if (!is_wanted && state->captures_faults) fault_uninstall();
   state->captures_faults = is_wanted;
 }

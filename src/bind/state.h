@@ -23,6 +23,9 @@ typedef struct bind_state {
   bool can_peek;         /* bind/peek.h understands this Lua */
   int callbacks_running; /* Lua callbacks in progress, under which C callers still hold their arguments */
   bool is_closed;        /* it has been finalized, and loaded code is gone */
+  bool keeps_code;       /* closing it leaves loaded code mapped, because something may yet run it */
+  lua_State
+      *volatile running; /* under the command: the main Lua thread, or the coroutine that it has resumed */
   struct holder *first_waiting, *last_waiting; /* see bind/holder.h */
   struct bind_tensors *tensors;
   struct bind_cuda *cuda;
@@ -54,6 +57,9 @@ void bind_require(lua_State *L, const char *module);
 
 /* Pushes module[name], of a private module. */
 void bind_push_field(lua_State *L, const char *module, const char *name);
+
+/* Whether the innermost Lua function on L's stack is part of Kiln's Lua layer. */
+bool bind_is_in_own_lua(lua_State *L);
 
 /* Raises the formatted text (lua_pushfstring's formats) with no position before it. */
 _Noreturn void bind_raise(lua_State *L, const char *format, ...);

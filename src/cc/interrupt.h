@@ -10,15 +10,17 @@
 
 typedef struct interrupt_range interrupt_range;
 
-/* Declares memory that holds a module's own code. Returns null when memory runs out. */
-interrupt_range *interrupt_add_range(void *base, size_t size);
+/* Declares memory that holds the own code of one of `owner`'s modules. Returns null when memory runs out. */
+interrupt_range *interrupt_add_range(const void *owner, void *base, size_t size);
 
 /* Call it before the code is unmapped. */
 void interrupt_remove_range(interrupt_range *range);
 
-/* Safe in a signal handler. A thread with no guard to unwind to disarms it again, so repeat the call until
- * the interrupt has taken effect. */
-void interrupt_arm(void);
+bool interrupt_has_code_at(const void *address);
+
+/* Stops the code of one owner, or with null that of all. Safe in a signal handler. A thread with no guard to
+ * unwind to disarms it again, so repeat the call until the interrupt has taken effect. */
+void interrupt_arm(const void *owner);
 
 /* Whether a thread has been unwound since the last interrupt_end. */
 bool interrupt_has_unwound(void);

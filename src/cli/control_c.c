@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
-#include <string.h>
 #include <time.h>
 
+#include "base/fork.h"
 #include "cc/interrupt.h"
 #include "cli/cli.h"
 #include "cuda/driver.h"
@@ -20,7 +20,7 @@ enum {
 static pthread_t main_thread;
 static timer_t timer;
 static bool is_installed, has_timer;
-static lua_State *volatile running; /* the main Lua thread, or the coroutine that it has resumed */
+static bind_state *host;
 static volatile sig_atomic_t was_pressed, is_pending, ticks, deliveries;
 static lua_CFunction stock_resume;
 
@@ -36,14 +36,6 @@ static void settle(void) {
   interrupt_end();
 }
 
-static bool is_in_kiln(lua_State *L) {
-  lua_Debug frame;
-  for (int level = 0; lua_getstack(L, level, &frame) && lua_getinfo(L, "S", &frame); level++) {
-    if (*frame.what != 'C') return strncmp(frame.source, "=[kiln] ", strlen("=[kiln] ")) == 0;
-  }
-  return true;
-}
-
 /* The interrupt stays pending under a callback, so that it stops the C caller too, and inside Kiln's own Lua,
  * which may catch the error. */
 static void hook(lua_State *L, lua_Debug *event) {
@@ -51,16 +43,16 @@ static void hook(lua_State *L, lua_Debug *event) {
   if (interrupt_has_unwound()) settle();
   if (!is_pending) {
     lua_sethook(L, NULL, 0, 0);
-  } else if (ticks >= PATIENT_TICKS || !is_in_kiln(L)) {
-    if (!bind_state_of(L)->callbacks_running && !is_in_kiln(L)) settle();
+  } else if (ticks >= PATIENT_TICKS || !bind_is_in_own_lua(L)) {
+    if (!bind_state_of(L)->callbacks_running && !bind_is_in_own_lua(L)) settle();
     ticks = 0;
     bind_raise(L, "interrupted");
   }
 }
 
 static void attempt(void) {
-  lua_sethook(running, hook, LUA_MASKCALL | LUA_MASKRET | LUA_MASKCOUNT, 1);
-  interrupt_arm();
+  lua_sethook(host->running, hook, LUA_MASKCALL | LUA_MASKRET | LUA_MASKCOUNT, 1);
+  interrupt_arm(NULL);
   cuda_interrupt();
 }
 
@@ -87,9 +79,9 @@ static void handle(int number) {
 static int resume(lua_State *L) {
   luaL_checktype(L, 1, LUA_TTHREAD);
   int deliveries_before = deliveries;
-  running = lua_tothread(L, 1);
+  host->running = lua_tothread(L, 1);
   int count = stock_resume(L);
-  running = L;
+  host->running = L;
   if (deliveries != deliveries_before && !lua_toboolean(L, -count)) lua_error(L);
   return count;
 }
@@ -98,10 +90,10 @@ static int resume_wrapped(lua_State *L) {
   lua_State *coroutine = lua_tothread(L, lua_upvalueindex(1));
   lua_pushvalue(L, lua_upvalueindex(1));
   lua_insert(L, 1);
-  running = coroutine;
+  host->running = coroutine;
   int count = stock_resume(L), status = lua_status(coroutine);
   if (lua_toboolean(L, -count)) {
-    running = L;
+    host->running = L;
     return count - 1;
   }
   /* If it died, close its variables, which may change the error. Lua 5.4.0 gives back none otherwise. */
@@ -109,7 +101,7 @@ static int resume_wrapped(lua_State *L) {
     status = lua_resetthread(coroutine);
     if (status != LUA_OK) lua_xmove(coroutine, L, 1);
   }
-  running = L;
+  host->running = L;
   if (status != LUA_ERRMEM && lua_type(L, -1) == LUA_TSTRING) {
     luaL_where(L, 1);
     lua_insert(L, -2);
@@ -134,15 +126,23 @@ static int take_interrupt(lua_State *L) {
   return 1;
 }
 
+/* A forked child needs a timer of its own. */
+static void make_timer(void *unused) {
+  (void)unused;
+  struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = TICK_SIGNAL};
+  main_thread = pthread_self();
+  has_timer = timer_create(CLOCK_MONOTONIC, &event, &timer) == 0;
+}
+
 /* A process that was started with the signal ignored, as a shell's background job is, keeps it so. */
 static void install(void) {
+  static fork_watcher watcher;
   struct sigaction action = {.sa_handler = handle}, before;
   if (sigaction(SIGINT, NULL, &before) || before.sa_handler == SIG_IGN) return;
-  main_thread = pthread_self();
+  make_timer(NULL);
+  fork_watch(&watcher, make_timer, NULL);
   sigaddset(&action.sa_mask, SIGINT);
   sigaddset(&action.sa_mask, TICK_SIGNAL);
-  struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = TICK_SIGNAL};
-  has_timer = timer_create(CLOCK_MONOTONIC, &event, &timer) == 0;
   is_installed = sigaction(SIGINT, &action, NULL) == 0;
   action.sa_flags = SA_RESTART;
   sigaction(TICK_SIGNAL, &action, NULL);
@@ -150,7 +150,8 @@ static void install(void) {
 
 void control_c_open(lua_State *L) {
   static const luaL_Reg replacements[] = {{"resume", resume}, {"wrap", wrap}, {NULL, NULL}};
-  running = L;
+  host = bind_state_of(L);
+  host->running = L;
   lua_getglobal(L, "coroutine");
   lua_getfield(L, -1, "resume");
   stock_resume = lua_tocfunction(L, -1);

@@ -10,6 +10,10 @@
 
 static void log_to_stderr(void *user, const char *message) {
   (void)user;
+  if (ftrylockfile(stdout) == 0) { /* these may be the process's last words, and they follow the script's */
+    fflush(stdout);
+    funlockfile(stdout);
+  }
   fprintf(stderr, "kiln: %s\n", message);
 }
 
@@ -17,6 +21,7 @@ static int run(lua_State *L) {
   char **arguments = lua_touserdata(L, 1);
   luaL_openlibs(L);
   bind_install(L, &(kiln_options){.size = sizeof(kiln_options), .log = log_to_stderr, .capture_faults = 1});
+  bind_state_of(L)->keeps_code = true; /* a library may call loaded code as the process exits */
   const char *handed_over = getenv(JOBS_VARIABLE);
   if (handed_over) {
     bind_push_field(L, "kiln.c.worker", "run_handed_over");

@@ -53,6 +53,7 @@ end
 function M.from_artifact(artifact, origin, linkage, join)
   local holder, size = library.load(artifact.image, function(name) return linkage:override(name) end)
   if not holder then return nil, size end
+  linkage:keep_if_lasting(holder)
   local code = { tier = "cc", origin = origin, interface = artifact.interface, image = artifact.image }
   local loaded = { base = holder:base(), size = size }
   code.base, code.size, code.dependencies = loaded.base, size, artifact.dependencies

@@ -14,11 +14,40 @@ M.host_symbols = {}
 ---@field imports table[] parts and variants, each with a method `address(name)`
 ---@field libraries { symbol: fun(self, name: string): lightuserdata? }[]
 ---@field check boolean
+---@field is_lasting boolean? the code uses one of LASTING
 local Linkage = {}
 Linkage.__index = Linkage
 
 -- Calls that instrumented code makes, and that need no action here.
 local IGNORED_CHECKS = { "^__asan_", "^__bound_local_", "^__bound_new_region", "^__bound_main_arg", "^__bound_setjmp" }
+
+-- These give the process a function or a buffer that it may use at any later time, even at exit. C++ destructors, and
+-- `atexit` in a library, need no such care: the C library runs them when their code is unloaded.
+local LASTING = {
+  atexit = true, on_exit = true, at_quick_exit = true, __cxa_at_quick_exit = true, pthread_atfork = true,
+  __register_atfork = true, pthread_key_create = true, tss_create = true, __cxa_thread_atexit = true,
+  signal = true, __sysv_signal = true, sysv_signal = true, sigset = true, sigaction = true, sigaltstack = true,
+  pthread_create = true, thrd_create = true, timer_create = true, fopencookie = true, setbuf = true, setvbuf = true,
+  setbuffer = true, putenv = true, openlog = true, initstate = true,
+  _ZSt13set_terminatePFvvE = true, _ZSt15set_new_handlerPFvvE = true, -- std::set_terminate, std::set_new_handler
+  _ZNSt6thread15_M_start_threadESt10unique_ptrINS_6_StateESt14default_deleteIS1_EEPFvvE = true, -- std::thread
+}
+
+---Code that is never unloaded, and all that it imports.
+---@type table<any, true>
+M.kept = {}
+
+---Keeps code mapped for good, if it may have left something behind in the process.
+---@param holder any what keeps the code alive
+function Linkage:keep_if_lasting(holder)
+  if not self.is_lasting then return end
+  M.kept[holder] = true
+  for _, import in ipairs(self.imports) do
+    -- A reload gives an import new variants, but this code goes on calling the old ones.
+    for _, variant in ipairs(import.code and { import } or import:variants()) do M.kept[variant] = true end
+  end
+  library.keep_code()
+end
 
 ---@param name string
 ---@return lightuserdata?
@@ -39,6 +68,7 @@ function Linkage:override(name)
     local address = import:address(name)
     if address then return address end
   end
+  self.is_lasting = self.is_lasting or LASTING[name]
   return M.host_symbols[name] or call.runtime[name] or self.check and self:check_symbol(name) or nil
 end
 

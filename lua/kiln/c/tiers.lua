@@ -33,6 +33,7 @@ function M.try_tinycc(variant)
   local linked, refusal = require("kiln.c.tcc").build(request, resolve, variant.log, is_replaceable)
   if not linked then return nil, refusal end
   variant.log("TinyCC compiled it in %.2f ms", (system.now() - started) * 1e3)
+  linkage:keep_if_lasting(linked.holder)
   return codes.from_tinycc(linked)
 end
 

@@ -59,6 +59,7 @@ end
 ---@param old kiln.Record
 ---@return boolean
 local function may_have_lent_addresses(old)
+  if old.c and old.c.request.shared[1] then return true end -- it may have given that library a callback
   for _, import in ipairs(old.imports) do
     if has_parameter(import.c, is_function_pointer) then return true end
   end

@@ -3,6 +3,7 @@
 local call = require "kiln.core.call"
 local core = require "kiln.core.ship"
 local file = require "kiln.core.file"
+local interrupt = require "kiln.core.interrupt"
 local library = require "kiln.core.library"
 local linkages = require "kiln.c.linkage"
 local parts = require "kiln.c.part"
@@ -18,8 +19,7 @@ local M = {}
 ---@field base lightuserdata
 ---@field size integer
 ---@field copy any keeps the code mapped, unless it is linked into the host
-
-local NO_IMPORTS = linkages.new("an export", {}, {}, false)
+---@field range userdata? lets Ctrl-C stop the code
 
 local function ignore() end
 
@@ -41,10 +41,6 @@ function M.connect(opened, descriptor)
   return opened
 end
 
-local function override(name)
-  return NO_IMPORTS:override(name)
-end
-
 ---Loads an export's code.
 ---@param export kiln.ship.File
 ---@return kiln.ship.Library?
@@ -60,9 +56,14 @@ function M.map(export)
   for _, stored in ipairs(manifest.modules) do
     for _, needed in ipairs(stored.libraries) do library.open(find_library(needed, name)) end
   end
+  local linkage = linkages.new(name, {}, {}, false)
+  local function override(symbol) return linkage:override(symbol) end
   local descriptor, base, size = copy:load("kiln_export_" .. manifest.name, manifest.address_count, override)
   if not descriptor then return nil, base end
-  return M.connect({ manifest = manifest, path = name, base = base, size = size, copy = copy }, descriptor)
+  if linkage.is_lasting then copy:keep() end
+  local opened = { manifest = manifest, path = name, base = base, size = size, copy = copy }
+  opened.range = interrupt.range(base, size)
+  return M.connect(opened, descriptor)
 end
 
 local code_metatable = {}
@@ -85,7 +86,7 @@ local function code_of(opened, stored)
   local function symbol(name) return opened.addresses[stored.symbols[name]] end
   return setmetatable({
     tier = "cc", origin = "prebuilt", stored = stored, symbol = symbol, base = opened.base, size = opened.size,
-    copy = opened.copy,
+    copy = opened.copy, range = opened.range,
   }, code_metatable)
 end
 

@@ -1,0 +1,187 @@
+-- What is left of the process after a fault, and after loaded code has left things in it. Each case has a process of
+-- its own, which `timeout` ends if it hangs.
+local support = require "support"
+
+local function run(compiler, code, script)
+  local program = ("local compiler = %q local m = kiln.load { compiler = compiler, c = %q, %s } %s")
+    :format(compiler, code.c, code.fields or "", script)
+  return support.run({ "timeout", "60", support.kiln, "-e", program }, { KILN_NUM_THREADS = "2" })
+end
+
+local function succeeds(output, ...)
+  assert.same({ output = output, status = 0 }, run(...))
+end
+
+local LOCKS = { c = [[
+  #include <kiln/op.h>
+  #include <dlfcn.h>
+  #include <pthread.h>
+  #include <stdio.h>
+  #include <time.h>
+  #include <unistd.h>
+  static char *volatile bad = (char *)8;
+  static FILE *file;
+  static pthread_t caller;
+  static volatile int has_started;
+  static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+  static pthread_rwlock_t rwlock = PTHREAD_RWLOCK_INITIALIZER;
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  static void crash(void) { *bad = 1; }
+  static void nothing(void) {}
+  static void fail(int how) {
+    if (how == 0) printf("%s%s", bad, "");
+    if (how == 1) fwrite(bad, 1, 5, file);
+    if (how == 2) flockfile(stdout), flockfile(stdout), crash();
+    if (how == 3) pthread_mutex_lock(&mutex), crash();
+    if (how == 4) pthread_rwlock_wrlock(&rwlock), crash();
+    if (how == 5) pthread_once(&once, crash);
+    if (how == 6) localtime_r(&(time_t){0}, (struct tm *)bad);
+    if (how == 7) dlsym(0, bad);
+  }
+  static void range(int64_t begin, int64_t end, void *how) {
+    if (pthread_equal(pthread_self(), caller)) while (!has_started) usleep(1000);
+    else has_started = 1, fail(*(int *)how);
+  }
+  void on_worker(int how) {
+    if (!file) file = tmpfile();
+    caller = pthread_self(), has_started = 0;
+    kiln_parallel_for(2, 1, range, &how);
+  }
+  int use_all(void) {
+    return fprintf(file, "%d", 7) + pthread_mutex_lock(&mutex) + pthread_mutex_unlock(&mutex)
+      + pthread_rwlock_rdlock(&rwlock) + pthread_rwlock_unlock(&rwlock);
+  }
+  int use_once(void) { return pthread_once(&once, nothing); }
+  int hold(void) { return pthread_mutex_lock(&mutex); }
+  int is_held(void) { return pthread_mutex_trylock(&mutex) != 0; }
+]] }
+
+local function library(code)
+  local folder = support.folder({ ["l.c"] = code })
+  assert.equal(0, support.run({ "cc", "-shared", "-fPIC", "-o", folder .. "/libl.so", folder .. "/l.c" }).status)
+  return ("objects = %q"):format(folder .. "/libl.so")
+end
+
+for _, compiler in ipairs({ "tcc", "cc" }) do
+  describe("a fault on " .. compiler, function()
+    it("leaves no lock held by a worker thread", function()
+      succeeds(("false\t1\t1970\n"):rep(7) .. "0\n", compiler, LOCKS, [[
+        for how = 0, 6 do print(pcall(m.on_worker, how), m.use_all(), os.date("!%Y", 0)) end
+        print(m.use_once())]])
+    end)
+
+    it("leaves alone a lock that an earlier call took", function()
+      succeeds("1\n", compiler, LOCKS, "m.hold() pcall(m.on_worker, 0) print(m.is_held())")
+    end)
+
+    it("ends the process and names the call, if a lock cannot be released", function()
+      if support.sanitized() then return pending("the sanitizer may meet the bad pointer first") end
+      local result = run(compiler, LOCKS, "print('before') pcall(m.on_worker, 7) print('after')")
+      assert.matches("^before\nkiln: on_worker: segmentation fault.*left locked, so the process cannot go on\n",
+        result.output)
+      assert.equal(134, result.status)
+    end)
+
+    it("is an error when a library aborts, fails an assertion or exits", function()
+      local fields = library [[
+        #include <assert.h>
+        #include <stdlib.h>
+        int quit(int how) { if (how == 0) abort(); if (how == 1) exit(4); assert(how == 3); return 9; }]]
+      local result = run(compiler, { c = "int quit(int);\nint f(int how) { return quit(how) + 1; }", fields = fields },
+        "for _, how in ipairs { 0, 1, 2, 0, 3 } do print(select(2, pcall(m.f, how))) io.flush() end")
+      local aborted = "f: abort%(%) was called in a library in f at [^\n]*:2\n"
+      assert.matches("^" .. aborted .. "f: exit%(4%) was called[^\n]*\n[^\n]*how == 3[^\n]*\n"
+        .. "f: an assertion failed in a library in f at [^\n]*:2\n" .. aborted .. "10\n$", result.output)
+      assert.equal(0, result.status)
+    end)
+
+    it("ends the process and names the call, after a double free", function()
+      if support.sanitized() then return pending("the sanitizer reports it first") end
+      local code = { c = "#include <stdlib.h>\nvoid twice(void) { void *volatile p = malloc(9); free(p); free(p); }" }
+      local result = run(compiler, code, "print('before') pcall(m.twice) print('after')")
+      assert.matches("^before\n.*kiln: twice: free%(%): double free[^\n]*cannot go on\n", result.output)
+      assert.not_matches("after", result.output)
+      assert.equal(134, result.status)
+    end)
+
+    it("or an exit, in a child that the call has forked, ends that child", function()
+      succeeds("7\t6\t9\n", compiler, { c = [[
+        #include <stdlib.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        int child(int how) {
+          int status;
+          int id = fork();
+          if (!id) how == 0 ? exit(7) : how == 1 ? abort() : _Exit(9);
+          waitpid(id, &status, 0);
+          return WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status);
+        }]] }, "print(m.child(0), m.child(1), m.child(2))")
+    end)
+  end)
+
+  describe("what code on " .. compiler .. " leaves in the process", function()
+    local HEAD = [[
+      #include <pthread.h>
+      #include <signal.h>
+      #include <stdio.h>
+      #include <stdlib.h>
+      #include <unistd.h>
+      void say(void);
+      static void handler(void) { say(); }
+    ]]
+    local IMPORT = ("imports = kiln.op { compiler = compiler, c = %q }")
+      :format('#include <stdio.h>\nvoid say(void) { puts("called"); fflush(stdout); }')
+    local LIBC = [[local libc = kiln.load { headers = { "signal.h", "unistd.h", "pthread.h" } }]]
+    local CASES = {
+      on_exit = { "on_exit((void (*)(int, void *))handler, 0);", "" },
+      atexit = { "atexit(handler);", "" },
+      pthread_atfork = { "pthread_atfork(handler, 0, 0);", LIBC .. " if libc.fork() == 0 then libc._exit(0) end" },
+      signal = { "signal(SIGUSR1, (void (*)(int))handler);", LIBC .. " libc.raise(10)" },
+    }
+    local DROP = "m.start() m = nil for _ = 1, 5 do collectgarbage() end "
+
+    for name, case in pairs(CASES) do
+      it("through " .. name .. " still runs once the module has been dropped", function()
+        local code = { c = HEAD .. "void start(void) {" .. case[1] .. "}", fields = IMPORT }
+        succeeds("called\n", compiler, code, DROP .. case[2])
+      end)
+    end
+
+    it("may be a thread that runs on, with a key's destructor", function()
+      local code = { fields = IMPORT, c = HEAD .. [[
+        static pthread_key_t key;
+        static void *spin(void *unused) { for (volatile int i = 0;; i++) {} }
+        static void *wait_for(void *flag) {
+          pthread_setspecific(key, flag);
+          while (access(flag, F_OK)) usleep(1000);
+          return 0;
+        }
+        static void finish(void *flag) { say(); remove(flag); }
+        void start(void) {
+          pthread_t thread;
+          pthread_key_create(&key, finish);
+          pthread_create(&thread, 0, spin, 0), pthread_detach(thread);
+          pthread_create(&thread, 0, wait_for, FLAG), pthread_detach(thread);
+        }]] }
+      local flag = support.folder() .. "/flag"
+      code.c = code.c:gsub("FLAG", function() return ("%q"):format(flag) end)
+      succeeds("called\n", compiler, code, DROP .. ([[
+        local flag = %q
+        io.open(flag, "w"):close()
+        repeat local still <close> = io.open(flag) until not still]]):format(flag))
+    end)
+
+    it("outlives the host that loaded it, and an export's does too", function()
+      local code = HEAD .. 'void say(void) { puts("called"); } void start(void) { on_exit((void *)handler, 0); }'
+      local script = ([[
+        local kiln = require "kiln"
+        local op = kiln.op { compiler = %q, c = %q }
+        op:load().start()
+        kiln.load_module(op:export(%q)).start()]]):format(compiler, code, support.folder() .. "/a.so")
+      assert.equal("called\ncalled\n", support.eval(script))
+      if support.sanitized() then return end -- stock Lua cannot load a sanitized library
+      assert.same({ output = "called\ncalled\n", status = 0 },
+        support.run({ "lua5.4", "-e", script }, { LUA_CPATH = support.build_dir .. "/?.so" }))
+    end)
+  end)
+end
