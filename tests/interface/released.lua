@@ -56,7 +56,7 @@ return {
     CudaCompileOptions = "arch dtype kernel",
     TimingOptions = [[number repeats repeat min_repeat_ms limit_zero_time_iterations cooldown_interval_ms
       repeats_to_cooldown cache_flush_bytes f_preproc device]],
-    TuneOptions = "defines launch where setup run reference rtol atol timing key force progress",
+    TuneOptions = "defines launch where setup run reference rtol atol timing time_limit key force progress",
     ExportOptions = "cpu cuda_archs kernels addons name header wrap depfile workspace_dir fcompile fpack_imports",
   },
 

@@ -38,6 +38,7 @@ end
 ---@field rtol number?
 ---@field atol number?
 ---@field timing kiln.TimingOptions?
+---@field time_limit number? seconds for one call of `run`; 10, or 100 times the best so far if that is more
 ---@field key string? tells apart searches that differ in nothing that Kiln can see
 ---@field force boolean? searches even if a winner is remembered
 ---@field progress (boolean|fun(trial: kiln.Trial, index: integer, count: integer))? by default a line in the log

@@ -4,6 +4,7 @@ local list = require "kiln.util.list"
 local modules = require "kiln.load.module"
 local rules = require "kiln.util.rules"
 local system = require "kiln.core.system"
+local time_limit = require "kiln.core.time_limit"
 local timer = require "kiln.core.timer"
 local timings = require "kiln.timing.result"
 local values = require "kiln.timing.values"
@@ -87,6 +88,7 @@ end
 
 ---Every pending build is awaited: a Lua function may call any module, and a running compiler disturbs the clock.
 local function await_optimised_tier()
+  local _ <close> = time_limit.pause()
   for record in pairs(list.copy(modules.order)) do
     for _, variant in ipairs(record.c and record.c:variants() or {}) do
       if variant.ticket then variant:optimize(false) end
@@ -137,12 +139,21 @@ local function cache_flusher(bytes, device)
   return function() to:copy(from) end
 end
 
----@param options table from `read_options`
+---Makes a run of that many calls of the function that is timed, and returns what `action` does.
+---@alias kiln.Supervisor fun(calls: integer, action: function, ...): any
+
+---@type kiln.Supervisor
+local function unsupervised(_, action, ...)
+  return action(...)
+end
+
+---@param options table from `read_options`, and perhaps `supervise`, a kiln.Supervisor
 ---@param subject function
 ---@param ... any its arguments
 ---@return kiln.Timing
 function M.measure(options, subject, ...)
-  local device = warm_up(subject, ...)
+  local supervise = options.supervise or unsupervised
+  local device = supervise(1, warm_up, subject, ...)
   device = options.device or device
   local stopwatch = device == "cpu" and on_cpu or with_events(device)
   local flush, loop = cache_flusher(options.cache_flush_bytes, device), loop_for(select("#", ...))
@@ -153,7 +164,7 @@ function M.measure(options, subject, ...)
     repeat
       if seconds > 0 then number = math.floor(math.max(least / seconds * number, number * GROWTH)) + 1 end
       flush()
-      seconds = stopwatch(loop, number, subject, ...)
+      seconds = supervise(number, stopwatch, loop, number, subject, ...)
       if seconds <= 0 then zero_times = zero_times + 1 end
     until seconds >= least or seconds <= 0 and zero_times >= options.limit_zero_time_iterations
     results[round] = seconds / number

@@ -7,6 +7,7 @@ local loader = require "kiln.load.loader"
 local results = require "kiln.timing.result"
 local rules = require "kiln.util.rules"
 local system = require "kiln.core.system"
+local time_limit = require "kiln.core.time_limit"
 local values = require "kiln.timing.values"
 local winners = require "kiln.timing.winners"
 
@@ -16,6 +17,14 @@ local CALLER = "kiln.tune"
 local MAX_CANDIDATES = 100000
 local EXACTLY = { rtol = 0, atol = 0, equal_nan = true }
 local DEFAULT_TIMING = { number = 1, repeats = 3, min_repeat_ms = 10 }
+local LEAST_TIME_LIMIT, LIMIT_OVER_BEST = 10, 100
+local LOOP_ALLOWANCE = 4 -- each further call of a timed loop may take this many times as long as the last did
+
+---@param value any
+---@return number?
+local function positive(value)
+  return math.type(value) and value > 0 and value or nil
+end
 
 local RULES = {
   defines = rules.of_type("a table of lists", "table"),
@@ -27,6 +36,7 @@ local RULES = {
   rtol = rules.amount(),
   atol = rules.amount(),
   timing = rules.of_type("a table", "table"),
+  time_limit = { expected = "a number of seconds above 0, or math.huge", read = positive },
   key = rules.of_type("a string", "string"),
   force = rules.of_type("a boolean", "boolean"),
   progress = rules.of_type("a function or a boolean", "function", "boolean"),
@@ -145,16 +155,41 @@ local function expectation(reference)
   end
 end
 
+---How long one call of `run` may take.
+---@param options table
+---@param best number? the best time so far
+---@return number seconds
+local function limit_for(options, best)
+  return options.time_limit or math.max(LEAST_TIME_LIMIT, LIMIT_OVER_BEST * (best or 0))
+end
+
+---Holds one candidate's runs to the time limit.
+---@param limit number seconds
+---@return kiln.Supervisor
+local function supervisor(limit)
+  local per_call ---@type number?
+  return function(calls, action, ...)
+    local allowed, started = limit + LOOP_ALLOWANCE * (calls - 1) * (per_call or 0), system.now()
+    local is_check = not per_call -- the first run is not timed, so it can afford to be watched closely
+    local is_late, ok, result = time_limit.run(allowed, is_check, action, ...)
+    if is_late then error(("it did not finish in %.3g s; 'time_limit' allows more"):format(allowed), 0) end
+    if not ok then error(result, 0) end
+    per_call = (system.now() - started) / calls
+    return result
+  end
+end
+
 ---Raises the reason why the candidate cannot win.
 ---@param options table
 ---@param module any
 ---@param config kiln.TuneConfig
+---@param supervise kiln.Supervisor
 ---@return table arguments packed
-local function check(options, module, config)
+local function check(options, module, config, supervise)
   local arguments = set_up(options, config)
   local ok, expected = pcall(options.expect, arguments)
   if not ok then error({ reference_failure = expected }, 0) end
-  local output = options.run(module, config, table.unpack(arguments, 1, arguments.n))
+  local output = supervise(1, options.run, module, config, table.unpack(arguments, 1, arguments.n))
   local tolerance = { rtol = options.rtol, atol = options.atol, equal_nan = true }
   if output == nil then error("'run' returned no output to check", 0) end
   if not values.agree(output, expected, tolerance) then error("its output differs from the reference", 0) end
@@ -164,10 +199,13 @@ end
 ---@param options table
 ---@param module any
 ---@param config kiln.TuneConfig
+---@param limit number
 ---@return kiln.Timing
-local function check_and_time(options, module, config)
-  local arguments = check(options, module, config)
-  return evaluator.measure(options.timing, options.run, module, config, table.unpack(arguments, 1, arguments.n))
+local function check_and_time(options, module, config, limit)
+  local timing = list.copy(options.timing)
+  timing.supervise = supervisor(limit)
+  local arguments = check(options, module, config, timing.supervise)
+  return evaluator.measure(timing, options.run, module, config, table.unpack(arguments, 1, arguments.n))
 end
 
 ---@param name string
@@ -196,7 +234,7 @@ end
 ---@param report function
 ---@return kiln.Trial[]
 local function try_all(builder, options, candidates, report)
-  local trials, built = {}, {}
+  local trials, built, best = {}, {}, nil
   for index, config in ipairs(candidates) do
     if built.defines ~= config.defines then
       built = { defines = config.defines }
@@ -204,9 +242,10 @@ local function try_all(builder, options, candidates, report)
     end
     local trial = list.copy(config) --[[@as kiln.Trial]]
     if built.ok then
-      local ok, timing = pcall(check_and_time, options, built.value.exposed, config)
+      local ok, timing = pcall(check_and_time, options, built.value.exposed, config, limit_for(options, best))
       if ok then
         trial.time, trial.simulated = timing.min, timing.simulated
+        best = math.min(best or timing.min, timing.min)
       else
         trial.skipped = reason_to_skip(timing)
       end
@@ -254,10 +293,13 @@ end
 ---The key cannot see the data or the reference, so a remembered winner is checked again.
 ---@param builder kiln.Builder
 ---@param options table
----@param config kiln.TuneConfig
+---@param winner kiln.Trial
 ---@return boolean
-local function is_still_right(builder, options, config)
-  local ok, problem = pcall(function() check(options, loader.load(derive(builder, config.defines)).exposed, config) end)
+local function is_still_right(builder, options, winner)
+  local ok, problem = pcall(function()
+    local module = loader.load(derive(builder, winner.defines)).exposed
+    check(options, module, winner, supervisor(limit_for(options, winner.time)))
+  end)
   return ok or not reason_to_skip(problem)
 end
 
