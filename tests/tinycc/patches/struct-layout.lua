@@ -16,7 +16,11 @@ return {
       struct tight t = { 1, -2, 3 };
       return 1000 * sizeof(union u) + 100 * sizeof(struct gap) + 10 * sizeof t * (t.b == -2 && t.c == 3) + s.x;
     }]] },
-  { "refuses a 64-bit field inside a byte", 9, [[
-    struct s { char a : 1; long b : 64; } __attribute__((packed));
-    int f(int a) { return sizeof(struct s); }]], refused = "starts inside a byte" },
+  { "starts a 64-bit field inside a byte", 911, [[
+    struct s { char a : 1; unsigned long b : 64; char c : 2; } __attribute__((packed));
+    int f(int a) {
+      struct s s = { -1, -2, 1 };
+      s.b += a;
+      return 100 * sizeof s + 10 * (s.b == -1ul && s.b > 0) + (s.a == -1 && s.c == 1);
+    }]] },
 }

@@ -4,7 +4,7 @@ local scalars = require "tinycc.generator.scalars"
 
 local USES = {
   "SEE($field = $value);", "SEE($field $operator $value);", "SEE($field$step);", "SEE($step$field);",
-  "SEE($field = $other);", "SEE($field >>= 1);", "SEE(!$field);", "SEE_REAL($field);", "$field = 1.0;",
+  "SEE($field = $other);", "SEE($field >>= 1);", "SEE(!$field);", "SEE_REAL($field);", "$field = 0.5;",
   "SEE($field < 0);", "if ($field) SEE(1);",
 }
 -- gcc and clang give different types to arithmetic on a field that is wider than int, so these are for the others.
