@@ -112,31 +112,29 @@ local function compare_case(case, index, first_tier, reference)
   return nil
 end
 
--- Returns the cases that TinyCC takes. A refusal is reported, unless the kind set its writer's `may_be_refused`.
-local function without_refused(cases, report)
-  local taken = {}
-  for _, case in ipairs(cases) do
-    local ok, problem = pcall(build, { case }, "tcc")
-    if ok then
-      taken[#taken + 1] = case
-    elseif not (case.may_be_refused and tostring(problem):find("not supported", 1, true)) then
-      case.problem = "refused: " .. tostring(problem)
-      report(case)
-    end
-  end
-  return taken
+-- Whether the compiler takes the case. A kind that sets its writer's `may_be_refused` lets TinyCC decline it.
+local function is_taken(case, compiler, report)
+  local ok, problem = pcall(build, { case }, compiler)
+  if ok then return true end
+  case.problem = ("refused by %s: %s"):format(compiler, problem)
+  if not (compiler == "tcc" and case.may_be_refused and case.problem:find("not supported")) then report(case) end
+  return false
 end
 
 local function compare_unit(cases, report)
-  local ok, first_tier = pcall(build, cases, "tcc")
-  if not ok then
-    cases = without_refused(cases, report)
-    if not cases[1] then return end
-    first_tier = build(cases, "tcc")
+  local modules = {}
+  for _, compiler in ipairs({ "tcc", "cc" }) do
+    local ok, module = pcall(build, cases, compiler)
+    if not ok then
+      local taken = {}
+      for _, case in ipairs(cases) do taken[#taken + 1] = is_taken(case, compiler, report) and case or nil end
+      assert(#taken < #cases, module)
+      return taken[1] and compare_unit(taken, report)
+    end
+    modules[compiler] = module
   end
-  local reference = build(cases, "cc")
   for index, case in ipairs(cases) do
-    case.problem = compare_case(case, index, first_tier, reference)
+    case.problem = compare_case(case, index, modules.tcc, modules.cc)
     if case.problem then report(case) end
   end
 end

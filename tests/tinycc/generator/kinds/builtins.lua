@@ -15,7 +15,9 @@ local function call(w, variables, depth)
   return w:fill(CALLS, {
     width = w:pick { "", "l", "ll" }, bit = w:between(0, 31), type = w:pick(scalars.ALL).name,
     x = function()
-      return depth > 0 and w:one_in(3) and call(w, variables, depth - 1) or formulas.integer(w, variables, 1)
+      if depth > 0 and w:one_in(3) then return call(w, variables, depth - 1) end
+      -- gcc does not fold a builtin whose constant argument has overflowed.
+      return variables[1] and formulas.integer(w, variables, 1) or scalars.integer_literal(w)
     end,
   })
 end
