@@ -92,14 +92,13 @@ function(kiln_tcc_prepare folder)
   else()
     kiln_tcc_find_tarball(origin)
   endif()
-  set(KILN_TCC_ORIGIN ${origin} CACHE INTERNAL "For scripts/tinycc and the tests")
+  set(KILN_TCC_ORIGIN ${origin} CACHE INTERNAL "For the tests")
   set(stage ${folder}-stage)
   file(REMOVE_RECURSE ${stage})
   kiln_tcc_unpack(${origin} ${stage})
-  if(KILN_INSTALL) # its licence has the source go wherever the binaries do
-    execute_process(COMMAND ${CMAKE_COMMAND} -E tar czf ${folder}-source.tar.gz --mtime=2020-08-14 .
-                    WORKING_DIRECTORY ${stage} COMMAND_ERROR_IS_FATAL ANY)
-  endif()
+  # The unchanged source is installed, as its licence asks, and scripts/tinycc starts from it.
+  execute_process(COMMAND ${CMAKE_COMMAND} -E tar czf ${folder}-source.tar.gz --mtime=2020-08-14 .
+                  WORKING_DIRECTORY ${stage} COMMAND_ERROR_IS_FATAL ANY)
 
   find_program(KILN_PATCH_PROGRAM patch REQUIRED)
   file(GLOB patches CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/tinycc/patches/*.patch)

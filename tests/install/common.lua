@@ -23,9 +23,10 @@ function M.succeeds(arguments, environment)
   return result.output
 end
 
--- Raises unless the folder holds the patched source that this build compiled. config.h is the build's own.
+-- Raises unless the folder holds the patched source that this build compiled.
 function M.assert_same_tinycc(folder)
-  M.succeeds({ "diff", "-r", "-x", "config.h", "-x", "tcc", "-x", "*.[oa]", folder, support.build_dir .. "/tinycc" })
+  local others = { "--exclude=.git", "--exclude=config.h", "--exclude=tcc", "--exclude=*.[oa]" }
+  M.succeeds({ "diff", "-r", folder, support.build_dir .. "/tinycc", table.unpack(others) })
 end
 
 -- Marks the test as skipped if the program is missing.

@@ -1,4 +1,4 @@
--- Where a build finds TinyCC's source. Each case configures Kiln with an apt of its own, so none uses the network.
+-- Where a build finds TinyCC's source. Kiln is configured with a stand-in for apt-get, so no case uses the network.
 local common = require "install.common"
 local support = require "support"
 
@@ -32,22 +32,17 @@ local function check_refused(environment, source, reason)
   for _, text in ipairs({ reason, TARBALL, "-DKILN_TCC_SOURCE=" }) do assert.matches(text, message, 1, true) end
 end
 
--- A new copy of the source, as a folder.
+-- A new copy of the unchanged source.
 local function unpacked()
-  local outer = support.folder()
-  if support.exists(common.tinycc_source .. "/libtcc.h") then
-    succeeds({ "cp", "-r", common.tinycc_source, outer })
-  else
-    succeeds({ "mkdir", outer .. "/tinycc" })
-    succeeds({ "env", "-C", outer .. "/tinycc", "cmake", "-E", "tar", "xf", common.tinycc_source })
-  end
-  return succeeds({ "find", outer, "-name", "libtcc.h", "-printf", "%h" })
+  local folder = support.folder()
+  succeeds({ "tar", "-xf", support.build_dir .. "/tinycc-source.tar.gz", "-C", folder })
+  return folder
 end
 
 describe("KILN_TCC_SOURCE", function()
   it("names a tarball, as an option or in the environment", function()
     local tarball = support.folder() .. "/my source.tar.gz"
-    succeeds({ "tar", "-czf", tarball, "-C", unpacked(), "." })
+    succeeds({ "tar", "-czf", tarball, "-C", unpacked(), "--transform=s|^\\.|tinycc|", "." }) -- in a top folder
     local build, environment = check_taken(machine(), tarball), machine()
     environment.KILN_TCC_SOURCE = build .. "/tinycc-source.tar.gz" -- the one that is installed
     check_taken(environment)
@@ -85,5 +80,20 @@ describe("without KILN_TCC_SOURCE", function()
     offline.XDG_CACHE_HOME = online.XDG_CACHE_HOME
     check_taken(online)
     check_taken(offline)
+  end)
+end)
+
+describe("scripts/tinycc", function()
+  it("opens the patched source, and saves the same patches", function()
+    common.needs("git", pending)
+    local root = support.folder({ ["src/.keep"] = "", ["build/.keep"] = "" })
+    succeeds({ "cp", "-r", support.source_dir .. "/scripts", root })
+    succeeds({ "cp", "-r", support.source_dir .. "/src/tinycc", root .. "/src" })
+    succeeds({ "cp", support.build_dir .. "/tinycc-source.tar.gz", root .. "/build" })
+    succeeds({ root .. "/scripts/tinycc", "open", root .. "/work" })
+    common.assert_same_tinycc(root .. "/work")
+    succeeds({ "rm", "-r", root .. "/src/tinycc" })
+    succeeds({ root .. "/scripts/tinycc", "save", root .. "/work" })
+    succeeds({ "diff", "-r", root .. "/src/tinycc", support.source_dir .. "/src/tinycc" })
   end)
 end)
