@@ -8,7 +8,9 @@ local here, there = bench.source_dir .. "/bench/core/", scratch.path .. "/"
 bench.run({ "gcc", "-O2", here .. "bare.c", "-ltcc", "-o", there .. "bare" })
 bench.run({ "gcc", "-O2", "-fno-plt", "-shared", "-fPIC", "-I/usr/include/lua5.4", here .. "by_hand.c", "-o", there
   .. "by_hand.so" })
-bench.run({ "gcc", "-O3", "-march=native", "-shared", "-fPIC", here .. "loops.c", "-o", there .. "loops.so" })
+for _, name in ipairs({ "loops", "world" }) do
+  bench.run({ "gcc", "-O3", "-march=native", "-shared", "-fPIC", here .. name .. ".c", "-o", there .. name .. ".so" })
+end
 
 local ADD = "int add(int a, int b) { return a + b; }"
 local HEADERS = "#include <math.h>\n#include <stdint.h>\n#include <stdlib.h>\n#include <string.h>\n"
@@ -103,6 +105,18 @@ local function loops()
   end
 end
 
+local function state()
+  local m = kiln.load { sources = here .. "world.c", cache_dir = there .. "world" }
+  local ahead = kiln.load { objects = there .. "world.so", compiler = "tcc",
+    headers = bench.write(there .. "world.h", "void simulate(int steps); extern long bounces;") }
+  assert(kiln.info(m).tier == "tcc")
+  m.simulate(100)
+  ahead.simulate(100)
+  assert(kiln.optimize(m) and m.bounces == ahead.bounces)
+  local ours, theirs = bench.best(40, function() m.simulate(10000) end, function() ahead.simulate(10000) end)
+  bench.at_most("a module with state after the switch", ours, "built ahead of time", theirs, 1.05)
+end
+
 local function start_up()
   local spawn = kiln.load { compiler = "tcc", c = [[
     #include <spawn.h>
@@ -128,4 +142,5 @@ calls("on TinyCC", { compiler = "tcc" })
 calls("optimised", { compiler = "cc" })
 calls("check = true", { compiler = "cc", check = true })
 loops()
+state()
 start_up()

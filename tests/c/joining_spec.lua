@@ -41,7 +41,8 @@ local STATE = {
   ["a static local in an inline function"] = [[
     static inline int (next)(void) { static struct { int a, n; } s = { 1, 2 }; return s.n++ - s.a; }
     int count(void) { return next(); }]],
-  ["a compound literal"] = "static int *const *const p = (int *[]){ (int[]){ 0, 5 } }; int count(void) { return ++p[0][1] - 5; }",
+  ["a compound literal"] = [[static int *const *const p = (int *[]){ (int[]){ 0, 5 } };
+    int count(void) { return ++p[0][1] - 5; }]],
   ["an array that a vector loop walks"] = [[static char pad = 1; static float a[24], b[3];
     int count(void) { for (int i = 0; i < 24; i++) a[i] += pad; b[pad] = a[23]; return a[0] + b[1] - a[11]; }]],
   ["the ends of an array"] = [[static int before[2], a[8], after[2], *top = a + 8;
@@ -68,7 +69,8 @@ local ADDRESSES = {
     #define IT a_name_that_the_compiler_will_align()]],
   ["a static function"] = "static int g(int a) { return a + 1; }\n#define IT g",
   ["an external function"] = "int g(int a) { return a + 1; }\n#define IT g",
-  ["a function that names itself"] = "static __attribute__((noinline)) void *g(void) { return (void *)g; }\n#define IT g()",
+  ["a function that names itself"] = [[static __attribute__((noinline)) void *g(void) { return (void *)g; }
+    #define IT g()]],
   ["an entry of a constant table"] = [[static int a(void) { return 1; } static int b(void) { return 2; }
     static const struct { int (*run)(void); const char *name; } table[] = { { a, "a" }, { b, "b" } };
     volatile int which = 1;
@@ -149,7 +151,8 @@ describe("the second tier takes over", function()
   end)
 
   it("what scripts and importers hold of its variables", function()
-    local m = start "struct { int x; } s; const char *name; int x(void) { return s.x; } int initial(void) { return *name; }"
+    local m = start [[struct { int x; } s; const char *name;
+      int x(void) { return s.x; } int initial(void) { return *name; }]]
     local importer = kiln.load { imports = { m }, c = "extern struct { int x; } s; void bump(void) { s.x++; }" }
     local held = m.s
     m.name = ("q"):rep(100)

@@ -84,7 +84,8 @@ local function optimize(record, reset)
   return record.c:optimize(reset)
 end
 
----Waits for the optimised tier and switches to it. With `reset`, a pinned module switches too, with fresh state.
+---Waits for the optimised tier and switches to it. The module keeps its state. With `reset` it starts
+---from its initial state instead, on the system compiler's own branches of each `#if`; that happens once.
 ---@param module any
 ---@param options { reset: boolean? }?
 ---@return true? ok

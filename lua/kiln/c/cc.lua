@@ -38,8 +38,8 @@ for name in ([[sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh
   list.append(BASE_FLAGS, { "-fno-builtin-" .. name, "-fno-builtin-" .. name .. "f", "-fno-builtin-" .. name .. "l" })
 end
 
--- The dialect that TinyCC takes, whatever the compiler's own default: newer ones have C23's keywords, and make errors of
--- these warnings.
+-- The dialect that TinyCC takes, whatever the compiler's own default: newer ones have C23's keywords, and make errors
+-- of these warnings.
 local DIALECT = "-std=gnu17"
 local LENIENCE = { "-Wno-error=incompatible-pointer-types", "-Wno-error=int-conversion", "-Wno-error=implicit-int",
   "-Wno-error=implicit-function-declaration", "-Wno-error=return-type", "-Wno-return-mismatch",
@@ -108,6 +108,7 @@ function Build:flags(language)
   if language == "c++" and not toolchain.is_clang(request.compiler) then flags[#flags + 1] = "-fno-gnu-unique" end
   if language == "c++" then return list.append(flags, request.flags.cxx) end
   list.append(flags, { DIALECT }, self.outline and { "-fdata-sections" } or {})
+  if request.preprocessed then flags[#flags + 1] = "-w" end -- the headers' branches for TinyCC draw warnings
   if not list.contains(request.flags.c, "-Werror") then
     list.append(flags, toolchain.is_clang(request.compiler) and CLANG_LENIENCE or {}, LENIENCE)
   end
@@ -155,7 +156,7 @@ function Build:preprocess(source, index, forced)
   if not ok then
     local probes = macros.without_failed(self.request.macro_probes, messages) or self:fail(messages)
     self.request = list.copy(self.request)
-    self.request.macro_probes = probes
+    self.request.macro_probes = assert(probes)
     return self:preprocess(source, index, forced)
   end
   local mirror = path.literal((self.mirror:gsub('[\\"]', "\\%0")))
@@ -348,7 +349,11 @@ function M.fetch(request, log)
     if not requests.rules_out_tinycc(request) then build.outline = outlines.new() end
     build:compile_all()
     local artifact = { name = request.name, interface = build.interface }
-    if build.outline then artifact.image, artifact.joints = build:link_for_joining() else artifact.image = build:link() end
+    if build.outline then
+      artifact.image, artifact.joints = build:link_for_joining()
+    else
+      artifact.image = build:link()
+    end
     artifact.dependencies, artifact.unstable = build:dependencies(started_ns)
     return artifact
   end)

@@ -68,7 +68,7 @@ local function passes_numbers(signature, known)
     local value = type.kind == "pointer" and (type.target.same or type.target) or type
     if value.role ~= "tensor" and not is_numbers(value, known) then return false end
   end
-  local result = signature.target.same or signature.target
+  local result = assert(signature.target.same or signature.target)
   local is_text = result.kind == "pointer" and (result.target.same or result.target).role == "char"
   return result.kind == "void" or is_text or is_numbers(result, known)
 end

@@ -67,8 +67,8 @@ function M.difference(first, second)
 end
 
 ---The text for the system compiler, in which each static variable can be found again. One in a function gets the
----symbol that `M.local_symbol` spells. clang would split or shrink a variable that only it can see, unless it is `used`.
----A compound literal is found through the pointer to it, so that must stay too.
+---symbol that `M.local_symbol` spells. clang would split or shrink a variable that only it can see, unless it is
+---`used`. A compound literal is found through the pointer to it, so that must stay too.
 ---@param unit kiln.Unit
 ---@param is_clang boolean
 ---@return string
@@ -79,10 +79,11 @@ function M.named_text(unit, is_clang)
     if must_stay then insertions[variable.after_keyword] = " __attribute__((used))" end
     if variable.is_local and variable.after_declarator then
       counts[variable.name] = (counts[variable.name] or 0) + 1
-      insertions[variable.after_declarator] = (' __asm__("%s")'):format(M.local_symbol(variable.name, counts[variable.name]))
+      local symbol = M.local_symbol(variable.name, counts[variable.name])
+      insertions[variable.after_declarator] = (' __asm__("%s")'):format(symbol)
     end
   end
-  local text, pieces, from = unit:text(), {}, 1
+  local pieces, from, text = {}, 1, unit:text()
   for _, after in ipairs(list.keys(insertions)) do
     pieces[#pieces + 1], from = text:sub(from, after) .. insertions[after], after + 1
   end

@@ -79,7 +79,7 @@ Search.__index = Search
 ---@param target table
 ---@return table target
 function Search:add(target)
-  target.sites, target.position = {}, #self.targets + 1
+  target.found, target.position = {}, #self.targets + 1
   self.targets[target.position] = target
   return target
 end
@@ -178,7 +178,7 @@ end
 ---@param is_distance boolean
 ---@param addend integer
 local function add_site(target, site, is_distance, addend)
-  table.insert(target.sites, string.pack(M.SITE, site, is_distance and 1 or 0, addend))
+  table.insert(target.found, string.pack(M.SITE, site, is_distance and 1 or 0, addend))
 end
 
 ---Code may reach a symbol through the global offset table, unless the linker has made that direct.
@@ -274,8 +274,9 @@ function M.find(objects, image, prefix)
   end
   for _, target in ipairs(search.targets) do
     -- Only a function whose address is taken is sure to keep the usual calling convention.
-    if target.offset and not (target.is_addressed or target.sites[1]) then target.keys = {} end
-    target.sites, target.position, target.is_addressed = table.concat(target.sites), nil, nil
+    if target.offset and not (target.is_addressed or target.found[1]) then target.keys = {} end
+    target.sites = table.concat(target.found)
+    target.found, target.position, target.is_addressed = nil, nil, nil
   end
   return search.targets, search.obstacle
 end

@@ -15,10 +15,10 @@ local M = {}
 ---@field declarations fun(self, files: table<integer, true>, definitions: boolean): integer[]
 ---@field about fun(self, declaration: integer): integer, integer, integer
 ---@field tokens fun(self, declaration: integer): string[]
----@field definitions fun(self): { name: string, file: integer, digest: integer, is_variable: boolean }[]
+---@field definitions fun(self): table[]
 ---@field statics fun(self): table[]
 ---@field find fun(self, name: string, use: "typedef"|"tag"|"other"): integer[]
----@field text fun(self, without_bounds: boolean): string
+---@field text fun(self): string
 
 ---One name that a declaration declares.
 ---@class kiln.Declared
