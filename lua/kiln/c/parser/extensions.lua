@@ -1,9 +1,10 @@
--- The grammar that GNU C, C++ and KILN_LEN add.
+-- The grammar that old C, GNU C, C++ and KILN_LEN add.
 local basic_types = require "kiln.c.basic_types"
 local expressions = require "kiln.binding.expression"
 local list = require "kiln.util.list"
 local parsers = require "kiln.c.parser"
 local types = require "kiln.binding.types"
+local units = require "kiln.core.unit"
 
 local M = {}
 
@@ -40,6 +41,20 @@ function M.typeof_specifier(cursor)
   local type, const = cursor:type_name()
   cursor:expect(")")
   return type, const
+end
+
+---Whether a name that stands where a type should, and is no typedef, is the one being declared: old C leaves out `int`.
+---@param cursor kiln.Cursor
+---@param at integer
+---@return boolean
+function M.lacks_type(cursor, at)
+  local parser, name, before = cursor.parser, cursor.tokens[at], cursor.tokens[at - 1]
+  if parser.is_cplusplus or name:find("^_[_%u]") then return false end -- the compiler may have it built in
+  for _, index in ipairs(parser.unit:find(name, "typedef")) do
+    if not parser.parsed[index] or parser.parsed[index].problem then return false end
+  end
+  -- Outside a definition, a list of bare names says nothing about the parameters.
+  return before ~= "(" and before ~= "," or parser.unit:about(cursor.index) & units.BODY ~= 0
 end
 
 ---C++'s trailing-return-type, if one follows the parameters.

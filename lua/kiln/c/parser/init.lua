@@ -197,7 +197,10 @@ function Cursor:named_type()
   self.at = self.at + 1
   local found = self:typedef(name)
   if found then return found.type, found.const end
-  return basic_types.standard(name) or types.opaque(name)
+  local standard = basic_types.standard(name)
+  if standard or not require(EXTENSIONS).lacks_type(self, self.at - 1) then return standard or types.opaque(name) end
+  self.at = self.at - 1
+  return basic_types.of("int")
 end
 
 ---declaration-specifiers
@@ -228,6 +231,7 @@ function Cursor:specifiers()
     elseif not (type or words) and is_name(token) then
       type, own_const = self:named_type()
     else
+      if token == "*" and not self.parser.is_cplusplus then words = words or "int" end -- as in `static *p;`
       return type or words and basic_types.of(words, self.parser.char_is_unsigned) or self:fail(), const, storage
     end
     const = const or own_const
