@@ -27,6 +27,49 @@ describe("NAN", function()
   end)
 end)
 
+describe("old C", function()
+  it("binds what leaves out int, on both tiers", function()
+    for _, compiler in ipairs { "tcc", "cc" } do
+      local m = kiln.load { compiler = compiler, c = [[
+        typedef void (*handler)(int scaled);
+        total = 5, table[3] = { 1, 2, 3 };
+        static *hidden = &total;
+        const limit = 9;
+        none() { return *hidden; }
+        scaled(x) { return limit * x; }
+        extern difference(a, b) { return a - b; }
+        long mixed(register n, const m, double x) { return n * m * x; }
+      ]] }
+      assert.same({ 5, 9, 3 }, { m.total, m.limit, m.table[2] })
+      assert.same({ 5, 18, -4, 3 }, { m.none(), m.scaled(2), m.difference(3, 7), m.mixed(2, 3, 0.5) })
+      raises(function() m.scaled(1 << 40) end, "out of range")
+    end
+  end)
+
+  it("does not guess the types of a prototype's bare names", function()
+    local folder = support.folder({ ["old.h"] = "long labs(value);" })
+    local m = kiln.load { root = folder, headers = "old.h", compiler = "cc" }
+    raises(function() m.labs(-1) end, "labs cannot be called")
+  end)
+end)
+
+describe("the glue", function()
+  it("leaves out a variable that lives in a register", function()
+    local m = kiln.load { c = 'register unsigned long top __asm__("rsp"); int has_stack(void) { return top != 0; }',
+      compiler = "cc" }
+    assert.same({ 1, false }, { m.has_stack(), kiln.has(m, "top") })
+  end)
+
+  it("is not reported to a profiler's hooks", function()
+    local m = kiln.load { cflags = "-finstrument-functions", c = [[
+      static int entered;
+      __attribute__((no_instrument_function)) void __cyg_profile_func_enter(void *f, void *site) { entered++; }
+      int count(void) { return entered; }
+    ]] }
+    assert.same({ 1, 2 }, { m.count(), m.count() })
+  end)
+end)
+
 describe("C++", function()
   it("binds scoped enums, enums with a base, and trailing return types", function()
     local m = kiln.load { sources = support.folder({ ["code.cpp"] = [[

@@ -83,7 +83,7 @@ function Reading:add_variable(item, is_own)
   local offer = list.copy(item) --[[@as table]]
   offer.is_external = item.storage.extern and not item.initialized or nil
   if item.storage.thread then offer.problem = "it is thread-local" end
-  if item.storage.static then return end
+  if item.storage.static or item.storage.register then return end
   if not offer.is_external or is_own and self.binds_prototypes and not item.name:find("^__") then self:offer(offer) end
 end
 

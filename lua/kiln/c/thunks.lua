@@ -65,7 +65,8 @@ function M.parameter_list(parameters)
   return parameters[1] and table.concat(parameters, ", ") or "void"
 end
 
----Calls any function of the planned type. Its name is left as "@". `check` has no need to watch it.
+---Calls any function of the planned type. Its name is left as "@". Neither `check` nor a profiler
+---needs to watch it.
 ---@param plan table
 ---@return string
 function M.thunk(plan)
@@ -80,7 +81,8 @@ function M.thunk(plan)
   elseif result then -- a record with const fields cannot be assigned
     call = ("%s r = %s; __builtin_memcpy(a[-1].p, &r, sizeof r)"):format(result.spelling, call)
   end
-  return ("__attribute__((no_sanitize_address)) static void @(kiln_glue_slot *a, void *f) { %s; }"):format(call)
+  return ("__attribute__((no_sanitize_address, no_instrument_function)) \z
+    static void @(kiln_glue_slot *a, void *f) { %s; }"):format(call)
 end
 
 ---For a module with C++: runs a thunk, and turns an exception into a failure of the call.

@@ -25,7 +25,7 @@ local M = {}
 ---@field name string
 ---@field type kiln.Type
 ---@field const boolean?
----@field storage table<string, true> "typedef", "extern", "static", "inline", "thread"
+---@field storage table<string, true> "typedef", "extern", "static", "inline", "thread", "register"
 ---@field initialized boolean?
 ---@field symbol string? from an asm label
 ---@field problem string? why it cannot be bound
@@ -77,11 +77,11 @@ local SCOPES = "kiln.c.parser.scopes"
 
 local STORAGE = {
   typedef = "typedef", extern = "extern", static = "static", inline = "inline", __inline = "inline",
-  __inline__ = "inline", _Thread_local = "thread", __thread = "thread",
+  __inline__ = "inline", _Thread_local = "thread", __thread = "thread", register = "register",
 }
 local NO_STORAGE = {}
 local CONST = list.set "const __const __const__"
-local IGNORED = list.set [[volatile __volatile __volatile__ restrict __restrict __restrict__ register auto
+local IGNORED = list.set [[volatile __volatile __volatile__ restrict __restrict __restrict__ auto
   __extension__ _Noreturn _Nullable _Nonnull _Null_unspecified _Atomic]]
 local GROUPS = list.set "__attribute__ __attribute _Alignas asm __asm __asm__ __kiln_len"
 local CPLUSPLUS_GROUPS = list.set "throw noexcept alignas"
@@ -187,7 +187,7 @@ end
 ---@return boolean?
 function Cursor:starts_type(token)
   return basic_types.WORDS[token] or TAGS[token] or CONST[token] or IGNORED[token] or TYPEOF[token]
-    or token and is_name(token) and (self:typedef(token) or basic_types.standard(token)) ~= nil
+    or token == "register" or token and is_name(token) and (self:typedef(token) or basic_types.standard(token)) ~= nil
 end
 
 ---@return kiln.Type
