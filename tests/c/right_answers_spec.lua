@@ -22,9 +22,9 @@ local CASES = {
     "static int ready; __attribute__((constructor)) static void start(void) { ready = 7; } double f(void) { \z
       return ready; }" },
   ["a call with no declaration"] = { "double f(void) { volatile double x = 2; return sqrt(x) + cbrt(x); }",
-    flags = UNDECLARED, needs_cc = true },
+    flags = UNDECLARED },
   ["a call before its definition"] = { "double f(void) { return later(); } int later() { return 4; }",
-    flags = UNDECLARED, needs_cc = true },
+    flags = UNDECLARED },
   ["a mixed struct passed to a library"] = {
     library = "struct p { double d; long l; }; double sum(struct p v) { return v.d + 10 * v.l; }",
     "struct p { double d; long l; }; double sum(struct p); double f(void) { struct p v = {0.5, 3}; return sum(v); }" },
@@ -86,6 +86,7 @@ local CASES = {
       #endif
       struct PACKED r { char c; int x; }; int get(struct r *);
       double f(void) { struct r v = {1, 7}; return get(&v); }]] },
+  ["iso646.h"] = "#include <iso646.h>\ndouble f(void) { return not 0 and (6 xor 3) not_eq compl 0 ? 6 bitand 3 : 0; }",
   ["a byte-order mark"] = "\239\187\191double f(void) { return 1; }",
   ["variable arguments"] = [[#include <stdarg.h>
     static double sum(int n, ...) { va_list a; va_start(a, n); double s = 0; while (n--) s += va_arg(a, double);
@@ -159,5 +160,20 @@ describe("the tiers", function()
   it("refuse a call to a function that nothing declares", function()
     support.raises(function() kiln.load { c = "double f(void) { return getpagesize(); }" } end,
       "implicit declaration of function 'getpagesize'")
+  end)
+
+  it("judge an undeclared call by its own unit", function()
+    local folder = support.folder({
+      ["root.c"] = "double root(double x) { return sqrt(x); }",
+      ["own.c"] = "static int y1 = 3; int early(void) { return late(); } int late(void) { return y1; }",
+      ["other.c"] = "int other(void) { return late(); }",
+    })
+    for _, compiler in ipairs { "tcc", "cc" } do
+      local builder = kiln.op { root = folder, sources = { "root.c", "own.c" }, compiler = compiler }
+      local m = builder:load()
+      assert.same({ 1.5, 3 }, { m.root(2.25), m.early() })
+      support.raises(function() builder:extend({ sources = { "own.c", "other.c" } }):load() end,
+        "implicit declaration of function 'late'")
+    end
   end)
 end)

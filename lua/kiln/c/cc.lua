@@ -16,6 +16,7 @@ local surveys = require "kiln.c.survey"
 local tasks = require "kiln.util.task"
 local thunks = require "kiln.c.thunks"
 local toolchain = require "kiln.c.toolchain"
+local undeclared_calls = require "kiln.c.undeclared_calls"
 local units = require "kiln.core.unit"
 
 local M = {}
@@ -49,8 +50,6 @@ local CLANG_LENIENCE = { "-Wno-unknown-warning-option", "-Wno-error=incompatible
 local CHECK_FLAGS = { "-fsanitize=kernel-address", "-fno-builtin-memcpy", "-fno-builtin-memmove", "-fno-builtin-memset",
   "-fno-builtin-strcpy", "-fno-builtin-strncpy", "-fno-builtin-strcat" }
 local CHECK_SETTINGS = { "asan-instrumentation-with-call-threshold=0", "asan-stack=0", "asan-globals=0" }
--- Old code calls these libraries without declaring them, and a guessed declaration gives wrong values.
-local STANDARD_HEADERS = { "ctype.h", "math.h", "stdio.h", "stdlib.h", "string.h" }
 
 ---One build in progress.
 ---@class kiln.Build
@@ -177,19 +176,6 @@ local function own_builtins(survey)
   return flags
 end
 
----The first function that was called with no declaration and is not the unit's own.
----@param output string
----@param survey kiln.Survey
----@return string?
-local function undeclared_call(output, survey)
-  local defined = {}
-  for _, offer in ipairs(survey.offers) do defined[offer.name] = true end
-  for line, name in output:gmatch("([^\n]*implicit[%a ]+function '([%w_]+)'[^\n]*)") do
-    if not defined[name] then return (line:gsub("warning:", "error:")) end
-  end
-  return nil
-end
-
 ---@param source kiln.UnitSource
 ---@param index integer
 ---@param attempt { forced: table<integer, string[]>, left_out: table, first_error: string? }
@@ -213,9 +199,9 @@ function Build:compile(source, index, attempt)
   text = self.outline and outlines.named_text(unit, toolchain.is_clang(self.request.compiler)) or unit:text()
   mirrors.write_file(input, text .. self.glues[index]:finish())
   local ok, output = self:run(list.append(flags, own_builtins(survey)), object)
-  local undeclared = undeclared_call(output, survey)
+  local undeclared = undeclared_calls.first(output, survey)
   if undeclared and not attempt.forced[index] then
-    attempt.forced[index], attempt.first_error = STANDARD_HEADERS, ok and undeclared or output
+    attempt.forced[index], attempt.first_error = undeclared_calls.HEADERS, ok and undeclared or output
     return false
   elseif not ok and glue_writer.leave_out(attempt.left_out, output, self.log) then
     return false

@@ -20,19 +20,22 @@ local M = {}
 ---@field reason string? or what it would have got wrong
 ---@field is_final boolean? a limit was passed, so no other compiler should try
 ---@field unbalanced string? the unit whose brackets do not balance
+---@field undeclared table<integer, string>? by unit, the first call to an undeclared function
 
 local SYSTEM_DIRS = list.append({ "/<kiln>/cc/include/first", "/<kiln>/tcc/include" }, toolchain.INCLUDE_DIRS,
   { "/<kiln>/cc/include/last" })
 local STANDARD_OPTIONS = { ["99"] = "", ["11"] = " -std=c11" }
+local UNDECLARED_CALLS = "kiln.c.undeclared_calls"
 
 local function ignore() end
 
 ---@param request kiln.Request
 ---@param source kiln.UnitSource
 ---@param extra table[] gains the headers that the snapshot could not foresee
+---@param forced string[]? more headers to include first
 ---@return string? text
 ---@return kiln.Refusal?
-local function preprocess(request, source, extra)
+local function preprocess(request, source, extra, forced)
   local snapshot, standard = request.snapshot, request.flags.standard or "gnu17"
   local function complete(name)
     return path.absolute(name, path.folder(source.path))
@@ -49,7 +52,8 @@ local function preprocess(request, source, extra)
     .. (standard:find("^c") and " -D__STRICT_ANSI__ -Ulinux -Uunix" or "")
   local text, messages, past_limit = tinycc.preprocess({
     options = options, include_dirs = list.append({}, snapshot.include_dirs, request.system_dirs),
-    system_dirs = SYSTEM_DIRS, read = read, complete = complete, units = { requests.unit_text(request, source) },
+    system_dirs = SYSTEM_DIRS, read = read, complete = complete,
+    units = { requests.unit_text(request, source, forced) },
   })
   if not text then return nil, { messages = messages, is_final = past_limit } end
   return text
@@ -116,8 +120,14 @@ local function compile(request, texts, resolve, left_out, is_replaceable)
   for _, entry_table in ipairs(interface.tables) do symbols[#symbols + 1] = entry_table.symbol end
   for _, item in pairs(interface.items) do symbols[#symbols + 1] = not item.entry and item.symbol or nil end
   local code, messages, past_limit = tinycc.link(compile_job(request, whole, resolve, is_replaceable), symbols)
-  if not code or messages:find("implicit declaration", 1, true) then
-    return nil, { messages = messages:gsub("warning: implicit", "error: implicit"), is_final = past_limit }
+  local undeclared = {}
+  for index, text in ipairs(messages:find("implicit declaration", 1, true) and whole or {}) do
+    local own_messages = whole[2] and select(2, tinycc.link(compile_job(request, { text }, resolve), {})) or messages
+    undeclared[index] = require(UNDECLARED_CALLS).first(own_messages, found[index])
+  end
+  if not code or next(undeclared) then
+    local errors = next(undeclared) and messages:gsub("warning: implicit", "error: implicit") or messages
+    return nil, { messages = errors, is_final = past_limit, undeclared = next(undeclared) and undeclared }
   end
   for _, glue in ipairs(glues) do
     glue:learn(function(symbol, size) return library.bytes(code.symbols[symbol], size) end)
@@ -140,6 +150,13 @@ function M.build(request, resolve, log, is_replaceable)
     texts[index] = text
   end
   local code, refusal = compile(request, texts, resolve, left_out, is_replaceable)
+  if refusal and refusal.undeclared then
+    for index in pairs(refusal.undeclared) do
+      texts[index] = preprocess(request, request.sources[index], extra, require(UNDECLARED_CALLS).HEADERS)
+      if not texts[index] then return nil, refusal end
+    end
+    code, refusal = compile(request, texts, resolve, left_out, is_replaceable)
+  end
   while refusal and glue_writer.leave_out(left_out, refusal.messages or "", log) do
     code, refusal = compile(request, texts, resolve, left_out, is_replaceable)
   end

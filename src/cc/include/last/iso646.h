@@ -1,0 +1,12 @@
+/* The C library leaves this header to the compiler, and TinyCC has none. */
+#define and &&
+#define and_eq &=
+#define bitand &
+#define bitor |
+#define compl ~
+#define not !
+#define not_eq !=
+#define or ||
+#define or_eq |=
+#define xor ^
+#define xor_eq ^=
