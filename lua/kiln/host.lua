@@ -23,7 +23,7 @@ end
 ---@param prebuilt_only boolean
 ---@param owns_state boolean
 function M.attach(cache_dir, prebuilt_only, owns_state)
-  if owns_state then require("kiln.script").serve_loaders() end
+  if owns_state then require("kiln.source.lua_file").serve_loaders() end
   system.cache_dir, system.prebuilt_only, modules.by_name = cache_dir, prebuilt_only, {}
   for record, number in pairs(modules.order) do
     local other = modules.by_name[record.plan.name]
@@ -65,7 +65,7 @@ end
 
 ---@param name string?
 function M.run_file(name)
-  run(require("kiln.script").load(present(name, "kiln_run_file: the path")))
+  run(require("kiln.source.lua_file").load(present(name, "kiln_run_file: the path")))
 end
 
 ---@param name string?

@@ -185,7 +185,7 @@ static const watch *watch_peeked(const peek_value *values, int count, watch *lis
 
 static __attribute__((noinline, cold)) void collect_builds(lua_State *L, const bind_state *state) {
   if (state->is_closed) bind_raise(L, "C code cannot be called any more: Kiln has been closed");
-  bind_push_field(L, "kiln.c.background", "collect");
+  bind_push_field(L, "kiln.build.background", "collect");
   lua_call(L, 0, 0);
 }
 

@@ -1,4 +1,4 @@
-/* C types as the call path sees them, made from the Lua descriptions in kiln.binding.types. A graph of them
+/* C types as the call path sees them, made from the Lua descriptions in kiln.ctypes. A graph of them
  * lives in one userdata and never changes. Graphs are independent: types are compared by hash, not address.
  */
 #ifndef KILN_BIND_CTYPE_H

@@ -1,6 +1,6 @@
 #include "bind/length.h"
 
-/* In the order that kiln.binding.length numbers them. */
+/* In the order that kiln.ctypes.length numbers them. */
 enum {
   CHOOSE = LENGTH_PARAMETER + 1,
   TIMES,

@@ -1,4 +1,4 @@
-/* Runs the programs that kiln.binding.length compiles from KILN_LEN expressions. */
+/* Runs the programs that kiln.ctypes.length compiles from KILN_LEN expressions. */
 #ifndef KILN_BIND_LENGTH_H
 #define KILN_BIND_LENGTH_H
 

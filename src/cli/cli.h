@@ -1,5 +1,5 @@
-/* What the command gives its Lua half. Each function adds its part to kiln.cli.native, the table on top of
- * the stack; lua/kiln/cli/native.lua describes the result. */
+/* What the command gives its Lua half. Each function adds its part to kiln.repl.native, the table on top of
+ * the stack; lua/kiln/repl/native.lua describes the result. */
 #ifndef KILN_CLI_CLI_H
 #define KILN_CLI_CLI_H
 

@@ -24,14 +24,14 @@ static int run(lua_State *L) {
   bind_state_of(L)->keeps_code = true; /* a library may call loaded code as the process exits */
   const char *handed_over = getenv(JOBS_VARIABLE);
   if (handed_over) {
-    bind_push_field(L, "kiln.c.worker", "run_handed_over");
+    bind_push_field(L, "kiln.c.system.worker", "run_handed_over");
     lua_pushstring(L, handed_over);
     unsetenv(JOBS_VARIABLE);
     lua_call(L, 1, 1);
     return 1;
   }
   jobs_outlive_process(L);
-  bind_require(L, "kiln.cli.native");
+  bind_require(L, "kiln.repl.native");
   lua_pushliteral(L, LUA_PATH_DEFAULT);
   lua_setfield(L, -2, "default_path");
   lua_pushliteral(L, LUA_CPATH_DEFAULT);

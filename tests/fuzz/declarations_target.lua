@@ -1,10 +1,10 @@
 -- All that reads C or C++ text on the way to a module, short of the compilers. No text may make any of it raise.
 local glue_writer = require "kiln.c.glue"
-local library_headers = require "kiln.c.library_headers"
-local macros = require "kiln.c.macros"
-local surveys = require "kiln.c.survey"
-local type_names = require "kiln.c.type_names"
-local types = require "kiln.binding.types"
+local library_headers = require "kiln.c.tcc.library_headers"
+local macros = require "kiln.c.declarations.macros"
+local surveys = require "kiln.c.declarations"
+local type_names = require "kiln.c.declarations.type_names"
+local types = require "kiln.ctypes"
 local units = require "kiln.core.unit"
 
 local REQUEST = { snapshot = { files = { ["/main.c"] = "" } }, flags = {} }

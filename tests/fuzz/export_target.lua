@@ -3,7 +3,7 @@
 local builders = require "kiln.load.builder"
 local core = require "kiln.core.ship"
 local elf = require "kiln.c.elf"
-local files = require "kiln.ship.files"
+local files = require "kiln.ship.reader"
 local fingerprints = require "kiln.ship.fingerprint"
 local library = require "kiln.core.library"
 local prebuilt = require "kiln.ship.prebuilt"

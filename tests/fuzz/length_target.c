@@ -17,8 +17,8 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
   (void)argc, (void)argv;
   lua_State *L = kiln_lua_state(host = kiln_open(NULL));
   if (luaL_loadstring(L, compile) != LUA_OK) abort();
-  bind_require(L, "kiln.binding.length");
-  bind_require(L, "kiln.binding.types");
+  bind_require(L, "kiln.ctypes.length");
+  bind_require(L, "kiln.ctypes");
   lua_call(L, 2, 1);
   return 0;
 }

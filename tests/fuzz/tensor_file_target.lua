@@ -1,5 +1,5 @@
 -- kiln.read. The content decides the format where it can, and else the extension, which follows from the size.
-local files = require "kiln.api.files"
+local files = require "kiln.api.tensor_files"
 
 local EXTENSIONS = { [0] = ".npy", ".npz", ".safetensors" }
 local stem = os.tmpname()

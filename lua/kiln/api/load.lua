@@ -118,7 +118,7 @@ end
 ---The folder of the cache.
 ---@return string?
 function M.cache_dir()
-  return require("kiln.load.cache").default_folder()
+  return require("kiln.build.cache").default_folder()
 end
 
 return M

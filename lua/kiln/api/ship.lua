@@ -40,7 +40,7 @@ end
 ---@param path string
 ---@return any module
 function M.load_module(path)
-  local files, open = require "kiln.ship.files", require "kiln.ship.open"
+  local files, open = require "kiln.ship.reader", require "kiln.ship.open"
   local name = check_path("kiln.load_module", path)
   local copy <close>, unread = files.copy(name)
   local export, opened, problem = nil, nil, unread
@@ -74,9 +74,9 @@ end
 ---@type table<string, fun(): any, string?>
 local TARGETS = {
   cpu = function() return true end,
-  cc = function() return require("kiln.c.toolchain").compiler() end,
+  cc = function() return require("kiln.build.toolchain").compiler() end,
   cuda = function() return require("kiln.cuda.part").usable() end,
-  nvrtc = function() return require("kiln.cuda.nvrtc").open() end,
+  nvrtc = function() return require("kiln.build.cuda_toolkit").open() end,
   wasm = function() return require("kiln.ship.wasm").compiler() end,
 }
 

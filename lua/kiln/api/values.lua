@@ -1,6 +1,6 @@
 -- Public: C values. Types are named as C names them, in the scope of a module's sources.
 local modules = require "kiln.load.module"
-local types = require "kiln.binding.types"
+local types = require "kiln.ctypes"
 local values = require "kiln.core.value"
 
 ---@class kiln
@@ -20,7 +20,7 @@ local function graph_of(caller, module, text)
   for _, part in ipairs(modules.parts(record)) do
     if not found then found, code = part:type(text) end
   end
-  found = found or require("kiln.c.type_names").assemble(text, {})
+  found = found or require("kiln.c.declarations.type_names").assemble(text, {})
   if not found then error(("%s: module '%s' has no type '%s'"):format(caller, record.plan.name, text), 0) end
   record.graphs[text] = values.types(found.kind == "function" and types.pointer(found) or found, code)
   return record.graphs[text]

@@ -4,7 +4,7 @@ local codes = require "kiln.c.code"
 local file = require "kiln.core.file"
 local library = require "kiln.core.library"
 local path = require "kiln.util.path"
-local tasks = require "kiln.util.task"
+local tasks = require "kiln.build.task"
 
 local M = {}
 

@@ -36,7 +36,7 @@ end
 ---@return string path
 local function find_library(request, name, folders)
   local found = search(name, folders)
-  local toolkit = not found and require("kiln.cuda.nvrtc").locate()
+  local toolkit = not found and require("kiln.build.cuda_toolkit").locate()
   return found
     or toolkit and search(name, { toolkit.library_dir })
     or error(("%s: cannot find the library '%s' in %s"):format(request.name, name, table.concat(folders, ", ")), 0)

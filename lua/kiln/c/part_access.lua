@@ -57,7 +57,7 @@ function Part:explain(name)
 end
 
 function Part:type(text)
-  return require("kiln.c.type_names").find(self, text)
+  return require("kiln.c.declarations.type_names").find(self, text)
 end
 
 ---For importers: one of the module's own functions or variables, or one that it imports.

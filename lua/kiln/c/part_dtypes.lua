@@ -12,7 +12,7 @@ local Part = {}
 ---@param seen table<string, true>
 ---@return boolean
 local function names_scalar(snapshot, name, seen)
-  local snapshots, text = require "kiln.load.snapshot", snapshot.files[name]
+  local snapshots, text = require "kiln.source.snapshot", snapshot.files[name]
   if seen[name] or name:find("^/<") then return false end
   seen[name] = true
   if text:find("kiln_scalar") or text:find("kiln_acc%f[^%w_]") or text:find("KILN_SCALAR_") then return true end

@@ -12,7 +12,7 @@ local function take_over_variant(heir, older)
   older:cancel_build()
   heir.functions, heir.pointers, heir.stale = older.functions, older.pointers, older.stale
   older.functions, older.pointers, older.stale = {}, {}, {}
-  require("kiln.reload.pointers").follow(heir)
+  require("kiln.c.pointers").follow(heir)
   for name in pairs(heir.functions) do heir:bind(name) end
 end
 

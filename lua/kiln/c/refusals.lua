@@ -1,5 +1,5 @@
 -- What to say when C code cannot be compiled or linked.
-local diagnostics = require "kiln.load.diagnostics"
+local diagnostics = require "kiln.source.diagnostics"
 
 local M = {}
 

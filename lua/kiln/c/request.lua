@@ -1,12 +1,12 @@
 -- Everything that compiling a module's C needs, as plain data that can go to another thread or process.
-local caches = require "kiln.load.cache"
+local caches = require "kiln.build.cache"
 local file = require "kiln.core.file"
 local list = require "kiln.util.list"
-local macros = require "kiln.c.macros"
+local macros = require "kiln.c.declarations.macros"
 local path = require "kiln.util.path"
-local snapshots = require "kiln.load.snapshot"
+local snapshots = require "kiln.source.snapshot"
 local system = require "kiln.core.system"
-local toolchain = require "kiln.c.toolchain"
+local toolchain = require "kiln.build.toolchain"
 local units = require "kiln.core.unit"
 
 local M = {}
@@ -131,11 +131,11 @@ function M.new(plan)
   end
   for name in pairs(macro_names) do macro_names[name] = not name:find("(", 1, true) end
   if plan.headers[1] then
-    table.insert(sources, require("kiln.c.headers").source(plan, include_dirs, system_dirs, macro_names))
+    table.insert(sources, require("kiln.c.declarations.headers").source(plan, include_dirs, system_dirs, macro_names))
   end
   local snapshot = snapshots.take(list.append({}, sources, forced), include_dirs)
   inspect_texts(plan, snapshot, macro_names)
-  local toolkit = wants_cuda_headers(snapshot) and require("kiln.cuda.nvrtc").locate()
+  local toolkit = wants_cuda_headers(snapshot) and require("kiln.build.cuda_toolkit").locate()
   local request = {
     name = plan.name, snapshot = snapshot, sources = sources, flags = flags, check = plan.check,
     shared = {}, objects = {},

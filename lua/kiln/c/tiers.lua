@@ -66,7 +66,7 @@ function M.first_code(variant)
     local reason = refusal.reason or refusal.messages:match("[^\n]*error[^\n]*")
     variant.log("going straight to the system compiler: %s", reason)
   end
-  local artifact, origin = require("kiln.c.cc").fetch(request, variant.log)
+  local artifact, origin = require("kiln.c.system").fetch(request, variant.log)
   return M.open(artifact, origin, variant)
 end
 

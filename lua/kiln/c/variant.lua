@@ -93,14 +93,14 @@ function Variant:install(code)
   self.retired[#self.retired + 1] = self.code
   self.code, self.pinned = code, nil
   if not code.first then self.boxes = {} end -- they keep alive what was stored in the variables
-  if replaces and next(self.pointers) then require("kiln.reload.pointers").follow(self) end
+  if replaces and next(self.pointers) then require("kiln.c.pointers").follow(self) end
   for name in pairs(self.functions) do self:bind(name) end
   for name in pairs(self.forwarders) do self:address(name) end
 end
 
 ---Gives up the background build.
 function Variant:cancel_build()
-  if self.ticket then require("kiln.c.background").cancel(self.ticket) end
+  if self.ticket then require("kiln.build.background").cancel(self.ticket) end
   self.ticket = nil
 end
 
@@ -110,8 +110,8 @@ function Variant:start_background_build()
     self:finish_build(artifact, problem, system.now() - started)
   end
   local is_lasting = not self.unjoined and not require("kiln.c.request").cache(self.request).problem
-  local background = require "kiln.c.background"
-  self.ticket = background.submit("kiln.c.worker", self.wanted, on_done, { is_lasting = is_lasting })
+  local background = require "kiln.build.background"
+  self.ticket = background.submit("kiln.c.system.worker", self.wanted, on_done, { is_lasting = is_lasting })
 end
 
 ---@param fields table the fields up to `on_switch`

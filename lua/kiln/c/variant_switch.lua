@@ -68,7 +68,7 @@ end
 ---Waits for the background build; one that has not begun is done here instead, at full priority.
 ---@param self kiln.Variant
 local function await_build(self)
-  local background, tasks = require "kiln.c.background", require "kiln.util.task"
+  local background, tasks = require "kiln.build.background", require "kiln.build.task"
   local task = tasks.start(self.request.name)
   while self.ticket and not background.cancel(self.ticket, true) do
     background.collect()
@@ -77,7 +77,7 @@ local function await_build(self)
   end
   self.ticket = nil
   if not needs_build(self) then return end
-  local ok, artifact, origin = pcall(require("kiln.c.cc").fetch, self.wanted, self.log)
+  local ok, artifact, origin = pcall(require("kiln.c.system").fetch, self.wanted, self.log)
   if ok then switch(self, { artifact = artifact, origin = origin }) else self.failure = as_failure(artifact) end
 end
 

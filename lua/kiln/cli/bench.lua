@@ -4,7 +4,7 @@ local file = require "kiln.core.file"
 local json = require "kiln.util.json"
 local modules = require "kiln.load.module"
 local suggest = require "kiln.util.suggest"
-local timing = require "kiln.cli.timing"
+local timing = require "kiln.timing.summary"
 
 local M = {}
 
@@ -56,7 +56,7 @@ local function find_cases(operands, module, folder)
   end
   local script = folder .. "/bench.lua"
   if not file.stat(script) then commands.misuse(M, "name a function and its arguments, or write %s", script) end
-  local chunk, problem = require("kiln.script").load(script)
+  local chunk, problem = require("kiln.source.lua_file").load(script)
   local cases = (chunk or error(problem, 0))(module)
   if type(cases) ~= "table" or not cases[1] then error(script .. " must return a list of cases", 0) end
   return cases

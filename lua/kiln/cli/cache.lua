@@ -1,5 +1,5 @@
 -- kiln cache: what the cache holds. It touches only entries, whatever else the folder has.
-local caches = require "kiln.load.cache"
+local caches = require "kiln.build.cache"
 local commands = require "kiln.cli.command"
 local file = require "kiln.core.file"
 local list = require "kiln.util.list"

@@ -87,7 +87,7 @@ function M.find_op(name)
     local source = path.absolute(name)
     return kiln.op({ sources = { source }, root = path.folder(source) }), path.folder(source)
   end
-  local chunk, problem = require("kiln.script").load(script)
+  local chunk, problem = require("kiln.source.lua_file").load(script)
   local op = (chunk or error(problem, 0))()
   if getmetatable(op) ~= "kiln.builder" and not require("kiln.load.module").record_of(op or false) then
     error(("%s must return a builder from kiln.op, not %s"):format(script, type(op)), 0)

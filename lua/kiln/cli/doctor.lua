@@ -1,11 +1,11 @@
 -- kiln doctor. Each check tries the thing itself where it can, and gives the fix when it fails.
-local caches = require "kiln.load.cache"
+local caches = require "kiln.build.cache"
 local commands = require "kiln.cli.command"
 local file = require "kiln.core.file"
-local nvrtc = require "kiln.cuda.nvrtc"
+local nvrtc = require "kiln.build.cuda_toolkit"
 local path = require "kiln.util.path"
-local tasks = require "kiln.util.task"
-local toolchain = require "kiln.c.toolchain"
+local tasks = require "kiln.build.task"
+local toolchain = require "kiln.build.toolchain"
 
 local M = { options = { ["--json"] = { key = "json" } } }
 

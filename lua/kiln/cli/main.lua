@@ -1,7 +1,7 @@
 -- The kiln command: its options, which follow the stock interpreter's, and running what they name.
-local native = require "kiln.cli.native"
-local protect = require "kiln.cli.protect"
-local scripts = require "kiln.script"
+local native = require "kiln.repl.native"
+local protect = require "kiln.repl.protect"
+local scripts = require "kiln.source.lua_file"
 
 local M = {}
 

@@ -1,7 +1,7 @@
 -- kiln --watch. Each run is a process of its own, so it starts clean and may crash, exit or loop for ever. It lists
 -- the files that it reads in a journal, each with the state that it found it in, and the watcher compares.
 local file = require "kiln.core.file"
-local native = require "kiln.cli.native"
+local native = require "kiln.repl.native"
 local path = require "kiln.util.path"
 local system = require "kiln.core.system"
 
@@ -36,10 +36,10 @@ local function keep_journal(journal_path, script)
     end
   end
   note(script)
-  observe(require "kiln.load.snapshot", "read")
+  observe(require "kiln.source.snapshot", "read")
   observe(_G, "loadfile")
   observe(_G, "dofile")
-  observe(require "kiln.script", "load")
+  observe(require "kiln.source.lua_file", "load")
   observe(package.searchers, 2, function(name) return (package.searchpath(name, package.path)) end)
   native.set_environment(JOURNAL_VARIABLE, nil)
   native.end_with_parent()
@@ -65,7 +65,7 @@ end
 
 ---@param arguments string[]
 local function supervise(arguments)
-  local scratch <close> = require("kiln.util.task").scratch()
+  local scratch <close> = require("kiln.build.task").scratch()
   local journal, child = scratch.path .. "/journal", nil
   local _ <close> = setmetatable({}, { __close = function() return child and native.stop_child(child) end })
   native.set_environment(JOURNAL_VARIABLE, journal)

@@ -1,12 +1,12 @@
 -- Sources to artifacts. A unit is one translation unit with its snapshot and flags; an artifact is what compiling it
 -- gives, as plain data that the cache or an export can hold. Nothing here touches the driver.
-local caches = require "kiln.load.cache"
+local caches = require "kiln.build.cache"
 local flags = require "kiln.cuda.flags"
 local list = require "kiln.util.list"
-local nvrtc = require "kiln.cuda.nvrtc"
-local snapshots = require "kiln.load.snapshot"
+local nvrtc = require "kiln.build.cuda_toolkit"
+local snapshots = require "kiln.source.snapshot"
 local system = require "kiln.core.system"
-local tasks = require "kiln.util.task"
+local tasks = require "kiln.build.task"
 
 local M = {}
 

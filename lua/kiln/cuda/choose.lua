@@ -1,7 +1,7 @@
 -- From a name and its arguments to one compiled kernel, among dtypes, overloads and template instances.
 local kernels = require "kiln.core.kernel"
 local templates = require "kiln.cuda.templates"
-local types = require "kiln.binding.types"
+local types = require "kiln.ctypes"
 
 local M = {}
 

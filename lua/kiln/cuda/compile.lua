@@ -1,10 +1,10 @@
 -- Runs NVRTC on a translation unit. This is the cold path: a cache hit never loads it.
-local caches = require "kiln.load.cache"
-local diagnostics = require "kiln.load.diagnostics"
+local caches = require "kiln.build.cache"
+local diagnostics = require "kiln.source.diagnostics"
 local file = require "kiln.core.file"
 local flags = require "kiln.cuda.flags"
 local list = require "kiln.util.list"
-local nvrtc = require "kiln.cuda.nvrtc"
+local nvrtc = require "kiln.build.cuda_toolkit"
 local path = require "kiln.util.path"
 local signatures = require "kiln.cuda.signatures"
 local sources = require "kiln.cuda.source"

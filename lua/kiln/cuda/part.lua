@@ -3,7 +3,7 @@ local artifacts = require "kiln.cuda.artifact"
 local cuda = require "kiln.core.cuda"
 local kernels = require "kiln.core.kernel"
 local list = require "kiln.util.list"
-local nvrtc = require "kiln.cuda.nvrtc"
+local nvrtc = require "kiln.build.cuda_toolkit"
 local programs = require "kiln.cuda.program"
 
 local M = {}

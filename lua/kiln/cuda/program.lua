@@ -5,7 +5,7 @@
 -- device only one image is active, and a variable's value moves to the image that needs it next.
 local cuda = require "kiln.core.cuda"
 local kernels = require "kiln.core.kernel"
-local nvrtc = require "kiln.cuda.nvrtc"
+local nvrtc = require "kiln.build.cuda_toolkit"
 
 local M = {}
 
@@ -155,7 +155,7 @@ local CANNOT_MOVE = "%s: a kernel has changed '%s', which was initialised with a
 ---@param type kiln.Type
 ---@return boolean
 local function may_hold_pointer(type)
-  type = require("kiln.binding.types").resolve(type)
+  type = require("kiln.ctypes").resolve(type)
   if type.kind == "array" then return may_hold_pointer(type.target) end
   for _, member in ipairs(type.kind == "record" and type.members or {}) do
     if may_hold_pointer(member.type) then return true end

@@ -1,15 +1,15 @@
 -- Kernels, variables and constants with their exact types. The PTX that will run says what exists, and a second
 -- compile with -G says what it is. A kernel on which the two disagree is never launched.
 local dwarf = require "kiln.cuda.dwarf"
-local expressions = require "kiln.binding.expression"
-local lengths = require "kiln.binding.length"
+local expressions = require "kiln.ctypes.expression"
+local lengths = require "kiln.ctypes.length"
 local list = require "kiln.util.list"
 local outlines = require "kiln.cuda.source.outline"
 local symbols = require "kiln.cuda.symbols"
 local tokens = require "kiln.cuda.source.tokens"
 local traits = require "kiln.cuda.traits"
 local type_readers = require "kiln.cuda.types"
-local types = require "kiln.binding.types"
+local types = require "kiln.ctypes"
 
 local M = {}
 

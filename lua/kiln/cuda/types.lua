@@ -2,7 +2,7 @@
 local dwarf = require "kiln.cuda.dwarf"
 local list = require "kiln.util.list"
 local symbols = require "kiln.cuda.symbols"
-local types = require "kiln.binding.types"
+local types = require "kiln.ctypes"
 
 local M = {}
 

@@ -24,7 +24,7 @@ local M = {}
 ---@field original table the caller's own table, of which `spec` is a copy
 ---@field site kiln.Site
 ---@field below kiln.Layer?
----@field exported kiln.Record? the module of an export that this spec declared; set by kiln.ship.replay
+---@field exported kiln.Record? the module of an export that this spec declared; set by kiln.ship.unpack_wrap
 
 -- top: the builder's last layer. from: where field lookups start. own: the layer that `parent` lies below.
 ---@type table<table, { top: kiln.Layer, from: kiln.Layer?, own: kiln.Layer? }>
@@ -33,7 +33,7 @@ local views = setmetatable({}, { __mode = "k" })
 ---The builder's methods; kiln.api.load adds those that build.
 M.methods = {}
 
----Set while kiln.ship.replay runs a file again. `using` may stop that file.
+---Set while kiln.ship.unpack_wrap runs a file again. `using` may stop that file.
 ---@type { declared: fun(layer: kiln.Layer), using: fun(builder: table) }?
 M.observer = nil
 

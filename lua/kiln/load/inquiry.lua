@@ -50,7 +50,7 @@ end
 ---@param record kiln.Record
 ---@return kiln.Info
 function M.info(record)
-  require("kiln.c.background").collect()
+  require("kiln.build.background").collect()
   local c, cuda = record.c and record.c:info() or {}, record.cuda and record.cuda:info() or {}
   local functions, imports = c.functions or {}, {}
   for _, name in ipairs(record.cuda and (cuda.kernels or record.cuda:names()) or {}) do functions[name] = true end

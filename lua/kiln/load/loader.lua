@@ -1,6 +1,6 @@
 -- A load, from a builder to its module: its prebuilt library, or else plan, imports, CUDA, C, wrap.
 local builders = require "kiln.load.builder"
-local caches = require "kiln.load.cache"
+local caches = require "kiln.build.cache"
 local list = require "kiln.util.list"
 local modules = require "kiln.load.module"
 local plans = require "kiln.load.plan"
@@ -41,7 +41,7 @@ end
 function M.definitions(plan, with_cuda)
   plan.own_definitions = plan.own_definitions or plan.definitions
   if not with_cuda then return plan.own_definitions end
-  local toolkit = require("kiln.cuda.nvrtc").locate()
+  local toolkit = require("kiln.build.cuda_toolkit").locate()
   local major, minor = tostring(toolkit and toolkit.version):match("^(%d+)%.?(%d*)")
   local version = major and ("KILN_CUDA_VERSION=%d"):format(major * 1000 + (tonumber(minor) or 0) * 10)
   return list.append({ "WITH_CUDA=1", version }, plan.own_definitions)
@@ -199,7 +199,7 @@ end
 function M.clear(builder)
   local spec, plan = builders.layer_of(builder, "clear").original, plans.resolve(builder)
   for _, variant in ipairs(loaded[spec] and loaded[spec].c and loaded[spec].c:variants() or {}) do
-    if variant.ticket then require("kiln.c.background").cancel(variant.ticket) end
+    if variant.ticket then require("kiln.build.background").cancel(variant.ticket) end
   end
   loaded[spec], prebuilt[spec] = nil, nil
   plan.cache:clear()

@@ -1,10 +1,10 @@
 -- A builder resolved: every field evaluated once, globs expanded, and inline code located in its Lua file.
 local builders = require "kiln.load.builder"
-local caches = require "kiln.load.cache"
+local caches = require "kiln.build.cache"
 local fields = require "kiln.load.fields"
 local list = require "kiln.util.list"
 local path = require "kiln.util.path"
-local snapshots = require "kiln.load.snapshot"
+local snapshots = require "kiln.source.snapshot"
 local system = require "kiln.core.system"
 
 local M = {}

@@ -1,7 +1,7 @@
 -- Building without waiting. A build that needs the system compiler or NVRTC hands that step to a worker and gives up;
 -- when the worker is done, the whole build is tried again and finds the result here.
-local background = require "kiln.c.background"
-local caches = require "kiln.load.cache"
+local background = require "kiln.build.background"
+local caches = require "kiln.build.cache"
 local list = require "kiln.util.list"
 local requests = require "kiln.c.request"
 local serial = require "kiln.core.serial"
@@ -144,7 +144,7 @@ end
 function M.run_job(bytes)
   require("kiln.core.system").lower_priority()
   local request = serial.decode(bytes)
-  return serial.encode(request.c and require("kiln.c.cc").fetch(request.c, ignore) or compile_cuda(request))
+  return serial.encode(request.c and require("kiln.c.system").fetch(request.c, ignore) or compile_cuda(request))
 end
 
 return M

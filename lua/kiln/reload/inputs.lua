@@ -3,7 +3,7 @@
 local file = require "kiln.core.file"
 local list = require "kiln.util.list"
 local path = require "kiln.util.path"
-local snapshots = require "kiln.load.snapshot"
+local snapshots = require "kiln.source.snapshot"
 local system = require "kiln.core.system"
 
 local M = {}

@@ -1,5 +1,5 @@
 -- Reloading every module as its files change. With nothing to do, a poll is one system call and allocates nothing.
-local background = require "kiln.c.background"
+local background = require "kiln.build.background"
 local core = require "kiln.core.reload"
 local deferred = require "kiln.reload.deferred"
 local folders = require "kiln.reload.folders"

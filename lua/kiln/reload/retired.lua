@@ -2,7 +2,7 @@
 -- the collector.
 local core = require "kiln.core.reload"
 local linkages = require "kiln.c.linkage"
-local types = require "kiln.binding.types"
+local types = require "kiln.ctypes"
 
 local M = {}
 

@@ -53,7 +53,7 @@ function M.all.time.run(_, text)
   end
   local result = require("kiln").time_evaluator(chunk, { number = 1, repeats = 5, min_repeat_ms = 20 })()
   for _, variant in ipairs(waiting) do linker:want(variant) end
-  say(require("kiln.cli.timing").describe(result, slow))
+  say(require("kiln.timing.summary").describe(result, slow))
 end
 
 function M.all.ptx.run(_, name)
@@ -72,12 +72,12 @@ end
 
 function M.all.load.run(session, name)
   session.has_files = true
-  require("kiln.repl.show").results(require("kiln.repl.files").load(unquote(name), session.notes))
+  require("kiln.repl.show").results(require("kiln.repl.loaded_files").load(unquote(name), session.notes))
   session.script:add_load(unquote(name))
 end
 
 function M.all.save.run(session, name)
-  local files = require "kiln.repl.files"
+  local files = require "kiln.repl.loaded_files"
   local target = files.locate(unquote(name))
   session.script:save(target)
   files.note_saved(target)

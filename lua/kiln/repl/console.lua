@@ -1,6 +1,6 @@
 -- The REPL's input and its own messages: an editor with history on a terminal, and plain lines anywhere else.
 local file = require "kiln.core.file"
-local native = require "kiln.cli.native"
+local native = require "kiln.repl.native"
 
 local M = {}
 
@@ -120,7 +120,7 @@ function Console:read(prompt)
     return nil, was_interrupted
   end
   if not (self.is_interactive or self.has_begun) then
-    self.has_begun, self.problem = true, require("kiln.script").refuse_wide(line, "the input")
+    self.has_begun, self.problem = true, require("kiln.source.lua_file").refuse_wide(line, "the input")
     if self.problem then return nil end
     line = line:gsub("^\239\187\191", ""):gsub("^#![^\r]*", "")
   end

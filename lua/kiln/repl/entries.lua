@@ -86,7 +86,7 @@ end
 ---@return string
 local function explain(text, problem)
   local kernel = text:match("^%s*([%a_][%w_.]*)%s*<<<")
-  if not kernel then return require("kiln.script").explain(problem) end
+  if not kernel then return require("kiln.source.lua_file").explain(problem) end
   return ("Lua has no <<< >>>; launch it as %s { grid = ..., block = ... }(arguments)"):format(kernel)
 end
 

@@ -1,7 +1,7 @@
 -- The REPL's loop. Little is loaded before the first prompt: the rest comes with the first entry that needs it.
 local consoles = require "kiln.repl.console"
-local native = require "kiln.cli.native"
-local protect = require "kiln.cli.protect"
+local native = require "kiln.repl.native"
+local protect = require "kiln.repl.protect"
 
 local M = {}
 
@@ -62,7 +62,7 @@ local RUNNERS = { lua = run_lua, c = run_native, cuda = run_native, command = ru
 
 ---@param session kiln.repl.Session
 local function refresh_files(session)
-  require("kiln.repl.files").refresh(function(name, problem)
+  require("kiln.repl.loaded_files").refresh(function(name, problem)
     if problem then return fail(session, problem) end
     session.console:note("reloaded " .. require("kiln.util.path").shown(name))
   end, session.notes)
@@ -71,7 +71,7 @@ end
 ---@param session kiln.repl.Session
 local function prepare(session)
   local locals = require("kiln.repl.chunks").locals
-  session.script = require("kiln.repl.script").new()
+  session.script = require("kiln.repl.transcript").new()
   if session.resumed then session.script:resume(session.resumed) end
   require("kiln.repl.show").name_functions()
   require("kiln.repl.globals").on_publish = function(name)

@@ -2,7 +2,7 @@
 local list = require "kiln.util.list"
 local modules = require "kiln.load.module"
 local path = require "kiln.util.path"
-local types = require "kiln.binding.types"
+local types = require "kiln.ctypes"
 
 local M = {}
 
@@ -106,7 +106,7 @@ end
 ---@param name string
 ---@return string
 function M.assembly(subject, name)
-  local found, tasks = M.find(subject), require "kiln.util.task"
+  local found, tasks = M.find(subject), require "kiln.build.task"
   if not (found and found.variant) then error(("'%s' is not a C function"):format(name), 0) end
   local program = path.which("objdump") or error(".asm needs objdump; install binutils", 0)
   local scratch <close> = tasks.scratch()

@@ -9,7 +9,7 @@ local loader = require "kiln.load.loader"
 local modules = require "kiln.load.module"
 local path = require "kiln.util.path"
 local plans = require "kiln.load.plan"
-local snapshots = require "kiln.load.snapshot"
+local snapshots = require "kiln.source.snapshot"
 
 local M = {}
 
@@ -105,7 +105,7 @@ end
 local function take_over(name, older, variant)
   variant.functions[name], variant.pointers[name] = older.functions[name], older.pointers[name]
   older.functions[name], older.pointers[name] = nil, nil
-  if variant.pointers[name] then require("kiln.reload.pointers").follow(variant) end
+  if variant.pointers[name] then require("kiln.c.pointers").follow(variant) end
   if variant.functions[name] then variant:bind(name) end
 end
 

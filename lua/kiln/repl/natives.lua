@@ -3,7 +3,7 @@ local isolate = require("kiln.repl.items").isolate
 local list = require "kiln.util.list"
 local modules = require "kiln.load.module"
 local path = require "kiln.util.path"
-local snapshots = require "kiln.load.snapshot"
+local snapshots = require "kiln.source.snapshot"
 local spaces = require "kiln.repl.space"
 local split = require "kiln.repl.split"
 
@@ -41,7 +41,7 @@ end
 local function declare_generated(record, label)
   for name, item in pairs(record.c and record.c:info().functions or {}) do
     if item.type and not c.by_name[name] then
-      local prototype = require("kiln.binding.types").prototype(name, item.type):gsub(" KILN_LEN%b()", "")
+      local prototype = require("kiln.ctypes").prototype(name, item.type):gsub(" KILN_LEN%b()", "")
       local found = read(prototype .. " {}", "c", label)[1]
       found.is_from_file, found.record = true, record
       c:adopt({ found }, (c:compare({ found })))

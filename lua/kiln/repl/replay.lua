@@ -23,7 +23,7 @@ M.c, M.cuda, M.show = definer("c"), definer("cuda"), show.results
 ---@param name string
 function M.load(name)
   local notes = {}
-  show.results(require("kiln.repl.files").load(name, notes))
+  show.results(require("kiln.repl.loaded_files").load(name, notes))
   report(notes)
 end
 

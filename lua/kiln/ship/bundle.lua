@@ -88,7 +88,7 @@ local function store_sources(bundle, node, stored)
     end
   end
   if plan.wrap and bundle.options.wrap ~= false then
-    local script, paths = require("kiln.ship.script").pack(plan, bundle.nodes)
+    local script, paths = require("kiln.ship.pack_wrap").pack(plan, bundle.nodes)
     for _, name in ipairs(list.keys(script.files)) do texts[#texts + 1] = script.files[name] end
     stored.script_data = format.encode(script)
     list.append(bundle.inputs, paths)
@@ -100,7 +100,7 @@ local function store_sources(bundle, node, stored)
   end
   stored.dtypes, stored.needs_cuda = plan.dtypes, plan.with_cuda == true or nil
   stored.fingerprint_data = format.encode(take_fingerprint(bundle, node))
-  stored.declaration = require("kiln.ship.replay").declaration(builders.layer_of(plan.builder, "export"))
+  stored.declaration = require("kiln.ship.unpack_wrap").declaration(builders.layer_of(plan.builder, "export"))
 end
 
 ---@param bundle kiln.ship.Bundle

@@ -6,7 +6,7 @@ local format = require "kiln.ship.format"
 local list = require "kiln.util.list"
 local path = require "kiln.util.path"
 local plans = require "kiln.load.plan"
-local snapshots = require "kiln.load.snapshot"
+local snapshots = require "kiln.source.snapshot"
 local system = require "kiln.core.system"
 
 local M = {}
@@ -22,7 +22,7 @@ local M = {}
 ---@field hash string? absent where a header was looked for and not found
 ---@field is_binary boolean?
 
----What `compare` relies on, for kiln.ship.files to check.
+---What `compare` relies on, for kiln.ship.reader to check.
 M.SHAPE = { settings = {}, globs = {}, files = { { base = "integer", name = "string" } } }
 
 local FLAG_FIELDS = { "cflags", "cxxflags", "cuda_flags", "ldflags", "headers", "libraries" }

@@ -49,7 +49,7 @@ local function decide_cuda(plan, record)
   if plan.with_cuda == true or record and record.cuda and record.cuda.units then return true end
   if not plan.cuda_sources[1] then return false end
   if not plan.with_cuda then return false, "with_cuda was false when it was exported" end
-  if require("kiln.cuda.nvrtc").locate() then return true end
+  if require("kiln.build.cuda_toolkit").locate() then return true end
   return false, "NVRTC was not found when it was exported"
 end
 
@@ -74,7 +74,7 @@ local function export_request(node, loaded, target_flags)
   flags.c, flags.cxx = portable(flags.c), portable(flags.cxx)
   return requests.derive(request, {
     macros = list.append(macros, flags.macros), flags = flags, target_flags = target_flags, check = false,
-    compiler = require("kiln.c.toolchain").compiler(),
+    compiler = require("kiln.build.toolchain").compiler(),
   })
 end
 

@@ -1,7 +1,7 @@
 -- The C header of an export: its functions under their public names, and the structs that they take. Types are
 -- spelled from their descriptions, so the header needs none of the module's own.
 local list = require "kiln.util.list"
-local types = require "kiln.binding.types"
+local types = require "kiln.ctypes"
 
 local M = {}
 

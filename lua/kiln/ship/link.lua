@@ -51,13 +51,13 @@ end
 ---@param name string the file's
 ---@return string image of a shared library
 function M.link(members, flags, name)
-  local caches, system = require "kiln.load.cache", require "kiln.core.system"
+  local caches, system = require "kiln.build.cache", require "kiln.core.system"
   if system.prebuilt_only then error("this host loads only prebuilt libraries, and objects must be linked first", 0) end
-  local hashes, compiler = {}, require("kiln.c.toolchain").compiler()
+  local hashes, compiler = {}, require("kiln.build.toolchain").compiler()
   for index, member in ipairs(members) do hashes[index] = system.hash(member.bytes) end
   local key = caches.key({ "linked", hashes, flags, compiler and compiler.identity or "" })
   local cache = caches.open(caches.default_folder())
-  return cache:fetch(key, require("kiln.util.task").start(name), function() end, function()
+  return cache:fetch(key, require("kiln.build.task").start(name), function() end, function()
     local workspace <close> = require("kiln.ship.tools").workspace("its objects must be linked")
     local files = {}
     for index, member in ipairs(members) do

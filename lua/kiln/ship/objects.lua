@@ -1,12 +1,12 @@
 -- Compiles the pieces of an export to objects, through the cache.
-local caches = require "kiln.load.cache"
-local cc = require "kiln.c.cc"
+local caches = require "kiln.build.cache"
+local cc = require "kiln.c.system"
 local elf = require "kiln.c.elf"
 local file = require "kiln.core.file"
 local list = require "kiln.util.list"
 local references = require "kiln.c.join.references"
 local requests = require "kiln.c.request"
-local tasks = require "kiln.util.task"
+local tasks = require "kiln.build.task"
 
 local M = {}
 

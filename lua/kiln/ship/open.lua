@@ -147,7 +147,7 @@ function M.records(opened)
     if stored.cuda_data then add_cuda(record, stored) end
     M.add_c(record, opened, stored)
     if stored.script_data then
-      record.plan.wrap = require("kiln.ship.replay").wrap(stored.name, serial.decode(stored.script_data),
+      record.plan.wrap = require("kiln.ship.unpack_wrap").wrap(stored.name, serial.decode(stored.script_data),
         opened.path, declared)
     end
     require("kiln.load.module").expose(record)

@@ -1,9 +1,9 @@
 -- A builder's `prebuilt` library, used only where it gives what compiling would. The builder's own `wrap` is used,
 -- and where its sources are present they still serve for whatever the library lacks.
 local builders = require "kiln.load.builder"
-local caches = require "kiln.load.cache"
+local caches = require "kiln.build.cache"
 local file = require "kiln.core.file"
-local files = require "kiln.ship.files"
+local files = require "kiln.ship.reader"
 local fingerprints = require "kiln.ship.fingerprint"
 local loader = require "kiln.load.loader"
 local modules = require "kiln.load.module"
@@ -48,7 +48,7 @@ end
 local function compare_cuda(stored, builder, can_compile)
   if stored.cuda_macro == nil or not can_compile then return nil end
   local wanted = builder.with_cuda == true or builder.with_cuda and (stored.cuda_data or stored.without_cuda) ~= nil
-    and require("kiln.cuda.part").usable() and (stored.cuda_data or require("kiln.cuda.nvrtc").locate()) ~= nil
+    and require("kiln.cuda.part").usable() and (stored.cuda_data or require("kiln.build.cuda_toolkit").locate()) ~= nil
   if stored.cuda_macro == (wanted or false) then return nil end
   return ("its C was built %s WITH_CUDA"):format(stored.cuda_macro and "with" or "without")
 end

@@ -26,7 +26,7 @@ end
 ---@param names string[]
 ---@return string object
 local function read_object(name, names)
-  local copy <close>, problem = require("kiln.ship.files").copy(name)
+  local copy <close>, problem = require("kiln.ship.reader").copy(name)
   local bytes = copy and copy:bytes() or refuse(name, problem)
   if bytes:find("^!<arch>\n") or bytes:find("^!<thin>\n") then
     local workspace <close> = require("kiln.ship.tools").workspace(CALLER)

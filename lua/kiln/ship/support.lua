@@ -1,5 +1,5 @@
 -- The C that Kiln adds to an export: stand-ins for its services, the descriptor, and the manifest's bytes.
-local snapshots = require "kiln.load.snapshot"
+local snapshots = require "kiln.source.snapshot"
 
 local M = {}
 

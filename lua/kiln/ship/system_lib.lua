@@ -1,6 +1,6 @@
 -- Exports that are linked into the host.
 local core = require "kiln.core.ship"
-local files = require "kiln.ship.files"
+local files = require "kiln.ship.reader"
 local format = require "kiln.ship.format"
 local open = require "kiln.ship.open"
 

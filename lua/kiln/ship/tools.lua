@@ -2,7 +2,7 @@
 local file = require "kiln.core.file"
 local list = require "kiln.util.list"
 local path = require "kiln.util.path"
-local tasks = require "kiln.util.task"
+local tasks = require "kiln.build.task"
 
 local M = {}
 
@@ -48,7 +48,7 @@ end
 ---@return kiln.Compiler
 function Workspace:find_compiler()
   local reason
-  if not self.compiler then self.compiler, reason = require("kiln.c.toolchain").compiler() end
+  if not self.compiler then self.compiler, reason = require("kiln.build.toolchain").compiler() end
   return self.compiler or error(("%s: %s"):format(self.name, reason), 0)
 end
 

@@ -20,7 +20,7 @@ function M.compiler()
   local program = path.which(name)
   if not program and name ~= "clang" then return nil, ("KILN_WASM_CC is '%s', which was not found"):format(name) end
   if not program then return nil, ("%s was not found; %s"):format(name, HOW_TO_GET) end
-  local task = require("kiln.util.task").start("WebAssembly")
+  local task = require("kiln.build.task").start("WebAssembly")
   for _, question in ipairs({ "-print-file-name=libc.a", "-print-libgcc-file-name", "-print-prog-name=wasm-ld" }) do
     local _, answer = task:run({ program, FLAGS[1], question }, {})
     answer = answer:match("[^\n]*")
@@ -67,7 +67,7 @@ end
 ---@param workspace kiln.ship.Workspace
 local function compile(piece, workspace)
   local request = assert(piece.request)
-  local build = require("kiln.c.cc").begin(request, workspace.task, workspace.log, workspace.scratch.path)
+  local build = require("kiln.c.system").begin(request, workspace.task, workspace.log, workspace.scratch.path)
   for name, text in pairs(request.snapshot.files) do
     file.make_folder(path.folder(build.mirror .. name))
     assert(file.write(build.mirror .. name, text))

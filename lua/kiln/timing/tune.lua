@@ -128,7 +128,7 @@ end
 local function derive(builder, defines)
   local merged = builder.defines
   for name, value in pairs(defines) do merged[name] = value end
-  local can_optimize = builder.compiler == "auto" and require("kiln.c.toolchain").compiler()
+  local can_optimize = builder.compiler == "auto" and require("kiln.build.toolchain").compiler()
   return builders.derive(builder, { defines = merged, compiler = can_optimize and "cc" or nil })
 end
 

@@ -5,7 +5,7 @@ local json = require "kiln.util.json"
 local list = require "kiln.util.list"
 local modules = require "kiln.load.module"
 local plans = require "kiln.load.plan"
-local snapshots = require "kiln.load.snapshot"
+local snapshots = require "kiln.source.snapshot"
 local system = require "kiln.core.system"
 local values = require "kiln.timing.values"
 
@@ -74,7 +74,7 @@ local function describe_machine(plan)
   local listing <close> = io.open("/proc/cpuinfo")
   return {
     cpu = listing and (listing:read(4096) or ""):match("model name%s*: ([ -~]*)") or "", threads = system.threads,
-    gpus = gpus, optimized = plan.compiler ~= "tcc" and require("kiln.c.toolchain").compiler() ~= nil,
+    gpus = gpus, optimized = plan.compiler ~= "tcc" and require("kiln.build.toolchain").compiler() ~= nil,
   }
 end
 

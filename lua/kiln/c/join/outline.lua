@@ -1,8 +1,8 @@
 -- Whether two compilers' views of a module describe the same data. The same tokens give the same layout on both, so
 -- it is enough to compare the definitions of the types and variables that the code uses.
 local list = require "kiln.util.list"
-local macros = require "kiln.c.macros"
-local surveys = require "kiln.c.survey"
+local macros = require "kiln.c.declarations.macros"
+local surveys = require "kiln.c.declarations"
 local units = require "kiln.core.unit"
 
 local M = {}

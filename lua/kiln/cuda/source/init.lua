@@ -6,7 +6,7 @@ local known_headers = require "kiln.cuda.source.known_headers"
 local list = require "kiln.util.list"
 local macros = require "kiln.cuda.source.macros"
 local outlines = require "kiln.cuda.source.outline"
-local snapshots = require "kiln.load.snapshot"
+local snapshots = require "kiln.source.snapshot"
 local splits = require "kiln.cuda.source.split"
 local tokens = require "kiln.cuda.source.tokens"
 

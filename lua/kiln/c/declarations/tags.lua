@@ -1,12 +1,12 @@
 -- The types that a declaration gives a name: structs, unions, enums and typedefs.
-local parsers = require "kiln.c.parser"
-local types = require "kiln.binding.types"
+local parsers = require "kiln.c.declarations.parser"
+local types = require "kiln.ctypes"
 
 local M = {}
 
 local is_name = parsers.is_name
 
-local SCOPES = "kiln.c.parser.scopes"
+local SCOPES = "kiln.c.declarations.scopes"
 
 -- A size and a sign do not tell the range of these.
 local UNCHECKED_BASES = { bool = true, __int128 = true }

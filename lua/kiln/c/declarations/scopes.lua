@@ -1,7 +1,7 @@
 -- C++ can give one name a type in each namespace and class, and the parser keeps only the file's own scope. So an
 -- inner type whose name is not unique stays out of the parser's tables, and a name that might mean either is opaque.
 local list = require "kiln.util.list"
-local types = require "kiln.binding.types"
+local types = require "kiln.ctypes"
 local units = require "kiln.core.unit"
 
 local M = {}

@@ -28,7 +28,7 @@ local M = {}
 ---@field bit_offset integer? from `offset`
 ---@field bit_size integer?
 ---@field length_text string? a parameter's KILN_LEN
----@field length_steps integer[]? that, compiled by kiln.binding.length
+---@field length_steps integer[]? that, compiled by kiln.ctypes.length
 ---@field length_stub integer? or the stub that computes it
 
 local MAX_ID_SIZE = 1024

@@ -1,5 +1,5 @@
 -- C's own arithmetic types, as x86-64 Linux lays them out.
-local types = require "kiln.binding.types"
+local types = require "kiln.ctypes"
 
 local M = {}
 

@@ -2,7 +2,7 @@
 local file = require "kiln.core.file"
 local list = require "kiln.util.list"
 local path = require "kiln.util.path"
-local protect = require "kiln.cli.protect"
+local protect = require "kiln.repl.protect"
 
 local M = {}
 
@@ -12,7 +12,7 @@ local loaded = {}
 ---@param name string
 ---@return any ...
 local function run_lua(name)
-  local chunk, problem = require("kiln.script").load(path.shown(name))
+  local chunk, problem = require("kiln.source.lua_file").load(path.shown(name))
   return (chunk or error(problem, 0))()
 end
 

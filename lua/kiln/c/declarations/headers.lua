@@ -2,10 +2,10 @@
 -- by another path than Kiln did, through a link or "..", so files are known by their real paths.
 local file = require "kiln.core.file"
 local list = require "kiln.util.list"
-local macros = require "kiln.c.macros"
+local macros = require "kiln.c.declarations.macros"
 local path = require "kiln.util.path"
-local snapshots = require "kiln.load.snapshot"
-local toolchain = require "kiln.c.toolchain"
+local snapshots = require "kiln.source.snapshot"
+local toolchain = require "kiln.build.toolchain"
 
 local M = {}
 
@@ -95,7 +95,7 @@ end
 function M.source(plan, include_dirs, system_dirs, macro_names)
   local _, root = require("kiln.load.builder").origin(plan.builder, "headers")
   local toolkit = needs_toolkit(plan.headers, search_path(root, include_dirs, system_dirs))
-    and require("kiln.cuda.nvrtc").locate()
+    and require("kiln.build.cuda_toolkit").locate()
   if toolkit then list.append(system_dirs, toolkit.include_dirs) end
   local texts, lines, folders = {}, {}, search_path(root, include_dirs, system_dirs)
   for _, name in ipairs(plan.headers) do

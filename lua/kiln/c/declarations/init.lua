@@ -1,6 +1,6 @@
 -- Reads a preprocessed unit, and finds what it offers to bind.
 local list = require "kiln.util.list"
-local parsers = require "kiln.c.parser"
+local parsers = require "kiln.c.declarations.parser"
 local units = require "kiln.core.unit"
 
 local M = {}
@@ -173,7 +173,9 @@ function M.files(unit, source, request)
     files[position] = name
     if was_included[position] then table.insert(included, name) end
     local is_local = not name:find("^/?<") and (request.snapshot.files[name] or not was_included[position])
-    own[position] = (is_local or source.headers and require("kiln.c.headers").binds(source, name)) and true or nil
+    if is_local or source.headers and require("kiln.c.declarations.headers").binds(source, name) then
+      own[position] = true
+    end
   end
   return files, own, included
 end
@@ -181,7 +183,7 @@ end
 ---@param unit kiln.Unit from kiln.core.unit
 ---@param source kiln.UnitSource
 ---@param request kiln.Request
----@param expansions { name: string, expansion: string }[] from kiln.c.macros
+---@param expansions { name: string, expansion: string }[] from kiln.c.declarations.macros
 ---@return kiln.Survey
 function M.read(unit, source, request, expansions)
   local is_cplusplus = source.language == "c++"
@@ -193,11 +195,11 @@ function M.read(unit, source, request, expansions)
   setmetatable(reading, Reading)
   if is_cplusplus then reading:add_cplusplus(unit, own) else reading:add_c(unit, own) end
   for _, macro in ipairs(expansions) do
-    local kind = require("kiln.c.constants").classify(macro.expansion, parser, reading.enumerators)
+    local kind = require("kiln.c.declarations.constants").classify(macro.expansion, parser, reading.enumerators)
     if kind then table.insert(survey.constants, { name = macro.name, expression = macro.expansion, kind = kind }) end
     if source.headers then reading:add_alias(macro.name, macro.expansion) end
   end
-  if source.listed then require("kiln.c.headers").require_something(survey, source, request) end
+  if source.listed then require("kiln.c.declarations.headers").require_something(survey, source, request) end
   return survey
 end
 

@@ -3,7 +3,7 @@ local file = require "kiln.core.file"
 local requests = require "kiln.c.request"
 local serial = require "kiln.core.serial"
 local system = require "kiln.core.system"
-local tasks = require "kiln.util.task"
+local tasks = require "kiln.build.task"
 
 local M = {}
 
@@ -19,7 +19,7 @@ function M.run_job(bytes)
   local cache = requests.cache(request)
   local task = tasks.start(request.name)
   local _ <close> = not cache:get(request.key) and cache:lock(slots, task, "other background builds")
-  return serial.encode((require("kiln.c.cc").fetch(request, ignore)))
+  return serial.encode((require("kiln.c.system").fetch(request, ignore)))
 end
 
 ---The whole life of the process that finishes the builds of a command that has exited.

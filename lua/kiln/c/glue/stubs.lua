@@ -1,5 +1,5 @@
 -- The C text of stubs: functions that stand for a Lua callback, or compute a length. They use slots as thunks do.
-local thunks = require "kiln.c.thunks"
+local thunks = require "kiln.c.glue.thunks"
 
 local M = {}
 

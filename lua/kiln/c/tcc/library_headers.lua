@@ -1,7 +1,7 @@
 -- A library was built with the layouts that its headers give gcc. TinyCC does not claim to be gcc, so a header may
 -- hide `packed` or `aligned` from it, and no compiler can notice what the preprocessor has left out.
 local list = require "kiln.util.list"
-local snapshots = require "kiln.load.snapshot"
+local snapshots = require "kiln.source.snapshot"
 
 local M = {}
 

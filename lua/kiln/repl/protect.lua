@@ -18,7 +18,7 @@ end
 ---@param problem any
 ---@return { message: string, traceback: string }
 local function capture(problem)
-  local frames = traceback("", 2):gsub("\n\t[^\n]*'xpcall'\n\t%[kiln%] cli/protect.*", "")
+  local frames = traceback("", 2):gsub("\n\t[^\n]*'xpcall'\n\t%[kiln%] repl/protect.*", "")
   return { message = M.describe(problem), traceback = frames:gsub("\n\t%[kiln%] [^\n]*", "") }
 end
 

@@ -1,15 +1,15 @@
 -- The first tier: a request compiled in memory by TinyCC.
-local caches = require "kiln.load.cache"
+local caches = require "kiln.build.cache"
 local glue_writer = require "kiln.c.glue"
 local library = require "kiln.core.library"
 local list = require "kiln.util.list"
-local macros = require "kiln.c.macros"
+local macros = require "kiln.c.declarations.macros"
 local path = require "kiln.util.path"
 local requests = require "kiln.c.request"
-local snapshots = require "kiln.load.snapshot"
-local surveys = require "kiln.c.survey"
+local snapshots = require "kiln.source.snapshot"
+local surveys = require "kiln.c.declarations"
 local tinycc = require "kiln.core.tinycc"
-local toolchain = require "kiln.c.toolchain"
+local toolchain = require "kiln.build.toolchain"
 local units = require "kiln.core.unit"
 
 local M = {}
@@ -87,7 +87,7 @@ local function survey_units(request, texts, scanned)
     if not unit then return nil, { messages = problem, is_final = past_limit, unbalanced = text } end
     scanned[index], found[index] = unit, surveys.read(unit, source, request, expansions)
     local reason = request.shared[1]
-      and require("kiln.c.library_headers").check(request.snapshot, found[index].included)
+      and require("kiln.c.tcc.library_headers").check(request.snapshot, found[index].included)
     if reason then return nil, { reason = reason } end
   end
   return found

@@ -1,6 +1,6 @@
 -- Packs a module's `wrap` for an export. A closure cannot be saved, so the Lua files that make it are carried, for
--- kiln.ship.replay to run again. A `wrap` that uses only constants from around it is also saved by itself, and then
--- the file need not run.
+-- kiln.ship.unpack_wrap to run again. A `wrap` that uses only constants from around it is also saved by itself, and
+-- then the file need not run.
 local builders = require "kiln.load.builder"
 local file = require "kiln.core.file"
 local fingerprints = require "kiln.ship.fingerprint"
@@ -41,7 +41,7 @@ end
 ---@return fun(name: string): boolean
 local function constant_test(wrap)
   local source = debug.getinfo(wrap, "S").source
-  local text = source:find("^@") and require("kiln.load.snapshot").read(path.absolute(source:sub(2))) or source
+  local text = source:find("^@") and require("kiln.source.snapshot").read(path.absolute(source:sub(2))) or source
   local whole = load((text:gsub("^#[^\n]*", "")), "=", "t")
   local assigned = whole and require("kiln.ship.assigned").names(whole)
   return function(name) return assigned and not assigned[name] or false end
@@ -52,7 +52,7 @@ end
 ---@return table<string, any>? constants but for paths, since the file seems to lie elsewhere when it is run again
 local function captured_constants(wrap, is_constant)
   local constants = {}
-  for name, value in pairs(require("kiln.ship.replay").captured(wrap)) do
+  for name, value in pairs(require("kiln.ship.unpack_wrap").captured(wrap)) do
     local is_path = type(value) == "string" and (value:find("/") or value == "." or value == "")
     if is_constant(name:match("[^.]*$")) and not is_path then constants[name] = value end
   end
@@ -116,7 +116,7 @@ end
 local function add_file(script, name, context)
   local key = key_of(name, context)
   if script.files[key] then return key end
-  script.files[key] = require("kiln.load.snapshot").read(name)
+  script.files[key] = require("kiln.source.snapshot").read(name)
   if not script.files[key] then error(("cannot export the Lua file %s: it was not found"):format(name), 0) end
   table.insert(context.paths, name)
   for module in script.files[key]:gmatch("%f[%w_]require%s*%(?%s*[\"']([^\"'\n]+)[\"']") do
@@ -164,7 +164,7 @@ function M.pack(plan, nodes)
   local layer = builders.layer_setting(plan.builder, "wrap")
   local site, listed, ops = layer.site, expand(plan.lua_files), require("kiln.util.install").find("share/kiln/ops")
   local script = { files = {}, requires = {}, line = debug.getinfo(plan.wrap, "S").linedefined }
-  script.declaration = require("kiln.ship.replay").declaration(layer)
+  script.declaration = require("kiln.ship.unpack_wrap").declaration(layer)
   local context = { folder = site.folder, ops = ops and path.absolute(ops), paths = {} }
   context.wanted = wanted_files(listed, nodes)
   if site.file and (file.stat(site.file) or file.read_virtual(site.file)) then

@@ -1,7 +1,7 @@
 -- Array declarators. A bound that is no literal is kept as text, for the compiler or for a length check.
-local expressions = require "kiln.binding.expression"
-local parsers = require "kiln.c.parser"
-local types = require "kiln.binding.types"
+local expressions = require "kiln.ctypes.expression"
+local parsers = require "kiln.c.declarations.parser"
+local types = require "kiln.ctypes"
 
 local M = {}
 

@@ -1,6 +1,6 @@
 -- KILN_LEN expressions over integer parameters, compiled to a small stack program. src/bind/length.c runs it in
 -- 64 bits and notices overflow, which the same expression in C would not.
-local expressions = require "kiln.binding.expression"
+local expressions = require "kiln.ctypes.expression"
 
 local M = {}
 

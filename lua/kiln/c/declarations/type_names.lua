@@ -1,9 +1,9 @@
 -- Turns the text of a C type into its description. A known name with stars and literal bounds is put together
 -- here; for anything else the module's source is compiled again with a typedef of the text after it.
-local basic_types = require "kiln.c.basic_types"
+local basic_types = require "kiln.ctypes.basic"
 local list = require "kiln.util.list"
 local requests = require "kiln.c.request"
-local types = require "kiln.binding.types"
+local types = require "kiln.ctypes"
 
 local M = {}
 
@@ -56,7 +56,7 @@ local function probe(part, variant, index, text)
     local code = tiers.first_code(fields)
     return code.interface.named.kiln_probe, code
   end
-  local artifact, origin = require("kiln.c.cc").fetch(fields.request, fields.log)
+  local artifact, origin = require("kiln.c.system").fetch(fields.request, fields.log)
   local type = artifact.interface.named.kiln_probe
   -- Loading it would run the module's constructors again, so that is done only for a callback's stub.
   return type, type and type.id:find("%)") and tiers.open(artifact, origin, fields) or nil

@@ -1,7 +1,7 @@
 -- A module's constants: its enumerators, and the macros that come out as arithmetic on constants. The compiler
 -- evaluates them, in the glue.
-local basic_types = require "kiln.c.basic_types"
-local expressions = require "kiln.binding.expression"
+local basic_types = require "kiln.ctypes.basic"
+local expressions = require "kiln.ctypes.expression"
 local list = require "kiln.util.list"
 
 local M = {}

@@ -1,5 +1,5 @@
 -- The C text of thunks. Arguments travel in slots (src/bind/marshal.h), and the result in a[-1].
-local types = require "kiln.binding.types"
+local types = require "kiln.ctypes"
 
 local M = {}
 

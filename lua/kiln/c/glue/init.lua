@@ -1,12 +1,12 @@
 -- The code that Kiln adds to each unit, and the interface that comes of it. Besides thunks, the glue holds
 -- "facts": sizes, offsets and constants as static data, so that layouts are the compiler's and never a guess.
-local thunks = require "kiln.c.thunks"
-local types = require "kiln.binding.types"
+local thunks = require "kiln.c.glue.thunks"
+local types = require "kiln.ctypes"
 
 local M = {}
 
 local FILE, EVERYTHING = "<kiln glue>", "*"
-local LAYOUTS = "kiln.c.layouts"
+local LAYOUTS = "kiln.c.glue.layouts"
 
 ---A function or a variable. Entries are positions in the units' tables of addresses, counted across units.
 ---@class kiln.Item
@@ -140,10 +140,10 @@ function Glue:add_lengths(offer, parameters, plan)
       return ("KILN_LEN is on parameter %d, which is no pointer"):format(index)
     end
     if text then
-      parameter.length_text, parameter.length_steps = text, require("kiln.binding.length").compile(text, owner)
+      parameter.length_text, parameter.length_steps = text, require("kiln.ctypes.length").compile(text, owner)
       if not parameter.length_steps then
         table.insert(self.lines, ('# 1 "KILN_LEN(%s) in %s"'):format(text:gsub('["\\]', "?"), offer.name))
-        parameter.length_stub = self:stub(require("kiln.c.stubs").length(text, owner, plan))
+        parameter.length_stub = self:stub(require("kiln.c.glue.stubs").length(text, owner, plan))
         table.insert(self.lines, ('# 1 "%s" 3'):format(FILE))
       end
     end
@@ -197,7 +197,7 @@ function Glue:finish()
   local lines, symbols, storage = self.lines, {}, self.parser.is_cplusplus and "extern " or ""
   for _, type in ipairs(self.callbacks) do
     local plan = thunks.plan(type, self.parser)
-    type.stub = plan and self:stub(require("kiln.c.stubs").callback(plan))
+    type.stub = plan and self:stub(require("kiln.c.glue.stubs").callback(plan))
   end
   for _, kind in ipairs({ "facts", "reals" }) do
     local expressions = self.data[kind].expressions
@@ -240,7 +240,7 @@ end
 ---@param log fun(format: string, ...)
 ---@return boolean should_retry
 function M.leave_out(left_out, messages, log)
-  if require("kiln.c.constants").leave_out(left_out, messages, log) then return true end
+  if require("kiln.c.declarations.constants").leave_out(left_out, messages, log) then return true end
   if left_out[EVERYTHING] or not messages:find("<kiln glue>[^\n]*: error") then return false end
   log("binding without layouts and constants, because %s", messages)
   left_out[EVERYTHING] = true
@@ -263,7 +263,7 @@ function M.write(interface, survey, prefix, left_out)
   for _, offer in ipairs(survey.offers) do glue:add_offer(offer) end
   for _, type in ipairs(survey.named) do glue:describe(type) end
   for _, constant in ipairs(is_minimal and {} or survey.constants) do
-    if not left_out[constant.name] then require("kiln.c.constants").ask(glue, constant) end
+    if not left_out[constant.name] then require("kiln.c.declarations.constants").ask(glue, constant) end
   end
   return glue
 end

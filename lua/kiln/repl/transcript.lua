@@ -46,7 +46,7 @@ end
 function Script:add_load(name)
   local is_home = name:find("^~/")
   table.insert(self.lines, ("kiln_repl.load %q"):format(is_home and name or path.absolute(name)))
-  self.loads[#self.lines] = require("kiln.repl.files").locate(name)
+  self.loads[#self.lines] = require("kiln.repl.loaded_files").locate(name)
 end
 
 ---Makes a name that a local has hidden mean the global again.

@@ -3,9 +3,9 @@
 -- nothing is computed that a compiler can be asked, so records come out with fields but no layout.
 --
 -- This file has the grammar that every unit needs. The rest is beside it, and is loaded when it is met.
-local basic_types = require "kiln.c.basic_types"
+local basic_types = require "kiln.ctypes.basic"
 local list = require "kiln.util.list"
-local types = require "kiln.binding.types"
+local types = require "kiln.ctypes"
 
 local M = {}
 
@@ -51,7 +51,7 @@ local M = {}
 ---@field const_pointers table<kiln.Type, kiln.Type>
 ---@field notes table<kiln.Type, kiln.Note>
 ---@field sought table<string, table<string, true>> by use, the names whose declarations have been read
----@field rivals table<string, table|false> for kiln.c.parser.scopes
+---@field rivals table<string, table|false> for kiln.c.declarations.scopes
 ---@field depth integer declarations in progress, each waiting for a name from the next
 local Parser = {}
 Parser.__index = Parser
@@ -72,8 +72,9 @@ local Cursor = {}
 Cursor.__index = Cursor
 
 local MAX_DEPTH, MAX_DERIVATIONS, MAX_WORDS_SIZE = 64, 256, 64
-local TAGGED, ARRAYS, EXTENSIONS = "kiln.c.parser.tags", "kiln.c.parser.arrays", "kiln.c.parser.extensions"
-local SCOPES = "kiln.c.parser.scopes"
+-- The rarer parts of the grammar are read when they are first met.
+local TAGGED, ARRAYS = "kiln.c.declarations.tags", "kiln.c.declarations.arrays"
+local EXTENSIONS, SCOPES = "kiln.c.declarations.extensions", "kiln.c.declarations.scopes"
 
 local STORAGE = {
   typedef = "typedef", extern = "extern", static = "static", inline = "inline", __inline = "inline",

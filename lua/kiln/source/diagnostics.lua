@@ -1,7 +1,7 @@
 -- Compile errors in one form, whichever compiler found them: file, line, message, source text and a caret.
 local file = require "kiln.core.file"
 local path = require "kiln.util.path"
-local snapshots = require "kiln.load.snapshot"
+local snapshots = require "kiln.source.snapshot"
 
 local M = {}
 

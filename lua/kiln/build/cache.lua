@@ -23,7 +23,7 @@ local PRIVATE_FOLDER = tonumber("700", 8)
 ---@field size_limit number bytes
 local Cache = {}
 Cache.__index = Cache
-defer(Cache, "kiln.load.cache_upkeep", "entries trim put clear lock fetch")
+defer(Cache, "kiln.build.cache_upkeep", "entries trim put clear lock fetch")
 
 ---@return string? folder nil when there is no home folder to put it in
 function M.default_folder()

@@ -1,9 +1,9 @@
 -- The grammar that old C, GNU C, C++ and KILN_LEN add.
-local basic_types = require "kiln.c.basic_types"
-local expressions = require "kiln.binding.expression"
+local basic_types = require "kiln.ctypes.basic"
+local expressions = require "kiln.ctypes.expression"
 local list = require "kiln.util.list"
-local parsers = require "kiln.c.parser"
-local types = require "kiln.binding.types"
+local parsers = require "kiln.c.declarations.parser"
+local types = require "kiln.ctypes"
 local units = require "kiln.core.unit"
 
 local M = {}
@@ -76,7 +76,7 @@ function M.alias_declaration(cursor)
   local type, const = cursor:type_name()
   if cursor.tokens[cursor.at] then cursor:fail() end
   local item = { name = name, type = type, const = const, storage = {}, problem = cursor.problem }
-  require("kiln.c.parser.tags").add_typedef(cursor, item)
+  require("kiln.c.declarations.tags").add_typedef(cursor, item)
 end
 
 ---The name before the first parameter list, for a declaration in some grammar that is not here.
