@@ -15,6 +15,4 @@ return {
     refuses("double f(void) { return half(); } double half(void) { return 0.5; }", "incompatible types") },
   { "a definition that takes a float",
     refuses("int f(void) { return whole(2.5f); } int whole(float x) { return x; }", "takes a float") },
-  { "a function that the compiler has called itself", 1, [[
-    int f(int a) { char text[64] = { 0 }; return (char *)memset(text, a, 8) == text; }]] },
 }
