@@ -21,4 +21,7 @@ return {
       int six = 0;
       { extern int shared; int six(void); return 10 * shared + six(); }
     }]] },
+  { "refuses a type that a local prototype defines", 1, [[
+    enum { N = 1 };
+    int f(int a) { void (*g)(enum { N = 3 } e); return N; }]], refused = "a local parameter list" },
 }
