@@ -37,7 +37,9 @@ local function designated(w, type, value, prefix, items)
       items[#items + 1] = designator .. " = " .. scalars.constant(w, inner)
       items[#items + 1] = designator .. " = " .. value(inner)
     elseif (inner.element or inner.members) and w:one_in(2) then
+      local before = #items
       designated(w, inner, value, designator, items)
+      if #items == before then items[#items + 1] = designator .. " = " .. braced(w, inner, value) end
     elseif not is_positional(inner) or not w:one_in(3) or type.is_union then
       items[#items + 1] = designator .. " = " .. braced(w, inner, value)
     end
