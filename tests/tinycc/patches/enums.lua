@@ -6,7 +6,8 @@ return {
     enum wide { E = 65536 } __attribute__((packed));
     int f(int a) {
       enum small s = A;
-      return 10000 * sizeof s + 1000 * sizeof(enum negative) + 100 * sizeof(mixed) + 10 * sizeof(enum wide) + (s == 255);
+      return 10000 * sizeof s + 1000 * sizeof(enum negative) + 100 * sizeof(mixed)
+        + 10 * sizeof(enum wide) + (s == 255);
     }]] },
   { "uses a wide constant in the next one", 1 << 39, [[
     enum { BIG = 1l << 40, HALF = BIG >> 1 };
