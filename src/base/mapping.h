@@ -24,4 +24,12 @@ typedef enum mapping_access { MAPPING_READ, MAPPING_WRITE, MAPPING_EXECUTE } map
 /* Sets the access to the pages that a range touches. */
 bool mapping_protect(void *memory, size_t size, mapping_access access);
 
+/* Gives the pages' memory back but keeps their addresses, which fault from then on. */
+void mapping_retire(void *memory, size_t size);
+
+/* Whether the byte at any address can be read, or written. They change nothing and never fault; where the
+ * system will not say, the answer is yes. */
+bool mapping_can_read(const void *address);
+bool mapping_can_write(void *address);
+
 #endif

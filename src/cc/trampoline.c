@@ -1,4 +1,6 @@
-/* Trampolines come in pairs of pages: code that never changes, then data at the same offset a page later. */
+/* Trampolines come in blocks of two halves: code that never changes, then data at the same offsets. Blocks
+ * are cut in order from arenas of reserved addresses. One whose trampolines have all been freed gives its
+ * memory back in the end, but never its addresses. */
 #include "cc/trampoline.h"
 
 #include <pthread.h>
@@ -8,11 +10,32 @@
 #include "base/fork.h"
 #include "base/mapping.h"
 
-enum { PER_PAGE = PAGE_BYTES / sizeof(trampoline), KEPT_FREE = PER_PAGE / 2 };
+/* Every second arena is twice the size, so the last would have half of a process's addresses. */
+enum { FIRST_ARENA_BYTES = 1 << 21, MAX_ARENAS = 52, KEPT_SPENT = 8 };
+
+/* The data half of a block. */
+typedef struct trampoline_block {
+  struct pool *home;
+  size_t made, freed;
+  _Alignas(sizeof(trampoline)) trampoline trampolines[];
+} block;
+
+typedef struct pool {
+  size_t half; /* the bytes in each half of a block */
+  block *filling;
+  block *spent[KEPT_SPENT]; /* the latest whose trampolines have all been freed, as a ring */
+  size_t spent_count;
+} pool;
+
+typedef struct arena {
+  char *start;
+  size_t size, used;
+} arena;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static trampoline *oldest_free, *newest_free;
-static size_t free_count;
+static pool lasting = {.half = PAGE_BYTES}, brief = {.half = 16 * PAGE_BYTES};
+static arena arenas[MAX_ARENAS];
+static int arena_count;
 
 __attribute__((tls_model("initial-exec"), used)) _Thread_local trampoline *trampoline_last_entered;
 
@@ -28,50 +51,89 @@ __asm__(".pushsection .text\n"
         "  jmp *8(%r10)\n"
         ".popsection\n");
 
-static void add_free(trampoline *t) {
-  t->next_free = NULL;
-  *(free_count++ ? &newest_free->next_free : &oldest_free) = t;
-  newest_free = t;
+static size_t capacity(const pool *p) {
+  return (p->half - sizeof(block)) / sizeof(trampoline);
 }
 
-static void add_page(void) {
+static char *take_addresses(size_t bytes) {
+  arena *newest = arena_count ? &arenas[arena_count - 1] : NULL;
+  if (!newest || newest->used + bytes > newest->size) {
+    size_t size = (size_t)FIRST_ARENA_BYTES << arena_count / 2;
+    char *start = arena_count < MAX_ARENAS ? mapping_reserve(size) : NULL;
+    if (!start) return NULL;
+    newest = &arenas[arena_count++];
+    *newest = (arena){start, size, 0};
+  }
+  newest->used += bytes;
+  return newest->start + newest->used - bytes;
+}
+
+static block *new_block(pool *home) {
   /* lea data(%rip), %r10; jmp *data(%rip) */
   unsigned char code[] = {0x4c, 0x8d, 0x15, 0, 0, 0, 0, 0xff, 0x25, 0, 0, 0, 0};
-  memcpy(code + 3, &(int32_t){PAGE_BYTES - 7}, 4);
-  memcpy(code + 9, &(int32_t){PAGE_BYTES - 13}, 4);
-  char *pages = mapping_allocate(2 * PAGE_BYTES);
-  if (!pages) return;
-  for (size_t i = 0; i < PER_PAGE; i++) memcpy(pages + i * sizeof(trampoline), code, sizeof code);
-  if (!mapping_protect(pages, PAGE_BYTES, MAPPING_EXECUTE)) {
-    mapping_free(pages, 2 * PAGE_BYTES);
-    return;
+  size_t half = home->half;
+  memcpy(code + 3, &(int32_t){(int32_t)half - 7}, 4);
+  memcpy(code + 9, &(int32_t){(int32_t)half - 13}, 4);
+  char *start = take_addresses(2 * half);
+  if (!start || !mapping_protect(start, 2 * half, MAPPING_WRITE)) return NULL;
+  mapping_populate(start, 2 * half);
+  for (size_t offset = 0; offset < half; offset += sizeof(trampoline))
+    memcpy(start + offset, code, sizeof code);
+  if (!mapping_protect(start, half, MAPPING_EXECUTE)) {
+    mapping_retire(start, 2 * half);
+    return NULL;
   }
-  for (size_t i = 0; i < PER_PAGE; i++) add_free((trampoline *)(pages + PAGE_BYTES) + i);
+  block *made = (block *)(start + half);
+  made->home = home;
+  return made;
 }
 
-trampoline *trampoline_new(void *target) {
+static trampoline *take(pool *from, void *target) {
   fork_lock(&lock);
-  if (free_count <= KEPT_FREE) add_page();
-  trampoline *t = free_count ? oldest_free : NULL;
+  if (!from->filling) from->filling = new_block(from);
+  block *b = from->filling;
+  trampoline *t = b ? &b->trampolines[b->made++] : NULL;
   if (t) {
-    oldest_free = t->next_free;
-    free_count--;
+    t->block = b;
     t->target = target;
+    if (b->made == capacity(from)) from->filling = NULL;
   }
   fork_unlock(&lock);
   return t;
+}
+
+trampoline *trampoline_new(void *target) {
+  return take(&lasting, target);
+}
+
+trampoline *trampoline_new_brief(void) {
+  return take(&brief, NULL);
 }
 
 void trampoline_free(trampoline *t, void *expired) {
   t->target = expired;
   t->user = NULL;
   fork_lock(&lock);
-  add_free(t);
+  pool *home = t->block->home;
+  if (++t->block->freed == capacity(home)) {
+    block **oldest = &home->spent[home->spent_count++ % KEPT_SPENT];
+    if (*oldest) mapping_retire((char *)*oldest - home->half, 2 * home->half);
+    *oldest = t->block;
+  }
   fork_unlock(&lock);
 }
 
+bool trampoline_is_retired(const void *address) {
+  bool is_ours = false;
+  fork_lock(&lock);
+  for (int i = 0; i < arena_count; i++)
+    is_ours |= (uintptr_t)address - (uintptr_t)arenas[i].start < arenas[i].used;
+  fork_unlock(&lock);
+  return is_ours;
+}
+
 void *trampoline_code(const trampoline *t) {
-  return (char *)t - PAGE_BYTES;
+  return (char *)t - t->block->home->half;
 }
 
 void trampoline_make_callback(trampoline *t, void *stub, void *user) {
