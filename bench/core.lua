@@ -63,6 +63,10 @@ local function loads(title, source, limit)
   bench.at_most("  from the cache, in a new process", cached, "cold", first, 1)
 end
 
+local FIRSTS = [[
+  float firsts(const float *a, const float *b) { return a[0] + b[0]; }
+  float guarded(const float *a, float *b) { return a[0] + b[0]; }
+]]
 local CALLS = 1000000
 
 local function calling(f, a, b)
@@ -75,8 +79,7 @@ end
 
 local function calls(title, spec)
   local by_hand = package.loadlib(there .. "by_hand.so", "luaopen_by_hand")()
-  spec.c, spec.cache_dir = ADD .. "float firsts(const float *a, const float *b) { return a[0] + b[0]; }", there
-    .. "calls"
+  spec.c, spec.cache_dir = ADD .. FIRSTS, there .. "calls"
   local m, x, array = kiln.load(spec), kiln.ones({ 4 }), by_hand.new_array()
   local add, checked, plain, tensors, arrays = bench.best(25, calling(m.add, 2, 3), calling(by_hand.add_checked, 2, 3),
     calling(by_hand.add_plain, 2, 3), calling(m.firsts, x, x), calling(by_hand.two_arrays, array, array))
@@ -84,6 +87,9 @@ local function calls(title, spec)
   bench.at_most("  the same", add, "by hand with luaL_checkinteger", plain, 1.4)
   bench.faster("two tensors, " .. title, tensors, "by hand with luaL_checkudata", arrays, 1)
   local run = calling(m.firsts, x, x)
+  local guarded, unguarded = bench.best(40, calling(m.guarded, x, x), run)
+  local cost = (guarded - unguarded) * 1e9
+  bench.row("  the guards of a writable one", ("%.1f ns more"):format(cost), "at most 3 ns", cost <= 3)
   collectgarbage("stop")
   local before = collectgarbage("count")
   run()

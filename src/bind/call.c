@@ -2,11 +2,13 @@
 #include "bind/call.h"
 
 #include "bind/callback.h"
+#include "bind/effects.h"
 #include "bind/marshal_peek.h"
 #include "bind/marshal_private.h"
 #include "bind/tensor.h"
 #include "bind/value.h"
 #include "bind/watch.h"
+#include "cc/trampoline.h"
 
 enum { FUNCTION = 1, TYPES = 2 }; /* upvalues */
 
@@ -58,6 +60,8 @@ static ALWAYS_INLINE void begin(call *c, lua_State *L, const bound_function *fun
   c->device = NO_DEVICE;
   c->watches = NULL;
   c->serial = 0;
+  c->skipped = 0;
+  c->marshal = NULL;
 }
 
 /* Returns false after a fault. It is a function of its own because nothing can be kept in a register across
@@ -82,6 +86,8 @@ static bool run_guarded(call *c, call_thunk *thunk, slot *slots) {
 static _Noreturn void raise_fault(call *c) {
   lua_State *L = c->L;
   const fault_info *fault = &c->guard.fault;
+  if (fault->has_address && trampoline_is_retired(fault->address))
+    bind_raise(L, "%s: %s", c->function->name, callback_expired_text);
   luaL_checkstack(L, FAULT_TRACE_SIZE + 8, NULL);
   bind_push_field(L, "kiln.c.faults", "describe");
   lua_getiuservalue(L, lua_upvalueindex(TYPES), CTYPE_KEEP);
@@ -139,7 +145,8 @@ static void write_back_tables(marshal *m, const ctype *type, const slot *slots) 
     if (parameter->kind != CTYPE_POINTER || parameter->is_const ||
         !marshal_is_one_record(m->L, i + 1, parameter->target))
       continue;
-    marshal_write_back(m, i + 1, parameter->target, slots[i].p, (char *)slots[i].p + parameter->target->size);
+    marshal_write_back(m, i + 1, parameter->target, slots[i].p,
+                       marshal_original_of(slots[i].p, parameter->target));
   }
 }
 
@@ -152,8 +159,13 @@ static __attribute__((noinline)) int call_checked(lua_State *L, const bound_func
   begin(&c, L, function);
   c.callbacks = NULL, c.closed = NULL;
   lua_pushvalue(L, lua_upvalueindex(TYPES));
-  marshal m = {.L = L, .state = c.state, .function = function->name, .owner = count + 1, .call = &c};
+  effects e;
+  effects_open(&e, type);
+  marshal m = {
+      .L = L, .state = c.state, .function = function->name, .owner = count + 1, .call = &c, .effects = &e};
   marshal_arguments(&m, type, 1, count, slots);
+  if (e.count) effects_begin(&m);
+  c.marshal = &m;
   if (m.saw_device) c.device = m.device;
   if (function->is_checked) c.watches = watch_push(&m, count);
   slots[-1].i = 0;
@@ -164,9 +176,11 @@ static __attribute__((noinline)) int call_checked(lua_State *L, const bound_func
   bool faulted = !run_guarded(&c, function->thunk, slots);
   callback_expire(c.callbacks);
   if (c.closed) value_mark_closed(c.closed);
+  if (e.count || c.outputs) effects_finish(&m, base + 1, c.outputs, faulted);
   if (faulted || has_failed(&c, type->target, storage)) raise_failure(&c, base, faulted, storage);
   luaL_checkstack(L, 8, NULL);
   m.call = NULL;
+  m.effects = NULL;
   m.argument_count = count;
   if (!lua_isnil(L, m.pins)) write_back_tables(&m, type, slots);
   if (has_value(type->target)) marshal_push(&m, type->target, result);
@@ -181,6 +195,31 @@ static const watch *watch_peeked(const peek_value *values, int count, watch *lis
   }
   next->source = NULL;
   return list;
+}
+
+static ALWAYS_INLINE bool has_broken_guard(const peeked_writes *writes) {
+  if (writes->end == writes->tensors) return false;
+  guard_bits damage = {0};
+  for (tensor *const *t = writes->tensors; t < writes->end; t++) {
+    const tensor_storage *storage = (*t)->storage; /* a callback may have freed it */
+    if (storage) damage |= guard_damage(&storage->guard);
+  }
+  return guard_any(damage);
+}
+
+/* The long way, for a call that took the short cut and then made outputs or broke a guard. */
+static __attribute__((noinline)) void finish_peeked(call *c, int count, bool faulted) {
+  use uses[MARSHAL_MAX_PEEKED];
+  effects e;
+  effects_open(&e, c->function->type);
+  e.uses = uses;
+  for (int i = 0; i < count; i++) {
+    const ctype *type = e.function->members[i].type;
+    if (type->kind == CTYPE_POINTER && (!type->is_const || type->target->role == ROLE_TENSOR))
+      uses[e.count++] = (use){ACCESS_WRITE, .tensor = lua_touserdata(c->L, i + 1), .argument = i + 1};
+  }
+  marshal m = {.L = c->L, .state = c->state, .function = c->function->name, .effects = &e};
+  effects_finish(&m, count + 1, c->outputs, faulted);
 }
 
 static __attribute__((noinline, cold)) void collect_builds(lua_State *L, const bind_state *state) {
@@ -207,7 +246,9 @@ int call_entry_peeking(lua_State *L) {
   slot storage[MARSHAL_MAX_PEEKED + 1], *result = storage;
   if (!function->can_peek) return call_checked(L, function);
   const peek_value *values = peek_arguments(L, &count); /* adopting a build may have moved the stack */
-  if (!marshal_peek(function->state, function->type, values, count, storage + 1, NULL))
+  peeked_writes writes;
+  writes.end = writes.tensors;
+  if (!marshal_peek(L, function->state, function->type, values, count, storage + 1, NULL, &writes))
     return call_checked(L, function);
 
   const ctype *result_type = function->type->target;
@@ -217,6 +258,7 @@ int call_entry_peeking(lua_State *L) {
   if (function->is_checked) c.watches = watch_peeked(values, count, watches);
   result->i = 0;
   bool faulted = !run_guarded(&c, function->thunk, storage + 1);
+  if (c.outputs || has_broken_guard(&writes)) finish_peeked(&c, count, faulted);
   if (faulted || has_failed(&c, result_type, result)) raise_failure(&c, count, faulted, result);
   if (result_type->kind == CTYPE_FLOAT)
     lua_pushnumber(L, result_type->size == sizeof(float) ? result->f : result->d);

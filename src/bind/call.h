@@ -34,8 +34,18 @@ typedef struct call {
   struct callback *callbacks;
   struct cvalue *closed; /* an argument that this call finalizes */
   const struct watch *watches;
+  struct marshal *marshal;           /* of its arguments, unless they took the short cut */
+  int64_t skipped, first_skipped_at; /* callbacks since it failed; and when the first was, in nanoseconds */
   char message[1024];
 } call;
+
+/* What kiln_launch hands to a kernel, through the Lua layer. */
+typedef struct call_launch {
+  const call *caller;
+  const char *kernel;
+  kiln_launch_config config;
+  void **arguments;
+} call_launch;
 
 /* The innermost call or range on this thread, or null outside loaded code. */
 call *call_current(void);

@@ -1,10 +1,10 @@
 #include "bind/callback.h"
 
-#include <string.h>
-
+#include "base/clock.h"
 #include "bind/call.h"
+#include "bind/callback_text.h"
 #include "bind/marshal_private.h"
-#include "bind/value.h"
+#include "bind/runtime.h"
 #include "cc/trampoline.h"
 
 typedef struct callback {
@@ -24,8 +24,25 @@ enum {
 
 static const char living_key; /* in the registry: each callback's userdata, weakly, by address */
 
+const char callback_expired_text[] = "a callback was called after its life had ended; kiln.callback makes "
+                                     "one that lasts while its result is kept";
+
+/* Once a call has failed, its callbacks give C zeros, and C may wait for ever for something else. It gets
+ * this many of them, or this long, in which to finish and clean up. Then its frames are abandoned. */
+enum { MOST_SKIPPED = 1 << 26, PATIENCE_SECONDS = 10, SKIPS_BETWEEN_CLOCKS = 64 };
+
+static void skip(call *c) {
+  if (!c || c->parent) return;
+  if (c->skipped++ == 0) c->first_skipped_at = clock_nanoseconds();
+  if (c->skipped > SKIPS_BETWEEN_CLOCKS && c->skipped % SKIPS_BETWEEN_CLOCKS) return;
+  if (c->skipped >= MOST_SKIPPED ||
+      (clock_nanoseconds() - c->first_skipped_at) / 1000000000 >= PATIENCE_SECONDS)
+    runtime_abandon(c, NULL, "it did not return after a callback had failed");
+}
+
 static int64_t call_expired(void) {
-  kiln_fail("a callback was called after its life had ended; kiln.callback makes one that lasts");
+  kiln_fail("%s", callback_expired_text);
+  skip(call_current());
   return 0;
 }
 
@@ -68,7 +85,7 @@ void *callback_push(marshal *m, int index, const ctype *function) {
   lua_pushvalue(L, -2);
   lua_rawsetp(L, -2, self);
   lua_pop(L, 1);
-  *self = (callback){trampoline_new(NULL), m->state, function, 0, NULL};
+  *self = (callback){m->call ? trampoline_new_brief() : trampoline_new(NULL), m->state, function, 0, NULL};
   if (!self->entry) bind_raise(L, "not enough memory");
   trampoline_make_callback(self->entry, stub, self);
   if (m->call) self->next = m->call->callbacks, m->call->callbacks = self;
@@ -80,23 +97,11 @@ typedef struct invocation {
   slot *slots;
 } invocation;
 
-static bool is_length(const cmember *parameter) {
-  static const char *const endings[] = {"len", "Len", "length", "Length"};
-  size_t size = parameter->type->kind == CTYPE_INT && parameter->name ? strlen(parameter->name) : 0;
-  for (size_t i = 0; i < sizeof endings / sizeof *endings; i++) {
-    if (size >= strlen(endings[i]) && strcmp(parameter->name + size - strlen(endings[i]), endings[i]) == 0)
-      return true;
-  }
-  return false;
-}
-
-/* Text that is followed by its length, as parsers pass it, need not end with a NUL. */
 static void push_argument(marshal *m, const ctype *function, int i, slot *slots) {
   const ctype *type = function->members[i].type;
-  bool is_text =
-      type->kind == CTYPE_POINTER && type->is_const && type->target->role == ROLE_CHAR && slots[i].p;
-  if (is_text && i + 1 < function->member_count && is_length(&function->members[i + 1]))
-    value_push_string(m, slots[i].p, slots[i + 1].i);
+  bool is_text = type->kind == CTYPE_POINTER && type->is_const && type->target->role == ROLE_CHAR;
+  if (is_text && slots[i].p)
+    callback_push_text(m, function, i, slots);
   else
     marshal_push(m, type, marshal_is_indirect(type) ? slots[i].p : &slots[i]);
 }
@@ -140,6 +145,8 @@ void callback_run(slot *slots) {
   call *current = call_current();
   if (!current || current->parent || current->state != self->state)
     self->state->callback_refused = true;
-  else if (!current->failed)
+  else if (current->failed)
+    skip(current);
+  else
     call_run_lua(current, run_protected, self, &(invocation){current, slots}, 0);
 }

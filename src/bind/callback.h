@@ -14,6 +14,9 @@ void *callback_push(marshal *m, int index, const ctype *function);
 /* Ends the callbacks made for a call; `first` is call->callbacks. */
 void callback_expire(struct callback *first);
 
+/* The error for a call to one that has ended. */
+extern const char callback_expired_text[];
+
 /* What the stubs call. The result goes in slots[-1], which starts as zero or, for a record, points at one. */
 void callback_run(slot *slots);
 

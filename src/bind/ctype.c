@@ -123,6 +123,7 @@ static void fill_type(builder *b, ctype *type) {
     lua_rawgeti(L, -1, i);
     fill_member(b, b->next_member++);
   }
+  for (int i = 0; i < type->member_count; i++) type->has_lengths |= type->members[i].length_text != NULL;
   lua_pop(L, 2);
 }
 

@@ -51,6 +51,7 @@ typedef struct ctype {
   const struct ctype *target; /* a pointer's target, an array's element, a function's result */
   bool is_const;              /* the target is const */
   int64_t count;              /* an array's elements, or -1 when unknown */
+  bool has_lengths;           /* a function with a KILN_LEN on some parameter */
   bool has_pointers;          /* it is one, or holds one by value */
   bool has_overlap;           /* some fields share their bytes */
   int member_count;

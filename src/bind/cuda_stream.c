@@ -218,7 +218,7 @@ static int stream_copy(lua_State *L) {
     bind_raise(L, "stream:copy: the target and the source overlap");
   cuda_transfer transfer = {to->view.data, from->view.data, to->view.device, from->view.device, bytes};
   error_info error;
-  to->storage->version++;
+  bind_tensor_begin_overwrite(L, bind_state_of(L), to, from, "stream:copy");
   if (!cuda_copy(s->device, s->stream->handle, transfer, false, &error))
     bind_cuda_raise(L, s->device->runtime, &error);
   lua_settop(L, 2);

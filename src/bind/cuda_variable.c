@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 #include "bind/cuda.h"
-#include "bind/marshal.h"
+#include "bind/effects.h"
 #include "bind/tensor.h"
 #include "bind/value.h"
 #include "cuda/launch.h"
@@ -105,11 +105,14 @@ static int variable_write(lua_State *L) {
   array_form form = array_form_of(v.type);
   const tensor *t = bind_tensor_test(L, v.marshal.state, VALUE);
   if (t && form.dtype != DTYPE_NONE) {
+    if (t->requires_grad || tensor_loss(t)) v.marshal.with_gradient = t;
+    effects_check_untracked(&v.marshal);
     write_tensor(L, &v, &form, t);
     return 0;
   }
   void *copy = memset(lua_newuserdatauv(L, v.type->size, 0), 0, v.type->size);
   marshal_store(&v.marshal, VALUE, v.type, copy);
+  effects_check_untracked(&v.marshal);
   if (v.marshal.saw_device && v.marshal.device != v.device->index)
     bind_raise(L, "%s: the tensor is on cuda:%d, but the variable is on cuda:%d", v.marshal.function,
                v.marshal.device, v.device->index);

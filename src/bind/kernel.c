@@ -6,14 +6,19 @@
  * every function that a script holds. */
 #include <string.h>
 
+#include "bind/call.h"
 #include "bind/cuda.h"
+#include "bind/effects.h"
+#include "bind/holder.h"
 #include "bind/kernel_config.h"
 #include "bind/marshal_peek.h"
 #include "bind/tensor.h"
 #include "cuda/launch.h"
 
+/* Its userdata is only a pointer to it, so that a finalizer of any age can launch it (see bind/holder.h). */
 typedef struct kernel_entry {
-  cuda_runtime *runtime; /* null once finalized */
+  holder holder;
+  cuda_runtime *runtime; /* null once released */
   const ctype *type;
   cuda_function functions[CUDA_MAX_DEVICES];
   char name[];
@@ -33,24 +38,20 @@ typedef struct kernel_handle {
 } kernel_handle;
 
 /* User values, then the upvalues of a launcher. */
-enum { ENTRY_TYPES = 1, ENTRY_LOADER };
+enum { ENTRY_TYPES = 1, ENTRY_LOADER, ENTRY_HOLDER, ENTRY_USER_VALUES = ENTRY_HOLDER };
 enum {
   HANDLE_ENTRY = 1,
   HANDLE_CHOOSER,
   HANDLE_CHOICES,
   HANDLE_LAUNCHER,
-  MOST_USER_VALUES = HANDLE_LAUNCHER
+  HANDLE_USER_VALUES = HANDLE_LAUNCHER
 };
 enum { UP_HANDLE = 1, UP_SIZE, UP_REST, UP_STREAM };
 
 static const char entry_type[] = "kiln.cuda.entry", handle_type[] = "kiln.cuda.kernel";
 
-static void *push_named(lua_State *L, size_t offset, const char *type, const luaL_Reg *methods) {
-  const char *name = bind_check_text(L, 1);
-  size_t size = strlen(name) + 1;
-  char *object = bind_new_object(L, offset + size, MOST_USER_VALUES, type, methods);
-  memcpy(object + offset, name, size);
-  return object;
+static kernel_entry *check_entry(lua_State *L, int index) {
+  return *(kernel_entry **)luaL_checkudata(L, index, entry_type);
 }
 
 static cuda_device *find_device(lua_State *L, const kernel_entry *entry, int index) {
@@ -123,21 +124,24 @@ static void choose_entry(lua_State *L, kernel_handle *handle, int count) {
   }
   if (choice == handle->last_choice && count <= MAX_CHOICE_ARGUMENTS) return;
   bool is_general = push_choice(L, classes, (size_t)length, count);
-  handle->entry = lua_touserdata(L, -1);
+  handle->entry = *(kernel_entry **)lua_touserdata(L, -1);
   handle->last_choice = is_general && count <= MAX_CHOICE_ARGUMENTS ? choice : 0;
   lua_setiuservalue(L, lua_upvalueindex(UP_HANDLE), HANDLE_ENTRY);
   lua_settop(L, count);
 }
 
-/* Returns the arguments' device, or NO_DEVICE if none has one. */
-static int check_arguments(lua_State *L, bind_state *state, const kernel_entry *entry, int first, int count,
+/* For a launch: returns the arguments' device, or NO_DEVICE if none has one. */
+static int check_arguments(lua_State *L, bind_state *state, const kernel_entry *entry, int count,
                            slot *slots) {
   int device = NO_DEVICE, all;
   if (state->can_peek &&
-      marshal_peek(state, entry->type, peek_arguments(L, &all) + first - 1, count, slots, &device))
+      marshal_peek(L, state, entry->type, peek_arguments(L, &all), count, slots, &device, NULL))
     return device;
-  marshal m = {.L = L, .state = state, .function = entry->name, .for_kernel = true};
-  marshal_arguments(&m, entry->type, first, count, slots);
+  effects e;
+  effects_open(&e, entry->type);
+  marshal m = {.L = L, .state = state, .function = entry->name, .for_kernel = true, .effects = &e};
+  marshal_arguments(&m, entry->type, 1, count, slots);
+  effects_begin(&m);
   return m.saw_device ? m.device : NO_DEVICE;
 }
 
@@ -164,7 +168,7 @@ static int launch_chosen(lua_State *L, const bind_stream *s) {
   slot slots[CTYPE_MAX_PARAMETERS];
   cuda_device *device;
   for (;;) { /* loading runs Lua code, whose finalizers may free an argument, so the checks follow it too */
-    int index = check_arguments(L, handle->state, entry, 1, count, slots);
+    int index = check_arguments(L, handle->state, entry, count, slots);
     if (s) check_stream(L, entry, s, index);
     if (cuda_launch_is_empty(&config)) return 0;
     device = find_device(L, entry, s ? s->device->index : index >= 0 ? index : handle->state->cuda_device);
@@ -192,7 +196,7 @@ static int launch_on_given_stream(lua_State *L) {
 }
 
 static kernel_handle *peek_handle(const peek_value *upvalues) {
-  return peek_memory(upvalues[UP_HANDLE - 1].userdata, MOST_USER_VALUES);
+  return peek_memory(upvalues[UP_HANDLE - 1].userdata, HANDLE_USER_VALUES);
 }
 
 /* The short cut beside launch_on_current_stream, for numbers, plain tensors and a kernel that is loaded. */
@@ -207,7 +211,8 @@ static int launch_quickly(lua_State *L) {
   kernel_entry *entry = handle->entry;
   slot slots[MARSHAL_MAX_PEEKED];
   void *arguments[MARSHAL_MAX_PEEKED];
-  if (!marshal_peek(handle->state, entry->type, values, count, slots, &index)) return launch_chosen(L, NULL);
+  if (!marshal_peek(L, handle->state, entry->type, values, count, slots, &index, NULL))
+    return launch_chosen(L, NULL);
   if (index == NO_DEVICE) index = handle->state->cuda_device;
   if (!entry->runtime || (unsigned)index >= CUDA_MAX_DEVICES || !entry->functions[index].handle)
     return launch_chosen(L, NULL);
@@ -265,7 +270,7 @@ static int kernel_configure_quickly(lua_State *L) {
  * values of the same types might get another */
 static int handle_point(lua_State *L) {
   kernel_handle *handle = luaL_checkudata(L, 1, handle_type);
-  kernel_entry *entry = lua_isfunction(L, 2) ? NULL : luaL_checkudata(L, 2, entry_type);
+  kernel_entry *entry = lua_isfunction(L, 2) ? NULL : check_entry(L, 2);
   lua_settop(L, 2);
   lua_newtable(L);
   lua_setiuservalue(L, 1, HANDLE_CHOICES);
@@ -281,7 +286,10 @@ static int handle_point(lua_State *L) {
 /* handle(name) -> the function for scripts, and its handle, which must be pointed before that is called */
 static int lua_kernel_handle(lua_State *L) {
   static const luaL_Reg methods[] = {{"point", handle_point}, {NULL, NULL}};
-  kernel_handle *handle = push_named(L, offsetof(kernel_handle, name), handle_type, methods);
+  const char *name = bind_check_text(L, 1);
+  size_t size = strlen(name) + 1;
+  kernel_handle *handle = bind_new_object(L, sizeof *handle + size, HANDLE_USER_VALUES, handle_type, methods);
+  memcpy(handle->name, name, size);
   handle->state = bind_state_of(L);
   handle->can_peek = handle->state->can_peek && kernel_peek_works(L);
   kernel_find_keys(L, &handle->keys);
@@ -293,7 +301,7 @@ static int lua_kernel_handle(lua_State *L) {
 
 /* entry:bind(module, symbol) */
 static int entry_bind(lua_State *L) {
-  kernel_entry *entry = luaL_checkudata(L, 1, entry_type);
+  kernel_entry *entry = check_entry(L, 1);
   const bind_module *module = bind_module_check(L, 2);
   cuda_function *function = &entry->functions[module->device->index];
   error_info error;
@@ -304,7 +312,7 @@ static int entry_bind(lua_State *L) {
 
 /* entry:unbind(device): the next launch there calls the loader again */
 static int entry_unbind(lua_State *L) {
-  kernel_entry *entry = luaL_checkudata(L, 1, entry_type);
+  kernel_entry *entry = check_entry(L, 1);
   entry->functions[bind_cuda_device(L, 2)->index].handle = NULL;
   return 0;
 }
@@ -313,43 +321,55 @@ static int entry_unbind(lua_State *L) {
 static int entry_check(lua_State *L) {
   int count = lua_gettop(L) - 1;
   slot slots[CTYPE_MAX_PARAMETERS];
-  check_arguments(L, bind_state_of(L), luaL_checkudata(L, 1, entry_type), 2, count, slots);
+  const kernel_entry *entry = check_entry(L, 1);
+  marshal m = {.L = L, .state = bind_state_of(L), .function = entry->name, .for_kernel = true};
+  marshal_arguments(&m, entry->type, 2, count, slots);
   return 0;
 }
 
-/* entry:launch(config, arguments, device?): for kiln_launch, whose pointers these are */
+/* entry:launch(request, device?): for kiln_launch, whose call_launch the request is */
 static int entry_launch(lua_State *L) {
-  kernel_entry *entry = luaL_checkudata(L, 1, entry_type);
+  kernel_entry *entry = check_entry(L, 1);
   luaL_checktype(L, 2, LUA_TLIGHTUSERDATA);
-  kiln_launch_config config = *(const kiln_launch_config *)lua_touserdata(L, 2);
-  void **arguments = lua_touserdata(L, 3);
+  const call_launch *request = lua_touserdata(L, 2);
+  kiln_launch_config config = request->config;
+  void **arguments = request->arguments;
   if (cuda_launch_is_empty(&config)) return 0;
   for (int i = 0; i < entry->type->member_count; i++) {
     if (!arguments || !arguments[i])
       bind_raise(L, "%s: kiln_launch was given no address for argument %d", entry->name, i + 1);
   }
-  cuda_device *device = find_device(L, entry, (int)luaL_optinteger(L, 4, bind_state_of(L)->cuda_device));
+  cuda_device *device = find_device(L, entry, (int)luaL_optinteger(L, 3, bind_state_of(L)->cuda_device));
+  if (request->caller->marshal) effects_before_launch(request->caller->marshal, entry->type, arguments);
   if (!entry->functions[device->index].handle) load_entry(L, 1, device);
   launch(L, entry, device, device->current, &config, arguments);
   return 0;
 }
 
-static int entry_gc(lua_State *L) {
-  kernel_entry *entry = luaL_checkudata(L, 1, entry_type);
+static void release_entry(holder *self) {
+  kernel_entry *entry = (kernel_entry *)self;
   if (entry->runtime) cuda_forget_kernel(entry->runtime, entry->name);
   cuda_release(entry->runtime);
   entry->runtime = NULL;
-  return 0;
 }
 
 /* entry(name, description, loader): loader(entry, device) must bind it there, and keeps the module alive */
 static int lua_kernel_entry(lua_State *L) {
-  static const luaL_Reg methods[] = {{"bind", entry_bind},   {"unbind", entry_unbind},
-                                     {"check", entry_check}, {"launch", entry_launch},
-                                     {"__gc", entry_gc},     {NULL, NULL}};
+  static const luaL_Reg methods[] = {{"bind", entry_bind},
+                                     {"unbind", entry_unbind},
+                                     {"check", entry_check},
+                                     {"launch", entry_launch},
+                                     {NULL, NULL}};
+  static const luaL_Reg no_methods[] = {{NULL, NULL}};
   luaL_checktype(L, 3, LUA_TFUNCTION);
   lua_settop(L, 3);
-  kernel_entry *entry = push_named(L, offsetof(kernel_entry, name), entry_type, methods);
+  const char *name = bind_check_text(L, 1);
+  size_t size = strlen(name) + 1;
+  kernel_entry **pointer = bind_new_object(L, sizeof(void *), ENTRY_USER_VALUES, entry_type, methods);
+  kernel_entry *entry = *pointer = holder_push(L, sizeof *entry + size, "kiln.cuda.held_entry", no_methods);
+  lua_setiuservalue(L, 4, ENTRY_HOLDER);
+  entry->holder.release = release_entry;
+  memcpy(entry->name, name, size);
   entry->type = ctype_push(L, 2, 0);
   if (entry->type->member_count > CTYPE_MAX_PARAMETERS)
     bind_raise(L, "%s has more than %d parameters", entry->name, CTYPE_MAX_PARAMETERS);

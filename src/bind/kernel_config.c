@@ -74,6 +74,9 @@ static uint64_t read_extent_table(lua_State *L, const char *kernel, const extent
       bind_raise(L, "%s: '%s' must be a number or { x, y, z }", kernel, form->key);
     extents[axis] = read_count(L, kernel, form->key, 1, form->most[axis]);
   }
+  bool lists_z = lua_rawgeti(L, -1, 3) != LUA_TNIL;
+  lua_pop(L, 1);
+  if (lists_z && !extents[1]) bind_raise(L, "%s: item 2 of '%s' is nil", kernel, form->key);
   if (!extents[0]) bind_raise(L, "%s: '%s' has no x extent", kernel, form->key);
   return extents[0] | extents[1] << form->shifts[1] | extents[2] << form->shifts[2];
 }

@@ -2,7 +2,9 @@
 #include <string.h>
 
 #include "bind/call.h"
+#include "bind/effects.h"
 #include "bind/length.h"
+#include "bind/list.h"
 #include "bind/marshal_private.h"
 #include "bind/tensor.h"
 #include "bind/value.h"
@@ -63,13 +65,29 @@ void marshal_pin(marshal *m) {
   lua_rawseti(m->L, m->pins, (lua_Integer)lua_rawlen(m->L, m->pins) + 1);
 }
 
-void *marshal_allocate(marshal *m, const ctype *type, size_t count) {
+static size_t check_size(marshal *m, const ctype *type, size_t count) {
   size_t size;
   if (__builtin_mul_overflow(type->size, count, &size) || size > PTRDIFF_MAX / 2)
     marshal_fail(m, type, "it is too large");
-  void *memory = value_push_memory(m->L, size, type->align);
+  return size;
+}
+
+void *marshal_allocate(marshal *m, const ctype *type, size_t count) {
+  void *memory = value_push_memory(m->L, check_size(m, type, count), type->align);
   marshal_pin(m);
   return memory;
+}
+
+void *marshal_allocate_guarded(marshal *m, const ctype *type, size_t count, size_t spare, guard *placed) {
+  void *memory = value_push_guarded(m, check_size(m, type, count), type->align, spare, placed);
+  marshal_pin(m);
+  return memory;
+}
+
+int64_t marshal_check_list(marshal *m, int index, const ctype *type) {
+  const char *flaw = bind_list_flaw(m->L, index);
+  if (flaw) marshal_fail(m, type, "expected a sequence, but %s", flaw);
+  return (int64_t)lua_rawlen(m->L, index);
 }
 
 static int64_t read_integer(marshal *m, int index, const ctype *type, int64_t min, int64_t max) {
@@ -115,13 +133,19 @@ void marshal_write_bits(marshal *m, int index, const cmember *field, char *recor
   }
 }
 
-static const cmember *member_for_key(marshal *m, const ctype *type, int key) {
+static const cmember *member_for_key(marshal *m, const ctype *type, int table, int key) {
   lua_State *L = m->L;
   if (lua_isinteger(L, key)) {
     lua_Integer position = lua_tointeger(L, key);
-    if (position >= 1 && position <= type->member_count) return &type->members[position - 1];
-    marshal_fail(m, type, "it has %d fields, but was given a value at position %I", type->member_count,
-                 position);
+    if (position < 1 || position > type->member_count)
+      marshal_fail(m, type, "it has %d fields, but was given a value at position %I%s", type->member_count,
+                   position, position == 0 ? " (Lua's lists count from 1)" : "");
+    const cmember *placed = &type->members[position - 1];
+    lua_pushstring(L, placed->name);
+    if (lua_rawget(L, table) != LUA_TNIL)
+      marshal_fail(m, type, "field '%s' is given both by name and at position %I", placed->name, position);
+    lua_pop(L, 1);
+    return placed;
   }
   const cmember *member =
       lua_type(L, key) == LUA_TSTRING ? ctype_find_member(type, lua_tostring(L, key)) : NULL;
@@ -154,7 +178,7 @@ static void write_fields(marshal *m, int table, const ctype *type, char *to) {
   memset(to, 0, type->size);
   for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
     int value = lua_gettop(L);
-    const cmember *member = member_for_key(m, type, value - 1);
+    const cmember *member = member_for_key(m, type, table, value - 1);
     const cmember *rival = marshal_find_rival(L, table, type, member); /* the table's order would decide */
     if (rival)
       marshal_fail(m, type, "fields '%s' and '%s' share their bytes; give one", rival->name, member->name);
@@ -187,6 +211,8 @@ static bool copy_value(marshal *m, int index, const ctype *type, void *to) {
   if (is_array ? value->count != type->count : !value->target->layout) return false;
   memmove(to, value_check_memory(m, value), type->size);
   value_borrow_pins(m, index, type, to);
+  m->stores_tensors |= value->root->stores_tensors;
+  if (m->effects && value->root->stores_tensors && type->has_pointers) effects_add_stored(m, index);
   return true;
 }
 
@@ -195,7 +221,7 @@ static void write_array(marshal *m, int index, const ctype *type, char *to) {
   if (copy_value(m, index, type, to)) return;
   bool is_text = lua_type(L, index) == LUA_TSTRING && ctype_is_byte(type->target);
   if (!is_text && !lua_istable(L, index)) marshal_expected(m, type, "a sequence", index);
-  lua_Integer count = (lua_Integer)lua_rawlen(L, index);
+  lua_Integer count = is_text ? (lua_Integer)lua_rawlen(L, index) : marshal_check_list(m, index, type);
   lua_Integer room = type->count - (is_text && type->target->role == ROLE_CHAR); /* for the NUL */
   if (count > 0 && count > room) marshal_fail(m, type, "%I elements do not fit", count);
   memset(to, 0, type->size);

@@ -37,9 +37,12 @@ typedef struct marshal {
   bool saw_device; /* for a kernel: whether a tensor was passed, and the device that all of them are on */
   int device;
 
-  struct call *call;               /* the C call being prepared, if it is one */
-  const struct marshal_step *step; /* where in the arguments we are */
-  int pins;                        /* stack index of a table of what the C values point into, or of nil */
+  struct call *call;       /* the C call being prepared, if it is one */
+  struct effects *effects; /* of the call or launch being prepared, unless it is only being checked */
+  bool stores_tensors;     /* the C values hold a tensor's address, and will outlast this */
+  const struct tensor *with_gradient; /* a stored tensor that requires gradients, or has lost them */
+  const struct marshal_step *step;    /* where in the arguments we are */
+  int pins;                           /* stack index of a table of what the C values point into, or of nil */
   int argument_count; /* once a call has returned: its arguments, which its results may point into */
 } marshal;
 

@@ -6,6 +6,7 @@
 #include "bind/length.h"
 #include "bind/peek.h"
 #include "bind/tensor.h"
+#include "tensor/notes.h"
 
 enum { MARSHAL_MAX_PEEKED = 24, NO_DEVICE = -1 };
 
@@ -17,21 +18,33 @@ static ALWAYS_INLINE tensor *peek_as_tensor(const bind_state *state, const peek_
   return is_tensor ? peek_memory(value->userdata, TENSOR_USER_VALUES) : NULL;
 }
 
-static ALWAYS_INLINE bool peek_tensor(const bind_state *state, const peek_value *value, const ctype *type,
-                                      slot *to, int64_t *extent, int *device) {
+/* The tensors that a call may write to. */
+typedef struct peeked_writes {
+  tensor **end, *tensors[MARSHAL_MAX_PEEKED];
+} peeked_writes;
+
+/* It declines a tensor for which bind/effects.h has more to do than to count a write and check its guards. */
+static ALWAYS_INLINE bool peek_tensor(lua_State *L, const bind_state *state, const peek_value *value,
+                                      const ctype *type, slot *to, int *device, peeked_writes *writes) {
   tensor *t = peek_as_tensor(state, value);
   const ctype *target = type->target;
   if (!t || !tensor_is_live(t) || tensor_on_cpu(t) != !device) return false;
   if (device && *device != NO_DEVICE && *device != t->view.device.device_id) return false;
   if (device) *device = t->view.device.device_id;
+  tensor_storage *storage = t->storage;
+  if ((t->requires_grad | storage->has_loss) && state->without_gradients != L) return false;
   if (t->dtype == target->dtype && target->lanes == 1 && t->contiguous &&
-      !((uintptr_t)t->view.data & (target->align - 1)))
-    to->p = t->view.data, *extent = t->numel;
-  else if (target->role == ROLE_TENSOR && !device)
-    to->p = &t->view, *extent = 1;
-  else
+      !((uintptr_t)t->view.data & (target->align - 1))) {
+    to->p = t->view.data;
+    if (type->is_const) return true;
+  } else if (target->role == ROLE_TENSOR && !device) {
+    to->p = &t->view;
+  } else {
     return false;
-  t->storage->version += !type->is_const;
+  }
+  if (storage->watchers && tensor_is_watched(storage)) return false;
+  if (!type->is_const) storage->version++;
+  if (writes) *writes->end++ = t;
   return true;
 }
 
@@ -53,26 +66,25 @@ static ALWAYS_INLINE bool peek_number(const peek_value *value, const ctype *type
   return type->size == sizeof(float) || type->size == sizeof(double);
 }
 
-/* For a kernel, `device` starts as NO_DEVICE and becomes that of its tensors; for a C function it is null. */
-static ALWAYS_INLINE bool marshal_peek(const bind_state *state, const ctype *function,
-                                       const peek_value *values, int count, slot *slots, int *device) {
-  int64_t extents[MARSHAL_MAX_PEEKED], length;
-  bool has_lengths = false;
+/* For a kernel, `device` starts as NO_DEVICE and becomes that of its tensors, and `writes` is null. For a
+ * C function it is the other way round. */
+static ALWAYS_INLINE bool marshal_peek(lua_State *L, const bind_state *state, const ctype *function,
+                                       const peek_value *values, int count, slot *slots, int *device,
+                                       peeked_writes *writes) {
   if (count != function->member_count || count > MARSHAL_MAX_PEEKED) return false;
   const cmember *parameters = function->members;
   for (int i = 0; i < count; i++) {
     const ctype *type = parameters[i].type;
-    if (type->kind != CTYPE_POINTER) {
-      if (!peek_number(&values[i], type, &slots[i])) return false;
-      continue;
-    }
-    if (!peek_tensor(state, &values[i], type, &slots[i], &extents[i], device)) return false;
-    has_lengths |= parameters[i].length_text != NULL;
+    if (type->kind == CTYPE_POINTER ? !peek_tensor(L, state, &values[i], type, &slots[i], device, writes)
+                                    : !peek_number(&values[i], type, &slots[i]))
+      return false;
   }
-  for (int i = 0; has_lengths && i < count; i++) {
+  for (int i = 0; function->has_lengths && i < count; i++) {
     if (!parameters[i].length_text) continue;
     if (parameters[i].type->kind != CTYPE_POINTER || !parameters[i].length_steps) return false;
-    if (!length_evaluate(&parameters[i], slots, &length) || length < 0 || length > extents[i]) return false;
+    const tensor *t = peek_memory(values[i].userdata, TENSOR_USER_VALUES);
+    int64_t length, extent = slots[i].p == &t->view ? 1 : t->numel;
+    if (!length_evaluate(&parameters[i], slots, &length) || length < 0 || length > extent) return false;
   }
   return true;
 }

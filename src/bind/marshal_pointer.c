@@ -3,12 +3,19 @@
 
 #include "bind/call.h"
 #include "bind/callback.h"
+#include "bind/effects.h"
 #include "bind/marshal_private.h"
 #include "bind/tensor.h"
 #include "bind/value.h"
 
 static bool is_untyped(const ctype *target) {
   return target->kind == CTYPE_VOID;
+}
+
+static bool is_in_argument(const marshal *m) {
+  const marshal_step *step = m->step;
+  while (step && step->outer) step = step->outer;
+  return step && step->argument;
 }
 
 static bool takes_string(const ctype *type) {
@@ -79,6 +86,22 @@ static void check_elements(marshal *m, int index, const ctype *type, const tenso
     marshal_fail(m, type, "the tensor's data is not aligned to %d bytes", (int)target->align);
 }
 
+/* A kiln_tensor's const does not reach its data. */
+static access_kind access_through(const marshal *m, const ctype *type) {
+  if (!type->is_const) return ACCESS_WRITE;
+  return type->target->role == ROLE_TENSOR && !m->for_kernel ? ACCESS_UNKNOWN : ACCESS_READ;
+}
+
+/* An address that is stored may be written through at any time, so storing it counts as a write too. */
+static void note_tensor(marshal *m, const ctype *type, tensor *t) {
+  if (m->effects) {
+    effects_add(m, (use){access_through(m, type), .tensor = t});
+  } else if (!is_in_argument(m)) {
+    if (t->requires_grad || tensor_loss(t)) m->with_gradient = t;
+    t->storage->version += !type->is_const;
+  }
+}
+
 static void *from_tensor(marshal *m, int index, const ctype *type, tensor *t, int64_t *extent) {
   const ctype *target = type->target;
   if (!tensor_is_live(t))
@@ -92,7 +115,7 @@ static void *from_tensor(marshal *m, int index, const ctype *type, tensor *t, in
     m->saw_device = true;
     m->device = t->view.device.device_id;
   }
-  if (!type->is_const) t->storage->version++;
+  note_tensor(m, type, t);
   *extent = is_view ? 1 : is_untyped(target) ? (int64_t)tensor_bytes(t) : t->numel / target->lanes;
   return is_view ? &t->view : t->view.data;
 }
@@ -103,13 +126,18 @@ static void *from_value(marshal *m, int index, const ctype *type, cvalue *value,
   if (value->target && !is_untyped(target) && !ctype_matches(value->target, target)) refuse(m, index, type);
   if (value->is_const && !type->is_const)
     marshal_fail(m, type, "C may write through it, but the pointer is to const");
-  const tensor *source = value->root->source;
+  tensor *source = value->root->source;
   if (m->for_kernel && source) check_device(m, type, source->view.device);
   if (m->for_kernel && (uintptr_t)value->address % target->align)
     marshal_fail(m, type, "the pointer is not aligned to %d bytes", (int)target->align);
   if (m->for_kernel && value->root->owns_memory)
     marshal_fail(m, type, "a kernel cannot reach the CPU's memory");
-  if (source && !type->is_const) source->storage->version++;
+  if (source)
+    note_tensor(m, type, source);
+  else if (m->effects)
+    effects_add(m, (use){type->is_const ? ACCESS_READ : ACCESS_WRITE, .value = value});
+  m->stores_tensors |= value->root->stores_tensors;
+  if (m->effects && value->root->stores_tensors) effects_add_stored(m, index);
   size_t unit = is_untyped(target) ? 1 : target->size;
   if (value->count >= 0 && unit) *extent = (int64_t)(value_bytes(value) / unit);
   if (m->call && m->step && m->step->argument) call_note_value(m->call, value);
@@ -123,22 +151,25 @@ bool marshal_is_one_record(lua_State *L, int index, const ctype *target) {
   return first == LUA_TNIL || (first != LUA_TTABLE && first != LUA_TUSERDATA && target->lanes != 1);
 }
 
+static char *allocate_copy(marshal *m, const ctype *type, size_t count, size_t spare) {
+  guard placed;
+  char *copy = marshal_allocate_guarded(m, type->target, count, spare, &placed);
+  if (m->effects && !type->is_const) effects_add(m, (use){ACCESS_WRITE, .copy = placed});
+  return copy;
+}
+
 static void *from_table(marshal *m, int index, const ctype *type, int64_t *extent) {
   const ctype *target = type->target;
   if (marshal_is_one_record(m->L, index, target)) {
-    char *record = marshal_allocate(m, target, 2); /* the second is kept as it was, to see what C changed */
+    char *record = allocate_copy(m, type, 1, target->size);
     marshal_write(m, index, target, record);
-    memcpy(record + target->size, record, target->size);
+    memcpy(marshal_original_of(record, target), record, target->size);
     *extent = 1;
     return record;
   }
   if (!takes_sequence(type)) refuse(m, index, type);
-  *extent = (int64_t)lua_rawlen(m->L, index);
-  lua_pushnil(m->L);
-  if (*extent == 0 && lua_next(m->L, index))
-    marshal_fail(m, type, "expected a sequence, got a table with other keys");
-  if (*extent) lua_pop(m->L, 1);
-  char *items = marshal_allocate(m, target, (size_t)*extent + 1); /* and a null or zero to end it */
+  *extent = marshal_check_list(m, index, type);
+  char *items = allocate_copy(m, type, (size_t)*extent + 1, 0); /* and a null or zero to end it */
   marshal_write_items(m, index, target, items, *extent);
   return items;
 }
@@ -170,6 +201,17 @@ static void *convert(marshal *m, int index, const ctype *type, int64_t *extent) 
   return (void *)lua_tostring(L, index);
 }
 
+static void keep_stored_tensor(marshal *m, int index, const ctype *type) {
+  const cvalue *value = value_test(m->L, m->state, index);
+  tensor *t = value ? value->root->source : bind_tensor_test(m->L, m->state, index), *alias = t;
+  if (!t) return;
+  if (!value) { /* t:free() must not take the memory */
+    alias = bind_tensor_alias(m->L, m->state, index, m->function);
+    marshal_pin(m);
+  }
+  effects_pin_stored(m, t, alias, access_through(m, type));
+}
+
 void *marshal_pointer(marshal *m, int index, const ctype *type, int64_t *extent) {
   *extent = EXTENT_UNKNOWN;
   void *address = convert(m, index, type, extent);
@@ -177,10 +219,6 @@ void *marshal_pointer(marshal *m, int index, const ctype *type, int64_t *extent)
     lua_pushvalue(m->L, index);
     marshal_pin(m);
   }
-  if (!m->call && !m->for_kernel &&
-      bind_tensor_test(m->L, m->state, index)) { /* stored, so t:free() must not take it */
-    bind_tensor_alias(m->L, m->state, index, m->function);
-    marshal_pin(m);
-  }
+  if (!m->call && !m->for_kernel) keep_stored_tensor(m, index, type);
   return address;
 }

@@ -3,6 +3,7 @@
 #define KILN_BIND_MARSHAL_PRIVATE_H
 
 #include "bind/marshal.h"
+#include "tensor/guard.h"
 
 /* One level of the path to a value, for error messages: an argument, a field, or an item of a sequence. */
 typedef struct marshal_step {
@@ -24,6 +25,17 @@ void marshal_pin(marshal *m);
 void marshal_make_pins(marshal *m);
 /* Zeroed, pinned, aligned memory for `count` of the type. */
 void *marshal_allocate(marshal *m, const ctype *type, size_t count);
+/* The same between guards, as value_push_guarded makes it. */
+void *marshal_allocate_guarded(marshal *m, const ctype *type, size_t count, size_t spare, guard *placed);
+
+/* A record that is made from a table is kept twice. This gives the one that C does not see, and so shows what
+ * C changed in the other. */
+static inline char *marshal_original_of(char *record, const ctype *type) {
+  return record + type->size + GUARD_ROOM;
+}
+
+/* The table's length. Raises unless it is a list, with nothing else in it. */
+int64_t marshal_check_list(marshal *m, int index, const ctype *type);
 
 /* These write in place, and may leave `to` half done when they raise. */
 void marshal_write(marshal *m, int index, const ctype *type, void *to);

@@ -88,6 +88,39 @@ static void write_back_part(marshal *m, int table, const ctype *type, const char
   lua_rawset(L, table);
 }
 
+/* A field keeps the key that it was given by; one that was not given follows the rest of the table. */
+static void push_key(lua_State *L, int table, const cmember *field, lua_Integer position,
+                     bool is_positional) {
+  bool is_named = field && field->name;
+  if (is_named) {
+    lua_pushstring(L, field->name);
+    bool has_name = lua_rawget(L, table) != LUA_TNIL,
+         has_position = lua_rawgeti(L, table, position) != LUA_TNIL;
+    lua_pop(L, 2);
+    is_named = has_name || !(has_position || is_positional);
+  }
+  if (is_named)
+    lua_pushstring(L, field->name);
+  else
+    lua_pushinteger(L, position);
+}
+
+/* An array's table must stay a list, so the elements before its last get values, a null pointer included. */
+static void fill_holes(marshal *m, int table, const ctype *array, const char *now) {
+  lua_State *L = m->L;
+  bool is_inside = false;
+  for (int64_t position = array->count; position >= 1; position--, lua_pop(L, 1)) {
+    bool is_absent = lua_rawgeti(L, table, position) == LUA_TNIL;
+    is_inside |= !is_absent;
+    if (!is_absent || !is_inside) continue;
+    if (array->target->kind == CTYPE_POINTER)
+      value_push(m)->count = 0;
+    else
+      marshal_push(m, array->target, now + (size_t)(position - 1) * array->target->size);
+    lua_rawseti(L, table, position);
+  }
+}
+
 void marshal_write_back(marshal *m, int index, const ctype *type, const char *now, const char *before) {
   lua_State *L = m->L;
   luaL_checkstack(L, 8, NULL);
@@ -99,10 +132,7 @@ void marshal_write_back(marshal *m, int index, const ctype *type, const char *no
     size_t size =
         field && field->bit_size ? (size_t)(field->bit_offset + field->bit_size + 7) / 8 : part->size;
     if (field && marshal_find_rival(L, index, type, field)) continue;
-    if (field && !is_positional)
-      lua_pushstring(L, field->name);
-    else
-      lua_pushinteger(L, i + 1);
+    push_key(L, index, field, i + 1, is_positional);
     lua_pushvalue(L, -1);
     bool is_absent_number = lua_rawget(L, index) == LUA_TNIL && part->kind <= CTYPE_FLOAT;
     lua_pop(L, 1);
@@ -117,4 +147,5 @@ void marshal_write_back(marshal *m, int index, const ctype *type, const char *no
       write_back_part(m, index, part, now + offset, before + offset);
     }
   }
+  if (is_array && type->target->kind > CTYPE_FLOAT) fill_holes(m, index, type, now);
 }

@@ -130,29 +130,22 @@ kiln_tensor *kiln_output(kiln_dtype dtype, kiln_device device, int ndim, const i
   return &((tensor *)lua_touserdata(c->L, -1))->view;
 }
 
-typedef struct launch_request {
-  const char *kernel;
-  kiln_launch_config *config;
-  void **arguments;
-} launch_request;
-
 static int launch_kernel(lua_State *L) {
   const call *c = lua_touserdata(L, 1);
-  const launch_request *request = lua_touserdata(L, 2);
+  call_launch *request = lua_touserdata(L, 2);
   lua_getiuservalue(L, 3, CTYPE_KEEP);
   lua_getfield(L, -1, "launch");
   lua_pushstring(L, request->kernel);
-  lua_pushlightuserdata(L, request->config);
-  lua_pushlightuserdata(L, request->arguments);
+  lua_pushlightuserdata(L, request);
   if (c->device >= 0) lua_pushinteger(L, c->device);
-  lua_call(L, 3 + (c->device >= 0), 0);
+  lua_call(L, 2 + (c->device >= 0), 0);
   return 0;
 }
 
 kiln_status kiln_launch(const char *kernel, kiln_launch_config launch, void **args) {
   call *c = call_for_lua("kiln_launch");
-  return c && call_run_lua(c, launch_kernel, c, &(launch_request){kernel, &launch, args}, 0) ? KILN_OK
-                                                                                             : KILN_ERROR;
+  return c && call_run_lua(c, launch_kernel, c, &(call_launch){c, kernel, launch, args}, 0) ? KILN_OK
+                                                                                            : KILN_ERROR;
 }
 
 void runtime_add_symbols(lua_State *L, const runtime_symbol *symbols) {

@@ -28,6 +28,8 @@ typedef struct bind_state {
       *volatile running; /* under the command: the main Lua thread, or the coroutine that it has resumed */
   struct holder *first_waiting, *last_waiting; /* see bind/holder.h */
   struct bind_tensors *tensors;
+  const lua_State *without_gradients; /* a thread that is known to be inside kiln.no_grad, or null */
+  uint64_t guards_placed;             /* numbers them; see tensor/guard.h */
   struct bind_cuda *cuda;
   const struct tensor_backend *cuda_backend; /* set when kiln.core.cuda opens; valid until the last release */
   int cuda_device;                           /* what "cuda" means */

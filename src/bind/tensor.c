@@ -10,6 +10,7 @@
 
 enum { LEAST_SLACK = 32 << 20, SMALL_BYTES = 256, NURSERY_BYTES = 2048 };
 enum { NURSERY_TENSORS = NURSERY_BYTES / PAGES_ALIGNMENT };
+enum { BETWEEN_SMALL = 2 * GUARD_BYTES }; /* one small tensor's guard, and the next one's */
 
 /* Its user value is the anchor of wrapped memory. */
 typedef struct keeper {
@@ -56,6 +57,8 @@ bind_tensors *tensor_install(lua_State *L, bind_state *state) {
   lua_pushcfunction(L, keeper_gc);
   lua_setfield(L, -2, "__gc");
   tensors->keeper_metatable = luaL_ref(L, LUA_REGISTRYINDEX);
+  tensor_push_shape_metatable(L);
+  tensors->shape_metatable = luaL_ref(L, LUA_REGISTRYINDEX);
   tensor_push_metatable(L, state);
   const void *metatable = lua_topointer(L, -1);
   tensors->metatable = luaL_ref(L, LUA_REGISTRYINDEX);
@@ -83,7 +86,8 @@ static tensor *push_empty(lua_State *L, bind_state *state) {
   const bind_tensors *tensors = state->tensors ? state->tensors : tensor_install(L, state);
   tensor *t = lua_newuserdatauv(L, sizeof *t, TENSOR_USER_VALUES);
   t->storage = NULL;
-  t->requires_grad = false;
+  t->requires_grad = t->is_read_only = t->is_internal = false;
+  t->detached_at = 0;
   lua_rawgeti(L, LUA_REGISTRYINDEX, tensors->metatable);
   lua_setmetatable(L, -2);
   return t;
@@ -152,7 +156,7 @@ static keeper *push_nursery(lua_State *L, bind_state *state, int bytes) {
 }
 
 static void allocate_small(lua_State *L, bind_state *state, tensor *t) {
-  int bytes = (int)(tensor_bytes(t) + TENSOR_MARGIN + PAGES_ALIGNMENT - 1) & -PAGES_ALIGNMENT;
+  int bytes = (int)(tensor_bytes(t) + BETWEEN_SMALL + PAGES_ALIGNMENT - 1) & -PAGES_ALIGNMENT;
   keeper *nursery = push_nursery(L, state, bytes);
   t->view.data = (char *)tensor_memory_data(nursery->block) + nursery->used;
   nursery->used += bytes;
@@ -168,11 +172,13 @@ tensor *bind_tensor_new(lua_State *L, bind_state *state, dtype_id dtype, kiln_de
   if (!tensor_describe(t, dtype, device, ndim, shape, NULL, &error)) bind_raise(L, "%s", error.message);
   if (tensor_on_cpu(t) && tensor_bytes(t) <= SMALL_BYTES) {
     allocate_small(L, state, t);
-    return t;
+  } else {
+    keeper *home = push_keeper(L, state->tensors, 1);
+    attach_storage(L, t, home, allocate(L, state, device, tensor_bytes(t)));
+    t->view.data = tensor_memory_data(t->storage->memory);
   }
-  keeper *home = push_keeper(L, state->tensors, 1);
-  attach_storage(L, t, home, allocate(L, state, device, tensor_bytes(t)));
-  t->view.data = tensor_memory_data(t->storage->memory);
+  if (tensor_on_cpu(t))
+    guard_place(&t->storage->guard, t->view.data, tensor_bytes(t), state->guards_placed++);
   return t;
 }
 

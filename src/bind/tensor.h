@@ -52,6 +52,18 @@ tensor *bind_tensor_alias(lua_State *L, bind_state *state, int index, const char
 tensor *bind_tensor_convert(lua_State *L, bind_state *state, int index, dtype_id dtype, kiln_device device,
                             const char *caller);
 
+/* Whether a gradient should reach the tensor, which requires one, from what is computed from it here and now.
+ * Null stands for a tensor that has a loss (tensor/notes.h). It may run Lua code. */
+bool bind_tensor_is_followed(lua_State *L, const bind_state *state, const tensor *t);
+
+/* Counts a write to some of a live tensor's elements. Raises if it cannot be written. */
+void bind_tensor_begin_write(lua_State *L, const tensor *t, const char *caller);
+
+/* The same for a write to all of them, of `source`'s values unless that is null. No gradient passes through
+ * it, so one that should is noted as lost. */
+void bind_tensor_begin_overwrite(lua_State *L, const bind_state *state, const tensor *target,
+                                 const tensor *source, const char *caller);
+
 /* Frees the tensor's share of its storage now, as t:free() does. */
 void bind_tensor_release(tensor *t);
 

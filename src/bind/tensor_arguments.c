@@ -1,6 +1,7 @@
 /* Shapes, axes, dtypes and devices as Lua arguments, and the words for them in messages. */
 #include <string.h>
 
+#include "bind/list.h"
 #include "bind/tensor_private.h"
 
 enum { MAX_DEVICE = 9999 };
@@ -32,6 +33,27 @@ void tensor_push_integers(lua_State *L, int count, const int64_t *values) {
     lua_pushinteger(L, values[i]);
     lua_rawseti(L, -2, i + 1);
   }
+}
+
+/* A nil would drop out of a list such as { shape[1], shape[0] }, and the shape would lose an axis. */
+static int refuse_axis(lua_State *L) {
+  if (!lua_isinteger(L, 2) || lua_tointeger(L, 2) > 0) return 0;
+  lua_Integer key = lua_tointeger(L, 2);
+  bind_raise(L,
+             "a shape is a Lua list, which counts from 1, so it has no item %I; for axis %I, use t:size(%I)",
+             key, key, key);
+}
+
+void tensor_push_shape_metatable(lua_State *L) {
+  lua_createtable(L, 0, 1);
+  lua_pushcfunction(L, refuse_axis);
+  lua_setfield(L, -2, "__index");
+}
+
+void tensor_push_by_axis(lua_State *L, const bind_state *state, int ndim, const int64_t *values) {
+  tensor_push_integers(L, ndim, values);
+  lua_rawgeti(L, LUA_REGISTRYINDEX, state->tensors->shape_metatable);
+  lua_setmetatable(L, -2);
 }
 
 void tensor_check_count(lua_State *L, int most, const char *caller) {
@@ -71,13 +93,6 @@ int64_t tensor_check_position(lua_State *L, const tensor *t, int axis, int index
   return position;
 }
 
-bool tensor_is_list(lua_State *L, int index) {
-  lua_Unsigned keys = 0;
-  index = lua_absindex(L, index);
-  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) keys++;
-  return keys <= lua_rawlen(L, index);
-}
-
 int tensor_check_shape(lua_State *L, int index, int64_t shape[TENSOR_MAX_DIMS], const char *caller) {
   if (lua_type(L, index) == LUA_TNUMBER) {
     shape[0] = tensor_check_integer(L, index, caller, "an extent");
@@ -86,6 +101,8 @@ int tensor_check_shape(lua_State *L, int index, int64_t shape[TENSOR_MAX_DIMS], 
   if (!lua_istable(L, index))
     bind_raise(L, "%s: the shape must be a list of integers, got %s", caller,
                tensor_push_description(L, index));
+  const char *flaw = bind_list_flaw(L, index);
+  if (flaw) bind_raise(L, "%s: the shape must be a list of integers, but %s", caller, flaw);
   lua_Integer ndim = (lua_Integer)lua_rawlen(L, index);
   if (ndim > TENSOR_MAX_DIMS)
     bind_raise(L, "%s: a tensor has at most %d dimensions, not %I", caller, TENSOR_MAX_DIMS, ndim);
@@ -94,8 +111,6 @@ int tensor_check_shape(lua_State *L, int index, int64_t shape[TENSOR_MAX_DIMS], 
     shape[axis] = tensor_check_integer(L, -1, caller, "an extent");
     lua_pop(L, 1);
   }
-  if (!tensor_is_list(L, index))
-    bind_raise(L, "%s: the shape must be a list of integers, with no other keys", caller);
   return (int)ndim;
 }
 

@@ -102,8 +102,7 @@ static void assign_tensor(lua_State *L, bind_state *state, int to, int from, con
     tensor_record(L, "refuse_copy", 0, 0);
     lua_pop(L, 1);
   }
-  tensor_require_live(L, target, caller);
-  target->storage->version++;
+  bind_tensor_begin_overwrite(L, state, target, source, caller);
   if (tensor_may_overlap(target, source))
     copy_through(L, state, to, from, source->dtype, source->view.device, caller);
   else
@@ -114,7 +113,7 @@ static void assign_element(lua_State *L, bind_state *state, int to, int value, c
   dtype_element element;
   const tensor *target = lua_touserdata(L, to);
   tensor_check_element(L, value, target->dtype, &element, caller);
-  target->storage->version++;
+  bind_tensor_begin_overwrite(L, state, target, NULL, caller);
   tensor_fill(L, state, to, &element, caller);
 }
 
@@ -155,6 +154,7 @@ static void push_recorded_copy(lua_State *L, bind_state *state, int index, dtype
   const tensor *source = lua_touserdata(L, index);
   bind_tensor_convert(L, state, index, dtype, device, caller);
   if (source->requires_grad) tensor_record(L, "convert", index, 1);
+  tensor_inherit_loss(L, source);
 }
 
 void tensor_push_contiguous(lua_State *L, bind_state *state, int index, const char *caller) {

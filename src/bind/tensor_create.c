@@ -1,5 +1,6 @@
 /* The constructors. Values are made on the CPU and then moved, so a seed gives the same ones on any device.
  */
+#include "bind/list.h"
 #include "bind/tensor_private.h"
 
 typedef struct reader {
@@ -30,14 +31,14 @@ static void read_nested(reader *r, int axis) {
       bind_raise(L, "%s: %s: expected %s for %s, got %s", r->caller, push_path(r, axis), expected,
                  dtype_table[t->dtype].name, tensor_push_description(L, top));
     r->next += dtype_table[t->dtype].size;
+  } else if (lua_istable(L, top) && bind_list_flaw(L, top)) {
+    bind_raise(L, "%s: expected a list at %s, but %s", r->caller, push_path(r, axis),
+               lua_tostring(L, top + 1));
   } else if (!lua_istable(L, top) || (int64_t)lua_rawlen(L, top) != t->shape[axis]) {
     bind_raise(L, "%s: the table is ragged: %s should be a list of %I, got %s", r->caller, push_path(r, axis),
                (lua_Integer)t->shape[axis],
                lua_istable(L, top) ? lua_pushfstring(L, "%I", (lua_Integer)lua_rawlen(L, top))
                                    : tensor_push_description(L, top));
-  } else if (!tensor_is_list(L, top)) {
-    bind_raise(L, "%s: expected a list, with keys from 1 to its length, at %s", r->caller,
-               push_path(r, axis));
   } else {
     for (r->path[axis] = 1; r->path[axis] <= t->shape[axis]; r->path[axis]++) {
       lua_rawgeti(L, top, r->path[axis]);

@@ -1,6 +1,7 @@
 /* Elements as Lua values. A value that a dtype cannot hold is refused, never wrapped or cut. */
 #include <string.h>
 
+#include "bind/list.h"
 #include "bind/tensor_private.h"
 
 static void push_pair(lua_State *L, kiln_complex128 value) {
@@ -56,6 +57,10 @@ static const char *store_integer(lua_State *L, int index, dtype_id dtype, void *
 static const char *store_pair(lua_State *L, int index, dtype_id dtype, void *element) {
   index = lua_absindex(L, index);
   if (!lua_istable(L, index) || lua_rawlen(L, index) != 2) return "a number or { re, im }";
+  if (bind_list_flaw(L, index)) {
+    lua_pop(L, 1);
+    return "a number or { re, im }, with no other keys";
+  }
   int re = lua_rawgeti(L, index, 1), im = lua_rawgeti(L, index, 2);
   kiln_complex128 value = {lua_tonumber(L, -2), lua_tonumber(L, -1)};
   lua_pop(L, 2);
@@ -104,9 +109,10 @@ static int write_element(lua_State *L, bind_state *state, tensor *t, int64_t off
                          const char *caller) {
   dtype_element copy;
   void *element = element_at(t, offset);
-  tensor_check_element(L, value, t->dtype, tensor_on_cpu(t) ? element : &copy, caller);
-  t->storage->version++;
-  if (!tensor_on_cpu(t))
+  bool is_in_place = tensor_on_cpu(t) && !t->is_read_only;
+  tensor_check_element(L, value, t->dtype, is_in_place ? element : &copy, caller);
+  bind_tensor_begin_write(L, t, caller);
+  if (!is_in_place)
     tensor_transfer(L, state, element, t->view.device, &copy, KILN_DEVICE_CPU, dtype_table[t->dtype].size,
                     caller);
   return 0;

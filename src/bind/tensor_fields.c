@@ -21,8 +21,8 @@ static int forward_to(lua_State *L, const char *module, const char *name, int co
 static int push_field(lua_State *L, const tensor *t, field which) {
   tensor_require_live(L, t, field_names[which]);
   switch (which) {
-  case SHAPE: tensor_push_integers(L, t->view.ndim, t->shape); break;
-  case STRIDES: tensor_push_integers(L, t->view.ndim, t->strides); break;
+  case SHAPE: tensor_push_by_axis(L, tensor_state(L), t->view.ndim, t->shape); break;
+  case STRIDES: tensor_push_by_axis(L, tensor_state(L), t->view.ndim, t->strides); break;
   case NDIM: lua_pushinteger(L, t->view.ndim); break;
   case DTYPE: lua_pushstring(L, dtype_table[t->dtype].name); break;
   case DEVICE: tensor_push_device(L, t->view.device); break;

@@ -11,6 +11,8 @@ void tensor_call_cuda(lua_State *L, const char *name, int count) {
 /* origin(t): a view of its first element alone, which a pointer parameter accepts, and its dtype's number. */
 static int origin(lua_State *L) {
   tensor *view = bind_tensor_alias(L, tensor_state(L), 1, "kernel");
+  view->is_internal = true;
+  tensor_mark_detached(view);
   while (view->view.ndim > 0) tensor_select(view, 0, 0);
   lua_pushinteger(L, view->dtype);
   return 2;

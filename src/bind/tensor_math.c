@@ -86,6 +86,8 @@ static int apply(lua_State *L, tensor_operation operation) {
   }
   if ((first->requires_grad || last->requires_grad) && operations[operation].rule)
     tensor_record(L, operations[operation].rule, 1, 2);
+  tensor_inherit_loss(L, first);
+  tensor_inherit_loss(L, last);
   return 1;
 }
 
@@ -190,6 +192,7 @@ static int reduce(lua_State *L, tensor_operation operation, const char *caller) 
     dtype = dtype_is_unsigned(dtype) ? DTYPE_UINT64 : DTYPE_INT64;
   push_reduction(L, t, operation, dtype, caller);
   if (t->requires_grad) tensor_record(L, caller, 1, 2);
+  tensor_inherit_loss(L, t);
   return 1;
 }
 
@@ -203,6 +206,7 @@ static int tensor_mean(lua_State *L) {
   if (dtype_kind_of(t->dtype) >= KIND_FLOAT && t->dtype != wide)
     bind_tensor_convert(L, tensor_state(L), -1, t->dtype, t->view.device, "mean");
   if (t->requires_grad) tensor_record(L, "mean", 1, 2);
+  tensor_inherit_loss(L, t);
   return 1;
 }
 
@@ -230,6 +234,10 @@ static int allclose(lua_State *L) {
   int ndim = check_broadcast(L, &a, &b, shape, caller);
   if (!tensor_describe(&both, DTYPE_BOOL, KILN_DEVICE_CPU, ndim, shape, NULL, &error))
     bind_raise(L, "%s: %s", caller, error.message);
+  if ((a.numel == 0) != (b.numel == 0)) { /* broadcasting would leave nothing to compare */
+    lua_pushboolean(L, false);
+    return 1;
+  }
   tensor_expand(&a, ndim, shape);
   tensor_expand(&b, ndim, shape);
   lua_pushboolean(L, tensor_allclose(&a, &b, tolerance));

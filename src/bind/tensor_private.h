@@ -6,12 +6,13 @@
 
 #include "bind/tensor.h"
 #include "tensor/compute.h"
+#include "tensor/notes.h"
 
 typedef struct bind_tensors {
   tensor_heap *heap;
   size_t settled; /* the least that the heap has held since the last collection that we asked for */
-  int metatable, keeper_metatable, nursery_reference; /* references in the registry */
-  struct keeper *nursery;                             /* where the next small tensor goes, if there is room */
+  int metatable, keeper_metatable, shape_metatable, nursery_reference; /* references in the registry */
+  struct keeper *nursery;               /* where the next small tensor goes, if there is room */
   const void *dtype_names[DTYPE_COUNT]; /* as lua_topointer gives them: Lua interns short strings */
   kiln_device default_device;
   tensor_random random;
@@ -53,15 +54,16 @@ bool tensor_names_device(lua_State *L, int index);
 /* The live tensor that a method was called on, with at most `most` arguments after it. */
 tensor *tensor_check_self(lua_State *L, int most, const char *caller);
 
-/* False for a table with more keys than its length, whose others would be dropped without a word. */
-bool tensor_is_list(lua_State *L, int index);
-
 /* Each pushes a string for a message and returns it. */
 const char *tensor_push_device(lua_State *L, kiln_device device);
 const char *tensor_push_shape_text(lua_State *L, int ndim, const int64_t *shape);
 const char *tensor_push_description(lua_State *L, int index);
 
 void tensor_push_integers(lua_State *L, int count, const int64_t *values);
+
+/* Pushes a shape or strides for a script: a list that raises if it is read as though it counted from 0. */
+void tensor_push_by_axis(lua_State *L, const bind_state *state, int ndim, const int64_t *values);
+void tensor_push_shape_metatable(lua_State *L);
 
 /* One element, between Lua and its own representation. Storing returns what was expected if the value does
  * not fit, and otherwise null. */
@@ -89,6 +91,13 @@ void tensor_push_contiguous(lua_State *L, bind_state *state, int index, const ch
 /* Adds the result on top of the stack to the gradient graph, by calling the named rule of
  * kiln.autograd.rules with it and the `count` values from `first`. */
 void tensor_record(lua_State *L, const char *rule, int first, int count);
+
+/* Gives the new tensor on top of the stack the loss, if any, of one that it was computed from. */
+void tensor_pass_loss(lua_State *L, const tensor *operand);
+
+static inline void tensor_inherit_loss(lua_State *L, const tensor *operand) {
+  if (operand->storage && operand->storage->has_loss) tensor_pass_loss(L, operand);
+}
 
 /* Calls a function of kiln.tensor.cuda with the `count` values on top of the stack, and pops them. */
 void tensor_call_cuda(lua_State *L, const char *name, int count);

@@ -4,7 +4,7 @@
 static int tensor_size(lua_State *L) {
   const tensor *t = tensor_check_self(L, 1, "size");
   if (lua_isnoneornil(L, 2))
-    tensor_push_integers(L, t->view.ndim, t->shape);
+    tensor_push_by_axis(L, tensor_state(L), t->view.ndim, t->shape);
   else
     lua_pushinteger(L, t->shape[tensor_check_axis(L, t, 2, "size")]);
   return 1;
@@ -22,7 +22,7 @@ static int tensor_is_contiguous(lua_State *L) {
 
 static int tensor_detach(lua_State *L) {
   tensor_check_self(L, 0, "detach");
-  bind_tensor_alias(L, tensor_state(L), 1, "detach");
+  tensor_mark_detached(bind_tensor_alias(L, tensor_state(L), 1, "detach"));
   return 1;
 }
 

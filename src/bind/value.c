@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "bind/marshal_private.h"
+#include "bind/tensor.h"
 #include "cc/fault.h"
 
 static const char metatable_key;
@@ -12,7 +13,11 @@ cvalue *value_test(lua_State *L, const bind_state *state, int index) {
   if (lua_type(L, index) != LUA_TUSERDATA || !lua_getmetatable(L, index)) return NULL;
   bool matches = lua_topointer(L, -1) == state->value_metatable;
   lua_pop(L, 1);
-  return matches ? lua_touserdata(L, index) : NULL;
+  if (!matches) return NULL;
+  cvalue *value = lua_touserdata(L, index);
+  value->address = (void *)((uintptr_t)value->address + (value->root->moved - value->moved));
+  value->moved = value->root->moved;
+  return value;
 }
 
 const char *value_push_type_name(lua_State *L, const cvalue *value) {
@@ -99,10 +104,18 @@ void *value_push_memory(lua_State *L, size_t size, size_t align) {
   return memset(memory + -(uintptr_t)memory % align, 0, size);
 }
 
+void *value_push_guarded(marshal *m, size_t size, size_t align, size_t spare, guard *placed) {
+  char *first =
+      (char *)lua_newuserdatauv(m->L, GUARD_BYTES + align + size + GUARD_ROOM + spare, 0) + GUARD_BYTES;
+  char *memory = memset(first + -(uintptr_t)first % align, 0, size);
+  guard_place(placed, memory, size, m->state->guards_placed++);
+  return memory;
+}
+
 cvalue *value_push_object(marshal *m, const ctype *type) {
   bool is_array = type->kind == CTYPE_ARRAY;
   cvalue *value = value_push(m);
-  value->address = value_push_memory(m->L, type->size, type->align);
+  value->address = value_push_guarded(m, type->size, type->align, 0, &value->guard);
   lua_setiuservalue(m->L, -2, VALUE_MEMORY);
   value->target = is_array ? type->target : type;
   value->count = !is_array ? 1 : type->count < 0 ? 0 : type->count;
@@ -114,11 +127,38 @@ cvalue *value_push_object(marshal *m, const ctype *type) {
 void value_attach(lua_State *L, cvalue *part, int whole) {
   const cvalue *value = lua_touserdata(L, whole);
   part->root = value->root;
+  part->moved = value->root->moved;
   if (value->root == value)
     lua_pushvalue(L, whole);
   else
     lua_getiuservalue(L, whole, VALUE_ROOT);
   lua_setiuservalue(L, -2, VALUE_ROOT);
+}
+
+void value_push_base(marshal *m, int index) {
+  lua_State *L = m->L;
+  const cvalue *value = lua_touserdata(L, index);
+  cvalue *root = value->root;
+  if (root == value)
+    lua_pushvalue(L, index);
+  else
+    lua_getiuservalue(L, index, VALUE_ROOT);
+  int holder = lua_gettop(L);
+  if (!root->source || lua_getiuservalue(L, holder, VALUE_MEMORY) == LUA_TNIL) {
+    lua_settop(L, holder);
+    if (!root->viewed) {
+      kiln_tensor nothing = {.data = value->address,
+                             .device = KILN_DEVICE_CPU,
+                             .ndim = 1,
+                             .dtype = KILN_UINT8,
+                             .shape = &(int64_t){0}};
+      root->viewed = bind_tensor_wrap(L, m->state, &nothing, NULL, NULL, holder);
+      root->viewed->storage->guard = root->guard;
+      lua_setiuservalue(L, holder, VALUE_VIEWED);
+    }
+    lua_getiuservalue(L, holder, VALUE_VIEWED);
+  }
+  lua_remove(L, holder);
 }
 
 void value_mark_closed(cvalue *root) {
@@ -131,6 +171,9 @@ size_t value_bytes(const cvalue *value) {
 }
 
 void value_check_open(marshal *m, const cvalue *value) {
+  if (value->root->is_outdated)
+    marshal_fail(m, NULL,
+                 "the global was read before a reload that removed it or changed its type; read it again");
   if (value->root->is_closed)
     marshal_fail(m, NULL, "the %s has been closed", value_push_type_name(m->L, value));
   if (value->root->source && !tensor_is_live(value->root->source))

@@ -13,10 +13,14 @@ typedef struct cvalue {
   bool is_const;
   bool is_pointer;     /* rather than a record, an array or a box */
   struct cvalue *root; /* the value that this is a part or a cast of, or itself */
+  uintptr_t moved;     /* how far the root, a global, had been moved when `address` was last right */
 
   /* Of a root: */
   bool owns_memory, is_closed;
-  const tensor *source;  /* for kiln.ptr */
+  bool stores_tensors;   /* a tensor's address has been stored in it, or in a value that it points to */
+  bool is_outdated;      /* it was a global, which a reload has removed or given another type */
+  guard guard;           /* around the memory that it owns */
+  tensor *source;        /* for kiln.ptr */
   tensor *viewed;        /* the tensor whose storage every kiln.view of it shares */
   const void *finalizer; /* the bound function that closes it, if one does */
 } cvalue;
@@ -31,7 +35,7 @@ enum {
   VALUE_USER_VALUES = VALUE_FINALIZER
 };
 
-/* The value at `index`, or null for anything else. */
+/* The value at `index`, with its address up to date, or null for anything else. */
 cvalue *value_test(lua_State *L, const bind_state *state, int index);
 
 /* Pushes a root with no address, which keeps m->owner unless that is 0. */
@@ -41,13 +45,21 @@ cvalue *value_push_pointer(marshal *m, const ctype *pointer, void *address);
 cvalue *value_push_object(marshal *m, const ctype *type);
 /* Pushes a userdata that holds zeroed, aligned memory. */
 void *value_push_memory(lua_State *L, size_t size, size_t align);
+/* The same between guards, which are followed by `spare` bytes more, at GUARD_ROOM past the end. */
+void *value_push_guarded(marshal *m, size_t size, size_t align, size_t spare, guard *placed);
 
 /* Makes the value on top of the stack a part of the one at `whole`. */
 void value_attach(lua_State *L, cvalue *part, int whole);
 
+/* Pushes the tensor whose storage the views of the value at `index` share, so that they end when its memory
+ * does. */
+void value_push_base(marshal *m, int index);
+
 /* Ends a root, and every view of its memory. */
 void value_mark_closed(cvalue *root);
 
+/* Pushes the table of pins for the memory of the value at `index`, and returns its place on the stack. */
+int value_push_pins(lua_State *L, int index);
 /* After `bytes` were made from Lua values, to go at `place` in the value at `index`: keeps what they point
  * into. */
 void value_keep_pins(marshal *m, int index, const ctype *type, const char *place, const char *bytes);

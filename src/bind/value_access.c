@@ -1,7 +1,7 @@
 /* Reading and writing through C values: v[i], v.field, and closing. */
 #include <string.h>
 
-#include "bind/marshal_private.h"
+#include "bind/effects.h"
 #include "bind/value.h"
 
 enum { SELF = 1, KEY = 2, NEW_VALUE = 3 };
@@ -114,7 +114,8 @@ int value_assign(lua_State *L) {
   marshal_step step = {.name = at.field ? at.field->name : NULL, .item = lua_tointeger(L, KEY)};
   m.step = &step;
   if (at.is_const) marshal_fail(&m, at.type, "it is const");
-  if (value->root->source) value->root->source->storage->version++;
+  const tensor *shared = value->root->source ? value->root->source : value->root->viewed;
+  if (shared && shared->storage) shared->storage->version++;
   window w;
   open_window(&w, &at);
   if (w.bits.bit_size) {
@@ -125,6 +126,7 @@ int value_assign(lua_State *L) {
   }
   void *draft = is_aggregate(at.type) ? value_push_memory(L, w.size, at.type->align) : w.bytes;
   marshal_store(&m, NEW_VALUE, at.type, draft);
+  if (m.with_gradient && !value->root->owns_memory) effects_check_untracked(&m);
   value_keep_pins(&m, SELF, at.type, at.address, draft);
   value_move(&m, w.address, draft, w.size);
   return 0;

@@ -1,10 +1,11 @@
 /* kiln.core.value: what kiln.new, kiln.cast and the like are made of. Types arrive as graphs from `types`. */
 #include <string.h>
 
+#include "base/mapping.h"
 #include "bind/call.h"
 #include "bind/callback.h"
 #include "bind/marshal_private.h"
-#include "bind/tensor.h"
+#include "bind/tensor_private.h"
 #include "bind/value.h"
 
 static marshal begin(lua_State *L, const char *function, int owner) {
@@ -56,10 +57,45 @@ static int lua_value_at(lua_State *L) {
   return 1;
 }
 
+/* Memory that C owns has its pins in a type graph. From now on both values use the table that `to` has, and
+ * it gets the pins of `from` if their memory is the same. */
+static void share_pins(lua_State *L, int from, int to, bool is_same_memory) {
+  int shared = value_push_pins(L, to), older = value_push_pins(L, from);
+  for (lua_pushnil(L); is_same_memory && lua_next(L, older); lua_rawset(L, shared)) {
+    lua_pushvalue(L, -2);
+    lua_insert(L, -2);
+  }
+  lua_getiuservalue(L, from, VALUE_TYPES);
+  lua_pushvalue(L, shared);
+  lua_setiuservalue(L, -2, CTYPE_PINS);
+}
+
+/* move(box, newer box or nil): makes a box over a global, and every part of it, stand for the newer one,
+ * whose type is the same. With nil, they stand for nothing. A tensor cannot move, so views of them end. */
+static int lua_value_move(lua_State *L) {
+  marshal m = begin(L, "", 0);
+  cvalue *box = value_test(L, m.state, 1);
+  const cvalue *newer = value_test(L, m.state, 2);
+  luaL_argexpected(L, box, 1, "C value");
+  bool is_same_memory = newer && newer->address == box->address;
+  if (box->viewed && !is_same_memory) {
+    tensor_storage_close(box->viewed->storage);
+    box->viewed = NULL;
+  }
+  box->is_outdated = !newer;
+  if (!newer) return 0;
+  share_pins(L, 1, 2, is_same_memory);
+  box->moved += (uintptr_t)newer->address - (uintptr_t)box->address;
+  box->address = newer->address;
+  lua_pushvalue(L, 2);
+  lua_setiuservalue(L, 1, VALUE_MEMORY);
+  return 0;
+}
+
 /* ptr(tensor) */
 static int lua_value_ptr(lua_State *L) {
   marshal m = begin(L, "kiln.ptr", 0);
-  const tensor *t = bind_tensor_check(L, m.state, 1, m.function);
+  tensor *t = bind_tensor_check(L, m.state, 1, m.function);
   cvalue *value = value_push(&m);
   value->address = t->view.data;
   value->count = t->contiguous ? (int64_t)tensor_bytes(t) : EXTENT_UNKNOWN;
@@ -106,37 +142,15 @@ static int lua_value_string(lua_State *L) {
   return 1;
 }
 
-static int read_shape(marshal *m, int index, int64_t shape[TENSOR_MAX_DIMS]) {
-  lua_State *L = m->L;
-  bool is_list = lua_istable(L, index);
-  int ndim = is_list ? (int)lua_rawlen(L, index) : 1;
-  if (ndim > TENSOR_MAX_DIMS) marshal_fail(m, NULL, "a shape has at most %d extents", TENSOR_MAX_DIMS);
-  for (int axis = 0, is_integer; axis < ndim; axis++, lua_pop(L, 1)) {
-    is_list ? (void)lua_rawgeti(L, index, axis + 1) : lua_pushvalue(L, index);
-    shape[axis] = lua_tointegerx(L, -1, &is_integer);
-    if (!is_integer || lua_type(L, -1) != LUA_TNUMBER)
-      marshal_expected(m, NULL, "a shape of integers", lua_gettop(L));
-  }
-  return ndim;
-}
-
-/* Pushes the tensor whose storage the views of the value at index 1 share, so that they end when its memory
- * does. */
-static void push_base(marshal *m, cvalue *value) {
-  lua_State *L = m->L;
-  value->root == value ? lua_pushvalue(L, 1) : (void)lua_getiuservalue(L, 1, VALUE_ROOT);
-  if (value->root->source && lua_getiuservalue(L, -1, VALUE_MEMORY) != LUA_TNIL) return;
-  lua_settop(L, 4);
-  if (!value->root->viewed) {
-    kiln_tensor nothing = {.data = value->address,
-                           .device = KILN_DEVICE_CPU,
-                           .ndim = 1,
-                           .dtype = KILN_UINT8,
-                           .shape = &(int64_t){0}};
-    value->root->viewed = bind_tensor_wrap(L, m->state, &nothing, NULL, NULL, 4);
-    lua_setiuservalue(L, 4, VALUE_VIEWED);
-  }
-  lua_getiuservalue(L, 4, VALUE_VIEWED);
+/* A tensor's elements are read and written with no guard, so the system is asked about both ends of memory
+ * that Kiln did not allocate. */
+static void check_mapping(marshal *m, const cvalue *value, tensor *view) {
+  if (!view->numel || value->root->owns_memory || value->root->source) return;
+  char *first = view->view.data, *last = (char *)((uintptr_t)first + tensor_bytes(view) - 1);
+  if (mapping_can_write(first) && mapping_can_write(last)) return;
+  if (!mapping_can_read(first) || !mapping_can_read(last))
+    marshal_fail(m, NULL, "the %I bytes at %p are not all readable", (lua_Integer)tensor_bytes(view), first);
+  view->is_read_only = true;
 }
 
 /* view(value, shape, dtype?) -> a tensor over its memory */
@@ -144,7 +158,7 @@ static int lua_value_view(lua_State *L) {
   marshal m = begin(L, "kiln.view", 0);
   lua_settop(L, 3);
   cvalue *value = check_value(&m, 1);
-  if (value->is_const) /* a tensor can always be written, and const memory may be mapped read-only */
+  if (value->is_const)
     marshal_fail(&m, NULL,
                  "the memory is const, but a tensor can be written; to read it, kiln.cast the const away");
   dtype_id dtype = lua_type(L, 3) == LUA_TSTRING ? dtype_from_name(lua_tostring(L, 3)) : DTYPE_NONE;
@@ -153,10 +167,10 @@ static int lua_value_view(lua_State *L) {
     marshal_fail(&m, NULL, "expected the name of a dtype, got %s", luaL_tolstring(L, 3, NULL));
   int64_t shape[TENSOR_MAX_DIMS];
   char *data = value_check_memory(&m, value);
-  int ndim = read_shape(&m, 2, shape);
+  int ndim = tensor_check_shape(L, 2, shape, m.function);
   if ((uintptr_t)data % dtype_table[dtype_part(dtype)].size)
     marshal_fail(&m, NULL, "the pointer is not aligned for %s", dtype_table[dtype].name);
-  push_base(&m, value);
+  value_push_base(&m, 1);
   tensor *view = bind_tensor_alias(L, m.state, -1, m.function);
   error_info error;
   if (!tensor_describe(view, dtype, KILN_DEVICE_CPU, ndim, shape, NULL, &error))
@@ -166,6 +180,7 @@ static int lua_value_view(lua_State *L) {
   if (value->count >= 0 && needed > value_bytes(value))
     marshal_fail(&m, NULL, "the shape needs %I bytes, but it has %I", (lua_Integer)needed,
                  (lua_Integer)value_bytes(value));
+  check_mapping(&m, value, view);
   return 1;
 }
 
@@ -187,6 +202,7 @@ static int lua_value_gc(lua_State *L) {
   if (value->root != value) { /* it now has a life of its own, though it still keeps what it came from */
     value->source = value->root->source;
     value->owns_memory = value->root->owns_memory;
+    value->guard = value->root->guard;
     value->root = value;
   }
   if (lua_getiuservalue(L, 1, VALUE_FINALIZER) == LUA_TNIL) {
@@ -221,17 +237,11 @@ static int lua_value_callback(lua_State *L) {
 }
 
 int bind_open_value(lua_State *L) {
-  static const luaL_Reg functions[] = {{"types", lua_value_types},
-                                       {"new", lua_value_new},
-                                       {"at", lua_value_at},
-                                       {"ptr", lua_value_ptr},
-                                       {"cast", lua_value_cast},
-                                       {"string", lua_value_string},
-                                       {"view", lua_value_view},
-                                       {"gc", lua_value_gc},
-                                       {"callback", lua_value_callback},
-                                       {"close", value_close},
-                                       {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"types", lua_value_types},       {"new", lua_value_new},   {"at", lua_value_at},
+      {"move", lua_value_move},         {"ptr", lua_value_ptr},   {"cast", lua_value_cast},
+      {"string", lua_value_string},     {"view", lua_value_view}, {"gc", lua_value_gc},
+      {"callback", lua_value_callback}, {"close", value_close},   {NULL, NULL}};
   marshal m = {.L = L, .state = bind_state_of(L)};
   luaL_newlibtable(L, functions);
   lua_pushlightuserdata(L, m.state);

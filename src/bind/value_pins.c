@@ -27,7 +27,7 @@ static void visit_pointers(marshal *m, int pins, const ctype *type, const char *
   }
 }
 
-static int push_pins_of(lua_State *L, int index) {
+int value_push_pins(lua_State *L, int index) {
   const cvalue *value = lua_touserdata(L, index);
   luaL_checkstack(L, 8, NULL);
   if (value->root == value && value->owns_memory)
@@ -56,7 +56,9 @@ static void keep_pointer(marshal *m, int pins, const char *place, void *pointer)
 
 void value_keep_pins(marshal *m, int index, const ctype *type, const char *place, const char *bytes) {
   if (!type->has_pointers) return;
-  visit_pointers(m, push_pins_of(m->L, index), type, place, bytes, keep_pointer);
+  cvalue *root = ((cvalue *)lua_touserdata(m->L, index))->root;
+  root->stores_tensors |= m->stores_tensors && root->owns_memory;
+  visit_pointers(m, value_push_pins(m->L, index), type, place, bytes, keep_pointer);
   lua_pop(m->L, 1);
 }
 
@@ -70,7 +72,7 @@ static void borrow_pointer(marshal *m, int pins, const char *place, void *pointe
 void value_borrow_pins(marshal *m, int index, const ctype *type, const char *copy) {
   if (!type->has_pointers) return;
   const cvalue *value = lua_touserdata(m->L, index);
-  visit_pointers(m, push_pins_of(m->L, index), type, value->address, copy, borrow_pointer);
+  visit_pointers(m, value_push_pins(m->L, index), type, value->address, copy, borrow_pointer);
   lua_pop(m->L, 1);
 }
 
@@ -103,12 +105,16 @@ bool value_push_owner(marshal *m, const void *address) {
 }
 
 static void keep_owner(marshal *m, int pins, const char *place, void *pointer) {
-  if (pointer && value_push_owner(m, pointer)) lua_rawsetp(m->L, pins, place);
+  if (!pointer || !value_push_owner(m, pointer)) return;
+  m->stores_tensors |= bind_tensor_test(m->L, m->state, -1) != NULL;
+  lua_rawsetp(m->L, pins, place);
 }
 
 void value_keep_owners(marshal *m, const ctype *type) {
   if (!type->has_pointers || !m->argument_count) return;
-  const cvalue *value = lua_touserdata(m->L, -1);
-  visit_pointers(m, push_pins_of(m->L, lua_gettop(m->L)), type, value->address, value->address, keep_owner);
+  cvalue *value = lua_touserdata(m->L, -1);
+  visit_pointers(m, value_push_pins(m->L, lua_gettop(m->L)), type, value->address, value->address,
+                 keep_owner);
+  value->stores_tensors = m->stores_tensors;
   lua_pop(m->L, 1);
 }

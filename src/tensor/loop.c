@@ -206,6 +206,7 @@ void tensor_apply(tensor_threads threads, tensor_operation operation, const tens
 typedef struct comparison {
   tensor_tolerance tolerance;
   bool close;
+  dtype_id whole[2]; /* what each operand is read as, when both hold integers */
 } comparison;
 
 static double magnitude(double re, double im) {
@@ -231,10 +232,35 @@ static void compare_row(const tensor_loop *loop, char *const *data, int64_t leng
   }
 }
 
+/* A double would take neighbouring 64-bit integers to be equal. A long double holds them all. */
+static long double whole_number(const void *numbers, int64_t i, dtype_id dtype) {
+  if (dtype == DTYPE_UINT64) return (long double)((const uint64_t *)numbers)[i];
+  return (long double)((const int64_t *)numbers)[i];
+}
+
+static void compare_whole_row(const tensor_loop *loop, char *const *data, int64_t length, void *user) {
+  comparison *job = user;
+  dtype_element staging[2][LOOP_CHUNK];
+  for (int64_t done = 0; done < length && job->close; done += LOOP_CHUNK) {
+    int64_t count = chunk_length(length, done);
+    const void *left = loop_read(loop, 0, data[0], done, count, job->whole[0], staging[0]);
+    const void *right = loop_read(loop, 1, data[1], done, count, job->whole[1], staging[1]);
+    for (int64_t i = 0; i < count && job->close; i++) {
+      long double a = whole_number(left, i, job->whole[0]), b = whole_number(right, i, job->whole[1]);
+      job->close = a == b || fabsl(a - b) <= job->tolerance.absolute + job->tolerance.relative * fabsl(b);
+    }
+  }
+}
+
+static dtype_id widest_integer(dtype_id dtype) {
+  return dtype == DTYPE_UINT64 ? DTYPE_UINT64 : DTYPE_INT64;
+}
+
 bool tensor_allclose(const tensor *a, const tensor *b, tensor_tolerance tolerance) {
   tensor_loop loop;
-  comparison job = {tolerance, true};
+  comparison job = {tolerance, true, {widest_integer(a->dtype), widest_integer(b->dtype)}};
+  bool are_whole = dtype_kind_of(a->dtype) <= KIND_INTEGER && dtype_kind_of(b->dtype) <= KIND_INTEGER;
   loop_plan(&loop, 2, (const tensor *[]){a, b});
-  loop_run((tensor_threads){0}, &loop, compare_row, &job);
+  loop_run((tensor_threads){0}, &loop, are_whole ? compare_whole_row : compare_row, &job);
   return job.close;
 }

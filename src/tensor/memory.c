@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/mapping.h"
 #include "base/pages.h"
 #include "tensor/tensor.h"
 
@@ -32,7 +33,7 @@ struct tensor_memory {
   void *data;
   tensor_heap *heap; /* where `charge` bytes are counted, if anywhere */
   size_t charge;
-  bool paged;                    /* the data is a block of `charge` bytes from base/pages.h */
+  bool paged;                    /* the data lies in a block from base/pages.h */
   const tensor_backend *backend; /* set when the data is a device's and ours to release */
   void (*release)(void *owner);
   void *owner;
@@ -57,6 +58,21 @@ static void heap_release(tensor_heap *heap) {
   free(heap);
 }
 
+/* Room for guards is added to a block's size, since a power of two would otherwise grow by an eighth. The
+ * blocks that are mapped, which are larger than a megabyte, must have whole pages. */
+static size_t size_with_guards(size_t size) {
+  return size + (size > 1 << 20 ? PAGE_BYTES : PAGES_ALIGNMENT + GUARD_ROOM);
+}
+
+static void *allocate_block(size_t size) {
+  char *start = pages_allocate(size_with_guards(size));
+  return start ? start + PAGES_ALIGNMENT : NULL;
+}
+
+static void free_block(void *data, size_t size) {
+  pages_free((char *)data - PAGES_ALIGNMENT, size_with_guards(size));
+}
+
 static void *remove_spare(tensor_heap *heap, int index) {
   block found = heap->spare[index];
   heap->spare_count--;
@@ -68,7 +84,7 @@ static void *remove_spare(tensor_heap *heap, int index) {
 static void trim_spares(tensor_heap *heap, size_t limit) {
   while (heap->spare_bytes > limit || heap->spare_count == SPARE_BLOCKS) {
     size_t size = heap->spare[0].size;
-    pages_free(remove_spare(heap, 0), size);
+    free_block(remove_spare(heap, 0), size);
   }
 }
 
@@ -89,7 +105,7 @@ static size_t block_size(size_t bytes) {
 
 /* Spares of other sizes make way for a new block, so that they add little to the most ever in use. */
 static void *take_block(tensor_heap *heap, size_t size) {
-  if (!heap) return pages_allocate(size);
+  if (!heap) return allocate_block(size);
   void *data = NULL;
   pthread_mutex_lock(&heap->lock);
   for (int index = heap->spare_count - 1; index >= 0 && !data; index--) {
@@ -98,11 +114,11 @@ static void *take_block(tensor_heap *heap, size_t size) {
   size_t wanted = tensor_heap_in_use(heap) + size, peak = wanted > heap->peak ? wanted : heap->peak;
   if (!data) {
     trim_spares(heap, peak + peak / 4 - wanted);
-    data = pages_allocate(size);
+    data = allocate_block(size);
   }
   if (!data) {
     trim_spares(heap, 0);
-    data = pages_allocate(size);
+    data = allocate_block(size);
   }
   if (data) heap->peak = peak;
   pthread_mutex_unlock(&heap->lock);
@@ -111,7 +127,7 @@ static void *take_block(tensor_heap *heap, size_t size) {
 
 static void return_block(tensor_heap *heap, void *data, size_t size) {
   if (!heap) {
-    pages_free(data, size);
+    free_block(data, size);
     return;
   }
   pthread_mutex_lock(&heap->lock);
@@ -137,14 +153,15 @@ static void charge(tensor_memory *memory, tensor_heap *heap, size_t bytes) {
 
 static tensor_memory *new_on_cpu(tensor_heap *heap, size_t bytes) {
   bool paged = bytes >= PAGED_BYTES;
-  tensor_memory *memory = new_header(paged ? 0 : bytes + PAGES_ALIGNMENT);
+  tensor_memory *memory = new_header(paged ? 0 : GUARD_BYTES + PAGES_ALIGNMENT + bytes + GUARD_ROOM);
   if (!memory) return NULL;
   memory->paged = paged;
   if (paged) {
     bytes = block_size(bytes);
     memory->data = take_block(heap, bytes);
   } else {
-    memory->data = (char *)(memory + 1) + -(uintptr_t)(memory + 1) % PAGES_ALIGNMENT;
+    char *first = (char *)(memory + 1) + GUARD_BYTES;
+    memory->data = first + -(uintptr_t)first % PAGES_ALIGNMENT;
   }
   if (!memory->data) {
     free(memory);

@@ -17,9 +17,9 @@ tensor_heap *tensor_heap_new(void);
 void tensor_heap_close(tensor_heap *heap);
 size_t tensor_heap_in_use(const tensor_heap *heap);
 
-/* Both return memory with one reference, or null. CPU data is aligned to 64 bytes. `heap` may be null, and so
- * may `backend` for the CPU. tensor_memory_wrap stands for someone else's data: it calls `release`, if given,
- * with its last reference, but not when it fails. */
+/* Both return memory with one reference, or null. CPU data is aligned to 64 bytes, with room around it for
+ * guards (tensor/guard.h). `heap` may be null, and so may `backend` for the CPU. tensor_memory_wrap stands
+ * for someone else's data: it calls `release`, if given, with its last reference, but not when it fails. */
 tensor_memory *tensor_memory_new(tensor_heap *heap, const struct tensor_backend *backend, kiln_device device,
                                  size_t bytes, error_info *error);
 tensor_memory *tensor_memory_wrap(tensor_heap *heap, size_t bytes, void (*release)(void *), void *owner);

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "tensor/notes.h"
+
 const char *tensor_shape_text(char text[TENSOR_SHAPE_TEXT], int ndim, const int64_t *shape) {
   int length = snprintf(text, TENSOR_SHAPE_TEXT, "[");
   for (int axis = 0; axis < ndim; axis++)
@@ -60,12 +62,15 @@ void tensor_alias(tensor *view, const tensor *base) {
   view->view.strides = view->strides;
   view->requires_grad = false;
   view->storage->references++;
+  if (base->requires_grad) tensor_mark_detached(view);
 }
 
 void tensor_storage_close(tensor_storage *storage) {
   tensor_memory *memory = storage->memory;
   storage->memory = NULL;
   storage->revoked = true;
+  storage->guard.start = NULL;
+  tensor_free_notes(storage);
   if (!storage->shares_memory) tensor_memory_release(memory);
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "tensor/dtype.h"
+#include "tensor/guard.h"
 #include "tensor/memory.h"
 
 enum { TENSOR_MAX_DIMS = 8 };
@@ -21,12 +22,17 @@ typedef struct tensor_backend {
 /* What the views of one tensor share. Whoever makes it keeps it in place for as long as any view exists, and
  * only their thread uses it. To hold the data from elsewhere, or for longer, retain `memory`. */
 typedef struct tensor_storage {
-  int64_t references;    /* views that have not been freed, whether or not they still exist */
-  bool revoked;          /* the data is gone: the host has taken it back, or `memory` has been released */
-  bool shares_memory;    /* with other small tensors, whose maker holds the one reference to it */
-  bool borrowed;         /* the data belongs to another of the maker's values, so `memory` cannot keep it */
+  int64_t references; /* views that have not been freed, whether or not they still exist */
+  bool revoked;       /* the data is gone: the host has taken it back, or `memory` has been released */
+  bool shares_memory; /* with other small tensors, whose maker holds the one reference to it */
+  bool borrowed;      /* the data belongs to another of the maker's values, so `memory` cannot keep it */
+  bool has_loss;      /* see tensor/notes.h */
+  uint32_t watchers;  /* how many places in gradient graphs expect the version `watched_at` */
+  uint64_t watched_at;
   uint64_t version;      /* counts writes, so that a saved tensor's change is noticed */
   tensor_memory *memory; /* null once released */
+  guard guard;           /* around the CPU data that Kiln allocates */
+  struct tensor_notes *notes;
 } tensor_storage;
 
 /* A tensor never moves: `view` points into it. */
@@ -37,6 +43,9 @@ typedef struct tensor {
   dtype_id dtype;
   bool contiguous;
   bool requires_grad;
+  bool is_read_only;    /* the system does not let its memory be written */
+  bool is_internal;     /* an operand of one of Kiln's own kernels, which errors do not name */
+  uint64_t detached_at; /* the version of its storage when it last left a gradient graph */
   int64_t shape[TENSOR_MAX_DIMS], strides[TENSOR_MAX_DIMS];
 } tensor;
 
@@ -69,6 +78,11 @@ bool tensor_describe(tensor *t, dtype_id dtype, kiln_device device, int ndim, co
 
 /* Makes `view` another view of the same elements, with its own reference to the storage. */
 void tensor_alias(tensor *view, const tensor *base);
+
+/* Makes a view forget where its present values came from. */
+static inline void tensor_mark_detached(tensor *t) {
+  t->detached_at = t->storage->version;
+}
 
 /* These change a view in place; their arguments must be in range. */
 void tensor_select(tensor *t, int axis, int64_t index);

@@ -21,6 +21,8 @@ require("support.tiers")("callbacks", function(load)
       qsort(x, n, sizeof *x, compare); }
     void keep(unary f) { kept = f; }
     int call_kept(int x) { return kept(x); }
+    int call_kept_beside(unary f) { return kept(1); }
+    void wait_for(unary f) { while (!f(0)) {} }
     int call_hook(const struct hooks *h) { return h->first(1); }
     static void *run(void *f) { return (void *)(long)((unary)f)(1); }
     void on_thread(unary f) { pthread_t t; pthread_create(&t, 0, run, (void *)f); pthread_join(t, 0); }
@@ -48,6 +50,53 @@ require("support.tiers")("callbacks", function(load)
       count = count + 1
       return string.char(count):rep(100)
     end))
+  end)
+
+  it("cuts text only at a length that is its own", function()
+    local cases = {
+      { "const char *name, int data_len", '"photo.jpg", 4', "photo.jpg" },
+      { "const char *url, long contentLength", '"a/b/c", 2', "a/b/c" },
+      { "const char *data, int count", '"whole", 2', "whole" },
+      { "const char name[static 1]", '"whole"', "whole" },
+      { "const char *name, int size", '"whole", 2', "whole" },
+      { "const char *name, int name_len", '"key=value", 3', "key" },
+      { "const char *zName, int nameLength", '"key=value", 3', "key" },
+      { "const char *key, int klen", '"key=value", 3', "key" },
+      { "const char *key, int len", '"key", -1', "key" },
+      { "const char *buf, int size", '"a\\0bc", 3', "a\0b" },
+      { "const char *ptr, int size, int nmemb", '"abcdefgh", 2, 3', "abcdef" },
+      { "int used, const char *body KILN_LEN(used)", '3, "a\\0bc"', "a\0b" },
+    }
+    local source = {}
+    for index, case in ipairs(cases) do
+      source[index] = ("void case%d(void (*f)(%s)) { f(%s); }"):format(index, case[1], case[2])
+    end
+    local texts = load(table.concat(source, "\n"))
+    for index, case in ipairs(cases) do
+      local seen
+      texts["case" .. index](function(first, second) seen = type(first) == "string" and first or second end)
+      assert.equal(case[3], seen, case[1])
+    end
+  end)
+
+  it("never gives the address of one that has ended to another", function()
+    local function wrong() return 999 end
+    for _, count in ipairs({ 200, 3000 }) do
+      m.keep(kiln.callback(m, "unary", function(x) return x + 1 end))
+      collectgarbage()
+      collectgarbage()
+      local others = {}
+      for index = 1, count do others[index] = kiln.callback(m, "unary", wrong) end
+      raises(function() m.call_kept(1) end, "call_kept", "life had ended")
+      assert.equal(1998, m.apply(others[count], 0))
+    end
+    m.keep(function() return 1 end)
+    for _ = 1, 25000 do assert(not pcall(m.call_kept_beside, wrong)) end
+    raises(function() m.call_kept(1) end, "call_kept", "life had ended")
+  end)
+
+  it("raises a callback's error even if C waits for ever for another result", function()
+    raises(function() m.wait_for(function() error("no answer") end) end, "no answer")
   end)
 
   it("sorts through the C library", function()
@@ -99,6 +148,6 @@ require("support.tiers")("callbacks", function(load)
     collectgarbage()
     collectgarbage()
     assert.is_true(collectgarbage("count") - before < 1000)
-    assert.is_true(mappings() - pages <= 1)
+    assert.is_true(mappings() - pages <= 10)
   end)
 end)

@@ -133,7 +133,7 @@ describe("bad input", function()
     { function() return t:fill() end, "fill: expected a number for float32, got nil" },
     { function() return kiln.tensor({ { 1, 2 }, { 3 } }) end, "ragged: values[2] should be a list of 2, got 1" },
     { function() return kiln.tensor({ { 1, "2" } }) end, "values[1][2]: expected a number for float32, got '2'" },
-    { function() return kiln.tensor({ [0] = 1, 2 }) end, "keys from 1" },
+    { function() return kiln.tensor({ [0] = 1, 2 }) end, "it has the key 0" },
     { function() return kiln.tensor(cyclic) end, "at most 8 dimensions" },
     { function() return kiln.zeros(2, 3) end, "expected ({ extents }, dtype, device), but argument 2 is 3" },
     { function() return kiln.zeros_like(t, "cuda") end, "(tensor, dtype, device), but argument 2 is 'cuda'" },
@@ -204,7 +204,7 @@ end)
 
 describe("a table that could be misread", function()
   it("is refused if it has keys that a list would drop", function()
-    support.raises(function() kiln.zeros({ 2, 3, dtype = "int8" }) end, "kiln.zeros", "no other keys")
+    support.raises(function() kiln.zeros({ 2, 3, dtype = "int8" }) end, "kiln.zeros", "the key 'dtype'")
     support.raises(function() kiln.tensor({ { 1, 2 }, { [0] = 5, 3, 4 } }) end, "expected a list", "values[2]")
   end)
 

@@ -106,11 +106,13 @@ local default_tolerance = { rtol = 1e-5, atol = 1e-8, equal_nan = false }
 ---@return kiln.Tensor
 local function on_cpu(value, position)
   if core.is_tensor(value) then return value:detach():to("cpu") end
+  if math.type(value) == "integer" then return core.tensor(value, "int64", "cpu") end
   if type(value) == "number" then return core.tensor(value, "float64", "cpu") end
   error(("kiln.allclose: argument %d: expected a tensor or a number, got %s"):format(position, type(value)), 0)
 end
 
 ---Whether |a - b| <= atol + rtol * |b| for every element, after broadcasting. Dtypes and devices may differ.
+---A tensor with no elements is close only to another with none.
 ---@param a kiln.Tensor|number
 ---@param b kiln.Tensor|number
 ---@param options? { rtol?: number, atol?: number, equal_nan?: boolean } by default 1e-5, 1e-8 and false

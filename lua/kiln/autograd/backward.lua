@@ -41,9 +41,12 @@ end
 ---@param history kiln.History
 ---@param gradient kiln.Tensor
 local function check_unwritten(pass, history, gradient)
-  if core.version(gradient) ~= pass.versions[history] then
-    error("backward: a backward function wrote to a gradient that is still needed; write to a clone of it", 0)
+  local version = pass.versions[history]
+  if core.version(gradient) ~= version then
+    error("backward: a backward function wrote to a gradient that is still needed; write to a clone of it"
+      .. graph.blame(gradient, version), 0)
   end
+  core.unwatch(gradient, version)
   pass.versions[history] = nil
 end
 
@@ -58,7 +61,7 @@ local function add(pass, history, gradient)
     check_unwritten(pass, history, earlier)
     gradient = earlier + gradient
   end
-  pass.gradients[owner], gathered[history], pass.versions[history] = gathered, gradient, core.version(gradient)
+  pass.gradients[owner], gathered[history], pass.versions[history] = gathered, gradient, core.watch(gradient)
 end
 
 ---@param pass kiln.Pass
@@ -92,7 +95,7 @@ local function walk(root, gradient, keep)
         if consumers[producer] == 0 then ready[#ready + 1] = producer end
       end
     end
-    if not keep and (node.view_depth or math.huge) > KEPT_VIEW_DEPTH then node.inputs, node.backward = nil, nil end
+    if not keep and (node.view_depth or math.huge) > KEPT_VIEW_DEPTH then graph.release(node) end
   end
   return take(pass, pass.leaves) or {}
 end
@@ -111,7 +114,8 @@ end
 ---@param gradient any
 function M.backward(result, gradient)
   if not result.requires_grad then
-    error("backward: the tensor was not computed from any tensor whose requires_grad is true", 0)
+    local loss = core.loss(result)
+    error("backward: " .. (loss or "the tensor was not computed from any tensor whose requires_grad is true"), 0)
   end
   if gradient == nil then
     if result:numel() ~= 1 or result.dtype:find("^complex") then

@@ -6,6 +6,9 @@ local nested = require "kiln.autograd.nested"
 
 local M = {}
 
+local CAPTURED = "the forward of %s computes a result from a tensor that requires gradients but is not one of its "
+  .. "arguments (which may be in tables up to three deep); pass it as one, or use t:detach() if none is wanted"
+
 ---@class kiln.Call
 ---@field name string
 ---@field watched kiln.Saved[] the tensors that must stay unwritten
@@ -14,6 +17,7 @@ local M = {}
 ---@field outputs table<kiln.History, any[]> the path of each
 ---@field argument_count integer
 ---@field result_count integer
+---@field loss string? an argument's, which no gradient can get past
 ---@field attributes table<integer, boolean> the arguments that hold no tensor
 
 ---The storages of a call's arguments and results. Each maps to a tensor, which keeps its address from being reused.
@@ -91,6 +95,7 @@ local function read_arguments(call, arguments, needs_grad, seen)
       table.insert(call.inputs, graph.source(tensor))
       table.insert(call.input_paths, path)
     end
+    call.loss = call.loss or core.loss(tensor)
     return tensor
   end)
 end
@@ -102,7 +107,7 @@ end
 ---@param seen kiln.Storages
 local function watch(call, context, seen)
   nested.map(contexts.saved(context), function(tensor)
-    table.insert(call.watched, { tensor = tensor, version = core.version(tensor) })
+    table.insert(call.watched, { tensor = tensor, version = core.watch(tensor) })
     return tensor
   end)
   local function watch_view(tensor)
@@ -124,9 +129,12 @@ function M.call(spec, name, ...)
     attributes = {}, argument_count = select("#", ...), result_count = 0 }
   local context = contexts.recording(call.argument_count)
   read_arguments(call, table.pack(...), context.needs_grad, seen)
-  local node = { name = name, inputs = call.inputs, backward = node_backward(call, context, spec.backward) }
+  local node = { name = name, inputs = call.inputs, saved = call.watched, fault = call.loss }
+  node.backward = node_backward(call, context, spec.backward)
   -- Each result is a new view, because forward may return an argument or a tensor that it keeps.
-  local results = nested.map(table.pack(graph.paused(spec.forward, context, ...)), function(tensor, path)
+  local results = nested.map(table.pack(graph.paused_for(seen, spec.forward, context, ...)), function(tensor, path)
+    local is_captured = core.loss(tensor) or core.tracked(tensor) and not seen[core.storage(tensor)]
+    if is_captured and not node.fault then node.fault = CAPTURED:format(name) end
     seen[core.storage(tensor) or false] = tensor
     if not graph.inexact[tensor.dtype] then return tensor end
     local result = tensor:detach()

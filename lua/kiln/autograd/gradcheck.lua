@@ -120,6 +120,15 @@ local function lowest_precision(places, precision)
   return precision
 end
 
+---@param places kiln.Placed[]
+---@return boolean
+local function is_empty(places)
+  for _, place in ipairs(places) do
+    if place.tensor:numel() > 0 then return false end
+  end
+  return true
+end
+
 ---@class kiln.Gradcheck
 ---@field evaluate fun(): kiln.Placed[]
 ---@field results kiln.Placed[]
@@ -178,6 +187,10 @@ function M.check(fn, inputs, options)
   end
   check.results = check.evaluate()
   if #check.results == 0 then error("kiln.gradcheck: the function returned no float or complex tensor", 0) end
+  if is_empty(leaves) or is_empty(check.results) then
+    error(("kiln.gradcheck: there is nothing to check, since the %s have no elements")
+      :format(is_empty(leaves) and "inputs" or "results"), 0)
+  end
   for key, default in pairs(lowest_precision(check.results, lowest_precision(leaves, double))) do
     check[key] = options[key] or default
   end

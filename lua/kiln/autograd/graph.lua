@@ -17,6 +17,7 @@ local core = require "kiln.core.tensor"
 ---@field inputs kiln.History[]? nil once the node has been released
 ---@field backward (fun(gradients: table<kiln.History, kiln.Tensor>): table<integer, kiln.Tensor>)? by input
 ---@field fault string? why no gradient can pass through
+---@field saved kiln.Saved[]? what `backward` needs, to be given up with it
 ---@field view_depth integer? how many views lie between it and a leaf, if only views do
 
 ---@class kiln.Saved
@@ -28,36 +29,74 @@ local M = {}
 ---The dtypes that can have gradients.
 M.inexact = { float16 = true, bfloat16 = true, float32 = true, float64 = true, complex64 = true, complex128 = true }
 
----How many calls of `paused` each coroutine is inside.
----@type table<thread, integer>
+---Why recording is off: true for `kiln.no_grad` and the backward pass, and for a forward that is being recorded as
+---one node, the storages of its arguments.
+---@alias kiln.Pause true|kiln.Storages
+
+---The innermost pause of each coroutine.
+---@type table<thread, kiln.Pause>
 local pauses = setmetatable({}, { __mode = "k" })
 
 ---A pause covers its coroutine and those that it resumes, but not those that it yields to.
+---@return kiln.Pause?
+local function current_pause()
+  local outer
+  for thread, pause in next, pauses do
+    local status = coroutine.status(thread)
+    if status == "running" then return pause end
+    if status == "normal" and outer ~= true then outer = pause end
+  end
+  return outer
+end
+
 ---@return boolean
 function M.recording()
-  for thread in next, pauses do
-    local status = coroutine.status(thread)
-    if status == "running" or status == "normal" then return false end
-  end
-  return true
+  return current_pause() == nil
 end
 
-local Pause = {}
-
-function Pause.__close(pause)
-  local depth = pauses[pause[1]]
-  pauses[pause[1]] = depth > 1 and depth - 1 or nil
+---Whether a gradient should reach a tensor from what is being computed from it now. Inside a forward, the user's
+---backward answers for the arguments, but for nothing else.
+---@param storage lightuserdata? the tensor's
+---@return boolean
+function M.follows(storage)
+  local pause = current_pause()
+  return pause == nil or pause ~= true and not pause[storage]
 end
 
----Calls `action` with recording off.
+---@param thread thread
+---@param pause kiln.Pause?
+local function set_pause(thread, pause)
+  pauses[thread] = pause
+  core.set_without_gradients(pause == true and thread or nil)
+end
+
+local Resume = { __close = function(before) set_pause(before[1], before[2]) end }
+
+---Calls `action` with recording off, for the given reason.
+---@param pause kiln.Pause
+---@param action function
+---@return any ...
+function M.paused_for(pause, action, ...)
+  local thread = coroutine.running()
+  local _ <close> = setmetatable({ thread, pauses[thread] }, Resume)
+  set_pause(thread, pause)
+  return action(...)
+end
+
+---Calls `action` with no gradient wanted.
 ---@param action function
 ---@return any ...
 function M.paused(action, ...)
-  local thread = coroutine.running()
-  local pause = setmetatable({ thread }, Pause)
-  pauses[thread] = (pauses[thread] or 0) + 1
-  local _ <close> = pause
-  return action(...)
+  return M.paused_for(true, action, ...)
+end
+
+---The end of a message about a write, if a native call made it.
+---@param tensor kiln.Tensor
+---@param version integer from before the write
+---@return string
+function M.blame(tensor, version)
+  local writer = core.writer(tensor, version)
+  return writer and ": " .. writer or ""
 end
 
 ---@param shape integer[]
@@ -105,7 +144,8 @@ function M.source(tensor)
   local name, overwritten = history.node.name, describe(tensor)
   overwritten.node = {
     name = name,
-    fault = ("the result of %s was written to in place before it was used, so its gradient is unknown"):format(name),
+    fault = ("the result of %s was written to in place before it was used, so its gradient is unknown%s")
+      :format(name, M.blame(tensor, history.version)),
   }
   return overwritten
 end
@@ -113,10 +153,12 @@ end
 ---Makes `result` an output of `node`.
 ---@param result kiln.Tensor
 ---@param node kiln.Node
+---@param views_leaf boolean? it changes with a leaf, so no write makes it untrue
 ---@return kiln.History
-function M.attach(result, node)
+function M.attach(result, node, views_leaf)
   local history = describe(result)
-  history.node, history.version = node, core.version(result)
+  history.node = node
+  if not views_leaf then history.version = core.watch(result) end
   core.set_history(result, history, true)
   return history
 end
@@ -125,7 +167,16 @@ end
 ---@param tensor kiln.Tensor
 ---@return kiln.Saved
 function M.save(tensor)
-  return { tensor = tensor:detach(), version = core.version(tensor) }
+  return { tensor = tensor:detach(), version = core.watch(tensor) }
+end
+
+---Frees what a node kept for its backward pass.
+---@param node kiln.Node
+function M.release(node)
+  if node.saved then
+    for _, saved in ipairs(node.saved) do core.unwatch(saved.tensor, saved.version) end
+  end
+  node.inputs, node.backward, node.saved = nil, nil, nil
 end
 
 ---@param saved kiln.Saved
@@ -133,8 +184,8 @@ end
 ---@return kiln.Tensor
 function M.restore(saved, name)
   if core.version(saved.tensor) ~= saved.version then
-    error(("backward: a tensor saved by %s (%s, shape %s) has been written to since it was saved")
-      :format(name, saved.tensor.dtype, M.shape_text(saved.tensor.shape)), 0)
+    error(("backward: a tensor saved by %s (%s, shape %s) has been written to since it was saved%s")
+      :format(name, saved.tensor.dtype, M.shape_text(saved.tensor.shape), M.blame(saved.tensor, saved.version)), 0)
   end
   return saved.tensor
 end

@@ -22,22 +22,21 @@ local function fit(gradient, input)
     gradient = widened(gradient)
     local added = #shape - #wanted
     for axis = #shape, 1, -1 do
-      if shape[axis] ~= (wanted[axis - added] or 1) then gradient = gradient:sum(axis - 1) end
+      if shape[axis] ~= (axis > added and wanted[axis - added] or 1) then gradient = gradient:sum(axis - 1) end
     end
     gradient = gradient:reshape(wanted)
   end
   return gradient:to(input.dtype, input.device)
 end
 
----Records an operation on `a` and perhaps `b`. `for_a` and `for_b` turn the result's gradient into theirs.
+---The node of an operation on `a` and perhaps `b`. `for_a` and `for_b` turn the result's gradient into theirs.
 ---@param name string
----@param result kiln.Tensor
 ---@param a any
 ---@param for_a function?
 ---@param b any
 ---@param for_b function?
----@return kiln.History
-local function record(name, result, a, for_a, b, for_b)
+---@return kiln.Node
+local function new_node(name, a, for_a, b, for_b)
   local inputs, first, second = {}, nil, nil
   if core.tracked(b) then inputs[1], first = graph.source(b), for_b end
   if core.tracked(a) then inputs[1], inputs[2], first, second = graph.source(a), inputs[1], for_a, first end
@@ -46,7 +45,17 @@ local function record(name, result, a, for_a, b, for_b)
     local _, gradient = next(gradients)
     return { fit(first(gradient), inputs[1]), second and fit(second(gradient), inputs[2]) }
   end
-  return graph.attach(result, { name = name, inputs = inputs, backward = backward })
+  return { name = name, inputs = inputs, backward = backward, fault = b and (core.loss(a) or core.loss(b)) }
+end
+
+---Takes the result, and otherwise what `new_node` does.
+---@param name string
+---@param result kiln.Tensor
+---@return kiln.Node
+local function record(name, result, ...)
+  local node = new_node(name, ...)
+  graph.attach(result, node)
+  return node
 end
 
 ---A view changes with its base, so it stays true for as long as the base does.
@@ -55,21 +64,24 @@ end
 ---@param base kiln.Tensor
 ---@param for_base function
 local function record_view(name, view, base, for_base)
-  local history, origin = record(name, view, base, for_base), core.history(base)
+  local node, origin = new_node(name, base, for_base), core.history(base)
   local depth = not origin.node and 0 or origin.node.view_depth
-  history.version, history.node.view_depth = origin.version and history.version, depth and depth + 1
+  node.view_depth = depth and depth + 1
+  graph.attach(view, node, not origin.version)
 end
 
 ---Keeps an operand, and returns a function that gives its conjugate.
 ---@param name string
 ---@param value kiln.Tensor|kiln.Element
+---@param kept kiln.Saved[] which a tensor is added to
 ---@return function
-local function keep_conjugate(name, value)
+local function keep_conjugate(name, value, kept)
   if not core.is_tensor(value) then
     local conjugate = type(value) == "table" and { value[1], -value[2] } or value
     return function() return conjugate end
   end
   local saved = graph.save(value --[[@as kiln.Tensor]])
+  kept[#kept + 1] = saved
   return function() return core.conjugate(graph.restore(saved, name)) end
 end
 
@@ -90,15 +102,18 @@ function M.negate(result, a)
 end
 
 function M.multiply(result, a, b)
-  local left, right = core.tracked(b) and keep_conjugate("'*'", a), core.tracked(a) and keep_conjugate("'*'", b)
+  local kept = {}
+  local left = core.tracked(b) and keep_conjugate("'*'", a, kept)
+  local right = core.tracked(a) and keep_conjugate("'*'", b, kept)
   record("'*'", result, a, right and function(gradient) return gradient * right() end or nil,
-    b, left and function(gradient) return gradient * left() end or nil)
+    b, left and function(gradient) return gradient * left() end or nil).saved = kept
 end
 
 function M.divide(result, a, b)
-  local divisor, quotient = keep_conjugate("'/'", b), core.tracked(b) and keep_conjugate("'/'", result)
+  local kept = {}
+  local divisor, quotient = keep_conjugate("'/'", b, kept), core.tracked(b) and keep_conjugate("'/'", result, kept)
   record("'/'", result, a, function(gradient) return gradient / divisor() end,
-    b, quotient and function(gradient) return -gradient * quotient() / divisor() end or nil)
+    b, quotient and function(gradient) return -gradient * quotient() / divisor() end or nil).saved = kept
 end
 
 function M.convert(result, source)
@@ -134,7 +149,7 @@ for _, name in ipairs({ "min", "max" }) do
     record(name, result, input, function(gradient)
       local chosen = widened(core.same(graph.restore(values, name), graph.restore(best, name):reshape(kept)))
       return core.mask((gradient / chosen:sum(axis)):reshape(kept), chosen)
-    end)
+    end).saved = { values, best }
   end
 end
 
@@ -173,10 +188,25 @@ function M.refuse_copy(caller)
     .. "use source:detach() or kiln.no_grad"):format(caller), 0)
 end
 
+local VIEWS = { reshape = true, transpose = true, slice = true, row = true }
+
+---Whether a forward that is being recorded has taken this operand from outside its arguments.
+---@param operand any
+---@return boolean
+local function is_captured(operand)
+  return core.tracked(operand) and graph.follows(core.storage(operand))
+end
+
+-- What a forward computes from a captured tensor is marked, so that it is noticed if it reaches a result. A view
+-- shares that tensor's storage, so it is recorded instead, and counts as captured in turn.
 local rules = {}
 for name, rule in pairs(M) do
-  rules[name] = function(...)
-    if graph.recording() then rule(...) end
+  rules[name] = function(result, a, b, ...)
+    if graph.recording() or VIEWS[name] and is_captured(a) then
+      rule(result, a, b, ...)
+    elseif is_captured(a) or is_captured(b) then
+      core.set_loss(result, "a forward computed a tensor from one that requires gradients and is not its argument")
+    end
   end
 end
 return rules

@@ -41,8 +41,8 @@ function Part:surroundings(request, dtype)
       return record.cuda and record.cuda:explain(name)
         or record.without_cuda and "the module's CUDA sources were left out: " .. record.without_cuda
     end,
-    launch = function(kernel, config, arguments, device)
-      if record.cuda then return record.cuda:launch(kernel, dtype, config, arguments, device) end
+    launch = function(kernel, asked, device)
+      if record.cuda then return record.cuda:launch(kernel, dtype, asked, device) end
       error(("cannot launch %s: %s"):format(kernel, record.without_cuda or "the module has no CUDA sources"), 0)
     end,
     first_code = record.plan.first_code,

@@ -297,10 +297,9 @@ end
 ---For kiln_launch.
 ---@param name string
 ---@param dtype string? the calling C variant's
----@param config lightuserdata
----@param arguments lightuserdata
+---@param request lightuserdata
 ---@param device integer?
-function Part:launch(name, dtype, config, arguments, device)
+function Part:launch(name, dtype, request, device)
   local key = dtype and name .. " " .. dtype or name
   if not self.launched[key] then
     self:require_compiled()
@@ -313,7 +312,7 @@ function Part:launch(name, dtype, config, arguments, device)
     end
     self.launched[key] = require("kiln.cuda.choose").entry(owners, spelling, {}, dtype)
   end
-  self.launched[key]:launch(config, arguments, device)
+  self.launched[key]:launch(request, device)
 end
 
 ---Makes the functions that an older part gave out run this part's code. One whose kernel is gone raises.

@@ -87,6 +87,18 @@ function Glue:fact(expression, object, key)
   self:ask("facts", expression, function(value) object[key] = value end)
 end
 
+---A length that names a parameter says how much text a Lua callback gets. A bound as in `s[static 1]` does not.
+---@param type kiln.Type
+function Glue:add_callback(type)
+  table.insert(self.callbacks, type)
+  for _, parameter in ipairs(type.members) do
+    local text = parameter.length_text
+    if text and text:find("%f[%w_][%a_]") then
+      parameter.length_steps = require("kiln.ctypes.length").compile(text, type.members)
+    end
+  end
+end
+
 ---Asks about every type that can be reached from this one. An anonymous type is named by an expression that has it.
 ---@param root kiln.Type
 ---@param root_expression string?
@@ -114,7 +126,7 @@ function Glue:describe(root, root_expression, is_bound)
         require(LAYOUTS).ask_record(self, type, note, visit)
       end
     elseif type.kind == "function" then
-      if type ~= root or not is_bound then table.insert(self.callbacks, type) end
+      if type ~= root or not is_bound then self:add_callback(type) end
       for _, parameter in ipairs(type.members) do visit(parameter.type) end
       visit(type.target)
     elseif type.target then
