@@ -395,3 +395,43 @@ describe("kiln.poll", function()
     assert.same({ true, 300 }, { kiln.reload(m), run() })
   end)
 end)
+
+for _, compiler in ipairs({ "auto", "cc" }) do
+  describe("a global that a script holds, with compiler " .. compiler, function()
+    local CODE = [[
+      struct { float x; struct { int hp; } stats; const char *name; %s } player = {%d};
+      int scores[3];
+      float total(void) { return player.x + player.stats.hp + scores[1]; }
+      int initial(void) { return player.name[0]; }
+      void heal(int *hp) { hp[1] += 100; }
+    ]]
+
+    it("follows reloads and the tier switch, with its parts", function()
+      local m, save = project({ ["a.c"] = CODE:format("", 1) }, { compiler = compiler })
+      local player, stats, scores = m.player, m.player.stats, m.scores
+      for round = 2, 4 do
+        save("a.c", CODE:format("", round))
+        assert(kiln.reload(m))
+        if round == 3 then assert(kiln.optimize(m)) end
+        collectgarbage()
+        assert.same({ round, 0 }, { player.x, stats.hp })
+        player.x, stats.hp, scores[1], player.name = 70, 7, 1000, ("k"):rep(50 + round)
+        m.heal(scores)
+        collectgarbage()
+        assert.same({ 1177, ("k"):byte() }, { m.total(), m.initial() })
+      end
+    end)
+
+    it("raises while its type is another, and ends its views", function()
+      local m, save = project({ ["a.c"] = CODE:format("", 1) }, { compiler = compiler })
+      local player, view = m.player, kiln.view(m.scores, 3)
+      save("a.c", CODE:format("int more;", 2))
+      assert(kiln.reload(m))
+      support.raises(function() player.x = 5 end, "read it again")
+      assert.is_false(pcall(function() view[0] = 5 end))
+      save("a.c", CODE:format("", 3))
+      assert(kiln.reload(m))
+      assert.equal(3, player.x)
+    end)
+  end)
+end

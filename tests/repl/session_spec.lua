@@ -370,3 +370,15 @@ if kiln.cuda.devices()[1].simulated then wild { n = 1 }(x) kiln.cuda.synchronize
     assert.matches("^11\n.*%.entry _Z5fetchIf.*after\t11\n$", output)
   end)
 end)
+
+describe("a struct variable that Lua holds", function()
+  it("follows a redefinition", function()
+    local output = helpers.pipe [[
+.c struct point { int x; }; struct point p = {1};
+local held = p
+.c struct point p = {2};
+print("x is " .. held.x)
+]]
+    assert.matches("x is 2", output)
+  end)
+end)

@@ -8,7 +8,7 @@ local Part = {}
 ---@param name string
 ---@param item kiln.Item
 ---@return any
-local function box_of(variant, name, item)
+function Part.box_of(variant, name, item)
   if variant.boxes[name] then return variant.boxes[name] end
   local values, address = require "kiln.core.value", not item.problem and variant:locate(item)
   if not address then error(("%s cannot be used: %s"):format(name, item.problem or "no library defines it"), 0) end
@@ -21,7 +21,11 @@ end
 ---@return any
 function Part.read_variable(variant, name)
   local item = variant.code.interface.items[name]
-  local box, type = box_of(variant, name, item), assert(item.type)
+  local box, type = Part.box_of(variant, name, item), assert(item.type)
+  if type.kind == "array" or type.kind == "record" then -- the script gets a reference, which must follow a reload
+    variant.held = variant.held or setmetatable({}, { __mode = "k" })
+    variant.held[box] = variant.held[box] or { name = name, item = item }
+  end
   return type.kind == "array" and not (type.same or type).count and box or box[0]
 end
 
@@ -33,7 +37,7 @@ function Part:set(spelled, value)
   if variant ~= self.plain and name == spelled and self.record.plan.dtypes[2] then
     error(('%s: each dtype has its own, so name one, as in m["%s<%s>"]'):format(name, name, self.default_dtype), 0)
   end
-  local box = box_of(variant, name, item)
+  local box = Part.box_of(variant, name, item)
   local ok, problem = pcall(function() box[0] = value end)
   return ok or error(name .. tostring(problem):gsub("^.-: item 0", "", 1), 0)
 end

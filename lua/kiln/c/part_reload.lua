@@ -13,6 +13,7 @@ local function take_over_variant(heir, older)
   heir.functions, heir.pointers, heir.stale = older.functions, older.pointers, older.stale
   older.functions, older.pointers, older.stale = {}, {}, {}
   require("kiln.c.pointers").follow(heir)
+  require("kiln.c.pointers").follow_variables(heir, older)
   for name in pairs(heir.functions) do heir:bind(name) end
 end
 

@@ -1,5 +1,6 @@
 -- Keeps C pointers to a module's functions true when its code changes. A pointer's holder was compiled for one
 -- signature, so it follows only a function that still has it; otherwise it leads to a stub that reports the call.
+-- In the same way, a struct or array global that a script holds follows only a variable of the same type.
 local core = require "kiln.core.reload"
 local system = require "kiln.core.system"
 
@@ -69,6 +70,29 @@ function M.follow(variant)
     else
       cut_off(variant, pointer)
       if variant.pointers[name] == pointer then variant.pointers[name] = nil end
+    end
+  end
+end
+
+---@class kiln.HeldVariable
+---@field name string
+---@field item kiln.Item
+
+---Makes the variables that scripts have read from `older` stand for those of the heir's current code.
+---@param heir kiln.Variant
+---@param older kiln.Variant which may be the heir
+---@param only string? the one name to do this for
+function M.follow_variables(heir, older, only)
+  for box, held in pairs(older.held or {}) do
+    if not only or held.name == only then
+      local item = heir.code.interface.items[held.name]
+      local is_alike = item and item.type and not item.problem and item.const == held.item.const
+        and signature_of(item) == signature_of(held.item) and heir:locate(item)
+      local newer = is_alike and require("kiln.c.part_access").box_of(heir, held.name, item) or nil
+      if not rawequal(newer, box) then require("kiln.core.value").move(box, newer) end
+      heir.held = heir.held or setmetatable({}, { __mode = "k" })
+      heir.held[box] = held
+      if heir ~= older then older.held[box] = nil end
     end
   end
 end

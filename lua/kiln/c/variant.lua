@@ -34,6 +34,7 @@ local M = {}
 ---@field stale table<string, kiln.Pointer> those that a reload has cut off, by name and signature
 ---@field forwarders table<string, { aim: fun(self, address: lightuserdata): lightuserdata }>
 ---@field boxes table<string, any> views of its variables
+---@field held table<any, kiln.HeldVariable>? weakly, the boxes that scripts may have a part of
 ---@field pinned string? why it stays on the first tier
 ---@field ticket kiln.Ticket? the background build
 ---@field wanted kiln.Request what that build is of
@@ -94,6 +95,7 @@ function Variant:install(code)
   self.code, self.pinned = code, nil
   if not code.first then self.boxes = {} end -- they keep alive what was stored in the variables
   if replaces and next(self.pointers) then require("kiln.c.pointers").follow(self) end
+  if self.held then require("kiln.c.pointers").follow_variables(self, self) end
   for name in pairs(self.functions) do self:bind(name) end
   for name in pairs(self.forwarders) do self:address(name) end
 end

@@ -131,6 +131,7 @@ function Linker:claim(record, name, is_changed)
   if not (variant and variant.code.interface.items[name]) then return end
   if older and older ~= record and not (older.plan.builder or record.plan.builder) then
     if variant.code.interface.items[name].is_function then take_over(name, older.c.plain, variant) end
+    require("kiln.c.pointers").follow_variables(variant, older.c.plain, name)
     modules.forget(older)
   end
   self.owners[name] = record
