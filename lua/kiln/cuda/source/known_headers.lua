@@ -35,7 +35,7 @@ local NAMES = list.set [[
 ]]
 
 local FOLDERS = list.set [[sys arpa net netinet linux X11 GL GLES2 GLES3 EGL GLFW SDL2 vulkan nvtx3 opencv2 glog gflags
-  gtest numpy]]
+  gtest numpy boost]]
 
 -- Frameworks, by their folder. Each is left out even where it is installed, which one of these headers shows.
 local FRAMEWORKS = {
