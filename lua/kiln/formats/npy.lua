@@ -94,7 +94,7 @@ local function parse_descr(descr)
   end
   local kind = code:find("^%a%f[^%a][][%w]*$") and FOREIGN_KINDS[code:sub(1, 1)]
   if kind then decline("it holds %s ('%s'), which a tensor cannot", kind, shown(descr)) end
-  fail("its header has the unknown element type '%s'", shown(descr))
+  return fail("its header has the unknown element type '%s'", shown(descr))
 end
 
 ---@return table<string, string> fields

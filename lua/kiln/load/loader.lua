@@ -54,6 +54,18 @@ local function c_request(plan)
   return nil
 end
 
+---Changes with the CUDA sources and their own headers. The flags are parsed only if one may name a header or a folder.
+---@param plan kiln.Plan
+---@return string
+local function cuda_digest(plan)
+  if not table.concat(plan.cuda_flags, " "):find("%-[Ii]") then
+    return require("kiln.source.snapshot").take(plan.cuda_sources, plan.include_dirs).digest
+  end
+  local digests = {}
+  for index, unit in ipairs(require("kiln.cuda.artifact").units(plan)) do digests[index] = unit.snapshot.digest end
+  return table.concat(digests)
+end
+
 ---Changes whenever loading again could give a different module.
 ---@param record kiln.Record
 ---@param request kiln.Request?
@@ -62,9 +74,7 @@ end
 local function identify(record, request, wants_cuda)
   local plan, imports, cuda = record.plan, {}, ""
   for index, import in ipairs(record.imports) do imports[index] = tostring(import) end
-  if wants_cuda and plan.cuda_sources[1] then
-    for _, unit in ipairs(require("kiln.cuda.artifact").units(plan)) do cuda = cuda .. unit.snapshot.digest end
-  end
+  if wants_cuda and plan.cuda_sources[1] then cuda = cuda_digest(plan) end
   return caches.key({
     plan.name, request and request.key or "", cuda, plan.definitions, plan.cuda_flags, plan.dtypes or "",
     plan.compiler, imports, tostring(plan.wrap),
