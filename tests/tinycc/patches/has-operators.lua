@@ -21,7 +21,8 @@ return {
   end },
   { "attributes and builtins that both compilers have", 5, [[
     #if defined(__has_attribute) && __has_attribute(__packed__) && !__has_attribute(no_such) \
-      && __has_builtin(__builtin_expect) && __has_builtin(__builtin_memcpy) && !__has_builtin(__builtin_no_such)
+      && __has_builtin(__builtin_expect) && __has_builtin(__builtin_memcpy) && !__has_builtin(__builtin_no_such) \
+      && __has_builtin(__builtin_clzll) && __has_builtin(__builtin_mul_overflow) && __has_builtin(__builtin_sqrtf)
     #define PACKED __attribute__((packed))
     #else
     #define PACKED
