@@ -174,6 +174,8 @@ describe("the tiers", function()
       assert.same({ 1.5, 3 }, { m.root(2.25), m.early() })
       support.raises(function() builder:extend({ sources = { "own.c", "other.c" } }):load() end,
         "implicit declaration of function 'late'")
+      support.raises(function() kiln.load { c = "int y1; int f(void) { return abs(y1); }", compiler = compiler } end,
+        "implicit declaration of function 'abs'")
     end
   end)
 end)

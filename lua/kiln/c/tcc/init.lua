@@ -150,8 +150,9 @@ function M.build(request, resolve, log, is_replaceable)
     texts[index] = text
   end
   local code, refusal = compile(request, texts, resolve, left_out, is_replaceable)
-  if refusal and refusal.undeclared then
-    for index in pairs(refusal.undeclared) do
+  local without_headers = refusal and refusal.undeclared and refusal or nil
+  if without_headers then
+    for index in pairs(without_headers.undeclared) do
       texts[index] = preprocess(request, request.sources[index], extra, require(UNDECLARED_CALLS).HEADERS)
       if not texts[index] then return nil, refusal end
     end
@@ -166,7 +167,7 @@ function M.build(request, resolve, log, is_replaceable)
     refusal.messages = messages:find("error") and messages or refusal.messages
   end
   if code then code.dependencies = extra end
-  return code, refusal
+  return code, refusal and (without_headers or refusal) -- a clash with a header that nobody asked for would puzzle
 end
 
 ---The same code as an object file with line numbers, for finding where a fault was.
