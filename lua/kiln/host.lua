@@ -37,9 +37,7 @@ function M.detach()
   if not (next(modules.order) or has_symbols) then return end
   local symbols = require("kiln.c.linkage").host_symbols
   for name in pairs(symbols) do symbols[name] = nil end
-  for record in pairs(modules.order) do
-    for _, variant in ipairs(record.c and record.c:variants() or {}) do variant:cancel_build() end
-  end
+  for record in pairs(modules.order) do record:cancel_builds() end
   require("kiln.reload.poll").stop()
 end
 
@@ -91,7 +89,8 @@ function M.find_function(module, name)
     local hint = require("kiln.util.suggest").hint(module, by_name)
     error(("kiln_function: no module is named '%s'%s"):format(module, hint), 0)
   end
-  local address = record.c and record.c:pointer(name)
+  local address
+  for _, part in ipairs(record.parts) do address = address or part:pointer(name) end
   if not address then
     local _ = record.namespace[name] -- raises the best message when there is no such name
     error(("kiln_function: '%s' of module '%s' is not a C function"):format(name, module), 0)

@@ -1,8 +1,8 @@
 -- All that reads C or C++ text on the way to a module, short of the compilers. No text may make any of it raise.
+local declarations = require "kiln.c.declarations"
 local glue_writer = require "kiln.c.glue"
 local library_headers = require "kiln.c.tcc.library_headers"
 local macros = require "kiln.c.declarations.macros"
-local surveys = require "kiln.c.declarations"
 local type_names = require "kiln.c.declarations.type_names"
 local types = require "kiln.ctypes"
 local units = require "kiln.core.unit"
@@ -13,8 +13,8 @@ local SOURCES = { { language = "c" }, { language = "c", headers = {} }, { langua
 local function bind(text, source, expansions)
   local unit <close> = units.scan(text, source.language == "c++")
   if not unit then return end
-  local survey, interface = surveys.read(unit, source, REQUEST, expansions), glue_writer.new_interface()
-  local glue = glue_writer.write(interface, survey, "glue_", {})
+  local found, interface = declarations.read(unit, source, REQUEST, expansions), glue_writer.new_interface()
+  local glue = glue_writer.write(interface, found, "glue_", {})
   glue:finish()
   glue:learn(function(_, size) return ("\4\0\0\0\0\0\0\0"):rep(size // 8 + 1):sub(1, size) end)
   assert(#unit:text(true) == #text)

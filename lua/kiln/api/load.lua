@@ -7,6 +7,11 @@ local modules = require "kiln.load.module"
 ---@class kiln
 local M = {}
 
+---@type kiln.OpenPrebuilt
+local function open_prebuilt(builder, library)
+  return require("kiln.ship.prebuilt").load(builder, library)
+end
+
 ---Makes a builder from a spec.
 ---@type fun(spec: table): kiln.Builder
 M.op = entry.wrap(function(source, chunk, line, spec)
@@ -16,8 +21,11 @@ end)
 ---Makes a builder from a spec and loads it.
 ---@type fun(spec: table): any
 M.load = entry.wrap(function(source, chunk, line, spec)
-  if getmetatable(spec) == "kiln.builder" then return loader.load(spec).exposed end
-  return loader.load(builders.new(spec, builders.site(source, chunk, line), "kiln.load")).exposed
+  local builder = spec
+  if getmetatable(spec) ~= "kiln.builder" then
+    builder = builders.new(spec, builders.site(source, chunk, line), "kiln.load")
+  end
+  return loader.load(builder, open_prebuilt).exposed
 end)
 
 ---A spec, ready to load. Its fields can be read in their normal form.
@@ -35,13 +43,13 @@ end)
 ---Returns the module: the same one as last time, if nothing has changed.
 ---@return any module
 function Builder:load()
-  return loader.load(self).exposed
+  return loader.load(self, open_prebuilt).exposed
 end
 
 ---Like `load`, but ignores `prebuilt`.
 ---@return any module
 function Builder:load_jit()
-  return loader.load(self, true).exposed
+  return loader.load(self).exposed
 end
 
 ---Builds ahead of time, without loading. See `kiln.export`.
@@ -71,17 +79,9 @@ end
 ---@param module any
 ---@return kiln.Info
 function M.info(module)
-  return require("kiln.load.inquiry").info(modules.record_of(module, "kiln.info"))
-end
-
----@param record kiln.Record
----@param reset boolean
----@return true?
----@return string? reason
-local function optimize(record, reset)
-  for _, import in ipairs(record.imports) do optimize(import, false) end
-  if not record.c then return true end
-  return record.c:optimize(reset)
+  local record = modules.record_of(module, "kiln.info")
+  require("kiln.build.background").collect()
+  return record:info()
 end
 
 ---Waits for the optimised tier and switches to it. The module keeps its state. With `reset` it starts
@@ -94,7 +94,7 @@ function M.optimize(module, options)
   local record = modules.record_of(module, "kiln.optimize")
   if options ~= nil and type(options) ~= "table" then error("kiln.optimize: the options must be a table", 0) end
   require("kiln.util.suggest").check_keys("kiln.optimize", options or {}, { reset = true })
-  return optimize(record, options and options.reset or false)
+  return record:optimize(options and options.reset or false)
 end
 
 ---Whether a module has a name, without raising.
@@ -104,7 +104,7 @@ end
 function M.has(module, name)
   local record = modules.record_of(module, "kiln.has")
   if module ~= record.namespace and type(module) == "table" and rawget(module, name) ~= nil then return true end
-  local ok, _, found = pcall(modules.lookup, record, name)
+  local ok, _, found = pcall(record.lookup, record, name)
   return ok and found or false
 end
 

@@ -17,7 +17,7 @@ local function graph_of(caller, module, text)
   record.graphs = record.graphs or {}
   if record.graphs[text] then return record.graphs[text] end
   local found, code = nil, nil
-  for _, part in ipairs(modules.parts(record)) do
+  for _, part in ipairs(record.parts) do
     if not found then found, code = part:type(text) end
   end
   found = found or require("kiln.c.declarations.type_names").assemble(text, {})

@@ -1,21 +1,21 @@
 -- Builds that run beside the script. Their results are collected on the host's own thread, at the next call of a
 -- bound function, so code never changes under anyone.
-local jobs = require "kiln.core.jobs"
 local serial = require "kiln.core.serial"
+local workers = require "kiln.core.jobs"
 
 local M = {}
 
 ---A job that someone waits for. Dropping it gives up the result, though the job may still fill the cache.
----@class kiln.Ticket
+---@class kiln.Job
 ---@field id integer? nil once it is over
 ---@field on_done fun(value: any, problem: string?)
 
----@type table<integer, kiln.Ticket>
-local tickets = setmetatable({}, { __mode = "v" })
+---@type table<integer, kiln.Job>
+local jobs = setmetatable({}, { __mode = "v" })
 
-local ticket_metatable = {
-  __gc = function(ticket)
-    if ticket.id then jobs.abandon(ticket.id) end
+local job_metatable = {
+  __gc = function(job)
+    if job.id then workers.abandon(job.id) end
   end,
 }
 
@@ -23,30 +23,30 @@ local ticket_metatable = {
 ---@param request table
 ---@param on_done fun(value: any, problem: string?)
 ---@param options { is_lasting: boolean?, delay: integer? } a lasting job is worth finishing after the command exits
----@return kiln.Ticket?
+---@return kiln.Job?
 ---@return string? problem
 function M.submit(module, request, on_done, options)
-  local id, problem = jobs.submit(module, serial.encode(request), options.is_lasting, options.delay)
+  local id, problem = workers.submit(module, serial.encode(request), options.is_lasting, options.delay)
   if not id then return nil, problem end
-  tickets[id] = setmetatable({ id = id, on_done = on_done }, ticket_metatable)
-  return tickets[id]
+  jobs[id] = setmetatable({ id = id, on_done = on_done }, job_metatable)
+  return jobs[id]
 end
 
----@param ticket kiln.Ticket
+---@param job kiln.Job
 ---@param only_if_queued boolean?
 ---@return boolean is_over false when it is already running or done, and was left so
-function M.cancel(ticket, only_if_queued)
-  if ticket.id and jobs.cancel(ticket.id, only_if_queued) then ticket.id = nil end
-  return ticket.id == nil
+function M.cancel(job, only_if_queued)
+  if job.id and workers.cancel(job.id, only_if_queued) then job.id = nil end
+  return job.id == nil
 end
 
 ---Hands each finished job's result to whoever waits for it.
 function M.collect()
-  for id, succeeded, reply in jobs.take do
-    local ticket = tickets[id]
-    if ticket and ticket.id then
-      ticket.id, tickets[id] = nil, nil
-      if succeeded then ticket.on_done(serial.decode(reply)) else ticket.on_done(nil, reply) end
+  for id, succeeded, reply in workers.take do
+    local job = jobs[id]
+    if job and job.id then
+      job.id, jobs[id] = nil, nil
+      if succeeded then job.on_done(serial.decode(reply)) else job.on_done(nil, reply) end
     end
   end
 end

@@ -3,7 +3,6 @@
 --
 -- An entry is MAGIC, the hash of the key and the rest, then a kiln.core.serial table. The table's `dependencies`,
 -- if any, are files outside the key that must still hold the same bytes.
-local defer = require "kiln.util.defer"
 local file = require "kiln.core.file"
 local path = require "kiln.util.path"
 local serial = require "kiln.core.serial"
@@ -15,6 +14,12 @@ local MAGIC, HASH_SIZE = "kiln cache 1\n", 32
 local DEFAULT_SIZE_LIMIT = 1024 << 20
 local SETTLED_SECONDS = 2
 local PRIVATE_FOLDER = tonumber("700", 8)
+local KEY = ("%x"):rep(32)
+local ENTRY_NAME, KEY_LOCK_NAME = "^[%w_-]+%-" .. KEY .. "%.entry$", "^" .. KEY .. "%.lock$"
+local UNFINISHED_NAME = "^%.kiln%-%d+%-%x+%.tmp$"
+local STALE_SECONDS = 3600
+local LOCK_POLL_SECONDS = 0.005
+local PRIVATE_FILE = tonumber("600", 8)
 
 ---@class kiln.Cache
 ---@field folder string?
@@ -23,7 +28,6 @@ local PRIVATE_FOLDER = tonumber("700", 8)
 ---@field size_limit number bytes
 local Cache = {}
 Cache.__index = Cache
-defer(Cache, "kiln.build.cache_upkeep", "entries trim put clear lock fetch")
 
 ---@return string? folder nil when there is no home folder to put it in
 function M.default_folder()
@@ -91,10 +95,13 @@ function M.stamp(status)
   return ("%d %d %d"):format(status.inode, status.size, status.changed_ns)
 end
 
+---A file that a build read, and that its key does not cover.
+---@alias kiln.Dependency { path: string, hash: string, stamp: string?, changed_ns: integer? }
+
 ---Describes a file as it is now, for an entry's `dependencies`. The inode's change time, which no program can
 ---set, saves reading the file again; it is trusted only once it lies safely in the past.
 ---@param name string
----@return { path: string, hash: string, stamp: string?, changed_ns: integer }?
+---@return kiln.Dependency?
 function M.dependency(name)
   local bytes, status = file.read(name), file.stat(name)
   if not (bytes and status) then return nil end
@@ -102,7 +109,7 @@ function M.dependency(name)
   return { path = name, hash = system.hash(bytes), stamp = settled and M.stamp(status), changed_ns = status.changed_ns }
 end
 
----@param dependencies table[]?
+---@param dependencies kiln.Dependency[]?
 ---@return string? path of the first that no longer holds the same bytes
 function M.changed(dependencies)
   for _, dependency in ipairs(dependencies or {}) do
@@ -125,7 +132,7 @@ end
 ---@param key string
 ---@param body string
 ---@return string
-function Cache.seal(key, body)
+local function seal(key, body)
   return MAGIC .. system.hash(key .. system.hash(body))
 end
 
@@ -140,12 +147,107 @@ function Cache:get(key)
   if not status.is_private then return nil, "another user can write to the entry" end
   local bytes = file.read(name) or ""
   local body = bytes:sub(#MAGIC + HASH_SIZE + 1)
-  if bytes:sub(1, #MAGIC + HASH_SIZE) ~= Cache.seal(key, body) then return nil, "the entry is damaged" end
+  if bytes:sub(1, #MAGIC + HASH_SIZE) ~= seal(key, body) then return nil, "the entry is damaged" end
   local value = serial.decode(body)
   local changed = M.changed(value.dependencies)
   if changed then return nil, changed .. " has changed" end
   file.touch(name)
   return value
+end
+
+---The entries, least recently used first. On the way it removes what killed writers left.
+---@return { path: string, size: integer, modified_ns: integer }[]
+function Cache:entries()
+  local entries = {}
+  for _, name in ipairs(not self.problem and file.list(self.folder) or {}) do
+    local is_entry, is_lock = name:find(ENTRY_NAME), name:find(KEY_LOCK_NAME) or name:find("^slot%d+%.lock$")
+    local status = (is_entry or is_lock or name:find(UNFINISHED_NAME)) and file.stat(self.folder .. "/" .. name)
+    if status and status.is_regular and not (is_lock and status.size > 0) then
+      status.path = self.folder .. "/" .. name
+      local is_stale = os.time() - status.modified_ns // 1000000000 > STALE_SECONDS
+      if is_entry then
+        entries[#entries + 1] = status
+      elseif is_stale and is_lock then
+        local _ <close> = file.try_lock(status.path) -- releasing it removes it
+      elseif is_stale then
+        file.remove(status.path)
+      end
+    end
+  end
+  table.sort(entries, function(a, b) return a.modified_ns < b.modified_ns end)
+  return entries
+end
+
+---Removing an entry cannot break a running process, which holds its own copy of the code.
+function Cache:trim()
+  local entries = self:entries()
+  local excess = -self.size_limit
+  for _, entry in ipairs(entries) do excess = excess + entry.size end
+  for _, entry in ipairs(entries) do
+    if excess <= 0 then break end
+    file.remove(entry.path)
+    excess = excess - entry.size
+  end
+end
+
+---@param key string
+---@param value table plain data
+---@return boolean? ok
+---@return string? problem
+function Cache:put(key, value)
+  if self.problem then return nil, self.problem end
+  local body = serial.encode(value)
+  local ok, problem = file.write(self:path(key), seal(key, body) .. body, PRIVATE_FILE)
+  if ok then self:trim() end
+  return ok, problem
+end
+
+---Removes the owner's entries.
+function Cache:clear()
+  local start = ("%s/%s-"):format(self.folder, self.owner)
+  for _, entry in ipairs(self:entries()) do
+    if entry.path:sub(1, #start) == start then file.remove(entry.path) end
+  end
+end
+
+---Waits for a lock in the cache folder. Where none can be had at all, work goes on without.
+---@param names string[] any one will do
+---@param task kiln.Task
+---@param about string
+---@return any lock to be closed
+function Cache:lock(names, task, about)
+  while not self.problem do
+    for _, name in ipairs(names) do
+      local lock = file.try_lock(("%s/%s.lock"):format(self.folder, name))
+      if lock ~= false then return lock end
+    end
+    task:waiting_for(about)
+    system.sleep(LOCK_POLL_SECONDS)
+  end
+  return nil
+end
+
+---The entry for a key, built by one process at a time. A value marked `unstable` is returned but not stored.
+---@param key string
+---@param task kiln.Task
+---@param log fun(format: string, ...)
+---@param build fun(): table
+---@return table value
+---@return "cache"|"compiled" origin
+function Cache:fetch(key, task, log, build)
+  local _ <close> = require("kiln.core.time_limit").pause() -- a kiln.tune candidate is not charged for compiling
+  local value, reason = self:get(key)
+  local _ <close> = not value and self:lock({ key }, task, "another process that is building the same code")
+  value = value or self:get(key)
+  if value then
+    log("cache hit: %s", self:path(key))
+    return value, "cache"
+  end
+  log("cache miss: %s", reason)
+  value = build()
+  local problem = value.unstable and "a file changed during the build" or select(2, self:put(key, value))
+  if problem then log("not cached: %s", problem) end
+  return value, "compiled"
 end
 
 return M

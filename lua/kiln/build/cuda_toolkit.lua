@@ -148,4 +148,13 @@ function M.version_text(version)
   return ("%d.%d"):format(version // 1000, version % 1000 // 10)
 end
 
+---The macros that tell a module's sources that it has CUDA.
+---@return string[] each "NAME=value"
+function M.definitions()
+  local toolkit, definitions = M.locate(), { "WITH_CUDA=1" }
+  local major, minor = tostring(toolkit and toolkit.version):match("^(%d+)%.?(%d*)")
+  if major then definitions[2] = ("KILN_CUDA_VERSION=%d"):format(major * 1000 + (tonumber(minor) or 0) * 10) end
+  return definitions
+end
+
 return M

@@ -1,10 +1,10 @@
 -- Finds the file and line of a fault. Nothing is prepared for this at load time: TinyCC compiles the code again
 -- with line numbers, and the system compiler's library is given to addr2line.
-local codes = require "kiln.c.code"
 local file = require "kiln.core.file"
 local library = require "kiln.core.library"
 local path = require "kiln.util.path"
 local tasks = require "kiln.build.task"
+local variants = require "kiln.c.variant"
 
 local M = {}
 
@@ -66,30 +66,18 @@ local function look_up(code, offset)
   return name ~= "??" and name or nil, source, tonumber(line)
 end
 
----The code of a variant and of all that it imports, on any tier that it has run on.
----@param variant kiln.Variant
----@param found kiln.Code[]
----@return kiln.Code[]
-local function reachable_code(variant, found)
-  found[#found + 1] = variant.code
-  table.move(variant.retired, 1, #variant.retired, #found + 1, found)
-  for _, import in ipairs(variant.linkage.imports) do
-    local imported = import.code and import or import.plain
-    if imported then reachable_code(imported, found) end
-  end
-  return found
-end
-
 ---Adds the place to a fault's message.
 ---@param running kiln.Code the code of the function that was called
 ---@param message string
 ---@param ... lightuserdata addresses that the fault may be in or have been called from, nearest first
 ---@return string
 function M.describe(running, message, ...)
-  local candidates = reachable_code(assert(running.variant), {})
+  local variant, candidates = assert(running.variant), {}
+  variant:add_code(candidates)
+  for _, import in ipairs(variant.linkage.imports) do import:add_code(candidates) end
   for _, address in ipairs({ ... }) do
     for _, code in ipairs(candidates) do
-      local offset = codes.offset_in(code, address)
+      local offset = variants.offset_in(code, address)
       local ok, name, source, line = pcall(offset and look_up or error, code, offset)
       if ok and name and not name:find("^kiln_glue_") then
         if not (source and line and line > 0) then return ("%s in %s"):format(message, name) end

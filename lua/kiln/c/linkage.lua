@@ -11,7 +11,7 @@ M.host_symbols = {}
 
 ---@class kiln.Linkage
 ---@field name string
----@field imports table[] parts and variants, each with a method `address(name)`
+---@field imports table[] records and variants, each with the methods `address` and `add_code`
 ---@field libraries { symbol: fun(self, name: string): lightuserdata? }[]
 ---@field check boolean
 ---@field is_lasting boolean? the code uses one of LASTING

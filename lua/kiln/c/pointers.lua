@@ -3,6 +3,7 @@
 -- In the same way, a struct or array global that a script holds follows only a variable of the same type.
 local core = require "kiln.core.reload"
 local system = require "kiln.core.system"
+local types = require "kiln.ctypes"
 
 local M = {}
 
@@ -88,13 +89,68 @@ function M.follow_variables(heir, older, only)
       local item = heir.code.interface.items[held.name]
       local is_alike = item and item.type and not item.problem and item.const == held.item.const
         and signature_of(item) == signature_of(held.item) and heir:locate(item)
-      local newer = is_alike and require("kiln.c.part_access").box_of(heir, held.name, item) or nil
+      local newer = is_alike and heir:box(held.name, item) or nil
       if not rawequal(newer, box) then require("kiln.core.value").move(box, newer) end
       heir.held = heir.held or setmetatable({}, { __mode = "k" })
       heir.held[box] = held
       if heir ~= older then older.held[box] = nil end
     end
   end
+end
+
+---Whether a function could leave an address, such as a string's or a static function's, where this points.
+---@param type kiln.Type a parameter's
+---@return boolean
+local function can_receive_address(type)
+  type = type.same or type
+  if type.kind ~= "pointer" or type.const then return false end
+  local queue = { type.target }
+  for _, inner in ipairs(queue) do
+    inner = inner.same or inner
+    if inner.kind == "pointer" then
+      local target = types.resolve(assert(inner.target))
+      if inner.const or target.role == "char" or target.kind == "function" or target.kind == "void" then return true end
+    elseif inner.kind == "array" then
+      queue[#queue + 1] = inner.target
+    elseif inner.kind == "record" and inner.role ~= "tensor" then
+      for _, member in ipairs(inner.members or {}) do queue[#queue + 1] = member.type end
+    end
+  end
+  return false
+end
+
+---@param type kiln.Type
+---@return boolean
+local function is_function_pointer(type)
+  return type.kind == "pointer" and (type.same or type).target.kind == "function"
+end
+
+---@param variants kiln.Variant[]
+---@param test fun(type: kiln.Type): boolean
+---@return boolean
+local function has_parameter(variants, test)
+  for _, variant in ipairs(variants) do
+    for _, item in pairs(variant.code.interface.items) do
+      local type = item.is_function and item.type
+      for _, parameter in ipairs(type and (type.same or type).members or {}) do
+        if test(parameter.type) then return true end
+      end
+    end
+  end
+  return false
+end
+
+---@param variants kiln.Variant[]
+---@return boolean
+function M.takes_callbacks(variants)
+  return has_parameter(variants, is_function_pointer)
+end
+
+---Whether a caller could have been given an address inside the variants' code or data.
+---@param variants kiln.Variant[]
+---@return boolean
+function M.can_give_addresses(variants)
+  return has_parameter(variants, can_receive_address)
 end
 
 return M

@@ -35,6 +35,7 @@ local M = {}
 ---@field key string
 ---@field surroundings string[]? what else the key depends on: system_dirs, what they provide, and the libraries
 ---@field preprocessed string[]? the units as TinyCC saw them, to compile in place of the sources
+---@field is_urgent boolean? someone waits for it, so it does not queue behind other background builds
 ---@field target_flags string[]? in place of -march=native
 
 ---Whether the sources include a CUDA header that is not among their own.

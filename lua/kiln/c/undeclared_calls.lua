@@ -7,11 +7,11 @@ M.HEADERS = { "ctype.h", "math.h", "stdio.h", "stdlib.h", "string.h" }
 
 ---The compiler's message about the first such call to a function that is not the unit's own, as an error.
 ---@param messages string
----@param survey kiln.Survey
+---@param found kiln.Declarations
 ---@return string?
-function M.first(messages, survey)
+function M.first(messages, found)
   local defined = {}
-  for _, offer in ipairs(survey.offers) do defined[offer.name] = true end
+  for _, bindable in ipairs(found.bindables) do defined[bindable.name] = true end
   for line in messages:gmatch("[^\n]+") do
     local name = line:match("implicit[%a ]+function '([%w_]+)'")
     if name and not defined[name] then return (line:gsub("warning:", "error:")) end

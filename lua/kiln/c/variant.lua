@@ -1,11 +1,80 @@
--- One compiled form of a module's C (all of it, or one dtype's share), and its move from the first tier to the
--- second. Code that has been replaced stays mapped for as long as the variant lives, so addresses stay valid.
+-- A variant: one compiled form of a module's C, which is all of it or one dtype's share. It starts on the quickest code
+-- that is right, and moves to the second tier when that is built. Code that has been replaced stays in memory for as
+-- long as the variant lives, so addresses stay valid.
 local call = require "kiln.core.call"
-local defer = require "kiln.util.defer"
+local interrupt = require "kiln.core.interrupt"
 local library = require "kiln.core.library"
+local requests = require "kiln.c.request"
 local system = require "kiln.core.system"
 
 local M = {}
+
+local WORKER = "kiln.c.system.worker"
+
+---Compiled C in memory, from either tier.
+---@class kiln.Code
+---@field tier "tcc"|"cc"
+---@field origin "compiled"|"cache"|"prebuilt"
+---@field interface kiln.Interface
+---@field entries lightuserdata[] the glue's addresses
+---@field symbol fun(name: string): lightuserdata? finds one of its own
+---@field base lightuserdata where its code starts
+---@field size integer
+---@field range userdata lets Ctrl-C stop the code
+---@field dependencies table[]? files outside the snapshot that it was built from
+---@field first kiln.Code? the first tier, whose variables and addresses it has taken over
+---@field preprocessed string[]? this and the next four are the first tier's; kiln.core.tinycc describes them
+---@field objects string?
+---@field initial_data string?
+---@field room lightuserdata?
+---@field room_size integer?
+---@field image string? on the second tier, the library's bytes
+---@field variant kiln.Variant? set by the variant that runs it, which a bound function thereby keeps alive
+---@field launch function? serves kiln_launch
+
+---@param code table
+---@return kiln.Code
+local function read_entries(code)
+  code.entries, code.range = {}, interrupt.range(code.base, code.size)
+  for _, entry_table in ipairs(code.interface.tables) do
+    library.append_addresses(code.entries, code.symbol(entry_table.symbol), entry_table.count)
+  end
+  return code
+end
+
+---@param artifact kiln.Artifact
+---@param origin string
+---@param linkage kiln.Linkage
+---@param join kiln.Join? the running program that it takes over
+---@return kiln.Code?
+---@return string? problem
+local function load_artifact(artifact, origin, linkage, join)
+  local holder, size = library.load(artifact.image, function(name) return linkage:override(name) end)
+  if not holder then return nil, size end
+  linkage:keep_if_lasting(holder)
+  local code = { tier = "cc", origin = origin, interface = artifact.interface, image = artifact.image }
+  local loaded = { base = holder:base(), size = size }
+  code.base, code.size, code.dependencies = loaded.base, size, artifact.dependencies
+  if join then
+    local base, problem = join:attach(artifact.image, loaded.base, size)
+    if not base then return nil, problem end
+    code.base, code.first = base, join.first
+  end
+  function code.symbol(name)
+    local address = holder:symbol(name)
+    local offset = address and M.offset_in(loaded, address)
+    return offset and library.advance(code.base, offset)
+  end
+  return read_entries(code)
+end
+
+---@param code { base: lightuserdata, size: integer }
+---@param address lightuserdata
+---@return integer? offset nil when the address is elsewhere
+function M.offset_in(code, address)
+  local offset = library.distance(address, code.base)
+  return offset >= 0 and offset < code.size and offset or nil
+end
 
 ---@class kiln.Pointer
 ---@field name string
@@ -23,10 +92,9 @@ local M = {}
 ---@field compiler "auto"|"tcc"|"cc"
 ---@field linkage kiln.Linkage
 ---@field log fun(format: string, ...)
----@field explain fun(name: string): string? why a symbol is missing, if the module's CUDA knows
+---@field explain fun(name: string): string? why a symbol is missing, if the rest of the module knows
 ---@field launch function serves kiln_launch
 ---@field on_switch function
----@field first_code (fun(variant: kiln.Variant): kiln.Code)? in place of kiln.c.tiers's
 ---@field code kiln.Code
 ---@field retired kiln.Code[]
 ---@field functions table<string, function> those bound so far
@@ -36,7 +104,7 @@ local M = {}
 ---@field boxes table<string, any> views of its variables
 ---@field held table<any, kiln.HeldVariable>? weakly, the boxes that scripts may have a part of
 ---@field pinned string? why it stays on the first tier
----@field ticket kiln.Ticket? the background build
+---@field job kiln.Job? the background build
 ---@field wanted kiln.Request what that build is of
 ---@field unjoined kiln.Built? a second tier whose data differ from the first's
 ---@field is_used boolean? a script or an importer has reached it, so data in its layouts may exist
@@ -44,7 +112,85 @@ local M = {}
 ---@field failure string? why the second tier could not be built
 local Variant = {}
 Variant.__index = Variant
-defer(Variant, "kiln.c.variant_switch", "finish_build optimize address")
+
+---Loads a build of the second tier, or raises.
+---@param artifact kiln.Artifact
+---@param origin string
+---@param join kiln.Join? the running program that it takes over
+---@return kiln.Code
+function Variant:open(artifact, origin, join)
+  local code, problem = load_artifact(artifact, origin, self.linkage, join)
+  if code then return code end
+  local undefined = assert(problem):match("undefined symbol: ([^%s,]+)")
+  if undefined then error(require("kiln.c.refusals").undefined(self.request, undefined, self.explain), 0) end
+  error(("%s: %s"):format(artifact.name, problem), 0)
+end
+
+---@param self kiln.Variant
+---@return kiln.Code?
+local function try_cache(self)
+  local cache, key = requests.cache(self.request), self.request.key
+  local artifact, reason = cache:get(key)
+  if not artifact then return self.log("cache miss: %s", reason) end
+  self.log("cache hit: %s", cache:path(key))
+  return self:open(artifact, "cache")
+end
+
+---@param self kiln.Variant
+---@return kiln.Code?
+---@return kiln.Refusal?
+local function compile_with_tinycc(self)
+  local request, started = self.request, system.now()
+  local reason = requests.rules_out_tinycc(request)
+  if reason then return nil, { reason = reason } end
+  local function resolve(name)
+    return self.linkage:resolve(name)
+  end
+  local is_replaceable = self.compiler == "auto" and request.compiler ~= nil
+  local code, refusal = require("kiln.c.tcc").build(request, resolve, self.log, is_replaceable)
+  if not code then return nil, refusal end
+  self.log("TinyCC compiled it in %.2f ms", (system.now() - started) * 1e3)
+  code.tier, code.origin = "tcc", "compiled"
+  function code.symbol(name)
+    return code.symbols[name]
+  end
+  return read_entries(code)
+end
+
+---Raises TinyCC's refusal, unless the system compiler may do better.
+---@param self kiln.Variant
+---@param why_not_cc string?
+---@return kiln.Code?
+local function try_tinycc(self, why_not_cc)
+  local code, refusal = compile_with_tinycc(self)
+  if not refusal then return code end
+  if refusal.is_final or why_not_cc then
+    if refusal.is_final then why_not_cc = nil end
+    error(require("kiln.c.refusals").describe(self.request, refusal, why_not_cc, self.explain), 0)
+  end
+  self.log("going straight to the system compiler: %s", refusal.reason or refusal.messages:match("[^\n]*error[^\n]*"))
+  return nil
+end
+
+---The quickest code that is right: from the cache, from TinyCC, or else from the system compiler.
+---@param deferral kiln.Deferral? to give up rather than wait for that
+---@return kiln.Code
+function Variant:first_code(deferral)
+  local request, code = self.request, nil
+  local why_not_cc = self.compiler == "tcc" and 'compiler is "tcc"' or request.no_compiler
+  if system.prebuilt_only then error(("%s: this host loads only prebuilt modules"):format(request.name), 0) end
+  if self.compiler == "cc" and why_not_cc then error(("%s: %s"):format(request.name, why_not_cc), 0) end
+  if not (deferral and deferral:has_begun(request.key)) then
+    if not why_not_cc and (deferral or self.compiler == "auto") then code = try_cache(self) end
+    if not code and self.compiler ~= "cc" then code = try_tinycc(self, why_not_cc) end
+  end
+  if code then return code end
+  if not deferral then return self:open(require("kiln.c.system").fetch(request, self.log)) end
+  local function urgent_request()
+    return requests.derive(request, { is_urgent = true })
+  end
+  return self:open(deferral:result_of(request.key, WORKER, urgent_request), "compiled")
+end
 
 ---@param item kiln.Item
 ---@return lightuserdata?
@@ -53,6 +199,18 @@ function Variant:locate(item)
   if item.entry then return self.code.entries[item.entry] end
   local symbol, linkage = assert(item.symbol), self.linkage
   return self.code.symbol(symbol) or linkage:in_libraries(symbol) or linkage:resolve(symbol)
+end
+
+---A one-element view of a variable.
+---@param name string
+---@param item kiln.Item
+---@return any
+function Variant:box(name, item)
+  if self.boxes[name] then return self.boxes[name] end
+  local values, address = require "kiln.core.value", not item.problem and self:locate(item)
+  if not address then error(("%s cannot be used: %s"):format(name, item.problem or "no library defines it"), 0) end
+  self.boxes[name] = values.at(values.types(item.type, self.code), address, item.const)
+  return self.boxes[name]
 end
 
 ---A C pointer to one of its functions, which follows tier switches and reloads.
@@ -100,10 +258,29 @@ function Variant:install(code)
   for name in pairs(self.forwarders) do self:address(name) end
 end
 
+---An address for importers. A function's follows tier switches; a reload links the importers again.
+---@param name string
+---@return lightuserdata?
+function Variant:address(name)
+  local item = self.code.interface.items[name]
+  local address = item and item.symbol and (item.entry and self:locate(item) or self.code.symbol(item.symbol))
+  self.is_used = self.is_used or address ~= nil
+  if not (address and item.is_function) then return address or nil end
+  self.forwarders[name] = self.forwarders[name] or library.forwarder()
+  return self.forwarders[name]:aim(address)
+end
+
+---Adds its code, on every tier that it has run on.
+---@param found kiln.Code[]
+function Variant:add_code(found)
+  found[#found + 1] = self.code
+  table.move(self.retired, 1, #self.retired, #found + 1, found)
+end
+
 ---Gives up the background build.
 function Variant:cancel_build()
-  if self.ticket then require("kiln.build.background").cancel(self.ticket) end
-  self.ticket = nil
+  if self.job then require("kiln.build.background").cancel(self.job) end
+  self.job = nil
 end
 
 function Variant:start_background_build()
@@ -111,24 +288,125 @@ function Variant:start_background_build()
   local function on_done(artifact, problem)
     self:finish_build(artifact, problem, system.now() - started)
   end
-  local is_lasting = not self.unjoined and not require("kiln.c.request").cache(self.request).problem
+  local is_lasting = not self.unjoined and not requests.cache(self.request).problem
   local background = require "kiln.build.background"
-  self.ticket = background.submit("kiln.c.system.worker", self.wanted, on_done, { is_lasting = is_lasting })
+  self.job = background.submit(WORKER, self.wanted, on_done, { is_lasting = is_lasting })
 end
 
+---Ctrl-C says nothing about the build, so it is passed on, and the next attempt starts afresh.
+---@param problem any
+---@return string
+local function as_failure(problem)
+  local text = tostring(problem)
+  if text:find("^[^\n]*interrupted!?$") or text == "the build was cancelled" then error(problem, 0) end
+  return text
+end
+
+---@param self kiln.Variant
+---@param built kiln.Built
+---@param join kiln.Join? without one, the new code has variables of its own
+local function run(self, built, join)
+  local ok, code = pcall(self.open, self, built.artifact, built.origin, join)
+  if not ok then
+    self.failure = as_failure(code)
+    return self.log("staying on TinyCC: %s", self.failure)
+  end
+  self:install(code)
+  if join then join:redirect(code) end
+  self.on_switch()
+  self.log("switched to the optimised tier")
+end
+
+---Switches to a finished build, or chooses the next to try. The system compiler may see another program than TinyCC
+---did, through an #if. If their data differ and some may be alive, it compiles the very text that TinyCC preprocessed.
+---@param self kiln.Variant
+---@param built kiln.Built
+local function switch(self, built)
+  local join, reason, has_no_data = require("kiln.c.join").plan(self.code, built.artifact, self.request)
+  if join or not self.is_used or has_no_data and not self.linkage.imports[1] then return run(self, built, join) end
+  if self.unjoined then
+    self.pinned = reason
+    return self.log("staying on TinyCC: %s", reason)
+  end
+  self.log("%s, so TinyCC's view of the sources is compiled instead", reason)
+  self.unjoined = built
+  self.wanted = requests.derive(self.request, { preprocessed = self.code.preprocessed })
+end
+
+---@param self kiln.Variant
+---@return boolean
+local function needs_build(self)
+  return self.code.tier == "tcc" and not (self.failure or self.pinned)
+end
+
+---@param artifact kiln.Artifact?
+---@param problem string?
+---@param seconds number
+function Variant:finish_build(artifact, problem, seconds)
+  self.job, self.failure = nil, problem
+  if not artifact then return self.log("the optimised build failed: %s", problem) end
+  self.log("the optimised build took %.0f ms", seconds * 1e3)
+  switch(self, { artifact = artifact, origin = "compiled" })
+  if needs_build(self) then self:start_background_build() end
+end
+
+---Waits for the background build; one that has not begun is done here instead, at full priority.
+---@param self kiln.Variant
+local function await_build(self)
+  local background, tasks = require "kiln.build.background", require "kiln.build.task"
+  local task = tasks.start(self.request.name)
+  while self.job and not background.cancel(self.job, true) do
+    background.collect()
+    task:waiting_for(self.request.compiler.command[1])
+    if self.job then system.sleep(0.001) end
+  end
+  self.job = nil
+  if not needs_build(self) then return end
+  local ok, artifact, origin = pcall(require("kiln.c.system").fetch, self.wanted, self.log)
+  if ok then switch(self, { artifact = artifact, origin = origin }) else self.failure = as_failure(artifact) end
+end
+
+---Runs the system compiler's own view of the sources, with every variable at its initial value. It acts once.
+---@param self kiln.Variant
+local function start_afresh(self)
+  local unjoined, first = self.unjoined, self.code.first
+  self:cancel_build()
+  self.unjoined, self.is_afresh = nil, true
+  if unjoined then return run(self, unjoined, nil) end
+  if first then require("kiln.c.join").reset(first) end
+end
+
+---@param reset boolean
+---@return true?
+---@return string? reason
+function Variant:optimize(reset)
+  if self.code.tier == "tcc" and (self.compiler == "tcc" or not self.request.compiler) then
+    return nil, self.request.no_compiler or self.pinned
+  end
+  while needs_build(self) and not (reset and self.unjoined) do await_build(self) end
+  if reset and not self.is_afresh then start_afresh(self) end
+  if self.code.tier == "cc" then return true end
+  return nil, self.failure or self.pinned
+end
+
+---Runs its first code, and has the second tier built if that is TinyCC's.
+---@param code kiln.Code
+---@return kiln.Variant self
+function Variant:start(code)
+  self:install(code)
+  if code.tier == "cc" then return self end
+  if self.compiler == "tcc" then self.pinned = 'compiler is "tcc"' end
+  if self.compiler == "auto" and self.request.compiler then self:start_background_build() end
+  return self
+end
+
+---A variant with no code yet.
 ---@param fields table the fields up to `on_switch`
----@param code kiln.Code? by default, the quickest that is right
 ---@return kiln.Variant
-function M.new(fields, code)
-  local variant = setmetatable(fields, Variant)
-  variant.retired, variant.functions, variant.forwarders = {}, {}, {}
-  variant.pointers, variant.stale, variant.wanted = {}, {}, variant.request
-  variant:install(code or (variant.first_code or require("kiln.c.tiers").first_code)(variant))
-  variant.first_code = nil
-  if variant.code.tier == "cc" then return variant end
-  if variant.compiler == "tcc" then variant.pinned = 'compiler is "tcc"' end
-  if variant.compiler == "auto" and variant.request.compiler then variant:start_background_build() end
-  return variant
+function M.new(fields)
+  fields.retired, fields.functions, fields.forwarders = {}, {}, {}
+  fields.pointers, fields.stale, fields.wanted = {}, {}, fields.request
+  return setmetatable(fields, Variant)
 end
 
 return M

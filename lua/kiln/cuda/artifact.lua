@@ -110,11 +110,15 @@ local function fetch_without_compiler(unit, key)
   return artifact
 end
 
+---Gives the artifact for a cache key, and its origin. `fetch` would get them from the cache or from NVRTC.
+---@alias kiln.cuda.Obtain fun(key: string, fetch: fun(): table, string): table, string
+
 ---@param unit kiln.cuda.Unit
 ---@param request kiln.cuda.Request
+---@param obtain kiln.cuda.Obtain?
 ---@return kiln.cuda.Artifact? artifact nil when it is not cached and there is no NVRTC; other failures raise
 ---@return string origin "cache" or "compiled"; or the reason
-function M.fetch(unit, request)
+function M.fetch(unit, request, obtain)
   if system.prebuilt_only then return nil, "this host loads prebuilt modules only" end
   local general = caches.key({
     M.digest(unit), tostring(request.device), request.dtype or "", request.expression or "", request.type or "",
@@ -127,11 +131,16 @@ function M.fetch(unit, request)
   end
   local key = caches.key({ general, toolkit.identity, toolkit.include_dirs })
   unit.keys[key], unit.keys[general] = true, true
-  local artifact, origin = unit.cache:fetch(key, tasks.start(unit.name), unit.log, function()
+  local function build()
     return require("kiln.cuda.compile").build(unit, request)
-  end)
-  if origin == "compiled" then unit.cache:put(general, { key = key }) end
-  return artifact, origin
+  end
+  local function fetch()
+    local artifact, origin = unit.cache:fetch(key, tasks.start(unit.name), unit.log, build)
+    if origin == "compiled" then unit.cache:put(general, { key = key }) end
+    return artifact, origin
+  end
+  if obtain then return obtain(key, fetch) end
+  return fetch()
 end
 
 return M

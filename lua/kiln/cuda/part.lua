@@ -19,7 +19,8 @@ local M = {}
 ---@field handles table<string, { call: function, handle: any }> the functions given out, by spelling
 ---@field adopted table<any, string> the spellings of handles that older parts gave out
 ---@field launched table<string, any> the entries that C has launched
-local Part = {}
+---@field obtain kiln.cuda.Obtain? set while a reload compiles it
+local Part = { language = "CUDA" }
 Part.__index = Part
 
 ---Whether kernels can run. It starts the driver, but creates no context.
@@ -89,7 +90,7 @@ end
 
 ---@return kiln.cuda.Part? self
 ---@return string? reason why a provider has no artifact
-function Part:compile()
+function Part:compile_programs()
   for _, program in ipairs(self.programs) do
     local base, reason = program:compile()
     if not base then return nil, reason end
@@ -102,7 +103,7 @@ end
 
 function Part:require_compiled()
   if self.is_compiled then return end
-  local ok, reason = self:compile()
+  local ok, reason = self:compile_programs()
   if not ok then error(("%s: %s"):format(self.programs[1].name, reason), 0) end
 end
 
@@ -111,7 +112,7 @@ end
 ---@return kiln.cuda.Part?
 ---@return string? reason why a provider has no artifact
 function M.assemble(settings)
-  return new_part(settings):compile()
+  return new_part(settings):compile_programs()
 end
 
 local function log_omissions(plan, artifact)
@@ -122,29 +123,72 @@ local function log_omissions(plan, artifact)
   end
 end
 
----@param plan kiln.Plan
----@param is_finished boolean? the sources are those of a prebuilt library, so their errors can wait for first use
+---Raises unless `with_cuda` is "auto" and the trouble is that no NVRTC can compile for the device.
+---@param older kiln.cuda.Part?
+function Part:compile(deferral, older)
+  local plan = self.record.plan
+  self.obtain = deferral and require("kiln.cuda.worker").without_waiting(deferral, self, older)
+  local ok, result, reason = pcall(self.compile_programs, self)
+  self.obtain = nil
+  if not ok then
+    reason = type(result) == "string" and require("kiln.cuda.compile").obstacle(self.programs[1].device) or nil
+    if not reason then error(result, 0) end
+  end
+  if reason and plan.with_cuda == "auto" then return nil, reason end
+  if reason then error(("%s: %s"):format(plan.name, reason), 0) end
+  for _, program in ipairs(plan.verbose and self.programs or {}) do log_omissions(plan, program.base.artifact) end
+  return true
+end
+
+---Whether compiling can wait for the first use, since nothing but an error in the sources could make it fail.
+---@return boolean
+function Part:can_compile_later()
+  local device = self.programs[1].device
+  if self.record.plan.with_cuda ~= "auto" or not device then return false end
+  return nvrtc.locate() ~= nil and not nvrtc.has_dropped(device)
+end
+
+---Decides whether the module has CUDA. If so, every source of it sees WITH_CUDA.
+---@param record kiln.Record
 ---@return kiln.cuda.Part?
----@return string? reason only when `with_cuda` is "auto" and no NVRTC can compile for the device
-function M.load(plan, is_finished)
-  local units, device, settings = artifacts.units(plan), M.device_architecture(), {}
+---@return string? reason why its sources are left out
+function M.read(record)
+  local plan = record.plan
+  if not plan.with_cuda then return nil, "with_cuda is false" end
+  if plan.with_cuda == "auto" then
+    local usable, reason = M.usable()
+    if not usable then return nil, reason end
+  end
+  plan.definitions = list.append(nvrtc.definitions(), plan.own_definitions)
+  if not plan.cuda_sources[1] then return nil end
+  local units, device, settings, digests, part = artifacts.units(plan), M.device_architecture(), {}, {}, nil
   for index, unit in ipairs(units) do
+    digests[index] = artifacts.digest(unit)
     settings[index] = {
       name = plan.name, device = device, dtypes = unit.dtypes, dtype = artifacts.first_dtype(unit),
-      provide = function(request) return artifacts.fetch(unit, request) end,
+      provide = function(request) return artifacts.fetch(unit, request, part.obtain) end,
     }
   end
-  local part, is_optional = new_part(settings), plan.with_cuda == "auto"
-  part.units = units
-  if is_finished and is_optional and device and nvrtc.locate() and not nvrtc.has_dropped(device) then return part end
-  local ok, result, reason = pcall(part.compile, part)
-  if not ok then
-    reason = type(result) == "string" and require("kiln.cuda.compile").obstacle(device) or error(result, 0)
-  end
-  if reason and is_optional then return nil, reason end
-  if reason then error(("%s: %s"):format(plan.name, reason), 0) end
-  for _, program in ipairs(plan.verbose and part.programs or {}) do log_omissions(plan, program.base.artifact) end
+  part = new_part(settings)
+  part.record, part.units, part.key = record, units, table.concat(digests)
   return part
+end
+
+function Part:inputs()
+  local snapshots = {}
+  for index, unit in ipairs(self.units or {}) do snapshots[index] = unit.snapshot end
+  return snapshots, {}
+end
+
+-- Kernels have one tier, and no address on the host.
+local function nothing() end
+local function never() return false end
+Part.await_builds, Part.cancel_builds, Part.why_slow = nothing, nothing, nothing
+Part.address, Part.pointer, Part.add_code, Part.keep_code = nothing, nothing, nothing, nothing
+Part.takes_callbacks, Part.may_have_lent_addresses = never, never
+
+function Part.optimize()
+  return true
 end
 
 ---@param text string
@@ -284,14 +328,15 @@ function Part:type(text)
 end
 
 ---`ptx` joins that of every source and instance compiled so far.
-function Part:info()
+function Part:describe(info)
   self:require_compiled()
   local texts, origin = {}, nil
   for _, program in ipairs(self.programs) do
     origin = origin == "compiled" and origin or program.base.origin
     for _, key in ipairs(list.keys(program.images)) do texts[#texts + 1] = program.images[key].artifact.code end
   end
-  return { ptx = table.concat(texts, "\n"), origin = origin, kernels = list.keys(self.kernels) }
+  info.ptx, info.origin = table.concat(texts, "\n"), info.origin or origin
+  list.append(info.functions, list.keys(self.kernels))
 end
 
 ---For kiln_launch.
@@ -299,6 +344,7 @@ end
 ---@param dtype string? the calling C variant's
 ---@param request lightuserdata
 ---@param device integer?
+---@return true
 function Part:launch(name, dtype, request, device)
   local key = dtype and name .. " " .. dtype or name
   if not self.launched[key] then
@@ -313,13 +359,18 @@ function Part:launch(name, dtype, request, device)
     self.launched[key] = require("kiln.cuda.choose").entry(owners, spelling, {}, dtype)
   end
   self.launched[key]:launch(request, device)
+  return true
 end
 
 ---Makes the functions that an older part gave out run this part's code. One whose kernel is gone raises.
 ---@param older kiln.cuda.Part
-function Part:take_over(older)
+---@param only string? one kernel's name, with all its instances
+function Part:take_over(older, only)
   local held = list.copy(older.adopted)
   for name, given in pairs(older.handles) do held[given.handle] = name end
+  for handle, name in pairs(held) do
+    if only and name:match("^[%w_:]*") ~= only then held[handle] = nil end
+  end
   for handle, name in pairs(held) do
     self.adopted[handle] = name
     handle:point(function(...)

@@ -1,16 +1,27 @@
--- A load, from a builder to its module: its prebuilt library, or else plan, imports, CUDA, C, wrap.
+-- A load, from a builder to its module: the plan, the imports, a part for each language, and `wrap`.
 local builders = require "kiln.load.builder"
 local caches = require "kiln.build.cache"
-local list = require "kiln.util.list"
 local modules = require "kiln.load.module"
 local plans = require "kiln.load.plan"
 local system = require "kiln.core.system"
 
 local M = {}
 
+---Each module makes a kiln.Part. A language may define macros for those after it, as CUDA does for C.
+---@type { name: string, module: string, is_in: fun(plan: kiln.Plan): any }[]
+local LANGUAGES = {
+  { name = "CUDA", module = "kiln.cuda.part", is_in = function(plan)
+    return plan.cuda_sources[1] or plan.with_cuda == true
+  end },
+  { name = "C", module = "kiln.c.part", is_in = function(plan) return plan.c_sources[1] or plan.headers[1] end },
+}
+
 ---@class kiln.Record
----@field prebuilt kiln.ship.Origin? the library that its code is from, for a builder with `prebuilt`
----@field static kiln.ship.Static? set by kiln.load_static_library
+---@field prebuilt { is_current: fun(builder: table): boolean }? set if its code is from a builder's `prebuilt` library
+
+---Opens a builder's `prebuilt` library. It returns the library's modules, the builder's last; or nil, a message, and
+---whether nobody would be surprised by that.
+---@alias kiln.OpenPrebuilt fun(builder: table, library: string): kiln.Record[]?, string?, boolean?
 
 ---The module last loaded from each spec table.
 ---@type table<table, kiln.Record>
@@ -23,99 +34,57 @@ local prebuilt = setmetatable({}, { __mode = "k" })
 ---@type table<table, true>
 local in_progress = setmetatable({}, { __mode = "k" })
 
----@param plan kiln.Plan
----@return boolean wanted
----@return string? reason when its CUDA sources are left out
-local function decide_cuda(plan)
-  if plan.with_cuda == true then return true end
-  if not plan.cuda_sources[1] then return false end
-  if not plan.with_cuda then return false, "with_cuda is false" end
-  local usable, reason = require("kiln.cuda.part").usable()
-  return usable or false, reason
-end
-
----The plan's definitions for code that is built with or without CUDA, whichever it was decided for before.
----@param plan kiln.Plan
----@param with_cuda boolean
----@return string[]
-function M.definitions(plan, with_cuda)
-  plan.own_definitions = plan.own_definitions or plan.definitions
-  if not with_cuda then return plan.own_definitions end
-  local toolkit = require("kiln.build.cuda_toolkit").locate()
-  local major, minor = tostring(toolkit and toolkit.version):match("^(%d+)%.?(%d*)")
-  local version = major and ("KILN_CUDA_VERSION=%d"):format(major * 1000 + (tonumber(minor) or 0) * 10)
-  return list.append({ "WITH_CUDA=1", version }, plan.own_definitions)
-end
-
----@param plan kiln.Plan
----@return kiln.Request?
-local function c_request(plan)
-  if plan.c_sources[1] or plan.headers[1] then return require("kiln.c.request").new(plan) end
-  return nil
-end
-
----Changes with the CUDA sources and their own headers. The flags are parsed only if one may name a header or a folder.
----@param plan kiln.Plan
----@return string
-local function cuda_digest(plan)
-  if not table.concat(plan.cuda_flags, " "):find("%-[Ii]") then
-    return require("kiln.source.snapshot").take(plan.cuda_sources, plan.include_dirs).digest
-  end
-  local digests = {}
-  for index, unit in ipairs(require("kiln.cuda.artifact").units(plan)) do digests[index] = unit.snapshot.digest end
-  return table.concat(digests)
-end
-
----Changes whenever loading again could give a different module.
 ---@param record kiln.Record
----@param request kiln.Request?
----@param wants_cuda boolean
----@return string
-local function identify(record, request, wants_cuda)
-  local plan, imports, cuda = record.plan, {}, ""
-  for index, import in ipairs(record.imports) do imports[index] = tostring(import) end
-  if wants_cuda and plan.cuda_sources[1] then cuda = cuda_digest(plan) end
-  return caches.key({
-    plan.name, request and request.key or "", cuda, plan.definitions, plan.cuda_flags, plan.dtypes or "",
-    plan.compiler, imports, tostring(plan.wrap),
-  })
+local function read_parts(record)
+  record.parts, record.plan.definitions = {}, record.plan.own_definitions
+  for _, language in ipairs(LANGUAGES) do
+    if language.is_in(record.plan) and not record.left_out[language.name] then
+      local part, reason = require(language.module).read(record)
+      if part then table.insert(record.parts, 1, part) end
+      record.left_out[language.name] = reason
+    end
+  end
 end
 
+---Reads a plan's sources into a new record, and compiles nothing.
+---@param plan kiln.Plan
+---@param imports kiln.Record[]
+---@return kiln.Record
+function M.read(plan, imports)
+  local record, parts, imported = modules.new(plan, imports), {}, {}
+  read_parts(record)
+  for index, part in ipairs(record.parts) do parts[index] = part.key end
+  for index, import in ipairs(imports) do imported[index] = tostring(import) end
+  record.key = caches.key({
+    plan.name, parts, plan.definitions, plan.dtypes or "", plan.compiler, imported, tostring(plan.wrap),
+  })
+  return record
+end
+
+---@param record kiln.Record
+---@param deferral kiln.Deferral? to give up rather than wait for a compiler
+---@param older kiln.Record? what it is to replace
+function M.compile(record, deferral, older)
+  for index = #record.parts, 1, -1 do
+    local part = record.parts[index]
+    local ok, reason = part:compile(deferral, older and older:part(part.language))
+    if not ok then -- the others are read again, without its macros
+      record.left_out[part.language] = reason
+      read_parts(record)
+      return M.compile(record, deferral, older)
+    end
+  end
+  for language, reason in pairs(record.left_out) do record.plan.log("%s sources left out: %s", language, reason) end
+end
+
+---Whether the files that only a compiler found are still the same.
 ---@param record kiln.Record
 ---@return boolean
 local function is_current(record)
-  for _, variant in ipairs(record.c and record.c:variants() or {}) do
-    if caches.changed(variant.code.dependencies) then return false end
+  for _, part in ipairs(record.parts) do
+    if caches.changed(select(2, part:inputs())) then return false end
   end
   return true
-end
-
----Compiles a plan into a new record, unless `previous` would be the same.
----@param plan kiln.Plan
----@param imports kiln.Record[]
----@param previous kiln.Record?
----@return kiln.Record
-function M.build(plan, imports, previous)
-  local record, definitions = { plan = plan, imports = imports }, plan.definitions
-  local wants_cuda
-  wants_cuda, record.without_cuda = decide_cuda(plan)
-  if wants_cuda then plan.definitions = M.definitions(plan, true) end
-  local request = c_request(plan)
-  record.key = identify(record, request, wants_cuda)
-  if previous and previous.key == record.key and is_current(previous) then return previous end
-  if wants_cuda and plan.cuda_sources[1] then
-    record.cuda, record.without_cuda = require("kiln.cuda.part").load(plan)
-    if not record.cuda then
-      plan.definitions = definitions
-      request = c_request(plan)
-    end
-  end
-  if record.without_cuda then plan.log("CUDA sources left out: %s", record.without_cuda) end
-  if request then
-    record.c = require("kiln.c.part").new(record, request)
-    record.c:compile()
-  end
-  return record
 end
 
 local leaves_progress = {
@@ -138,18 +107,21 @@ end
 
 ---@param builder table
 ---@param spec table
----@param is_jit boolean?
+---@param open_prebuilt kiln.OpenPrebuilt?
 ---@return kiln.Record
-local function compile(builder, spec, is_jit)
+local function build(builder, spec, open_prebuilt)
   local started, plan, imports = system.now(), plans.resolve(builder), {}
   M.require_code(plan)
-  for index, import in ipairs(plan.imports) do imports[index] = modules.record_of(import) or M.load(import, is_jit) end
-  local record = M.build(plan, imports, loaded[spec])
-  if record == loaded[spec] then
-    plan.log("unchanged since it was loaded")
-    return record
+  for index, import in ipairs(plan.imports) do
+    imports[index] = modules.record_of(import) or M.load(import, open_prebuilt)
   end
-  modules.expose(record)
+  local record, previous = M.read(plan, imports), loaded[spec]
+  if previous and previous.key == record.key and is_current(previous) then
+    plan.log("unchanged since it was loaded")
+    return previous
+  end
+  M.compile(record)
+  record:expose()
   loaded[spec] = record
   plan.log("loaded in %.2f ms", (system.now() - started) * 1e3)
   return record
@@ -160,7 +132,7 @@ end
 ---@return kiln.Record? record from a library, if it is still what loading would give
 local function current_prebuilt(spec, builder)
   local record = prebuilt[spec]
-  if record and record.prebuilt and require("kiln.ship.prebuilt").is_current(record, builder) then return record end
+  if record and record.prebuilt and record.prebuilt.is_current(builder) then return record end
   if record and not record.prebuilt then loaded[spec] = record end -- a reload has compiled it since
   prebuilt[spec] = nil
   return nil
@@ -170,10 +142,10 @@ end
 ---@param builder table
 ---@param spec table
 ---@param library string
+---@param open_prebuilt kiln.OpenPrebuilt
 ---@return kiln.Record
-local function load_prebuilt_first(builder, spec, library)
-  local shipping = require "kiln.ship.prebuilt"
-  local records, reason, is_expected = shipping.load(builder, library)
+local function load_prebuilt_first(builder, spec, library, open_prebuilt)
+  local records, message, is_expected = open_prebuilt(builder, library)
   for _, record in ipairs(records or {}) do
     local import = record.plan.builder
     if import and not M.find(import) then prebuilt[builders.layer_of(import, "load").original] = record end
@@ -182,35 +154,34 @@ local function load_prebuilt_first(builder, spec, library)
     prebuilt[spec] = records[#records]
     return prebuilt[spec]
   end
-  local message = shipping.report(builder, library, assert(reason), is_expected)
-  local ok, record = pcall(compile, builder, spec)
-  if ok then return record end
-  error((is_expected or type(record) ~= "string") and record or ("%s\n%s"):format(record, message), 0)
+  local ok, result = pcall(build, builder, spec, open_prebuilt)
+  if ok then return result end
+  if is_expected or type(result) ~= "string" then error(result, 0) end
+  error(("%s\n%s"):format(result, message), 0)
 end
 
 ---@param builder table
----@param is_jit boolean? ignores `prebuilt`, that of imports too
+---@param open_prebuilt kiln.OpenPrebuilt? without it `prebuilt` is ignored, that of imports too
 ---@return kiln.Record
-function M.load(builder, is_jit)
+function M.load(builder, open_prebuilt)
   local layer = builders.layer_of(builder, "load")
   local spec = layer.original
-  if builders.observer then builders.observer.using(builder) end
-  local record = layer.exported or not is_jit and current_prebuilt(spec, builder)
+  builders.announce(builder)
+  local record = layer.exported or open_prebuilt and current_prebuilt(spec, builder)
   if record then return record end
   if in_progress[spec] then error(("%s: it imports itself"):format(builder.name or "inline"), 0) end
   in_progress[spec] = true
   local _ <close> = setmetatable({ spec = spec }, leaves_progress)
-  local library = not is_jit and builder.prebuilt
-  return library and load_prebuilt_first(builder, spec, library) or compile(builder, spec, is_jit)
+  local library = open_prebuilt and builder.prebuilt
+  if open_prebuilt and library then return load_prebuilt_first(builder, spec, library, open_prebuilt) end
+  return build(builder, spec, open_prebuilt)
 end
 
 ---Drops a builder's cache entries, and forgets its module.
 ---@param builder table
 function M.clear(builder)
   local spec, plan = builders.layer_of(builder, "clear").original, plans.resolve(builder)
-  for _, variant in ipairs(loaded[spec] and loaded[spec].c and loaded[spec].c:variants() or {}) do
-    if variant.ticket then require("kiln.build.background").cancel(variant.ticket) end
-  end
+  if loaded[spec] then loaded[spec]:cancel_builds() end
   loaded[spec], prebuilt[spec] = nil, nil
   plan.cache:clear()
 end

@@ -1,7 +1,6 @@
 -- A builder resolved: every field evaluated once, globs expanded, and inline code located in its Lua file.
 local builders = require "kiln.load.builder"
 local caches = require "kiln.build.cache"
-local fields = require "kiln.load.fields"
 local list = require "kiln.util.list"
 local path = require "kiln.util.path"
 local snapshots = require "kiln.source.snapshot"
@@ -20,7 +19,9 @@ M.defaults = { verbose = false, check = false }
 ---@field builder table
 ---@field c_sources kiln.Source[] C and C++
 ---@field cuda_sources kiln.Source[]
----@field definitions string[] each "NAME=value", sorted; with Kiln's version, and WITH_CUDA once that is decided
+---@field own_definitions string[] each "NAME=value": Kiln's version, and `defines`
+---@field definitions string[] those, and what a language adds once it is decided on, such as WITH_CUDA
+---@field header_root string? the folder that relative names in `headers` start from
 ---@field include_dirs string[]
 ---@field cuda_flags string[]
 ---@field dtypes string[]? nil when there are none
@@ -111,11 +112,12 @@ local function ignore() end
 ---@param builder table
 ---@return kiln.Plan
 function M.resolve(builder)
-  local plan = { builder = builder, c_sources = {}, cuda_sources = {} }
-  for field in pairs(fields.normalize) do
-    local value = builder[field]
-    plan[field] = value == nil and M.defaults[field] or value
+  local plan = builders.read_all(builder)
+  plan.builder, plan.c_sources, plan.cuda_sources = builder, {}, {}
+  for field, default in pairs(M.defaults) do
+    if plan[field] == nil then plan[field] = default end
   end
+  if plan.headers[1] then plan.header_root = select(2, builders.origin(builder, "headers")) end
   local first = plan.sources[1] or plan.headers[1]
   plan.name = plan.name or first and first:match("([^/*]+)%.[^./]*$") or "inline"
   plan.dtypes = plan.dtypes[1] and plan.dtypes or nil
@@ -123,7 +125,8 @@ function M.resolve(builder)
   plan.log = plan.verbose and function(format, ...) system.log(plan.name .. ": " .. format:format(...)) end or ignore
   add_sources(plan)
   local own = next(plan.defines) and require("kiln.load.defines").spell(plan.defines) or {}
-  plan.definitions = list.append({}, VERSION_DEFINITIONS, own)
+  plan.own_definitions = list.append({}, VERSION_DEFINITIONS, own)
+  plan.definitions = plan.own_definitions
   return plan
 end
 

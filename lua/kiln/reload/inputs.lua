@@ -71,9 +71,10 @@ end
 function M.add_plan(inputs, plan, record)
   local sources = list.append({}, plan.c_sources, plan.cuda_sources)
   local folders = list.append({}, plan.include_dirs)
-  local request, units = record and record.c and record.c.request, record and record.cuda and record.cuda.units
-  if request and request.snapshot then list.append(folders, request.snapshot.include_dirs) end
-  if units and units[1] then list.append(folders, units[1].snapshot.include_dirs) end
+  for _, part in ipairs(record and record.parts or {}) do
+    local snapshot = part:inputs()[1]
+    list.append(folders, snapshot and snapshot.include_dirs or {})
+  end
   for _, source in ipairs(sources) do
     local ok, snapshot = pcall(snapshots.take, { source }, folders)
     if ok then add_snapshot(inputs, snapshot) end
@@ -82,14 +83,13 @@ function M.add_plan(inputs, plan, record)
 end
 
 ---@param inputs kiln.Inputs
----@param part kiln.CPart
-local function add_c(inputs, part)
-  add_snapshot(inputs, part.request.snapshot)
-  for _, object in ipairs(part.request.objects) do inputs.blobs[object.path] = object.hash end
-  for _, variant in ipairs(part:variants()) do
-    for _, dependency in ipairs(variant.code.dependencies or {}) do
-      if not dependency.path:find("^/usr/") then inputs.blobs[dependency.path] = dependency.hash end
-    end
+---@param part kiln.Part
+local function add_part(inputs, part)
+  local read, found = part:inputs()
+  for _, snapshot in ipairs(read) do add_snapshot(inputs, snapshot) end
+  for _, dependency in ipairs(found) do
+    local is_watched = not dependency.path:find("^/usr/") or dependency.path:find("%.[oa]$") -- no system header is
+    if is_watched then inputs.blobs[dependency.path] = dependency.hash end
   end
 end
 
@@ -97,10 +97,9 @@ end
 ---@param record kiln.Record
 ---@return kiln.Inputs
 function M.of(record)
-  local inputs, request = M.new(), record.c and record.c.request
+  local inputs = M.new()
   if not record.plan.builder then return inputs end
-  if request and request.snapshot then add_c(inputs, record.c) end
-  for _, unit in ipairs(record.cuda and record.cuda.units or {}) do add_snapshot(inputs, unit.snapshot) end
+  for _, part in ipairs(record.parts) do add_part(inputs, part) end
   if table.concat(record.plan.sources):find("*", 1, true) then
     local found = {}
     for _, source in ipairs(list.append({}, record.plan.c_sources, record.plan.cuda_sources)) do

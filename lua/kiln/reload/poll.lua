@@ -1,7 +1,7 @@
 -- Reloading every module as its files change. With nothing to do, a poll is one system call and allocates nothing.
 local background = require "kiln.build.background"
 local core = require "kiln.core.reload"
-local deferred = require "kiln.reload.deferred"
+local deferred = require "kiln.build.deferral"
 local folders = require "kiln.reload.folders"
 local inputs = require "kiln.reload.inputs"
 local modules = require "kiln.load.module"

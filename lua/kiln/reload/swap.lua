@@ -57,13 +57,13 @@ local function assign(record, fields)
     if not LASTING[key] then record[key] = fields[key] end
   end
   for key, value in pairs(fields) do record[key] = value end
-  if record.c then record.c.record = record end
+  for _, part in ipairs(record.parts) do part.record = record end
 end
 
 ---@class kiln.Attempt
 ---@field olds kiln.Record[] copies of the records that have been given new code so far
 ---@field plans kiln.Plan[]
----@field parts kiln.CPart[] the new ones
+---@field fresh kiln.Record[] the new code
 ---@field deferral kiln.Deferral?
 
 ---Gives the record its new code, so that its importers link to that. Scripts see none of it yet.
@@ -72,14 +72,15 @@ end
 local function stage(record, attempt)
   local plan = plans.resolve(record.plan.builder)
   table.insert(attempt.plans, plan)
-  if attempt.deferral then attempt.deferral:apply(plan, record) end
-  local fresh = loader.build(plan, record.imports, nil)
-  attempt.parts[#attempt.parts + 1] = fresh.c
-  if record.c and not fresh.c or record.cuda and not fresh.cuda then
-    local reason = fresh.without_cuda or "it no longer has any"
-    error(("%s: cannot reload its %s: %s"):format(plan.name, fresh.c and "CUDA" or "C", reason), 0)
+  local fresh = loader.read(plan, record.imports)
+  table.insert(attempt.fresh, fresh)
+  loader.compile(fresh, attempt.deferral, record)
+  for _, part in ipairs(record.parts) do
+    if not fresh:part(part.language) then
+      local reason = fresh.left_out[part.language] or "it no longer has any"
+      error(("%s: cannot reload its %s: %s"):format(plan.name, part.language, reason), 0)
+    end
   end
-  if record.c then fresh.c:match(record.c) end
   table.insert(attempt.olds, list.copy(record))
   assign(record, fresh)
 end
@@ -92,9 +93,8 @@ local function commit(group, attempt)
   for index, record in ipairs(group) do
     local old = attempt.olds[index]
     M.refused[record] = nil
-    modules.forget(record)
-    if old.c then record.c:take_over(old.c) end
-    if old.cuda then record.cuda:take_over(old.cuda) end
+    record:forget()
+    for _, part in ipairs(old.parts) do record:part(part.language):take_over(part) end
   end
   M.unfinished[attempt] = nil
 end
@@ -103,9 +103,7 @@ end
 ---@param attempt kiln.Attempt
 local function roll_back(group, attempt)
   for index, old in ipairs(attempt.olds) do assign(group[index], old) end
-  for _, part in ipairs(attempt.parts) do
-    for _, variant in ipairs(part:variants()) do variant:cancel_build() end
-  end
+  for _, fresh in ipairs(attempt.fresh) do fresh:cancel_builds() end
 end
 
 ---@param root kiln.Record
@@ -117,18 +115,17 @@ local function update(root, deferral)
   local group, now = gather(root)
   if not group[1] then M.refused[root] = nil end
   if not group[1] or M.refused[root] and not select(2, inputs.reread(M.refused[root])) then return false, {} end
-  local started, attempt = system.now(), { olds = {}, plans = {}, parts = {}, deferral = deferral }
+  local started, attempt = system.now(), { olds = {}, plans = {}, fresh = {}, deferral = deferral }
   local ok, problem = pcall(function()
     for _, record in ipairs(group) do stage(record, attempt) end
   end)
   if not ok then roll_back(group, attempt) end
-  for _, plan in ipairs(deferral and attempt.plans or {}) do require("kiln.reload.deferred").restore(plan) end
   if ok then
     commit(group, attempt)
     root.plan.log("reloaded in %.2f ms", (system.now() - started) * 1e3)
     return true, group
   end
-  if deferral and problem == require("kiln.reload.deferred").PENDING then return false, group end
+  if deferral and problem == deferral.PENDING then return false, group end
   for index, plan in ipairs(attempt.plans) do inputs.add_plan(now, plan, group[index]) end
   for _, record in ipairs(group) do M.refused[record] = now end
   M.refused[root] = now

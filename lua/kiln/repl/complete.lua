@@ -29,12 +29,12 @@ end
 local function add_fields(value, names, depth)
   local record = modules.record_of(value or false)
   if record and record.namespace == value then
-    for _, name in ipairs(modules.names(record)) do names[name] = true end
+    for _, name in ipairs(record:names()) do names[name] = true end
   elseif rawequal(value, require "kiln") then
     for name in pairs(require "kiln.public") do names[name] = true end
   elseif getmetatable(value) == "kiln.builder" then
     add_fields(require("kiln.load.builder").methods, names, depth)
-    add_fields(require("kiln.load.fields").normalize, names, depth)
+    add_fields(require("kiln.load.builder").FIELDS, names, depth)
   elseif type(value) == "userdata" and require("kiln").is_tensor(value) then
     for name in pairs(require("kiln.repl.help").topics()) do names[name:match("^Tensor[.:](.*)") or ""] = true end
   else

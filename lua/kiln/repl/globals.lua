@@ -1,6 +1,5 @@
 -- Native names as Lua globals. Functions and constants are plain values; a variable is read and written in place,
 -- through a metatable that the globals get with the first one.
-local modules = require "kiln.load.module"
 
 local M = {}
 
@@ -50,7 +49,7 @@ end
 ---@param name string
 ---@param record kiln.Record
 function M.publish(name, record)
-  pcall(modules.lookup, record, name)
+  pcall(record.lookup, record, name)
   local fixed = rawget(record.namespace, name)
   owners[name], variables[name] = record, nil
   if fixed == nil then set_variable(name, record.namespace) else rawset(_G, name, fixed) end

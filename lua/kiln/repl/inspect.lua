@@ -15,15 +15,12 @@ local M = {}
 ---@return kiln.repl.Found?
 function M.find(subject)
   for record in pairs(type(subject) == "function" and modules.order or {}) do
-    for name, dispatcher in pairs(record.c and record.c.dispatchers or {}) do
-      if dispatcher == subject then return { record = record, name = name, variant = record.c:find(name) } end
+    local c, cuda = record:part("C"), record:part("CUDA")
+    if c then
+      local name, variant = c:find_function(subject)
+      if name then return { record = record, name = name, variant = variant } end
     end
-    for _, variant in ipairs(record.c and record.c:variants() or {}) do
-      for name, bound in pairs(variant.functions) do
-        if bound == subject then return { record = record, name = name, variant = variant } end
-      end
-    end
-    for name, handle in pairs(record.cuda and record.cuda.handles or {}) do
+    for name, handle in pairs(cuda and cuda.handles or {}) do
       if handle.call == subject then return { record = record, name = name } end
     end
   end
@@ -35,7 +32,7 @@ end
 ---@return { kernel: kiln.cuda.Kernel, code: string }[]
 local function kernels_of(found)
   local kernels, seen, wanted = {}, {}, found.name:gsub("%s", "")
-  for _, program in ipairs(found.record.cuda.programs) do
+  for _, program in ipairs(found.record:part("CUDA").programs) do
     for _, key in ipairs(list.keys(program.images)) do
       local artifact = program.images[key].artifact
       for _, kernel in ipairs(artifact.kernels) do
@@ -76,7 +73,7 @@ end
 ---@return string
 function M.ptx(subject, name)
   local record, found = modules.record_of(subject or false), M.find(subject)
-  if record and record.cuda then return record.cuda:info().ptx end
+  if record and record:part("CUDA") then return assert(record:info().ptx) end
   if not found or found.variant then error(("'%s' is not a kernel or a module with CUDA"):format(name), 0) end
   local texts = {}
   for index, compiled in ipairs(kernels_of(found)) do

@@ -13,6 +13,13 @@ local snapshots = require "kiln.source.snapshot"
 
 local M = {}
 
+---The variant that holds a module's C, but for sources that are compiled for each dtype.
+---@param record kiln.Record
+---@return kiln.Variant
+local function plain_of(record)
+  return (record:part("C") or {}).plain
+end
+
 local MAX_BUILDS = 6 -- units that wait for the optimised tier; the others get their turn when they are used
 
 ---@class kiln.repl.Linker
@@ -37,31 +44,30 @@ end
 ---@return lightuserdata?
 function Linker:address(name)
   local owner = self.owners[name]
-  local address = owner and owner.c.plain:address(name)
-  if not (address and owner.c.plain.code.interface.items[name].is_function) then return address end
+  local address = owner and plain_of(owner):address(name)
+  if not (address and plain_of(owner).code.interface.items[name].is_function) then return address end
   self.forwarders[name] = self.forwarders[name] or library.forwarder()
   return self.forwarders[name]:aim(address)
 end
 
 ---The rest of the session, in the shape of an imported module whose code is that of every unit.
 ---@param callees table<string, true> gains the names that are asked for
----@return table
+---@return kiln.Record
 function Linker:as_import(callees)
-  local function all_code(_, key)
-    local codes = {}
-    for _, owner in pairs(key == "retired" and self.owners or {}) do codes[#codes + 1] = owner.c.plain.code end
-    return codes
+  local record, part = modules.new({ name = "session" } --[[@as kiln.Plan]], {}), {}
+  function part.add_code(_, found)
+    for _, owner in pairs(self.owners) do plain_of(owner):add_code(found) end
   end
-  local nowhere = { base = library.global("abort"), size = 0, interface = { items = {} } }
-  local part = { plain = setmetatable({ code = nowhere, linkage = { imports = {} } }, { __index = all_code }) }
   function part.address(_, name)
     callees[name] = self.owners[name] and true
     return self:address(name)
   end
   function part.optimize()
     for _, variant in ipairs(self:reach(callees)) do variant:optimize(false) end
+    return true
   end
-  return { plan = { name = "session" }, imports = {}, c = part }
+  record.parts[1] = part
+  return record
 end
 
 ---@param unit table<kiln.repl.Item, boolean>
@@ -114,25 +120,21 @@ end
 ---@param older kiln.Record?
 ---@param record kiln.Record
 local function take_over_kernel(name, older, record)
-  if not (older and older ~= record and older.cuda and record.cuda) or older.plan.builder then return end
-  local held = list.copy(older.cuda.adopted)
-  for spelling, given in pairs(older.cuda.handles) do held[given.handle] = spelling end
-  for handle, spelling in pairs(held) do
-    if spelling:match("^[%w_:]*") ~= name then held[handle] = nil end
-  end
-  record.cuda:take_over({ adopted = held, handles = {} })
+  if not older or older == record or older.plan.builder then return end
+  local before, after = older:part("CUDA"), record:part("CUDA")
+  if before and after then after:take_over(before, name) end
 end
 
 ---@param record kiln.Record
 ---@param name string
 ---@param is_changed boolean? old callers cannot call the new code
 function Linker:claim(record, name, is_changed)
-  local older, variant = self.owners[name], record.c and record.c.plain
+  local older, variant = self.owners[name], plain_of(record)
   if not (variant and variant.code.interface.items[name]) then return end
   if older and older ~= record and not (older.plan.builder or record.plan.builder) then
-    if variant.code.interface.items[name].is_function then take_over(name, older.c.plain, variant) end
-    require("kiln.c.pointers").follow_variables(variant, older.c.plain, name)
-    modules.forget(older)
+    if variant.code.interface.items[name].is_function then take_over(name, plain_of(older), variant) end
+    require("kiln.c.pointers").follow_variables(variant, plain_of(older), name)
+    older:forget()
   end
   self.owners[name] = record
   if is_changed and self.forwarders[name] then
@@ -156,10 +158,10 @@ function Linker:link(record, items, changed)
     for _, name in ipairs(item.record and item.kind ~= "function" and item.kind ~= "variable" and item.names or {}) do
       inherited[name] = true
     end
-    if item.kind == "variable" and record.c and record.c.plain then complete_arrays(item, record.c.plain) end
+    if item.kind == "variable" and plain_of(record) then complete_arrays(item, plain_of(record)) end
     item.record = record
   end
-  for _, name in ipairs(modules.names(record)) do
+  for _, name in ipairs(record:names()) do
     self:claim(record, name, changed and changed[name])
     take_over_kernel(name, globals.owner(name), record)
     if not inherited[name] or globals.owner(name) then globals.publish(name, record) end
@@ -177,7 +179,7 @@ end
 ---@param variant kiln.Variant
 function Linker:want(variant)
   if not is_due(variant) then return variant:cancel_build() end
-  if not variant.ticket then variant:start_background_build() end
+  if not variant.job then variant:start_background_build() end
   if not list.contains(self.building, variant) then table.insert(self.building, variant) end
   if #self.building > MAX_BUILDS then table.remove(self.building, 1):cancel_build() end
 end
@@ -191,7 +193,7 @@ function Linker:reach(names)
     for name in pairs(wanted) do
       local owner = self.owners[name]
       if owner and self.callees[owner] and not seen[owner] then
-        seen[owner], found[#found + 1] = true, owner.c.plain
+        seen[owner], found[#found + 1] = true, plain_of(owner)
         visit(self.callees[owner])
       end
     end
@@ -248,13 +250,14 @@ function Linker:build(language, unit, changed)
     path = path.absolute(language == "c" and "<inline>.c" or "<inline>.cu", plan.root), language = language,
     text = render(unit), label = label, shown = self.shown[label],
   })
-  local record = loader.build(plan, { language == "c" and self:as_import(callees) or nil })
+  local record = loader.read(plan, { language == "c" and self:as_import(callees) or nil })
+  loader.compile(record)
   plan.builder = nil -- there is nothing to reload it from
-  modules.expose(record)
+  record:expose()
   table.insert(self.units, record)
   self.callees[record] = callees
   self:link(record, items, changed)
-  if record.c then self:want(record.c.plain) end
+  if plain_of(record) then self:want(plain_of(record)) end
   return record
 end
 
@@ -264,7 +267,7 @@ end
 function Linker:withdraw(item, problem)
   for _, name in ipairs(item.names) do
     local message = ("%s cannot be used, because it no longer compiles:\n%s"):format(name, problem)
-    local variant = not item.is_cuda and self.owners[name] and self.owners[name].c.plain
+    local variant = not item.is_cuda and self.owners[name] and plain_of(self.owners[name])
     if variant and variant.functions[name] then
       variant:cancel_build()
       variant.failure = message

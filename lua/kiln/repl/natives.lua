@@ -1,7 +1,6 @@
 -- The session's native code: its blocks, and the C and CUDA files that it has loaded.
 local isolate = require("kiln.repl.items").isolate
 local list = require "kiln.util.list"
-local modules = require "kiln.load.module"
 local path = require "kiln.util.path"
 local snapshots = require "kiln.source.snapshot"
 local spaces = require "kiln.repl.space"
@@ -39,8 +38,9 @@ end
 ---@param record kiln.Record
 ---@param label string
 local function declare_generated(record, label)
-  for name, item in pairs(record.c and record.c:info().functions or {}) do
-    if item.type and not c.by_name[name] then
+  local variant = (record:part("C") or {}).plain
+  for name, item in pairs(variant and variant.code.interface.items or {}) do
+    if item.is_function and item.type and not c.by_name[name] then
       local prototype = require("kiln.ctypes").prototype(name, item.type):gsub(" KILN_LEN%b()", "")
       local found = read(prototype .. " {}", "c", label)[1]
       found.is_from_file, found.record = true, record
@@ -87,7 +87,7 @@ end
 ---@param record kiln.Record
 ---@return string[] notes
 function M.adopt(name, record)
-  local language, items = record.c and "c" or "cuda", {}
+  local language, items = record:part("C") and "c" or "cuda", {}
   local text = path.extension(name):find("^cu?$") and snapshots.read(name) or ""
   for _, item in ipairs((read(text, language, name))) do
     item.is_from_file = true
@@ -97,7 +97,7 @@ function M.adopt(name, record)
   if not list.contains(M.linker.include_dirs, path.folder(name)) then
     table.insert(M.linker.include_dirs, path.folder(name))
   end
-  modules.forget(record)
+  record:forget()
   local _, notes = define(language, items, name, record)
   file_items[record] = items
   return notes

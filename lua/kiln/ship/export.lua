@@ -216,10 +216,8 @@ end
 ---@return any ... the path, or what `fcompile` returned
 function M.export(subject, output, given)
   local record = getmetatable(subject) ~= "kiln.builder" and modules.record_of(subject, CALLER) or nil
-  if builders.observer then -- a file is being run again for its wrap, and has already done this once
-    if not record then builders.observer.using(subject) end
-    return output
-  end
+  -- A file that is being run again for its wrap has already made this export once.
+  if builders.announce(not record and subject or nil) then return output end
   if require("kiln.core.system").prebuilt_only then error(CALLER .. ": this host loads only prebuilt modules", 0) end
   local options, further = read_options(given)
   local kind = check_output(output, options)

@@ -42,11 +42,11 @@ local M = {}
 
 ---Kernels are exported wherever they can be compiled, with or without a device.
 ---@param plan kiln.Plan
----@param record kiln.Record?
+---@param has_units boolean? the loaded module compiled them
 ---@return boolean
 ---@return string? reason
-local function decide_cuda(plan, record)
-  if plan.with_cuda == true or record and record.cuda and record.cuda.units then return true end
+local function decide_cuda(plan, has_units)
+  if plan.with_cuda == true or has_units then return true end
   if not plan.cuda_sources[1] then return false end
   if not plan.with_cuda then return false, "with_cuda was false when it was exported" end
   if require("kiln.build.cuda_toolkit").locate() then return true end
@@ -62,14 +62,20 @@ local function portable(words)
 end
 
 ---@param node kiln.ship.Node
+---@return string[]
+local function definitions_of(node)
+  local own = assert(node.plan).own_definitions
+  return node.has_cuda and list.append(require("kiln.build.cuda_toolkit").definitions(), own) or own
+end
+
+---@param node kiln.ship.Node
 ---@param loaded kiln.Request?
 ---@param target_flags string[]
 ---@return kiln.Request
 local function export_request(node, loaded, target_flags)
   local plan = assert(node.plan)
   local request, macros = loaded or requests.new(plan), {}
-  local definitions = loader.definitions(plan, node.has_cuda)
-  for index, definition in ipairs(definitions) do macros[index] = "-D" .. definition end
+  for index, definition in ipairs(definitions_of(node)) do macros[index] = "-D" .. definition end
   local flags = list.copy(request.flags)
   flags.c, flags.cxx = portable(flags.c), portable(flags.cxx)
   return requests.derive(request, {
@@ -80,8 +86,8 @@ end
 
 ---@param node kiln.ship.Node
 local function add_pieces(node)
-  local stand_in = { plan = node.plan, imports = {} } --[[@as any]]
-  local part = require("kiln.c.part").new(stand_in, assert(node.request)) -- only to sort the sources by dtype
+  local record = modules.new(assert(node.plan), {})
+  local part = require("kiln.c.part").new(record, assert(node.request)) -- only to sort the sources by dtype
   node.default_dtype = part.default_dtype
   node.pieces[1] = part.plain_sources[1] and { node = node, request = part:request_for(nil) }
   local seen = {}
@@ -96,15 +102,16 @@ end
 ---@param target_flags string[]
 local function read_sources(node, target_flags)
   local plan, record = assert(node.plan), node.record
-  node.has_cuda, node.without_cuda = decide_cuda(plan, record)
+  local c, cuda = record and record:part("C") or {}, record and record:part("CUDA") or {}
+  node.has_cuda, node.without_cuda = decide_cuda(plan, cuda.units ~= nil)
   if plan.c_sources[1] or plan.headers[1] then
-    node.request = export_request(node, record and record.c and record.c.request, target_flags)
+    node.request = export_request(node, c.request, target_flags)
     add_pieces(node)
   end
   if plan.cuda_sources[1] then
     local cuda_plan = list.copy(plan)
-    cuda_plan.definitions = loader.definitions(plan, node.has_cuda)
-    node.units = record and record.cuda and record.cuda.units or require("kiln.cuda.artifact").units(cuda_plan)
+    cuda_plan.definitions = definitions_of(node)
+    node.units = cuda.units or require("kiln.cuda.artifact").units(cuda_plan)
   end
 end
 

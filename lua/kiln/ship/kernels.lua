@@ -74,12 +74,12 @@ end
 ---@param part kiln.cuda.Part
 ---@param texts string[] its C and its Lua
 local function add_instances(node, part, texts)
-  local spellings = {}
+  local spellings, running = {}, node.record and node.record:part("CUDA")
   for index, program in ipairs(part.programs) do
     for _, written in ipairs(program.base.artifact.outline.kernels) do
       if written.template then spellings[written.name] = true end
     end
-    local loaded = node.record and node.record.cuda and node.record.cuda.programs[index]
+    local loaded = running and running.programs[index]
     for _, image in pairs(loaded and loaded.images or {}) do
       program:image(image.request.dtype, image.request.expression)
     end

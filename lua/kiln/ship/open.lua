@@ -6,9 +6,9 @@ local file = require "kiln.core.file"
 local interrupt = require "kiln.core.interrupt"
 local library = require "kiln.core.library"
 local linkages = require "kiln.c.linkage"
+local modules = require "kiln.load.module"
 local parts = require "kiln.c.part"
 local serial = require "kiln.core.serial"
-local variants = require "kiln.c.variant"
 
 local M = {}
 
@@ -118,12 +118,9 @@ function M.add_c(record, opened, stored, request)
     for index, needed in ipairs(stored.libraries) do request.shared[index] = find_library(needed, opened.path) end
   end
   local part = parts.new(record, request)
-  record.c, part.default_dtype = part, stored.default_dtype
-  for _, piece in ipairs(stored.pieces) do
-    local own = part.scalar_sources[1] and part:request_for(piece.dtype) or request
-    local variant = variants.new(part:surroundings(own, piece.dtype), code_of(opened, piece))
-    if piece.dtype then part.by_dtype[piece.dtype] = variant else part.plain = variant end
-  end
+  part.default_dtype = stored.default_dtype
+  for _, piece in ipairs(stored.pieces) do part:add_ready(piece.dtype, code_of(opened, piece)) end
+  table.insert(record.parts, 1, part)
 end
 
 ---@param record kiln.Record
@@ -131,8 +128,8 @@ end
 local function add_cuda(record, stored)
   local usable, reason = stored.needs_cuda, nil
   if not usable then usable, reason = require("kiln.cuda.part").usable() end
-  if usable then record.cuda, reason = require("kiln.ship.kernels").open(stored.name, stored.cuda_data) end
-  record.without_cuda = reason
+  if usable then record.parts[1], reason = require("kiln.ship.kernels").open(stored.name, stored.cuda_data) end
+  record.left_out.CUDA = reason
 end
 
 ---Makes the export's modules as they were exported, wraps included.
@@ -141,8 +138,8 @@ end
 function M.records(opened)
   local records, declared = {}, {}
   for index, stored in ipairs(opened.manifest.modules) do
-    local record = { plan = M.bare_plan(stored.name), imports = {}, without_cuda = stored.without_cuda }
-    record.key, record.plan.dtypes = stored.fingerprint_data, stored.dtypes
+    local record = modules.new(M.bare_plan(stored.name), {})
+    record.key, record.plan.dtypes, record.left_out.CUDA = stored.fingerprint_data, stored.dtypes, stored.without_cuda
     for position, import in ipairs(stored.imports) do record.imports[position] = records[import] end
     if stored.cuda_data then add_cuda(record, stored) end
     M.add_c(record, opened, stored)
@@ -150,7 +147,7 @@ function M.records(opened)
       record.plan.wrap = require("kiln.ship.unpack_wrap").wrap(stored.name, serial.decode(stored.script_data),
         opened.path, declared)
     end
-    require("kiln.load.module").expose(record)
+    record:expose()
     local declaration = stored.declaration or index
     records[index], declared[declaration] = record, declared[declaration] == nil and record
   end

@@ -14,13 +14,6 @@ local system = require "kiln.core.system"
 
 local M = {}
 
----Where a record's code came from.
----@class kiln.ship.Origin
----@field path string
----@field stamp string
----@field manifest kiln.ship.Manifest
----@field index integer
-
 ---A builder, paired with the module that was exported from it.
 ---@alias kiln.ship.Match { builder: kiln.Builder?, record: kiln.Record?, can_compile: boolean }
 
@@ -108,28 +101,28 @@ local function plan_for(pair, stored)
   return plan
 end
 
+---The export's kernels. The sources serve for those that it lacks, or for all if it was made without CUDA.
 ---@param record kiln.Record
 ---@param stored kiln.ship.Module
 ---@param can_compile boolean
-local function add_cuda(record, stored, can_compile)
+---@return kiln.Part?
+---@return string? reason why there are none
+local function open_cuda(record, stored, can_compile)
   local plan = record.plan
-  if not (stored.cuda_data or stored.without_cuda) then return end
-  if not plan.with_cuda then
-    record.without_cuda = "with_cuda is false"
-    return
-  end
+  if not plan.with_cuda then return nil, "with_cuda is false" end
   local parts = require "kiln.cuda.part"
-  local usable, reason = plan.with_cuda == true or nil, nil
-  if not usable then usable, reason = parts.usable() end
-  if usable and can_compile then plan.definitions = loader.definitions(plan, true) end
-  if usable and stored.cuda_data then
-    local units = can_compile and require("kiln.cuda.artifact").units(plan) or nil
-    record.cuda, reason = require("kiln.ship.kernels").open(plan.name, stored.cuda_data, units)
-  elseif usable and can_compile then
-    record.cuda, reason = parts.load(plan, true)
+  if plan.with_cuda == "auto" then
+    local usable, reason = parts.usable()
+    if not usable then return nil, reason end
   end
-  record.without_cuda = not record.cuda and (reason or stored.without_cuda) or nil
-  if record.without_cuda and plan.with_cuda == true then error(("%s: %s"):format(plan.name, record.without_cuda), 0) end
+  local from_sources = can_compile and parts.read(record) or nil
+  if stored.cuda_data then
+    return require("kiln.ship.kernels").open(plan.name, stored.cuda_data, from_sources and from_sources.units)
+  end
+  if not from_sources then return nil, stored.without_cuda end
+  if from_sources:can_compile_later() then return from_sources end
+  local ok, reason = from_sources:compile()
+  return ok and from_sources, reason
 end
 
 ---@param opened kiln.ship.Library
@@ -140,17 +133,26 @@ local function make_records(opened, matches, stamp)
   local records = {}
   for index, stored in ipairs(opened.manifest.modules) do
     local pair = matches[index]
-    local record = { plan = plan_for(pair, stored), imports = {}, key = "prebuilt " .. stamp }
-    record.prebuilt = { path = opened.path, stamp = stamp, manifest = opened.manifest, index = index }
+    local record = modules.new(plan_for(pair, stored), {})
+    local function is_current(builder)
+      if stamp ~= stamp_of(opened.path) or builder.wrap ~= record.plan.wrap then return false end
+      return not match(opened.manifest, index, builder, {})
+    end
+    record.key, record.prebuilt = "prebuilt " .. stamp, { is_current = is_current }
     for position, import in ipairs(stored.imports) do record.imports[position] = records[import] end
-    add_cuda(record, stored, pair.builder and pair.can_compile or false)
+    if stored.cuda_data or stored.without_cuda then
+      record.parts[1], record.left_out.CUDA = open_cuda(record, stored, pair.builder ~= nil and pair.can_compile)
+    end
+    if record.left_out.CUDA and record.plan.with_cuda == true then
+      error(("%s: %s"):format(record.plan.name, record.left_out.CUDA), 0)
+    end
     -- A machine may have the sources, yet lack the headers or libraries that compiling them takes.
     local has_request, request = false, nil
     if pair.builder and pair.can_compile and stored.pieces[1] then
       has_request, request = pcall(require("kiln.c.request").new, record.plan)
     end
     open.add_c(record, opened, stored, has_request and request or nil)
-    modules.expose(record)
+    record:expose()
     records[index] = record
   end
   return records
@@ -180,18 +182,6 @@ local function try(builder, name)
   return records
 end
 
----@param builder kiln.Builder
----@param name string the library's path
----@return kiln.Record[]? records the builder's is the last
----@return string? reason why the library is passed over
----@return boolean? is_expected the caller asked for a compiler, or never named the library, as with a shipped op's
-function M.load(builder, name)
-  local wish = wants_compiler(builder)
-  if wish then return nil, wish, true end
-  local records, reason = try(builder, name)
-  return records, reason, not system.prebuilt_only and name:find("/share/kiln/prebuilt/[^/]*$") ~= nil
-end
-
 ---@type table<table, string>
 local reported = setmetatable({}, { __mode = "k" })
 
@@ -201,7 +191,7 @@ local reported = setmetatable({}, { __mode = "k" })
 ---@param reason string
 ---@param is_expected boolean? only `verbose` shows it
 ---@return string message
-function M.report(builder, name, reason, is_expected)
+local function report(builder, name, reason, is_expected)
   local message = ("the prebuilt %s was passed over: %s"):format(path.shown(name), reason)
   local spec, verbose = builders.layer_of(builder, "load").original, builder.verbose
   if verbose == nil then verbose = plans.defaults.verbose end
@@ -212,14 +202,15 @@ function M.report(builder, name, reason, is_expected)
   return message
 end
 
----Whether neither the library nor the sources have changed since the record was made.
----@param record kiln.Record
----@param builder kiln.Builder
----@return boolean
-function M.is_current(record, builder)
-  local origin = assert(record.prebuilt)
-  return origin.stamp == stamp_of(origin.path) and builder.wrap == record.plan.wrap
-    and not match(origin.manifest, origin.index, builder, {})
+---@type kiln.OpenPrebuilt
+function M.load(builder, name)
+  local wish = wants_compiler(builder)
+  if wish then return nil, report(builder, name, wish, true), true end
+  local records, reason = try(builder, name)
+  if records then return records end
+  local is_shipped_op = name:find("/share/kiln/prebuilt/[^/]*$") ~= nil -- the caller never named its library
+  local is_expected = is_shipped_op and not system.prebuilt_only
+  return nil, report(builder, name, assert(reason), is_expected), is_expected
 end
 
 return M

@@ -10,6 +10,9 @@ local CALLER = "kiln.load_static_library"
 local NO_SIGNATURE = "a static library holds no signatures; call it from a module that imports this one, or bind it "
   .. "with 'headers' and 'objects'"
 
+---@class kiln.Record
+---@field static kiln.ship.Static? set by kiln.load_static_library
+
 ---@class kiln.ship.Static
 ---@field path string
 ---@field object string all that the names need
@@ -56,16 +59,16 @@ function M.load(name, names)
     "-Wl,-z,nodelete", "-lm", require("kiln.ship.objects").need_cplusplus(undefined) and "-lstdc++" or nil,
   }
   local members = { { name = "static.o", bytes = object:renamed("kiln_static_", {}, visible) } }
-  local record = { plan = open.bare_plan(name:match("([^/]-)%.?[^./]*$")), imports = {}, static = static }
+  local record = require("kiln.load.module").new(open.bare_plan(name:match("([^/]-)%.?[^./]*$")), {})
+  record.static = static
   record.key = require("kiln.core.system").hash(static.object .. table.concat(list.keys(visible), " "))
   local linked, image = pcall(require("kiln.ship.link").link, members, flags, name)
   if not linked then refuse(name, image) end
-  record.c = require("kiln.c.part").new(record, open.bare_request(record.plan.name, {}))
-  local surroundings = record.c:surroundings(record.c.request, nil)
+  local part = require("kiln.c.part").new(record, open.bare_request(record.plan.name, {}))
   local artifact = { name = name, image = image, interface = static.interface }
-  record.c.plain = require("kiln.c.variant").new(surroundings,
-    require("kiln.c.tiers").open(artifact, "prebuilt", surroundings))
-  require("kiln.load.module").expose(record)
+  part:add_ready(nil, part:new_variant(part.request):open(artifact, "prebuilt"))
+  record.parts[1] = part
+  record:expose()
   return record
 end
 

@@ -1,7 +1,6 @@
 -- Makes an exported `wrap` again, by running the file that declared it. The file stops where it first loads or
 -- exports that op, so a script that goes on to use the op does not do so again.
 local builders = require "kiln.load.builder"
-local fields = require "kiln.load.fields"
 local list = require "kiln.util.list"
 local path = require "kiln.util.path"
 
@@ -25,7 +24,7 @@ function M.declaration(layer)
     local plain = { line = layer.site.line }
     for field, reduce in pairs(TELLING) do
       local value = layer.spec[field]
-      value = value and type(value) ~= "function" and fields.normalize[field](value, field, "/") or nil
+      value = value and type(value) ~= "function" and builders.FIELDS[field](value, field, "/") or nil
       if reduce and value then
         for index, item in ipairs(value) do value[index] = reduce(item) end
       end
@@ -167,8 +166,7 @@ end
 ---@return function? wrap
 ---@return any problem
 local function run(script, chunk, opened)
-  local thread, exact, others, outer = coroutine.create(chunk), {}, {}, builders.observer
-  local observer = {}
+  local thread, exact, others, observer = coroutine.create(chunk), {}, {}, {}
   function observer.declared(layer)
     local wrap, declaration = layer.spec.wrap, M.declaration(layer)
     layer.exported = opened[declaration] or nil
@@ -181,9 +179,7 @@ local function run(script, chunk, opened)
       error("the file stops here, since its wrap has been found", 0)
     end
   end
-  builders.observer = observer
-  local ok, failure = coroutine.resume(thread)
-  builders.observer = outer
+  local ok, failure = builders.observe(thread, observer)
   local wrap, problem = choose(script, exact[1] and exact or others) -- a spec may depend on its surroundings
   return wrap, problem or not ok and failure or nil
 end

@@ -90,9 +90,7 @@ end
 local function await_optimised_tier()
   local _ <close> = time_limit.pause()
   for record in pairs(list.copy(modules.order)) do
-    for _, variant in ipairs(record.c and record.c:variants() or {}) do
-      if variant.ticket then variant:optimize(false) end
-    end
+    for _, part in ipairs(record.parts) do part:await_builds() end
   end
 end
 
@@ -100,12 +98,9 @@ end
 ---@return string? reason why a bound function is still TinyCC's code
 local function find_slow_tier(subject)
   for record in pairs(modules.order) do
-    for _, variant in ipairs(record.c and record.c:variants() or {}) do
-      for name, bound in pairs(variant.code.tier == "tcc" and variant.functions or {}) do
-        if bound == subject or record.c.dispatchers[name] == subject then
-          return variant.pinned or variant.request.no_compiler or "the optimised build failed"
-        end
-      end
+    for _, part in ipairs(record.parts) do
+      local reason = part:why_slow(subject)
+      if reason then return reason end
     end
   end
   return nil

@@ -238,7 +238,7 @@ local function try_all(builder, options, candidates, report)
   for index, config in ipairs(candidates) do
     if built.defines ~= config.defines then
       built = { defines = config.defines }
-      built.ok, built.value = pcall(loader.load, derive(builder, config.defines), true)
+      built.ok, built.value = pcall(loader.load, derive(builder, config.defines))
     end
     local trial = list.copy(config) --[[@as kiln.Trial]]
     if built.ok then
@@ -297,7 +297,7 @@ end
 ---@return boolean
 local function is_still_right(builder, options, winner)
   local ok, problem = pcall(function()
-    local module = loader.load(derive(builder, winner.defines)).exposed
+    local module = derive(builder, winner.defines):load()
     check(options, module, winner, supervisor(limit_for(options, winner.time)))
   end)
   return ok or not reason_to_skip(problem)
@@ -321,7 +321,7 @@ function M.search(builder, given)
   local best = derive(builder, winner.defines)
   return setmetatable({
     defines = winner.defines, launch = winner.launch, time = winner.time, simulated = winner.simulated, builder = best,
-    module = loader.load(best).exposed, trials = trials, remembered = not trials[1],
+    module = best:load(), trials = trials, remembered = not trials[1],
   }, tuned_metatable)
 end
 

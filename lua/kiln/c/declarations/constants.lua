@@ -1,8 +1,8 @@
 -- A module's constants: its enumerators, and the macros that come out as arithmetic on constants. The compiler
 -- evaluates them, in the glue.
-local basic_types = require "kiln.ctypes.basic"
 local expressions = require "kiln.ctypes.expression"
 local list = require "kiln.util.list"
+local types = require "kiln.ctypes"
 
 local M = {}
 
@@ -21,9 +21,9 @@ local function skip_cast(tokens, at, parser)
   local is_float, last = false, at
   while tokens[last + 1] ~= ")" do
     last = last + 1
-    local word = basic_types.WORDS[tokens[last]]
+    local word = types.WORDS[tokens[last]]
     local named = not word and tokens[last] and parser:typedef(tokens[last])
-    local kind = (word and basic_types.of(word) or named and named.type or {}).kind
+    local kind = (word and types.basic(word) or named and named.type or {}).kind
     if kind ~= "int" and kind ~= "float" then return nil end
     is_float = is_float or kind == "float"
   end

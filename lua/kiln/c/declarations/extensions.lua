@@ -1,5 +1,4 @@
 -- The grammar that old C, GNU C, C++ and KILN_LEN add.
-local basic_types = require "kiln.ctypes.basic"
 local expressions = require "kiln.ctypes.expression"
 local list = require "kiln.util.list"
 local parsers = require "kiln.c.declarations.parser"
@@ -87,7 +86,7 @@ function M.guess_function_name(cursor)
   for index, token in ipairs(tokens) do
     if token == "=" or token == "{" then return nil end
     local is_call = tokens[index + 1] == "(" and tokens[index + 2] ~= "*" and tokens[index - 1] ~= "("
-    local is_keyword = cursor:is_annotation(token) or token:find("^_*typeof_*$") or basic_types.WORDS[token]
+    local is_keyword = cursor:is_annotation(token) or token:find("^_*typeof_*$") or types.WORDS[token]
     if is_call and parsers.is_name(token) and not is_keyword then return token end
   end
   return nil

@@ -93,7 +93,7 @@ end
 ---@param macro_names table<string, boolean>
 ---@return kiln.UnitSource
 function M.source(plan, include_dirs, system_dirs, macro_names)
-  local _, root = require("kiln.load.builder").origin(plan.builder, "headers")
+  local root = assert(plan.header_root)
   local toolkit = needs_toolkit(plan.headers, search_path(root, include_dirs, system_dirs))
     and require("kiln.build.cuda_toolkit").locate()
   if toolkit then list.append(system_dirs, toolkit.include_dirs) end
@@ -131,14 +131,14 @@ local NOTHING = "%s: nothing to bind in %s. Declarations may be in a header that
   .. "which `headers` must then list too; or behind an #if that needs `defines`, or C++"
 
 ---Raises if the headers gave no function, variable, type or constant. Constants from `defines` do not count.
----@param survey kiln.Survey
+---@param found kiln.Declarations
 ---@param source kiln.UnitSource
 ---@param request kiln.Request
-function M.require_something(survey, source, request)
-  if survey.offers[1] or survey.named[1] then return end
+function M.require_something(found, source, request)
+  if found.bindables[1] or found.named[1] then return end
   local given = {}
   for _, word in ipairs(request.macros) do given[word:match("^..([^=]*)")] = true end
-  for _, constant in ipairs(survey.constants) do
+  for _, constant in ipairs(found.constants) do
     if not given[constant.name] then return end
   end
   error(NOTHING:format(request.name, source.listed), 0)

@@ -1,21 +1,21 @@
--- Reads a preprocessed unit, and finds what it offers to bind.
+-- Reads a preprocessed unit, and finds the functions, variables, types and constants to bind.
 local list = require "kiln.util.list"
 local parsers = require "kiln.c.declarations.parser"
 local units = require "kiln.core.unit"
 
 local M = {}
 
----@class kiln.Offer: kiln.Declared
+---@class kiln.Bindable: kiln.Declared
 ---@field is_external boolean? only declared, by a header in `headers`, so it is found by its symbol
 ---@field is_function boolean? set when there is no type to tell
 ---@field is_static boolean? it has no symbol for importers
 ---@field prototypes kiln.Declared[]? earlier declarations, which may carry the KILN_LENs
 
----@class kiln.Survey
+---@class kiln.Declarations
 ---@field parser kiln.Parser
 ---@field files string[] by the unit's file positions
 ---@field included string[] the files that were really opened
----@field offers kiln.Offer[] functions and variables
+---@field bindables kiln.Bindable[] functions and variables
 ---@field constants { name: string, expression: string, kind: string }[]
 ---@field named kiln.Type[] the typedefs and tags of the module's own files
 
@@ -31,25 +31,33 @@ local function unescape(spelled)
 end
 
 ---@class kiln.Reading
----@field survey kiln.Survey
+---@field found kiln.Declarations
 ---@field binds_prototypes boolean
----@field offered table<string, kiln.Offer>
+---@field by_name table<string, kiln.Bindable>
 ---@field prototypes table<string, { [integer]: kiln.Declared, has_static: boolean?, has_plain: boolean? }>
 ---@field enumerators table<string, true>
 local Reading = {}
 Reading.__index = Reading
 
+---Whether a name that the unit does not define for others is bound all the same, as those in `headers` are.
+---@param item kiln.Declared
+---@param is_own boolean it is in one of the module's own files
+---@return boolean
+function Reading:is_listed(item, is_own)
+  return is_own and self.binds_prototypes and not item.name:find("^__")
+end
+
 ---A definition takes the place of a declaration of the same name.
----@param offer table
-function Reading:offer(offer)
-  local earlier = self.offered[offer.name]
-  offer.prototypes = self.prototypes[offer.name]
+---@param bindable table
+function Reading:add(bindable)
+  local earlier = self.by_name[bindable.name]
+  bindable.prototypes = self.prototypes[bindable.name]
   if not earlier then
-    self.offered[offer.name] = offer
-    table.insert(self.survey.offers, offer)
-  elseif earlier.is_external and not offer.is_external then
+    self.by_name[bindable.name] = bindable
+    table.insert(self.found.bindables, bindable)
+  elseif earlier.is_external and not bindable.is_external then
     earlier.is_external, earlier.is_function = nil, nil
-    for key, value in pairs(offer) do earlier[key] = value end
+    for key, value in pairs(bindable) do earlier[key] = value end
   end
 end
 
@@ -60,41 +68,41 @@ function Reading:add_function(item, flags, is_own)
   local storage, earlier = item.storage, self.prototypes[item.name] or {}
   local is_static = storage.static or earlier.has_static
   -- Any plain declaration makes the definition external.
-  local is_inline = storage.inline and not (self.survey.parser.is_cplusplus or earlier.has_plain)
-  local offer = list.copy(item) --[[@as table]]
+  local is_inline = storage.inline and not (self.found.parser.is_cplusplus or earlier.has_plain)
+  local bindable = list.copy(item) --[[@as table]]
   if flags & units.BODY == 0 then
-    offer.is_external = true
-    if is_own and self.binds_prototypes and not is_static and not item.name:find("^__") then self:offer(offer) end
+    bindable.is_external = true
+    if not is_static and self:is_listed(item, is_own) then self:add(bindable) end
     if is_own then
       earlier.has_static, earlier.has_plain = is_static, earlier.has_plain or not storage.inline
       self.prototypes[item.name] = list.append(earlier, { item })
     end
   elseif is_static then
-    offer.is_static = true
-    if is_own and self.binds_prototypes and not item.name:find("^__") then self:offer(offer) end
+    bindable.is_static = true
+    if self:is_listed(item, is_own) then self:add(bindable) end
   elseif not is_inline then
-    self:offer(offer)
+    self:add(bindable)
   end
 end
 
 ---@param item kiln.Declared
 ---@param is_own boolean
 function Reading:add_variable(item, is_own)
-  local offer = list.copy(item) --[[@as table]]
-  offer.is_external = item.storage.extern and not item.initialized or nil
-  if item.storage.thread then offer.problem = "it is thread-local" end
+  local bindable = list.copy(item) --[[@as table]]
+  bindable.is_external = item.storage.extern and not item.initialized or nil
+  if item.storage.thread then bindable.problem = "it is thread-local" end
   if item.storage.static or item.storage.register then return end
-  if not offer.is_external or is_own and self.binds_prototypes and not item.name:find("^__") then self:offer(offer) end
+  if not bindable.is_external or self:is_listed(item, is_own) then self:add(bindable) end
 end
 
 ---@param declared table from Parser:declaration
 ---@param flags integer
 ---@param is_own boolean
 function Reading:add_unreadable(declared, flags, is_own)
-  local is_offered = flags & units.BODY ~= 0 or is_own and self.binds_prototypes
-  if declared.name and is_offered and flags & (units.STATIC | units.TYPEDEF) == 0 then
+  local is_bindable = flags & units.BODY ~= 0 or is_own and self.binds_prototypes
+  if declared.name and is_bindable and flags & (units.STATIC | units.TYPEDEF) == 0 then
     local problem = flags & units.OLD_STYLE ~= 0 and "its parameters are declared in the old style" or declared.problem
-    self:offer({ name = declared.name, problem = problem, is_external = true, is_function = true, storage = {} })
+    self:add({ name = declared.name, problem = problem, is_external = true, is_function = true, storage = {} })
   end
 end
 
@@ -102,13 +110,13 @@ end
 ---@param flags integer
 ---@param is_own boolean
 function Reading:add_declaration(index, flags, is_own)
-  local survey = self.survey
-  local declared = survey.parser:declaration(index)
+  local found = self.found
+  local declared = found.parser:declaration(index)
   if declared.problem or flags & units.OLD_STYLE ~= 0 then return self:add_unreadable(declared, flags, is_own) end
   for _, item in ipairs(declared.items) do
     if item.storage.typedef then
-      local named = is_own and survey.parser.typedefs[item.name]
-      if named then table.insert(survey.named, named.type) end
+      local named = is_own and found.parser.typedefs[item.name]
+      if named then table.insert(found.named, named.type) end
     elseif item.type.kind == "function" then
       self:add_function(item, flags, is_own)
     else
@@ -116,10 +124,10 @@ function Reading:add_declaration(index, flags, is_own)
     end
   end
   if not is_own then return end
-  list.append(survey.named, declared.tags)
+  list.append(found.named, declared.tags)
   for _, name in ipairs(declared.enumerators) do
     self.enumerators[name] = true
-    table.insert(survey.constants, { name = name, expression = name, kind = "integer" })
+    table.insert(found.constants, { name = name, expression = name, kind = "integer" })
   end
 end
 
@@ -127,12 +135,12 @@ end
 ---@param name string
 ---@param expansion string
 function Reading:add_alias(name, expansion)
-  local original = self.offered[expansion:match("^%s*([%w_]+)%s*$")]
-  if not (original and original.is_external) or self.offered[name] then return end
+  local original = self.by_name[expansion:match("^%s*([%w_]+)%s*$")]
+  if not (original and original.is_external) or self.by_name[name] then return end
   local alias = list.copy(original)
   alias.name, alias.symbol = name, original.symbol or original.name
   self.prototypes[name] = original.prototypes
-  self:offer(alias)
+  self:add(alias)
 end
 
 ---In C++ only what has C linkage is read. A function may get that from a prototype, so each is looked for by its
@@ -146,7 +154,7 @@ function Reading:add_cplusplus(unit, own)
       self:add_declaration(index, flags, true)
     end
   end
-  for _, offer in ipairs(self.survey.offers) do offer.is_external = not offer.is_static or nil end
+  for _, bindable in ipairs(self.found.bindables) do bindable.is_external = not bindable.is_static or nil end
 end
 
 ---@param unit kiln.Unit
@@ -184,23 +192,23 @@ end
 ---@param source kiln.UnitSource
 ---@param request kiln.Request
 ---@param expansions { name: string, expansion: string }[] from kiln.c.declarations.macros
----@return kiln.Survey
+---@return kiln.Declarations
 function M.read(unit, source, request, expansions)
   local is_cplusplus = source.language == "c++"
   local parser = parsers.new(unit, is_cplusplus, request.flags.char_is_unsigned)
   local files, own, included = M.files(unit, source, request)
-  local survey = { parser = parser, files = files, included = included, offers = {}, constants = {}, named = {} }
-  local reading = { survey = survey, binds_prototypes = source.headers ~= nil or is_cplusplus }
-  reading.offered, reading.prototypes, reading.enumerators = {}, {}, {}
+  local found = { parser = parser, files = files, included = included, bindables = {}, constants = {}, named = {} }
+  local reading = { found = found, binds_prototypes = source.headers ~= nil or is_cplusplus }
+  reading.by_name, reading.prototypes, reading.enumerators = {}, {}, {}
   setmetatable(reading, Reading)
   if is_cplusplus then reading:add_cplusplus(unit, own) else reading:add_c(unit, own) end
   for _, macro in ipairs(expansions) do
     local kind = require("kiln.c.declarations.constants").classify(macro.expansion, parser, reading.enumerators)
-    if kind then table.insert(survey.constants, { name = macro.name, expression = macro.expansion, kind = kind }) end
+    if kind then table.insert(found.constants, { name = macro.name, expression = macro.expansion, kind = kind }) end
     if source.headers then reading:add_alias(macro.name, macro.expansion) end
   end
-  if source.listed then require("kiln.c.declarations.headers").require_something(survey, source, request) end
-  return survey
+  if source.listed then require("kiln.c.declarations.headers").require_something(found, source, request) end
+  return found
 end
 
 return M

@@ -3,7 +3,6 @@
 -- nothing is computed that a compiler can be asked, so records come out with fields but no layout.
 --
 -- This file has the grammar that every unit needs. The rest is beside it, and is loaded when it is met.
-local basic_types = require "kiln.ctypes.basic"
 local list = require "kiln.util.list"
 local types = require "kiln.ctypes"
 
@@ -187,8 +186,8 @@ end
 ---@param token string?
 ---@return boolean?
 function Cursor:starts_type(token)
-  return basic_types.WORDS[token] or TAGS[token] or CONST[token] or IGNORED[token] or TYPEOF[token]
-    or token == "register" or token and is_name(token) and (self:typedef(token) or basic_types.standard(token)) ~= nil
+  return types.WORDS[token] or TAGS[token] or CONST[token] or IGNORED[token] or TYPEOF[token]
+    or token == "register" or token and is_name(token) and (self:typedef(token) or types.standard(token)) ~= nil
 end
 
 ---@return kiln.Type
@@ -198,10 +197,10 @@ function Cursor:named_type()
   self.at = self.at + 1
   local found = self:typedef(name)
   if found then return found.type, found.const end
-  local standard = basic_types.standard(name)
+  local standard = types.standard(name)
   if standard or not require(EXTENSIONS).lacks_type(self, self.at - 1) then return standard or types.opaque(name) end
   self.at = self.at - 1
-  return basic_types.of("int")
+  return types.basic("int")
 end
 
 ---declaration-specifiers
@@ -220,8 +219,8 @@ function Cursor:specifiers()
       type = require(TAGGED).tag_specifier(self)
     elseif token == "auto" and self.parser.is_cplusplus then
       type, self.at = types.opaque(token), self.at + 1
-    elseif STORAGE[token] or CONST[token] or IGNORED[token] or basic_types.WORDS[token] then
-      local word = basic_types.WORDS[token]
+    elseif STORAGE[token] or CONST[token] or IGNORED[token] or types.WORDS[token] then
+      local word = types.WORDS[token]
       if word then words = words and words .. " " .. word or word end
       if words and #words > MAX_WORDS_SIZE then self:fail() end
       if STORAGE[token] then
@@ -233,7 +232,7 @@ function Cursor:specifiers()
       type, own_const = self:named_type()
     else
       if token == "*" and not self.parser.is_cplusplus then words = words or "int" end -- as in `static *p;`
-      return type or words and basic_types.of(words, self.parser.char_is_unsigned) or self:fail(), const, storage
+      return type or words and types.basic(words, self.parser.char_is_unsigned) or self:fail(), const, storage
     end
     const = const or own_const
   end

@@ -1,6 +1,5 @@
 -- Turns the text of a C type into its description. A known name with stars and literal bounds is put together
 -- here; for anything else the module's source is compiled again with a typedef of the text after it.
-local basic_types = require "kiln.ctypes.basic"
 local list = require "kiln.util.list"
 local requests = require "kiln.c.request"
 local types = require "kiln.ctypes"
@@ -15,10 +14,10 @@ local MAX_SIZE = 1024
 local function base_type(name, named)
   local words = {}
   for word in name:gmatch("%S+") do
-    words[#words + 1] = basic_types.WORDS[word]
-    if not basic_types.WORDS[word] then return named[name] or basic_types.standard(name) end
+    words[#words + 1] = types.WORDS[word]
+    if not types.WORDS[word] then return named[name] or types.standard(name) end
   end
-  return words[1] and basic_types.of(table.concat(words, " "))
+  return words[1] and types.basic(table.concat(words, " "))
 end
 
 ---Builds "const NAME **[3][4]" from the types in `named`.
@@ -49,17 +48,16 @@ local function probe(part, variant, index, text)
   local sources = list.append({}, variant.request.sources)
   sources[index] = list.copy(sources[index])
   sources[index].suffix = ("typedef __typeof__(%s) kiln_probe;"):format(text)
-  local fields = part:surroundings(requests.derive(variant.request, { sources = sources }), nil)
-  fields.linkage, fields.compiler = variant.linkage, variant.unjoined and "tcc" or variant.code.tier
-  local tiers = require "kiln.c.tiers"
-  if fields.compiler == "tcc" then
-    local code = tiers.first_code(fields)
+  local prober = part:new_variant(requests.derive(variant.request, { sources = sources }), nil)
+  prober.linkage, prober.compiler = variant.linkage, variant.unjoined and "tcc" or variant.code.tier
+  if prober.compiler == "tcc" then
+    local code = prober:first_code()
     return code.interface.named.kiln_probe, code
   end
-  local artifact, origin = require("kiln.c.system").fetch(fields.request, fields.log)
+  local artifact, origin = require("kiln.c.system").fetch(prober.request, prober.log)
   local type = artifact.interface.named.kiln_probe
   -- Loading it would run the module's constructors again, so that is done only for a callback's stub.
-  return type, type and type.id:find("%)") and tiers.open(artifact, origin, fields) or nil
+  return type, type and type.id:find("%)") and prober:open(artifact, origin) or nil
 end
 
 ---@param part kiln.CPart

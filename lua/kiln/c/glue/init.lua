@@ -136,14 +136,14 @@ function Glue:describe(root, root_expression, is_bound)
   end
 end
 
----@param offer kiln.Offer
+---@param bindable kiln.Bindable
 ---@param parameters kiln.Member[]
 ---@param plan table
 ---@return string? problem
-function Glue:add_lengths(offer, parameters, plan)
+function Glue:add_lengths(bindable, parameters, plan)
   for index, parameter in ipairs(parameters) do
     local owner = parameters -- whose names the expression uses
-    for _, prototype in ipairs(offer.prototypes or {}) do
+    for _, prototype in ipairs(bindable.prototypes or {}) do
       local theirs = types.resolve(prototype.type).members or {}
       if not owner[index].length_text and #theirs == #parameters then owner = theirs end
     end
@@ -154,7 +154,7 @@ function Glue:add_lengths(offer, parameters, plan)
     if text then
       parameter.length_text, parameter.length_steps = text, require("kiln.ctypes.length").compile(text, owner)
       if not parameter.length_steps then
-        table.insert(self.lines, ('# 1 "KILN_LEN(%s) in %s"'):format(text:gsub('["\\]', "?"), offer.name))
+        table.insert(self.lines, ('# 1 "KILN_LEN(%s) in %s"'):format(text:gsub('["\\]', "?"), bindable.name))
         parameter.length_stub = self:stub(require("kiln.c.glue.stubs").length(text, owner, plan))
         table.insert(self.lines, ('# 1 "%s" 3'):format(FILE))
       end
@@ -163,43 +163,44 @@ function Glue:add_lengths(offer, parameters, plan)
   return nil
 end
 
----@param offer kiln.Offer
+---@param bindable kiln.Bindable
 ---@param item kiln.Item
-function Glue:add_function(offer, item)
-  local name = offer.type.name
+function Glue:add_function(bindable, item)
+  local name = bindable.type.name
   local shared = self.signatures[name]
   -- A signature seen before holds nothing new, unless it spells out an array's or a function's type.
-  if not shared or name:find("(*", 1, true) then self:describe(offer.type, nil, true) end
+  if not shared or name:find("(*", 1, true) then self:describe(bindable.type, nil, true) end
   if not shared then
-    local plan, problem = thunks.plan(offer.type, self.parser)
+    local plan, problem = thunks.plan(bindable.type, self.parser)
     shared = { plan = plan, problem = problem, thunk = plan and self:stub(thunks.thunk(plan)) }
     self.signatures[name] = shared
   end
   item.thunk = shared.thunk
-  item.problem = shared.problem or self:add_lengths(offer, assert(types.resolve(offer.type).members), shared.plan)
+  item.problem = shared.problem or self:add_lengths(bindable, assert(types.resolve(bindable.type).members), shared.plan)
 end
 
----@param offer kiln.Offer
-function Glue:add_variable(offer)
-  local type = offer.type
-  self:describe(type, offer.name)
+---@param bindable kiln.Bindable
+function Glue:add_variable(bindable)
+  local type = bindable.type
+  self:describe(type, bindable.name)
   local is_unbounded = type.kind == "array" and not (type.same or type.count or self.parser.notes[type])
-  if is_unbounded and offer.initialized then
-    self:fact(("sizeof %s / sizeof %s[0]"):format(offer.name, offer.name), type, "count")
+  if is_unbounded and bindable.initialized then
+    self:fact(("sizeof %s / sizeof %s[0]"):format(bindable.name, bindable.name), type, "count")
   end
 end
 
----@param offer kiln.Offer
-function Glue:add_offer(offer)
-  local earlier = self.interface.items[offer.name]
-  if earlier and (offer.is_external or offer.is_static or not earlier.is_external) then return end
-  local item = { type = offer.type, const = offer.const, problem = offer.problem, is_external = offer.is_external }
-  item.is_function = offer.is_function or offer.type.kind == "function"
-  item.symbol = not offer.is_static and (offer.symbol or offer.name) or nil
-  self.interface.items[offer.name] = item
-  if not offer.is_external and not offer.storage.thread then item.entry = self:entry("&" .. offer.name) end
+---@param bindable kiln.Bindable
+function Glue:add_bindable(bindable)
+  local earlier = self.interface.items[bindable.name]
+  if earlier and (bindable.is_external or bindable.is_static or not earlier.is_external) then return end
+  local item = { type = bindable.type, const = bindable.const, problem = bindable.problem }
+  item.is_external = bindable.is_external
+  item.is_function = bindable.is_function or bindable.type.kind == "function"
+  item.symbol = not bindable.is_static and (bindable.symbol or bindable.name) or nil
+  self.interface.items[bindable.name] = item
+  if not bindable.is_external and not bindable.storage.thread then item.entry = self:entry("&" .. bindable.name) end
   if item.problem then return end
-  if item.is_function then self:add_function(offer, item) else self:add_variable(offer) end
+  if item.is_function then self:add_function(bindable, item) else self:add_variable(bindable) end
 end
 
 ---The glue's text, and the data symbols that `learn` needs.
@@ -261,20 +262,20 @@ end
 
 ---Adds a unit to the interface.
 ---@param interface kiln.Interface
----@param survey kiln.Survey
+---@param found kiln.Declarations
 ---@param prefix string starts each symbol that the glue defines
 ---@param left_out table as `leave_out` has filled it
 ---@return kiln.Glue
-function M.write(interface, survey, prefix, left_out)
+function M.write(interface, found, prefix, left_out)
   local is_minimal = left_out[EVERYTHING] or false
-  local glue = { interface = interface, parser = survey.parser, prefix = prefix, is_minimal = is_minimal }
+  local glue = { interface = interface, parser = found.parser, prefix = prefix, is_minimal = is_minimal }
   glue.lines, glue.entries, glue.stubs, glue.bit_fields, glue.seen, glue.callbacks = {}, {}, {}, {}, {}, {}
   glue.signatures = {}
   glue.data = { facts = { expressions = {}, takers = {} }, reals = { expressions = {}, takers = {} } }
   setmetatable(glue, Glue)
-  for _, offer in ipairs(survey.offers) do glue:add_offer(offer) end
-  for _, type in ipairs(survey.named) do glue:describe(type) end
-  for _, constant in ipairs(is_minimal and {} or survey.constants) do
+  for _, bindable in ipairs(found.bindables) do glue:add_bindable(bindable) end
+  for _, type in ipairs(found.named) do glue:describe(type) end
+  for _, constant in ipairs(is_minimal and {} or found.constants) do
     if not left_out[constant.name] then require("kiln.c.declarations.constants").ask(glue, constant) end
   end
   return glue

@@ -1,8 +1,8 @@
 -- Whether two compilers' views of a module describe the same data. The same tokens give the same layout on both, so
 -- it is enough to compare the definitions of the types and variables that the code uses.
+local declarations = require "kiln.c.declarations"
 local list = require "kiln.util.list"
 local macros = require "kiln.c.declarations.macros"
-local surveys = require "kiln.c.declarations"
 local units = require "kiln.core.unit"
 
 local M = {}
@@ -23,7 +23,7 @@ end
 ---@param number integer the unit's place in the request
 ---@param request kiln.Request
 function M.add(outline, unit, number, request)
-  local files, own = surveys.files(unit, request.sources[number], request)
+  local files, own = declarations.files(unit, request.sources[number], request)
   for _, entry in ipairs(unit:definitions()) do
     if not files[entry.file]:find("^/<kiln>/") then -- each compiler spells size_t and its like in its own way
       local key = number .. ":" .. entry.name

@@ -1,6 +1,7 @@
 -- The second tier: a request built into a shared library by the system compiler. The compiler sees a copy of the
 -- snapshot in a scratch folder, so it builds exactly the bytes that the key was made from.
 local caches = require "kiln.build.cache"
+local declarations = require "kiln.c.declarations"
 local diagnostics = require "kiln.source.diagnostics"
 local file = require "kiln.core.file"
 local glue_writer = require "kiln.c.glue"
@@ -12,7 +13,6 @@ local outlines = require "kiln.c.join.outline"
 local path = require "kiln.util.path"
 local requests = require "kiln.c.request"
 local snapshots = require "kiln.source.snapshot"
-local surveys = require "kiln.c.declarations"
 local tasks = require "kiln.build.task"
 local thunks = require "kiln.c.glue.thunks"
 local toolchain = require "kiln.build.toolchain"
@@ -166,12 +166,13 @@ function Build:preprocess(source, index, forced)
 end
 
 ---Flags that stop the compiler from treating the module's own functions as the C library's.
----@param survey kiln.Survey
+---@param found kiln.Declarations
 ---@return string[]
-local function own_builtins(survey)
+local function own_builtins(found)
   local flags = {}
-  for _, offer in ipairs(survey.offers) do
-    if not offer.is_external and library.global(offer.name) then flags[#flags + 1] = "-fno-builtin-" .. offer.name end
+  for _, bindable in ipairs(found.bindables) do
+    local name = bindable.name
+    if not bindable.is_external and library.global(name) then flags[#flags + 1] = "-fno-builtin-" .. name end
   end
   return flags
 end
@@ -191,15 +192,15 @@ function Build:compile(source, index, attempt)
     mirrors.write_file(input, (text:gsub("__kiln_len%s*%b()", "")))
     self:fail(not past_limit and select(2, self:run(flags, object)):match(".*error.*") or problem)
   end
-  local survey = surveys.read(unit, source, self.request, expansions)
-  for _, name in ipairs(survey.included) do self.included[name] = true end
+  local found = declarations.read(unit, source, self.request, expansions)
+  for _, name in ipairs(found.included) do self.included[name] = true end
   local prefix = ("%s%d_"):format(self.request.prefix, index)
-  self.glues[index] = glue_writer.write(self.interface, survey, prefix, attempt.left_out)
+  self.glues[index] = glue_writer.write(self.interface, found, prefix, attempt.left_out)
   if self.outline then outlines.add(self.outline, unit, index, self.request) end
   text = self.outline and outlines.named_text(unit, toolchain.is_clang(self.request.compiler)) or unit:text()
   mirrors.write_file(input, text .. self.glues[index]:finish())
-  local ok, output = self:run(list.append(flags, own_builtins(survey)), object)
-  local undeclared = undeclared_calls.first(output, survey)
+  local ok, output = self:run(list.append(flags, own_builtins(found)), object)
+  local undeclared = undeclared_calls.first(output, found)
   if undeclared and not attempt.forced[index] then
     attempt.forced[index], attempt.first_error = undeclared_calls.HEADERS, ok and undeclared or output
     return false

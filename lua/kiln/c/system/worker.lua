@@ -18,7 +18,8 @@ function M.run_job(bytes)
   for slot = 1, math.max(1, system.threads // 2) do slots[slot] = "slot" .. slot end
   local cache = requests.cache(request)
   local task = tasks.start(request.name)
-  local _ <close> = not cache:get(request.key) and cache:lock(slots, task, "other background builds")
+  local must_queue = not request.is_urgent and not cache:get(request.key)
+  local _ <close> = must_queue and cache:lock(slots, task, "other background builds")
   return serial.encode((require("kiln.c.system").fetch(request, ignore)))
 end
 

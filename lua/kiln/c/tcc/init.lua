@@ -1,5 +1,6 @@
 -- The first tier: a request compiled in memory by TinyCC.
 local caches = require "kiln.build.cache"
+local declarations = require "kiln.c.declarations"
 local glue_writer = require "kiln.c.glue"
 local library = require "kiln.core.library"
 local list = require "kiln.util.list"
@@ -7,7 +8,6 @@ local macros = require "kiln.c.declarations.macros"
 local path = require "kiln.util.path"
 local requests = require "kiln.c.request"
 local snapshots = require "kiln.source.snapshot"
-local surveys = require "kiln.c.declarations"
 local tinycc = require "kiln.core.tinycc"
 local toolchain = require "kiln.build.toolchain"
 local units = require "kiln.core.unit"
@@ -73,19 +73,19 @@ local function compile_job(request, texts, resolve, is_replaceable)
   }
 end
 
----Scans and surveys each unit.
+---Scans each unit, and reads its declarations.
 ---@param request kiln.Request
 ---@param texts string[]
 ---@param scanned kiln.Unit[] gains the units, for the caller to close
----@return kiln.Survey[]?
+---@return kiln.Declarations[]?
 ---@return kiln.Refusal?
-local function survey_units(request, texts, scanned)
+local function read_units(request, texts, scanned)
   local found = {}
   for index, source in ipairs(request.sources) do
     local text, expansions = macros.cut(texts[index])
     local unit, problem, past_limit = units.scan(text, false)
     if not unit then return nil, { messages = problem, is_final = past_limit, unbalanced = text } end
-    scanned[index], found[index] = unit, surveys.read(unit, source, request, expansions)
+    scanned[index], found[index] = unit, declarations.read(unit, source, request, expansions)
     local reason = request.shared[1]
       and require("kiln.c.tcc.library_headers").check(request.snapshot, found[index].included)
     if reason then return nil, { reason = reason } end
@@ -108,7 +108,7 @@ local closes_units = {
 ---@return kiln.Refusal?
 local function compile(request, texts, resolve, left_out, is_replaceable)
   local scanned <close> = setmetatable({}, closes_units)
-  local found, refusal = survey_units(request, texts, scanned)
+  local found, refusal = read_units(request, texts, scanned)
   if not found then return nil, refusal end
   local interface, glues, symbols, whole = glue_writer.new_interface(), {}, {}, {}
   for index, unit in ipairs(scanned) do
