@@ -6,6 +6,18 @@ local MAY_INCLUDE = {
   bind = "lua cc cuda tensor base", host = "lua bind cc cuda tensor base", cli = "lua host bind cc cuda tensor base",
 }
 
+-- From the bottom up. A folder may use those on the lines above its own.
+local LUA_LAYERS = {
+  "target", "util", "ctypes source", "build", "c cuda", "load", "autograd formats tensor", "ship reload timing",
+  "api host", "init", "repl", "cli",
+}
+
+local function is_module(name)
+  local stem = support.source_dir .. "/lua/kiln/" .. name:gsub("%.", "/")
+  local file <close> = io.open(stem .. ".lua") or io.open(stem .. "/init.lua")
+  return file ~= nil
+end
+
 local function search(pattern, folder)
   return support.run({ "env", "-C", support.source_dir .. "/" .. folder, "grep", "-rE", pattern }).output
 end
@@ -21,6 +33,23 @@ describe("dependencies point one way", function()
       end
     end
     assert.is_true(count > 0)
+  end)
+
+  it("among the folders of Lua, wherever a module is named", function()
+    local rank, count = {}, 0
+    for level, folders in ipairs(LUA_LAYERS) do
+      for folder in folders:gmatch("%S+") do rank[folder] = level end
+    end
+    for line, from in search('"kiln\\.', "lua/kiln"):gmatch("(([%l_]+)[^\n]*)") do
+      assert(rank[from], from .. " has no place among the layers")
+      for name, to in line:gmatch('"kiln%.(([%l_]+)[%l_.]*)"') do
+        if to ~= from and is_module(name) then
+          count = count + 1
+          assert.is_true(rank[to] < rank[from], line)
+        end
+      end
+    end
+    assert.is_true(count > 100)
   end)
 
   it("among the Lua modules that are required at the top of a file", function()
@@ -40,4 +69,17 @@ describe("dependencies point one way", function()
     for name in pairs(needs) do visit(name) end
     assert.equal("done", state["kiln.load.loader"])
   end)
+end)
+
+it("every language implements the whole of a Part", function()
+  local function text_of(name) return support.read(support.source_dir .. "/lua/kiln/" .. name .. ".lua") end
+  local interface, languages = text_of("load/module"):match("@class kiln.Part\n(.-)\n\n"), 0
+  for module in text_of("load/loader"):gmatch('module = "kiln%.([%l.]+)"') do
+    local text = text_of(module:gsub("%.", "/"))
+    for method in interface:gmatch("@field ([%l_]+) fun") do
+      assert(text:find("Part[.:]" .. method .. "%f[^%w_]"), module .. " lacks " .. method)
+    end
+    languages = languages + 1
+  end
+  assert.is_true(languages >= 2)
 end)

@@ -50,6 +50,7 @@ M.tune = require("kiln.core.entry").wrap(function(source, chunk, line, spec, opt
   if getmetatable(spec) ~= "kiln.builder" then
     spec = builders.new(spec, builders.site(source, chunk, line), "kiln.tune")
   end
+  require "kiln.api.load" -- which gives builders their methods
   return require("kiln.timing.tune").search(spec, options)
 end)
 

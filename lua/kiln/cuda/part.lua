@@ -161,7 +161,8 @@ function M.read(record)
   end
   plan.definitions = list.append(nvrtc.definitions(), plan.own_definitions)
   if not plan.cuda_sources[1] then return nil end
-  local units, device, settings, digests, part = artifacts.units(plan), M.device_architecture(), {}, {}, nil
+  local units, device, settings, digests = artifacts.units(plan), M.device_architecture(), {}, {}
+  local part ---@type kiln.cuda.Part
   for index, unit in ipairs(units) do
     digests[index] = artifacts.digest(unit)
     settings[index] = {

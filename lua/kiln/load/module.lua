@@ -39,7 +39,7 @@ local M = {}
 ---@class kiln.Record
 ---@field plan kiln.Plan
 ---@field parts kiln.Part[] in the order in which names are looked up
----@field left_out table<string, string> why a language's sources were, by its name
+---@field left_out table<string, string?> why a language's sources were, by its name
 ---@field imports kiln.Record[]
 ---@field namespace table
 ---@field exposed any what load() returned: the namespace, or what `wrap` made of it

@@ -54,7 +54,7 @@ end
 ---@param callees table<string, true> gains the names that are asked for
 ---@return kiln.Record
 function Linker:as_import(callees)
-  local record, part = modules.new({ name = "session" } --[[@as kiln.Plan]], {}), {}
+  local record, part = modules.new({ name = "session" } --[[@as any]], {}), {}
   function part.add_code(_, found)
     for _, owner in pairs(self.owners) do plain_of(owner):add_code(found) end
   end
