@@ -104,7 +104,7 @@ describe("a result has its released members, and no others:", function()
     Trial = function() return (select(2, tuned())) end,
     TuneConfig = function() return (select(3, tuned())) end,
     Info = function()
-      local m = kiln.load { c = "int state;", cuda = KERNEL.cuda }
+      local m = kiln.load { c = "int state;", cuda = KERNEL.cuda, compiler = "tcc" }
       return kiln.info(m)
     end,
     CudaDevice = function() return kiln.cuda.devices()[1] end,
