@@ -222,3 +222,25 @@ describe("a machine with no C library headers", function()
     assert.matches("^9223372034707292160\nfalse.*install libc6%-dev", result.output)
   end)
 end)
+
+describe("a cached build is not used", function()
+  it("once an archive that only a flag names has changed", function()
+    local folder = support.folder()
+    local script = ('print(kiln.load { c = "int g(void); int f(void) { return g(); }", ldflags = %q }.f())')
+      :format("-Wl,--whole-archive," .. folder .. "/libg.a,--no-whole-archive")
+    for value = 1, 2 do
+      support.run({ "env", "-C", folder, "sh", "-c",
+        'echo "int g(void) { return $0; }" >g.c && cc -fPIC -c g.c && ar rc libg.a g.o', tostring(value) })
+      assert.equal(value .. "\n", support.eval(script))
+    end
+  end)
+
+  it("under another CPLUS_INCLUDE_PATH", function()
+    local folder = support.folder({ ["1/v.h"] = "#define V 1", ["2/v.h"] = "#define V 2",
+      ["a.cc"] = '#include <v.h>\nextern "C" int f() { return V; }' })
+    for value = 1, 2 do
+      assert.equal(value .. "\n", support.eval(("print(kiln.load { sources = %q }.f())"):format(folder .. "/a.cc"),
+        { CPLUS_INCLUDE_PATH = folder .. "/" .. value }))
+    end
+  end)
+end)

@@ -48,7 +48,8 @@ local function wants_cuda_headers(snapshot)
   return false
 end
 
----A dependency notices a change in a header, but not a new header that comes earlier on the path.
+---A dependency notices a change in a header, but not a new header that comes earlier on the path, nor a change in
+---a file that only a flag names, as in -Wl,--whole-archive,libx.a.
 ---@param request kiln.Request
 ---@return string[]
 local function describe_surroundings(request)
@@ -61,7 +62,14 @@ local function describe_surroundings(request)
     end
   end
   for _, name in ipairs(request.shared) do found[#found + 1] = tostring((file.stat(name) or {}).modified_ns) end
-  return found
+  local flags = request.flags
+  for _, word in ipairs(list.append({}, flags.link, flags.c, flags.cxx)) do
+    for name in word:gmatch("[^,=]+") do
+      local status = not name:find("^%-") and file.stat(name)
+      if status and status.is_regular then found[#found + 1] = caches.stamp(status) end
+    end
+  end
+  return list.append(found, path.from_environment("CPLUS_INCLUDE_PATH"))
 end
 
 ---The cache key. It leaves out only what the entry's dependencies cover.
