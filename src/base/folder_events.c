@@ -22,12 +22,12 @@ static void leave_to_parent(void *user) {
   events->was_forked = true;
 }
 
-int folder_events_add(folder_events *events, const char *folder) {
+int folder_events_add(folder_events *events, const char *folder, bool only_itself) {
+  uint32_t wanted = IN_ONLYDIR | (only_itself ? IN_MOVE_SELF | IN_MASK_ADD : COMPLETE | PARTIAL);
   fork_watch(&events->watcher, leave_to_parent, events);
   if (!events->is_open) events->descriptor = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
   events->is_open = events->descriptor >= 0;
-  return events->is_open ? inotify_add_watch(events->descriptor, folder, COMPLETE | PARTIAL | IN_ONLYDIR)
-                         : -1;
+  return events->is_open ? inotify_add_watch(events->descriptor, folder, wanted) : -1;
 }
 
 void folder_events_remove(folder_events *events, int folder) {

@@ -30,8 +30,9 @@ typedef struct folder_event {
   bool is_folder;
 } folder_event;
 
-/* Returns the folder's number, which is the same for each of its paths, or -1. */
-int folder_events_add(folder_events *events, const char *folder);
+/* Returns the folder's number, which is the same for each of its paths, or -1. With `only_itself`, its being
+ * renamed is all that is asked for. */
+int folder_events_add(folder_events *events, const char *folder, bool only_itself);
 void folder_events_remove(folder_events *events, int folder);
 
 /* Never waits. */

@@ -6,9 +6,9 @@ static folder_events *events_of(lua_State *L) {
   return lua_touserdata(L, lua_upvalueindex(1));
 }
 
-/* add(folder) -> its number, or nil */
+/* add(folder, only_itself) -> its number, or nil */
 static int lua_events_add(lua_State *L) {
-  int folder = folder_events_add(events_of(L), bind_check_text(L, 1));
+  int folder = folder_events_add(events_of(L), bind_check_text(L, 1), lua_toboolean(L, 2));
   lua_pushinteger(L, folder);
   return folder >= 0;
 }

@@ -320,6 +320,14 @@ describe("kiln.poll", function()
     assert.same({ true, 3 }, { await(), m.f() })
   end)
 
+  it("sees a folder above its root that is replaced", function()
+    local top = support.folder({ ["live/in/a.c"] = returning(1), ["new/in/a.c"] = returning(2) })
+    local m = kiln.load { root = top .. "/live/in", sources = { "a.c" }, compiler = "tcc" }
+    assert.is_false(kiln.poll())
+    assert(os.rename(top .. "/live", top .. "/old") and os.rename(top .. "/new", top .. "/live"))
+    assert.same({ true, 2 }, { await(), m.f() })
+  end)
+
   it("reports a broken edit once, and another module's reload afterwards", function()
     local broken, save_broken = project({ ["a.c"] = returning(1) }, { compiler = "tcc" })
     local good, save_good = project({ ["a.c"] = returning(1) })

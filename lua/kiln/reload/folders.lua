@@ -7,6 +7,7 @@ local path = require "kiln.util.path"
 local M = {}
 
 local ANY_SOURCE = "/" -- no file has this name
+local ITSELF = "" -- nor this, which stands for the folder's being renamed
 
 ---A watch, which ends when no module holds it.
 ---@class kiln.Folder
@@ -31,7 +32,7 @@ local folder_metatable = {
 ---@param name string
 ---@return boolean ok
 local function add(held, location, name)
-  local number = events.add(location)
+  local number = events.add(location, name == ITSELF)
   if not number then
     if location == "/" or (file.stat(location) or {}).is_folder then return false end
     return add(held, path.folder(location), location:match("[^/]*$"))
@@ -44,7 +45,7 @@ local function add(held, location, name)
 end
 
 ---Watches the way to a place: each link on it, and each folder inside the module's root. Those further up, such as
----/tmp, are too busy with other programs' files.
+---/tmp, are too busy with other programs' files, and are watched only for being renamed.
 ---@param held table<kiln.Folder, table<string, true>>
 ---@param name string
 ---@param root string
@@ -57,7 +58,8 @@ local function add_way(held, name, root, seen)
   local is_inside = root ~= "/" and above:sub(1, #root + 1) == root .. "/"
   local is_link = real and real ~= name and real ~= path.absolute(last, file.real_path(above))
   if (is_inside or is_link) and not add(held, above, last) then return false end
-  return real == name and not is_inside or add_way(held, above, root, seen)
+  if real then add(held, name, ITSELF) end -- it fails for a folder that may be entered but not read
+  return add_way(held, above, root, seen)
 end
 
 ---@param held table<kiln.Folder, table<string, true>>
