@@ -41,8 +41,26 @@ describe("an exported wrap", function()
   it("is refused when its file gives other values, or several ops that look alike", function()
     local load = exported(WITH_HELPER .. [[make(given or 1):export(folder .. "/a.so")]], 7)
     support.raises(function() load("a") end, "'k', which was 7", "is 1 here")
-    load = exported(factory("", "c.id(x) * k[1]") .. [[({ make { 1 }, make { 2 } })[1]:export(folder .. "/a.so")]])
+    load = exported(factory("", "c.id(x) * k.by") .. [[make { by = given or 1 }:export(folder .. "/a.so")]], 7)
+    support.raises(function() load("a") end, "'k[by]', which was 7", "is 1 here")
+    load = exported(factory("", "k[1][1]") .. [[({ make { { 1 } }, make { { 2 } } })[1]:export(folder .. "/a.so")]])
     support.raises(function() load("a") end, "cannot be told apart")
+  end)
+
+  it("is told from others by the tables that it only reads", function()
+    local load = exported(factory("", "x * k[#k]") .. [[({ make { 1 }, make { 2 } })[2]:export(folder .. "/a.so")]])
+    assert.equal(20, load("a").f(10))
+  end)
+
+  it("starts the tables that it changes afresh", function()
+    for _, change in ipairs({ "k.n = k.n + 1", "k[x] = k[x] + 1", "rawset(k, x, k.n + 1)" }) do
+      local load = exported(factory("", "(function() " .. change .. " return k.n end)()") .. [[
+        local op = make { n = 0 }
+        op:load().f("n")
+        op:export(folder .. "/a.so")
+      ]])
+      assert.equal(1, load("a").f("n"))
+    end
   end)
 
   it("starts its state afresh", function()

@@ -36,15 +36,20 @@ local function own_global(chunk, globals)
   return nil
 end
 
----A variable that a function assigns to is state, which must start afresh in each load of the export.
+---A variable that a function assigns to, or a table that one may change, is state, which must start afresh in each
+---load of the export.
 ---@param wrap function
 ---@return fun(name: string): boolean
 local function constant_test(wrap)
   local source = debug.getinfo(wrap, "S").source
   local text = source:find("^@") and require("kiln.source.snapshot").read(path.absolute(source:sub(2))) or source
   local whole = load((text:gsub("^#[^\n]*", "")), "=", "t")
-  local assigned = whole and require("kiln.ship.assigned").names(whole)
-  return function(name) return assigned and not assigned[name] or false end
+  if not whole then return function() return false end end
+  local assigned, touched = require("kiln.ship.assigned").names(whole)
+  return function(name)
+    local variable, key = name:match("^([^[]*)(.*)")
+    return not (assigned[variable] or key ~= "" and touched[variable])
+  end
 end
 
 ---@param wrap function

@@ -110,17 +110,36 @@ local function attach(script, globals)
   return wrap
 end
 
----The numbers, strings and booleans that a wrap captures, itself or through the functions of its file.
+local PLAIN = list.set "number string boolean"
+
+---Whether a table is the file's own data. A module or an object has code elsewhere that may change it.
+---@param value any
+---@return boolean
+local function is_data(value)
+  if type(value) ~= "table" or getmetatable(value) then return false end
+  for _, member in next, value do
+    if type(member) == "function" then return false end
+  end
+  return true
+end
+
+---The numbers, strings and booleans that a wrap captures, itself or through the functions of its file, and those in
+---the tables that it captures.
 ---@param wrap function
----@return table<string, any> by names such as "scale" and "helper.scale"
+---@return table<string, any> by names such as "scale", "helper.scale" and "config[scale]"
 function M.captured(wrap)
   local source, found, queue, prefixes = debug.getinfo(wrap, "S").source, {}, { wrap }, { [wrap] = "" }
   for _, closure in ipairs(queue) do
     for index = 1, debug.getinfo(closure, "u").nups do
       local name, value = debug.getupvalue(closure, index)
       local kind = type(value)
-      if kind == "number" or kind == "string" or kind == "boolean" then
+      if PLAIN[kind] then
         found[prefixes[closure] .. name] = value
+      elseif name ~= "_ENV" and is_data(value) then
+        for key, member in next, value do
+          local is_named = PLAIN[type(key)] and not tostring(key):find(".", 1, true)
+          if is_named and PLAIN[type(member)] then found[("%s%s[%s]"):format(prefixes[closure], name, key)] = member end
+        end
       elseif kind == "function" and not prefixes[value] and debug.getinfo(value, "S").source == source then
         queue[#queue + 1], prefixes[value] = value, prefixes[closure] .. name .. "."
       end
