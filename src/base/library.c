@@ -62,6 +62,13 @@ void library_close(void *library) {
   if (library) dlclose(library);
 }
 
+void *library_loaded_symbol(const char *library, const char *name) {
+  void *handle = dlopen(library, RTLD_NOW | RTLD_NOLOAD);
+  void *symbol = handle ? dlsym(handle, name) : NULL;
+  library_close(handle);
+  return symbol;
+}
+
 static const struct link_map *map_of(void *library) {
   struct link_map *map = NULL;
   return library && dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 ? map : NULL;

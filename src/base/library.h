@@ -19,6 +19,9 @@ void *library_open_descriptor(int descriptor, error_info *error);
 void *library_symbol(void *library, const char *name);
 void library_close(void *library);
 
+/* A symbol of the library with this name, or null if the process has not loaded it. */
+void *library_loaded_symbol(const char *library, const char *name);
+
 /* Keeps the library mapped even after its last close. */
 void library_keep(void *library);
 

@@ -35,6 +35,10 @@ void runtime_abandon(call *current, void *caller, const char *format, ...) {
   fault_unwind(&current->guard);
 }
 
+const char *runtime_call_name(const fault_guard *guard) {
+  return whole_call((call *)guard)->function->name;
+}
+
 void runtime_report_end(const fault_guard *guard, const char *reason) {
   const call *c = whole_call((call *)guard);
   char text[512];

@@ -16,6 +16,9 @@ void runtime_push_symbols(lua_State *L, const bind_state *state);
 /* Adds the symbols, up to one with no name, to the table on top of the stack. */
 void runtime_add_symbols(lua_State *L, const runtime_symbol *symbols);
 
+/* The name of the function whose call has this guard. */
+const char *runtime_call_name(const fault_guard *guard);
+
 /* A fault_reporter: names the call in its host's log. */
 void runtime_report_end(const fault_guard *guard, const char *reason);
 

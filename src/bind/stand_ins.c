@@ -1,12 +1,16 @@
 #include "bind/stand_ins.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <threads.h>
 #include <time.h>
 
+#include "base/clock.h"
 #include "base/imports.h"
 #include "bind/runtime.h"
+
+static const double GUARD_POLL_SECONDS = 50e-6;
 
 /* Outside a call from Lua, and in a child that the call has forked, there is nowhere to return to. These then
  * do what the loaded code asked for. */
@@ -25,6 +29,14 @@ static _Noreturn void catch_abort(void) {
 CATCH_ENDING(exit)
 CATCH_ENDING(_Exit)
 CATCH_ENDING(quick_exit)
+CATCH_ENDING(thrd_exit)
+
+/* A thread's function may be called from Lua too, and must not end the host's thread. */
+static _Noreturn void catch_pthread_exit(void *result) {
+  if (fault_target())
+    runtime_abandon(call_current(), __builtin_return_address(0), "pthread_exit() was called");
+  pthread_exit(result);
+}
 
 _Noreturn void libc_assert_fail(const char *, const char *, unsigned, const char *) __asm__("__assert_fail");
 
@@ -74,6 +86,29 @@ NOTED_LOCK(pthread_spin_lock, pthread_spin_unlock)
 NOTED_UNLOCK(mtx_unlock)
 NOTED_LOCK(mtx_lock, mtx_unlock)
 
+/* C++ holds a lock while it initialises a function's static variable. Its ABI fixes only the first byte. */
+typedef struct static_guard {
+  atomic_bool is_done, is_held;
+} static_guard;
+
+static int guard_abort(void *guard) {
+  forget_lock(guard);
+  ((static_guard *)guard)->is_held = false;
+  return 0;
+}
+
+static void guard_release(static_guard *guard) {
+  guard->is_done = true;
+  guard_abort(guard);
+}
+
+static int guard_acquire(static_guard *guard) {
+  while (atomic_exchange(&guard->is_held, true)) clock_sleep(GUARD_POLL_SECONDS);
+  if (guard->is_done) return guard_abort(guard);
+  note_lock(0, guard, guard_abort);
+  return 1;
+}
+
 /* glibc writes these results under a lock that nothing else can release, so a bad pointer is met outside it.
  */
 
@@ -107,11 +142,19 @@ void stand_ins_add(lua_State *L, const bind_state *state) {
                                           {"mtx_lock", (void *)noted_mtx_lock},
                                           {"mtx_unlock", (void *)noted_mtx_unlock},
                                           {NULL, NULL}};
-  static const runtime_symbol with_capture[] = {
-      {"abort", (void *)catch_abort},          {"exit", (void *)catch_exit},
-      {"_Exit", (void *)catch__Exit},          {"quick_exit", (void *)catch_quick_exit},
-      {"__assert_fail", (void *)catch_assert}, {"localtime_r", (void *)local_time},
-      {"gmtime_r", (void *)universal_time},    {NULL, NULL}};
+  static const runtime_symbol with_capture[] = {{"abort", (void *)catch_abort},
+                                                {"exit", (void *)catch_exit},
+                                                {"_Exit", (void *)catch__Exit},
+                                                {"quick_exit", (void *)catch_quick_exit},
+                                                {"thrd_exit", (void *)catch_thrd_exit},
+                                                {"pthread_exit", (void *)catch_pthread_exit},
+                                                {"__cxa_guard_acquire", (void *)guard_acquire},
+                                                {"__cxa_guard_release", (void *)guard_release},
+                                                {"__cxa_guard_abort", (void *)guard_abort},
+                                                {"__assert_fail", (void *)catch_assert},
+                                                {"localtime_r", (void *)local_time},
+                                                {"gmtime_r", (void *)universal_time},
+                                                {NULL, NULL}};
   runtime_add_symbols(L, always);
   if (state->options.capture_faults) runtime_add_symbols(L, with_capture);
 }

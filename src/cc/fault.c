@@ -78,8 +78,19 @@ static void begin_recovery(const fault_guard *guard) {
   if (recovery.has_alarm) traps_set_alarm(&recovery.alarm, TICK_SECONDS, TICK_SECONDS);
 }
 
+/* The other threads of a parallel region go on using the variables of the frame that has been left. */
+static bool is_in_openmp_team(void) {
+  static const char *const runtimes[] = {"libgomp.so.1", "libomp.so.5", "libomp.so"};
+  for (size_t i = 0; i < sizeof runtimes / sizeof *runtimes; i++) {
+    int (*in_parallel)(void) = (int (*)(void))library_loaded_symbol(runtimes[i], "omp_in_parallel");
+    if (in_parallel && in_parallel()) return true;
+  }
+  return false;
+}
+
 bool fault_check_process(void) {
   if (recovery.has_alarm) libc_locks_probe();
+  if (recovery.guard && is_in_openmp_team()) give_up("OpenMP's other threads are still in the call");
   end_recovery();
   return false;
 }

@@ -18,4 +18,7 @@ void control_c_close(void);
 /* Gives a state from luaL_newstate a quicker allocator. Call it once in the process. */
 void allocator_install(lua_State *L);
 
+/* Call it on the main thread, before faults are captured. */
+void crash_install(void);
+
 #endif

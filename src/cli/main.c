@@ -52,6 +52,7 @@ static int run(lua_State *L) {
 int main(int count, char **arguments) {
   (void)count;
   terminal_fill_closed_streams();
+  crash_install();
   lua_State *L = luaL_newstate();
   if (!L) {
     log_to_stderr(NULL, "not enough memory");

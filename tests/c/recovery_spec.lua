@@ -5,7 +5,10 @@ local support = require "support"
 local function run(compiler, code, script)
   local program = ("local compiler = %q local m = kiln.load { compiler = compiler, c = %q, %s } %s")
     :format(compiler, code.c, code.fields or "", script)
-  return support.run({ "timeout", "60", support.kiln, "-e", program }, { KILN_NUM_THREADS = "2" })
+  local result = support.run({ "timeout", "--kill-after=1", "60", support.kiln, "-e", program },
+    { KILN_NUM_THREADS = "2" })
+  result.output = result.output:gsub("kiln: [^\n]*: waiting for [^\n]*\n", "") -- on a busy machine
+  return result
 end
 
 local function succeeds(output, ...)
@@ -104,6 +107,22 @@ for _, compiler in ipairs({ "tcc", "cc" }) do
       assert.equal(134, result.status)
     end)
 
+    it("ends the process and names the call, on a thread that the code started", function()
+      local result = run(compiler, { c = [[
+        #include <pthread.h>
+        static void *crash(void *p) { return *(void *volatile *)p; }
+        void start(void) { pthread_t thread; pthread_create(&thread, 0, crash, 0); pthread_join(thread, 0); }]] },
+        "io.write('before ') m.start()")
+      assert.matches("^before kiln: Segmentation fault on another thread, during the call of start;", result.output)
+      assert.not_equal(0, result.status)
+    end)
+
+    it("is an error when the code ends the thread that called it", function()
+      succeeds("f: pthread_exit() was called\n", compiler,
+        { c = "#include <pthread.h>\nvoid f(void) { pthread_exit(0); }" },
+        "print(select(2, pcall(m.f)):match('.* was called'))")
+    end)
+
     it("or an exit, in a child that the call has forked, ends that child", function()
       succeeds("7\t6\t9\n", compiler, { c = [[
         #include <stdlib.h>
@@ -185,3 +204,28 @@ for _, compiler in ipairs({ "tcc", "cc" }) do
     end)
   end)
 end
+
+describe("a fault", function()
+  it("in the initialiser of a C++ static lets the next call try again", function()
+    local folder = support.folder({ ["a.cc"] = 'extern "C" int f(const int *p) { static int v = *p; return v; }' })
+    succeeds("false\t5\t5\n", "cc", { c = "int unused;", fields = ("sources = %q"):format(folder .. "/a.cc") },
+      "print(pcall(m.f, kiln.null), m.f { 5 }, m.f { 6 })")
+  end)
+
+  it("in an OpenMP region ends the process and names the call", function()
+    local result = run("cc", { fields = 'cflags = "-fopenmp"', c = [[
+      void f(volatile int *p) {
+        #pragma omp parallel num_threads(2)
+        #pragma omp master
+        *p = 1;
+      }]] }, "pcall(m.f, kiln.null) print('after')")
+    assert.matches("^kiln: f: segmentation fault.*OpenMP.*cannot go on\n", result.output)
+    assert.equal(134, result.status)
+  end)
+
+  it("in a constructor is reported before the process ends", function()
+    local result = run("cc", { c = "int *volatile p; __attribute__((constructor)) void start(void) { *p = 1; }" }, "")
+    assert.matches("^kiln: Segmentation fault outside any call, such as in a constructor", result.output)
+    assert.not_equal(0, result.status)
+  end)
+end)
