@@ -8,7 +8,7 @@ local MAY_INCLUDE = {
 
 -- From the bottom up. A folder may use those on the lines above its own.
 local LUA_LAYERS = {
-  "target", "util", "ctypes source", "build", "c cuda", "load", "autograd formats tensor", "ship reload timing",
+  "target", "util", "ctypes object source", "build", "c cuda", "load", "autograd formats tensor", "ship reload timing",
   "api host", "init", "repl", "cli",
 }
 

@@ -2,7 +2,7 @@
 -- The manifest's encoding is also that of cache entries. Checksums are mended, so that damage gets past them.
 local builders = require "kiln.load.builder"
 local core = require "kiln.core.ship"
-local elf = require "kiln.c.elf"
+local elf = require "kiln.object.elf"
 local files = require "kiln.ship.reader"
 local fingerprints = require "kiln.ship.fingerprint"
 local library = require "kiln.core.library"

@@ -16,7 +16,7 @@ end
 ---@param object string
 ---@return string
 function M.write_ar(object)
-  local names = require("kiln.util.list").keys((require("kiln.c.elf").read(object):globals({}, {})))
+  local names = require("kiln.util.list").keys((require("kiln.object.elf").read(object):globals({}, {})))
   local function index(offset)
     local offsets = string.pack(">I4", offset):rep(#names)
     return "!<arch>\n" .. ar_member("/", string.pack(">I4", #names) .. offsets .. table.concat(names, "\0") .. "\0")

@@ -1,16 +1,16 @@
 -- An export as objects: every piece renamed, the descriptor, and the manifest that describes them.
 local builders = require "kiln.load.builder"
-local elf = require "kiln.c.elf"
+local elf = require "kiln.object.elf"
 local file = require "kiln.core.file"
 local fingerprints = require "kiln.ship.fingerprint"
 local format = require "kiln.ship.format"
 local list = require "kiln.util.list"
-local objects = require "kiln.ship.objects"
+local objects = require "kiln.ship.languages.c"
 local path = require "kiln.util.path"
 local plans = require "kiln.load.plan"
 local support = require "kiln.ship.support"
 local system = require "kiln.core.system"
-local target = require "kiln.ship.target"
+local processor = require "kiln.ship.processor"
 
 local M = {}
 
@@ -94,7 +94,7 @@ local function store_sources(bundle, node, stored)
     list.append(bundle.inputs, paths)
   end
   if node.has_cuda and node.units[1] then
-    stored.cuda_data = require("kiln.ship.kernels").store(node, bundle.options, texts, bundle.named_kernels)
+    stored.cuda_data = require("kiln.ship.languages.cuda").store(node, bundle.options, texts, bundle.named_kernels)
   elseif node.without_cuda and plan.with_cuda then
     system.log(("%s: exported without its kernels, because NVRTC was not found"):format(plan.name))
   end
@@ -163,10 +163,10 @@ end
 ---@return string[] features
 local function compile_pieces(bundle)
   local features, hashes = {}, { bundle.name }
-  target.add_features(bundle.workspace, bundle.options.addons[1] and bundle.options.target_flags or {}, features)
+  processor.add_features(bundle.workspace, bundle.options.addons[1] and bundle.options.target_flags or {}, features)
   for _, node in ipairs(bundle.nodes) do
     for _, language in ipairs(node.request and { "c", "cxx" } or {}) do
-      target.add_features(bundle.workspace,
+      processor.add_features(bundle.workspace,
         list.append({}, node.request.target_flags, node.request.flags[language]), features)
     end
     for _, piece in ipairs(node.pieces) do

@@ -225,7 +225,7 @@ function M.export(subject, output, given)
   local header = header_path(absolute_output, options)
   check_targets(absolute_output, header, options)
   local workspace <close> = tools.workspace(CALLER, options.workspace_dir)
-  options.target_flags = kind == "wasm" and {} or require("kiln.ship.target").flags(workspace, options.cpu)
+  options.target_flags = kind == "wasm" and {} or require("kiln.ship.processor").flags(workspace, options.cpu)
   local nodes = require("kiln.ship.gather").collect(subject, options.target_flags)
   local root = nodes[#nodes]
   local name = export_name(root, output, options)

@@ -128,7 +128,7 @@ end
 local function add_cuda(record, stored)
   local usable, reason = stored.needs_cuda, nil
   if not usable then usable, reason = require("kiln.cuda.part").usable() end
-  if usable then record.parts[1], reason = require("kiln.ship.kernels").open(stored.name, stored.cuda_data) end
+  if usable then record.parts[1], reason = require("kiln.ship.languages.cuda").open(stored.name, stored.cuda_data) end
   record.left_out.CUDA = reason
 end
 

@@ -117,7 +117,7 @@ local function open_cuda(record, stored, can_compile)
   end
   local from_sources = can_compile and parts.read(record) or nil
   if stored.cuda_data then
-    return require("kiln.ship.kernels").open(plan.name, stored.cuda_data, from_sources and from_sources.units)
+    return require("kiln.ship.languages.cuda").open(plan.name, stored.cuda_data, from_sources and from_sources.units)
   end
   if not from_sources then return nil, stored.without_cuda end
   if from_sources:can_compile_later() then return from_sources end

@@ -1,5 +1,5 @@
 -- An object or a static library from elsewhere, as a module that others can import. It has names but no signatures.
-local elf = require "kiln.c.elf"
+local elf = require "kiln.object.elf"
 local list = require "kiln.util.list"
 local open = require "kiln.ship.open"
 local suggest = require "kiln.util.suggest"
@@ -56,7 +56,7 @@ function M.load(name, names)
     visible[wanted] = wanted
   end
   local flags = {
-    "-Wl,-z,nodelete", "-lm", require("kiln.ship.objects").need_cplusplus(undefined) and "-lstdc++" or nil,
+    "-Wl,-z,nodelete", "-lm", require("kiln.ship.languages.c").need_cplusplus(undefined) and "-lstdc++" or nil,
   }
   local members = { { name = "static.o", bytes = object:renamed("kiln_static_", {}, visible) } }
   local record = require("kiln.load.module").new(open.bare_plan(name:match("([^/]-)%.?[^./]*$")), {})

@@ -1,7 +1,7 @@
 -- Finds every word in a library from the system compiler that holds the address of one of the module's variables,
 -- functions or strings. The compiler's code is left as it would be anyway, so this reads its object files: with
 -- -fdata-sections, a relocation there names one variable, and a marker in each section tells where the linker put it.
-local elf = require "kiln.c.elf"
+local elf = require "kiln.object.elf"
 
 local M = {}
 

@@ -280,7 +280,7 @@ function Build:link_for_joining()
   local references, objects = require "kiln.c.join.references", {}
   local joints = { outline = self.outline, targets = {} }
   for index, name in ipairs(self.objects) do
-    local is_read, object = pcall(require("kiln.c.elf").read, assert(file.read(name)))
+    local is_read, object = pcall(require("kiln.object.elf").read, assert(file.read(name)))
     if is_read then mirrors.write_file(name, references.marked(object, index)) else joints.obstacle = object end
     objects[index] = object
   end

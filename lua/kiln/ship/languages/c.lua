@@ -1,7 +1,7 @@
 -- Compiles the pieces of an export to objects, through the cache.
 local caches = require "kiln.build.cache"
 local cc = require "kiln.c.system"
-local elf = require "kiln.c.elf"
+local elf = require "kiln.object.elf"
 local file = require "kiln.core.file"
 local list = require "kiln.util.list"
 local references = require "kiln.c.join.references"
