@@ -1,7 +1,7 @@
 -- Template kernels: their arguments, spelled out or deduced from tensors, and their instances.
 local kernels = require "kiln.core.kernel"
 local list = require "kiln.util.list"
-local tokens = require "kiln.cuda.source.tokens"
+local tokens = require "kiln.source.tokens"
 
 local M = {}
 

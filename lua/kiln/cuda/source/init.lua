@@ -1,14 +1,14 @@
 -- A .cu file as it is, to the texts that NVRTC can compile. Host code is overwritten with spaces and directives stay
 -- where they are, so every line and column is still true.
-local declarations = require "kiln.cuda.source.declarations"
+local declarations = require "kiln.source.declarations"
 local headers = require "kiln.cuda.source.headers"
 local known_headers = require "kiln.cuda.source.known_headers"
 local list = require "kiln.util.list"
-local macros = require "kiln.cuda.source.macros"
+local macros = require "kiln.source.macros"
 local outlines = require "kiln.cuda.source.outline"
 local snapshots = require "kiln.source.snapshot"
 local splits = require "kiln.cuda.source.split"
-local tokens = require "kiln.cuda.source.tokens"
+local tokens = require "kiln.source.tokens"
 
 local M = {}
 
@@ -33,7 +33,7 @@ local GOES_WITH_CODE = list.set "pragma include"
 ---@field text string?
 
 ---@param file kiln.cuda.File
----@param directive kiln.cuda.Directive
+---@param directive kiln.source.Directive
 ---@return string? quote
 ---@return string name
 local function included_name(file, directive)
@@ -75,7 +75,7 @@ end
 ---Reads the unit's source and the local headers that it reaches. Sets each include's `header` and `target`.
 ---@param unit kiln.cuda.Unit
 ---@return kiln.cuda.File[]
----@return kiln.cuda.Macros
+---@return kiln.source.Macros
 local function read_files(unit)
   local files, by_path, known = {}, {}, {}
   local function add(path)
@@ -106,7 +106,7 @@ local function read_files(unit)
   return files, known
 end
 
----@param declaration kiln.cuda.Declaration
+---@param declaration kiln.source.Declaration
 ---@return kiln.cuda.Edit
 local function span_of(declaration)
   local source = declaration.tokens

@@ -1,10 +1,10 @@
 -- What only the text can tell about a translation unit: its template kernels, each KILN_LEN, the constants worth
 -- asking the compiler for, and the host functions left out. The result is plain data.
-local declarations = require "kiln.cuda.source.declarations"
+local declarations = require "kiln.source.declarations"
 local list = require "kiln.util.list"
-local macros = require "kiln.cuda.source.macros"
+local macros = require "kiln.source.macros"
 local splits = require "kiln.cuda.source.split"
-local tokens = require "kiln.cuda.source.tokens"
+local tokens = require "kiln.source.tokens"
 
 local M = {}
 
@@ -59,7 +59,7 @@ local function cut(words, first, last, skip)
   return inside
 end
 
----@param words kiln.cuda.Tokens
+---@param words kiln.source.Tokens
 ---@return kiln.cuda.WrittenParameter
 local function read_parameter(words)
   local parameter = {}
@@ -87,7 +87,7 @@ local function read_parameter(words)
   return parameter
 end
 
----@param words kiln.cuda.Tokens
+---@param words kiln.source.Tokens
 ---@return kiln.cuda.TemplateParameter
 local function read_template_parameter(words)
   local equals = position_of(words, "=")
@@ -115,8 +115,8 @@ local function line_counter(file)
   end
 end
 
----@param part kiln.cuda.Declaration
----@param known kiln.cuda.Macros
+---@param part kiln.source.Declaration
+---@param known kiln.source.Macros
 ---@return kiln.cuda.WrittenKernel?
 local function read_kernel(part, known)
   local head = macros.expand(known, part.tokens, part.first, part.body and part.body - 1 or part.last)

@@ -4,10 +4,10 @@
 -- Whatever is marked for the device is kept. So are the types, aliases, constants and constexpr functions that kept
 -- code names, directly or through macros. Host functions and variables never are: one that a kernel really uses
 -- then gives a compile error, as it would under nvcc.
-local declarations = require "kiln.cuda.source.declarations"
+local declarations = require "kiln.source.declarations"
 local list = require "kiln.util.list"
-local macros = require "kiln.cuda.source.macros"
-local tokens = require "kiln.cuda.source.tokens"
+local macros = require "kiln.source.macros"
+local tokens = require "kiln.source.tokens"
 
 local M = {}
 
@@ -19,21 +19,21 @@ local HOST_WORDS, HOST_LIBRARY = list.set "<<< throw try fprintf", list.set "cou
 ---@class kiln.cuda.File
 ---@field path string
 ---@field text string
----@field tokens kiln.cuda.Tokens
----@field directives kiln.cuda.Directive[]
----@field declarations kiln.cuda.Declarations
+---@field tokens kiln.source.Tokens
+---@field directives kiln.source.Directive[]
+---@field declarations kiln.source.Declarations
 ---@field name string what includes it once it is edited
 
 ---@class kiln.cuda.Split
----@field kept table<kiln.cuda.Declaration, true>
+---@field kept table<kiln.source.Declaration, true>
 ---@field used table<string, true> every word of the kept code
 ---@field standard table<string, true> the names that it takes from std::
 ---@field declared table<string, true> names that the sources declare, kept or not
----@field macros kiln.cuda.Macros
----@field waiting table<string, kiln.cuda.Declaration[]> what is kept once its name is used
----@field queue kiln.cuda.Declaration[]
+---@field macros kiln.source.Macros
+---@field waiting table<string, kiln.source.Declaration[]> what is kept once its name is used
+---@field queue kiln.source.Declaration[]
 
----@param declaration kiln.cuda.Declaration
+---@param declaration kiln.source.Declaration
 ---@return boolean
 function M.is_marked(declaration)
   for _, mark in ipairs(DEVICE_MARKS) do
@@ -42,7 +42,7 @@ function M.is_marked(declaration)
   return false
 end
 
----@param declaration kiln.cuda.Declaration
+---@param declaration kiln.source.Declaration
 ---@return boolean
 function M.is_host_function(declaration)
   local words = declaration.words
@@ -78,7 +78,7 @@ local function keep_when_used(split, declaration, names)
 end
 
 ---@param split kiln.cuda.Split
----@param source kiln.cuda.Tokens
+---@param source kiln.source.Tokens
 local function use_range(split, source, first, last)
   local used = split.used
   for at = first, last do
@@ -99,7 +99,7 @@ end
 ---A class's host methods are kept only if device code calls them. Constructors and operators are called without
 ---being named, so they go only when they could not compile.
 ---@param split kiln.cuda.Split
----@param class kiln.cuda.Declaration
+---@param class kiln.source.Declaration
 local function use_class(split, class)
   local source, from = class.tokens, class.first
   local range = { first = class.body + 1, last = tokens.closing(source, class.body) - 1 }
@@ -171,7 +171,7 @@ local function specializes_toolkit(declaration)
 end
 
 ---@param survey kiln.cuda.Survey
----@param declaration kiln.cuda.Declaration
+---@param declaration kiln.source.Declaration
 ---@return "always"|"if used"|"never"
 local function rule_for(survey, declaration)
   local kind, words = declaration.kind, declaration.words
@@ -203,7 +203,7 @@ end
 
 ---Every declaration, with each macro's expansion in the macro's place.
 ---@param files kiln.cuda.File[]
----@param visit fun(part: kiln.cuda.Declaration, whole: kiln.cuda.Declaration, file: kiln.cuda.File)
+---@param visit fun(part: kiln.source.Declaration, whole: kiln.source.Declaration, file: kiln.cuda.File)
 function M.each_part(files, visit)
   for _, file in ipairs(files) do
     for _, declaration in ipairs(file.declarations) do
@@ -251,8 +251,8 @@ local function concerns_device_code(split, assertion)
 end
 
 ---@param files kiln.cuda.File[]
----@param known kiln.cuda.Macros
----@param roots kiln.cuda.Tokens further code that will be compiled, such as a template's arguments
+---@param known kiln.source.Macros
+---@param roots kiln.source.Tokens further code that will be compiled, such as a template's arguments
 ---@return kiln.cuda.Split
 function M.run(files, known, roots)
   local split = { kept = {}, used = {}, standard = {}, declared = {}, macros = known, waiting = {}, queue = {} }

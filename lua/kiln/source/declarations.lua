@@ -1,12 +1,12 @@
 -- Cuts tokens into the declarations of namespace or class scope, by their look alone, and says what each one is.
 local list = require "kiln.util.list"
-local macros = require "kiln.cuda.source.macros"
-local tokens = require "kiln.cuda.source.tokens"
+local macros = require "kiln.source.macros"
+local tokens = require "kiln.source.tokens"
 
 local M = {}
 
----@class kiln.cuda.Declaration
----@field tokens kiln.cuda.Tokens
+---@class kiln.source.Declaration
+---@field tokens kiln.source.Tokens
 ---@field first integer
 ---@field last integer
 ---@field scope string such as "ops::", without anonymous namespaces
@@ -18,10 +18,10 @@ local M = {}
 ---@field template integer? the `<` of its template header, or 0 for an explicit instantiation
 ---@field call integer? the `(` of a function's parameters
 ---@field body integer? the `{` of a function, class or enum
----@field members kiln.cuda.Declaration[]? for a class that is kept, the methods that may not be
----@field parts kiln.cuda.Declaration[]? for a macro, what it expands to
+---@field members kiln.source.Declaration[]? for a class that is kept, the methods that may not be
+---@field parts kiln.source.Declaration[]? for a macro, what it expands to
 
----@class kiln.cuda.Declarations: { [integer]: kiln.cuda.Declaration }
+---@class kiln.source.Declarations: { [integer]: kiln.source.Declaration }
 ---@field namespaces table<string, true> the names of those that were opened
 
 -- Words whose parentheses hold no parameters.
@@ -34,7 +34,7 @@ local ACCESS = list.set "public private protected"
 local MAX_NESTING, MAX_SCOPE_SIZE = 8, 4096
 
 ---The walk over one declaration's head.
----@class kiln.cuda.Walk
+---@class kiln.source.Walk
 ---@field previous string? the last name
 ---@field class boolean?
 ---@field assigned boolean? past an `=`
@@ -105,8 +105,8 @@ local function read_braces(declaration, walk, at)
 end
 
 ---Finds the declaration's last token. Returns nil if it has none.
----@param declaration kiln.cuda.Declaration
----@param known kiln.cuda.Macros
+---@param declaration kiln.source.Declaration
+---@param known kiln.source.Macros
 ---@param stop integer
 ---@return integer?
 local function read_to_end(declaration, known, stop)
@@ -137,7 +137,7 @@ local function read_to_end(declaration, known, stop)
   return nil
 end
 
----@param declaration kiln.cuda.Declaration
+---@param declaration kiln.source.Declaration
 local function classify(declaration)
   local words = declaration.words
   if words.static_assert then
@@ -191,10 +191,10 @@ local function read_opening(source, at)
   return source[at] == "{" and at or nil, table.concat(names)
 end
 
----@param source kiln.cuda.Tokens
----@param known kiln.cuda.Macros
+---@param source kiln.source.Tokens
+---@param known kiln.source.Macros
 ---@param range { first: integer?, last: integer?, scope: string?, nesting: integer? }
----@return kiln.cuda.Declarations
+---@return kiln.source.Declarations
 function M.read(source, known, range)
   local found, scopes = { namespaces = {} }, { range.scope or "" }
   local at, stop = range.first or 1, range.last or #source

@@ -1,6 +1,6 @@
 -- Enough of the preprocessor to see what a macro declares. Conditions are not evaluated, so a name may have
 -- several definitions. No code that runs is compiled from these expansions.
-local tokens = require "kiln.cuda.source.tokens"
+local tokens = require "kiln.source.tokens"
 
 local M = {}
 
@@ -8,12 +8,12 @@ local M = {}
 local MAX_DEPTH, MAX_TOKENS, MAX_WORK = 64, 200000, 4000000
 local WORK = {}
 
----@class kiln.cuda.Macro
+---@class kiln.source.Macro
 ---@field parameters table<string, integer>? positions by name; nil for an object-like macro
 ---@field rest integer? the position of the variable arguments
----@field body kiln.cuda.Tokens
+---@field body kiln.source.Tokens
 
----@alias kiln.cuda.Macros table<string, { [integer]: kiln.cuda.Macro, longest: kiln.cuda.Macro, numeric: boolean? }>
+---@alias kiln.source.Macros table<string, { [integer]: kiln.source.Macro, longest: kiln.source.Macro, numeric: boolean? }>
 
 ---@param macros table
 ---@param count integer of tokens
@@ -23,9 +23,9 @@ local function add_work(macros, count)
 end
 
 ---Adds what a #define says, and returns it.
----@param macros kiln.cuda.Macros
----@param directive kiln.cuda.Directive
----@return kiln.cuda.Macro?
+---@param macros kiln.source.Macros
+---@param directive kiln.source.Directive
+---@return kiln.source.Macro?
 function M.define(macros, directive)
   local name, macro, first = directive[2], {}, 3
   if not tokens.is_name(name) or name == "KILN_LEN" then return nil end
@@ -46,7 +46,7 @@ function M.define(macros, directive)
 end
 
 ---Adds a word to a set, with all that it may expand to under any of its definitions.
----@param macros kiln.cuda.Macros
+---@param macros kiln.source.Macros
 ---@param word string
 ---@param words table<string, true>
 function M.reach(macros, word, words)
@@ -67,7 +67,7 @@ local ARITHMETIC = {}
 for operator in ("( ) + - * / % << >> & | ^ ~"):gmatch("%S+") do ARITHMETIC[operator] = true end
 
 ---Whether every definition of the name is arithmetic on numbers and other such macros.
----@param macros kiln.cuda.Macros
+---@param macros kiln.source.Macros
 ---@param name string
 ---@param depth integer?
 ---@return boolean
@@ -91,11 +91,11 @@ function M.is_numeric(macros, name, depth)
   return true
 end
 
----@param macro kiln.cuda.Macro
----@param arguments kiln.cuda.Tokens[]
----@param expand fun(words: kiln.cuda.Tokens): kiln.cuda.Tokens
+---@param macro kiln.source.Macro
+---@param arguments kiln.source.Tokens[]
+---@param expand fun(words: kiln.source.Tokens): kiln.source.Tokens
 ---@param spend fun(count: integer): boolean
----@return kiln.cuda.Tokens? nil once `spend` has refused
+---@return kiln.source.Tokens? nil once `spend` has refused
 local function substitute(macro, arguments, expand, spend)
   local result, body = {}, macro.body
   for index, token in ipairs(body) do
@@ -119,12 +119,12 @@ local function substitute(macro, arguments, expand, spend)
 end
 
 ---Expands a range, with each name's longest definition. Numeric macros stay as names, for the compiler to value.
----@param macros kiln.cuda.Macros
----@param source kiln.cuda.Tokens
+---@param macros kiln.source.Macros
+---@param source kiln.source.Tokens
 ---@param first integer
 ---@param last integer
 ---@param only_certain boolean? leaves names that have several definitions too
----@return kiln.cuda.Tokens
+---@return kiln.source.Tokens
 function M.expand(macros, source, first, last, only_certain)
   local active, budget = {}, MAX_TOKENS
   local function spend(count)

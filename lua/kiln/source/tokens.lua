@@ -2,19 +2,19 @@
 -- is malformed is left for the compiler to report.
 local M = {}
 
----@class kiln.cuda.Tokens
+---@class kiln.source.Tokens
 ---@field [integer] string
 ---@field at integer[] each token's offset in the text
 ---@field echo table<integer, true> tokens in a later #if branch that opens or closes what the first already did
 ---@field closers table<integer, integer>? by opening bracket, once `closing` has been asked
 
----@class kiln.cuda.Directive: kiln.cuda.Tokens
+---@class kiln.source.Directive: kiln.source.Tokens
 ---@field first integer offsets in the text
 ---@field last integer
 ---@field dead boolean under #if 0
 ---@field header string? what it includes, as written
 ---@field target { name: string }? that file, if it is one of the module's own
----@field macro kiln.cuda.Macro? what it defines
+---@field macro kiln.source.Macro? what it defines
 
 local OPERATORS = {}
 for operator in (":: -> ## << >> <= >= == != && || <<< ..."):gmatch("%S+") do OPERATORS[operator] = true end
@@ -77,7 +77,7 @@ end
 
 ---Follows #if, #else and #endif.
 ---@param state { depth: integer, dead: boolean, echo: boolean, [integer]: table }
----@param directive kiln.cuda.Directive
+---@param directive kiln.source.Directive
 local function follow_condition(state, directive)
   local name, outer = directive[1], state[#state]
   if name == "if" or name == "ifdef" or name == "ifndef" then
@@ -91,8 +91,8 @@ local function follow_condition(state, directive)
 end
 
 ---@param text string
----@return kiln.cuda.Tokens tokens outside directives
----@return kiln.cuda.Directive[] directives whose tokens start after the #
+---@return kiln.source.Tokens tokens outside directives
+---@return kiln.source.Directive[] directives whose tokens start after the #
 function M.read(text)
   local tokens, directives = { at = {}, echo = {} }, {}
   local state, directive, starts_line = { depth = 0, dead = false, echo = false }, nil, true
@@ -131,13 +131,13 @@ end
 
 ---A list of tokens that come from no text.
 ---@param words table a sequence of strings
----@return kiln.cuda.Tokens
+---@return kiln.source.Tokens
 function M.of(words)
   words.at, words.echo = {}, {}
   return words
 end
 
----@param tokens kiln.cuda.Tokens
+---@param tokens kiln.source.Tokens
 ---@return integer deepest
 function M.match_brackets(tokens)
   local closers, open, deepest, echo = {}, {}, 0, tokens.echo
@@ -155,7 +155,7 @@ function M.match_brackets(tokens)
 end
 
 ---The bracket that closes the one at `index`, or nil.
----@param tokens kiln.cuda.Tokens
+---@param tokens kiln.source.Tokens
 ---@param index integer
 ---@return integer?
 function M.closing(tokens, index)
@@ -164,7 +164,7 @@ function M.closing(tokens, index)
 end
 
 ---Puts `word`, or nothing, in the place of a range.
----@param tokens kiln.cuda.Tokens that come from no text
+---@param tokens kiln.source.Tokens that come from no text
 ---@param first integer
 ---@param last integer
 ---@param word string?
@@ -178,7 +178,7 @@ local MAX_TEMPLATE_TOKENS = 1000
 local ANGLES = { ["<"] = 1, [">"] = -1, [">>"] = -2 }
 
 ---The token that closes the `<` at `index`, or nil if that is no template's.
----@param tokens kiln.cuda.Tokens
+---@param tokens kiln.source.Tokens
 ---@param index integer
 ---@return integer?
 function M.closing_angle(tokens, index)
@@ -192,11 +192,11 @@ function M.closing_angle(tokens, index)
 end
 
 ---Splits a range at its outermost commas.
----@param tokens kiln.cuda.Tokens
+---@param tokens kiln.source.Tokens
 ---@param first integer
 ---@param last integer
 ---@param with_angles boolean? whether `<` and `>` are brackets too
----@return kiln.cuda.Tokens[]
+---@return kiln.source.Tokens[]
 function M.split(tokens, first, last, with_angles)
   local items, start, at = {}, first, first
   while first <= last and at <= last + 1 do
