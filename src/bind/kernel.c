@@ -9,16 +9,13 @@
 #include "bind/call.h"
 #include "bind/cuda.h"
 #include "bind/effects.h"
-#include "bind/holder.h"
 #include "bind/kernel_config.h"
 #include "bind/marshal_peek.h"
 #include "bind/tensor.h"
 #include "cuda/launch.h"
 
-/* Its userdata is only a pointer to it, so that a finalizer of any age can launch it (see bind/holder.h). */
 typedef struct kernel_entry {
-  holder holder;
-  cuda_runtime *runtime; /* null once released */
+  cuda_runtime *runtime; /* null once finalized */
   const ctype *type;
   cuda_function functions[CUDA_MAX_DEVICES];
   char name[];
@@ -38,20 +35,24 @@ typedef struct kernel_handle {
 } kernel_handle;
 
 /* User values, then the upvalues of a launcher. */
-enum { ENTRY_TYPES = 1, ENTRY_LOADER, ENTRY_HOLDER, ENTRY_USER_VALUES = ENTRY_HOLDER };
+enum { ENTRY_TYPES = 1, ENTRY_LOADER };
 enum {
   HANDLE_ENTRY = 1,
   HANDLE_CHOOSER,
   HANDLE_CHOICES,
   HANDLE_LAUNCHER,
-  HANDLE_USER_VALUES = HANDLE_LAUNCHER
+  MOST_USER_VALUES = HANDLE_LAUNCHER
 };
 enum { UP_HANDLE = 1, UP_SIZE, UP_REST, UP_STREAM };
 
 static const char entry_type[] = "kiln.cuda.entry", handle_type[] = "kiln.cuda.kernel";
 
-static kernel_entry *check_entry(lua_State *L, int index) {
-  return *(kernel_entry **)luaL_checkudata(L, index, entry_type);
+static void *push_named(lua_State *L, size_t offset, const char *type, const luaL_Reg *methods) {
+  const char *name = bind_check_text(L, 1);
+  size_t size = strlen(name) + 1;
+  char *object = bind_new_object(L, offset + size, MOST_USER_VALUES, type, methods);
+  memcpy(object + offset, name, size);
+  return object;
 }
 
 static cuda_device *find_device(lua_State *L, const kernel_entry *entry, int index) {
@@ -124,7 +125,7 @@ static void choose_entry(lua_State *L, kernel_handle *handle, int count) {
   }
   if (choice == handle->last_choice && count <= MAX_CHOICE_ARGUMENTS) return;
   bool is_general = push_choice(L, classes, (size_t)length, count);
-  handle->entry = *(kernel_entry **)lua_touserdata(L, -1);
+  handle->entry = lua_touserdata(L, -1);
   handle->last_choice = is_general && count <= MAX_CHOICE_ARGUMENTS ? choice : 0;
   lua_setiuservalue(L, lua_upvalueindex(UP_HANDLE), HANDLE_ENTRY);
   lua_settop(L, count);
@@ -196,7 +197,7 @@ static int launch_on_given_stream(lua_State *L) {
 }
 
 static kernel_handle *peek_handle(const peek_value *upvalues) {
-  return peek_memory(upvalues[UP_HANDLE - 1].userdata, HANDLE_USER_VALUES);
+  return peek_memory(upvalues[UP_HANDLE - 1].userdata, MOST_USER_VALUES);
 }
 
 /* The short cut beside launch_on_current_stream, for numbers, plain tensors and a kernel that is loaded. */
@@ -270,7 +271,7 @@ static int kernel_configure_quickly(lua_State *L) {
  * values of the same types might get another */
 static int handle_point(lua_State *L) {
   kernel_handle *handle = luaL_checkudata(L, 1, handle_type);
-  kernel_entry *entry = lua_isfunction(L, 2) ? NULL : check_entry(L, 2);
+  kernel_entry *entry = lua_isfunction(L, 2) ? NULL : luaL_checkudata(L, 2, entry_type);
   lua_settop(L, 2);
   lua_newtable(L);
   lua_setiuservalue(L, 1, HANDLE_CHOICES);
@@ -286,10 +287,7 @@ static int handle_point(lua_State *L) {
 /* handle(name) -> the function for scripts, and its handle, which must be pointed before that is called */
 static int lua_kernel_handle(lua_State *L) {
   static const luaL_Reg methods[] = {{"point", handle_point}, {NULL, NULL}};
-  const char *name = bind_check_text(L, 1);
-  size_t size = strlen(name) + 1;
-  kernel_handle *handle = bind_new_object(L, sizeof *handle + size, HANDLE_USER_VALUES, handle_type, methods);
-  memcpy(handle->name, name, size);
+  kernel_handle *handle = push_named(L, offsetof(kernel_handle, name), handle_type, methods);
   handle->state = bind_state_of(L);
   handle->can_peek = handle->state->can_peek && kernel_peek_works(L);
   kernel_find_keys(L, &handle->keys);
@@ -301,7 +299,7 @@ static int lua_kernel_handle(lua_State *L) {
 
 /* entry:bind(module, symbol) */
 static int entry_bind(lua_State *L) {
-  kernel_entry *entry = check_entry(L, 1);
+  kernel_entry *entry = luaL_checkudata(L, 1, entry_type);
   const bind_module *module = bind_module_check(L, 2);
   cuda_function *function = &entry->functions[module->device->index];
   error_info error;
@@ -312,7 +310,7 @@ static int entry_bind(lua_State *L) {
 
 /* entry:unbind(device): the next launch there calls the loader again */
 static int entry_unbind(lua_State *L) {
-  kernel_entry *entry = check_entry(L, 1);
+  kernel_entry *entry = luaL_checkudata(L, 1, entry_type);
   entry->functions[bind_cuda_device(L, 2)->index].handle = NULL;
   return 0;
 }
@@ -321,7 +319,7 @@ static int entry_unbind(lua_State *L) {
 static int entry_check(lua_State *L) {
   int count = lua_gettop(L) - 1;
   slot slots[CTYPE_MAX_PARAMETERS];
-  const kernel_entry *entry = check_entry(L, 1);
+  const kernel_entry *entry = luaL_checkudata(L, 1, entry_type);
   marshal m = {.L = L, .state = bind_state_of(L), .function = entry->name, .for_kernel = true};
   marshal_arguments(&m, entry->type, 2, count, slots);
   return 0;
@@ -329,7 +327,7 @@ static int entry_check(lua_State *L) {
 
 /* entry:launch(request, device?): for kiln_launch, whose call_launch the request is */
 static int entry_launch(lua_State *L) {
-  kernel_entry *entry = check_entry(L, 1);
+  kernel_entry *entry = luaL_checkudata(L, 1, entry_type);
   luaL_checktype(L, 2, LUA_TLIGHTUSERDATA);
   const call_launch *request = lua_touserdata(L, 2);
   kiln_launch_config config = request->config;
@@ -346,30 +344,22 @@ static int entry_launch(lua_State *L) {
   return 0;
 }
 
-static void release_entry(holder *self) {
-  kernel_entry *entry = (kernel_entry *)self;
+static int entry_gc(lua_State *L) {
+  kernel_entry *entry = luaL_checkudata(L, 1, entry_type);
   if (entry->runtime) cuda_forget_kernel(entry->runtime, entry->name);
   cuda_release(entry->runtime);
   entry->runtime = NULL;
+  return 0;
 }
 
 /* entry(name, description, loader): loader(entry, device) must bind it there, and keeps the module alive */
 static int lua_kernel_entry(lua_State *L) {
-  static const luaL_Reg methods[] = {{"bind", entry_bind},
-                                     {"unbind", entry_unbind},
-                                     {"check", entry_check},
-                                     {"launch", entry_launch},
-                                     {NULL, NULL}};
-  static const luaL_Reg no_methods[] = {{NULL, NULL}};
+  static const luaL_Reg methods[] = {{"bind", entry_bind},   {"unbind", entry_unbind},
+                                     {"check", entry_check}, {"launch", entry_launch},
+                                     {"__gc", entry_gc},     {NULL, NULL}};
   luaL_checktype(L, 3, LUA_TFUNCTION);
   lua_settop(L, 3);
-  const char *name = bind_check_text(L, 1);
-  size_t size = strlen(name) + 1;
-  kernel_entry **pointer = bind_new_object(L, sizeof(void *), ENTRY_USER_VALUES, entry_type, methods);
-  kernel_entry *entry = *pointer = holder_push(L, sizeof *entry + size, "kiln.cuda.held_entry", no_methods);
-  lua_setiuservalue(L, 4, ENTRY_HOLDER);
-  entry->holder.release = release_entry;
-  memcpy(entry->name, name, size);
+  kernel_entry *entry = push_named(L, offsetof(kernel_entry, name), entry_type, methods);
   entry->type = ctype_push(L, 2, 0);
   if (entry->type->member_count > CTYPE_MAX_PARAMETERS)
     bind_raise(L, "%s has more than %d parameters", entry->name, CTYPE_MAX_PARAMETERS);
