@@ -1,10 +1,11 @@
 # libkiln, with its Lua layer and TinyCC's run-time files embedded, and the kiln command.
 file(GLOB library_sources CONFIGURE_DEPENDS
-     src/base/*.c src/tensor/*.c src/cc/*.c src/cuda/*.c src/bind/*.c src/host/*.c)
+     src/base/*.c src/os/*.c src/os/posix/*.c src/os/linux/*.c src/arch/x86_64/*.c src/object/*.c
+     src/fault/*.c src/scan/*.c src/tinycc/*.c src/tensor/*.c src/cuda/*.c src/bind/*.c src/host/*.c)
 file(GLOB binding_sources CONFIGURE_DEPENDS src/bind/*.c)
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
 file(GLOB_RECURSE embedded_files CONFIGURE_DEPENDS
-     lua/* src/include/kiln/op.h src/cc/include/* src/cuda/include/*)
+     lua/* src/include/kiln/op.h src/tinycc/include/* src/cuda/include/*)
 
 set(embedded_source ${PROJECT_BINARY_DIR}/embedded.c)
 add_custom_command(

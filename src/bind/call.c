@@ -1,6 +1,7 @@
 /* The call path: the short cut of marshal_peek.h where it can serve, else the whole of marshal.h. */
 #include "bind/call.h"
 
+#include "arch/trampoline.h"
 #include "bind/callback.h"
 #include "bind/effects.h"
 #include "bind/marshal_peek.h"
@@ -8,7 +9,6 @@
 #include "bind/tensor.h"
 #include "bind/value.h"
 #include "bind/watch.h"
-#include "cc/trampoline.h"
 
 enum { FUNCTION = 1, TYPES = 2 }; /* upvalues */
 

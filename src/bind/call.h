@@ -4,7 +4,7 @@
 #define KILN_BIND_CALL_H
 
 #include "bind/marshal.h"
-#include "cc/fault.h"
+#include "fault/fault.h"
 
 /* Generated code that calls `function` with the slots as arguments, and puts the result in slots[-1]. */
 typedef void call_thunk(slot *slots, void *function);

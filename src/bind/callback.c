@@ -1,11 +1,11 @@
 #include "bind/callback.h"
 
-#include "base/clock.h"
+#include "arch/trampoline.h"
 #include "bind/call.h"
 #include "bind/callback_text.h"
 #include "bind/marshal_private.h"
 #include "bind/runtime.h"
-#include "cc/trampoline.h"
+#include "os/clock.h"
 
 typedef struct callback {
   trampoline *entry;

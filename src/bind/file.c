@@ -1,10 +1,10 @@
 /* kiln.core.file: files, folders and locks. A function that can fail returns nil and the reason. */
 #include <string.h>
 
-#include "base/file.h"
 #include "base/path.h"
 #include "bind/embedded.h"
 #include "bind/scratch.h"
+#include "os/file.h"
 
 static int push_outcome(lua_State *L, bool ok, const error_info *error) {
   if (!ok) return bind_push_failure(L, error->message);

@@ -1,5 +1,5 @@
 /* kiln.core.folder_events: the state's one source of notices that files have changed. */
-#include "base/folder_events.h"
+#include "os/folder_events.h"
 #include "bind/state.h"
 
 static folder_events *events_of(lua_State *L) {

@@ -1,8 +1,8 @@
 /* kiln.core.format: the readers and writers under kiln.read and kiln.write. */
 #include "bind/format.h"
 
-#include "base/library.h"
 #include "bind/tensor.h"
+#include "os/library.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "tensors are written to files as they lie in memory");

@@ -2,11 +2,11 @@
  * selected span. */
 #include <string.h>
 
-#include "base/file_access.h"
-#include "base/library.h"
 #include "bind/format.h"
 #include "bind/scratch.h"
 #include "bind/tensor.h"
+#include "os/file_access.h"
+#include "os/library.h"
 
 typedef struct span_reader {
   file_reader file;

@@ -1,8 +1,8 @@
 /* Writes strings and tensors to a file that takes the place of its path only when committed. */
-#include "base/file_access.h"
-#include "base/library.h"
 #include "bind/format.h"
 #include "bind/tensor.h"
+#include "os/file_access.h"
+#include "os/library.h"
 
 typedef struct span_writer {
   bool is_open;

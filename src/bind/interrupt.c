@@ -1,5 +1,5 @@
-/* kiln.core.interrupt: tells src/cc/interrupt.h where loaded code is. */
-#include "cc/interrupt.h"
+/* kiln.core.interrupt: tells src/fault/interrupt.h where loaded code is. */
+#include "fault/interrupt.h"
 #include "bind/state.h"
 
 static int range_release(lua_State *L) {

@@ -9,12 +9,12 @@
 
 #include <lualib.h>
 
-#include "base/clock.h"
-#include "base/fork.h"
-#include "base/library.h"
-#include "base/process.h"
-#include "base/thread.h"
 #include "bind/scratch.h"
+#include "os/clock.h"
+#include "os/fork.h"
+#include "os/library.h"
+#include "os/process.h"
+#include "os/thread.h"
 
 enum {
   MAX_WORKERS = 4,

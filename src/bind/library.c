@@ -1,12 +1,12 @@
 /* kiln.core.library: shared libraries, ELF images and raw addresses, which are light userdata. */
 #include <string.h>
 
-#include "base/library.h"
+#include "arch/trampoline.h"
 #include "bind/holder.h"
 #include "bind/scratch.h"
 #include "bind/stand_ins.h"
-#include "cc/image.h"
-#include "cc/trampoline.h"
+#include "object/image.h"
+#include "os/library.h"
 
 static int push_address(lua_State *L, void *address) {
   if (address) lua_pushlightuserdata(L, address);

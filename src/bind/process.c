@@ -1,5 +1,5 @@
 /* kiln.core.process: child processes. Closing or collecting one kills it, unless it is detached. */
-#include "base/process.h"
+#include "os/process.h"
 #include "bind/scratch.h"
 
 typedef struct lua_process {

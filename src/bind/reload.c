@@ -1,12 +1,12 @@
 /* kiln.core.reload: what replacing code needs to know about the C that is running, and about its pointers. */
 #include <string.h>
 
+#include "arch/reporting_stub.h"
 #include "bind/call.h"
-#include "cc/dead_end.h"
 
 /* Where a C pointer leads once its function has gone or has another signature. */
 typedef struct stale_target {
-  dead_end end;
+  reporting_stub end;
   bind_state *state;
   char message[];
 } stale_target;
@@ -15,7 +15,7 @@ static bind_state *state_of(lua_State *L) {
   return lua_touserdata(L, lua_upvalueindex(1));
 }
 
-static void report_call(dead_end *end) {
+static void report_call(reporting_stub *end) {
   const stale_target *self = (stale_target *)end;
   if (call_current())
     kiln_fail("%s", self->message);
@@ -25,7 +25,7 @@ static void report_call(dead_end *end) {
 
 static int stale_target_gc(lua_State *L) {
   stale_target *self = lua_touserdata(L, 1);
-  dead_end_close(&self->end);
+  reporting_stub_close(&self->end);
   atomic_compare_exchange_strong(&self->state->stale_call, &(const char *){self->message}, NULL);
   return 0;
 }
@@ -38,7 +38,7 @@ static int reload_stale_target(lua_State *L) {
   stale_target *self = bind_new_object(L, sizeof *self + size, 0, "kiln.stale_target", methods);
   *self = (stale_target){.end = {.report = report_call, .result_size = result_size}, .state = state_of(L)};
   memcpy(self->message, message, size);
-  if (!dead_end_open(&self->end)) bind_raise(L, "not enough memory");
+  if (!reporting_stub_open(&self->end)) bind_raise(L, "not enough memory");
   lua_pushlightuserdata(L, trampoline_code(self->end.entry));
   return 2;
 }

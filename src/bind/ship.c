@@ -3,13 +3,13 @@
 #include <elf.h>
 #include <string.h>
 
-#include "base/cpu_features.h"
+#include "arch/cpu_features.h"
 #include "base/hash.h"
-#include "base/library.h"
-#include "base/memory_file.h"
-#include "base/notes.h"
 #include "bind/state.h"
-#include "cc/image.h"
+#include "object/image.h"
+#include "object/notes.h"
+#include "os/library.h"
+#include "os/memory_file.h"
 
 enum { FORMAT_VERSION = 1 };
 

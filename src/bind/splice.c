@@ -2,8 +2,8 @@
  * module computes with them. A function that can fail returns true, or nil and the reason. */
 #include <string.h>
 
+#include "arch/splice.h"
 #include "bind/state.h"
-#include "cc/splice.h"
 
 static char *check_address(lua_State *L, int index) {
   return (char *)(uintptr_t)luaL_checkinteger(L, index);

@@ -6,9 +6,9 @@
 #include <threads.h>
 #include <time.h>
 
-#include "base/clock.h"
-#include "base/imports.h"
 #include "bind/runtime.h"
+#include "object/imports.h"
+#include "os/clock.h"
 
 static const double GUARD_POLL_SECONDS = 50e-6;
 

@@ -7,12 +7,12 @@
 
 #include <lualib.h>
 
-#include "base/cpu.h"
+#include "arch/cpu.h"
 #include "bind/embedded.h"
 #include "bind/holder.h"
 #include "bind/peek.h"
 #include "bind/runtime.h"
-#include "cc/fault.h"
+#include "fault/fault.h"
 
 enum { MAX_THREADS = 1024, MEMORY_PER_BYTECODE_BYTE = 4 };
 enum { STATE_LOADED = 1, STATE_ENVIRONMENT, STATE_CACHE_DIR, STATE_USER_VALUES = STATE_CACHE_DIR };

@@ -8,7 +8,7 @@
 #include <kiln/kiln.h>
 #include <lauxlib.h>
 
-#include "base/pool.h"
+#include "os/pool.h"
 
 /* It is the first of Kiln's userdata to be made, so it is the last to be finalized. A binding with state of
  * its own keeps that in a userdata in the registry, and points at it from here. */

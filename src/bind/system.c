@@ -1,13 +1,13 @@
 /* kiln.core.system: the host's settings, the clock, the processor and hashing. */
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/cpu.h"
+#include "arch/cpu.h"
 #include "base/hash.h"
-#include "base/library.h"
-#include "base/process.h"
 #include "bind/embedded.h"
 #include "bind/state.h"
+#include "os/clock.h"
+#include "os/library.h"
+#include "os/process.h"
 
 static int system_now(lua_State *L) {
   lua_pushnumber(L, clock_seconds());

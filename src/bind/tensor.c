@@ -3,10 +3,10 @@
  * Lua's collector falls ever further behind when most of the garbage has finalizers, so a tensor has none.
  * Its storage lies in a *keeper*, a userdata that all its views refer to and that does have one. Small
  * tensors are carved from one block under one keeper, and so cost a single Lua allocation each. */
-#include "base/clock.h"
-#include "base/pages.h"
-#include "base/process.h"
 #include "bind/tensor_private.h"
+#include "os/clock.h"
+#include "os/pages.h"
+#include "os/process.h"
 
 enum { LEAST_SLACK = 32 << 20, SMALL_BYTES = 256, NURSERY_BYTES = 2048 };
 enum { NURSERY_TENSORS = NURSERY_BYTES / PAGES_ALIGNMENT };

@@ -1,11 +1,11 @@
 /* kiln.core.time_limit: runs a function, and stops it once its time is up, as Ctrl-C would: in Lua, in loaded
  * C on any thread, or in a simulated kernel. Until then it costs the function nothing. An alarm repeats the
  * attempt until the function has returned, so the function cannot get away by catching the error. */
-#include "base/clock.h"
-#include "base/traps.h"
 #include "bind/runtime.h"
-#include "cc/interrupt.h"
 #include "cuda/driver.h"
+#include "fault/interrupt.h"
+#include "os/clock.h"
+#include "os/traps.h"
 
 enum {
   PATIENT_TICKS = 12, /* Kiln's own Lua gets this long to finish what it is changing */

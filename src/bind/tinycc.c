@@ -8,7 +8,7 @@
 #include "bind/embedded.h"
 #include "bind/holder.h"
 #include "bind/scratch.h"
-#include "cc/tinycc.h"
+#include "tinycc/tinycc.h"
 
 enum { JOB = 1, KEPT = 3, FAILURE = 4 }; /* stack slots */
 

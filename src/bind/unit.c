@@ -4,7 +4,7 @@
 
 #include "bind/scratch.h"
 #include "bind/state.h"
-#include "cc/outline.h"
+#include "scan/outline.h"
 
 enum { UNIT_TEXT = 1, UNIT_USER_VALUES = 1 };
 

@@ -5,7 +5,7 @@
 
 #include "bind/marshal_private.h"
 #include "bind/tensor.h"
-#include "cc/fault.h"
+#include "fault/fault.h"
 
 static const char metatable_key;
 

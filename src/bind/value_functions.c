@@ -1,12 +1,12 @@
 /* kiln.core.value: what kiln.new, kiln.cast and the like are made of. Types arrive as graphs from `types`. */
 #include <string.h>
 
-#include "base/mapping.h"
 #include "bind/call.h"
 #include "bind/callback.h"
 #include "bind/marshal_private.h"
 #include "bind/tensor_private.h"
 #include "bind/value.h"
+#include "os/mapping.h"
 
 static marshal begin(lua_State *L, const char *function, int owner) {
   return (marshal){

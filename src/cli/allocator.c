@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/mapping.h"
 #include "cli/cli.h"
+#include "os/mapping.h"
 
 enum { STEP = 16, LARGEST = 256, GROWTH_BYTES = 32 << 10, REGION_BYTES = 64 << 20 };
 

@@ -1,9 +1,9 @@
 /* The process that --watch runs. Unlike Kiln's other children it shares the terminal. */
 #include <stdlib.h>
 
-#include "base/terminal.h"
 #include "bind/scratch.h"
 #include "cli/cli.h"
+#include "os/terminal.h"
 
 static int start_child(lua_State *L) {
   const char *program = bind_check_text(L, 1);

@@ -6,10 +6,10 @@
 #include <signal.h>
 #include <time.h>
 
-#include "base/fork.h"
-#include "cc/interrupt.h"
 #include "cli/cli.h"
 #include "cuda/driver.h"
+#include "fault/interrupt.h"
+#include "os/fork.h"
 
 enum {
   TICK_NANOSECONDS = 20000000,

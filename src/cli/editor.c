@@ -6,9 +6,9 @@
 #include <string.h>
 #include <wchar.h>
 
-#include "base/library.h"
-#include "base/terminal.h"
 #include "cli/cli.h"
+#include "os/library.h"
+#include "os/terminal.h"
 
 enum { EL_EDITOR = 2, EL_BIND = 4, EL_ADDFN = 9, EL_HIST = 10, EL_GETCFN = 13, EL_PROMPT_ESC = 21 };
 enum { EL_PREP_TERM = 16 };

@@ -4,9 +4,9 @@
 
 #include <lualib.h>
 
-#include "base/terminal.h"
 #include "bind/jobs.h"
 #include "cli/cli.h"
+#include "os/terminal.h"
 
 static void log_to_stderr(void *user, const char *message) {
   (void)user;

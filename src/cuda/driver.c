@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "base/library.h"
+#include "os/library.h"
 
 typedef struct driver_symbol {
   const char *name;

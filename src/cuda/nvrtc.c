@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/fork.h"
-#include "base/library.h"
-#include "base/signal_guard.h"
-#include "base/thread.h"
-#include "base/twin.h"
+#include "object/second_instance.h"
+#include "os/fork.h"
+#include "os/library.h"
+#include "os/signal_guard.h"
+#include "os/thread.h"
 
 #define DECLARE_FUNCTION(result, symbol, ...) result (*(symbol))(__VA_ARGS__);
 typedef struct rtc_instance {
@@ -100,7 +100,7 @@ const rtc_description *rtc_describe(const rtc_compiler *compiler) {
 
 static bool open_twin(rtc_compiler *compiler, error_info *error) {
   fork_lock(&opening);
-  void *twin = compiler->can_debug ? NULL : twin_open(compiler->path, error);
+  void *twin = compiler->can_debug ? NULL : second_instance_open(compiler->path, error);
   if (twin) compiler->can_debug = find_symbols(&compiler->debugging, twin, compiler->path, error);
   fork_unlock(&opening);
   return compiler->can_debug;

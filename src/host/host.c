@@ -7,7 +7,7 @@
 
 #include <lualib.h>
 
-#include "cc/fault.h"
+#include "fault/fault.h"
 
 static _Thread_local char open_error[160];
 

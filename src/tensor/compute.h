@@ -3,7 +3,7 @@
 #ifndef KILN_TENSOR_COMPUTE_H
 #define KILN_TENSOR_COMPUTE_H
 
-#include "base/pool.h"
+#include "os/pool.h"
 #include "tensor/tensor.h"
 
 /* Where large operations run. A null `run` keeps them on the calling thread. */

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/mapping.h"
-#include "base/pages.h"
+#include "os/mapping.h"
+#include "os/pages.h"
 #include "tensor/tensor.h"
 
 enum { PAGED_BYTES = 32 << 10, SPARE_BLOCKS = 1024, SPARE_BYTES = 256 << 20, LEAST_DEVICE_CHARGE = 512 };
@@ -33,7 +33,7 @@ struct tensor_memory {
   void *data;
   tensor_heap *heap; /* where `charge` bytes are counted, if anywhere */
   size_t charge;
-  bool paged;                    /* the data lies in a block from base/pages.h */
+  bool paged;                    /* the data lies in a block from os/pages.h */
   const tensor_backend *backend; /* set when the data is a device's and ours to release */
   void (*release)(void *owner);
   void *owner;

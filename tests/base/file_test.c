@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "base/file.h"
+#include "os/file.h"
 
 static char folder[FILE_PATH_SIZE];
 static error_info error;

@@ -2,8 +2,12 @@
 local support = require "support"
 
 local MAY_INCLUDE = {
-  base = "", sim = "", include = "", tensor = "base", cc = "base", cuda = "tensor base",
-  bind = "lua cc cuda tensor base", host = "lua bind cc cuda tensor base", cli = "lua host bind cc cuda tensor base",
+  base = "", sim = "", include = "", os = "object base", arch = "object os base", object = "os base",
+  fault = "arch os base", scan = "base", tinycc = "fault arch os base", tensor = "os base",
+  cuda = "tensor object os base",
+  bind = "lua cuda tensor tinycc scan fault object arch os base",
+  host = "lua bind cuda tensor tinycc scan fault object arch os base",
+  cli = "lua host bind cuda tensor tinycc scan fault object arch os base",
 }
 
 -- From the bottom up. A folder may use those on the lines above its own.

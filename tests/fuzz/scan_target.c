@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cc/scan.h"
+#include "scan/scan.h"
 
 static void check_spans(const buffer *list, size_t size) {
   const text_span *spans = (const text_span *)list->data;

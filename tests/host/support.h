@@ -14,7 +14,7 @@
 #include <lauxlib.h>
 #include <lualib.h>
 
-#include "base/file.h"
+#include "os/file.h"
 
 static char scratch[FILE_PATH_SIZE];
 

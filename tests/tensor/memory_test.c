@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
-#include "base/thread.h"
 #include "bind/tensor.h"
+#include "os/thread.h"
 #include "tensor/dlpack.h"
 
 static void count_release(void *owner) {

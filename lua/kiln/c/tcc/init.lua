@@ -22,8 +22,8 @@ local M = {}
 ---@field unbalanced string? the unit whose brackets do not balance
 ---@field undeclared table<integer, string>? by unit, the first call to an undeclared function
 
-local SYSTEM_DIRS = list.append({ "/<kiln>/cc/include/first", "/<kiln>/tcc/include" }, toolchain.INCLUDE_DIRS,
-  { "/<kiln>/cc/include/last" })
+local SYSTEM_DIRS = list.append({ "/<kiln>/tinycc/include/first", "/<kiln>/tcc/include" }, toolchain.INCLUDE_DIRS,
+  { "/<kiln>/tinycc/include/last" })
 local STANDARD_OPTIONS = { ["99"] = "", ["11"] = " -std=c11" }
 local UNDECLARED_CALLS = "kiln.c.undeclared_calls"
 

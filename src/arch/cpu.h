@@ -1,0 +1,13 @@
+/* What this processor is and how many of them the process may use. */
+#ifndef KILN_ARCH_CPU_H
+#define KILN_ARCH_CPU_H
+
+#include <stddef.h>
+
+/* Text that differs between any two processors for which -march=native could differ. */
+void cpu_identity(char *text, size_t size);
+
+/* The processors in the calling thread's affinity mask; at least 1. */
+int cpu_count(void);
+
+#endif

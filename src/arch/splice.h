@@ -1,0 +1,25 @@
+/* Joins a library from the system compiler to a running program from TinyCC, by rewriting machine code.
+ * x86-64 only. lua/kiln/c/join/ decides what is rewritten. */
+#ifndef KILN_ARCH_SPLICE_H
+#define KILN_ARCH_SPLICE_H
+
+#include "object/image.h"
+
+/* A word in the library that is to hold an address, or the distance from that word to it. */
+typedef struct splice_edit {
+  uint64_t address;
+  uint32_t offset, is_distance;
+} splice_edit;
+
+/* Makes the edits in the library at `base`, which nothing runs yet. `edits` need not be aligned. */
+bool splice_rewrite(const elf_image *image, char *base, const void *edits, size_t count, error_info *error);
+
+/* Copies the loaded library at `base` into reserved memory, for when it lies too far from the program for a
+ * distance to fit. Its zeroed variables are left out, since the program's take their place. */
+bool splice_copy(const elf_image *image, const char *base, char *room, size_t room_size, error_info *error);
+
+/* Makes a function that TinyCC compiled with -freplaceable jump to `target`. Other threads may be running it.
+ */
+void splice_redirect(void *function, const void *target);
+
+#endif

@@ -1,0 +1,63 @@
+#include "arch/splice.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#include "os/mapping.h"
+
+enum { JUMP_OPCODE = 0xe9, JUMP_BYTES = 5 };
+
+/* Gives each segment its own access, or makes all of them writable. */
+static bool protect(const elf_image *image, char *base, bool for_editing, error_info *error) {
+  image_segment segment;
+  for (size_t i = 0; image_next_segment(image, &i, &segment);) {
+    mapping_access access = segment.is_code ? MAPPING_EXECUTE : MAPPING_READ;
+    if (for_editing || segment.is_writable) access = MAPPING_WRITE;
+    if (!mapping_protect(base + segment.address, segment.size, access))
+      return error_set_errno(error, "cannot change the optimised code");
+  }
+  return true;
+}
+
+bool splice_rewrite(const elf_image *image, char *base, const void *edits, size_t count, error_info *error) {
+  if (!protect(image, base, true, error)) return false;
+  for (size_t i = 0; i < count; i++) {
+    splice_edit edit;
+    memcpy(&edit, (const char *)edits + i * sizeof edit, sizeof edit);
+    int32_t distance = (int32_t)(edit.address - (uintptr_t)(base + edit.offset));
+    if (edit.is_distance)
+      memcpy(base + edit.offset, &distance, sizeof distance);
+    else
+      memcpy(base + edit.offset, &edit.address, sizeof edit.address);
+  }
+  return protect(image, base, false, error);
+}
+
+/* The dynamic linker has written addresses of the original into its tables. */
+static void move_addresses(char *data, size_t size, uintptr_t from, uintptr_t to, size_t extent) {
+  for (size_t at = -(uintptr_t)data % sizeof(uintptr_t); at + sizeof(uintptr_t) <= size;
+       at += sizeof(uintptr_t)) {
+    uintptr_t *word = (uintptr_t *)(data + at);
+    if (*word - from < extent) *word += to - from;
+  }
+}
+
+bool splice_copy(const elf_image *image, const char *base, char *room, size_t room_size, error_info *error) {
+  size_t extent = image_extent(image);
+  if (extent > room_size)
+    return error_set(error, "there is no room for the optimised code near its variables");
+  if (!protect(image, room, true, error)) return false;
+  image_segment segment;
+  for (size_t i = 0; image_next_segment(image, &i, &segment);) {
+    char *copy = memcpy(room + segment.address, base + segment.address, segment.size);
+    if (segment.is_writable) move_addresses(copy, segment.size, (uintptr_t)base, (uintptr_t)room, extent);
+  }
+  return true;
+}
+
+void splice_redirect(void *function, const void *target) {
+  _Atomic(uint64_t) *start = function; /* one aligned store, so that a thread sees all of the jump or none */
+  uint32_t distance = (uint32_t)((uintptr_t)target - (uintptr_t)function - JUMP_BYTES);
+  uint64_t rest = atomic_load(start) >> 8 * JUMP_BYTES << 8 * JUMP_BYTES;
+  atomic_store(start, rest | (uint64_t)distance << 8 | JUMP_OPCODE);
+}

@@ -1,0 +1,74 @@
+/* Turning a crash in loaded code into a return to its caller. A guard costs a few stores and no system call:
+ *
+ *   fault_guard *outer = fault_current;
+ *   fault_current = &guard;
+ *   if (FAULT_TRY(&guard)) run(); else report(&guard.fault);
+ *   fault_current = outer;
+ */
+#ifndef KILN_FAULT_FAULT_H
+#define KILN_FAULT_FAULT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { FAULT_TRACE_SIZE = 8, FAULT_MAX_LOCKS = 16 };
+
+typedef struct fault_info {
+  const char *cause; /* static text, or null when the caller has recorded its own */
+  bool has_address;
+  void *address;
+  /* Where it happened: the instruction, then words that may be return addresses, nearest first. */
+  void *trace[FAULT_TRACE_SIZE];
+} fault_info;
+
+typedef struct fault_lock {
+  void *lock;
+  int (*unlock)(void *lock);
+} fault_lock;
+
+typedef struct fault_guard {
+  void *jump[5];
+  struct fault_flags {
+    short lock_count;
+    bool is_call;    /* it guards loaded code, and not just an access to memory */
+    bool is_parents; /* the code has forked, and this is the child, which must end as the code asks */
+  } flags;
+  fault_info fault;
+  fault_lock locks[FAULT_MAX_LOCKS]; /* those that the guarded code holds; unwinding releases them */
+} fault_guard;
+
+#define FAULT_THREAD_LOCAL __attribute__((tls_model("initial-exec"))) _Thread_local
+#define FAULT_TRY_AS(guard, call)                                                                            \
+  ((guard)->flags = (struct fault_flags){.is_call = (call)}, __builtin_setjmp((guard)->jump) == 0)
+#define FAULT_TRY(guard) FAULT_TRY_AS(guard, false)
+#define FAULT_TRY_CALL(guard) (FAULT_TRY_AS(guard, true) || fault_check_process())
+
+/* Null while anything but loaded code is running: a crash then is not ours to catch. */
+extern FAULT_THREAD_LOCAL fault_guard *fault_current;
+extern FAULT_THREAD_LOCAL bool fault_thread_ready;
+
+/* Says why the process cannot go on after a fault under a call's guard. It ends when this returns. */
+typedef void fault_reporter(const fault_guard *guard, const char *reason);
+
+/* Handlers stay while any host wants them, and pass on what is not theirs. */
+void fault_install(fault_reporter *report);
+void fault_uninstall(void);
+
+/* Gives this thread a stack to handle an overflow on, if handlers are installed. */
+void fault_prepare_thread(void);
+
+/* fault_current, unless there is nowhere to unwind to. */
+fault_guard *fault_target(void);
+
+/* For FAULT_TRY_CALL: ends the process if the fault has left the C library unusable. Returns false. */
+bool fault_check_process(void);
+
+/* Returns to the guard's FAULT_TRY. Set guard->fault first. */
+_Noreturn void fault_unwind(fault_guard *guard);
+
+/* For a signal handler, with its context: the instruction that was interrupted, and a way to make the thread
+ * unwind to fault_current once the handler returns. */
+void *fault_instruction(const void *context);
+void fault_unwind_after_signal(void *context, const char *cause);
+
+#endif

@@ -1,0 +1,116 @@
+#include "object/image.h"
+
+#include <elf.h>
+#include <string.h>
+
+static bool holds(const elf_image *image, uint64_t offset, uint64_t size) {
+  return offset <= image->size && size <= image->size - offset;
+}
+
+/* A section that is out of range, or has no bytes in the file, reads as empty. */
+static Elf64_Shdr get_section(const elf_image *image, size_t index) {
+  Elf64_Shdr section = {0};
+  if (index < image->section_count)
+    memcpy(&section, image->bytes + image->sections_offset + index * sizeof section, sizeof section);
+  if (section.sh_type == SHT_NOBITS || !holds(image, section.sh_offset, section.sh_size))
+    section.sh_offset = section.sh_size = 0;
+  return section;
+}
+
+static const char *get_string(const elf_image *image, size_t section_index, size_t offset) {
+  Elf64_Shdr section = get_section(image, section_index);
+  if (offset >= section.sh_size) return "";
+  const char *text = (const char *)image->bytes + section.sh_offset + offset;
+  return memchr(text, 0, section.sh_size - offset) ? text : "";
+}
+
+bool image_open(elf_image *image, const void *bytes, size_t size, error_info *error) {
+  Elf64_Ehdr header;
+  if (size < SELFMAG || memcmp(bytes, ELFMAG, SELFMAG) != 0) return error_set(error, "it is not an ELF file");
+  if (size < sizeof header) return error_set(error, "it is cut short");
+  memcpy(&header, bytes, sizeof header);
+  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_X86_64)
+    return error_set(error, "it is for another processor than x86-64");
+  *image = (elf_image){.bytes = bytes,
+                       .size = size,
+                       .sections_offset = header.e_shoff,
+                       .section_count = header.e_shnum,
+                       .names_section = header.e_shstrndx,
+                       .is_shared = header.e_type == ET_DYN};
+  if (!holds(image, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr)))
+    return error_set(error, "it is cut short");
+  for (size_t i = 0; i < image->section_count; i++) {
+    Elf64_Shdr section = get_section(image, i);
+    if (section.sh_type != (image->is_shared ? SHT_DYNSYM : SHT_SYMTAB)) continue;
+    image->symbols_offset = section.sh_offset;
+    image->symbol_count = section.sh_size / sizeof(Elf64_Sym);
+    image->symbol_names_section = section.sh_link;
+  }
+  return true;
+}
+
+image_symbol image_get_symbol(const elf_image *image, size_t index) {
+  Elf64_Sym symbol;
+  memcpy(&symbol, image->bytes + image->symbols_offset + index * sizeof symbol, sizeof symbol);
+  return (image_symbol){
+      .name = get_string(image, image->symbol_names_section, symbol.st_name),
+      .value = symbol.st_value,
+      .size = symbol.st_size,
+      .section = symbol.st_shndx,
+      .is_defined = symbol.st_shndx != SHN_UNDEF,
+      .is_weak = ELF64_ST_BIND(symbol.st_info) == STB_WEAK,
+      .is_local = ELF64_ST_BIND(symbol.st_info) == STB_LOCAL,
+      .is_function = ELF64_ST_TYPE(symbol.st_info) == STT_FUNC,
+  };
+}
+
+const void *image_symbol_bytes(const elf_image *image, const image_symbol *symbol) {
+  Elf64_Shdr section = get_section(image, symbol->section);
+  uint64_t offset = symbol->value - section.sh_addr;
+  if (!section.sh_size || offset > section.sh_size || symbol->size > section.sh_size - offset) return NULL;
+  return image->bytes + section.sh_offset + offset;
+}
+
+const void *image_section_bytes(const elf_image *image, const char *name, size_t *size) {
+  for (size_t i = 0; i < image->section_count; i++) {
+    Elf64_Shdr section = get_section(image, i);
+    if (strcmp(get_string(image, image->names_section, section.sh_name), name) != 0) continue;
+    *size = section.sh_size;
+    return image->bytes + section.sh_offset;
+  }
+  return NULL;
+}
+
+bool image_next_segment(const elf_image *image, size_t *position, image_segment *segment) {
+  Elf64_Ehdr header;
+  Elf64_Phdr entry;
+  memcpy(&header, image->bytes, sizeof header);
+  if (!holds(image, header.e_phoff, header.e_phnum * sizeof entry)) return false;
+  while (*position < header.e_phnum) {
+    memcpy(&entry, image->bytes + header.e_phoff + (*position)++ * sizeof entry, sizeof entry);
+    *segment = (image_segment){entry.p_vaddr, entry.p_filesz, entry.p_flags & PF_X, entry.p_flags & PF_W};
+    if (entry.p_type == PT_LOAD) return true;
+  }
+  return false;
+}
+
+size_t image_extent(const elf_image *image) {
+  size_t extent = 0;
+  for (size_t i = 0; i < image->section_count; i++) {
+    Elf64_Shdr section = get_section(image, i);
+    if (section.sh_flags & SHF_ALLOC && section.sh_addr + section.sh_size > extent)
+      extent = section.sh_addr + section.sh_size;
+  }
+  return extent;
+}
+
+void image_bind_symbol(const elf_image *image, void *copy, size_t index, void *address) {
+  Elf64_Sym symbol;
+  char *place = (char *)copy + image->symbols_offset + index * sizeof symbol;
+  memcpy(&symbol, place, sizeof symbol);
+  symbol.st_info = ELF64_ST_INFO(STB_GLOBAL, STT_NOTYPE);
+  symbol.st_other = STV_HIDDEN;
+  symbol.st_shndx = SHN_ABS;
+  symbol.st_value = (Elf64_Addr)address;
+  memcpy(place, &symbol, sizeof symbol);
+}

@@ -1,0 +1,48 @@
+/* Reading and patching x86-64 ELF files held in memory. Every offset is checked, so any bytes are safe. */
+#ifndef KILN_OBJECT_IMAGE_H
+#define KILN_OBJECT_IMAGE_H
+
+#include <stdint.h>
+
+#include "base/error.h"
+#include <stddef.h>
+
+typedef struct elf_image {
+  const unsigned char *bytes;
+  size_t size;
+  size_t sections_offset, section_count, names_section;
+  size_t symbols_offset, symbol_count, symbol_names_section; /* dynamic symbols if it has them */
+  bool is_shared;
+} elf_image;
+
+typedef struct image_symbol {
+  const char *name;
+  uint64_t value, size;
+  size_t section;
+  bool is_defined, is_weak, is_local, is_function;
+} image_symbol;
+
+typedef struct image_segment {
+  uint64_t address, size; /* without the zeros that take no room in the file */
+  bool is_code, is_writable;
+} image_segment;
+
+bool image_open(elf_image *image, const void *bytes, size_t size, error_info *error);
+
+image_symbol image_get_symbol(const elf_image *image, size_t index);
+
+/* These return null when there is no such thing in the file. */
+const void *image_symbol_bytes(const elf_image *image, const image_symbol *symbol);
+const void *image_section_bytes(const elf_image *image, const char *name, size_t *size);
+
+/* Iterates over the segments that are loaded, from a `position` of 0. */
+bool image_next_segment(const elf_image *image, size_t *position, image_segment *segment);
+
+/* How far a shared library's code and data reach from its base. */
+size_t image_extent(const elf_image *image);
+
+/* In `copy`, a copy of the image's bytes, makes the symbol stand for `address`. The dynamic linker then uses
+ * that and searches nowhere, which gives a library its own view of imports and of the host's symbols. */
+void image_bind_symbol(const elf_image *image, void *copy, size_t index, void *address);
+
+#endif

@@ -1,0 +1,14 @@
+/* Time. */
+#ifndef KILN_OS_CLOCK_H
+#define KILN_OS_CLOCK_H
+
+#include <stdint.h>
+
+/* A monotonic clock with an arbitrary start. */
+int64_t clock_nanoseconds(void);
+double clock_seconds(void);
+
+/* Returns early when a signal arrives. */
+void clock_sleep(double seconds);
+
+#endif

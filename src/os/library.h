@@ -1,0 +1,34 @@
+/* Shared libraries, opened at run time. */
+#ifndef KILN_OS_LIBRARY_H
+#define KILN_OS_LIBRARY_H
+
+#include <stddef.h>
+
+#include "os/file.h"
+
+/* Opens a path, or a bare name through the system's search, without adding to the global scope. Opening
+ * never changes the floating-point environment. Returns null on failure. */
+void *library_open(const char *name, error_info *error);
+
+/* Opens a private copy of a library held in memory: it has its own globals, and no file can change it. */
+void *library_open_bytes(const void *image, size_t size, error_info *error);
+/* The same for a descriptor from memfd_create, which stays the caller's. */
+void *library_open_descriptor(int descriptor, error_info *error);
+
+/* A null library means the process's global scope. Returns null for a missing symbol. */
+void *library_symbol(void *library, const char *name);
+void library_close(void *library);
+
+/* A symbol of the library with this name, or null if the process has not loaded it. */
+void *library_loaded_symbol(const char *library, const char *name);
+
+/* Keeps the library mapped even after its last close. */
+void library_keep(void *library);
+
+/* The address that the library's own addresses count from. */
+void *library_base(void *library);
+
+/* The file that holds Kiln's own code: the library or the executable. */
+bool library_own_path(char path[FILE_PATH_SIZE]);
+
+#endif

@@ -1,0 +1,151 @@
+#include "os/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "os/clock.h"
+#include "os/fork.h"
+
+enum { OUTPUT_LIMIT = 16 << 20, BACKGROUND_NICENESS = 10 };
+
+static bool is_overridden(const char *setting, char *const *overrides) {
+  for (; *overrides; overrides++) {
+    if (strncmp(setting, *overrides, strcspn(*overrides, "=") + 1) == 0) return true;
+  }
+  return false;
+}
+
+static char **merge_environment(char *const *overrides) {
+  size_t count = 0;
+  for (char *const *setting = overrides; *setting; setting++) count++;
+  for (char **setting = environ; setting && *setting; setting++) count++;
+  char **merged = calloc(count + 1, sizeof *merged), **next = merged;
+  if (!merged) return NULL;
+  for (char *const *setting = overrides; *setting; setting++) *next++ = *setting;
+  for (char **setting = environ; setting && *setting; setting++) {
+    if (!is_overridden(*setting, overrides)) *next++ = *setting;
+  }
+  return merged;
+}
+
+/* Returns 0 or an errno value. An `output` of -1 detaches the child. */
+static int spawn(pid_t *id, char *const *arguments, char *const *environment, int output) {
+  posix_spawn_file_actions_t actions;
+  posix_spawnattr_t attributes;
+  sigset_t none, all;
+  sigemptyset(&none);
+  sigfillset(&all);
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setsigdefault(&attributes, &all);
+  posix_spawnattr_setflags(&attributes, (short)(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+                                                (output < 0 ? POSIX_SPAWN_SETSID : POSIX_SPAWN_SETPGROUP)));
+  posix_spawn_file_actions_init(&actions);
+  int code = output < 0 ? posix_spawn_file_actions_addopen(&actions, 1, "/dev/null", O_WRONLY, 0)
+                        : posix_spawn_file_actions_adddup2(&actions, output, 1);
+  if (!code) code = posix_spawn_file_actions_adddup2(&actions, 1, 2);
+  if (!code) code = posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDONLY, 0);
+  if (!code) code = posix_spawn_file_actions_addclosefrom_np(&actions, 3);
+  if (!code) code = posix_spawn(id, arguments[0], &actions, &attributes, arguments, environment);
+  posix_spawn_file_actions_destroy(&actions);
+  posix_spawnattr_destroy(&attributes);
+  return code;
+}
+
+static bool start(process *child, char *const *arguments, char *const *environment, bool detached,
+                  error_info *error) {
+  *child = (process){.pipe = -1, .parent = getpid()};
+  int ends[2] = {-1, -1};
+  if (!detached && pipe2(ends, O_CLOEXEC)) return error_set_errno(error, "cannot start %s", arguments[0]);
+  char **merged = merge_environment(environment);
+  pid_t id = 0;
+  int code = merged ? spawn(&id, arguments, merged, ends[1]) : ENOMEM;
+  free(merged);
+  if (ends[1] >= 0) close(ends[1]);
+  child->pipe = ends[0];
+  if (code) {
+    process_release(child, false);
+    errno = code;
+    return error_set_errno(error, "cannot start %s", arguments[0]);
+  }
+  child->id = id;
+  return true;
+}
+
+bool process_start(process *child, char *const *arguments, char *const *environment, bool detached,
+                   error_info *error) {
+  fork_delay(); /* a forked copy of the pipe's writing end would keep the output from ever ending */
+  bool ok = start(child, arguments, environment, detached, error);
+  fork_allow();
+  return ok;
+}
+
+static void close_pipe(process *child) {
+  if (child->pipe >= 0) close(child->pipe);
+  child->pipe = -1;
+}
+
+static void collect_output(process *child, double seconds) {
+  char chunk[16384];
+  if (poll(&(struct pollfd){child->pipe, POLLIN, 0}, 1, (int)(seconds * 1000) + 1) <= 0) return;
+  ssize_t count = read(child->pipe, chunk, sizeof chunk);
+  if (count > 0 && child->output.size < OUTPUT_LIMIT) buffer_append(&child->output, chunk, (size_t)count);
+  if (count == 0 || (count < 0 && errno != EINTR)) close_pipe(child);
+}
+
+static void reap(process *child, int flags) {
+  int status = 0;
+  pid_t found;
+  do found = waitpid(child->id, &status, flags);
+  while (found < 0 && errno == EINTR);
+  if (found == 0) return;
+  child->id = 0;
+  if (found < 0)
+    child->status = PROCESS_STATUS_UNKNOWN;
+  else
+    child->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+bool process_wait(process *child, double seconds) {
+  double deadline = clock_seconds() + seconds, pause = 50e-6;
+  while (child->id) {
+    double left = deadline - clock_seconds();
+    if (child->pipe < 0) reap(child, WNOHANG);
+    if (!child->id || left <= 0) break;
+    if (child->pipe >= 0) {
+      collect_output(child, left);
+    } else {
+      clock_sleep(pause < left ? pause : left);
+      if (pause < 2e-3) pause *= 2;
+    }
+  }
+  return !child->id;
+}
+
+void process_release(process *child, bool kill_it) {
+  if (child->id && kill_it && child->parent == getpid()) {
+    kill(-child->id, SIGKILL);
+    reap(child, 0);
+  }
+  child->id = 0;
+  close_pipe(child);
+  buffer_free(&child->output);
+}
+
+void process_lower_priority(void) {
+  id_t thread = (id_t)gettid(); /* Linux keeps a niceness for each thread */
+  if (getpriority(PRIO_PROCESS, thread) < BACKGROUND_NICENESS)
+    setpriority(PRIO_PROCESS, thread, BACKGROUND_NICENESS);
+}
+
+int process_id(void) {
+  return getpid();
+}

@@ -1,0 +1,42 @@
+#include "os/thread.h"
+
+#include <sched.h>
+#include <signal.h>
+
+static bool start(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *), void *argument) {
+  static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT};
+  sigset_t blocked, previous;
+  sigfillset(&blocked);
+  for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) sigdelset(&blocked, faults[i]);
+  pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+  bool started = pthread_create(thread, attributes, run, argument) == 0;
+  pthread_sigmask(SIG_SETMASK, &previous, NULL);
+  return started;
+}
+
+bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument) {
+  return start(thread, NULL, run, argument);
+}
+
+bool thread_call(void *(*run)(void *), void *argument, size_t stack_size, void **result) {
+  pthread_t thread;
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, stack_size);
+  bool started = start(&thread, &attributes, run, argument);
+  pthread_attr_destroy(&attributes);
+  return started && pthread_join(thread, result) == 0;
+}
+
+void thread_move_away(pthread_t thread) {
+  cpu_set_t allowed, others;
+  if (pthread_getaffinity_np(thread, sizeof allowed, &allowed) != 0) return;
+  others = allowed;
+  CPU_CLR(sched_getcpu(), &others);
+  if (pthread_setaffinity_np(thread, sizeof others, &others) == 0)
+    pthread_setaffinity_np(thread, sizeof allowed, &allowed);
+}
+
+void thread_yield(void) {
+  sched_yield();
+}

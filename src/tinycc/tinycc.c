@@ -1,0 +1,222 @@
+#include "tinycc/tinycc.h"
+
+#include <fenv.h>
+#include <locale.h>
+#include <pthread.h>
+#include <stdint.h>
+#include <stdio_ext.h>
+#include <string.h>
+
+#include "base/path.h"
+#include "os/mapping.h"
+#include "os/thread.h"
+#include "tinycc/tcc_host.h"
+
+enum { LARGEST_OUTPUT = 256 << 20, SMALL_STACK = 512 << 10, LARGE_STACK = 16 << 20 };
+
+/* One job's inputs and results. */
+typedef struct run {
+  tinycc_job *job;
+  int output_type;
+  bool (*finish)(struct run *, TCCState *);
+  buffer *output;
+  const char *object_path;
+  tinycc_code *code;
+  char *const *names;
+  void **addresses;
+  size_t unit; /* the one being read */
+  tcc_session session;
+} run;
+
+static pthread_mutex_t lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+
+static void add_message(void *user, const char *message) {
+  buffer *messages = &((tinycc_job *)user)->messages;
+  if (buffer_append(messages, message, strlen(message))) buffer_append(messages, "\n", 1);
+}
+
+static ssize_t add_output(void *user, const char *bytes, size_t size) {
+  buffer *output = ((run *)user)->output;
+  if (!output) return (ssize_t)size;
+  if (output->size + size <= LARGEST_OUTPUT && buffer_append(output, bytes, size)) return (ssize_t)size;
+  ((run *)user)->session.limit = output->size + size > LARGEST_OUTPUT
+                                     ? "the code expands past the limit of 256 MiB"
+                                     : "not enough memory";
+  return 0;
+}
+
+/* A unit's name has no folder, so the headers beside it have relative paths, which the job completes. */
+static const char unit_name[] = "<unit>.c";
+
+static bool is_system_header(const tinycc_job *job, const char *path) {
+  for (char *const *folder = job->system_dirs; folder && *folder && !path_is_embedded(path); folder++) {
+    size_t length = strlen(*folder);
+    if (strncmp(path, *folder, length) == 0 && path[length] == '/') return true;
+  }
+  return false;
+}
+
+static const char *read_file(void *user, const char *path, size_t *size) {
+  const run *r = user;
+  if (strcmp(path, unit_name) != 0)
+    return is_system_header(r->job, path) ? NULL : r->job->read(r->job->user, path, size);
+  *size = strlen(r->job->units[r->unit]);
+  return r->job->units[r->unit];
+}
+
+static const char *complete_path(void *user, const char *path) {
+  const run *r = user;
+  bool is_normal = *path == '/' && !strstr(path, "/.") && !strstr(path, "//");
+  return is_normal || is_system_header(r->job, path) ? NULL : r->job->complete(r->job->user, path);
+}
+
+static void *resolve_symbol(void *user, const char *name) {
+  const run *r = user;
+  return r->job->resolve(r->job->user, name);
+}
+
+static bool compile(run *r, TCCState *state) {
+  tinycc_job *job = r->job;
+  tcc_set_error_func(state, job, add_message);
+  tcc_set_options(state, "-nostdinc -nostdlib");
+  tcc_set_options(state, job->options);
+  if (job->is_replaceable) tcc_set_options(state, "-freplaceable");
+  for (char *const *folder = job->include_dirs; folder && *folder; folder++)
+    tcc_add_include_path(state, *folder);
+  for (char *const *folder = job->system_dirs; folder && *folder; folder++)
+    tcc_add_sysinclude_path(state, *folder);
+  tcc_set_output_type(state, r->output_type);
+  for (r->unit = 0; job->units && job->units[r->unit]; r->unit++) {
+    if (tcc_add_file(state, unit_name) < 0) return false;
+  }
+  return !r->finish || r->finish(r, state);
+}
+
+static bool run_session(run *r) {
+  if (setjmp(r->session.on_give_up)) return false;
+  TCCState *state = tcc_new();
+  bool ok = state && compile(r, state);
+  if (state) tcc_delete(state);
+  return ok;
+}
+
+/* TinyCC reads numbers by the locale, and folds constants by the thread's rounding mode. */
+static bool run_in_c_environment(run *r) {
+  locale_t c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0), previous = uselocale(c_locale);
+  fenv_t saved;
+  fegetenv(&saved);
+  fesetenv(FE_DFL_ENV);
+  bool ok = run_session(r);
+  fesetenv(&saved);
+  uselocale(previous);
+  if (c_locale) freelocale(c_locale);
+  return ok;
+}
+
+static bool run_locked(run *r, size_t stack_budget) {
+  if (pthread_mutex_lock(&lock)) {
+    add_message(r->job, "tcc: error: cannot compile from inside another compilation");
+    return false;
+  }
+  r->session =
+      (tcc_session){.user = r, .read = read_file, .complete = complete_path, .resolve = resolve_symbol};
+  FILE *output = fopencookie(r, "w", (cookie_io_functions_t){.write = add_output});
+  if (output) __fsetlocking(output, FSETLOCKING_BYCALLER);
+  tcc_session_open(&r->session, output, stack_budget);
+  bool ok = output && run_in_c_environment(r);
+  if (output) fclose(output);
+  tcc_session_close();
+  pthread_mutex_unlock(&lock);
+  const char *limit = r->session.limit;
+  if (!ok && !limit && !r->job->messages.size) limit = "not enough memory";
+  if (!limit) return ok;
+  r->job->past_limit = true;
+  buffer_free(&r->job->messages);
+  add_message(r->job, limit);
+  return false;
+}
+
+static bool ran_out_of_stack(const tinycc_job *job) {
+  static const char message[] = "error: the code nests too deeply\n";
+  const buffer *said = &job->messages;
+  return said->size && memmem(said->data, said->size, message, sizeof message - 1);
+}
+
+static void *run_on_large_stack(void *r) {
+  return run_locked(r, LARGE_STACK - SMALL_STACK) ? r : NULL;
+}
+
+/* The caller's thread may have little stack. A long chain, as of `else if`, gets a thread with plenty. */
+static bool run_job(run *r) {
+  if (run_locked(r, SMALL_STACK)) return true;
+  if (!ran_out_of_stack(r->job)) return false;
+  buffer_free(&r->job->messages);
+  if (r->output) r->output->size = 0;
+  void *succeeded = NULL;
+  if (!thread_call(run_on_large_stack, r, LARGE_STACK, &succeeded)) add_message(r->job, "not enough memory");
+  r->job->past_limit |= ran_out_of_stack(r->job);
+  return succeeded;
+}
+
+bool tinycc_preprocess(tinycc_job *job, buffer *output) {
+  return run_job(&(run){.job = job, .output_type = TCC_OUTPUT_PREPROCESS, .output = output});
+}
+
+static bool write_object(run *r, TCCState *state) {
+  return tcc_output_file(state, r->object_path) == 0;
+}
+
+bool tinycc_make_object(tinycc_job *job, const char *path) {
+  return run_job(
+      &(run){.job = job, .output_type = TCC_OUTPUT_OBJ, .finish = write_object, .object_path = path});
+}
+
+static void add_object(void *user, int kind, int unit, const char *name, void *address, unsigned long size) {
+  run *r = user;
+  tinycc_object object = {(uint32_t)kind, (uint32_t)unit, (uintptr_t)address, size};
+  if (kind == TCC_OBJECT_DATA) r->code->data = address, r->code->data_size = size;
+  buffer *objects = &r->code->objects;
+  if (!buffer_append(objects, &object, sizeof object) || !buffer_append(objects, name, strlen(name) + 1))
+    r->session.limit = "not enough memory";
+}
+
+/* Optimised code may be several times as large, through inlining and unrolling. */
+static size_t room_for_successor(size_t size) {
+  size_t room = 16 * size + (512 << 10);
+  return room < LARGEST_OUTPUT ? room : LARGEST_OUTPUT;
+}
+
+static bool place_in_memory(run *r, TCCState *state) {
+  tinycc_code *code = r->code;
+  if (tcc_add_file(state, PATH_EMBEDDED "tcc/libtcc1.a") < 0) return false;
+  int size = tcc_relocate(state, NULL);
+  if (size < 0) return false;
+  code->size = ((size_t)size / PAGE_BYTES + 1) * PAGE_BYTES;
+  code->room_size = r->job->is_replaceable ? room_for_successor(code->size) : 0;
+  code->memory = mapping_reserve(code->size + code->room_size);
+  if (!code->memory || !mapping_protect(code->memory, code->size, MAPPING_WRITE)) {
+    r->session.limit = "not enough memory";
+    return false;
+  }
+  if (tcc_relocate(state, code->memory) < 0) return false;
+  if (r->job->is_replaceable) tcc_list_objects(state, r, add_object);
+  for (size_t i = 0; r->names[i]; i++) r->addresses[i] = tcc_get_symbol(state, r->names[i]);
+  return true;
+}
+
+bool tinycc_link(tinycc_job *job, tinycc_code *code, char *const *names, void **addresses) {
+  *code = (tinycc_code){0};
+  run r = {.job = job,
+           .output_type = TCC_OUTPUT_MEMORY,
+           .finish = place_in_memory,
+           .code = code,
+           .names = names,
+           .addresses = addresses};
+  return run_job(&r);
+}
+
+void tinycc_release(tinycc_code *code) {
+  mapping_free(code->memory, code->size + code->room_size);
+  buffer_free(&code->objects);
+  *code = (tinycc_code){0};
+}
