@@ -1,4 +1,4 @@
--- Writes the C file behind src/bind/embedded.h: lua5.4 embed.lua OUTPUT SOURCE_DIR TCC_DIR STRIP FILE...
+-- Writes the C file behind src/bind/core/embedded.h: lua5.4 embed.lua OUTPUT SOURCE_DIR TCC_DIR STRIP FILE...
 --
 -- lua/**/*.lua becomes bytecode, src/bind/*.c is searched for module openers, lua/kiln/api/*.lua for public
 -- names, and every other file is kept as it is under /<kiln>/. With STRIP 1 the bytecode has no line numbers,
@@ -50,7 +50,7 @@ for index = 5, #arg do
 end
 modules["kiln.public"] = string.dump(assert(load("return {" .. table.concat(public, ", ") .. "}")), true)
 
-local out = { '#include "bind/embedded.h"\n' }
+local out = { '#include "bind/core/embedded.h"\n' }
 local escapes = {}
 for byte = 0, 255 do escapes[string.char(byte)] = ("\\%03o"):format(byte) end
 

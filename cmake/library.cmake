@@ -1,8 +1,8 @@
 # libkiln, with its Lua layer and TinyCC's run-time files embedded, and the kiln command.
 file(GLOB library_sources CONFIGURE_DEPENDS
      src/base/*.c src/os/*.c src/os/posix/*.c src/os/linux/*.c src/arch/x86_64/*.c src/object/*.c
-     src/fault/*.c src/scan/*.c src/tinycc/*.c src/tensor/*.c src/cuda/*.c src/bind/*.c src/host/*.c)
-file(GLOB binding_sources CONFIGURE_DEPENDS src/bind/*.c)
+     src/fault/*.c src/scan/*.c src/tinycc/*.c src/tensor/*.c src/cuda/*.c src/host/*.c)
+file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS src/bind/*.c)
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
 file(GLOB_RECURSE embedded_files CONFIGURE_DEPENDS
      lua/* src/include/kiln/op.h src/tinycc/include/* src/cuda/include/*)
@@ -17,7 +17,7 @@ add_custom_command(
   VERBATIM)
 
 find_path(KILN_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-add_library(kiln-objects OBJECT ${library_sources} ${embedded_source})
+add_library(kiln-objects OBJECT ${library_sources} ${binding_sources} ${embedded_source})
 kiln_set_warnings(kiln-objects)
 target_include_directories(kiln-objects PUBLIC src src/include)
 target_include_directories(kiln-objects SYSTEM PUBLIC

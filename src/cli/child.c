@@ -1,7 +1,7 @@
 /* The process that --watch runs. Unlike Kiln's other children it shares the terminal. */
 #include <stdlib.h>
 
-#include "bind/scratch.h"
+#include "bind/core/scratch.h"
 #include "cli/cli.h"
 #include "os/terminal.h"
 

@@ -3,7 +3,7 @@
 #ifndef KILN_CLI_CLI_H
 #define KILN_CLI_CLI_H
 
-#include "bind/state.h"
+#include "bind/core/state.h"
 
 void control_c_open(lua_State *L);
 void editor_open(lua_State *L);

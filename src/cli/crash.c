@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "bind/runtime.h"
+#include "bind/call/runtime.h"
 #include "cli/cli.h"
 
 static struct sigaction before[NSIG];

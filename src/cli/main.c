@@ -4,7 +4,7 @@
 
 #include <lualib.h>
 
-#include "bind/jobs.h"
+#include "bind/build/jobs.h"
 #include "cli/cli.h"
 #include "os/terminal.h"
 

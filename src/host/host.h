@@ -3,7 +3,7 @@
 #define KILN_HOST_HOST_H
 
 #include "base/buffer.h"
-#include "bind/state.h"
+#include "bind/core/state.h"
 
 struct kiln_host {
   lua_State *L;      /* the main thread; null once it has been closed */

@@ -1,5 +1,5 @@
 /* Tensors between the host and Lua: lending memory, taking it back, and DLPack. */
-#include "bind/tensor.h"
+#include "bind/tensor/object.h"
 #include "host/host.h"
 #include "tensor/dlpack.h"
 

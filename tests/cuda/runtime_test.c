@@ -11,7 +11,7 @@
 
 #include <cmocka.h>
 
-#include "bind/state.h"
+#include "bind/core/state.h"
 #include "cuda/memory.h"
 
 static const char mock_path[] = KILN_BUILD_DIR "/libkiln-mock-driver.so";

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bind/state.h"
+#include "bind/core/state.h"
 
 /* An input may take this many of Lua's instructions, whatever the machine's load. */
 enum { BASE_STEPS = 2000000, STEPS_PER_BYTE = 4000, STEPS_PER_HOOK = 1000 };

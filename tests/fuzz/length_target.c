@@ -1,8 +1,8 @@
 /* KILN_LEN expressions over `int64_t n` and `uint64_t k`, compiled and then run on the edges of both. */
 #include <stdlib.h>
 
-#include "bind/length.h"
-#include "bind/state.h"
+#include "bind/call/length.h"
+#include "bind/core/state.h"
 
 enum { MAX_STEPS = 1 << 16 };
 

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "bind/tensor.h"
+#include "bind/tensor/object.h"
 #include "os/thread.h"
 #include "tensor/dlpack.h"
 

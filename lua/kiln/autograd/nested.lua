@@ -3,7 +3,7 @@ local core = require "kiln.core.tensor"
 
 local M = {}
 
--- As ARGUMENT_DEPTH in src/bind/tensor_graph.c.
+-- As ARGUMENT_DEPTH in src/bind/tensor/graph.c.
 local DEPTH = 3
 
 ---@param value any

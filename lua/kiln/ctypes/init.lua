@@ -1,5 +1,5 @@
 -- Descriptions of C types, shared by C functions and kernels. They are plain data, so they can be cached, and
--- src/bind/ctype.h turns them into what the call path uses. Sizes and offsets always come from a compiler.
+-- src/bind/call/ctype.h turns them into what the call path uses. Sizes and offsets always come from a compiler.
 local M = {}
 
 ---@class kiln.Type

@@ -1,4 +1,4 @@
--- KILN_LEN expressions over integer parameters, compiled to a small stack program. src/bind/length.c runs it in
+-- KILN_LEN expressions over integer parameters, compiled to a small stack program. src/bind/call/length.c runs it in
 -- 64 bits and notices overflow, which the same expression in C would not.
 local expressions = require "kiln.ctypes.expression"
 
@@ -7,7 +7,7 @@ local M = {}
 local MAX_DEPTH = 32
 local PRECEDENCE = expressions.PRECEDENCE
 
--- The step numbers of src/bind/length.c. CONSTANT and PARAMETER are followed by an operand.
+-- The step numbers of src/bind/call/length.c. CONSTANT and PARAMETER are followed by an operand.
 local CONSTANT, PARAMETER, CHOOSE = 0, 1, 2
 local BINARY = {
   ["*"] = 3, ["/"] = 4, ["%"] = 5, ["+"] = 6, ["-"] = 7, ["<<"] = 8, [">>"] = 9, ["<"] = 10, [">"] = 11, ["<="] = 12,

@@ -1,5 +1,5 @@
 -- The manifest of an export, which docs/export-format.md specifies. Libraries outlive the Kiln that wrote them: any
--- change to what is stored here, to kiln.Type or to how thunks are called needs a new version in src/bind/ship.c.
+-- change to what is stored here, to kiln.Type or to how thunks are called needs a new version in src/bind/build/ship.c.
 local core = require "kiln.core.ship"
 local serial = require "kiln.core.serial"
 local system = require "kiln.core.system"

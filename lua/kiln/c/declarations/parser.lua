@@ -8,7 +8,7 @@ local types = require "kiln.ctypes"
 
 local M = {}
 
----A scanned translation unit; src/bind/unit.c describes the methods.
+---A scanned translation unit; src/bind/build/unit.c describes the methods.
 ---@class kiln.Unit
 ---@field files fun(self): string[], boolean[]
 ---@field declarations fun(self, files: table<integer, true>, definitions: boolean): integer[]

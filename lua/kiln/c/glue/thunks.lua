@@ -1,4 +1,4 @@
--- The C text of thunks. Arguments travel in slots (src/bind/marshal.h), and the result in a[-1].
+-- The C text of thunks. Arguments travel in slots (src/bind/call/marshal.h), and the result in a[-1].
 local types = require "kiln.ctypes"
 
 local M = {}

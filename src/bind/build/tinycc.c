@@ -1,0 +1,184 @@
+/* kiln.core.tinycc: TinyCC. A job is a table: options, include_dirs, system_dirs, units,
+ * is_replaceable, read(path), complete(path) and resolve(name). Each function returns its result or nil, then
+ * the messages, then whether a limit was passed. An error in a callback is raised once TinyCC has returned.
+ */
+#include <string.h>
+
+#include "base/path.h"
+#include "bind/core/embedded.h"
+#include "bind/core/late_release.h"
+#include "bind/core/scratch.h"
+#include "tinycc/tinycc.h"
+
+enum { JOB = 1, KEPT = 3, FAILURE = 4 }; /* stack slots */
+
+/* Calls job[name](argument), and keeps a string result alive. */
+static int call_back(lua_State *L) {
+  lua_getfield(L, 1, lua_touserdata(L, 3));
+  lua_pushstring(L, lua_touserdata(L, 4));
+  lua_call(L, 1, 1);
+  if (lua_type(L, -1) == LUA_TSTRING) {
+    lua_pushvalue(L, -1);
+    lua_rawseti(L, 2, (lua_Integer)lua_rawlen(L, 2) + 1);
+  }
+  return 1;
+}
+
+static void push_callback_result(lua_State *L, const char *name, const char *argument) {
+  lua_pushcfunction(L, call_back);
+  lua_pushvalue(L, JOB);
+  lua_pushvalue(L, KEPT);
+  lua_pushlightuserdata(L, (void *)name);
+  lua_pushlightuserdata(L, (void *)argument);
+  if (lua_pcall(L, 4, 1, 0) == LUA_OK) return;
+  lua_replace(L, FAILURE);
+  lua_pushnil(L);
+}
+
+static const char *read_embedded(const char *path, size_t *size) {
+  const embedded_file *file = embedded_find(&embedded_files, path);
+  *size = file ? file->size : 0;
+  return file ? file->bytes : NULL;
+}
+
+static const char *read_file(void *user, const char *path, size_t *size) {
+  lua_State *L = user;
+  if (path_is_embedded(path)) return read_embedded(path, size);
+  push_callback_result(L, "read", path);
+  const char *bytes = lua_type(L, -1) == LUA_TSTRING ? lua_tolstring(L, -1, size) : NULL;
+  lua_pop(L, 1);
+  return bytes;
+}
+
+static const char *complete_path(void *user, const char *path) {
+  lua_State *L = user;
+  push_callback_result(L, "complete", path);
+  const char *whole = lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : NULL;
+  lua_pop(L, 1);
+  return whole;
+}
+
+static void *resolve_symbol(void *user, const char *name) {
+  lua_State *L = user;
+  push_callback_result(L, "resolve", name);
+  void *address = lua_touserdata(L, -1);
+  lua_pop(L, 1);
+  return address;
+}
+
+static char **push_list_field(lua_State *L, const char *name) {
+  lua_getfield(L, JOB, name);
+  return bind_push_strings(L, -1);
+}
+
+static tinycc_job read_job(lua_State *L) {
+  luaL_checktype(L, JOB, LUA_TTABLE);
+  lua_settop(L, 2);
+  luaL_checkstack(L, 32, NULL);
+  lua_newtable(L);
+  lua_pushnil(L);
+  tinycc_job job = {.user = L, .read = read_file, .complete = complete_path, .resolve = resolve_symbol};
+  lua_getfield(L, JOB, "options");
+  job.options = luaL_checkstring(L, -1);
+  job.is_replaceable = bind_get_boolean(L, JOB, "is_replaceable");
+  job.include_dirs = push_list_field(L, "include_dirs");
+  job.system_dirs = push_list_field(L, "system_dirs");
+  job.units = push_list_field(L, "units");
+  return job;
+}
+
+/* Gives the job's messages to a scratch buffer before anything can raise. */
+static void settle(lua_State *L, tinycc_job *job, buffer *messages) {
+  *messages = job->messages;
+  if (lua_isnil(L, FAILURE)) return;
+  lua_pushvalue(L, FAILURE);
+  lua_error(L);
+}
+
+/* With the result on top. */
+static int push_outcome(lua_State *L, const tinycc_job *job, bool ok) {
+  if (!ok) lua_pushnil(L);
+  lua_pushlstring(L, job->messages.data, job->messages.size);
+  lua_pushboolean(L, job->past_limit);
+  return 3;
+}
+
+/* preprocess(job) -> text */
+static int lua_tinycc_preprocess(lua_State *L) {
+  tinycc_job job = read_job(L);
+  buffer *messages = bind_push_scratch(L), *output = bind_push_scratch(L);
+  bool ok = tinycc_preprocess(&job, output);
+  settle(L, &job, messages);
+  lua_pushlstring(L, output->data, ok ? output->size : 0);
+  return push_outcome(L, &job, ok);
+}
+
+/* make_object(job, path) -> true */
+static int lua_tinycc_make_object(lua_State *L) {
+  tinycc_job job = read_job(L);
+  const char *path = bind_check_text(L, 2);
+  buffer *messages = bind_push_scratch(L);
+  bool ok = tinycc_make_object(&job, path);
+  settle(L, &job, messages);
+  lua_pushboolean(L, true);
+  return push_outcome(L, &job, ok);
+}
+
+typedef struct held_code {
+  holder holder;
+  tinycc_code code;
+} held_code;
+
+static void release_code(holder *self) {
+  tinycc_release(&((held_code *)self)->code);
+}
+
+static void set_replaceable_fields(lua_State *L, tinycc_code *code) {
+  lua_pushlstring(L, code->objects.data, code->objects.size);
+  lua_setfield(L, -2, "objects");
+  buffer_free(&code->objects);
+  lua_pushlstring(L, code->data, code->data_size);
+  lua_setfield(L, -2, "initial_data");
+  lua_pushlightuserdata(L, (char *)code->memory + code->size);
+  lua_setfield(L, -2, "room");
+  bind_set_integer(L, "room_size", (lua_Integer)code->room_size);
+}
+
+/* link(job, names) -> { holder = what keeps the code alive, base =, size =, symbols = addresses by name }.
+ * A replaceable program also has `objects`, which are packed tinycc_objects; `initial_data`; and `room` and
+ * `room_size`. */
+static int lua_tinycc_link(lua_State *L) {
+  static const luaL_Reg methods[] = {{NULL, NULL}};
+  tinycc_job job = read_job(L);
+  char **names = bind_push_strings(L, 2);
+  void **addresses = lua_newuserdatauv(L, lua_rawlen(L, -1), 0);
+  buffer *messages = bind_push_scratch(L);
+  lua_createtable(L, 0, 4);
+  held_code *held = holder_push(L, sizeof *held, "kiln.tinycc_code", methods);
+  held->holder.release = release_code;
+  tinycc_code *code = &held->code;
+  lua_setfield(L, -2, "holder");
+  bool ok = tinycc_link(&job, code, names, addresses);
+  settle(L, &job, messages);
+  lua_pushlightuserdata(L, code->memory);
+  lua_setfield(L, -2, "base");
+  bind_set_integer(L, "size", (lua_Integer)code->size);
+  if (ok && job.is_replaceable) set_replaceable_fields(L, code);
+  lua_newtable(L);
+  for (size_t i = 0; ok && names[i]; i++) {
+    if (!addresses[i]) continue;
+    lua_pushlightuserdata(L, addresses[i]);
+    lua_setfield(L, -2, names[i]);
+  }
+  lua_setfield(L, -2, "symbols");
+  return push_outcome(L, &job, ok);
+}
+
+int bind_open_tinycc(lua_State *L) {
+  static const luaL_Reg functions[] = {{"preprocess", lua_tinycc_preprocess},
+                                       {"make_object", lua_tinycc_make_object},
+                                       {"link", lua_tinycc_link},
+                                       {NULL, NULL}};
+  luaL_newlib(L, functions);
+  return 1;
+}

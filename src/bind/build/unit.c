@@ -1,0 +1,250 @@
+/* kiln.core.unit: a scanned translation unit, for the declaration parser. Declarations are numbered from 1.
+ */
+#include <string.h>
+
+#include "bind/core/scratch.h"
+#include "bind/core/state.h"
+#include "scan/outline.h"
+
+enum { UNIT_TEXT = 1, UNIT_USER_VALUES = 1 };
+
+static scanned_unit *check_unit(lua_State *L) {
+  scanned_unit *unit = luaL_checkudata(L, 1, "kiln.unit");
+  luaL_argcheck(L, unit->names, 1, "it is closed");
+  return unit;
+}
+
+static void push_span(lua_State *L, const scanned_unit *unit, text_span span) {
+  lua_pushlstring(L, unit->list.text + span.start, span.length);
+}
+
+static const token *token_at(const scanned_unit *unit, uint32_t index) {
+  return (const token *)unit->list.tokens.data + index;
+}
+
+static const declaration *check_declaration(lua_State *L, const scanned_unit *unit) {
+  lua_Integer number = luaL_checkinteger(L, 2);
+  luaL_argcheck(L, number >= 1 && (size_t)number <= unit->declarations.size / sizeof(declaration), 2,
+                "out of range");
+  return (const declaration *)unit->declarations.data + number - 1;
+}
+
+/* unit:files() -> names as the markers spell them, and the set of positions that were really included */
+static int unit_files(lua_State *L) {
+  const scanned_unit *unit = check_unit(L);
+  const source_file *files = (const source_file *)unit->list.files.data;
+  lua_newtable(L);
+  lua_newtable(L);
+  for (size_t i = 0; i < unit->list.files.size / sizeof *files; i++) {
+    push_span(L, unit, files[i].name);
+    lua_rawseti(L, -3, (lua_Integer)i + 1);
+    lua_pushboolean(L, files[i].included);
+    lua_rawseti(L, -2, (lua_Integer)i + 1);
+  }
+  return 2;
+}
+
+static bool may_define_something(uint32_t flags) {
+  if (flags & DECLARATION_BODY) return !(flags & (DECLARATION_STATIC | DECLARATION_INLINE));
+  return flags & DECLARATION_INITIALIZED ||
+         !(flags & (DECLARATION_TYPEDEF | DECLARATION_EXTERN | DECLARATION_TAG_ONLY));
+}
+
+/* A macro can carry a declaration's first token in from another file, so its last one decides. */
+static const token *place_of(const scanned_unit *unit, const declaration *d) {
+  return token_at(unit, d->end - 1);
+}
+
+/* unit:declarations(files, definitions) -> every one in the set of file positions and, if `definitions`,
+ * those elsewhere that may define a function or a variable */
+static int unit_declarations(lua_State *L) {
+  const scanned_unit *unit = check_unit(L);
+  const declaration *all = (const declaration *)unit->declarations.data;
+  bool wants_definitions = lua_toboolean(L, 3);
+  luaL_checktype(L, 2, LUA_TTABLE);
+  lua_newtable(L);
+  lua_Integer count = 0;
+  for (size_t i = 0; i < unit->declarations.size / sizeof *all; i++) {
+    bool is_wanted = lua_rawgeti(L, 2, place_of(unit, &all[i])->file + 1) != LUA_TNIL;
+    lua_pop(L, 1);
+    if (!is_wanted && !(wants_definitions && may_define_something(all[i].flags))) continue;
+    lua_pushinteger(L, (lua_Integer)i + 1);
+    lua_rawseti(L, -2, ++count);
+  }
+  return 1;
+}
+
+/* unit:about(declaration) -> its flags, its file's position, and its line */
+static int unit_about(lua_State *L) {
+  const scanned_unit *unit = check_unit(L);
+  const declaration *d = check_declaration(L, unit);
+  lua_pushinteger(L, d->flags);
+  lua_pushinteger(L, place_of(unit, d)->file + 1);
+  lua_pushinteger(L, place_of(unit, d)->line);
+  return 3;
+}
+
+/* unit:tokens(declaration) -> their texts, with a braced initializer cut down to its braces */
+static int unit_tokens(lua_State *L) {
+  const scanned_unit *unit = check_unit(L);
+  const declaration *d = check_declaration(L, unit);
+  lua_createtable(L, d->end - d->first < 256 ? (int)(d->end - d->first) : 0, 0);
+  lua_Integer count = 0;
+  for (uint32_t i = d->first; i < d->end; i++) {
+    const token *t = token_at(unit, i);
+    push_span(L, unit, t->span);
+    lua_rawseti(L, -2, ++count);
+    if (t->kind == '{' && t[-1].kind == '=') i = t->partner - 1;
+  }
+  return 1;
+}
+
+static void push_mentions(lua_State *L, const scanned_unit *unit, uint32_t last, lua_Integer *count) {
+  const mention *mentions = (const mention *)unit->mentions.data;
+  for (; last; last = mentions[last - 1].previous) {
+    lua_pushinteger(L, mentions[last - 1].declaration + 1);
+    lua_rawseti(L, -2, ++*count);
+  }
+}
+
+/* unit:find(name, "typedef" | "tag" | "other") -> the declarations that may declare it so, newest first */
+static int unit_find(lua_State *L) {
+  static const char *const uses[] = {"typedef", "tag", "other", NULL};
+  const scanned_unit *unit = check_unit(L);
+  size_t length;
+  const char *name = luaL_checklstring(L, 2, &length);
+  int use = luaL_checkoption(L, 3, NULL, uses);
+  const name_entry *entry = scan_find(unit, name, length);
+  lua_newtable(L);
+  push_mentions(L, unit, entry ? entry->last[use] : 0, &(lua_Integer){0});
+  return 1;
+}
+
+/* Pushes a table whose `name` is "name" or "function.name". */
+static void push_named(lua_State *L, const scanned_unit *unit, uint32_t function, uint32_t name) {
+  lua_createtable(L, 0, 5);
+  if (function) {
+    push_span(L, unit, token_at(unit, function)->span);
+    lua_pushliteral(L, ".");
+  }
+  push_span(L, unit, token_at(unit, name)->span);
+  lua_concat(L, function ? 3 : 1);
+  lua_setfield(L, -2, "name");
+}
+
+/* unit:definitions() -> the types and variables that its code uses, each { name, file, digest, is_variable,
+ * is_cast_to }
+ */
+static int unit_definitions(lua_State *L) {
+  const scanned_unit *unit = check_unit(L);
+  buffer *found = bind_push_scratch(L);
+  if (!outline_definitions(unit, found)) bind_raise(L, "not enough memory");
+  const outline_entry *entries = (const outline_entry *)found->data;
+  lua_newtable(L);
+  for (size_t i = 0; i < found->size / sizeof *entries; i++) {
+    push_named(L, unit, entries[i].function, entries[i].name);
+    bind_set_integer(L, "file", token_at(unit, entries[i].name)->file + 1);
+    bind_set_integer(L, "digest", entries[i].digest);
+    bind_set_boolean(L, "is_variable", entries[i].is_variable);
+    bind_set_boolean(L, "is_cast_to", entries[i].is_cast_to);
+    lua_rawseti(L, -2, (lua_Integer)i + 1);
+  }
+  return 1;
+}
+
+static lua_Integer bytes_through(const scanned_unit *unit, uint32_t index) {
+  text_span span = token_at(unit, index)->span;
+  return (lua_Integer)span.start + span.length;
+}
+
+/* unit:statics() -> its static variables, each { name, is_local, is_const, has_literal, after_keyword,
+ * after_declarator }. The last two count the bytes of the text up to there; a variable with an assembler name
+ * lacks the last. */
+static int unit_statics(lua_State *L) {
+  const scanned_unit *unit = check_unit(L);
+  buffer *found = bind_push_scratch(L);
+  if (!outline_statics(unit, found)) bind_raise(L, "not enough memory");
+  const outline_variable *variables = (const outline_variable *)found->data;
+  lua_newtable(L);
+  for (size_t i = 0; i < found->size / sizeof *variables; i++) {
+    push_named(L, unit, variables[i].function, variables[i].name);
+    bind_set_boolean(L, "is_local", variables[i].function);
+    bind_set_boolean(L, "is_const", variables[i].is_const);
+    bind_set_boolean(L, "has_literal", variables[i].has_literal);
+    bind_set_integer(L, "after_keyword", bytes_through(unit, variables[i].keyword));
+    if (variables[i].end) bind_set_integer(L, "after_declarator", bytes_through(unit, variables[i].end - 1));
+    lua_rawseti(L, -2, (lua_Integer)i + 1);
+  }
+  return 1;
+}
+
+/* unit:text() -> the text to compile, with every position unchanged */
+static int unit_text(lua_State *L) {
+  const scanned_unit *unit = check_unit(L);
+  lua_getiuservalue(L, 1, UNIT_TEXT);
+  if (!unit->blanks.size) return 1;
+  size_t size = lua_rawlen(L, -1);
+  luaL_Buffer result;
+  char *text = memcpy(luaL_buffinitsize(L, &result, size), unit->list.text, size);
+  const text_span *spans = (const text_span *)unit->blanks.data;
+  for (size_t i = 0; i < unit->blanks.size / sizeof *spans; i++)
+    memset(text + spans[i].start, ' ', spans[i].length);
+  luaL_pushresultsize(&result, size);
+  return 1;
+}
+
+static int unit_release(lua_State *L) {
+  scan_free(luaL_checkudata(L, 1, "kiln.unit"));
+  return 0;
+}
+
+/* scan(text, is_cplusplus) -> a closable unit; or nil, the reason, and whether that is a limit */
+static int unit_scan(lua_State *L) {
+  static const luaL_Reg methods[] = {{"files", unit_files},
+                                     {"declarations", unit_declarations},
+                                     {"about", unit_about},
+                                     {"tokens", unit_tokens},
+                                     {"find", unit_find},
+                                     {"definitions", unit_definitions},
+                                     {"statics", unit_statics},
+                                     {"text", unit_text},
+                                     {"__close", unit_release},
+                                     {"__gc", unit_release},
+                                     {NULL, NULL}};
+  size_t size;
+  const char *text = luaL_checklstring(L, 1, &size);
+  bool is_cplusplus = lua_toboolean(L, 2);
+  scanned_unit *unit = bind_new_object(L, sizeof *unit, UNIT_USER_VALUES, "kiln.unit", methods);
+  lua_pushvalue(L, 1);
+  lua_setiuservalue(L, -2, UNIT_TEXT);
+  error_info error;
+  if (scan_run(unit, text, size, is_cplusplus, &error)) return 1;
+  bind_push_failure(L, error.message);
+  lua_pushboolean(L, unit->list.past_limit);
+  scan_free(unit);
+  return 3;
+}
+
+static int unit_nesting(lua_State *L) {
+  lua_pushinteger(L, lexer_nesting(luaL_checkstring(L, 1)));
+  return 1;
+}
+
+int bind_open_unit(lua_State *L) {
+  static const luaL_Reg functions[] = {{"scan", unit_scan}, {"nesting", unit_nesting}, {NULL, NULL}};
+  static const struct {
+    const char *name;
+    int value;
+  } constants[] = {{"TYPEDEF", DECLARATION_TYPEDEF},
+                   {"STATIC", DECLARATION_STATIC},
+                   {"INLINE", DECLARATION_INLINE},
+                   {"BODY", DECLARATION_BODY},
+                   {"C_LINKAGE", DECLARATION_C_LINKAGE},
+                   {"OLD_STYLE", DECLARATION_OLD_STYLE},
+                   {"IN_NAMESPACE", DECLARATION_IN_NAMESPACE},
+                   {"MAX_NESTING", LEXER_MAX_NESTING}};
+  luaL_newlib(L, functions);
+  for (size_t i = 0; i < sizeof constants / sizeof *constants; i++)
+    bind_set_integer(L, constants[i].name, constants[i].value);
+  return 1;
+}

@@ -1,0 +1,300 @@
+#include "bind/call/effects.h"
+
+#include "base/hash.h"
+#include "bind/call/cvalue.h"
+#include "bind/call/marshal_private.h"
+#include "bind/tensor/methods.h"
+
+enum { MAX_STORED_DEPTH = 4, DEVICE_CHUNK_BYTES = 1 << 20 };
+
+static const char stored_type[] = "kiln.stored_tensor";
+
+typedef struct stored_tensor {
+  tensor *original, *alias;
+  access_kind access;
+} stored_tensor;
+
+void effects_grow(marshal *m) {
+  effects *e = m->effects;
+  use *grown = lua_newuserdatauv(m->L, 2 * (size_t)e->capacity * sizeof(use), 0);
+  marshal_pin(m);
+  e->uses = memcpy(grown, e->uses, (size_t)e->count * sizeof(use));
+  e->capacity *= 2;
+}
+
+void effects_pin_stored(marshal *m, tensor *t, tensor *alias, access_kind access) {
+  static const luaL_Reg no_methods[] = {{NULL, NULL}};
+  stored_tensor *note = bind_new_object(m->L, sizeof *note, 0, stored_type, no_methods);
+  *note = (stored_tensor){t, alias, access};
+  marshal_pin(m);
+  m->stores_tensors = true;
+}
+
+static void add_stored_in(marshal *m, int visited, int depth);
+
+/* Pops something that a C value has pinned. */
+static void add_pinned(marshal *m, int visited, int depth) {
+  lua_State *L = m->L;
+  const stored_tensor *note = luaL_testudata(L, -1, stored_type);
+  const cvalue *value = value_test(L, m->state, -1);
+  tensor *returned = bind_tensor_test(L, m->state, -1);
+  if (note) {
+    /* A struct is passed to many functions, of which few write through any one field. A kernel's writes
+     * cannot be looked for without waiting for it. */
+    bool is_unsure = note->access == ACCESS_WRITE && !m->for_kernel;
+    tensor *t = tensor_is_live(note->original) ? note->original : note->alias;
+    if (tensor_is_live(t)) effects_add(m, (use){is_unsure ? ACCESS_UNKNOWN : note->access, .tensor = t});
+  } else if (returned && depth % 2 == 0) { /* C made the pointer, from a tensor that it was given */
+    if (tensor_is_live(returned))
+      effects_add(m, (use){m->for_kernel ? ACCESS_READ : ACCESS_UNKNOWN, .tensor = returned});
+  } else if (value && value->root->stores_tensors && depth < MAX_STORED_DEPTH) {
+    value_push_pins(L, lua_gettop(L));
+    add_stored_in(m, visited, depth + 1);
+  } else if (lua_istable(L, -1) && depth % 2 == 0) { /* the list for one pointer, not a table in that list */
+    lua_pushvalue(L, -1);
+    add_stored_in(m, visited, depth + 1);
+  }
+  lua_pop(L, 1);
+}
+
+/* Pops a table of pins. Several pointers may share one, and values may point to each other. */
+static void add_stored_in(marshal *m, int visited, int depth) {
+  lua_State *L = m->L;
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  int table = lua_gettop(L);
+  if (lua_rawgetp(L, visited, lua_topointer(L, table)) == LUA_TNIL) {
+    lua_pushvalue(L, table); /* which also keeps its tensors, should a callback change the value */
+    lua_rawsetp(L, visited, lua_topointer(L, table));
+    while (lua_next(L, table)) add_pinned(m, visited, depth);
+  }
+  lua_settop(L, table - 1);
+}
+
+void effects_add_stored(marshal *m, int index) {
+  lua_State *L = m->L;
+  lua_newtable(L);
+  int visited = lua_gettop(L);
+  value_push_pins(L, index);
+  add_stored_in(m, visited, 0);
+  marshal_pin(m);
+}
+
+void effects_check_untracked(marshal *m) {
+  if (m->with_gradient && bind_tensor_is_followed(m->L, m->state, m->with_gradient))
+    marshal_fail(m, NULL,
+                 "no gradient would come back to the tensor from here; if none is wanted, store t:detach()");
+}
+
+/* The tensor whose storage a use reaches, if there is one and it has not been freed. */
+static tensor *tensor_of(const use *u) {
+  tensor *t = u->value ? u->value->root->viewed : u->tensor;
+  return t && tensor_is_live(t) ? t : NULL;
+}
+
+static tensor_range range_of(const use *u) {
+  return u->value ? (tensor_range){0, UINTPTR_MAX} : tensor_range_of(u->tensor);
+}
+
+static const char *push_argument(marshal *m, int argument) {
+  const char *name = m->effects->function->members[argument - 1].name;
+  return lua_pushfstring(m->L, name ? "argument %d '%s'" : "argument %d", argument, name);
+}
+
+static uint64_t digest_of(marshal *m, const tensor *t) {
+  tensor_range range = tensor_range_of(t);
+  if (tensor_on_cpu(t)) return hash_number((void *)range.low, range.high - range.low);
+  size_t left = range.high - range.low, chunk = left < DEVICE_CHUNK_BYTES ? left : DEVICE_CHUNK_BYTES;
+  void *copy = lua_newuserdatauv(m->L, chunk, 0);
+  uint64_t digests[2] = {0};
+  for (size_t size; left && tensor_is_live(t); left -= size) {
+    size = left < chunk ? left : chunk;
+    tensor_transfer(m->L, m->state, copy, KILN_DEVICE_CPU, (void *)(range.high - left), t->view.device, size,
+                    m->function);
+    digests[1] = hash_number(copy, size);
+    digests[0] = hash_number(digests, sizeof digests);
+  }
+  lua_pop(m->L, 1);
+  return digests[0];
+}
+
+/* Finds out whether the call reads anything that a gradient should reach. */
+static void find_source(marshal *m) {
+  effects *e = m->effects;
+  for (int i = 0; i < e->count; i++) {
+    const tensor *t = tensor_of(&e->uses[i]);
+    if (!t || !(t->requires_grad || t->storage->has_loss)) continue;
+    if (t->requires_grad && bind_tensor_is_followed(m->L, m->state, t)) {
+      e->loses_gradient = true;
+      e->inherited = NULL;
+      return;
+    }
+    const char *loss = tensor_is_live(t) ? tensor_loss_within(t, range_of(&e->uses[i])) : NULL;
+    if (!loss || e->inherited) continue;
+    const char *kept = lua_pushstring(m->L, loss);
+    marshal_pin(m);
+    e->loses_gradient = bind_tensor_is_followed(m->L, m->state, NULL);
+    e->inherited = kept;
+  }
+}
+
+/* `argument` is 0 for a tensor from kiln_output. */
+static void note_loss(marshal *m, tensor *t, tensor_range range, int argument) {
+  lua_State *L = m->L;
+  int top = lua_gettop(L);
+  const char *loss = m->effects->inherited;
+  if (!loss)
+    loss =
+        lua_pushfstring(L,
+                        "no gradient passes through %s, which computed %s from a tensor that requires "
+                        "gradients. Give it one with kiln.differentiable; if none is wanted, call it inside "
+                        "kiln.no_grad or pass it t:detach()",
+                        m->function, argument ? push_argument(m, argument) : "its result");
+  if (tensor_is_live(t) && !tensor_note_loss(t->storage, range, loss)) bind_raise(L, "not enough memory");
+  lua_settop(L, top);
+}
+
+static bool can_lose_gradient(const use *u, const tensor *t) {
+  return u->value || (!t->requires_grad && dtype_kind_of(t->dtype) >= KIND_FLOAT);
+}
+
+static void note_write(marshal *m, const use *u, tensor *t) {
+  lua_State *L = m->L;
+  bool was_watched = tensor_is_watched(t->storage);
+  t->storage->version++;
+  if (m->effects->loses_gradient && can_lose_gradient(u, t)) note_loss(m, t, range_of(u), u->argument);
+  if (!tensor_is_live(t) || !was_watched || t->is_internal) return;
+  const char *argument = push_argument(m, u->argument);
+  const char *writer = lua_pushfstring(L,
+                                       u->access == ACCESS_WRITE ? "%s was given it as %s, which is not const"
+                                                                 : "%s wrote to it through %s",
+                                       m->function, argument);
+  if (tensor_is_live(t) && !tensor_note_writer(t->storage, writer)) bind_raise(L, "not enough memory");
+  lua_pop(L, 2);
+}
+
+/* A C value that is passed by itself may be looked at with kiln.view later, so it needs a storage now. */
+static void prepare_for_views(marshal *m, const use *u) {
+  if (!u->value || !u->value->address || value_test(m->L, m->state, u->argument) != u->value) return;
+  value_push_base(m, u->argument);
+  lua_pop(m->L, 1);
+}
+
+static void compare_later(marshal *m, use *u, const tensor *t) {
+  u->digest = digest_of(m, t);
+  u->is_compared = m->effects->compares = true;
+}
+
+/* effects_begin, when a gradient is involved. */
+static __attribute__((noinline)) void begin_with_gradients(marshal *m) {
+  effects *e = m->effects;
+  luaL_checkstack(m->L, LUA_MINSTACK, NULL);
+  find_source(m);
+  for (use *u = e->uses; u < e->uses + e->count; u++) {
+    if (u->access == ACCESS_WRITE && e->loses_gradient) prepare_for_views(m, u);
+    tensor *t = tensor_of(u);
+    if (t && u->access == ACCESS_WRITE) note_write(m, u, t);
+    if (!t || u->access != ACCESS_UNKNOWN) continue;
+    /* Reading a device's memory makes it wait, so for a watched tensor that is left until a launch. */
+    if ((tensor_is_watched(t->storage) && tensor_on_cpu(t)) || (e->loses_gradient && can_lose_gradient(u, t)))
+      compare_later(m, u, t);
+  }
+}
+
+void effects_begin(marshal *m) {
+  const effects *e = m->effects;
+  const use *end = e->uses + e->count;
+  bool has_gradients = false;
+  for (const use *u = e->uses; u < end; u++) {
+    const tensor *t = tensor_of(u);
+    has_gradients |= t && (t->requires_grad || t->storage->has_loss || t->storage->watchers);
+  }
+  if (has_gradients) begin_with_gradients(m);
+  for (const use *u = e->uses; u < end; u++) {
+    const tensor *t = tensor_of(u);
+    if (u->tensor && !t) /* a finalizer has run since its check */
+      marshal_fail(m, NULL, "%s: the tensor has been freed", push_argument(m, u->argument));
+    if (t && u->access == ACCESS_WRITE && !has_gradients) t->storage->version++;
+  }
+}
+
+/* Whether a kernel's argument holds a pointer, not to const, into the range. */
+static bool may_write_within(const ctype *type, const char *bytes, tensor_range range) {
+  if (!type->has_pointers) return false;
+  if (type->kind == CTYPE_POINTER) {
+    uintptr_t address;
+    memcpy(&address, bytes, sizeof address);
+    return !type->is_const && range.low <= address && address < range.high;
+  }
+  bool is_array = type->kind == CTYPE_ARRAY;
+  for (int64_t i = 0; i < (is_array ? type->count : type->member_count); i++) {
+    const ctype *part = is_array ? type->target : type->members[i].type;
+    if (may_write_within(part, bytes + (is_array ? (size_t)i * part->size : type->members[i].offset), range))
+      return true;
+  }
+  return false;
+}
+
+void effects_before_launch(marshal *m, const ctype *kernel, void **arguments) {
+  const effects *e = m->effects;
+  for (use *u = e->uses; u < e->uses + e->count; u++) {
+    const tensor *t = tensor_of(u);
+    if (!t || u->access != ACCESS_UNKNOWN || !tensor_is_watched(t->storage)) continue;
+    for (int i = 0; i < kernel->member_count && !u->is_compared; i++) {
+      if (may_write_within(kernel->members[i].type, arguments[i], tensor_range_of(t))) compare_later(m, u, t);
+    }
+  }
+}
+
+static const guard *guard_of(const use *u) {
+  if (u->value) return &u->value->root->guard;
+  if (!u->tensor) return &u->copy;
+  return u->tensor->storage ? &u->tensor->storage->guard : NULL;
+}
+
+/* A broken guard. `number` is the argument's, or minus the output's. */
+typedef struct breach {
+  int number;
+  bool is_past_end;
+  size_t size;
+} breach;
+
+/* A long overrun breaks the guard before the next tensor too, so one past an end is the likelier cause. */
+static inline void inspect(breach *found, const guard *g, int number) {
+  if (!g || !guard_any(guard_damage(g))) return;
+  bool is_past_end = guard_any(guard_difference(g, g->end));
+  if (!found->number || (is_past_end && !found->is_past_end))
+    *found = (breach){number, is_past_end, (size_t)(g->end - g->start)};
+  guard_restore(g);
+}
+
+static breach find_breach(marshal *m, int first, int outputs) {
+  const effects *e = m->effects;
+  breach found = {0};
+  for (const use *u = e->uses; u < e->uses + e->count; u++) {
+    if (u->access != ACCESS_READ) inspect(&found, guard_of(u), u->argument);
+  }
+  for (int i = 0; i < outputs; i++)
+    inspect(&found, guard_of(&(use){.tensor = lua_touserdata(m->L, first + i)}), -1 - i);
+  return found;
+}
+
+void effects_finish(marshal *m, int first, int outputs, bool faulted) {
+  lua_State *L = m->L;
+  const effects *e = m->effects;
+  breach found = find_breach(m, first, outputs);
+  if (!found.number && !e->compares && !e->loses_gradient) return;
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  for (const use *u = e->uses; u < e->uses + e->count; u++) {
+    if (u->is_compared && tensor_of(u) && digest_of(m, u->tensor) != u->digest && tensor_of(u))
+      note_write(m, u, u->tensor);
+  }
+  for (int i = 0; e->loses_gradient && i < outputs; i++) {
+    tensor *output = lua_touserdata(L, first + i);
+    if (dtype_kind_of(output->dtype) >= KIND_FLOAT) note_loss(m, output, tensor_range_of(output), 0);
+  }
+  if (!found.number || faulted) return;
+  const char *place =
+      found.number > 0 ? push_argument(m, found.number) : lua_pushfstring(L, "output %d", -found.number);
+  marshal_fail(m, NULL, "a write went %s of %s, whose memory has %I bytes",
+               found.is_past_end ? "past the end" : "before the start", place, (lua_Integer)found.size);
+}

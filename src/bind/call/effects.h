@@ -1,0 +1,80 @@
+/* What a call or a launch does to the memory that it is given. Marshalling lists each use of a tensor, a C
+ * value or a copied table. From that list, the gradient graph learns of writes and of lost gradients, and the
+ * guards around whatever could be written are checked once C has returned. */
+#ifndef KILN_BIND_CALL_EFFECTS_H
+#define KILN_BIND_CALL_EFFECTS_H
+
+#include "bind/call/marshal_private.h"
+#include "tensor/notes.h"
+
+typedef enum access_kind {
+  ACCESS_READ,
+  ACCESS_UNKNOWN, /* as through `const kiln_tensor *`: when it matters, the bytes are compared to find out */
+  ACCESS_WRITE
+} access_kind;
+
+/* What it points to is kept alive by the call's arguments or pins. */
+typedef struct use {
+  access_kind access;
+  tensor *tensor;       /* the tensor itself, or the one behind kiln.ptr */
+  struct cvalue *value; /* else a C value */
+  guard copy;           /* else the guards of a copied table */
+
+  int argument; /* from 1 */
+  bool is_compared;
+  uint64_t digest; /* of the bytes before the call */
+} use;
+
+enum { EFFECTS_INLINE_USES = 8 };
+
+typedef struct effects {
+  const ctype *function;
+  int count, capacity;
+  use *uses;
+  bool compares;         /* one of the uses is compared */
+  bool loses_gradient;   /* a gradient should reach one of the arguments from whatever the call writes */
+  const char *inherited; /* that argument's own loss, unless it requires gradients itself */
+  use first_uses[EFFECTS_INLINE_USES];
+} effects;
+
+static inline void effects_open(effects *e, const ctype *function) {
+  e->function = function;
+  e->count = 0;
+  e->capacity = EFFECTS_INLINE_USES;
+  e->uses = e->first_uses;
+  e->compares = e->loses_gradient = false;
+  e->inherited = NULL;
+}
+
+void effects_grow(marshal *m);
+
+/* Adds to m->effects, for the argument that is being marshalled. */
+static inline void effects_add(marshal *m, use added) {
+  effects *e = m->effects;
+  if (e->count == e->capacity) effects_grow(m);
+  const marshal_step *step = m->step;
+  while (step->outer) step = step->outer;
+  added.argument = step->argument;
+  e->uses[e->count++] = added;
+}
+
+/* For a tensor whose address goes into a C value: pins a note of it, by which effects_add_stored finds it
+ * whenever the value at `index` is passed. `alias` stands in for the tensor once that has been freed. */
+void effects_pin_stored(marshal *m, tensor *t, tensor *alias, access_kind access);
+void effects_add_stored(marshal *m, int index);
+
+/* After marshal_store, for a global or any other memory of C's, whose readers cannot be known: raises if a
+ * gradient should reach one of the tensors. */
+void effects_check_untracked(marshal *m);
+
+/* Once the arguments, from stack index 1, have been accepted: counts the writes that their types announce. */
+void effects_begin(marshal *m);
+
+/* When C launches a kernel of this type in the course of the call. */
+void effects_before_launch(marshal *m, const ctype *kernel, void **arguments);
+
+/* Once C has returned, however it did. `outputs` tensors from kiln_output start at stack index `first`. It
+ * raises if a guard is broken, unless the call has `faulted`, which says more. */
+void effects_finish(marshal *m, int first, int outputs, bool faulted);
+
+#endif

@@ -1,0 +1,74 @@
+/* Calls from Lua into loaded C. No Lua error ever passes through C's frames: a failure is recorded in the
+ * call and raised once C has returned. */
+#ifndef KILN_BIND_CALL_FRAME_H
+#define KILN_BIND_CALL_FRAME_H
+
+#include "bind/call/marshal.h"
+#include "fault/fault.h"
+
+/* Generated code that calls `function` with the slots as arguments, and puts the result in slots[-1]. */
+typedef void call_thunk(slot *slots, void *function);
+
+typedef struct bound_function {
+  bind_state *state;
+  const ctype *type; /* null once the function is gone; `name` then holds the error */
+  call_thunk *thunk;
+  void *address;
+  void (*catcher)(call_thunk *, slot *, void *); /* for a module with C++: runs the thunk inside a try */
+  const char *name;
+  bool can_peek, is_checked;
+} bound_function;
+
+/* A call in progress, or one range of a kiln_parallel_for inside one. */
+typedef struct call {
+  fault_guard guard;
+  struct call *parent; /* of a range: the call itself, which has every field below */
+  bind_state *state;
+  const bound_function *function;
+  lua_State *L;
+  atomic_bool failed;
+  int outputs;     /* kiln_output's tensors, which are on top of L's stack */
+  int device;      /* of its first CUDA tensor, or -1 */
+  int error_index; /* where on that stack the error is, or 0 when it is `message` */
+  uint64_t serial; /* given when a callback first runs, so that it can tell calls apart */
+  struct callback *callbacks;
+  struct cvalue *closed; /* an argument that this call finalizes */
+  const struct watch *watches;
+  struct marshal *marshal;           /* of its arguments, unless they took the short cut */
+  int64_t skipped, first_skipped_at; /* callbacks since it failed; and when the first was, in nanoseconds */
+  char message[1024];
+} call;
+
+/* What kiln_launch hands to a kernel, through the Lua layer. */
+typedef struct call_launch {
+  const call *caller;
+  const char *kernel;
+  kiln_launch_config config;
+  void **arguments;
+} call_launch;
+
+/* The innermost call or range on this thread, or null outside loaded code. */
+call *call_current(void);
+
+/* Runs Lua code on behalf of C, on the calling thread, with two light userdata and the function's
+ * type graph as its arguments. Its results stay on the stack. An error fails the call and gives false. */
+bool call_run_lua(call *c, lua_CFunction function, void *first, void *second, int results);
+
+/* Runs a generated KILN_LEN expression. */
+int64_t call_compute_length(call *c, void *stub, slot *slots);
+
+/* Notes an argument, which is closed if this function is its finalizer. */
+void call_note_value(call *c, struct cvalue *value);
+
+/* The user values of a bound_function. */
+enum { FUNCTION_NAME = 1, FUNCTION_RETIRED, FUNCTION_USER_VALUES = FUNCTION_RETIRED };
+
+/* The bound function behind the Lua function at `index`, or null. */
+bound_function *call_test_function(lua_State *L, int index);
+
+/* Every bound function is a closure of one of these, over its bound_function and its type graph. The second
+ * is for where peek_works. */
+int call_entry(lua_State *L);
+int call_entry_peeking(lua_State *L);
+
+#endif

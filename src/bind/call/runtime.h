@@ -1,0 +1,28 @@
+/* What loaded code calls back into: the functions of kiln/op.h, and those of bind/call/stand_ins.h. */
+#ifndef KILN_BIND_CALL_RUNTIME_H
+#define KILN_BIND_CALL_RUNTIME_H
+
+#include "base/error.h"
+#include "bind/call/frame.h"
+
+typedef struct runtime_symbol {
+  const char *name;
+  void *address;
+} runtime_symbol;
+
+/* Pushes their addresses by name. */
+void runtime_push_symbols(lua_State *L, const bind_state *state);
+
+/* Adds the symbols, up to one with no name, to the table on top of the stack. */
+void runtime_add_symbols(lua_State *L, const runtime_symbol *symbols);
+
+/* The name of the function whose call has this guard. */
+const char *runtime_call_name(const fault_guard *guard);
+
+/* A fault_reporter: names the call in its host's log. */
+void runtime_report_end(const fault_guard *guard, const char *reason);
+
+/* Abandons the running C code, from the call site `caller`, as a fault would. */
+_Noreturn PRINTF_LIKE(3) void runtime_abandon(call *current, void *caller, const char *format, ...);
+
+#endif

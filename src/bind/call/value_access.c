@@ -1,0 +1,154 @@
+/* Reading and writing through C values: v[i], v.field, and closing. */
+#include <string.h>
+
+#include "bind/call/cvalue.h"
+#include "bind/call/effects.h"
+
+enum { SELF = 1, KEY = 2, NEW_VALUE = 3 };
+
+/* What a key names. */
+typedef struct place {
+  char *address; /* for a bit-field, the record's */
+  const ctype *type;
+  const cmember *field;
+  bool is_const;
+} place;
+
+static cvalue *begin(lua_State *L, marshal *m) {
+  *m = (marshal){.L = L, .state = lua_touserdata(L, lua_upvalueindex(1))};
+  cvalue *value = value_test(L, m->state, SELF);
+  luaL_argexpected(L, value, SELF, "C value");
+  m->function = value->target ? value->target->name : "void *";
+  lua_getiuservalue(L, SELF, VALUE_TYPES);
+  m->owner = lua_gettop(L);
+  return value;
+}
+
+static place find_element(marshal *m, const cvalue *value, char *address) {
+  int is_integer;
+  lua_Integer index = lua_tointegerx(m->L, KEY, &is_integer);
+  if (!is_integer) marshal_expected(m, NULL, "an integer index", KEY);
+  if (value->count >= 0 && (index < 0 || index >= value->count))
+    marshal_fail(m, NULL, "index %I is out of range for %I elements, counted from 0", index,
+                 (lua_Integer)value->count);
+  return (place){(char *)((uintptr_t)address + (size_t)index * value->target->size), value->target, NULL,
+                 value->is_const};
+}
+
+static place find_place(marshal *m, const cvalue *value) {
+  lua_State *L = m->L;
+  char *address = value_check_memory(m, value);
+  const ctype *target = value->target;
+  if (!target || !target->size) marshal_fail(m, NULL, "what it points to is not known; use kiln.cast");
+  if (lua_type(L, KEY) == LUA_TNUMBER) return find_element(m, value, address);
+  if (target->kind != CTYPE_RECORD || lua_type(L, KEY) != LUA_TSTRING)
+    marshal_expected(m, NULL, "an integer index", KEY);
+  const cmember *field = ctype_find_member(target, lua_tostring(L, KEY));
+  if (!field) marshal_fail(m, NULL, "it has no field %s", value_push_unknown_field(L, target, KEY));
+  if (value->count == 0) marshal_fail(m, NULL, "it has no elements");
+  return (place){address + (field->bit_size ? 0 : field->offset), field->type, field,
+                 value->is_const || field->is_const};
+}
+
+/* A record or an array inside another stays a reference, so that `a.b.c = 1` changes a. */
+static void push_part(marshal *m, const cvalue *whole, const place *at) {
+  bool is_array = at->type->kind == CTYPE_ARRAY;
+  cvalue *part = value_push(m);
+  value_attach(m->L, part, SELF);
+  part->address = at->address;
+  part->target = is_array ? at->type->target : at->type;
+  part->count = is_array ? at->type->count : 1;
+  if (part->count <= 0 && at->field && part->target->size) { /* a flexible array reaches to the end */
+    bool is_known = whole->root->count >= 0 && whole->root->owns_memory;
+    size_t room =
+        is_known ? (size_t)((char *)whole->root->address + value_bytes(whole->root) - at->address) : 0;
+    part->count = is_known ? (int64_t)(room / part->target->size) : EXTENT_UNKNOWN;
+  }
+  part->is_const = at->is_const;
+  part->is_pointer = false;
+}
+
+/* The bytes of a scalar or a bit-field, which are copied under a guard since C's pointers may be wild. */
+typedef struct window {
+  char bytes[sizeof(long double)];
+  char *address;
+  size_t size;
+  cmember bits;
+} window;
+
+static void open_window(window *w, const place *at) {
+  *w = (window){.address = at->address, .size = at->type->size};
+  if (!at->field || !at->field->bit_size) return;
+  w->bits = *at->field;
+  w->bits.offset = 0;
+  w->address += at->field->offset;
+  w->size = (size_t)(w->bits.bit_offset + w->bits.bit_size + 7) / 8;
+}
+
+static bool is_aggregate(const ctype *type) {
+  return (type->kind == CTYPE_RECORD || type->kind == CTYPE_ARRAY) && !marshal_is_number(type);
+}
+
+int value_index(lua_State *L) {
+  marshal m;
+  const cvalue *value = begin(L, &m);
+  place at = find_place(&m, value);
+  if (is_aggregate(at.type)) {
+    push_part(&m, value, &at);
+    return 1;
+  }
+  window w;
+  open_window(&w, &at);
+  value_move(&m, w.bytes, w.address, w.size);
+  if (w.bits.bit_size)
+    marshal_push_bits(L, &w.bits, w.bytes);
+  else
+    marshal_push(&m, at.type, w.bytes);
+  return 1;
+}
+
+int value_assign(lua_State *L) {
+  marshal m;
+  const cvalue *value = begin(L, &m);
+  place at = find_place(&m, value);
+  marshal_step step = {.name = at.field ? at.field->name : NULL, .item = lua_tointeger(L, KEY)};
+  m.step = &step;
+  if (at.is_const) marshal_fail(&m, at.type, "it is const");
+  const tensor *shared = value->root->source ? value->root->source : value->root->viewed;
+  if (shared && shared->storage) shared->storage->version++;
+  window w;
+  open_window(&w, &at);
+  if (w.bits.bit_size) {
+    value_move(&m, w.bytes, w.address, w.size);
+    marshal_write_bits(&m, NEW_VALUE, &w.bits, w.bytes);
+    value_move(&m, w.address, w.bytes, w.size);
+    return 0;
+  }
+  void *draft = is_aggregate(at.type) ? value_push_memory(L, w.size, at.type->align) : w.bytes;
+  marshal_store(&m, NEW_VALUE, at.type, draft);
+  if (m.with_gradient && !value->root->owns_memory) effects_check_untracked(&m);
+  value_keep_pins(&m, SELF, at.type, at.address, draft);
+  value_move(&m, w.address, draft, w.size);
+  return 0;
+}
+
+/* Runs the finalizer, once. A value with none is closed all the same. */
+int value_close(lua_State *L) {
+  cvalue *value = value_test(L, bind_state_of(L), SELF);
+  luaL_argexpected(L, value, SELF, "C value");
+  if (value->root != value) {
+    lua_getiuservalue(L, SELF, VALUE_ROOT);
+    lua_replace(L, SELF);
+    value = value->root;
+  }
+  if (value->is_closed || !value->address) return 0;
+  int status = LUA_OK;
+  if (lua_getiuservalue(L, SELF, VALUE_FINALIZER) == LUA_TTABLE && lua_rawgeti(L, -1, 1) != LUA_TNIL) {
+    lua_pushnil(L);
+    lua_rawseti(L, -3, 1);
+    lua_pushvalue(L, SELF);
+    status = lua_pcall(L, 1, 0, 0);
+  }
+  value_mark_closed(value);
+  return status == LUA_OK ? 0 : lua_error(L);
+}

@@ -1,0 +1,84 @@
+/* A weak key lasts for as long as a finalizer can reach it. The registry has, under each holder's address, a
+ * table whose one weak key is that holder's handle. */
+#include "bind/core/late_release.h"
+
+static bool has_handle(lua_State *L, const holder *self) {
+  int top = lua_gettop(L);
+  lua_rawgetp(L, LUA_REGISTRYINDEX, self);
+  lua_pushnil(L);
+  bool found = lua_next(L, -2);
+  lua_settop(L, top);
+  return found;
+}
+
+static void release_at(holder **link) {
+  holder *self = *link;
+  *link = self->next;
+  self->release(self);
+  self->release = NULL;
+}
+
+void holder_release_waiting(bind_state *state) {
+  for (holder *self = state->first_waiting; self; self = self->next) {
+    if (!state->keeps_code) self->release(self);
+    self->release = NULL;
+  }
+  state->first_waiting = NULL;
+}
+
+/* Releases those that wait and have lost their handles, up to and including `last`. */
+static void release_abandoned(lua_State *L, bind_state *state, const holder *last) {
+  holder *kept = NULL, *end = last->next;
+  for (holder **link = &state->first_waiting; *link && *link != end;) {
+    if (has_handle(L, *link)) {
+      kept = *link;
+      link = &kept->next;
+    } else {
+      release_at(link);
+    }
+  }
+  if (state->last_waiting == last) state->last_waiting = kept;
+}
+
+/* Setting the metatable again asks for another call, and allocates nothing. */
+static int holder_gc(lua_State *L) {
+  holder *self = lua_touserdata(L, 1);
+  bind_state *state = bind_state_of(L);
+  if (self->release && self->is_waiting) {
+    release_abandoned(L, state, self);
+  } else if (self->release) {
+    *(state->first_waiting ? &state->last_waiting->next : &state->first_waiting) = self;
+    state->last_waiting = self;
+    self->is_waiting = true;
+    if (state->is_closed) holder_release_waiting(state);
+  }
+  if (self->release) {
+    lua_getmetatable(L, 1);
+    lua_setmetatable(L, 1);
+  } else {
+    lua_pushnil(L);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, self);
+  }
+  return 0;
+}
+
+void *holder_push(lua_State *L, size_t size, const char *type, const luaL_Reg *methods) {
+  static const luaL_Reg finalizer[] = {{"__gc", holder_gc}, {NULL, NULL}};
+  holder **handle = bind_new_object(L, sizeof(void *), 1, type, methods);
+  *handle = bind_new_object(L, size, 0, "kiln.holder", finalizer);
+  lua_setiuservalue(L, -2, 1);
+  lua_createtable(L, 0, 1);
+  lua_createtable(L, 0, 1);
+  lua_pushliteral(L, "k");
+  lua_setfield(L, -2, "__mode");
+  lua_setmetatable(L, -2);
+  lua_pushvalue(L, -2);
+  lua_pushboolean(L, true);
+  lua_rawset(L, -3);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, *handle);
+  return *handle;
+}
+
+void *holder_check(lua_State *L, int index, const char *type) {
+  return *(holder **)luaL_checkudata(L, index, type);
+}

@@ -1,0 +1,66 @@
+/* Reads a C function's arguments and upvalues straight from Lua 5.4's stack, which costs a tenth of asking
+ * the API. These layouts are not public, so peek_works tests them on the running Lua; where it says no,
+ * nothing peeks. */
+#ifndef KILN_BIND_CORE_PEEK_H
+#define KILN_BIND_CORE_PEEK_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <lua.h>
+
+enum {
+  PEEK_FALSE = 1,
+  PEEK_TRUE = 17,
+  PEEK_INTEGER = 3,
+  PEEK_FLOAT = 19,
+  PEEK_SHORT_STRING = 68,
+  PEEK_USERDATA = 71
+};
+
+typedef struct peek_userdata {
+  char header[24];
+  const void *metatable;
+} peek_userdata;
+
+typedef struct peek_value {
+  union {
+    lua_Integer integer;
+    lua_Number number;
+    peek_userdata *userdata;
+  };
+  unsigned char tag;
+} peek_value;
+
+typedef struct peek_closure {
+  char header[32];
+  peek_value upvalues[];
+} peek_closure;
+
+typedef struct peek_state {
+  char header[16];
+  const peek_value *top;
+  void *shared;
+  const peek_value *const *frame; /* starts with the running function's place on the stack */
+} peek_state;
+
+static inline const peek_value *peek_arguments(lua_State *L, int *count) {
+  const peek_state *state = (const peek_state *)L;
+  const peek_value *first = *state->frame + 1;
+  *count = (int)(state->top - first);
+  return first;
+}
+
+/* `arguments` is from peek_arguments. The first upvalue has the index 0. */
+static inline const peek_value *peek_upvalues(const peek_value *arguments) {
+  return ((const peek_closure *)arguments[-1].userdata)->upvalues;
+}
+
+/* For a userdata with at least one user value. */
+static inline void *peek_memory(peek_userdata *userdata, int user_values) {
+  return (char *)userdata + 40 + user_values * sizeof(peek_value);
+}
+
+bool peek_works(lua_State *L);
+
+#endif

@@ -1,0 +1,89 @@
+/* What Kiln keeps for one Lua state, and how bindings reach it and each other. */
+#ifndef KILN_BIND_CORE_STATE_H
+#define KILN_BIND_CORE_STATE_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include <kiln/kiln.h>
+#include <lauxlib.h>
+
+#include "os/pool.h"
+
+/* It is the first of Kiln's userdata to be made, so it is the last to be finalized. A binding with state of
+ * its own keeps that in a userdata in the registry, and points at it from here. */
+typedef struct bind_state {
+  const void *tensor_metatable; /* as lua_topointer gives it; null until kiln.core.tensor is open */
+  const void *value_metatable;  /* the same for C values and pointers */
+  atomic_bool builds_finished;  /* a background build awaits collection */
+  atomic_bool cancelled;        /* this is a background state whose job is no longer wanted */
+  atomic_bool callback_refused; /* a callback was called where Lua cannot run, and no error has said so yet */
+  _Atomic(const char *) stale_call; /* about a stale C pointer that was called, until a poll reports it */
+  bool captures_faults;
+  bool can_peek;         /* bind/core/peek.h understands this Lua */
+  int callbacks_running; /* Lua callbacks in progress, under which C callers still hold their arguments */
+  bool is_closed;        /* it has been finalized, and loaded code is gone */
+  bool keeps_code;       /* closing it leaves loaded code mapped, because something may yet run it */
+  lua_State
+      *volatile running; /* under the command: the main Lua thread, or the coroutine that it has resumed */
+  struct holder *first_waiting, *last_waiting; /* see bind/core/late_release.h */
+  struct bind_tensors *tensors;
+  const lua_State *without_gradients; /* a thread that is known to be inside kiln.no_grad, or null */
+  uint64_t guards_placed;             /* numbers them; see tensor/guard.h */
+  struct bind_cuda *cuda;
+  const struct tensor_backend *cuda_backend; /* set when kiln.core.cuda opens; valid until the last release */
+  int cuda_device;                           /* what "cuda" means */
+  thread_pool *pool;
+  int threads;
+  kiln_options options;
+  kiln_host *host;                   /* the one that is open on this state, if any */
+  void (*on_close)(kiln_host *host); /* tells it that the state is going */
+} bind_state;
+
+/* Sets Kiln up in L unless it already is, and returns its state. Null options mean the defaults. Raises when
+ * memory runs out. */
+bind_state *bind_install(lua_State *L, const kiln_options *options);
+
+/* Replaces the options of an L that Kiln is installed in. */
+void bind_configure(lua_State *L, const kiln_options *options);
+
+/* Drops the host, its callbacks and its signal handlers. Never raises. */
+void bind_forget_host(bind_state *state);
+
+/* The state of an L that Kiln is installed in. It costs a registry lookup: hot paths keep it in an upvalue.
+ */
+bind_state *bind_state_of(lua_State *L);
+
+/* Pushes one of Kiln's private modules, loading it if need be. */
+void bind_require(lua_State *L, const char *module);
+
+/* Pushes module[name], of a private module. */
+void bind_push_field(lua_State *L, const char *module, const char *name);
+
+/* Whether the innermost Lua function on L's stack is part of Kiln's Lua layer. */
+bool bind_is_in_own_lua(lua_State *L);
+
+/* Raises the formatted text (lua_pushfstring's formats) with no position before it. */
+_Noreturn void bind_raise(lua_State *L, const char *format, ...);
+
+/* Pushes nil and the message, and returns 2. */
+int bind_push_failure(lua_State *L, const char *message);
+
+/* A string argument with no NUL inside, which C would silently cut short. */
+const char *bind_check_text(lua_State *L, int index);
+
+/* table[field], as a condition. */
+bool bind_get_boolean(lua_State *L, int table, const char *field);
+
+/* These set a field of the table on top of the stack. */
+void bind_set_boolean(lua_State *L, const char *field, bool value);
+void bind_set_integer(lua_State *L, const char *field, lua_Integer value);
+
+/* Pushes a zeroed userdata that has the named metatable, which is made from `methods` on first use and is
+ * its own __index unless `methods` has one. */
+void *bind_new_object(lua_State *L, size_t size, int user_values, const char *name, const luaL_Reg *methods);
+
+/* Runs ranges on the host's job system if it gave one, else on Kiln's pool. */
+void bind_parallel_for(const bind_state *state, int64_t n, int64_t grain, pool_body *body, void *user);
+
+#endif

@@ -1,0 +1,261 @@
+/* kiln.core.cuda: the state's runtime, its devices and loaded modules. Opening it opens no driver. */
+#include "bind/cuda/cuda.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "bind/tensor/object.h"
+#include "cuda/launch.h"
+#include "cuda/memory.h"
+
+typedef struct bind_cuda {
+  bind_state *state;
+  cuda_runtime *runtime;
+} bind_cuda;
+
+static const char closed_message[] = "CUDA is closed, because the Lua state is closing";
+
+cuda_runtime *bind_cuda_runtime(lua_State *L, const bind_state *state) {
+  if (!state->cuda) bind_raise(L, "%s", closed_message);
+  return state->cuda->runtime;
+}
+
+void bind_cuda_raise(lua_State *L, const cuda_runtime *runtime, const error_info *error) {
+  const char *report = strchr(error->message, '\n');
+  if (!report || !runtime->driver.report || strlen(error->message) + 1 < sizeof error->message)
+    bind_raise(L, "%s", error->message);
+  const char *heading = lua_pushlstring(L, error->message, (size_t)(report - error->message));
+  bind_raise(L, "%s\n%s", heading, runtime->driver.report());
+}
+
+cuda_device *bind_cuda_device(lua_State *L, int index) {
+  const bind_state *state = bind_state_of(L);
+  cuda_runtime *runtime = bind_cuda_runtime(L, state);
+  lua_Integer number = luaL_optinteger(L, index, state->cuda_device);
+  error_info error;
+  cuda_device *device = cuda_find_device(runtime, number < 0 || number > INT_MAX ? -1 : (int)number, &error);
+  if (!device) bind_cuda_raise(L, runtime, &error);
+  return device;
+}
+
+/* start() -> the number of devices; or nil and why there is none */
+static int lua_cuda_start(lua_State *L) {
+  cuda_runtime *runtime = bind_cuda_runtime(L, bind_state_of(L));
+  error_info error;
+  if (!cuda_start(runtime, &error)) return bind_push_failure(L, error.message);
+  lua_pushinteger(L, runtime->device_count);
+  return 1;
+}
+
+/* architecture(device) -> its compute capability, such as 86 */
+static int lua_cuda_architecture(lua_State *L) {
+  const cuda_device *device = bind_cuda_device(L, 1);
+  lua_pushinteger(L, device->major * 10 + device->minor);
+  return 1;
+}
+
+/* describe(device) -> a kiln.CudaDevice */
+static int lua_cuda_describe(lua_State *L) {
+  const cuda_device *device = bind_cuda_device(L, 1);
+  const driver_api *driver = &device->runtime->driver;
+  char name[256] = "";
+  size_t memory = 0;
+  int version = 0;
+  driver_result result = driver->cuDeviceGetName(name, sizeof name - 1, device->handle);
+  if (result == DRIVER_OK) result = driver->cuDeviceTotalMem_v2(&memory, device->handle);
+  if (result == DRIVER_OK) result = driver->cuDriverGetVersion(&version);
+  error_info error;
+  if (result != DRIVER_OK && !driver_fail(driver, result, "cannot describe the device", &error))
+    bind_cuda_raise(L, device->runtime, &error);
+  lua_createtable(L, 0, 9);
+  lua_pushstring(L, name);
+  lua_setfield(L, -2, "name");
+  lua_pushfstring(L, "cuda:%d", device->index);
+  lua_setfield(L, -2, "device");
+  lua_pushfstring(L, "sm_%d%d", device->major, device->minor);
+  lua_setfield(L, -2, "arch");
+  lua_pushfstring(L, "%d.%d", version / 1000, version % 1000 / 10);
+  lua_setfield(L, -2, "driver");
+  bind_set_boolean(L, "simulated", driver->report != NULL);
+  bind_set_integer(L, "memory", (lua_Integer)memory);
+  bind_set_integer(L, "multiprocessors", device->multiprocessors);
+  bind_set_integer(L, "max_threads", device->max_threads);
+  bind_set_integer(L, "max_shared", device->max_shared);
+  return 1;
+}
+
+static int lua_cuda_current_device(lua_State *L) {
+  lua_pushinteger(L, bind_state_of(L)->cuda_device);
+  return 1;
+}
+
+/* Applies `action` to the device at index 1, or for nil to every device of a driver that is open. */
+static int for_devices(lua_State *L, bool (*action)(cuda_device *, error_info *)) {
+  cuda_runtime *runtime = bind_cuda_runtime(L, bind_state_of(L));
+  const cuda_device *only = lua_isnoneornil(L, 1) ? NULL : bind_cuda_device(L, 1);
+  error_info error;
+  for (int i = 0; i < runtime->device_count; i++) {
+    if ((!only || only->index == i) && !action(&runtime->devices[i], &error))
+      bind_cuda_raise(L, runtime, &error);
+  }
+  return 0;
+}
+
+static int lua_cuda_synchronize(lua_State *L) {
+  return for_devices(L, cuda_synchronize);
+}
+
+static int lua_cuda_empty_cache(lua_State *L) {
+  return for_devices(L, cuda_pool_trim);
+}
+
+/* memory(device) -> a kiln.CudaMemory */
+static int lua_cuda_memory(lua_State *L) {
+  cuda_device *device = bind_cuda_device(L, 1);
+  size_t used, cached, available = 0, total = 0;
+  cuda_scope scope;
+  error_info error;
+  if (!cuda_enter(&scope, device, &error) ||
+      !cuda_leave(&scope, scope.driver->cuMemGetInfo_v2(&available, &total), "memory", &error))
+    bind_cuda_raise(L, device->runtime, &error);
+  cuda_pool_usage(device, &used, &cached);
+  lua_createtable(L, 0, 4);
+  bind_set_integer(L, "used", (lua_Integer)used);
+  bind_set_integer(L, "cached", (lua_Integer)cached);
+  bind_set_integer(L, "free", (lua_Integer)available);
+  bind_set_integer(L, "total", (lua_Integer)total);
+  return 1;
+}
+
+/* pin(t) -> a page-locked copy of a contiguous CPU tensor */
+static int lua_cuda_pin(lua_State *L) {
+  bind_state *state = bind_state_of(L);
+  const tensor *t = bind_tensor_test(L, state, 1);
+  if (!t || !tensor_is_live(t) || !t->contiguous || t->view.device.device_type != KILN_CPU)
+    bind_raise(L, "kiln.cuda.pin: expected a contiguous CPU tensor");
+  lua_settop(L, 1);
+  cuda_device *device = bind_cuda_device(L, 2);
+  size_t bytes = (size_t)t->numel * dtype_table[t->dtype].size;
+  kiln_tensor view = t->view;
+  void *owner;
+  error_info error;
+  view.strides = NULL;
+  view.data = cuda_pinned_allocate(device, bytes, &owner, &error);
+  if (!view.data) bind_cuda_raise(L, device->runtime, &error);
+  if (bytes) memcpy(view.data, t->view.data, bytes);
+  bind_tensor_wrap(L, state, &view, cuda_pinned_release, owner, 0);
+  return 1;
+}
+
+bind_module *bind_module_check(lua_State *L, int index) {
+  bind_module *module = luaL_checkudata(L, index, "kiln.cuda.module");
+  if (!module->device) bind_raise(L, "the CUDA module has been unloaded");
+  return module;
+}
+
+static int module_gc(lua_State *L) {
+  bind_module *module = luaL_checkudata(L, 1, "kiln.cuda.module");
+  if (!module->device) return 0;
+  cuda_module_unload(module->device, module->handle);
+  cuda_release(module->device->runtime);
+  module->device = NULL;
+  return 0;
+}
+
+/* load_module(device, image) -> module; or nil, the reason, and whether a cubin might load instead */
+static int lua_cuda_load_module(lua_State *L) {
+  static const luaL_Reg methods[] = {{"__gc", module_gc}, {NULL, NULL}};
+  cuda_device *device = bind_cuda_device(L, 1);
+  const char *image = luaL_checkstring(L, 2);
+  bind_module *module = bind_new_object(L, sizeof *module, 0, "kiln.cuda.module", methods);
+  bool wants_cubin;
+  error_info error;
+  module->handle = cuda_module_load(device, image, &wants_cubin, &error);
+  if (!module->handle) {
+    bind_push_failure(L, error.message);
+    lua_pushboolean(L, wants_cubin);
+    return 3;
+  }
+  module->device = device;
+  cuda_retain(device->runtime);
+  return 1;
+}
+
+static void *refuse_allocation(void *context, int device, size_t bytes, error_info *error) {
+  (void)context, (void)device, (void)bytes;
+  error_set(error, "%s", closed_message);
+  return NULL;
+}
+
+static bool refuse_copy(void *context, void *to, kiln_device to_device, const void *from,
+                        kiln_device from_device, size_t bytes, error_info *error) {
+  (void)context, (void)to, (void)to_device, (void)from, (void)from_device, (void)bytes;
+  return error_set(error, "%s", closed_message);
+}
+
+/* Finalizers that run after this one find a backend that refuses. Live buffers keep the real one. */
+static int cuda_gc(lua_State *L) {
+  static const tensor_backend closed = {.allocate = refuse_allocation, .copy = refuse_copy};
+  bind_cuda *cuda = lua_touserdata(L, 1);
+  if (!cuda->runtime) return 0;
+  cuda->state->cuda = NULL;
+  cuda->state->cuda_backend = &closed;
+  cuda_release(cuda->runtime);
+  cuda->runtime = NULL;
+  return 0;
+}
+
+/* Pushes the driver's path, and returns null or why KILN_CUDA names none. */
+static const char *push_driver_path(lua_State *L) {
+  const char *choice = getenv("KILN_CUDA");
+  if (!choice || !*choice) {
+    choice = "libcuda.so.1";
+  } else if (strcmp(choice, "sim") == 0) {
+    bind_push_field(L, "kiln.util.install", "find");
+    lua_pushliteral(L, "libkiln-sim.so");
+    lua_call(L, 1, 1);
+    if (lua_isstring(L, -1)) return NULL;
+    lua_pushliteral(L, "");
+    return "KILN_CUDA is 'sim', but libkiln-sim.so is not installed beside Kiln";
+  } else if (!strchr(choice, '/')) {
+    const char *problem =
+        lua_pushfstring(L, "KILN_CUDA must be 'sim' or the path of a driver library, not '%s'", choice);
+    lua_pushliteral(L, "");
+    return problem;
+  }
+  lua_pushstring(L, choice);
+  return NULL;
+}
+
+static void create_runtime(lua_State *L, bind_state *state) {
+  static const luaL_Reg methods[] = {{"__gc", cuda_gc}, {NULL, NULL}};
+  bind_cuda *cuda = bind_new_object(L, sizeof *cuda, 0, "kiln.cuda.runtime", methods);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, cuda);
+  const char *problem = push_driver_path(L);
+  cuda->state = state;
+  cuda->runtime = cuda_new(lua_tostring(L, -1), state->options.cuda_context, state->options.cuda_stream);
+  if (!cuda->runtime) bind_raise(L, "not enough memory");
+  if (problem) cuda_disable(cuda->runtime, problem);
+  state->cuda = cuda;
+  state->cuda_backend = &cuda->runtime->backend;
+  error_info ignored; /* a host that has a context has opened the driver already */
+  if (state->options.cuda_context && cuda_start(cuda->runtime, &ignored) && state->cuda_device == 0)
+    state->cuda_device = cuda->runtime->host_device;
+}
+
+int bind_open_cuda(lua_State *L) {
+  static const luaL_Reg functions[] = {{"start", lua_cuda_start},
+                                       {"architecture", lua_cuda_architecture},
+                                       {"describe", lua_cuda_describe},
+                                       {"current_device", lua_cuda_current_device},
+                                       {"synchronize", lua_cuda_synchronize},
+                                       {"empty_cache", lua_cuda_empty_cache},
+                                       {"memory", lua_cuda_memory},
+                                       {"pin", lua_cuda_pin},
+                                       {"load_module", lua_cuda_load_module},
+                                       {NULL, NULL}};
+  bind_state *state = bind_state_of(L);
+  if (!state->cuda_backend) create_runtime(L, state);
+  luaL_newlib(L, functions);
+  return 1;
+}

@@ -1,0 +1,33 @@
+/* What the CUDA bindings share. */
+#ifndef KILN_BIND_CUDA_CUDA_H
+#define KILN_BIND_CUDA_CUDA_H
+
+#include "bind/core/state.h"
+#include "cuda/runtime.h"
+
+/* The state's runtime; kiln.core.cuda must be open. Raises once the state is closing. */
+cuda_runtime *bind_cuda_runtime(lua_State *L, const bind_state *state);
+
+/* The device with the number at `index`, or the current one for nil. Raises if there is none. */
+cuda_device *bind_cuda_device(lua_State *L, int index);
+
+/* Raises the error, with all of the simulator's report even where the error had no room for it. */
+_Noreturn void bind_cuda_raise(lua_State *L, const cuda_runtime *runtime, const error_info *error);
+
+typedef struct bind_stream {
+  cuda_device *device; /* null once closed */
+  cuda_stream *stream; /* `own`, or the device's default */
+  cuda_stream own;
+} bind_stream;
+
+/* The open stream at `index`. An error starts with `caller`. */
+bind_stream *bind_stream_check(lua_State *L, int index, const char *caller);
+
+typedef struct bind_module {
+  cuda_device *device; /* null unless loaded */
+  driver_module handle;
+} bind_module;
+
+bind_module *bind_module_check(lua_State *L, int index);
+
+#endif

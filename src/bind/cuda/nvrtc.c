@@ -1,0 +1,79 @@
+/* kiln.core.nvrtc: the compiler. It needs no driver. */
+#include "cuda/nvrtc.h"
+#include "bind/core/scratch.h"
+
+static rtc_compiler *check_compiler(lua_State *L) {
+  return *(rtc_compiler **)luaL_checkudata(L, 1, "kiln.nvrtc");
+}
+
+static const char *const *push_strings_field(lua_State *L, int job, const char *name) {
+  lua_getfield(L, job, name);
+  return (const char *const *)bind_push_strings(L, lua_gettop(L));
+}
+
+static const char *push_text_field(lua_State *L, int job, const char *name) {
+  return lua_getfield(L, job, name) == LUA_TNIL ? NULL : luaL_checkstring(L, -1);
+}
+
+static void push_buffer(lua_State *L, const buffer *bytes) {
+  lua_pushlstring(L, bytes->data ? bytes->data : "", bytes->size);
+}
+
+/* compiler:compile { name, source, header_names, header_texts, options, expression?, cubin? }
+ *   -> code, log, the expression's symbol; or nil, log, NVRTC's status */
+static int compiler_compile(lua_State *L) {
+  rtc_compiler *compiler = check_compiler(L);
+  luaL_checktype(L, 2, LUA_TTABLE);
+  luaL_checkstack(L, 32, NULL);
+  rtc_job job;
+  job.name = push_text_field(L, 2, "name");
+  job.source = push_text_field(L, 2, "source");
+  job.expression = push_text_field(L, 2, "expression");
+  job.wants_cubin = lua_getfield(L, 2, "cubin") != LUA_TNIL && lua_toboolean(L, -1);
+  job.header_names = push_strings_field(L, 2, "header_names");
+  job.header_texts = push_strings_field(L, 2, "header_texts");
+  job.options = push_strings_field(L, 2, "options");
+  job.code = bind_push_scratch(L);
+  job.log = bind_push_scratch(L);
+  job.symbol = bind_push_scratch(L);
+  error_info error;
+  if (rtc_compile(compiler, &job, &error)) {
+    push_buffer(L, job.code);
+    push_buffer(L, job.log);
+    push_buffer(L, job.symbol);
+  } else {
+    lua_pushnil(L);
+    push_buffer(L, job.log);
+    lua_pushstring(L, error.message);
+  }
+  return 3;
+}
+
+/* compiler:describe() -> its version as CUDA_VERSION writes it, and its architectures in ascending order */
+static int compiler_describe(lua_State *L) {
+  const rtc_description *compiler = rtc_describe(check_compiler(L));
+  lua_pushinteger(L, compiler->major * 1000 + compiler->minor * 10);
+  lua_createtable(L, compiler->architecture_count, 0);
+  for (int i = 0; i < compiler->architecture_count; i++) {
+    lua_pushinteger(L, compiler->architectures[i]);
+    lua_rawseti(L, -2, i + 1);
+  }
+  return 2;
+}
+
+/* open(path) -> compiler, or nil and the reason */
+static int lua_nvrtc_open(lua_State *L) {
+  static const luaL_Reg methods[] = {
+      {"compile", compiler_compile}, {"describe", compiler_describe}, {NULL, NULL}};
+  const char *path = bind_check_text(L, 1);
+  rtc_compiler **compiler = bind_new_object(L, sizeof(rtc_compiler *), 0, "kiln.nvrtc", methods);
+  error_info error;
+  *compiler = rtc_open(path, &error);
+  return *compiler ? 1 : bind_push_failure(L, error.message);
+}
+
+int bind_open_nvrtc(lua_State *L) {
+  static const luaL_Reg functions[] = {{"open", lua_nvrtc_open}, {NULL, NULL}};
+  luaL_newlib(L, functions);
+  return 1;
+}

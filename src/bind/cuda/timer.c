@@ -1,0 +1,28 @@
+/* kiln.core.timer: tells the evaluator whether a function launches kernels, without starting CUDA. */
+#include "bind/cuda/cuda.h"
+
+/* launched() -> the number of a device that has had a launch since the last call, if any.
+ * A launch points `last_kernel` at the kernel's own name, and forgetting that points it at a copy. */
+static int timer_launched(lua_State *L) {
+  const bind_state *state = bind_state_of(L);
+  if (!state->cuda) return 0;
+  cuda_runtime *runtime = bind_cuda_runtime(L, state);
+  int found = -1;
+  for (int i = runtime->device_count - 1; i >= 0; i--) {
+    const cuda_device *device = &runtime->devices[i];
+    if (device->last_kernel && device->last_kernel != device->last_kernel_copy) found = i;
+  }
+  for (int i = 0; i < runtime->device_count; i++) {
+    const cuda_device *device = &runtime->devices[i];
+    if (device->last_kernel && device->last_kernel != device->last_kernel_copy)
+      cuda_forget_kernel(runtime, device->last_kernel);
+  }
+  if (found >= 0) lua_pushinteger(L, found);
+  return found >= 0;
+}
+
+int bind_open_timer(lua_State *L) {
+  static const luaL_Reg functions[] = {{"launched", timer_launched}, {NULL, NULL}};
+  luaL_newlib(L, functions);
+  return 1;
+}

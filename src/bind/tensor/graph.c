@@ -1,0 +1,277 @@
+/* What the gradient graph, which is written in Lua, needs from tensors. Nothing enters that Lua unless a
+ * tensor requires gradients. */
+#include "bind/tensor/methods.h"
+
+/* Tensors count as arguments of a differentiable function inside this many tables. */
+enum { ARGUMENT_DEPTH = 3 };
+
+void tensor_record(lua_State *L, const char *rule, int first, int count) {
+  luaL_checkstack(L, count + 2, NULL);
+  bind_push_field(L, "kiln.autograd.rules", rule);
+  lua_pushvalue(L, -2);
+  for (int i = 0; i < count; i++) lua_pushvalue(L, first + i);
+  lua_call(L, count + 1, 0);
+}
+
+bool bind_tensor_is_followed(lua_State *L, const bind_state *state, const tensor *t) {
+  if (state->without_gradients == L) return false;
+  luaL_checkstack(L, 4, NULL);
+  bind_push_field(L, "kiln.autograd.graph", "follows");
+  lua_pushlightuserdata(L, t ? t->storage : NULL);
+  lua_call(L, 1, 1);
+  bool is_followed = lua_toboolean(L, -1);
+  lua_pop(L, 1);
+  return is_followed;
+}
+
+static void note_loss(lua_State *L, const tensor *t, const char *loss) {
+  if (!loss || !tensor_is_live(t) || t->requires_grad || dtype_kind_of(t->dtype) < KIND_FLOAT) return;
+  if (!tensor_note_loss(t->storage, tensor_range_of(t), loss)) bind_raise(L, "not enough memory");
+}
+
+void tensor_pass_loss(lua_State *L, const tensor *operand) {
+  if (tensor_loss(operand) && bind_tensor_is_followed(L, bind_state_of(L), NULL))
+    note_loss(L, lua_touserdata(L, -1), tensor_loss(operand));
+}
+
+void bind_tensor_begin_write(lua_State *L, const tensor *t, const char *caller) {
+  if (t->is_read_only)
+    bind_raise(L, "%s: the tensor is a view of read-only memory; write to a clone", caller);
+  t->storage->version++;
+}
+
+/* Pushes the loss that a copy of the tensor has, or nil. */
+static const char *push_loss_of_copy(lua_State *L, const bind_state *state, const tensor *source,
+                                     const char *caller) {
+  if (source && source->requires_grad && bind_tensor_is_followed(L, state, source))
+    return lua_pushfstring(
+        L,
+        "no gradient passes through %s, whose source requires gradients; if none is wanted, "
+        "copy source:detach()",
+        caller);
+  bool inherits = source && tensor_loss(source) && bind_tensor_is_followed(L, state, NULL);
+  return lua_pushstring(L, inherits ? tensor_loss(source) : NULL);
+}
+
+void bind_tensor_begin_overwrite(lua_State *L, const bind_state *state, const tensor *target,
+                                 const tensor *source, const char *caller) {
+  const char *loss = push_loss_of_copy(L, state, source, caller);
+  tensor_require_live(L, target, caller);
+  if (source) tensor_require_live(L, source, caller);
+  bind_tensor_begin_write(L, target, caller);
+  tensor_forget_loss(target);
+  note_loss(L, target, loss);
+  lua_pop(L, 1);
+}
+
+static bool holds_gradient(lua_State *L, const bind_state *state, int index, int depth) {
+  const tensor *t = bind_tensor_test(L, state, index);
+  if (t) return t->requires_grad && tensor_is_live(t);
+  if (depth == ARGUMENT_DEPTH || !lua_istable(L, index)) return false;
+  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
+    if (!holds_gradient(L, state, lua_gettop(L), depth + 1)) continue;
+    lua_pop(L, 2);
+    return true;
+  }
+  return false;
+}
+
+/* A differentiable function. Most forwards set no field of their context, so one context is lent to call
+ * after call, until one of them writes to it, fails or yields; from then on each call gets a new one. */
+typedef struct wrapper {
+  bind_state *state;
+  int input_count; /* how many leading arguments must be tensors */
+  int spare_count; /* the number of arguments that the spare context is for, or one of these: */
+} wrapper;
+
+enum { SPARE_UNMADE = -1, SPARE_TAKEN = -2 };
+
+#define FORWARD lua_upvalueindex(2)
+#define IDLE_METATABLES lua_upvalueindex(3)
+#define RECORDING_CALL lua_upvalueindex(4)
+#define NAME lua_upvalueindex(5)
+#define INPUT_NAMES lua_upvalueindex(6)
+#define SPARE_CONTEXT lua_upvalueindex(7)
+
+static void check_input(lua_State *L, bind_state *state, int index) {
+  const tensor *t = bind_tensor_test(L, state, index);
+  if (!t || !tensor_is_live(t)) {
+    const char *problem =
+        t ? tensor_fate(t)
+          : lua_pushfstring(L, "expected a tensor, got %s", tensor_push_description(L, index));
+    lua_rawgeti(L, INPUT_NAMES, index);
+    bind_raise(L, "%s: argument '%s': %s", lua_tostring(L, NAME), lua_tostring(L, -1), problem);
+  }
+  if (t->contiguous) return;
+  tensor_push_contiguous(L, state, index, lua_tostring(L, NAME));
+  lua_replace(L, index);
+}
+
+static int finish_call(lua_State *L, int status, lua_KContext context) {
+  (void)status;
+  (void)context;
+  return lua_gettop(L);
+}
+
+/* Calls the function that lies above the `count` arguments, with any `extra` values above it first. */
+static int call_with_arguments(lua_State *L, int count, int extra) {
+  lua_rotate(L, 1, 1 + extra);
+  lua_callk(L, count + extra, LUA_MULTRET, 0, finish_call);
+  return lua_gettop(L);
+}
+
+static void push_idle_context(lua_State *L, int count) {
+  lua_newtable(L);
+  lua_geti(L, IDLE_METATABLES, count);
+  lua_setmetatable(L, -2);
+}
+
+static int call_with_spare(lua_State *L, wrapper *self, int count) {
+  self->spare_count = SPARE_TAKEN;
+  lua_pushvalue(L, SPARE_CONTEXT);
+  int results = call_with_arguments(L, count, 1);
+  if (results > LUA_MINSTACK - 2) luaL_checkstack(L, 2, NULL);
+  lua_pushnil(L);
+  if (!lua_next(L, SPARE_CONTEXT)) {
+    self->spare_count = count;
+    return results;
+  }
+  lua_copy(L, FORWARD, SPARE_CONTEXT); /* any value will do that lets the fields go */
+  lua_pop(L, 2);
+  return results;
+}
+
+static int call_differentiable(lua_State *L) {
+  wrapper *self = lua_touserdata(L, lua_upvalueindex(1));
+  int count = lua_gettop(L);
+  for (int index = 1; index <= self->input_count; index++) check_input(L, self->state, index);
+  for (int index = 1; index <= count; index++) {
+    if (!holds_gradient(L, self->state, index, 0)) continue;
+    lua_pushvalue(L, RECORDING_CALL);
+    return call_with_arguments(L, count, 0);
+  }
+  if (self->spare_count == SPARE_UNMADE) {
+    push_idle_context(L, count);
+    lua_replace(L, SPARE_CONTEXT);
+    self->spare_count = count;
+  }
+  lua_pushvalue(L, FORWARD);
+  if (self->spare_count == count) return call_with_spare(L, self, count);
+  push_idle_context(L, count);
+  return call_with_arguments(L, count, 1);
+}
+
+/* differentiable(forward, metatables, record, name, input_names): a function that checks its inputs, and then
+ * calls `record` if an argument requires gradients, or else `forward` with an empty context that has
+ * metatables[argument count]. */
+static int differentiable(lua_State *L) {
+  lua_settop(L, 6);
+  *(wrapper *)lua_newuserdatauv(L, sizeof(wrapper), 0) =
+      (wrapper){tensor_state(L), (int)lua_rawlen(L, 5), SPARE_UNMADE};
+  lua_insert(L, 1);
+  lua_pushcclosure(L, call_differentiable, 7);
+  return 1;
+}
+
+/* history(t): what set_history gave it, and its version. */
+static int history(lua_State *L) {
+  const tensor *t = bind_tensor_check(L, tensor_state(L), 1, "gradient");
+  lua_getiuservalue(L, 1, TENSOR_HISTORY);
+  lua_pushinteger(L, (lua_Integer)t->storage->version);
+  return 2;
+}
+
+/* set_history(t, history, requires_grad) */
+static int set_history(lua_State *L) {
+  tensor *t = bind_tensor_check(L, tensor_state(L), 1, "gradient");
+  if (t->requires_grad) tensor_mark_detached(t);
+  t->requires_grad = lua_toboolean(L, 3);
+  lua_settop(L, 2);
+  lua_setiuservalue(L, 1, TENSOR_HISTORY);
+  return 0;
+}
+
+/* tracked(value): whether it is a tensor that requires gradients. */
+static int tracked(lua_State *L) {
+  const tensor *t = bind_tensor_test(L, tensor_state(L), 1);
+  lua_pushboolean(L, t && t->requires_grad);
+  return 1;
+}
+
+/* version(t): how often its storage has been written. */
+static int version(lua_State *L) {
+  lua_pushinteger(L, (lua_Integer)bind_tensor_check(L, tensor_state(L), 1, "gradient")->storage->version);
+  return 1;
+}
+
+/* watch(t): its version. Until unwatch(t, version), native calls take care that it changes if they write. */
+static int watch(lua_State *L) {
+  tensor_storage *storage = bind_tensor_check(L, tensor_state(L), 1, "gradient")->storage;
+  storage->watchers = tensor_is_watched(storage) ? storage->watchers + 1 : 1;
+  storage->watched_at = storage->version;
+  return version(L);
+}
+
+static int unwatch(lua_State *L) {
+  const tensor *t = bind_tensor_test(L, tensor_state(L), 1);
+  if (t && t->storage && tensor_is_watched(t->storage) &&
+      t->storage->version == (uint64_t)lua_tointeger(L, 2))
+    t->storage->watchers--;
+  return 0;
+}
+
+/* writer(t, version): words for the native call that has written to it since it had that version, or nil. */
+static int writer(lua_State *L) {
+  const tensor *t = bind_tensor_check(L, tensor_state(L), 1, "gradient");
+  lua_pushstring(L, tensor_writer_since(t->storage, (uint64_t)luaL_checkinteger(L, 2)));
+  return 1;
+}
+
+/* loss(value): why no gradient can pass through it though one should, or nil. */
+static int loss(lua_State *L) {
+  const tensor *t = bind_tensor_test(L, tensor_state(L), 1);
+  lua_pushstring(L, t ? tensor_loss(t) : NULL);
+  return 1;
+}
+
+/* set_loss(t, text) */
+static int set_loss(lua_State *L) {
+  note_loss(L, bind_tensor_check(L, tensor_state(L), 1, "gradient"), luaL_checkstring(L, 2));
+  return 0;
+}
+
+/* set_without_gradients(thread or nil): lets that thread's native calls take their short cut. The registry
+ * keeps the thread, so that no other gets its address. */
+static int set_without_gradients(lua_State *L) {
+  bind_state *state = tensor_state(L);
+  const lua_State *thread = lua_tothread(L, 1);
+  state->without_gradients = NULL;
+  if (!thread) lua_pushboolean(L, false);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &state->without_gradients);
+  state->without_gradients = thread;
+  return 0;
+}
+
+/* storage(t): a value that all the views of one storage share, or nil for a freed tensor. */
+static int storage(lua_State *L) {
+  const tensor *t = bind_tensor_test(L, tensor_state(L), 1);
+  if (t && tensor_is_live(t))
+    lua_pushlightuserdata(L, t->storage);
+  else
+    lua_pushnil(L);
+  return 1;
+}
+
+const luaL_Reg tensor_graph_functions[] = {{"differentiable", differentiable},
+                                           {"history", history},
+                                           {"set_history", set_history},
+                                           {"tracked", tracked},
+                                           {"version", version},
+                                           {"watch", watch},
+                                           {"unwatch", unwatch},
+                                           {"writer", writer},
+                                           {"loss", loss},
+                                           {"set_loss", set_loss},
+                                           {"set_without_gradients", set_without_gradients},
+                                           {"storage", storage},
+                                           {NULL, NULL}};

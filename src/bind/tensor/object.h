@@ -1,0 +1,70 @@
+/* Tensors as Lua values, for the other bindings. A tensor is a full userdata whose memory starts with a
+ * `tensor` and whose metatable is bind_state.tensor_metatable. */
+#ifndef KILN_BIND_TENSOR_OBJECT_H
+#define KILN_BIND_TENSOR_OBJECT_H
+
+#include "bind/core/peek.h"
+#include "bind/core/state.h"
+#include "tensor/tensor.h"
+
+/* Every tensor has these user values: the userdata that holds its tensor_storage, which lives as long as any
+ * view does, and its place in the gradient graph. */
+enum { TENSOR_KEEPER = 1, TENSOR_HISTORY = 2 };
+enum { TENSOR_USER_VALUES = 2 };
+
+/* So many bytes on either side of the data that Kiln allocates belong to nothing else, which lets `check`
+ * tell an overrun from a use of the next tensor. */
+enum { TENSOR_MARGIN = 8 };
+
+/* The tensor at `index`, live or not, or null for any other value. Never raises. */
+static inline tensor *bind_tensor_test(lua_State *L, const bind_state *state, int index) {
+  if (state->can_peek && index > 0 && state->tensor_metatable) {
+    int count;
+    const peek_value *values = peek_arguments(L, &count);
+    if (index > count || values[index - 1].tag != PEEK_USERDATA) return NULL;
+    peek_userdata *userdata = values[index - 1].userdata;
+    return userdata->metatable == state->tensor_metatable ? peek_memory(userdata, TENSOR_USER_VALUES) : NULL;
+  }
+  tensor *t = lua_touserdata(L, index);
+  if (!t || !lua_getmetatable(L, index)) return NULL;
+  const void *metatable = lua_topointer(L, -1);
+  lua_pop(L, 1);
+  return metatable == state->tensor_metatable ? t : NULL;
+}
+
+/* Pushes a new contiguous tensor with unset elements. Raises on failure. */
+tensor *bind_tensor_new(lua_State *L, bind_state *state, dtype_id dtype, kiln_device device, int ndim,
+                        const int64_t *shape);
+
+/* Pushes a tensor over memory that it does not own. Null strides mean contiguous. `release(owner)`, if given,
+ * runs once when the last view goes, or at once if this raises. The Lua value at `anchor`, if that is not 0,
+ * stays alive as long as any view does. */
+tensor *bind_tensor_wrap(lua_State *L, bind_state *state, const kiln_tensor *memory, void (*release)(void *),
+                         void *owner, int anchor);
+
+/* The live tensor at `index`. Raises for anything else, with `caller` at the start of the message. */
+tensor *bind_tensor_check(lua_State *L, const bind_state *state, int index, const char *caller);
+
+/* Pushes another view of the elements of the tensor at `index`, outside any gradient graph. */
+tensor *bind_tensor_alias(lua_State *L, bind_state *state, int index, const char *caller);
+
+/* Pushes a contiguous copy of the tensor at `index`, outside any gradient graph. */
+tensor *bind_tensor_convert(lua_State *L, bind_state *state, int index, dtype_id dtype, kiln_device device,
+                            const char *caller);
+
+/* Whether a gradient should reach the tensor, which requires one, from what is computed from it here and now.
+ * Null stands for a tensor that has a loss (tensor/notes.h). It may run Lua code. */
+bool bind_tensor_is_followed(lua_State *L, const bind_state *state, const tensor *t);
+
+/* Counts a write to some of a live tensor's elements. Raises if it cannot be written. */
+void bind_tensor_begin_write(lua_State *L, const tensor *t, const char *caller);
+
+/* The same for a write to all of them, of `source`'s values unless that is null. No gradient passes through
+ * it, so one that should is noted as lost. */
+void bind_tensor_begin_overwrite(lua_State *L, const bind_state *state, const tensor *target,
+                                 const tensor *source, const char *caller);
+
+/* Frees the tensor's share of its storage now, as t:free() does. */
+void bind_tensor_release(tensor *t);
+
+#endif
