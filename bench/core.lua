@@ -69,11 +69,12 @@ local FIRSTS = [[
 ]]
 local CALLS = 1000000
 
-local function calling(f, a, b)
+local function calling(f, a, b, count)
+  count = count or CALLS
   return function()
     local start = kiln.now()
-    for _ = 1, CALLS do f(a, b) end
-    return (kiln.now() - start) / CALLS
+    for _ = 1, count do f(a, b) end
+    return (kiln.now() - start) / count
   end
 end
 
@@ -87,7 +88,8 @@ local function calls(title, spec)
   bench.at_most("  the same", add, "by hand with luaL_checkinteger", plain, 1.4)
   bench.faster("two tensors, " .. title, tensors, "by hand with luaL_checkudata", arrays, 1)
   local run = calling(m.firsts, x, x)
-  local guarded, unguarded = bench.best(40, calling(m.guarded, x, x), run)
+  -- A difference this small shows only in rounds that are short enough to be undisturbed.
+  local guarded, unguarded = bench.best(3000, calling(m.guarded, x, x, 3000), calling(m.firsts, x, x, 3000))
   local cost = (guarded - unguarded) * 1e9
   bench.row("  the guards of a writable one", ("%.1f ns more"):format(cost), "at most 3 ns", cost <= 3)
   collectgarbage("stop")
