@@ -43,8 +43,10 @@ local function run(script)
     ["run.lua"] = PRELUDE .. script,
   })
   support.run({ "chmod", "+x", folder .. "/cc" })
-  local result = support.run({ "timeout", "120", support.kiln, folder .. "/run.lua" },
-    { KILN_CC = folder .. "/cc", KILN_CACHE_DIR = folder .. "/cache", TMPDIR = folder, KILN_NUM_THREADS = "2" })
+  local result = support.run({ "timeout", "120", support.kiln, folder .. "/run.lua" }, {
+    KILN_CC = folder .. "/cc", KILN_CACHE_DIR = folder .. "/cache", TMPDIR = folder, KILN_NUM_THREADS = "2",
+    LSAN_OPTIONS = "detect_leaks=0", -- in a child, what the parent's other threads held would count as leaked
+  })
   assert.equal(0, result.status, result.output)
   return result.output, #support.read(folder .. "/building") // #"link\n"
 end

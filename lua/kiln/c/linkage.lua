@@ -34,18 +34,16 @@ local LASTING = {
 }
 
 ---Code that is never unloaded, and all that it imports.
----@type table<any, true>
-M.kept = {}
+---@type any[]
+local kept = {}
 
 ---Keeps code mapped for good, if it may have left something behind in the process.
 ---@param holder any what keeps the code alive
 function Linkage:keep_if_lasting(holder)
   if not self.is_lasting then return end
-  M.kept[holder] = true
-  for _, import in ipairs(self.imports) do
-    -- A reload gives an import new variants, but this code goes on calling the old ones.
-    for _, variant in ipairs(import.code and { import } or import:variants()) do M.kept[variant] = true end
-  end
+  table.insert(kept, holder)
+  -- A reload gives an import new code, but this code goes on calling the old.
+  for _, import in ipairs(self.imports) do import:add_code(kept) end
   library.keep_code()
 end
 

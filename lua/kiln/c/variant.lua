@@ -150,6 +150,7 @@ local function compile_with_tinycc(self)
   local code, refusal = require("kiln.c.tcc").build(request, resolve, self.log, is_replaceable)
   if not code then return nil, refusal end
   self.log("TinyCC compiled it in %.2f ms", (system.now() - started) * 1e3)
+  self.linkage:keep_if_lasting(code)
   code.tier, code.origin = "tcc", "compiled"
   function code.symbol(name)
     return code.symbols[name]
