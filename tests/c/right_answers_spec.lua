@@ -157,6 +157,15 @@ describe("the tiers", function()
     assert.same({ 1, 1 }, { m.f(), m.f() })
   end)
 
+  it("pad a repeating string with zeros, whatever the processor's widest store", function()
+    local m = kiln.load { compiler = "cc", c = [[
+      #include <string.h>
+      static __attribute__((noinline)) int length(const char *volatile text) { return strlen(text); }
+      int f(void) { union { char small[3], text[35]; } u = { .text = "texttexttexttexttexttext" };
+        return length(u.text); }]] }
+    assert.equal(24, m.f())
+  end)
+
   it("refuse a call to a function that nothing declares", function()
     support.raises(function() kiln.load { c = "double f(void) { return getpagesize(); }" } end,
       "implicit declaration of function 'getpagesize'")

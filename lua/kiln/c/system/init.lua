@@ -92,11 +92,28 @@ function Build:fail(output)
   error(text, 0)
 end
 
+---@type table<string, string[]> by a compiler's identity
+local workarounds = {}
+
+---Flags that keep clear of a compiler's own faults. With stores wider than 16 bytes, gcc 12 takes a constant such as
+---"abababab\0\0" for one that repeats to its end.
+---@return string[]
+function Build:workarounds()
+  local compiler = assert(self.request.compiler)
+  if not workarounds[compiler.identity] then
+    local command = list.append({}, compiler.command, { "-v" })
+    local _, about = self.task:run(command, { environment = { "LC_ALL=C" }, about = command[1] })
+    local is_faulty = about:find("\nTarget: x86_64") and about:find("\ngcc version 12%.")
+    workarounds[compiler.identity] = is_faulty and { "-mstore-max=128" } or {}
+  end
+  return workarounds[compiler.identity]
+end
+
 ---@param language string
 ---@return string[]
 function Build:flags(language)
   local request = self.request
-  local flags = list.append({}, request.target_flags or { "-march=native" }, BASE_FLAGS)
+  local flags = list.append({}, request.target_flags or { "-march=native" }, BASE_FLAGS, self:workarounds())
   if request.check then
     list.append(flags, CHECK_FLAGS)
     for _, setting in ipairs(CHECK_SETTINGS) do

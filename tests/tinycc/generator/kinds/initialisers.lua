@@ -59,7 +59,8 @@ end
 function braced(w, type, value)
   if not type.element and not type.members then return value(type) end
   if type.element == scalars.CHAR and w:one_in(2) then
-    return w:pick { '"%s"', '{ "%s" }' }:format(("abcdefghijklmnopqrstuvwxyz"):rep(2):sub(1, w:between(0, type.count)))
+    local text = w:pick { "abcdefghijklmnopqrstuvwxyz", "text" }:rep(10)
+    return w:pick { '"%s"', '{ "%s" }' }:format(text:sub(1, w:between(0, type.count)))
   end
   local items
   if type.element and w:one_in(4) then
