@@ -15,11 +15,13 @@ foreach(target kiln-libtcc kiln-tcc)
   target_compile_options(${target} PRIVATE -w -fno-strict-aliasing -fwrapv -fno-sanitize=undefined)
 endforeach()
 
+# The command frees little before it exits, which a sanitized build would take for leaks.
+set(run_tcc ${CMAKE_COMMAND} -E env ASAN_OPTIONS=detect_leaks=0 $<TARGET_FILE:kiln-tcc>)
 set(tcc_runtime_objects "")
 foreach(source libtcc1.c va_list.c dsohandle.c alloca86_64.S alloca86_64-bt.S)
   add_custom_command(
     OUTPUT ${tcc_dir}/lib/${source}.o
-    COMMAND kiln-tcc -B. -c lib/${source} -o lib/${source}.o
+    COMMAND ${run_tcc} -B. -c lib/${source} -o lib/${source}.o
     DEPENDS kiln-tcc ${tcc_dir}/lib/${source}
     WORKING_DIRECTORY ${tcc_dir}
     VERBATIM)
