@@ -21,7 +21,8 @@ end
 ---@return any
 local function with_prebuilt(name, value)
   if getmetatable(value) ~= "kiln.builder" or value.prebuilt then return value end
-  local library = require("kiln.util.install").find(("share/kiln/prebuilt/%s.so"):format(name))
+  local suffix = require("kiln.target").SHARED_SUFFIX
+  local library = require("kiln.util.install").find("share/kiln/prebuilt/" .. name .. suffix)
   return library and require("kiln.load.builder").derive(value, { prebuilt = library }) or value
 end
 

@@ -75,6 +75,51 @@ describe("dependencies point one way", function()
   end)
 end)
 
+describe("only one place in Lua knows", function()
+  ---Each line of code under lua/kiln that has one of the patterns, outside the files whose paths start as given.
+  local function offenders(patterns, ...)
+    local found = {}
+    for name, line in search(".", "lua/kiln"):gmatch("([^:\n]*):([^\n]*)") do
+      local is_exempt, code = false, (" " .. line):gsub(" %-%-[ -].*", "")
+      for _, start in ipairs({ ... }) do is_exempt = is_exempt or name:sub(1, #start) == start end
+      for _, pattern in ipairs(is_exempt and {} or patterns) do
+        if code:find(pattern) then found[#found + 1] = name .. ":" .. line end
+      end
+    end
+    return found
+  end
+
+  it("the operating system and the processor", function()
+    local spellings = {
+      "/usr%f[%A]", "/proc/", "/opt/", "/dev/", "/tmp%f[%A]", "[Ll]inux", "%f[%l]unix", "[Xx]86", "amd64", "aarch64",
+      "%.so%f[%W]", '%.[ao]"', "%%%.%[[ao]+%]", "%-fPIC", '"%-shared', "%-Wl,", "%-march", "%-rpath", '"%-lm"',
+      "%-lstdc", '"HOME"', '"XDG_', "LD_LIBRARY_PATH", "%f[%w]long = %d", 'long double"%] = %d', "wchar_t = { %d",
+      "AVX", 'getenv.*"%[^:%]',
+    }
+    local exempt = {
+      "c/flags.lua", "cuda/flags.lua", "cuda/source/known_headers.lua", -- they recognise what users write anywhere
+      "ship/wasm.lua", -- it is for a target of its own
+    }
+    local only_advice = { "`nvcc -c -Xcompiler -fPIC`", "  -o, --output FILE", "  --cpu NAME" }
+    local function is_advice(line)
+      for _, text in ipairs(only_advice) do
+        if line:find(text, 1, true) then return true end
+      end
+      return false
+    end
+    for _, line in ipairs(offenders(spellings, "target.lua", table.unpack(exempt))) do assert(is_advice(line), line) end
+    assert.is_true(#offenders(spellings, table.unpack(exempt)) > 30)
+  end)
+
+  it("the layout of object files", function()
+    local spellings = {
+      "127ELF", "!<ar", "%.info [&>]", "section%.flags", '"^?%%?%.eh_frame', '"^?%%?%.got', '"%.stab', "pushsection",
+    }
+    assert.same({}, offenders(spellings, "object/"))
+    assert.is_true(#offenders(spellings) >= #spellings)
+  end)
+end)
+
 it("every language implements the whole of a Part", function()
   local function text_of(name) return support.read(support.source_dir .. "/lua/kiln/" .. name .. ".lua") end
   local interface, languages = text_of("load/module"):match("@class kiln.Part\n(.-)\n\n"), 0

@@ -7,6 +7,7 @@ local file = require "kiln.core.file"
 local path = require "kiln.util.path"
 local serial = require "kiln.core.serial"
 local system = require "kiln.core.system"
+local target = require "kiln.target"
 
 local M = {}
 
@@ -33,8 +34,8 @@ Cache.__index = Cache
 function M.default_folder()
   local folder = system.cache_dir
     or path.place("KILN_CACHE_DIR")
-    or path.setting("XDG_CACHE_HOME", "/kiln")
-    or path.setting("HOME", "/.cache/kiln")
+    or path.setting(target.CACHE_VARIABLE, "/kiln")
+    or path.setting(target.HOME_VARIABLE, target.CACHE_IN_HOME .. "/kiln")
   return folder and path.absolute(folder)
 end
 

@@ -1,17 +1,19 @@
 -- Finds NVRTC and CUDA's headers in a toolkit, NVIDIA's wheels or a conda prefix, by looking at files alone.
 local file = require "kiln.core.file"
 local path = require "kiln.util.path"
+local target = require "kiln.target"
 
 local M = {}
 
 local MAJORS = { 13, 12 }
 local OLDEST_FOR_13 = 75
-local LIBRARY_FOLDERS = { "/lib64", "/lib", "/targets/x86_64-linux/lib", "/lib/x86_64-linux-gnu", "",
+local HIGHEST_MINOR = 20
+local LIBRARY_FOLDERS = { "/lib64", "/lib", target.CUDA_TARGET_DIR .. "/lib", "/lib/" .. target.MULTIARCH, "",
   "/cu13/lib", "/cuda_nvrtc/lib" }
 -- From the folder above the library's. CUDA 12's wheels spread the headers over several packages.
-local HEADER_FOLDERS = { "/include", "/include/cccl", "/targets/x86_64-linux/include",
-  "/targets/x86_64-linux/include/cccl", "/../cuda_runtime/include", "/../cuda_cccl/include", "/../cuda_nvcc/include",
-  "/../curand/include" }
+local HEADER_FOLDERS = { "/include", "/include/cccl", target.CUDA_TARGET_DIR .. "/include",
+  target.CUDA_TARGET_DIR .. "/include/cccl", "/../cuda_runtime/include", "/../cuda_cccl/include",
+  "/../cuda_nvcc/include", "/../curand/include" }
 local HOW_TO_GET = "To get it, install the CUDA toolkit, or run `pip install nvidia-cuda-nvrtc nvidia-cuda-runtime "
   .. "nvidia-cuda-cccl nvidia-cuda-crt` or `conda install -c conda-forge cuda-nvrtc cuda-cudart-dev cuda-cccl`. "
   .. "CUDA_HOME names a folder to use."
@@ -33,24 +35,32 @@ local function versioned(folder, pattern)
   return names
 end
 
+---NVRTC's minor version is in its file's name. A wheel has it only in the name of the library beside that.
+---@param library string
+---@param major integer
+---@return integer
+local function minor_version(library, major)
+  local stated = (target.shared_version(library) or ""):match("^%d+%.(%d+)")
+  if stated then return tonumber(stated, 10) end
+  for minor = 0, HIGHEST_MINOR do
+    local builtins = target.shared_name("nvrtc-builtins", major .. "." .. minor)
+    if file.stat(path.folder(library) .. "/" .. builtins) then return minor end
+  end
+  return 0
+end
+
 ---@return kiln.cuda.Toolkit
 local function describe(library, status, major)
   local folder, include_dirs, seen = path.folder(library), {}, {}
   library = file.real_path(library) or library
-  local above = path.folder(folder:gsub("/x86_64%-linux%-gnu$", ""))
+  local above = path.folder(folder:gsub("/" .. path.literal(target.MULTIARCH) .. "$", ""))
   for _, suffix in ipairs(HEADER_FOLDERS) do
     local real = (not suffix:find("^/%.%.") or above:find("/cuda_nvrtc$")) and file.real_path(above .. suffix)
     if real and not seen[real] then include_dirs[#include_dirs + 1], seen[real] = real, true end
   end
-  local minor = tonumber(library:match("%.so%.%d+%.(%d+)"))
-  for candidate = 0, minor and -1 or 20 do
-    if file.stat(("%s/libnvrtc-builtins.so.%d.%d"):format(path.folder(library), major, candidate)) then
-      minor = candidate
-      break
-    end
-  end
   return {
-    library = library, library_dir = folder, include_dirs = include_dirs, version = major .. "." .. (minor or 0),
+    library = library, library_dir = folder, include_dirs = include_dirs,
+    version = major .. "." .. minor_version(library, major),
     identity = ("%s %d %d"):format(library, status.size, status.modified_ns),
   }
 end
@@ -60,7 +70,7 @@ end
 local function look_in(root)
   for _, major in ipairs(file.stat(root) and MAJORS or {}) do
     for _, suffix in ipairs(LIBRARY_FOLDERS) do
-      local library = ("%s%s/libnvrtc.so.%d"):format(root, suffix, major)
+      local library = root .. suffix .. "/" .. target.shared_name("nvrtc", major)
       local status = file.stat(library)
       if status then return describe(library, status, major) end
     end
@@ -88,12 +98,12 @@ local SEARCH = {
   function() return { path.setting("CONDA_PREFIX") } end,
   function() return { require("kiln.util.install").find("nvidia") } end,
   function() return { prefix_of("nvcc") } end,
-  function() return { "/usr/local/cuda", "/opt/cuda" } end,
-  function() return versioned("/usr/local", "^cuda%-%d") end,
-  function() return path.from_environment("LD_LIBRARY_PATH") end,
+  function() return target.CUDA_DIRS end,
+  function() return versioned(target.LOCAL_PREFIX, "^cuda%-%d") end,
+  function() return path.from_environment(target.LIBRARY_PATH_VARIABLE) end,
   function() return { prefix_of("python3") } end,
-  function() return { path.setting("HOME", "/.local") } end,
-  function() return { "/usr/local", "/usr" } end,
+  function() return { path.setting(target.HOME_VARIABLE, target.PREFIX_IN_HOME) } end,
+  function() return { target.LOCAL_PREFIX, target.SYSTEM_PREFIX } end,
 }
 
 ---@return kiln.cuda.Toolkit?
@@ -110,8 +120,8 @@ local function search()
     end
   end
   local why = variable and (", which is %s; unset that to search the usual places"):format(variable) or ""
-  return nil, ("NVRTC (libnvrtc.so.13 or .12) was not found. Searched %s%s. %s")
-    :format(table.concat(searched, ", "), why, HOW_TO_GET)
+  return nil, ("NVRTC (%s or .12) was not found. Searched %s%s. %s")
+    :format(target.shared_name("nvrtc", 13), table.concat(searched, ", "), why, HOW_TO_GET)
 end
 
 local located, compiler

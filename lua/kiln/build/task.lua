@@ -2,6 +2,7 @@
 local file = require "kiln.core.file"
 local process = require "kiln.core.process"
 local system = require "kiln.core.system"
+local target = require "kiln.target"
 
 local M = {}
 
@@ -80,7 +81,7 @@ local scratch_metatable = {
 ---@return { path: string }
 function M.scratch()
   local path, problem
-  for _, parent in ipairs({ os.getenv("TMPDIR") or "", "/tmp", "/dev/shm" }) do
+  for _, parent in ipairs({ os.getenv("TMPDIR") or "", table.unpack(target.TEMPORARY_DIRS) }) do
     if parent:sub(1, 1) == "/" then
       sweep(parent)
       path, problem = file.make_private_folder(parent .. "/kiln-build-")

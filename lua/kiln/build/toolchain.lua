@@ -1,10 +1,8 @@
--- The machine's C tools: the system compiler, and where headers live. Nothing here starts a program.
+-- Finds the system compiler, and tells CUDA's headers from others. Nothing here starts a program.
 local file = require "kiln.core.file"
 local path = require "kiln.util.path"
 
 local M = {}
-
-M.INCLUDE_DIRS = { "/usr/local/include", "/usr/include/x86_64-linux-gnu", "/usr/include" }
 
 local CUDA_HEADER_PREFIXES = { "cuda", "cublas", "cudnn", "cufft", "curand", "cusolver", "cusparse", "nvrtc", "nccl" }
 

@@ -2,6 +2,7 @@
 -- sends the module to the system compiler.
 local list = require "kiln.util.list"
 local path = require "kiln.util.path"
+local target = require "kiln.target"
 
 local M = {}
 
@@ -40,7 +41,8 @@ local HARMLESS = {
   "^-f[%a-]-strict%-aliasing$", "^-f[%a-]-omit%-frame%-pointer$", "^-f[%a-]-unroll%-", "^-f[%a-]-tree%-vectorize$",
   "^-f[%a-]-inline", "^-f[%a-]-stack%-protector", "^-fstack%-clash%-protection$", "^-fno%-math%-errno$",
   "^-fno%-trapping%-math$", "^-ffp%-contract=off$", "^-fno%-common$", "^-fno%-plt$", "^-f%a+%-sections$",
-  "^-fsigned%-char$", "^-fexceptions$", "^-fno%-builtin", "^-Wl,%-rpath", "^-Wl,%-O", "^-Wl,%-%-[no-]*as%-needed$",
+  "^-fexceptions$", "^-fno%-builtin", "^-Wl,%-rpath", "^-Wl,%-O", "^-Wl,%-%-[no-]*as%-needed$",
+  target.CHAR_IS_SIGNED and "^-fsigned%-char$" or "^-funsigned%-char$",
 }
 local ONLY_CXX = {
   "^-std=%a+%+%+", "^-W[no-]*reorder$", "^-W[no-]*non%-virtual%-dtor$", "^-W[no-]*overloaded%-virtual$",
@@ -117,7 +119,7 @@ function M.sort(plan, flags)
       end
       if after or matches(word, DROPPED) then
         at = after or at + 1
-      elseif word:find("^[^-].*%.[ao]$") or word:find("^[^-].*%.so[%d.]*$") then
+      elseif word:sub(1, 1) ~= "-" and (target.is_linkable(word) or target.shared_version(word)) then
         table.insert(flags.objects, path.absolute(word, plan.root))
         at = at + 1
       elseif word:sub(1, 1) ~= "-" then

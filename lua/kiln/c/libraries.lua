@@ -3,27 +3,34 @@ local file = require "kiln.core.file"
 local list = require "kiln.util.list"
 local path = require "kiln.util.path"
 local system = require "kiln.core.system"
+local target = require "kiln.target"
 
 local M = {}
 
-local LIBRARY_DIRS = { "/usr/local/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib" }
--- Every process that runs Kiln has these already.
-local ALWAYS_LINKED = list.set "c m pthread dl rt"
+local ALWAYS_LINKED = list.set(target.ALWAYS_LINKED)
+local SMALLEST_LIBRARY = 1024 -- bytes; a smaller file with a library's name is a script for the linker
+
+---The files in a folder that a name could mean, best first.
+---@param name string as after -l, where a colon leads the name of a file
+---@param folder string
+---@return string[]
+local function candidates_in(name, folder)
+  if name:sub(1, 1) == ":" then return { folder .. "/" .. name:sub(2) } end
+  local shared, archive = folder .. "/" .. target.shared_name(name), folder .. "/" .. target.archive_name(name)
+  local status = file.stat(shared)
+  if status and status.size >= SMALLEST_LIBRARY then return { shared } end
+  if not status and file.stat(archive) then return { archive } end
+  -- A machine without the -dev package has only the name with a version, which is also what a script stands for.
+  return list.append(path.glob(folder .. "/" .. target.shared_name(name, "*")), { shared })
+end
 
 ---@param name string as after -l
 ---@param folders string[]
 ---@return string? path of a shared library, else of an archive
 local function search(name, folders)
-  local exact = name:match("^:(.*)")
+  if target.RUNTIME_VERSIONS[name] then name = ":" .. target.shared_name(name, target.RUNTIME_VERSIONS[name]) end
   for _, folder in ipairs(folders) do
-    local stem = folder .. "/lib" .. name
-    local candidates = exact and { folder .. "/" .. exact } or { stem .. ".so", stem .. ".a" }
-    -- A small .so may be a linker script, and a machine without the -dev package has only the numbered name.
-    local status = file.stat(candidates[1])
-    if not exact and (not status and not file.stat(candidates[2]) or status and status.size < 1024) then
-      candidates = list.append(path.glob(stem .. ".so.*"), candidates)
-    end
-    for _, candidate in ipairs(candidates) do
+    for _, candidate in ipairs(candidates_in(name, folder)) do
       if file.stat(candidate) then return candidate end
     end
   end
@@ -51,7 +58,7 @@ local function add_object(request, name, folders)
   table.insert(request.objects, { path = name, hash = system.hash(bytes) })
   if bytes:find("__cudaRegisterFatBinary", 1, true) then -- built by nvcc
     table.insert(request.shared, find_library(request, "cudart", folders))
-    table.insert(request.shared, find_library(request, ":libstdc++.so.6", folders))
+    table.insert(request.shared, find_library(request, "stdc++", folders))
   end
 end
 
@@ -62,13 +69,12 @@ function M.add(request, plan)
   local flags = request.flags
   local names = list.append({}, plan.objects, flags.objects)
   local folders = list.append({}, plan.library_dirs, flags.library_dirs, path.from_environment("LIBRARY_PATH"),
-    path.from_environment("LD_LIBRARY_PATH"), LIBRARY_DIRS)
+    path.from_environment(target.LIBRARY_PATH_VARIABLE), target.LIBRARY_DIRS)
   for _, name in ipairs(list.append({}, plan.libraries, flags.libraries)) do
-    if name == "stdc++" or name == "gomp" then name = ":lib" .. name .. (name == "gomp" and ".so.1" or ".so.6") end
     if not ALWAYS_LINKED[name] then names[#names + 1] = find_library(request, name, folders) end
   end
   for _, name in ipairs(names) do
-    if name:find("%.so[%d.]*$") then table.insert(request.shared, name) else add_object(request, name, folders) end
+    if target.shared_version(name) then table.insert(request.shared, name) else add_object(request, name, folders) end
   end
 end
 

@@ -2,6 +2,7 @@
 local call = require "kiln.core.call"
 local file = require "kiln.core.file"
 local library = require "kiln.core.library"
+local target = require "kiln.target"
 
 local M = {}
 
@@ -14,24 +15,12 @@ M.host_symbols = {}
 ---@field imports table[] records and variants, each with the methods `address` and `add_code`
 ---@field libraries { symbol: fun(self, name: string): lightuserdata? }[]
 ---@field check boolean
----@field is_lasting boolean? the code uses one of LASTING
+---@field is_lasting boolean? the code uses one of target.LASTING_CALLS
 local Linkage = {}
 Linkage.__index = Linkage
 
 -- Calls that instrumented code makes, and that need no action here.
 local IGNORED_CHECKS = { "^__asan_", "^__bound_local_", "^__bound_new_region", "^__bound_main_arg", "^__bound_setjmp" }
-
--- These give the process a function or a buffer that it may use at any later time, even at exit. C++ destructors, and
--- `atexit` in a library, need no such care: the C library runs them when their code is unloaded.
-local LASTING = {
-  atexit = true, on_exit = true, at_quick_exit = true, __cxa_at_quick_exit = true, pthread_atfork = true,
-  __register_atfork = true, pthread_key_create = true, tss_create = true, __cxa_thread_atexit = true,
-  signal = true, __sysv_signal = true, sysv_signal = true, sigset = true, sigaction = true, sigaltstack = true,
-  pthread_create = true, thrd_create = true, timer_create = true, fopencookie = true, setbuf = true, setvbuf = true,
-  setbuffer = true, putenv = true, openlog = true, initstate = true,
-  _ZSt13set_terminatePFvvE = true, _ZSt15set_new_handlerPFvvE = true, -- std::set_terminate, std::set_new_handler
-  _ZNSt6thread15_M_start_threadESt10unique_ptrINS_6_StateESt14default_deleteIS1_EEPFvvE = true, -- std::thread
-}
 
 ---Code that is never unloaded, and all that it imports.
 ---@type any[]
@@ -66,7 +55,7 @@ function Linkage:override(name)
     local address = import:address(name)
     if address then return address end
   end
-  self.is_lasting = self.is_lasting or LASTING[name]
+  self.is_lasting = self.is_lasting or target.LASTING_CALLS[name]
   return M.host_symbols[name] or call.runtime[name] or self.check and self:check_symbol(name) or nil
 end
 

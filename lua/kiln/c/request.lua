@@ -6,6 +6,7 @@ local macros = require "kiln.c.declarations.macros"
 local path = require "kiln.util.path"
 local snapshots = require "kiln.source.snapshot"
 local system = require "kiln.core.system"
+local target = require "kiln.target"
 local toolchain = require "kiln.build.toolchain"
 local units = require "kiln.core.unit"
 
@@ -36,7 +37,7 @@ local M = {}
 ---@field surroundings string[]? what else the key depends on: system_dirs, what they provide, and the libraries
 ---@field preprocessed string[]? the units as TinyCC saw them, to compile in place of the sources
 ---@field is_urgent boolean? someone waits for it, so it does not queue behind other background builds
----@field target_flags string[]? in place of -march=native
+---@field target_flags string[]? in place of the flag for this machine's processor
 
 ---Whether the sources include a CUDA header that is not among their own.
 ---@param snapshot kiln.Snapshot
@@ -129,7 +130,7 @@ function M.new(plan)
   local system_dirs =
     list.append({}, flags.system_dirs, path.from_environment("CPATH"), path.from_environment("C_INCLUDE_PATH"))
   for index = #include_dirs, 1, -1 do -- as gcc does, since these must keep their order
-    for _, folder in ipairs(toolchain.INCLUDE_DIRS) do
+    for _, folder in ipairs(target.INCLUDE_DIRS) do
       if include_dirs[index] == folder then table.remove(include_dirs, index) end
     end
   end

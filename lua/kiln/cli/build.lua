@@ -1,6 +1,7 @@
 -- kiln build: kiln.export from the command line.
 local commands = require "kiln.cli.command"
 local file = require "kiln.core.file"
+local target = require "kiln.target"
 
 local M = {}
 
@@ -39,7 +40,7 @@ function M.run(operands, options)
   local kiln, op = require "kiln", commands.find_op(operands[1])
   local is_builder = getmetatable(op) == "kiln.builder"
   local name = options.name or (is_builder and require("kiln.load.plan").resolve(op) or kiln.info(op)).name
-  local output = options.output or name:gsub("/", "_") .. ".so"
+  local output = options.output or name:gsub("/", "_") .. target.SHARED_SUFFIX
   kiln.export(op, output, {
     cpu = options.cpu, cuda_archs = options.cuda_archs, kernels = options.kernels, name = options.name,
     header = options.header, depfile = options.depfile, wrap = not options.no_wrap and nil,

@@ -4,6 +4,7 @@ local commands = require "kiln.cli.command"
 local file = require "kiln.core.file"
 local nvrtc = require "kiln.build.cuda_toolkit"
 local path = require "kiln.util.path"
+local target = require "kiln.target"
 local tasks = require "kiln.build.task"
 local toolchain = require "kiln.build.toolchain"
 
@@ -83,7 +84,8 @@ local function check_devices()
 end
 
 local function check_simulator()
-  return need(require("kiln.util.install").find("libkiln-sim.so"), "libkiln-sim.so is not beside Kiln")
+  local name = target.shared_name("kiln-sim")
+  return need(require("kiln.util.install").find(name), name .. " is not beside Kiln")
 end
 
 local function check_cache()
@@ -95,7 +97,8 @@ end
 
 local function check_editor()
   local library = require "kiln.core.library"
-  need(library.open("libedit.so.2") or library.open("libedit.so.0"), "libedit is not installed")
+  local opened = library.open(target.shared_name("edit", 2)) or library.open(target.shared_name("edit", 0))
+  need(opened, "libedit is not installed")
   return "libedit"
 end
 

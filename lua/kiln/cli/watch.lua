@@ -4,6 +4,7 @@ local file = require "kiln.core.file"
 local native = require "kiln.repl.native"
 local path = require "kiln.util.path"
 local system = require "kiln.core.system"
+local target = require "kiln.target"
 
 local M = {}
 
@@ -24,7 +25,8 @@ local function keep_journal(journal_path, script)
   local journal, noted = assert(io.open(journal_path, "ab")), {}
   local function note(name)
     name = type(name) == "string" and path.absolute(name)
-    if not name or noted[name] or name:find("^/<") or name:find("^/usr/include/") then return end
+    if not name or noted[name] or name:find("^/<") then return end
+    if name:find(target.C_HEADER_DIR .. "/", 1, true) == 1 then return end
     noted[name] = true
     journal:write(name, "\0", stamp(name), "\0"):flush()
   end

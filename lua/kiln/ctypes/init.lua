@@ -1,5 +1,7 @@
 -- Descriptions of C types, shared by C functions and kernels. They are plain data, so they can be cached, and
 -- src/bind/call/ctype.h turns them into what the call path uses. Sizes and offsets always come from a compiler.
+local platform = require "kiln.target"
+
 local M = {}
 
 ---@class kiln.Type
@@ -167,8 +169,8 @@ function M.prototype(name, type)
   return declare(type.target, ("%s(%s)"):format(name, #words > 0 and table.concat(words, ", ") or "void"))
 end
 
-local SIZES = { char = 1, short = 2, int = 4, long = 8, ["long long"] = 8 }
-local FLOATS = { float = 4, double = 8, ["long double"] = 16, _Float32 = 4, _Float64 = 8 }
+local SIZES = { char = 1, short = 2, int = 4, long = platform.LONG_SIZE, ["long long"] = 8 }
+local FLOATS = { float = 4, double = 8, ["long double"] = platform.LONG_DOUBLE_SIZE, _Float32 = 4, _Float64 = 8 }
 
 ---The words that C's own arithmetic types are made of, each with its usual spelling.
 M.WORDS = {
@@ -178,8 +180,8 @@ M.WORDS = {
 }
 
 ---Names that every program has, whether or not it includes their header.
-local STANDARD = { size_t = { 8, false }, ssize_t = { 8, true }, ptrdiff_t = { 8, true }, wchar_t = { 4, true },
-  intptr_t = { 8, true }, uintptr_t = { 8, false } }
+local STANDARD = { size_t = { 8, false }, ssize_t = { 8, true }, ptrdiff_t = { 8, true }, intptr_t = { 8, true },
+  uintptr_t = { 8, false }, wchar_t = { platform.WCHAR_SIZE, platform.WCHAR_IS_SIGNED } }
 
 ---@param name string
 ---@return kiln.Type?
@@ -217,9 +219,10 @@ end
 local made = {}
 
 ---@param words string
----@param char_is_unsigned boolean?
+---@param char_is_unsigned boolean? by default as the target has it
 ---@return kiln.Type
 function M.basic(words, char_is_unsigned)
+  if char_is_unsigned == nil then char_is_unsigned = not platform.CHAR_IS_SIGNED end
   local key = char_is_unsigned and words .. "+" or words
   made[key] = made[key] or make(words, char_is_unsigned)
   return made[key]

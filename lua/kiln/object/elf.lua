@@ -1,30 +1,49 @@
 -- Reads 64-bit little-endian ELF files, for any processor, and changes their symbols. A damaged one raises.
+-- No other Lua file knows ELF's layout or its numbers: they use the fields that are not marked as ELF's own.
 local M = {}
 
 local SECTION, SYMBOL = "<I4I4I8I8I8I8I4I4I8I8", "<I4BBI2I8I8"
 local SECTION_SIZE, SYMBOL_SIZE = string.packsize(SECTION), string.packsize(SYMBOL)
 local SYMBOL_TABLE, STRING_TABLE, RELOCATIONS, DYNAMIC, NO_BITS, GROUP = 2, 3, 4, 6, 8, 17
+local WRITABLE, LOADED, CODE, STRINGS, THREAD_LOCAL = 0x1, 0x2, 0x4, 0x20, 0x400
 local LOCAL, GLOBAL, WEAK, FUNCTION, INDIRECT_FUNCTION = 0, 1, 2, 2, 10
-local VISIBLE, HIDDEN, FIRST_RESERVED_SECTION, SONAME = 0, 2, 0xff00, 14
+local VISIBLE, HIDDEN, FIRST_RESERVED_SECTION, COMMON, SONAME = 0, 2, 0xff00, 0xfff2, 14
+local SYMBOL_KINDS = { "data", "function", "section" }
 local NAME_SHARING = 16 -- names may share their ends, but not so much that they dwarf the file
+
+---@class kiln.elf.Section
+---@field name string
+---@field size integer
+---@field align integer
+---@field entry_size integer for strings, that of a character
+---@field has_code_or_data boolean it is loaded, and is not the table for unwinding
+---@field is_code boolean
+---@field is_writable boolean once the library has been loaded
+---@field is_strings boolean the linker may merge them with equal ones
+---@field is_thread_local boolean
+---@field is_offset_table boolean the global one
+---@field relocations kiln.elf.Section? set if it refers to any symbol
+---@field [string] any the fields of ELF's own header
 
 ---@class kiln.elf.Symbol
 ---@field name string
+---@field kind ("data"|"function"|"section")?
 ---@field is_defined boolean
 ---@field is_global boolean
----@field name_at integer
+---@field is_common boolean it is data that has no section until it is linked
+---@field section integer
+---@field value integer its offset in that section, or its address in a shared library
+---@field size integer
+---@field name_at integer ELF's own, as are the next two
 ---@field info integer
 ---@field other integer
----@field section integer
----@field value integer
----@field size integer
 
 ---@class kiln.elf.Object
 ---@field bytes string
 ---@field machine integer
----@field sections table[] from 0
+---@field sections kiln.elf.Section[] from 0
 ---@field symbols kiln.elf.Symbol[] from 1, as ELF numbers them
----@field symbol_section table
+---@field symbol_section kiln.elf.Section
 local Object = {}
 Object.__index = Object
 
@@ -35,7 +54,7 @@ local function check(is_sound)
 end
 
 ---@param bytes string
----@return table[] sections from 0, each inside the file
+---@return kiln.elf.Section[] sections from 0, each inside the file
 local function read_sections(bytes)
   if bytes:sub(1, 6) ~= "\127ELF\2\1" or #bytes < 64 then error("it is not a 64-bit little-endian ELF file", 0) end
   local sections, start, count = {}, string.unpack("<I8", bytes, 41), string.unpack("<I2", bytes, 61)
@@ -64,7 +83,16 @@ local function read_name(bytes, strings, offset)
   return bytes:sub(start, check(bytes:find("\0", start, true)) - 1)
 end
 
----@param bytes string an object file
+---@param section kiln.elf.Section with its name
+local function classify(section)
+  local name, flags = section.name, section.flags
+  section.has_code_or_data = flags & LOADED ~= 0 and name ~= ".eh_frame"
+  section.is_writable = flags & WRITABLE ~= 0 and not name:find("^%.data%.rel%.ro")
+  section.is_code, section.is_strings = flags & CODE ~= 0, flags & STRINGS ~= 0
+  section.is_thread_local, section.is_offset_table = flags & THREAD_LOCAL ~= 0, name:find("^%.got") ~= nil
+end
+
+---@param bytes string an object file or a shared library
 ---@return kiln.elf.Object
 function M.read(bytes)
   local object = { bytes = bytes, sections = read_sections(bytes), symbols = {} }
@@ -72,7 +100,9 @@ function M.read(bytes)
   local section_names, room = object.sections[string.unpack("<I2", bytes, 63)], NAME_SHARING * #bytes
   for index, section in pairs(object.sections) do
     section.name = index > 0 and read_name(bytes, section_names, section.name_at) or ""
-    room = check(#section.name <= room) and room - #section.name
+    room = room - #section.name
+    check(room >= 0)
+    classify(section)
     if section.kind == SYMBOL_TABLE then object.symbol_section = section end
     if section.kind == RELOCATIONS then check(object.sections[section.info]).relocations = section end
   end
@@ -81,10 +111,12 @@ function M.read(bytes)
   for index = 1, listing.size // SYMBOL_SIZE - 1 do
     local at, info, other, section, value, size = string.unpack(SYMBOL, bytes, listing.offset + index * SYMBOL_SIZE + 1)
     local name = read_name(bytes, object.sections[listing.link], at)
-    room = check(#name <= room) and room - #name
+    room = room - #name
+    check(room >= 0)
     object.symbols[index] = {
       name = name, name_at = at, info = info, other = other, section = section, value = value, size = size,
-      is_defined = section ~= 0, is_global = info >> 4 ~= LOCAL,
+      is_defined = section ~= 0, is_global = info >> 4 ~= LOCAL, is_common = section == COMMON,
+      kind = SYMBOL_KINDS[info & 15],
     }
   end
   for _, section in ipairs(object.sections) do check(section.kind ~= GROUP or object.symbols[section.info]) end
@@ -103,6 +135,15 @@ function Object:globals(defined, undefined)
   return defined, undefined
 end
 
+---@return string? name of a variable that the object's code may change
+function Object:find_state()
+  for _, symbol in ipairs(self.symbols) do
+    local section = self.sections[symbol.section]
+    if symbol.is_common or symbol.size > 0 and section and section.is_writable then return symbol.name end
+  end
+  return nil
+end
+
 ---@param name string
 ---@return string? bytes the initial value of a symbol, unless it is all zeros that take no room
 function Object:data(name)
@@ -115,7 +156,7 @@ function Object:data(name)
   return nil
 end
 
----@param section table
+---@param section kiln.elf.Section
 ---@return string bytes none for one that is all zeros and takes no room
 function Object:contents(section)
   if section.kind == NO_BITS then return "" end
@@ -124,7 +165,7 @@ function Object:contents(section)
 end
 
 ---Iterates over a section's relocations.
----@param section table
+---@param section kiln.elf.Section
 ---@return fun(): integer?, integer, kiln.elf.Symbol, integer each offset, type, symbol and addend
 function Object:relocations(section)
   local entries, at = section.relocations and self:contents(section.relocations) or "", 1
@@ -139,7 +180,7 @@ function Object:relocations(section)
 end
 
 ---@param address integer in a shared library
----@return table? section
+---@return kiln.elf.Section?
 function Object:section_at(address)
   for _, section in ipairs(self.sections) do
     local inside = address - section.address
@@ -171,7 +212,7 @@ end
 
 ---Puts new contents for a section at the end of the file.
 ---@param bytes string
----@param section table
+---@param section kiln.elf.Section
 ---@param contents string
 ---@return string
 local function replace_section(bytes, section, contents)
@@ -211,7 +252,8 @@ function Object:renamed(prefix, targets, aliases)
   local entries, added, shared = { ("\0"):rep(SYMBOL_SIZE) }, {}, self:shared_symbols()
   for index, symbol in ipairs(self.symbols) do
     local is_own = symbol.is_global and symbol.is_defined
-    local name = shared[symbol] and prefix .. symbol.name or symbol.is_global and targets[symbol.name]
+    local name = symbol.is_global and targets[symbol.name]
+    if shared[symbol] then name = prefix .. symbol.name end
     local other = is_own and symbol.other & ~3 | HIDDEN or symbol.other
     entries[index + 1] =
       string.pack(SYMBOL, name and add_name(name) or symbol.name_at, symbol.info, other, symbol.section,
@@ -233,12 +275,23 @@ end
 function M.soname(bytes)
   local sections = read_sections(bytes)
   local dynamic = { offset = 0, size = 0 }
-  for _, section in ipairs(sections) do dynamic = section.kind == DYNAMIC and section or dynamic end
+  for _, section in ipairs(sections) do
+    if section.kind == DYNAMIC then dynamic = section end
+  end
   for at = dynamic.offset, dynamic.offset + dynamic.size - 16, 16 do
     local tag, value = string.unpack("<I8I8", bytes, at + 1)
     if tag == SONAME then return read_name(bytes, sections[dynamic.link], value) end
   end
   return nil
+end
+
+---Assembly for a note of Kiln's that holds the distance to a symbol. A running program can list its notes, even if it
+---exports no symbols.
+---@param symbol string
+---@return string
+function M.note_assembly(symbol)
+  return '.pushsection .note.kiln, "a", %note\n.balign 4\n.long 5, 4, 1\n.asciz "Kiln"\n.balign 4\n'
+    .. (".long %s - .\n.popsection"):format(symbol)
 end
 
 return M

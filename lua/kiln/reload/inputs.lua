@@ -5,6 +5,7 @@ local list = require "kiln.util.list"
 local path = require "kiln.util.path"
 local snapshots = require "kiln.source.snapshot"
 local system = require "kiln.core.system"
+local target = require "kiln.target"
 
 local M = {}
 
@@ -88,7 +89,7 @@ local function add_part(inputs, part)
   local read, found = part:inputs()
   for _, snapshot in ipairs(read) do add_snapshot(inputs, snapshot) end
   for _, dependency in ipairs(found) do
-    local is_watched = not dependency.path:find("^/usr/") or dependency.path:find("%.[oa]$") -- no system header is
+    local is_watched = not target.is_installed(dependency.path) or target.is_linkable(dependency.path)
     if is_watched then inputs.blobs[dependency.path] = dependency.hash end
   end
 end

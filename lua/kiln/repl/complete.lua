@@ -3,6 +3,7 @@ local chunks = require "kiln.repl.chunks"
 local file = require "kiln.core.file"
 local list = require "kiln.util.list"
 local modules = require "kiln.load.module"
+local path = require "kiln.util.path"
 
 local M = {}
 
@@ -13,7 +14,7 @@ local WIDTH, MAX_SHOWN = 78, 200
 ---@return string typed
 local function paths(prefix)
   local folder, typed = prefix:match("^(.-)([^/]*)$")
-  folder = folder == "" and "./" or folder:gsub("^~/", function() return (os.getenv("HOME") or "~") .. "/" end)
+  folder = folder == "" and "./" or path.expand_home(folder)
   local names = {}
   for _, name in ipairs(file.list(folder) or {}) do
     if name:sub(1, #typed) == typed and (typed ~= "" or name:sub(1, 1) ~= ".") then

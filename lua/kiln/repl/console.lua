@@ -1,6 +1,7 @@
 -- The REPL's input and its own messages: an editor with history on a terminal, and plain lines anywhere else.
 local file = require "kiln.core.file"
 local native = require "kiln.repl.native"
+local target = require "kiln.target"
 
 local M = {}
 
@@ -45,12 +46,12 @@ end
 ---A file that KILN_HISTORY names may hold more than history, so it is only ever added to.
 function Console:load_history()
   local named = require("kiln.util.path").place("KILN_HISTORY")
-  self.history_path = named or setting("XDG_STATE_HOME", "/kiln/history")
-    or setting("HOME", "/.local/state/kiln/history")
+  self.history_path = named or setting(target.STATE_VARIABLE, "/kiln/history")
+    or setting(target.HOME_VARIABLE, target.STATE_IN_HOME .. "/kiln/history")
   local status = self.history_path and file.stat(self.history_path)
   local lines, saved = {}, status and status.is_regular and file.read(self.history_path) or ""
   if status and not status.is_regular or saved:find("\0", 1, true) and named then
-    if self.history_path ~= "/dev/null" then
+    if self.history_path ~= target.NULL_FILE then
       M.complain(("no history is kept, because %s is not a text file; see KILN_HISTORY"):format(self.history_path))
     end
     self.history_path = nil

@@ -107,7 +107,7 @@ function M.assembly(subject, name)
   if not (found and found.variant) then error(("'%s' is not a C function"):format(name), 0) end
   local program = path.which("objdump") or error(".asm needs objdump; install binutils", 0)
   local scratch <close> = tasks.scratch()
-  local object = scratch.path .. "/code.o"
+  local object = scratch.path .. "/code" .. require("kiln.target").OBJECT_SUFFIX
   local tier = write_code(found.variant, object)
   local symbol = found.variant.code.interface.items[found.name].symbol or found.name
   local ok, output = tasks.start(".asm"):run({ program, "--disassemble=" .. symbol, "--no-show-raw-insn", object }, {})

@@ -29,7 +29,7 @@ end
 ---@param name string as typed
 ---@return string
 function M.locate(name)
-  return path.absolute((name:gsub("^~/", function() return (os.getenv("HOME") or "~") .. "/" end)))
+  return path.absolute(path.expand_home(name))
 end
 
 ---Runs a Lua file, or loads a source file and makes its names globals. Even after a failure the file is followed.

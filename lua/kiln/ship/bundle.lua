@@ -1,4 +1,5 @@
 -- An export as objects: every piece renamed, the descriptor, and the manifest that describes them.
+local archives = require "kiln.object.archive"
 local builders = require "kiln.load.builder"
 local elf = require "kiln.object.elf"
 local file = require "kiln.core.file"
@@ -8,9 +9,10 @@ local list = require "kiln.util.list"
 local objects = require "kiln.ship.languages.c"
 local path = require "kiln.util.path"
 local plans = require "kiln.load.plan"
+local processor = require "kiln.ship.processor"
 local support = require "kiln.ship.support"
 local system = require "kiln.core.system"
-local processor = require "kiln.ship.processor"
+local target = require "kiln.target"
 
 local M = {}
 
@@ -129,10 +131,8 @@ end
 ---@return boolean
 local function is_cplusplus(name)
   local extension = path.extension(name)
-  if extension ~= "o" and extension ~= "a" then return plans.LANGUAGES[extension] == "c++" end
-  local names = {}
-  for symbol in (file.read(name) or ""):gmatch("%f[^%z]_[%w_]+") do names[symbol] = true end
-  return objects.need_cplusplus(names)
+  if not target.is_linkable("." .. extension) then return plans.LANGUAGES[extension] == "c++" end
+  return objects.need_cplusplus(archives.reserved_names(file.read(name) or ""))
 end
 
 ---Libraries are named without their folders, so that they can be installed elsewhere or beside the export.
@@ -146,17 +146,17 @@ local function link_flags(nodes, addons)
     local request = node.request
     for _, name in ipairs(request and request.shared or {}) do
       local folder = path.folder(name)
-      list.append(flags, { "-L" .. folder, "-l:" .. name:match("[^/]*$"), "-Wl,-rpath,$ORIGIN" })
-      list.append(flags, { "-Xlinker", "-rpath", "-Xlinker", folder })
+      list.append(flags, { "-L" .. folder, "-l:" .. name:match("[^/]*$"), target.SEARCH_BESIDE_FLAG })
+      list.append(flags, target.search_flags(folder))
     end
     for _, piece in ipairs(node.pieces) do has_cplusplus = has_cplusplus or objects.need_cplusplus(piece.undefined) end
     list.append(flags, request and request.flags.link or {})
     must_stay = must_stay or node.static ~= nil or request ~= nil and request.objects[1] ~= nil
   end
   -- OpenMP's threads, and whatever a foreign object registers, outlive the module.
-  flags[#flags + 1] = (must_stay or table.concat(flags):find("openmp")) and "-Wl,-z,nodelete" or nil
-  flags[#flags + 1] = has_cplusplus and "-lstdc++" or nil
-  return list.append(flags, { "-lm" })
+  flags[#flags + 1] = (must_stay or table.concat(flags):find("openmp")) and target.NEVER_UNLOAD_FLAG or nil
+  flags[#flags + 1] = has_cplusplus and target.CPLUSPLUS_FLAG or nil
+  return list.append(flags, { target.MATH_FLAG })
 end
 
 ---@param bundle kiln.ship.Bundle
@@ -184,7 +184,7 @@ local function write_pieces(bundle)
     for _, piece in ipairs(node.pieces) do
       for _, object in ipairs(piece.objects) do
         local stem = format.identifier(node.name):sub(1, 40) .. (piece.dtype and "_" .. piece.dtype or "")
-        local name = ("%d_%s.o"):format(#bundle.files + 1, stem)
+        local name = ("%d_%s%s"):format(#bundle.files + 1, stem, target.OBJECT_SUFFIX)
         table.insert(bundle.files,
           bundle.workspace:write(name, object:renamed(piece.prefix, piece.targets, piece.aliases)))
       end
@@ -197,9 +197,9 @@ end
 ---@param text string C
 ---@return string bytes
 local function add_generated(bundle, name, text)
-  local arguments = { "-O2", "-fPIC", "-w", "-c", bundle.workspace:write(name .. ".c", text) }
+  local arguments = { "-O2", target.PIC_FLAG, "-w", "-c", bundle.workspace:write(name .. ".c", text) }
   local bytes, product = bundle.workspace:make("compiling " .. name,
-    list.append(arguments, bundle.options.target_flags), name .. ".o")
+    list.append(arguments, bundle.options.target_flags), name .. target.OBJECT_SUFFIX)
   table.insert(bundle.files, product)
   return bytes
 end

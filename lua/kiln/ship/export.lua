@@ -1,6 +1,6 @@
 -- kiln.export: from a module or a builder to a file. Everything is made in a workspace, and the file is replaced
 -- whole at the end, so a failure leaves the previous one as it was.
-local archives = require "kiln.ship.archive"
+local archives = require "kiln.object.archive"
 local builders = require "kiln.load.builder"
 local file = require "kiln.core.file"
 local format = require "kiln.ship.format"
@@ -8,6 +8,8 @@ local list = require "kiln.util.list"
 local modules = require "kiln.load.module"
 local path = require "kiln.util.path"
 local rules = require "kiln.util.rules"
+local tar = require "kiln.ship.tar"
+local target = require "kiln.target"
 local tools = require "kiln.ship.tools"
 
 local M = {}
@@ -15,7 +17,8 @@ local M = {}
 local CALLER = "kiln.export"
 local EXECUTABLE = tonumber("777", 8)
 local LANGUAGES = { c = "c", cc = "c++", cpp = "c++", cxx = "c++", s = "none" } -- "none": as the name says
-local LINKABLE = list.set "o a"
+local SHARED, ARCHIVE, OBJECT = target.SHARED_SUFFIX, target.ARCHIVE_SUFFIX, target.OBJECT_SUFFIX
+local NEXT_INPUT = " \\\n  " -- in a dependency file
 
 local function absolute(value)
   return rules.text(value) and path.absolute(value)
@@ -29,13 +32,15 @@ local function processor(value)
   return rules.text(value) and value:match("^[%w_.+-]+$")
 end
 
-local function is_shared_library(name)
-  return name:lower():find("%.so[%d.]*$") ~= nil
+---@param name string
+---@return string suffix in lower case, with its dot, and without a shared library's version
+local function suffix_of(name)
+  return target.shared_version(name:lower()) and SHARED or "." .. path.extension(name)
 end
 
 local RULES = {
   addons = rules.list("a list of paths", absolute),
-  cpu = { expected = 'a name such as "x86-64-v3"', read = processor },
+  cpu = { expected = ('a name such as "%s"'):format(target.EXAMPLE_CPU), read = processor },
   cuda_archs = rules.list('a list such as { "sm_75", "sm_90" }', architecture),
   depfile = { expected = "a path", read = absolute },
   fcompile = rules.of_type("a function", "function"),
@@ -82,12 +87,12 @@ end
 local function linkable_files(bundle, takes_libraries)
   local workspace, files = bundle.workspace, list.append({}, bundle.files)
   for index, name in ipairs(bundle.options.addons) do
-    local extension = path.extension(name)
-    if LANGUAGES[extension] then
-      local arguments = { "-O2", "-fPIC", "-c", "-x", LANGUAGES[extension], name }
+    local language, suffix = LANGUAGES[path.extension(name)], suffix_of(name)
+    if language then
+      local arguments = { "-O2", target.PIC_FLAG, "-c", "-x", language, name }
       list.append(arguments, bundle.options.target_flags)
-      files[#files + 1] = select(2, workspace:make("compiling " .. name, arguments, ("addon%d.o"):format(index)))
-    elseif LINKABLE[extension] or takes_libraries and is_shared_library(name) then
+      files[#files + 1] = select(2, workspace:make("compiling " .. name, arguments, "addon" .. index .. OBJECT))
+    elseif target.is_linkable(suffix) or takes_libraries and suffix == SHARED then
       files[#files + 1] = name
     else
       error(("%s: the addon %s is neither a source nor an object"):format(CALLER, name), 0)
@@ -96,29 +101,30 @@ local function linkable_files(bundle, takes_libraries)
   return files
 end
 
+---By suffix. Each gives the file's bytes, and its mode unless that is the usual one.
 ---@type table<string, fun(bundle: kiln.ship.Bundle): string, integer?>
 local FORMATS = {}
 
-function FORMATS.so(bundle)
+FORMATS[SHARED] = function(bundle)
   return bundle.workspace:link(linkable_files(bundle, true), bundle.link), EXECUTABLE
 end
 
-function FORMATS.o(bundle)
+FORMATS[OBJECT] = function(bundle)
   return bundle.workspace:merge(linkable_files(bundle, false), {})
 end
 
-function FORMATS.a(bundle)
-  return archives.write_ar(FORMATS.o(bundle))
+FORMATS[ARCHIVE] = function(bundle)
+  return archives.write(FORMATS[OBJECT](bundle))
 end
 
-function FORMATS.tar(bundle)
+FORMATS[".tar"] = function(bundle)
   local members, taken = {}, {}
   for index, name in ipairs(linkable_files(bundle, false)) do
     local stem = name:match("[^/]*$"):sub(-80)
     members[index] = { name = taken[stem] and ("%d_%s"):format(index, stem) or stem, bytes = assert(file.read(name)) }
     taken[stem] = true
   end
-  return archives.write_tar(members)
+  return tar.write(members)
 end
 
 ---The caller's function writes the file itself, so the previous one is put back if it raises or reports a failure.
@@ -147,14 +153,14 @@ local function dependency_rule(output, inputs)
   local function escape(name) return (name:gsub("[ #]", "\\%0"):gsub("%$", "$$")) end
   local names = {}
   for _, name in ipairs(inputs) do names[escape(name)] = not name:find("/<") or nil end
-  return ("%s: %s\n"):format(escape(output), table.concat(list.keys(names), " \\\n  "))
+  return ("%s: %s\n"):format(escape(output), table.concat(list.keys(names), NEXT_INPUT))
 end
 
 ---@param output string absolute
 ---@param options table
 ---@return string? path
 local function header_path(output, options)
-  if options.header == nil and path.extension(output) == "a" then return output:sub(1, -2) .. "h" end
+  if options.header == nil and suffix_of(output) == ARCHIVE then return output:sub(1, -#ARCHIVE - 1) .. ".h" end
   return options.header or nil
 end
 
@@ -165,10 +171,12 @@ local function is_export(bytes)
   return bytes:find("\x9a" .. "KILN-EXPORT", 1, true) ~= nil -- in two parts, or Kiln itself would look like one
 end
 
+---Whether `dependency_rule` could have written this. A name may hold any byte, even a line's end, but its spaces are
+---escaped. So the only bare space outside NEXT_INPUT is the one after the colon.
 ---@param bytes string
 ---@return boolean
 local function is_dependency_rule(bytes)
-  return bytes:gsub("\\\n", ""):find("^/[^\n]*: [^\n]*\n$") ~= nil
+  return bytes:gsub(NEXT_INPUT, ""):gsub("\\ ", ""):find("^/[^ ]*: [^ ]*\n$") ~= nil
 end
 
 ---Raises if writing the export would destroy a file of another kind.
@@ -199,15 +207,17 @@ end
 
 ---@param output any
 ---@param options table
----@return string kind
+---@return string suffix
 local function check_output(output, options)
   if not rules.text(output) then error(("%s: expected a path, got %s"):format(CALLER, rules.describe(output)), 0) end
-  local kind = is_shared_library(output) and "so" or path.extension(output)
-  if not (FORMATS[kind] or kind == "wasm" or options.fcompile) then
-    error(("%s: cannot tell the format of %s; end it in .so, .a, .o, .tar or .wasm"):format(CALLER, output), 0)
+  local suffix = suffix_of(output)
+  if not (FORMATS[suffix] or suffix == ".wasm" or options.fcompile) then
+    error(("%s: cannot tell the format of %s; end it in %s, %s, %s, .tar or .wasm")
+      :format(CALLER, output, SHARED, ARCHIVE, OBJECT), 0)
   end
   local ok, problem = file.make_folder(path.folder(output))
-  return ok and kind or error(("%s: %s"):format(CALLER, problem), 0)
+  if not ok then error(("%s: %s"):format(CALLER, problem), 0) end
+  return suffix
 end
 
 ---@param subject any a builder or a module
@@ -220,20 +230,20 @@ function M.export(subject, output, given)
   if builders.announce(not record and subject or nil) then return output end
   if require("kiln.core.system").prebuilt_only then error(CALLER .. ": this host loads only prebuilt modules", 0) end
   local options, further = read_options(given)
-  local kind = check_output(output, options)
+  local suffix = check_output(output, options)
   local absolute_output = path.absolute(output)
   local header = header_path(absolute_output, options)
   check_targets(absolute_output, header, options)
   local workspace <close> = tools.workspace(CALLER, options.workspace_dir)
-  options.target_flags = kind == "wasm" and {} or require("kiln.ship.processor").flags(workspace, options.cpu)
+  options.target_flags = suffix == ".wasm" and {} or require("kiln.ship.processor").flags(workspace, options.cpu)
   local nodes = require("kiln.ship.gather").collect(subject, options.target_flags)
   local root = nodes[#nodes]
   local name = export_name(root, output, options)
   workspace.log = root.plan and root.plan.log or workspace.log
-  local maker = require(kind == "wasm" and "kiln.ship.wasm" or "kiln.ship.bundle")
+  local maker = require(suffix == ".wasm" and "kiln.ship.wasm" or "kiln.ship.bundle")
   local bundle = maker.make(name, nodes, options, workspace)
   local bytes, mode
-  if not options.fcompile then bytes, mode = (FORMATS[kind] or maker.link)(bundle) end
+  if not options.fcompile then bytes, mode = (FORMATS[suffix] or maker.link)(bundle) end
   if header then publish(header, require("kiln.ship.header").write(bundle)) end
   if options.depfile then
     publish(options.depfile, dependency_rule(absolute_output, list.append(bundle.inputs, options.addons)))

@@ -8,6 +8,7 @@ local path = require "kiln.util.path"
 local plans = require "kiln.load.plan"
 local snapshots = require "kiln.source.snapshot"
 local system = require "kiln.core.system"
+local target = require "kiln.target"
 
 local M = {}
 
@@ -115,7 +116,7 @@ function M.take(builder, read, request, dependencies)
   local fingerprint, found = { settings = hash_settings(builder, bases, root), globs = {}, files = {} }, {}
   for index, pattern in ipairs(builder.sources) do fingerprint.globs[index] = glob_text(pattern, bases[0]) end
   for _, name in ipairs(dependencies) do
-    if not locate(name, bases).name:find("^%.%./") and not name:find("^/usr/") then
+    if not locate(name, bases).name:find("^%.%./") and not target.is_installed(name) then
       found[name] = { hash = hash_file(name) }
     end
   end

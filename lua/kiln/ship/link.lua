@@ -1,34 +1,45 @@
 -- Objects, alone or in a tar archive, which the system's linker must join before they can be loaded.
-local archives = require "kiln.ship.archive"
 local core = require "kiln.core.ship"
 local path = require "kiln.util.path"
+local tar = require "kiln.ship.tar"
+local target = require "kiln.target"
 
 local M = {}
 
--- By how a file starts: what people pass by mistake.
+local STATIC_LIBRARY = "it is a static library; link it into the host and use kiln.system_lib, or use "
+  .. "kiln.load_static_library"
+-- What else people pass by mistake, by how the file starts.
 local ADVICE = {
-  ["!<ar"] = "it is a static library; link it into the host and use kiln.system_lib, or use kiln.load_static_library",
   ["\0asm"] = "it is WebAssembly, which runs in a browser or in Node",
   ["\x1f\x8b\8"] = "it is compressed with gzip; unpack it first",
   ["version https://git-lfs"] = "it is a Git LFS pointer; fetch the file with 'git lfs pull'",
 }
+local MACOS_ATTRIBUTES = "\0\5\22\7" -- starts the member "._NAME" that macOS adds for a file
+
+---@param member kiln.ship.Member
+---@return string suffix in lower case, with its dot
+local function suffix_of(member)
+  return "." .. path.extension(member.name)
+end
 
 ---@param bytes string
 ---@return kiln.ship.Member[]? objects
 ---@return string? problem
 local function objects_in_tar(bytes)
-  local members, problem = archives.read_tar(bytes)
+  local members, problem = tar.read(bytes)
+  if not members then return nil, problem end
   local objects = {}
-  for _, member in ipairs(members or {}) do
-    local is_clutter = member.bytes:sub(1, 4) == "\0\5\22\7" -- macOS keeps a file's attributes in "._NAME"
-    local extension = not is_clutter and path.extension(member.name:sub(-2))
-    if extension == "o" then
-      local kind, reason = core.kind(member.bytes)
-      if kind ~= "object" then return nil, ("its member %s: %s"):format(member.name, reason or "it is no object") end
+  for _, member in ipairs(members) do
+    local suffix = suffix_of(member)
+    if target.is_linkable(suffix) and member.bytes:sub(1, #MACOS_ATTRIBUTES) ~= MACOS_ATTRIBUTES then
+      if suffix == target.OBJECT_SUFFIX then
+        local kind, reason = core.kind(member.bytes)
+        if kind ~= "object" then return nil, ("its member %s: %s"):format(member.name, reason or "it is no object") end
+      end
+      objects[#objects + 1] = member
     end
-    objects[#objects + 1] = (extension == "o" or extension == "a") and member or nil
   end
-  return members and objects, problem
+  return objects
 end
 
 ---@param bytes string a file that is no shared library
@@ -36,9 +47,10 @@ end
 ---@return kiln.ship.Member[]? objects
 ---@return string? problem
 function M.objects_in(bytes, kind)
-  if kind == "object" then return { { name = "export.o", bytes = bytes } } end
+  if kind == "object" then return { { name = "export" .. target.OBJECT_SUFFIX, bytes = bytes } } end
   if kind == "program" then return nil, "it is a program" end
-  if archives.is_tar(bytes) then return objects_in_tar(bytes) end
+  if tar.is_tar(bytes) then return objects_in_tar(bytes) end
+  if require("kiln.object.archive").is_archive(bytes) then return nil, STATIC_LIBRARY end
   for start, advice in pairs(ADVICE) do
     if bytes:sub(1, #start) == start then return nil, advice end
   end
@@ -61,7 +73,7 @@ function M.link(members, flags, name)
     local workspace <close> = require("kiln.ship.tools").workspace("its objects must be linked")
     local files = {}
     for index, member in ipairs(members) do
-      files[index] = workspace:write(index .. member.name:sub(-2):lower(), member.bytes)
+      files[index] = workspace:write(index .. suffix_of(member), member.bytes)
     end
     return { image = workspace:link(files, flags) }
   end).image

@@ -2,10 +2,9 @@
 local core = require "kiln.core.ship"
 local file = require "kiln.core.file"
 local serial = require "kiln.core.serial"
+local target = require "kiln.target"
 
 local M = {}
-
-local X86_64 = 62
 
 -- The fields that are used before the code is loaded. A list's one item stands for each.
 local MANIFEST = {
@@ -63,7 +62,7 @@ end
 ---@param manifest kiln.ship.Manifest
 ---@return string? problem why it cannot run here
 function M.check_processor(manifest)
-  if manifest.machine ~= X86_64 then return "it is for another processor than x86-64" end
+  if manifest.machine ~= target.ELF_MACHINE then return "it is for another processor than " .. target.PROCESSOR end
   local lacking = {}
   for _, name in ipairs(manifest.features) do
     lacking[#lacking + 1] = not core.can_use(name) and name:sub(1, 40) or nil

@@ -1,8 +1,10 @@
 -- An object or a static library from elsewhere, as a module that others can import. It has names but no signatures.
+local archives = require "kiln.object.archive"
 local elf = require "kiln.object.elf"
 local list = require "kiln.util.list"
 local open = require "kiln.ship.open"
 local suggest = require "kiln.util.suggest"
+local target = require "kiln.target"
 
 local M = {}
 
@@ -31,7 +33,7 @@ end
 local function read_object(name, names)
   local copy <close>, problem = require("kiln.ship.reader").copy(name)
   local bytes = copy and copy:bytes() or refuse(name, problem)
-  if bytes:find("^!<arch>\n") or bytes:find("^!<thin>\n") then
+  if archives.is_archive(bytes) then
     local workspace <close> = require("kiln.ship.tools").workspace(CALLER)
     return workspace:merge({ name }, names)
   end
@@ -55,10 +57,9 @@ function M.load(name, names)
     static.interface.items[wanted] = { symbol = wanted, is_function = true, is_external = true, problem = NO_SIGNATURE }
     visible[wanted] = wanted
   end
-  local flags = {
-    "-Wl,-z,nodelete", "-lm", require("kiln.ship.languages.c").need_cplusplus(undefined) and "-lstdc++" or nil,
-  }
-  local members = { { name = "static.o", bytes = object:renamed("kiln_static_", {}, visible) } }
+  local flags = { target.NEVER_UNLOAD_FLAG, target.MATH_FLAG }
+  if require("kiln.ship.languages.c").need_cplusplus(undefined) then table.insert(flags, target.CPLUSPLUS_FLAG) end
+  local members = { { name = "static" .. target.OBJECT_SUFFIX, bytes = object:renamed("kiln_static_", {}, visible) } }
   local record = require("kiln.load.module").new(open.bare_plan(name:match("([^/]-)%.?[^./]*$")), {})
   record.static = static
   record.key = require("kiln.core.system").hash(static.object .. table.concat(list.keys(visible), " "))

@@ -1,4 +1,5 @@
 -- The C that Kiln adds to an export: stand-ins for its services, the descriptor, and the manifest's bytes.
+local elf = require "kiln.object.elf"
 local snapshots = require "kiln.source.snapshot"
 
 local M = {}
@@ -61,8 +62,7 @@ extern const char %s[];
 __attribute__((visibility("hidden"))) const void *const @descriptor[] = {
 %s};
 extern const void *const kiln_export_$[%d] __attribute__((visibility("default"), alias("@descriptor")));
-__asm__(".pushsection .note.kiln, \"a\", %%note\n.balign 4\n.long 5, 4, 1\n.asciz \"Kiln\"\n.balign 4\n"
-        ".long @descriptor - .\n.popsection");
+__asm__("%s");
 ]]
 
 local ESCAPES = {}
@@ -95,8 +95,9 @@ function M.descriptor(prefix, name, has_services, symbols)
       :format(index, (symbol:gsub("[^%w_]", ESCAPES)))
     entries[index + 2] = "address" .. index
   end
+  local note = elf.note_assembly(prefix .. "descriptor"):gsub('["\n]', ESCAPES)
   return fill(DESCRIPTOR, prefix, name)
-    :format(entries[1], table.concat(declarations), table.concat(entries, ",\n"), #entries)
+    :format(entries[1], table.concat(declarations), table.concat(entries, ",\n"), #entries, note)
 end
 
 ---@param symbol string

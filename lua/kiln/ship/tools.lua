@@ -2,6 +2,7 @@
 local file = require "kiln.core.file"
 local list = require "kiln.util.list"
 local path = require "kiln.util.path"
+local target = require "kiln.target"
 local tasks = require "kiln.build.task"
 
 local M = {}
@@ -40,9 +41,9 @@ end
 ---@param bytes string
 ---@return string path
 function Workspace:write(name, bytes)
-  local target = self.prefix .. name
-  local ok, problem = file.write(target, bytes)
-  return ok and target or error(("%s: %s"):format(self.name, problem), 0)
+  local ok, problem = file.write(self.prefix .. name, bytes)
+  if not ok then error(("%s: %s"):format(self.name, problem), 0) end
+  return self.prefix .. name
 end
 
 ---@return kiln.Compiler
@@ -77,7 +78,7 @@ end
 ---@param flags string[]
 ---@return string image
 function Workspace:link(files, flags)
-  return (self:make("linking", list.append({ "-shared", "-Wl,-Bsymbolic" }, files, flags), "linked.so"))
+  return (self:make("linking", list.append({}, target.SHARED_FLAGS, files, flags), "linked" .. target.SHARED_SUFFIX))
 end
 
 ---Joins objects, and the members of archives that they or the wanted names need, into one object.
@@ -85,9 +86,9 @@ end
 ---@param wanted string[]
 ---@return string object
 function Workspace:merge(files, wanted)
-  local arguments = { "-r", "-nostdlib" }
+  local arguments = list.copy(target.MERGE_FLAGS)
   for _, name in ipairs(wanted) do list.append(arguments, { "-u", name }) end
-  return (self:make("linking", list.append(arguments, files), "merged.o"))
+  return (self:make("linking", list.append(arguments, files), "merged" .. target.OBJECT_SUFFIX))
 end
 
 return M

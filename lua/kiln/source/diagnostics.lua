@@ -2,6 +2,7 @@
 local file = require "kiln.core.file"
 local path = require "kiln.util.path"
 local snapshots = require "kiln.source.snapshot"
+local target = require "kiln.target"
 
 local M = {}
 
@@ -99,8 +100,8 @@ function M.format(items, snapshot)
   local upper_case = text:match("^[^\n]-([^/\n]*%.C):%d")
   if upper_case then text = ("%s\n%s is compiled as C; if it is C++, name it .cpp"):format(text, upper_case) end
   local lacks_header = text:find("include file '.-' not found") or text:find("%.h: No such file")
-  if not lacks_header or file.stat("/usr/include/stdio.h") then return text end
-  return text .. "\nThe C library's headers are not installed; on Debian or Ubuntu, install libc6-dev."
+  if not lacks_header or file.stat(target.C_HEADER_DIR .. "/stdio.h") then return text end
+  return ("%s\nThe C library's headers are not installed; %s."):format(text, target.HOW_TO_GET_C_HEADERS)
 end
 
 return M

@@ -7,6 +7,7 @@ local modules = require "kiln.load.module"
 local plans = require "kiln.load.plan"
 local snapshots = require "kiln.source.snapshot"
 local system = require "kiln.core.system"
+local target = require "kiln.target"
 local values = require "kiln.timing.values"
 
 local M = {}
@@ -71,10 +72,9 @@ local function describe_machine(plan)
   for index, device in ipairs(plan.cuda_sources[1] and require("kiln").cuda.devices() or {}) do
     gpus[index] = device.name
   end
-  local listing <close> = io.open("/proc/cpuinfo")
   return {
-    cpu = listing and (listing:read(4096) or ""):match("model name%s*: ([ -~]*)") or "", threads = system.threads,
-    gpus = gpus, optimized = plan.compiler ~= "tcc" and require("kiln.build.toolchain").compiler() ~= nil,
+    cpu = target.processor_model(), threads = system.threads, gpus = gpus,
+    optimized = plan.compiler ~= "tcc" and require("kiln.build.toolchain").compiler() ~= nil,
   }
 end
 

@@ -7,7 +7,7 @@ local M = {}
 -- Beside the binary in a build tree; above bin/, lib/ or lib/ARCH/ in an install.
 local PREFIXES = { "/", "/../", "/../../", "/../lib/kiln/", "/kiln/" }
 
----@param relative string such as "share/kiln/ops" or "libkiln-sim.so"
+---@param relative string such as "share/kiln/ops"
 ---@return string? path
 function M.find(relative)
   local folder = (system.own_path() or ""):match("^(.*)/")

@@ -1,5 +1,6 @@
 -- Paths.
 local file = require "kiln.core.file"
+local target = require "kiln.target"
 
 local M = {}
 
@@ -71,12 +72,19 @@ function M.setting(variable, suffix)
   return value and value ~= "" and value .. (suffix or "") or nil
 end
 
----The same for a file or a folder. A leading "~/" that no shell has expanded still means the home folder.
+---A leading "~/" that no shell has expanded still means the home folder.
+---@param path string
+---@return string
+function M.expand_home(path)
+  return path:find("^~/") and M.setting(target.HOME_VARIABLE, path:sub(2)) or path
+end
+
+---The file or folder that an environment variable names, unless it is unset or empty.
 ---@param variable string
 ---@return string?
 function M.place(variable)
   local value = M.setting(variable)
-  return value and value:find("^~/") and M.setting("HOME", value:sub(2)) or value
+  return value and M.expand_home(value)
 end
 
 ---The folders in an environment variable such as PATH.
@@ -84,7 +92,7 @@ end
 ---@return string[]
 function M.from_environment(variable)
   local folders = {}
-  for folder in (os.getenv(variable) or ""):gmatch("[^:]+") do folders[#folders + 1] = folder end
+  for folder in (os.getenv(variable) or ""):gmatch(target.PATH_ENTRY) do folders[#folders + 1] = folder end
   return folders
 end
 

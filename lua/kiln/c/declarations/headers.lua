@@ -5,12 +5,12 @@ local list = require "kiln.util.list"
 local macros = require "kiln.c.declarations.macros"
 local path = require "kiln.util.path"
 local snapshots = require "kiln.source.snapshot"
+local target = require "kiln.target"
 local toolchain = require "kiln.build.toolchain"
 
 local M = {}
 
--- The folders that glibc's and Linux's headers keep their parts in.
-local SYSTEM_PARTS = list.set "bits linux asm asm-generic"
+local SYSTEM_PARTS = list.set(target.HEADER_PART_DIRS)
 -- Where TinyCC has the headers that come with a compiler, such as stddef.h. The system compiler has its own.
 local BUILT_IN = "/<kiln>/tcc/include"
 
@@ -66,7 +66,7 @@ end
 ---The folders that a compiler will search, in its order.
 ---@return string[]
 local function search_path(root, include_dirs, system_dirs)
-  return list.append({ root }, include_dirs, system_dirs, toolchain.INCLUDE_DIRS, { BUILT_IN })
+  return list.append({ root }, include_dirs, system_dirs, target.INCLUDE_DIRS, { BUILT_IN })
 end
 
 ---Whether the toolkit's folders must be searched: for a header of CUDA's, which the system may have in another

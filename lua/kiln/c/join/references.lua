@@ -20,35 +20,8 @@ local M = {}
 ---A word's offset in the library, whether it holds a distance, and what is added to the address.
 M.SITE = "<I4Bi8"
 
-local ABSOLUTE, DISTANCE, CALL = 1, 2, 4
-local THROUGH_TABLE = { [9] = true, [41] = true, [42] = true }
-local WRITABLE, LOADED, CODE, STRINGS, THREAD_LOCAL = 0x1, 0x2, 0x4, 0x20, 0x400
-local OBJECT, FUNCTION, SECTION, COMMON = 1, 2, 3, 0xfff2
+local RELOCATIONS, LOAD_ADDRESS = require("kiln.target").RELOCATIONS, require("kiln.target").LOAD_ADDRESS
 local MARKER = "kiln.section.%d.%d"
--- lea of an address relative to the instruction, into any register
-local LOAD_ADDRESS = "[\x48\x4c]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d]()"
-
----@param section table
----@return boolean
-local function has_code_or_data(section)
-  return section.flags & LOADED ~= 0 and section.name ~= ".eh_frame"
-end
-
----@param section table
----@return boolean
-local function is_writable(section)
-  return section.flags & WRITABLE ~= 0 and not section.name:find("^%.data%.rel%.ro")
-end
-
----@param object kiln.elf.Object
----@return string? name of a variable that the object's code may change
-function M.find_state(object)
-  for _, symbol in ipairs(object.symbols) do
-    local section = object.sections[symbol.section]
-    if symbol.section == COMMON or symbol.size > 0 and section and is_writable(section) then return symbol.name end
-  end
-  return nil
-end
 
 ---@param object kiln.elf.Object
 ---@param number integer its unit
@@ -56,7 +29,7 @@ end
 function M.marked(object, number)
   local markers = {}
   for index, section in ipairs(object.sections) do
-    if has_code_or_data(section) and (section.relocations or section.flags & CODE ~= 0) then
+    if section.has_code_or_data and (section.relocations or section.is_code) then
       markers[#markers + 1] = { name = MARKER:format(number, index), section = index }
     end
   end
@@ -85,13 +58,13 @@ function Search:add(target)
 end
 
 ---@param object kiln.elf.Object
----@param section table
+---@param section kiln.elf.Section
 ---@param size integer
 ---@return table
 function Search:add_variable(object, section, size)
   local bytes = object:contents(section):sub(1, size)
   return self:add({
-    keys = {}, size = size, align = section.align, is_variable = true, is_writable = is_writable(section),
+    keys = {}, size = size, align = section.align, is_variable = true, is_writable = section.is_writable,
     digest = M.digest(bytes), pointers = {},
   })
 end
@@ -106,16 +79,16 @@ end
 ---@param number integer
 ---@param symbol kiln.elf.Symbol
 function Search:add_symbol(object, number, symbol)
-  local section, kind = object.sections[symbol.section], symbol.info & 15
+  local section, kind = object.sections[symbol.section], symbol.kind
   local key = (symbol.is_global and 0 or number) .. ":" .. symbol.name
   if symbol.is_global then self.externals[symbol.name] = { symbol = symbol, object = object } end
   if symbol.name:sub(1, #self.prefix) == self.prefix then
-    section.is_glue = kind == OBJECT or section.is_glue
-  elseif kind == FUNCTION and self.places[section] then
+    section.is_glue = kind == "data" or section.is_glue
+  elseif kind == "function" and self.places[section] then
     local offset = self.places[section] + symbol.value
     self.functions[offset] = self.functions[offset] or self:add({ keys = {}, offset = offset, align = 1 })
     table.insert(self.functions[offset].keys, key)
-  elseif kind == OBJECT and section.flags & STRINGS == 0 and symbol.value == 0 and symbol.size >= section.size then
+  elseif kind == "data" and not section.is_strings and symbol.value == 0 and symbol.size >= section.size then
     self.variables[section] = self.variables[section] or self:add_variable(object, section, symbol.size)
     if symbol.name:find("^__func__") or symbol.name:find("^__[%u_]*FUNCTION__") then
       key = "=" .. object:contents(section)
@@ -128,8 +101,8 @@ end
 ---@param object kiln.elf.Object
 function Search:check_sections(object)
   for _, section in ipairs(object.sections) do
-    local is_unknown = is_writable(section) and section.size > 0 and not (self.variables[section] or section.is_glue)
-    if section.flags & THREAD_LOCAL ~= 0 then
+    local is_unknown = section.is_writable and section.size > 0 and not (self.variables[section] or section.is_glue)
+    if section.is_thread_local then
       self.obstacle = self.obstacle or "only the system compiler's build has thread-local variables"
     elseif is_unknown then
       self.obstacle = self.obstacle or ("only the system compiler's build has data in %s"):format(section.name)
@@ -138,7 +111,7 @@ function Search:check_sections(object)
 end
 
 ---@param object kiln.elf.Object
----@param section table of strings
+---@param section kiln.elf.Section of strings
 ---@param at integer an offset within one of them
 ---@return table target
 ---@return integer start of that string
@@ -164,10 +137,10 @@ function Search:resolve(object, symbol, addend)
   if external then symbol, object = external.symbol, external.object end
   local section = symbol.is_defined and object.sections[symbol.section]
   if not section then return nil, addend end
-  if section.flags & STRINGS ~= 0 then -- the assembler names the string, unless the addend alone lies within it
-    local target, start = self:string_at(object, section, symbol.info & 15 == SECTION and addend or symbol.value)
+  if section.is_strings then -- the assembler names the string, unless the addend alone lies within it
+    local target, start = self:string_at(object, section, symbol.kind == "section" and addend or symbol.value)
     return target, symbol.value + addend - start
-  elseif section.flags & CODE ~= 0 then
+  elseif section.is_code then
     return self.places[section] and self.functions[self.places[section] + symbol.value + addend], 0
   end
   return self.variables[section], symbol.value + addend
@@ -191,7 +164,7 @@ function Search:add_indirect(object, symbol, site, addend)
   if not target then return end
   local slot = site + string.unpack("<i4", self.library:bytes_at(site, 4)) - addend
   local holder = self.library:section_at(slot)
-  if holder and holder.name:find("^%.got") then
+  if holder and holder.is_offset_table then
     add_site(target, slot, false, offset)
   elseif not target.offset then
     add_site(target, site, true, offset + addend)
@@ -199,31 +172,31 @@ function Search:add_indirect(object, symbol, site, addend)
 end
 
 ---@param object kiln.elf.Object
----@param section table
+---@param section kiln.elf.Section
 function Search:add_relocations(object, section)
   local holder = self.variables[section]
-  for offset, kind, symbol, addend in object:relocations(section) do
-    local site = self.places[section] + offset
+  for offset, number, symbol, addend in object:relocations(section) do
+    local site, kind = self.places[section] + offset, RELOCATIONS[number]
     local target, own_addend = self:resolve(object, symbol, addend)
     if holder then
       table.insert(holder.pointers, { offset = offset, target = target and target.position, addend = own_addend })
     end
-    if THROUGH_TABLE[kind] then
+    if kind == "slot" then
       self:add_indirect(object, symbol, site, addend)
     elseif target and target.offset then -- calls stay direct, and so do Kiln's own, through the glue
-      target.is_addressed = target.is_addressed or kind == ABSOLUTE
-      if kind == ABSOLUTE and not section.is_glue then add_site(target, site, false, 0) end
-    elseif target and (kind == ABSOLUTE or kind == DISTANCE or kind == CALL) then
-      add_site(target, site, kind ~= ABSOLUTE, own_addend)
+      target.is_addressed = target.is_addressed or kind == "address"
+      if kind == "address" and not section.is_glue then add_site(target, site, false, 0) end
+    elseif target and kind then
+      add_site(target, site, kind == "distance", own_addend)
     elseif target then
-      self.obstacle = self.obstacle or ("the optimised code has a relocation of the unknown type %d"):format(kind)
+      self.obstacle = self.obstacle or ("the optimised code has a relocation of the unknown type %d"):format(number)
     end
   end
 end
 
 ---The assembler leaves no relocation for the address of a function in the same section, so the instruction that
 ---takes it is looked for. Other bytes would have to spell both its opcode and the exact distance to a function.
----@param section table of code
+---@param section kiln.elf.Section of code
 function Search:add_function_addresses(section)
   local place = self.places[section]
   local code = self.library:bytes_at(place, section.size)
@@ -241,7 +214,7 @@ function Search:place_sections(objects)
   for number, object in ipairs(objects) do
     for index, section in ipairs(object.sections) do
       self.places[section] = places[MARKER:format(number, index)]
-      if section.relocations and has_code_or_data(section) and not self.places[section] then
+      if section.relocations and section.has_code_or_data and not self.places[section] then
         self.obstacle = "the optimised build has no symbols"
       end
     end
@@ -261,7 +234,7 @@ function M.find(objects, image, prefix)
   search:place_sections(objects)
   for number, object in ipairs(objects) do
     for _, symbol in ipairs(object.symbols) do
-      if symbol.section == COMMON then search.obstacle = "the optimised build has common symbols" end
+      if symbol.is_common then search.obstacle = "the optimised build has common symbols" end
       if symbol.is_defined and object.sections[symbol.section] then search:add_symbol(object, number, symbol) end
     end
     search:check_sections(object)
@@ -269,7 +242,7 @@ function M.find(objects, image, prefix)
   for _, object in ipairs(objects) do
     for _, section in ipairs(object.sections) do
       if search.places[section] then search:add_relocations(object, section) end
-      if search.places[section] and section.flags & CODE ~= 0 then search:add_function_addresses(section) end
+      if search.places[section] and section.is_code then search:add_function_addresses(section) end
     end
   end
   for _, target in ipairs(search.targets) do

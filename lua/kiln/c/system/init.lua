@@ -13,6 +13,7 @@ local outlines = require "kiln.c.join.outline"
 local path = require "kiln.util.path"
 local requests = require "kiln.c.request"
 local snapshots = require "kiln.source.snapshot"
+local target = require "kiln.target"
 local tasks = require "kiln.build.task"
 local thunks = require "kiln.c.glue.thunks"
 local toolchain = require "kiln.build.toolchain"
@@ -30,9 +31,9 @@ local M = {}
 ---@field dependencies table[]
 ---@field unstable boolean?
 
--- After -march, what makes the tiers agree: no fused multiply-add, wrapping integers, any pointer may alias.
-local BASE_FLAGS = { "-O3", "-fPIC", "-gdwarf-4", "-g1", "-ffp-contract=off", "-fwrapv", "-fno-strict-aliasing",
-  "-fno-semantic-interposition", "-fdiagnostics-color=never" }
+-- What makes the tiers agree: no fused multiply-add, wrapping integers, any pointer may alias.
+local BASE_FLAGS = { "-O3", target.PIC_FLAG, "-gdwarf-4", "-g1", "-ffp-contract=off", "-fwrapv",
+  "-fno-strict-aliasing", "-fno-semantic-interposition", "-fdiagnostics-color=never" }
 -- The compiler would fold these to a different last bit than libm gives.
 for name in ([[sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh exp exp2 exp10 expm1 log log2 log10
   log1p pow cbrt hypot erf erfc lgamma tgamma sincos j0 j1 jn y0 y1 yn]]):gmatch("%S+") do
@@ -95,16 +96,14 @@ end
 ---@type table<string, string[]> by a compiler's identity
 local workarounds = {}
 
----Flags that keep clear of a compiler's own faults. With stores wider than 16 bytes, gcc 12 takes a constant such as
----"abababab\0\0" for one that repeats to its end.
+---Flags that keep clear of a compiler's own faults.
 ---@return string[]
 function Build:workarounds()
   local compiler = assert(self.request.compiler)
   if not workarounds[compiler.identity] then
     local command = list.append({}, compiler.command, { "-v" })
     local _, about = self.task:run(command, { environment = { "LC_ALL=C" }, about = command[1] })
-    local is_faulty = about:find("\nTarget: x86_64") and about:find("\ngcc version 12%.")
-    workarounds[compiler.identity] = is_faulty and { "-mstore-max=128" } or {}
+    workarounds[compiler.identity] = target.workarounds(about)
   end
   return workarounds[compiler.identity]
 end
@@ -113,7 +112,7 @@ end
 ---@return string[]
 function Build:flags(language)
   local request = self.request
-  local flags = list.append({}, request.target_flags or { "-march=native" }, BASE_FLAGS, self:workarounds())
+  local flags = list.append({}, request.target_flags or { target.NATIVE_FLAG }, BASE_FLAGS, self:workarounds())
   if request.check then
     list.append(flags, CHECK_FLAGS)
     for _, setting in ipairs(CHECK_SETTINGS) do
@@ -203,7 +202,7 @@ function Build:compile(source, index, attempt)
   local text, expansions = macros.cut(self:preprocess(source, index, attempt.forced[index]))
   local unit <close>, problem, past_limit = units.scan(text, is_cplusplus)
   local stem = ("%s/unit%d"):format(self.folder, index)
-  local input, object = stem .. (is_cplusplus and ".ii" or ".i"), stem .. ".o"
+  local input, object = stem .. (is_cplusplus and ".ii" or ".i"), stem .. target.OBJECT_SUFFIX
   local flags = list.append(self:flags(source.language), { "-c", input })
   if not unit then
     mirrors.write_file(input, (text:gsub("__kiln_len%s*%b()", "")))
@@ -232,7 +231,7 @@ function Build:compile(source, index, attempt)
 end
 
 function Build:add_catcher()
-  local input, object = self.folder .. "/catcher.cc", self.folder .. "/catcher.o"
+  local input, object = self.folder .. "/catcher.cc", self.folder .. "/catcher" .. target.OBJECT_SUFFIX
   self.interface.catcher = self.request.prefix .. "catcher"
   mirrors.write_file(input, thunks.CATCHER:format(self.interface.catcher))
   local ok, output = self:run(list.append(self:flags("c++"), { "-fexceptions", "-c", input }), object)
@@ -262,23 +261,23 @@ function Build:link_flags()
   local request, flags = self.request, {}
   for _, object in ipairs(request.objects) do flags[#flags + 1] = object.path end
   for _, item in pairs(request.objects[1] and self.interface.items or {}) do -- pulls them out of archives
-    if item.is_external then flags[#flags + 1] = "-Wl,-u," .. item.symbol end
+    if item.is_external then flags[#flags + 1] = target.KEEP_SYMBOL_FLAG .. item.symbol end
   end
   for _, name in ipairs(request.shared) do
-    list.append(flags, { name, "-Xlinker", "-rpath", "-Xlinker", path.folder(name) })
+    list.append(flags, { name }, target.search_flags(path.folder(name)))
   end
-  if self.interface.catcher then flags[#flags + 1] = "-lstdc++" end
+  if self.interface.catcher then flags[#flags + 1] = target.CPLUSPLUS_FLAG end
   -- OpenMP's threads, and whatever an object registers, outlive the module.
   local must_stay = request.objects[1] or table.concat(request.flags.link):find("openmp")
-  if must_stay then flags[#flags + 1] = "-Wl,-z,nodelete" end
-  return list.append(flags, request.flags.link, { "-lm" })
+  if must_stay then flags[#flags + 1] = target.NEVER_UNLOAD_FLAG end
+  return list.append(flags, request.flags.link, { target.MATH_FLAG })
 end
 
 ---Links the objects, and completes the interface from the result.
 ---@return string image
 function Build:link()
-  local output = self.folder .. "/module.so"
-  local ok, messages = self:run(list.append({ "-shared", "-Wl,-Bsymbolic" }, self.objects, self:link_flags()), output)
+  local output = self.folder .. "/module" .. target.SHARED_SUFFIX
+  local ok, messages = self:run(list.append({}, target.SHARED_FLAGS, self.objects, self:link_flags()), output)
   if not ok then
     error(("%s: linking failed:\n%s"):format(self.request.name, messages:gsub(path.literal(self.folder .. "/"), "")), 0)
   end

@@ -8,6 +8,7 @@ local macros = require "kiln.c.declarations.macros"
 local path = require "kiln.util.path"
 local requests = require "kiln.c.request"
 local snapshots = require "kiln.source.snapshot"
+local target = require "kiln.target"
 local tinycc = require "kiln.core.tinycc"
 local toolchain = require "kiln.build.toolchain"
 local units = require "kiln.core.unit"
@@ -22,7 +23,7 @@ local M = {}
 ---@field unbalanced string? the unit whose brackets do not balance
 ---@field undeclared table<integer, string>? by unit, the first call to an undeclared function
 
-local SYSTEM_DIRS = list.append({ "/<kiln>/tinycc/include/first", "/<kiln>/tcc/include" }, toolchain.INCLUDE_DIRS,
+local SYSTEM_DIRS = list.append({ "/<kiln>/tinycc/include/first", "/<kiln>/tcc/include" }, target.INCLUDE_DIRS,
   { "/<kiln>/tinycc/include/last" })
 local STANDARD_OPTIONS = { ["99"] = "", ["11"] = " -std=c11" }
 local UNDECLARED_CALLS = "kiln.c.undeclared_calls"
@@ -48,8 +49,8 @@ local function preprocess(request, source, extra, forced)
     end
     return text and text .. "\n"
   end
-  local options = "-Dlinux" .. (STANDARD_OPTIONS[standard:match("%d+$")] or " -std=c17")
-    .. (standard:find("^c") and " -D__STRICT_ANSI__ -Ulinux -Uunix" or "")
+  local options = target.GNU_MACRO_FLAGS .. (STANDARD_OPTIONS[standard:match("%d+$")] or " -std=c17")
+  if standard:find("^c") then options = options .. " -D__STRICT_ANSI__ " .. target.STRICT_MACRO_FLAGS end
   local text, messages, past_limit = tinycc.preprocess({
     options = options, include_dirs = list.append({}, snapshot.include_dirs, request.system_dirs),
     system_dirs = SYSTEM_DIRS, read = read, complete = complete,
@@ -65,7 +66,7 @@ end
 ---@param is_replaceable boolean? the second tier may take over
 ---@return table job
 local function compile_job(request, texts, resolve, is_replaceable)
-  local options = { "-std=c11 -Uunix", request.check and "-b" or "" }
+  local options = { "-std=c11", target.STRICT_MACRO_FLAGS, request.check and "-b" or "" }
   if not (request.compiler and toolchain.is_clang(request.compiler)) then table.insert(options, "-fargs-from-right") end
   return {
     options = table.concat(options, " "), units = texts, read = ignore, resolve = resolve,

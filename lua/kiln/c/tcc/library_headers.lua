@@ -2,15 +2,9 @@
 -- hide `packed` or `aligned` from it, and no compiler can notice what the preprocessor has left out.
 local list = require "kiln.util.list"
 local snapshots = require "kiln.source.snapshot"
+local target = require "kiln.target"
 
 local M = {}
-
----@param name string
----@return boolean
-local function is_c_library(name)
-  return (name:find("^/usr/include/.*bits/") or name:find("^/usr/include/.*sys/")) ~= nil
-    or name == "/usr/include/pthread.h"
-end
 
 ---@param text string
 ---@return boolean
@@ -24,7 +18,8 @@ end
 ---@return string? reason why TinyCC must not compile it against a library
 function M.check(snapshot, included)
   for _, name in ipairs(list.append({}, snapshot.order, included)) do
-    local text = name:find("^/[^<]") and not is_c_library(name) and (snapshot.files[name] or snapshots.read(name))
+    local is_foreign = name:find("^/[^<]") and not target.is_c_library_header(name)
+    local text = is_foreign and (snapshot.files[name] or snapshots.read(name))
     if text and may_hide_layout(text) then return ("%s may lay its structs out differently for TinyCC"):format(name) end
   end
   return nil

@@ -2,6 +2,7 @@
 local file = require "kiln.core.file"
 local known_headers = require "kiln.cuda.source.known_headers"
 local list = require "kiln.util.list"
+local target = require "kiln.target"
 
 local M = {}
 
@@ -27,9 +28,9 @@ local CUDA_VERSION = "#ifndef CUDA_VERSION\n"
 ---directives get the stand-ins, which have the same lengths.
 M.PLATFORM = {}
 local PREDEFINED = "#define KILN_LEN(count)\n"
-for name, value in ([[__linux__=1 __linux=1 __gnu_linux__=1 __unix__=1 __unix=1 __x86_64__=1 __x86_64=1 __amd64__=1
-  __NVCC__=1 __SIZEOF_POINTER__=8 __SIZEOF_LONG__=8 __BYTE_ORDER__=1234 __ORDER_LITTLE_ENDIAN__=1234
-  __ORDER_BIG_ENDIAN__=4321]]):gmatch("(%S+)=(%d+)") do
+local NVCC_MACROS = target.MACROS:gsub("%S+", "%0=1") .. " __NVCC__=1 __SIZEOF_POINTER__=8 __SIZEOF_LONG__="
+  .. target.LONG_SIZE .. " __BYTE_ORDER__=1234 __ORDER_LITTLE_ENDIAN__=1234 __ORDER_BIG_ENDIAN__=4321"
+for name, value in NVCC_MACROS:gmatch("(%S+)=(%d+)") do
   M.PLATFORM[name] = "K" .. name:sub(2)
   PREDEFINED = PREDEFINED .. ("#define %s %s\n"):format(M.PLATFORM[name], value)
 end

@@ -4,7 +4,6 @@ local cc = require "kiln.c.system"
 local elf = require "kiln.object.elf"
 local file = require "kiln.core.file"
 local list = require "kiln.util.list"
-local references = require "kiln.c.join.references"
 local requests = require "kiln.c.request"
 local tasks = require "kiln.build.task"
 
@@ -18,7 +17,7 @@ local function learn(build)
   for index, name in ipairs(build.objects) do contents[index] = assert(file.read(name)) end
   for index, glue in ipairs(build.glues) do
     local object = elf.read(contents[index])
-    build.interface.state = build.interface.state or references.find_state(object)
+    build.interface.state = build.interface.state or object:find_state()
     glue:learn(function(symbol, size) return object:data(symbol) or ("\0"):rep(size) end)
   end
   return contents

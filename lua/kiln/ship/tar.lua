@@ -1,32 +1,13 @@
--- The two archives that hold objects: ar for linkers, and tar for people. Neither records a time or an owner.
+-- Reads and writes tar archives, in memory. What it writes records no time and no owner.
 local M = {}
 
 local BLOCK = 512
 
 ---@alias kiln.ship.Member { name: string, bytes: string }
 
----@param name string
----@param bytes string
----@return string
-local function ar_member(name, bytes)
-  return ("%-16s%-12d%-6d%-6d%-8d%-10d`\n"):format(name, 0, 0, 0, 644, #bytes) .. bytes .. ("\n"):rep(#bytes % 2)
-end
-
----A static library of one object, with the index that linkers need.
----@param object string
----@return string
-function M.write_ar(object)
-  local names = require("kiln.util.list").keys((require("kiln.object.elf").read(object):globals({}, {})))
-  local function index(offset)
-    local offsets = string.pack(">I4", offset):rep(#names)
-    return "!<arch>\n" .. ar_member("/", string.pack(">I4", #names) .. offsets .. table.concat(names, "\0") .. "\0")
-  end
-  return index(#index(0)) .. ar_member("export.o/", object)
-end
-
 ---@param header string
 ---@return integer
-local function tar_checksum(header)
+local function checksum_of(header)
   local sum = 8 * (" "):byte() -- the checksum's own field counts as spaces
   for _, byte in ipairs({ (header:sub(1, 148) .. header:sub(157)):byte(1, -1) }) do sum = sum + byte end
   return sum
@@ -34,14 +15,14 @@ end
 
 ---@param members kiln.ship.Member[] with names of under 100 bytes
 ---@return string
-function M.write_tar(members)
+function M.write(members)
   local blocks = {}
   for index, member in ipairs(members) do
     local function header(checksum)
       return string.pack("c100c8c8c8c12c12c8c101c8c247", member.name, "0000644", "0000000", "0000000",
         ("%011o"):format(#member.bytes), "00000000000", checksum, "0", "ustar\00000", "")
     end
-    blocks[index] = header(("%06o\0 "):format(tar_checksum(header("")))) .. member.bytes
+    blocks[index] = header(("%06o\0 "):format(checksum_of(header("")))) .. member.bytes
       .. ("\0"):rep(-#member.bytes % BLOCK)
   end
   return table.concat(blocks) .. ("\0"):rep(2 * BLOCK)
@@ -72,18 +53,20 @@ end
 ---@param bytes string
 ---@return kiln.ship.Member[]?
 ---@return string? problem
-function M.read_tar(bytes)
+function M.read(bytes)
   local members, at, long_name = {}, 1, nil
   while true do
     local header = bytes:sub(at, at + BLOCK - 1)
     if #header < BLOCK then return nil, "it is cut short" end
     if not header:find("[^\0]") then return members end
     local size, kind = octal(header:sub(125, 136)), header:sub(157, 157)
-    if not size or octal(header:sub(149, 156)) ~= tar_checksum(header) then return nil, "the archive is damaged" end
+    if not size or octal(header:sub(149, 156)) ~= checksum_of(header) then return nil, "the archive is damaged" end
     local name, contents = long_name or member_name(header), bytes:sub(at + BLOCK, at + BLOCK + size - 1)
     if #contents < size then return nil, "it is cut short" end
     at = at + BLOCK + size + -size % BLOCK
-    long_name = kind == "L" and contents:match("^[^\0]*") or kind == "x" and contents:match("%d path=([^\n]*)") or nil
+    long_name = nil
+    if kind == "L" then long_name = contents:match("^[^\0]*") end -- GNU's way to name the next member
+    if kind == "x" then long_name = contents:match("%d path=([^\n]*)") end -- POSIX's way
     if not kind:find("[Lxg]") then
       if name:sub(1, 1) == "/" or ("/" .. name .. "/"):find("/../", 1, true) then
         return nil, ("the name '%s' leaves the archive's folder"):format(name)

@@ -1,0 +1,156 @@
+-- Every fact about the operating system and the processor that the Lua layer relies on: Linux with glibc, on x86-64.
+-- No other file spells such a fact, so a port starts here. Any target has 64-bit pointers and is little-endian.
+-- A first load reads this file, so it holds plain data and small functions, and requires nothing.
+local M = {}
+
+-- The processor.
+
+M.PROCESSOR = "x86-64"
+M.PROCESSOR_MACRO = "__x86_64__"
+M.ELF_MACHINE = 62
+---The compiler's flag for a named processor, for the oldest one, and for this machine's.
+M.CPU_FLAG, M.BASELINE_FLAG, M.NATIVE_FLAG = "-march=", "-march=x86-64", "-march=native"
+M.EXAMPLE_CPU = "x86-64-v3"
+---Patterns for the families of optional instructions that still gain members.
+M.GROWING_FEATURES = { "^AVX", "^APX" }
+
+---What each type of relocation leaves in a word: an address, the distance to it, or the distance to a slot of the
+---global offset table that holds it.
+---@type table<integer, "address"|"distance"|"slot">
+M.RELOCATIONS = { [1] = "address", [2] = "distance", [4] = "distance", [9] = "slot", [41] = "slot", [42] = "slot" }
+---Matches `lea` of an address relative to the instruction, into any register. It captures where the distance starts.
+M.LOAD_ADDRESS = "[\x48\x4c]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d]()"
+
+---Flags that keep clear of a compiler's faults on this processor. With stores wider than 16 bytes, gcc 12 takes a
+---constant such as "abababab\0\0" for one that repeats to its end.
+---@param about string what the compiler prints for -v
+---@return string[]
+function M.workarounds(about)
+  local is_faulty = about:find("\nTarget: x86_64") and about:find("\ngcc version 12%.")
+  return is_faulty and { "-mstore-max=128" } or {}
+end
+
+---@return string name such as "AMD EPYC 7B13", or "" if it is unknown
+function M.processor_model()
+  local listing <close> = io.open("/proc/cpuinfo")
+  local text = listing and listing:read(4096) or ""
+  return text:match("model name%s*: ([ -~]*)") or ""
+end
+
+-- C's types and macros.
+
+M.LONG_SIZE, M.LONG_DOUBLE_SIZE, M.WCHAR_SIZE = 8, 16, 4
+M.CHAR_IS_SIGNED, M.WCHAR_IS_SIGNED = true, true
+---The macros by which a compiler names the target, each defined as 1.
+M.MACROS = "__linux__ __linux __gnu_linux__ __unix__ __unix __x86_64__ __x86_64 __amd64__"
+---TinyCC's options that give it the macros of gcc's own dialect, and that take them away for a strict one.
+M.GNU_MACRO_FLAGS, M.STRICT_MACRO_FLAGS = "-Dlinux", "-Ulinux -Uunix"
+
+-- Files and folders.
+
+M.SHARED_SUFFIX, M.ARCHIVE_SUFFIX, M.OBJECT_SUFFIX = ".so", ".a", ".o"
+M.NULL_FILE = "/dev/null"
+M.TEMPORARY_DIRS = { "/tmp", "/dev/shm" }
+---Matches one folder in a variable such as PATH.
+M.PATH_ENTRY = "[^:]+"
+M.HOME_VARIABLE, M.LIBRARY_PATH_VARIABLE = "HOME", "LD_LIBRARY_PATH"
+---Where a user's caches and other state go: the variable that names the folder, and else its place in the home folder.
+M.CACHE_VARIABLE, M.CACHE_IN_HOME = "XDG_CACHE_HOME", "/.cache"
+M.STATE_VARIABLE, M.STATE_IN_HOME = "XDG_STATE_HOME", "/.local/state"
+
+---Debian keeps each processor's headers and libraries in a folder of this name.
+M.MULTIARCH = "x86_64-linux-gnu"
+---Where software is installed: by the system, by its administrator, and by a user in the home folder.
+M.SYSTEM_PREFIX, M.LOCAL_PREFIX, M.PREFIX_IN_HOME = "/usr", "/usr/local", "/.local"
+M.INCLUDE_DIRS = { "/usr/local/include", "/usr/include/x86_64-linux-gnu", "/usr/include" }
+M.LIBRARY_DIRS = { "/usr/local/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib" }
+M.CUDA_DIRS = { "/usr/local/cuda", "/opt/cuda" }
+---The folder of a CUDA toolkit that holds this target's `include` and `lib`.
+M.CUDA_TARGET_DIR = "/targets/x86_64-linux"
+
+---Whether a file was installed with the system, so that nobody edits it.
+---@param path string absolute
+---@return boolean
+function M.is_installed(path)
+  return path:find("^/usr/") ~= nil
+end
+
+-- The C library.
+
+M.C_HEADER_DIR = "/usr/include"
+M.HOW_TO_GET_C_HEADERS = "on Debian or Ubuntu, install libc6-dev"
+---The folders in which the system's headers keep their parts.
+M.HEADER_PART_DIRS = "bits linux asm asm-generic"
+---The libraries that every process that runs Kiln has already.
+M.ALWAYS_LINKED = "c m pthread dl rt"
+
+---These give the process a function or a buffer that it may use at any later time, even at exit. C++ destructors, and
+---`atexit` in a library, need no such care: the C library runs them when their code is unloaded.
+M.LASTING_CALLS = {
+  atexit = true, on_exit = true, at_quick_exit = true, __cxa_at_quick_exit = true, pthread_atfork = true,
+  __register_atfork = true, pthread_key_create = true, tss_create = true, __cxa_thread_atexit = true,
+  signal = true, __sysv_signal = true, sysv_signal = true, sigset = true, sigaction = true, sigaltstack = true,
+  pthread_create = true, thrd_create = true, timer_create = true, fopencookie = true, setbuf = true, setvbuf = true,
+  setbuffer = true, putenv = true, openlog = true, initstate = true,
+  _ZSt13set_terminatePFvvE = true, _ZSt15set_new_handlerPFvvE = true, -- std::set_terminate, std::set_new_handler
+  _ZNSt6thread15_M_start_threadESt10unique_ptrINS_6_StateESt14default_deleteIS1_EEPFvvE = true, -- std::thread
+}
+
+---Whether a header is one of those in which the C library lays out its structs.
+---@param path string absolute
+---@return boolean
+function M.is_c_library_header(path)
+  return (path:find("^/usr/include/.*bits/") or path:find("^/usr/include/.*sys/")) ~= nil
+    or path == "/usr/include/pthread.h"
+end
+
+-- Libraries and linking.
+
+---The versions of the compiler's own libraries, whose plain names are only in the compiler's private folder.
+M.RUNTIME_VERSIONS = { ["stdc++"] = 6, gomp = 1 }
+
+M.PIC_FLAG = "-fPIC"
+---Makes a shared library whose code uses its own symbols, whatever else the process has by those names.
+M.SHARED_FLAGS = { "-shared", "-Wl,-Bsymbolic" }
+---Joins objects into one.
+M.MERGE_FLAGS = { "-r", "-nostdlib" }
+---Followed by a symbol, takes it out of an archive though nothing refers to it.
+M.KEEP_SYMBOL_FLAG = "-Wl,-u,"
+M.NEVER_UNLOAD_FLAG = "-Wl,-z,nodelete"
+---Makes a library look for those that it needs in its own folder.
+M.SEARCH_BESIDE_FLAG = "-Wl,-rpath,$ORIGIN"
+M.MATH_FLAG, M.CPLUSPLUS_FLAG = "-lm", "-lstdc++"
+
+---@param folder string
+---@return string[] flags that make a library look there for those that it needs
+function M.search_flags(folder)
+  return { "-Xlinker", "-rpath", "-Xlinker", folder } -- -Wl would split the folder at its commas
+end
+
+---@param name string such as "z"
+---@param version (integer|string)? such as 1, or "*" for a glob
+---@return string file such as "libz.so.1"
+function M.shared_name(name, version)
+  return "lib" .. name .. ".so" .. (version and "." .. version or "")
+end
+
+---@param name string such as "z"
+---@return string file
+function M.archive_name(name)
+  return "lib" .. name .. ".a"
+end
+
+---@param path string
+---@return string? version such as "1.2", or "" if it has none; nil unless it is named as a shared library
+function M.shared_version(path)
+  return path:match("%.so%.?([%d.]*)$")
+end
+
+---Whether a file is named as an object, or as an archive of them.
+---@param path string
+---@return boolean
+function M.is_linkable(path)
+  return path:find("%.[ao]$") ~= nil
+end
+
+return M
