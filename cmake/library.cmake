@@ -1,7 +1,7 @@
 # libkiln, with its Lua layer and TinyCC's run-time files embedded, and the kiln command.
-file(GLOB library_sources CONFIGURE_DEPENDS
-     src/base/*.c src/os/*.c src/os/posix/*.c src/os/linux/*.c src/arch/x86_64/*.c src/object/*.c
-     src/fault/*.c src/scan/*.c src/tinycc/*.c src/tensor/*.c src/cuda/*.c src/host/*.c)
+file(GLOB os_sources CONFIGURE_DEPENDS src/base/*.c src/os/*.c src/os/posix/*.c src/os/linux/*.c)
+file(GLOB library_sources CONFIGURE_DEPENDS src/arch/*.c src/arch/x86_64/*.c src/object/*.c src/fault/*.c
+     src/scan/*.c src/tinycc/*.c src/tensor/*.c src/cuda/*.c src/host/*.c)
 file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS src/bind/*.c)
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
 file(GLOB_RECURSE embedded_files CONFIGURE_DEPENDS
@@ -17,13 +17,21 @@ add_custom_command(
   VERBATIM)
 
 find_path(KILN_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+# An archive, so that the simulator takes only the few files that it calls.
+add_library(kiln-os STATIC ${os_sources})
+kiln_set_warnings(kiln-os)
+target_include_directories(kiln-os PUBLIC src)
+target_include_directories(kiln-os SYSTEM PRIVATE ${KILN_XXHASH_INCLUDE_DIR})
+target_compile_options(kiln-os PRIVATE -fno-plt)
+target_link_libraries(kiln-os PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
+
 add_library(kiln-objects OBJECT ${library_sources} ${binding_sources} ${embedded_source})
 kiln_set_warnings(kiln-objects)
 target_include_directories(kiln-objects PUBLIC src src/include)
 target_include_directories(kiln-objects SYSTEM PUBLIC
                            ${KILN_LUA_INCLUDE_DIR} ${tcc_dir} ${KILN_XXHASH_INCLUDE_DIR})
 target_compile_options(kiln-objects PRIVATE -fno-plt -ffp-contract=off)
-target_link_libraries(kiln-objects PUBLIC kiln-libtcc Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(kiln-objects PUBLIC kiln-libtcc kiln-os)
 
 # Neither library brings Lua with it: the host's copy, shared or static, serves both.
 add_library(kiln-shared SHARED)
@@ -40,8 +48,9 @@ set(whole_object ${PROJECT_BINARY_DIR}/kiln-whole.o)
 add_custom_command(
   OUTPUT ${whole_object}
   COMMAND ${CMAKE_LINKER} -r -d -o ${whole_object} $<TARGET_OBJECTS:kiln-objects> $<TARGET_FILE:kiln-libtcc>
+          $<TARGET_FILE:kiln-os>
   COMMAND ${CMAKE_OBJCOPY} --localize-hidden --wildcard -G kiln_* -G luaopen_kiln ${whole_object}
-  DEPENDS kiln-objects $<TARGET_OBJECTS:kiln-objects> kiln-libtcc
+  DEPENDS kiln-objects $<TARGET_OBJECTS:kiln-objects> kiln-libtcc kiln-os
   COMMAND_EXPAND_LISTS VERBATIM)
 add_library(kiln-static STATIC ${whole_object})
 set_target_properties(kiln-static PROPERTIES EXPORT_NAME static)

@@ -7,7 +7,4 @@
 /* Text that differs between any two processors for which -march=native could differ. */
 void cpu_identity(char *text, size_t size);
 
-/* The processors in the calling thread's affinity mask; at least 1. */
-int cpu_count(void);
-
 #endif

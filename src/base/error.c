@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+enum { LONGEST_REASON = 128 };
+
 bool error_set(error_info *error, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
@@ -15,14 +17,12 @@ bool error_set(error_info *error, const char *format, ...) {
 
 bool error_set_errno(error_info *error, const char *format, ...) {
   int code = errno;
-  char reason[128];
   va_list arguments;
   va_start(arguments, format);
-  vsnprintf(error->message, sizeof error->message - sizeof reason, format, arguments);
+  vsnprintf(error->message, sizeof error->message - LONGEST_REASON, format, arguments);
   va_end(arguments);
   size_t length = strlen(error->message);
-  snprintf(error->message + length, sizeof error->message - length, ": %s",
-           strerror_r(code, reason, sizeof reason));
+  snprintf(error->message + length, sizeof error->message - length, ": %s", strerror(code));
   errno = code;
   return false;
 }

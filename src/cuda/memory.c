@@ -14,10 +14,10 @@ typedef struct pinned_memory {
 } pinned_memory;
 
 static bool is_pinned(cuda_runtime *runtime, const void *data) {
-  pthread_mutex_lock(&runtime->pinned_lock);
+  mutex_lock(&runtime->pinned_lock);
   const pinned_memory *memory = runtime->pinned;
   while (memory && (uintptr_t)data - (uintptr_t)memory->data >= memory->bytes) memory = memory->next;
-  pthread_mutex_unlock(&runtime->pinned_lock);
+  mutex_unlock(&runtime->pinned_lock);
   return memory;
 }
 
@@ -70,10 +70,10 @@ void *cuda_pinned_allocate(cuda_device *device, size_t bytes, void **owner, erro
     return NULL;
   }
   cuda_runtime *runtime = device->runtime;
-  pthread_mutex_lock(&runtime->pinned_lock);
+  mutex_lock(&runtime->pinned_lock);
   *memory = (pinned_memory){device, data, bytes, runtime->pinned};
   *owner = runtime->pinned = memory;
-  pthread_mutex_unlock(&runtime->pinned_lock);
+  mutex_unlock(&runtime->pinned_lock);
   cuda_retain(runtime);
   return data;
 }
@@ -83,11 +83,11 @@ void cuda_pinned_release(void *owner) {
   cuda_runtime *runtime = memory->device->runtime;
   cuda_scope scope;
   error_info ignored;
-  pthread_mutex_lock(&runtime->pinned_lock);
+  mutex_lock(&runtime->pinned_lock);
   pinned_memory **link = &runtime->pinned;
   while (*link != memory) link = &(*link)->next;
   *link = memory->next;
-  pthread_mutex_unlock(&runtime->pinned_lock);
+  mutex_unlock(&runtime->pinned_lock);
   for (int i = 0; i < runtime->device_count; i++) /* a copy may still be using it */
     cuda_synchronize(&runtime->devices[i], &ignored);
   if (cuda_enter(&scope, memory->device, &ignored))

@@ -26,7 +26,7 @@ struct rtc_compiler {
 };
 
 /* Global because libraries are. */
-static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
+static mutex opening;
 static rtc_compiler *compilers;
 
 #define SYMBOL(result, symbol, ...) {#symbol, offsetof(rtc_instance, symbol)},
@@ -169,11 +169,11 @@ static bool is_debugging(const rtc_job *job) {
 
 static bool compile_either(rtc_compiler *compiler, const rtc_job *job, error_info *error) {
   if (is_debugging(job)) return open_twin(compiler, error) && compile(&compiler->debugging, job, error);
-  pthread_t opener; /* a compile with -G follows each one to PTX */
+  thread_handle opener; /* a compile with -G follows each one to PTX */
   bool opens = !compiler->can_debug && !job->wants_cubin && thread_start(&opener, open_twin_early, compiler);
   if (opens) thread_move_away(opener);
   bool ok = compile(&compiler->optimising, job, error);
-  if (opens) pthread_join(opener, NULL);
+  if (opens) thread_join(opener);
   return ok;
 }
 

@@ -4,11 +4,11 @@
  * While a device has one stream, that stream's order protects the block and it is reused at once. With more,
  * released blocks wait behind a fence, an event on every stream, and are reused once all of those have
  * passed. Releasing takes only a lock, so that any thread and any finalizer can do it. */
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "cuda/memory.h"
+#include "os/lock.h"
 
 /* Sizes round up to one of eight steps per doubling, which wastes at most an eighth. */
 enum { SMALLEST_BLOCK = 512, STEP_BITS = 3, CLASS_COUNT = 64 << STEP_BITS, FIRST_BUCKETS = 64 };
@@ -27,8 +27,8 @@ typedef struct fence {
 } fence;
 
 typedef struct cuda_pool {
-  pthread_mutex_t lock; /* guards this first group */
-  block **buckets;      /* the blocks in use, by address */
+  mutex lock;      /* guards this first group */
+  block **buckets; /* the blocks in use, by address */
   size_t bucket_count, live_count, in_use, reserved;
   block *released;
 
@@ -88,17 +88,16 @@ static cuda_pool *new_pool(void) {
     free(buckets);
     return NULL;
   }
-  pthread_mutex_init(&pool->lock, NULL);
   pool->buckets = buckets;
   pool->bucket_count = FIRST_BUCKETS;
   return pool;
 }
 
 static block *take_released(cuda_pool *pool) {
-  pthread_mutex_lock(&pool->lock);
+  mutex_lock(&pool->lock);
   block *blocks = pool->released;
   pool->released = NULL;
-  pthread_mutex_unlock(&pool->lock);
+  mutex_unlock(&pool->lock);
   return blocks;
 }
 
@@ -137,9 +136,9 @@ static void fence_released(const cuda_scope *scope) {
     *last = f;
     return;
   }
-  pthread_mutex_lock(&pool->lock);
+  mutex_lock(&pool->lock);
   for (block *b; (b = pop_block(&blocks));) push_block(&pool->released, b);
-  pthread_mutex_unlock(&pool->lock);
+  mutex_unlock(&pool->lock);
 }
 
 static void open_oldest_fence(const cuda_scope *scope) {
@@ -163,9 +162,9 @@ static driver_result open_passed_fences(const cuda_scope *scope) {
 static void free_block(const cuda_scope *scope, block *b) {
   cuda_pool *pool = scope->device->pool;
   scope->driver->cuMemFree_v2(b->address);
-  pthread_mutex_lock(&pool->lock);
+  mutex_lock(&pool->lock);
   pool->reserved -= b->bytes;
-  pthread_mutex_unlock(&pool->lock);
+  mutex_unlock(&pool->lock);
   free(b);
 }
 
@@ -198,9 +197,9 @@ static driver_result allocate_block(const cuda_scope *scope, size_t bytes, size_
     return result;
   }
   b->bytes = bytes;
-  pthread_mutex_lock(&pool->lock);
+  mutex_lock(&pool->lock);
   pool->reserved += bytes;
-  pthread_mutex_unlock(&pool->lock);
+  mutex_unlock(&pool->lock);
   *made = b;
   return DRIVER_OK;
 }
@@ -238,11 +237,11 @@ void *cuda_pool_allocate(cuda_device *device, size_t bytes, error_info *error) {
   }
   if (!b) b = find_block_slowly(device, bytes ? bytes : 1, needed, error);
   if (!b) return NULL;
-  pthread_mutex_lock(&pool->lock);
+  mutex_lock(&pool->lock);
   if (++pool->live_count > pool->bucket_count) grow_buckets(pool);
   push_block(bucket_of(pool, b->address), b);
   pool->in_use += b->bytes;
-  pthread_mutex_unlock(&pool->lock);
+  mutex_unlock(&pool->lock);
   cuda_retain(device->runtime);
   return (void *)b->address;
 }
@@ -251,7 +250,7 @@ void cuda_pool_release(cuda_device *device, void *data) {
   cuda_pool *pool = device->pool;
   bool caches = device->runtime->caches_memory;
   if (!data) return;
-  pthread_mutex_lock(&pool->lock);
+  mutex_lock(&pool->lock);
   block **link = bucket_of(pool, (driver_address)data);
   while ((*link)->address != (driver_address)data) link = &(*link)->next;
   block *b = *link;
@@ -259,7 +258,7 @@ void cuda_pool_release(cuda_device *device, void *data) {
   pool->live_count--;
   pool->in_use -= b->bytes;
   if (caches) push_block(&pool->released, b);
-  pthread_mutex_unlock(&pool->lock);
+  mutex_unlock(&pool->lock);
   if (!caches) {
     cuda_scope scope;
     error_info ignored;
@@ -282,17 +281,16 @@ void cuda_pool_usage(cuda_device *device, size_t *in_use, size_t *cached) {
   cuda_pool *pool = device->pool;
   *in_use = *cached = 0;
   if (!pool) return;
-  pthread_mutex_lock(&pool->lock);
+  mutex_lock(&pool->lock);
   *in_use = pool->in_use;
   *cached = pool->reserved - pool->in_use;
-  pthread_mutex_unlock(&pool->lock);
+  mutex_unlock(&pool->lock);
 }
 
 void cuda_pool_free(cuda_device *device) {
   error_info ignored;
   if (!device->pool) return;
   cuda_pool_trim(device, &ignored);
-  pthread_mutex_destroy(&device->pool->lock);
   free(device->pool->buckets);
   free(device->pool);
   device->pool = NULL;

@@ -12,7 +12,6 @@ cuda_runtime *cuda_new(const char *driver_path, void *context, void *stream) {
   if (!runtime) return NULL;
   memcpy(runtime->path, driver_path, size);
   runtime->references = 1;
-  pthread_mutex_init(&runtime->pinned_lock, NULL);
   runtime->backend = cuda_memory_backend(runtime);
   runtime->host_context = context;
   runtime->host_stream = stream;
@@ -33,7 +32,6 @@ static void close_device(cuda_device *device) {
 void cuda_release(cuda_runtime *runtime) {
   if (!runtime || --runtime->references > 0) return;
   for (int i = 0; i < runtime->device_count; i++) close_device(&runtime->devices[i]);
-  pthread_mutex_destroy(&runtime->pinned_lock);
   free(runtime);
 }
 

@@ -7,10 +7,10 @@
 #ifndef KILN_CUDA_RUNTIME_H
 #define KILN_CUDA_RUNTIME_H
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 #include "cuda/driver.h"
+#include "os/lock.h"
 #include "tensor/tensor.h"
 
 enum { CUDA_MAX_DEVICES = 32, CUDA_NAME_SIZE = 128 };
@@ -45,7 +45,7 @@ typedef struct cuda_runtime {
   driver_context host_context;
   driver_stream host_stream;
   int host_device; /* the device of those two */
-  pthread_mutex_t pinned_lock;
+  mutex pinned_lock;
   struct pinned_memory *pinned;
   int device_count;
   cuda_device devices[CUDA_MAX_DEVICES];

@@ -59,7 +59,7 @@ static bool replace_import(const imports *found, const Elf64_Rela *relocation, u
 }
 
 imports_outcome imports_replace(void *library, const char *name, void *function) {
-  static pthread_mutex_t replacing = PTHREAD_MUTEX_INITIALIZER;
+  static mutex replacing;
   imports found = {.base = (uintptr_t)library_base(library)};
   if (found.base) dl_iterate_phdr(find_imports, &found);
   if (!found.relocations || !found.symbols || !found.names) return IMPORTS_ABSENT;

@@ -3,7 +3,7 @@
 #ifndef KILN_OS_FORK_H
 #define KILN_OS_FORK_H
 
-#include <pthread.h>
+#include "os/lock.h"
 
 /* A fork on another thread waits until the work between these two is over. They nest. Nothing between them
  * may call the host. */
@@ -11,8 +11,8 @@ void fork_delay(void);
 void fork_allow(void);
 
 /* For a mutex that the whole process shares: a child never finds it locked. */
-void fork_lock(pthread_mutex_t *mutex);
-void fork_unlock(pthread_mutex_t *mutex);
+void fork_lock(mutex *lock);
+void fork_unlock(mutex *lock);
 
 /* Zero it before use, and keep it in place while it watches. */
 typedef struct fork_watcher {

@@ -2,7 +2,6 @@
  * Helpers spin briefly before they sleep, because runs tend to come in bursts. */
 #include "os/pool.h"
 
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -14,10 +13,10 @@ enum { RANGES_PER_THREAD = 8, SPIN_NANOSECONDS = 100000, RUN_OPEN = 1 << 30 };
 
 struct thread_pool {
   int threads, started;
-  pthread_t *helpers;
+  thread_handle *helpers;
   fork_watcher watcher;
-  pthread_mutex_t mutex;
-  pthread_cond_t wake, done;
+  mutex lock;
+  condition_variable wake, done;
   atomic_bool busy, closing;
   atomic_uint runs;
   atomic_int inside; /* helpers working on the run, plus RUN_OPEN while more may join */
@@ -35,10 +34,10 @@ static void take_ranges(thread_pool *pool) {
   }
 }
 
-static void signal_all(thread_pool *pool, pthread_cond_t *condition) {
-  pthread_mutex_lock(&pool->mutex);
-  pthread_cond_broadcast(condition);
-  pthread_mutex_unlock(&pool->mutex);
+static void signal_all(thread_pool *pool, condition_variable *condition) {
+  mutex_lock(&pool->lock);
+  condition_wake_all(condition);
+  mutex_unlock(&pool->lock);
 }
 
 static bool has_news(thread_pool *pool, unsigned seen) {
@@ -50,14 +49,14 @@ static bool is_drained(thread_pool *pool, unsigned unused) {
   return pool->inside == 0;
 }
 
-static void await(thread_pool *pool, pthread_cond_t *condition, bool (*ready)(thread_pool *, unsigned),
+static void await(thread_pool *pool, condition_variable *condition, bool (*ready)(thread_pool *, unsigned),
                   unsigned argument) {
-  for (int64_t start = clock_nanoseconds(); clock_nanoseconds() - start < SPIN_NANOSECONDS; sched_yield()) {
+  for (int64_t start = clock_nanoseconds(); clock_nanoseconds() - start < SPIN_NANOSECONDS; thread_yield()) {
     if (ready(pool, argument)) return;
   }
-  pthread_mutex_lock(&pool->mutex);
-  while (!ready(pool, argument)) pthread_cond_wait(condition, &pool->mutex);
-  pthread_mutex_unlock(&pool->mutex);
+  mutex_lock(&pool->lock);
+  while (!ready(pool, argument)) condition_wait(condition, &pool->lock);
+  mutex_unlock(&pool->lock);
 }
 
 static bool join_run(thread_pool *pool) {
@@ -80,16 +79,11 @@ static void *help(void *argument) {
   }
 }
 
-static void reset(thread_pool *pool) {
-  pthread_mutex_init(&pool->mutex, NULL);
-  pthread_cond_init(&pool->wake, NULL);
-  pthread_cond_init(&pool->done, NULL);
-}
-
 /* A forked child starts helpers of its own when it needs them. */
 static void forget_helpers(void *user) {
   thread_pool *pool = user;
-  reset(pool);
+  pool->lock = (mutex){0};
+  pool->wake = pool->done = (condition_variable){0};
   free(pool->helpers);
   pool->helpers = NULL;
   pool->started = 0;
@@ -100,7 +94,6 @@ thread_pool *pool_new(int threads) {
   thread_pool *pool = calloc(1, sizeof *pool);
   if (!pool) return NULL;
   pool->threads = threads;
-  reset(pool);
   return pool;
 }
 
@@ -109,10 +102,7 @@ void pool_free(thread_pool *pool) {
   fork_unwatch(&pool->watcher);
   pool->closing = true;
   signal_all(pool, &pool->wake);
-  for (int i = 0; i < pool->started; i++) pthread_join(pool->helpers[i], NULL);
-  pthread_cond_destroy(&pool->wake);
-  pthread_cond_destroy(&pool->done);
-  pthread_mutex_destroy(&pool->mutex);
+  for (int i = 0; i < pool->started; i++) thread_join(pool->helpers[i]);
   free(pool->helpers);
   free(pool);
 }

@@ -28,9 +28,6 @@ bool process_wait(process *child, double seconds);
 /* Kills the child with all that it started, if `kill_it`, and frees the rest. Safe to repeat. */
 void process_release(process *child, bool kill_it);
 
-/* Makes this thread, and the processes it starts, give way to other work. */
-void process_lower_priority(void);
-
 int process_id(void);
 
 #endif

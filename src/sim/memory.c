@@ -3,13 +3,14 @@
 #include "sim/memory.h"
 
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "os/lock.h"
+
 enum { QUARANTINED_WINDOWS = 1 << 14, PAGE_WINDOWS = 1 << 10, HEAP_SIZE = 8 << 20, PINNED_ALIGNMENT = 4096 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static mutex lock;
 
 // Window 0 is never used, so that 0 ends a list.
 static struct {
@@ -88,9 +89,9 @@ static CUresult allocate_locked(MemoryOwner *owner, AllocationKind kind, uint64_
 }
 
 CUresult memory_allocate(MemoryOwner *owner, AllocationKind kind, uint64_t size, Allocation **allocation) {
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   CUresult result = allocate_locked(owner, kind, size, allocation);
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
   return result;
 }
 
@@ -107,11 +108,11 @@ static uint32_t unlink_pinned(Allocation *allocation) {
 }
 
 void memory_free(Allocation *allocation) {
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   if (allocation->kind == ALLOCATION_HEAP) allocation->owner->heap_used -= allocation->size;
   release_window(allocation->kind == ALLOCATION_PINNED ? unlink_pinned(allocation)
                                                        : window_of(allocation->address));
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
 }
 
 void memory_free_all(const MemoryOwner *owner) {
@@ -123,13 +124,13 @@ void memory_free_all(const MemoryOwner *owner) {
 }
 
 bool memory_retire(Allocation *allocation) {
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   bool was_live = atomic_exchange(&allocation->live, false);
   if (was_live) {
     allocation->owner->heap_used -= allocation->size;
     allocation->next = atomic_exchange(&table.retired, window_of(allocation->address));
   }
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
   return was_live;
 }
 
@@ -138,17 +139,17 @@ bool memory_has_retired(void) {
 }
 
 void memory_free_retired(void) {
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   while (table.retired) release_window(atomic_exchange(&table.retired, window_at(table.retired)->next));
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
 }
 
 static Allocation *find_pinned(uint64_t address) {
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   uint32_t index = table.pinned;
   while (index && address - window_at(index)->address >= window_at(index)->size)
     index = window_at(index)->next;
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
   return index ? window_at(index) : NULL;
 }
 
@@ -159,9 +160,9 @@ Allocation *memory_find(uint64_t address) {
 }
 
 uint64_t memory_used(int device) {
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   uint64_t used = table.used[device];
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
   return used;
 }
 

@@ -1,11 +1,10 @@
-// The calling thread's report, growing arrays and the clock.
+// The calling thread's report, and growing arrays.
 #include "sim/support.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 static _Thread_local char report[REPORT_SIZE];
 
@@ -31,10 +30,4 @@ bool array_reserve(void *items, uint32_t count, uint32_t *capacity, size_t item_
   memcpy(items, (void *)&memory, sizeof memory);
   *capacity = larger;
   return true;
-}
-
-uint64_t monotonic_nanoseconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }

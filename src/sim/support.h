@@ -58,6 +58,4 @@ static inline uint64_t low_bits(unsigned bits) {
   return bits >= 64 ? UINT64_MAX : (UINT64_C(1) << bits) - 1;
 }
 
-uint64_t monotonic_nanoseconds(void);
-
 #endif

@@ -2,11 +2,11 @@
  * cost more than most operations on them. */
 #include "tensor/memory.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "os/lock.h"
 #include "os/mapping.h"
 #include "os/pages.h"
 #include "tensor/tensor.h"
@@ -20,7 +20,7 @@ typedef struct block {
 
 struct tensor_heap {
   atomic_size_t references, in_use;
-  pthread_mutex_t lock; /* guards the rest */
+  mutex lock; /* guards the rest */
   bool closed;
   size_t peak, spare_bytes;
   int spare_count;
@@ -44,7 +44,6 @@ tensor_heap *tensor_heap_new(void) {
   if (!heap) return NULL;
   memset(heap, 0, offsetof(tensor_heap, spare));
   atomic_init(&heap->references, 1);
-  pthread_mutex_init(&heap->lock, NULL);
   return heap;
 }
 
@@ -54,7 +53,6 @@ size_t tensor_heap_in_use(const tensor_heap *heap) {
 
 static void heap_release(tensor_heap *heap) {
   if (atomic_fetch_sub(&heap->references, 1) != 1) return;
-  pthread_mutex_destroy(&heap->lock);
   free(heap);
 }
 
@@ -90,10 +88,10 @@ static void trim_spares(tensor_heap *heap, size_t limit) {
 
 void tensor_heap_close(tensor_heap *heap) {
   if (!heap) return;
-  pthread_mutex_lock(&heap->lock);
+  mutex_lock(&heap->lock);
   heap->closed = true;
   trim_spares(heap, 0);
-  pthread_mutex_unlock(&heap->lock);
+  mutex_unlock(&heap->lock);
   heap_release(heap);
 }
 
@@ -107,7 +105,7 @@ static size_t block_size(size_t bytes) {
 static void *take_block(tensor_heap *heap, size_t size) {
   if (!heap) return allocate_block(size);
   void *data = NULL;
-  pthread_mutex_lock(&heap->lock);
+  mutex_lock(&heap->lock);
   for (int index = heap->spare_count - 1; index >= 0 && !data; index--) {
     if (heap->spare[index].size == size) data = remove_spare(heap, index);
   }
@@ -121,7 +119,7 @@ static void *take_block(tensor_heap *heap, size_t size) {
     data = allocate_block(size);
   }
   if (data) heap->peak = peak;
-  pthread_mutex_unlock(&heap->lock);
+  mutex_unlock(&heap->lock);
   return data;
 }
 
@@ -130,11 +128,11 @@ static void return_block(tensor_heap *heap, void *data, size_t size) {
     free_block(data, size);
     return;
   }
-  pthread_mutex_lock(&heap->lock);
+  mutex_lock(&heap->lock);
   heap->spare[heap->spare_count++] = (block){data, size};
   heap->spare_bytes += size;
   trim_spares(heap, heap->closed ? 0 : SPARE_BYTES + tensor_heap_in_use(heap));
-  pthread_mutex_unlock(&heap->lock);
+  mutex_unlock(&heap->lock);
 }
 
 static tensor_memory *new_header(size_t extra) {

@@ -1,14 +1,13 @@
 #include "tinycc/tinycc.h"
 
 #include <fenv.h>
-#include <locale.h>
-#include <pthread.h>
 #include <stdint.h>
-#include <stdio_ext.h>
 #include <string.h>
 
 #include "base/path.h"
+#include "os/lock.h"
 #include "os/mapping.h"
+#include "os/text_stream.h"
 #include "os/thread.h"
 #include "tinycc/tcc_host.h"
 
@@ -28,21 +27,26 @@ typedef struct run {
   tcc_session session;
 } run;
 
-static pthread_mutex_t lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+/* libtcc keeps its state in globals. A job calls back into Lua, which may start another on the same thread.
+ */
+static mutex lock;
+static _Thread_local bool holds_lock;
 
 static void add_message(void *user, const char *message) {
   buffer *messages = &((tinycc_job *)user)->messages;
   if (buffer_append(messages, message, strlen(message))) buffer_append(messages, "\n", 1);
 }
 
-static ssize_t add_output(void *user, const char *bytes, size_t size) {
-  buffer *output = ((run *)user)->output;
-  if (!output) return (ssize_t)size;
-  if (output->size + size <= LARGEST_OUTPUT && buffer_append(output, bytes, size)) return (ssize_t)size;
-  ((run *)user)->session.limit = output->size + size > LARGEST_OUTPUT
-                                     ? "the code expands past the limit of 256 MiB"
-                                     : "not enough memory";
-  return 0;
+static bool add_output(void *user, const char *bytes, size_t size) {
+  run *r = user;
+  if (!r->output) return true;
+  if (r->output->size + size > LARGEST_OUTPUT) {
+    r->session.limit = "the code expands past the limit of 256 MiB";
+    return false;
+  }
+  if (buffer_append(r->output, bytes, size)) return true;
+  r->session.limit = "not enough memory";
+  return false;
 }
 
 /* A unit's name has no folder, so the headers beside it have relative paths, which the job completes. */
@@ -102,31 +106,33 @@ static bool run_session(run *r) {
 
 /* TinyCC reads numbers by the locale, and folds constants by the thread's rounding mode. */
 static bool run_in_c_environment(run *r) {
-  locale_t c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0), previous = uselocale(c_locale);
+  void *locale = plain_locale_begin();
   fenv_t saved;
   fegetenv(&saved);
   fesetenv(FE_DFL_ENV);
   bool ok = run_session(r);
   fesetenv(&saved);
-  uselocale(previous);
-  if (c_locale) freelocale(c_locale);
+  plain_locale_end(locale);
   return ok;
 }
 
 static bool run_locked(run *r, size_t stack_budget) {
-  if (pthread_mutex_lock(&lock)) {
+  if (holds_lock) {
     add_message(r->job, "tcc: error: cannot compile from inside another compilation");
     return false;
   }
+  mutex_lock(&lock);
+  holds_lock = true;
   r->session =
       (tcc_session){.user = r, .read = read_file, .complete = complete_path, .resolve = resolve_symbol};
-  FILE *output = fopencookie(r, "w", (cookie_io_functions_t){.write = add_output});
-  if (output) __fsetlocking(output, FSETLOCKING_BYCALLER);
+  text_sink sink = {add_output, r};
+  FILE *output = text_stream_open(&sink);
   tcc_session_open(&r->session, output, stack_budget);
   bool ok = output && run_in_c_environment(r);
   if (output) fclose(output);
   tcc_session_close();
-  pthread_mutex_unlock(&lock);
+  holds_lock = false;
+  mutex_unlock(&lock);
   const char *limit = r->session.limit;
   if (!ok && !limit && !r->job->messages.size) limit = "not enough memory";
   if (!limit) return ok;

@@ -52,9 +52,9 @@ static void memory_outlives_its_state_on_another_thread(void **unused) {
     tensor_memory *memory = tensor_memory_retain(t->storage->memory);
     kiln_close(host);
     assert_int_equal(*last, 7);
-    pthread_t thread;
+    thread_handle thread;
     assert_true(thread_start(&thread, release_memory, memory));
-    pthread_join(thread, NULL);
+    thread_join(thread);
   }
 }
 

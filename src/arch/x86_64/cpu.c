@@ -1,6 +1,5 @@
 #include "arch/cpu.h"
 
-#include <sched.h>
 #include <stdio.h>
 #include <sys/platform/x86.h>
 
@@ -14,9 +13,4 @@ void cpu_identity(char *text, size_t size) {
     length += (size_t)snprintf(text + length, size - length, " %x.%x.%x.%x", active[0], active[1], active[2],
                                active[3]);
   }
-}
-
-int cpu_count(void) {
-  cpu_set_t allowed;
-  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
 }

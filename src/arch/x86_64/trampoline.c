@@ -3,7 +3,6 @@
  * memory back in the end, but never its addresses. */
 #include "arch/trampoline.h"
 
-#include <pthread.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -32,7 +31,7 @@ typedef struct arena {
   size_t size, used;
 } arena;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static mutex lock;
 static pool lasting = {.half = PAGE_BYTES}, brief = {.half = 16 * PAGE_BYTES};
 static arena arenas[MAX_ARENAS];
 static int arena_count;

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include <lualib.h>
 
@@ -39,9 +38,9 @@ typedef struct job {
 
 typedef struct job_queue {
   bind_state *state;
-  pthread_mutex_t mutex;
-  pthread_cond_t wake;
-  pthread_t workers[MAX_WORKERS];
+  mutex lock;
+  condition_variable wake;
+  thread_handle workers[MAX_WORKERS];
   int worker_count, idle_count, orphan_count;
   bool is_open, outlives_process;
   lua_Integer last_id;
@@ -63,10 +62,10 @@ static void remove_job(job_queue *queue, job *unwanted) {
 }
 
 static void set_worker_state(job_queue *queue, job *j, bind_state *state) {
-  pthread_mutex_lock(&queue->mutex);
+  mutex_lock(&queue->lock);
   j->worker_state = state;
   if (state) state->cancelled = j->is_cancelled || !queue->is_open;
-  pthread_mutex_unlock(&queue->mutex);
+  mutex_unlock(&queue->lock);
 }
 
 static int run_protected(lua_State *L) {
@@ -106,9 +105,10 @@ static job *await_job(job_queue *queue) {
   job *j = NULL;
   queue->idle_count++;
   while (queue->is_open && (!(j = choose_job(queue)) || j->start_after > clock_nanoseconds())) {
-    struct timespec until = {j ? j->start_after / 1000000000 : 0, j ? j->start_after % 1000000000 : 0};
-    j ? pthread_cond_timedwait(&queue->wake, &queue->mutex, &until)
-      : pthread_cond_wait(&queue->wake, &queue->mutex);
+    if (j)
+      condition_wait_until(&queue->wake, &queue->lock, j->start_after);
+    else
+      condition_wait(&queue->wake, &queue->lock);
   }
   queue->idle_count--;
   return queue->is_open ? j : NULL;
@@ -116,12 +116,12 @@ static job *await_job(job_queue *queue) {
 
 static void *work(void *argument) {
   job_queue *queue = argument;
-  pthread_mutex_lock(&queue->mutex);
+  mutex_lock(&queue->lock);
   for (job *j; (j = await_job(queue));) {
     j->phase = JOB_RUNNING;
-    pthread_mutex_unlock(&queue->mutex);
+    mutex_unlock(&queue->lock);
     run_job(queue, j);
-    pthread_mutex_lock(&queue->mutex);
+    mutex_lock(&queue->lock);
     if (!queue->is_open && !j->succeeded) break; /* it stays unfinished, to be handed over */
     j->phase = JOB_DONE;
     if (j->is_orphan || j->is_cancelled)
@@ -129,7 +129,7 @@ static void *work(void *argument) {
     else
       queue->state->builds_finished = true;
   }
-  pthread_mutex_unlock(&queue->mutex);
+  mutex_unlock(&queue->lock);
   return NULL;
 }
 
@@ -172,14 +172,14 @@ static void hand_over(const job_queue *queue) {
 static void close_queue(job_queue *queue) {
   if (queue == command_queue) command_queue = NULL;
   if (!queue->is_open) return;
-  pthread_mutex_lock(&queue->mutex);
+  mutex_lock(&queue->lock);
   queue->is_open = false;
   for (job *j = queue->first; j; j = j->next) {
     if (j->worker_state) j->worker_state->cancelled = true;
   }
-  pthread_cond_broadcast(&queue->wake);
-  pthread_mutex_unlock(&queue->mutex);
-  for (int i = 0; i < queue->worker_count; i++) pthread_join(queue->workers[i], NULL);
+  condition_wake_all(&queue->wake);
+  mutex_unlock(&queue->lock);
+  for (int i = 0; i < queue->worker_count; i++) thread_join(queue->workers[i]);
   fork_unwatch(&queue->watcher);
   if (queue->outlives_process) hand_over(queue);
   while (queue->first) remove_job(queue, queue->first);
@@ -190,19 +190,12 @@ static int queue_gc(lua_State *L) {
   return 0;
 }
 
-static void reset_locks(job_queue *queue) {
-  pthread_condattr_t attributes;
-  pthread_condattr_init(&attributes);
-  pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-  pthread_cond_init(&queue->wake, &attributes);
-  pthread_mutex_init(&queue->mutex, NULL);
-}
-
 /* A forked child has the jobs but not the workers. Those that it waits for start again, at its next call, and
  * will mostly find the parent's results in the cache. Handing them over at exit is left to the parent. */
 static void restart_in_child(void *user) {
   job_queue *queue = user;
-  reset_locks(queue);
+  queue->lock = (mutex){0};
+  queue->wake = (condition_variable){0};
   queue->worker_count = queue->idle_count = 0;
   for (job *j = queue->first, *next; j; j = next) {
     next = j->next;
@@ -223,7 +216,6 @@ static job_queue *queue_of(lua_State *L) {
   if (lua_rawgetp(L, LUA_REGISTRYINDEX, &queue_key) == LUA_TNIL) {
     job_queue *queue = bind_new_object(L, sizeof *queue, 0, "kiln.jobs", methods);
     *queue = (job_queue){.state = bind_state_of(L), .is_open = true};
-    reset_locks(queue);
     fork_watch(&queue->watcher, restart_in_child, queue);
     lua_copy(L, -1, -2);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &queue_key);
@@ -262,14 +254,14 @@ static int jobs_submit(lua_State *L) {
   snprintf(j->module, sizeof j->module, "%s", module);
   j->is_lasting = lua_toboolean(L, 3);
   j->start_after = clock_nanoseconds() + delay;
-  pthread_mutex_lock(&queue->mutex);
+  mutex_lock(&queue->lock);
   lua_Integer id = j->id = ++queue->last_id;
   j->next = queue->first;
   queue->first = j;
   int limit = queue->state->threads / 2 < MAX_WORKERS ? queue->state->threads / 2 : MAX_WORKERS;
   bool needs_worker = !queue->worker_count || (!queue->idle_count && queue->worker_count < limit);
-  pthread_cond_signal(&queue->wake);
-  pthread_mutex_unlock(&queue->mutex); /* first, so that a new worker does not wait for it and wake again */
+  condition_wake_one(&queue->wake);
+  mutex_unlock(&queue->lock); /* first, so that a new worker does not wait for it and wake again */
   if (needs_worker) add_worker(queue);
   if (!queue->worker_count) {
     remove_job(queue, j);
@@ -282,7 +274,7 @@ static int jobs_submit(lua_State *L) {
 /* Returns with the queue locked. */
 static job *lock_job(lua_State *L, job_queue *queue) {
   lua_Integer id = luaL_checkinteger(L, 1);
-  pthread_mutex_lock(&queue->mutex);
+  mutex_lock(&queue->lock);
   job *j = queue->first;
   while (j && j->id != id) j = j->next;
   return j;
@@ -300,7 +292,7 @@ static int jobs_cancel(lua_State *L) {
     j->is_cancelled = true;
     if (j->worker_state) j->worker_state->cancelled = true;
   }
-  pthread_mutex_unlock(&queue->mutex);
+  mutex_unlock(&queue->lock);
   lua_pushboolean(L, is_cancelled);
   return 1;
 }
@@ -323,7 +315,7 @@ static int jobs_abandon(lua_State *L) {
     j->is_orphan = true;
     if (++queue->orphan_count > MAX_ORPHANS) drop_oldest_orphan(queue);
   }
-  pthread_mutex_unlock(&queue->mutex);
+  mutex_unlock(&queue->lock);
   return 0;
 }
 
@@ -332,7 +324,7 @@ static int jobs_take(lua_State *L) {
   job_queue *queue = queue_of(L);
   buffer *reply = bind_push_scratch(L);
   if (queue->is_open && !queue->worker_count && queue->first) add_worker(queue); /* after a fork */
-  pthread_mutex_lock(&queue->mutex);
+  mutex_lock(&queue->lock);
   job *j = queue->first;
   while (j && j->phase != JOB_DONE) j = j->next;
   queue->state->builds_finished = j != NULL;
@@ -343,7 +335,7 @@ static int jobs_take(lua_State *L) {
     j->reply = (buffer){0};
     remove_job(queue, j);
   }
-  pthread_mutex_unlock(&queue->mutex);
+  mutex_unlock(&queue->lock);
   lua_pushstring(L, "not enough memory");
   if (reply->data) lua_pushlstring(L, reply->data, reply->size), lua_replace(L, -2);
   return lua_tointeger(L, -3) ? 3 : 0;

@@ -1,7 +1,7 @@
 #include "bind/call/callback_text.h"
 
+#include <ctype.h>
 #include <string.h>
-#include <strings.h>
 
 #include "bind/call/cvalue.h"
 #include "bind/call/length.h"
@@ -38,18 +38,25 @@ static word integer_name(const ctype *function, int position) {
   return is_integer ? name_of(&function->members[position]) : (word){"", 0};
 }
 
+/* Whether `text` starts with the word, in either case. */
+static bool same_letters(const char *text, word w) {
+  for (size_t i = 0; i < w.size; i++) {
+    if (tolower((unsigned char)text[i]) != tolower((unsigned char)w.start[i])) return false;
+  }
+  return true;
+}
+
 static bool starts_with(word whole, word part) {
-  return part.size <= whole.size && strncasecmp(whole.start, part.start, part.size) == 0;
+  return part.size <= whole.size && same_letters(whole.start, part);
 }
 
 static bool ends_with(word whole, word part) {
-  return part.size <= whole.size &&
-         strncasecmp(whole.start + whole.size - part.size, part.start, part.size) == 0;
+  return part.size <= whole.size && same_letters(whole.start + whole.size - part.size, part);
 }
 
 static bool is_among(word name, const char *const *names) {
   for (; *names; names++) {
-    if (strlen(*names) == name.size && strncasecmp(*names, name.start, name.size) == 0) return true;
+    if (strlen(*names) == name.size && same_letters(*names, name)) return true;
   }
   return false;
 }

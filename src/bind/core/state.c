@@ -7,12 +7,12 @@
 
 #include <lualib.h>
 
-#include "arch/cpu.h"
 #include "bind/call/runtime.h"
 #include "bind/core/embedded.h"
 #include "bind/core/late_release.h"
 #include "bind/core/peek.h"
 #include "fault/fault.h"
+#include "os/thread.h"
 
 enum { MAX_THREADS = 1024, MEMORY_PER_BYTECODE_BYTE = 4 };
 enum { STATE_LOADED = 1, STATE_ENVIRONMENT, STATE_CACHE_DIR, STATE_USER_VALUES = STATE_CACHE_DIR };
@@ -221,7 +221,7 @@ static void push_environment(lua_State *L) {
 
 static int choose_thread_count(lua_State *L) {
   const char *setting = getenv("KILN_NUM_THREADS");
-  if (!setting || !*setting) return cpu_count();
+  if (!setting || !*setting) return thread_processor_count();
   char *end;
   long threads = strtol(setting, &end, 10);
   if (*end || threads < 1 || threads > MAX_THREADS)

@@ -8,6 +8,7 @@
 #include "os/clock.h"
 #include "os/library.h"
 #include "os/process.h"
+#include "os/thread.h"
 
 static int system_now(lua_State *L) {
   lua_pushnumber(L, clock_seconds());
@@ -44,7 +45,7 @@ static int system_own_path(lua_State *L) {
 
 static int system_lower_priority(lua_State *L) {
   (void)L;
-  process_lower_priority();
+  thread_lower_priority();
   return 0;
 }
 

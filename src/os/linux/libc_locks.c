@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -54,9 +55,9 @@ static void *probe_dynamic_linker(void *address) {
 
 void libc_locks_probe(void) {
   struct tm parts;
-  pthread_t other; /* the dynamic linker lets the thread that holds its lock in again */
-  mallinfo2();     /* it locks every arena, and walks their free lists */
+  thread_handle other; /* the dynamic linker lets the thread that holds its lock in again */
+  mallinfo2();         /* it locks every arena, and walks their free lists */
   gmtime_r(&(time_t){0}, &parts);
   unsetenv("KILN_INTERNAL_ABSENT");
-  if (thread_start(&other, probe_dynamic_linker, &parts)) pthread_join(other, NULL);
+  if (thread_start(&other, probe_dynamic_linker, &parts)) thread_join(other);
 }

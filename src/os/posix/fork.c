@@ -1,10 +1,11 @@
 #include "os/fork.h"
 
+#include <pthread.h>
 #include <stddef.h>
 
 /* Global because a fork is. Those who delay a fork read-lock the gate, and the fork write-locks it. */
 static pthread_rwlock_t gate = PTHREAD_RWLOCK_INITIALIZER;
-static pthread_mutex_t watchers_lock = PTHREAD_MUTEX_INITIALIZER;
+static mutex watchers_lock;
 static fork_watcher *watchers;
 static _Thread_local int delays;
 
@@ -38,13 +39,13 @@ void fork_allow(void) {
   if (--delays == 0) pthread_rwlock_unlock(&gate);
 }
 
-void fork_lock(pthread_mutex_t *mutex) {
+void fork_lock(mutex *lock) {
   fork_delay();
-  pthread_mutex_lock(mutex);
+  mutex_lock(lock);
 }
 
-void fork_unlock(pthread_mutex_t *mutex) {
-  pthread_mutex_unlock(mutex);
+void fork_unlock(mutex *lock) {
+  mutex_unlock(lock);
   fork_allow();
 }
 

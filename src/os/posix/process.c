@@ -7,14 +7,13 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "os/clock.h"
 #include "os/fork.h"
 
-enum { OUTPUT_LIMIT = 16 << 20, BACKGROUND_NICENESS = 10 };
+enum { OUTPUT_LIMIT = 16 << 20 };
 
 static bool is_overridden(const char *setting, char *const *overrides) {
   for (; *overrides; overrides++) {
@@ -138,12 +137,6 @@ void process_release(process *child, bool kill_it) {
   child->id = 0;
   close_pipe(child);
   buffer_free(&child->output);
-}
-
-void process_lower_priority(void) {
-  id_t thread = (id_t)gettid(); /* Linux keeps a niceness for each thread */
-  if (getpriority(PRIO_PROCESS, thread) < BACKGROUND_NICENESS)
-    setpriority(PRIO_PROCESS, thread, BACKGROUND_NICENESS);
 }
 
 int process_id(void) {

@@ -6,7 +6,7 @@
 #include "os/fork.h"
 
 /* Global because signal handlers are. */
-static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
+static mutex one_at_a_time;
 static _Thread_local bool is_guarding;
 
 static bool is_guarded(int number) {

@@ -1,5 +1,6 @@
 #include "os/thread.h"
 
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 
@@ -14,8 +15,12 @@ static bool start(pthread_t *thread, const pthread_attr_t *attributes, void *(*r
   return started;
 }
 
-bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument) {
+bool thread_start(thread_handle *thread, void *(*run)(void *), void *argument) {
   return start(thread, NULL, run, argument);
+}
+
+void thread_join(thread_handle thread) {
+  pthread_join(thread, NULL);
 }
 
 bool thread_call(void *(*run)(void *), void *argument, size_t stack_size, void **result) {
@@ -26,15 +31,6 @@ bool thread_call(void *(*run)(void *), void *argument, size_t stack_size, void *
   bool started = start(&thread, &attributes, run, argument);
   pthread_attr_destroy(&attributes);
   return started && pthread_join(thread, result) == 0;
-}
-
-void thread_move_away(pthread_t thread) {
-  cpu_set_t allowed, others;
-  if (pthread_getaffinity_np(thread, sizeof allowed, &allowed) != 0) return;
-  others = allowed;
-  CPU_CLR(sched_getcpu(), &others);
-  if (pthread_setaffinity_np(thread, sizeof others, &others) == 0)
-    pthread_setaffinity_np(thread, sizeof allowed, &allowed);
 }
 
 void thread_yield(void) {

@@ -13,7 +13,7 @@ enum { SIGNAL_STACK_BYTES = 128 << 10 };
 static const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
 enum { SIGNAL_COUNT = sizeof signals / sizeof *signals };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static mutex lock;
 static atomic_int users;
 static struct sigaction previous[SIGNAL_COUNT];
 static pthread_key_t stack_key;

@@ -1,18 +1,18 @@
 // Start-up, locking, the table of handles, and the calls that describe the driver and its devices.
 #include "sim/api/driver.h"
 
-#include <pthread.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "os/lock.h"
+#include "os/thread.h"
 #include "sim/machine/machine.h"
 
 enum { DRIVER_VERSION = 13000, MAX_THREADS = 256, DEVICE_ATTRIBUTE_LIMIT = 150 };
 
 // A waiting writer goes first, or threads that launch in turn could keep a cuMemFree waiting for ever.
-static pthread_rwlock_t memory_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
+static shared_mutex memory_lock;
+static mutex table_lock;
 static Settings settings;
 static ARRAY(Object) objects;
 static uint32_t first_free_object; // plus one
@@ -22,24 +22,24 @@ const Settings *driver_settings(void) {
 }
 
 DriverCall driver_enter(Hold hold) {
-  if (hold == HOLD_MEMORY) pthread_rwlock_rdlock(&memory_lock);
-  if (hold == HOLD_EVERYTHING) pthread_rwlock_wrlock(&memory_lock);
-  pthread_mutex_lock(&table_lock);
+  if (hold == HOLD_MEMORY) shared_mutex_read(&memory_lock);
+  if (hold == HOLD_EVERYTHING) shared_mutex_write(&memory_lock);
+  mutex_lock(&table_lock);
   return (DriverCall){hold, true};
 }
 
 void driver_release_tables(DriverCall *call) {
-  if (call->has_tables) pthread_mutex_unlock(&table_lock);
+  if (call->has_tables) mutex_unlock(&table_lock);
   call->has_tables = false;
 }
 
 void driver_leave(DriverCall *call) {
   driver_release_tables(call);
   if (call->hold == HOLD_TABLES) return;
-  pthread_rwlock_unlock(&memory_lock);
-  if (!memory_has_retired() || pthread_rwlock_trywrlock(&memory_lock)) return;
+  shared_mutex_unlock(&memory_lock);
+  if (!memory_has_retired() || !shared_mutex_try_write(&memory_lock)) return;
   memory_free_retired();
-  pthread_rwlock_unlock(&memory_lock);
+  shared_mutex_unlock(&memory_lock);
 }
 
 CUresult driver_check_started(void) {
@@ -111,11 +111,15 @@ void objects_destroy_in(const Context *context) {
   memory_free_all(&context->memory);
 }
 
+__attribute__((constructor)) static void driver_start(void) {
+  shared_mutex_prepare(&memory_lock);
+}
+
 // At dlclose or exit. If another thread is still inside a call, the process is ending and the memory can
 // stay.
 __attribute__((destructor)) static void driver_stop(void) {
-  if (pthread_rwlock_trywrlock(&memory_lock)) return;
-  if (!pthread_mutex_trylock(&table_lock)) {
+  if (!shared_mutex_try_write(&memory_lock)) return;
+  if (mutex_try_lock(&table_lock)) {
     for (uint32_t i = 0; i < objects.count; i++) {
       if (objects.items[i].kind != OBJECT_CONTEXT) continue;
       objects_destroy_in(objects.items[i].context);
@@ -126,9 +130,9 @@ __attribute__((destructor)) static void driver_stop(void) {
     settings.device_count = 0;
     first_free_object = 0;
     memory_stop();
-    pthread_mutex_unlock(&table_lock);
+    mutex_unlock(&table_lock);
   }
-  pthread_rwlock_unlock(&memory_lock);
+  shared_mutex_unlock(&memory_lock);
 }
 
 static CUresult read_setting(const char *name, long least, long most, long *value) {
@@ -145,8 +149,7 @@ CUresult cuInit(unsigned flags) {
   __attribute__((cleanup(driver_leave), unused)) DriverCall call = driver_enter(HOLD_TABLES);
   REQUIRE(!flags, "cuInit takes no flags");
   if (settings.device_count) return CUDA_SUCCESS;
-  cpu_set_t cpus;
-  long devices = 1, checks = 1, workers = sched_getaffinity(0, sizeof cpus, &cpus) ? 1 : CPU_COUNT(&cpus);
+  long devices = 1, checks = 1, workers = thread_processor_count();
   TRY(read_setting("KILN_SIM_DEVICES", 0, LIMIT_DEVICES, &devices));
   TRY(read_setting("KILN_SIM_CHECKS", 0, 1, &checks));
   TRY(read_setting("KILN_SIM_THREADS", 1, MAX_THREADS, &workers));

@@ -2,6 +2,7 @@
 // handles.
 #include <stdlib.h>
 
+#include "os/clock.h"
 #include "sim/api/driver.h"
 
 // The null stream, CU_STREAM_LEGACY and CU_STREAM_PER_THREAD.
@@ -84,7 +85,7 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
   Object *object;
   TRY(stream_context(stream, &context));
   TRY(object_find_in(context, event, OBJECT_EVENT, &object));
-  ((Event *)object->data)->time = monotonic_nanoseconds();
+  ((Event *)object->data)->time = (uint64_t)clock_nanoseconds();
   return CUDA_SUCCESS;
 }
 

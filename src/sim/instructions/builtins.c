@@ -1,9 +1,10 @@
 // The device runtime: printf, assert, malloc and free. Each runs for one thread at a time.
 #include <inttypes.h>
-#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/buffer.h"
+#include "os/text_stream.h"
 #include "sim/instructions/memory.h"
 
 enum { MAX_STRING = 1 << 20, MAX_FIELD = 1 << 16 };
@@ -123,33 +124,36 @@ static const char *print_conversion(Printer *printer, const char *start) {
 }
 
 static bool print_formatted(Printer *printer, const char *format) {
-  locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-  if (!plain) return false;
-  locale_t before = uselocale(plain);
+  void *locale = plain_locale_begin();
+  if (!locale) return false;
   while (*format) {
     size_t literal = strcspn(format, "%");
     fwrite(format, 1, literal, printer->out);
     format = format[literal] ? print_conversion(printer, format + literal + 1) : format + literal;
   }
-  uselocale(before);
-  freelocale(plain);
+  plain_locale_end(locale);
   return true;
+}
+
+static bool collect_text(void *text, const char *bytes, size_t size) {
+  return buffer_append(text, bytes, size);
 }
 
 // Each call's text goes out in one write, so that threads do not mix within it. The launch flushes it.
 static Flow device_printf(Warp *warp, const Instruction *site, Lanes lanes) {
   Printer printer = {.caller = {warp, site, first_lane(lanes)}};
   if (!argument(&printer.caller, 0)) return give_result(&printer.caller, UINT64_MAX);
-  char *format = peek_string(&printer.caller, argument(&printer.caller, 0), MAX_STRING), *text = NULL;
+  char *format = peek_string(&printer.caller, argument(&printer.caller, 0), MAX_STRING);
   if (!format) return FLOW_LEFT;
-  size_t length = 0;
+  buffer text = {0};
+  text_sink sink = {collect_text, &text};
   printer.next_argument = argument(&printer.caller, 1);
-  printer.out = open_memstream(&text, &length);
-  bool printed = printer.out && print_formatted(&printer, format);
+  printer.out = text_stream_open(&sink);
+  bool printed = printer.out && print_formatted(&printer, format) && !ferror(printer.out);
   if ((printer.out && fclose(printer.out)) || !printed) fault_no_memory(warp, site, lanes);
-  if (!warp->block->failed) fwrite(text, 1, length, stdout);
+  if (!warp->block->failed && text.size) fwrite(text.data, 1, text.size, stdout);
   warp->block->launch->printed = true;
-  free(text);
+  buffer_free(&text);
   free(format);
   return give_result(&printer.caller, printer.argument_count);
 }

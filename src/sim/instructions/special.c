@@ -1,4 +1,5 @@
 // The special registers, such as %tid.x. The clocks count the host's nanoseconds.
+#include "os/clock.h"
 #include "sim/instructions/forms.h"
 #include "sim/machine/machine.h"
 
@@ -82,7 +83,7 @@ static uint64_t warp_value(Warp *warp, int special) {
   case TOTAL_SHARED: return launch->kernel->static_shared + launch->dynamic_shared;
   case WORKSPACE_HIGH: return launch->grid_workspace >> 32;
   case WORKSPACE_LOW: return (uint32_t)launch->grid_workspace;
-  default: warp->polled = true; return monotonic_nanoseconds() >> (special >= CLOCK_HIGH ? 32 : 0);
+  default: warp->polled = true; return (uint64_t)clock_nanoseconds() >> (special >= CLOCK_HIGH ? 32 : 0);
   }
 }
 

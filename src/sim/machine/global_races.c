@@ -5,9 +5,9 @@
 // History is kept in pages that are made on first use, up to a limit, and belong to one size of element.
 #include "sim/machine/global_races.h"
 
-#include <sched.h>
 #include <stdlib.h>
 
+#include "os/thread.h"
 #include "sim/machine/races.h"
 
 enum {
@@ -107,7 +107,7 @@ static bool visit_end(const Visit *visit) {
 static void turn_to_page(Visit *visit, uint64_t key) {
   visit_end(visit);
   Bucket *bucket = visit->bucket = &visit->races->buckets[key * 0x9e3779b97f4a7c15U >> (64 - BUCKET_BITS)];
-  while (atomic_exchange_explicit(&bucket->locked, true, memory_order_acquire)) sched_yield();
+  while (atomic_exchange_explicit(&bucket->locked, true, memory_order_acquire)) thread_yield();
   Page *page = bucket->pages;
   while (page && page->key != key) page = page->next;
   if (!page && (page = allocate_history(visit->races, sizeof *page))) {

@@ -4,11 +4,10 @@
 // A worker runs one block at a time, in order. When all of its blocks wait on memory it takes on another, up
 // to what the device could hold at once, so that blocks may wait for each other as they may on hardware.
 #include <fenv.h>
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 
+#include "os/clock.h"
+#include "os/thread.h"
 #include "sim/machine/global_races.h"
 
 enum {
@@ -28,9 +27,9 @@ bool launch_interrupted(const Launch *launch) {
 }
 
 typedef struct {
-  uint64_t start_time; // 0 once the threads are started
+  int64_t start_time; // 0 once the threads are started
   unsigned count;
-  pthread_t threads[MAX_WORKERS];
+  thread_handle threads[MAX_WORKERS];
 } Crew;
 
 typedef struct {
@@ -46,16 +45,12 @@ static void *work_on_thread(void *launch) {
   return NULL;
 }
 
-// Signals stay with the host's own threads. A thread that cannot be started is done without.
+// A thread that cannot be started is done without.
 static void start_crew(Launch *launch, Crew *crew) {
   uint64_t taken = launch->next_block, left = taken < launch->block_count ? launch->block_count - taken : 0;
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
   while (crew->count + 1 < launch->request.max_workers && crew->count < left && crew->count < MAX_WORKERS &&
-         !pthread_create(&crew->threads[crew->count], NULL, work_on_thread, launch))
+         thread_start(&crew->threads[crew->count], work_on_thread, launch))
     crew->count++;
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
   crew->start_time = 0;
 }
 
@@ -96,8 +91,8 @@ static bool run_resident(Worker *worker) {
 static void work(Launch *launch, Crew *crew) {
   Worker worker = {.launch = launch};
   while (worker.running || admit_block(&worker)) {
-    if (run_resident(&worker) && !admit_block(&worker)) sched_yield();
-    if (crew && crew->start_time && monotonic_nanoseconds() - crew->start_time > ALONE_NANOSECONDS)
+    if (run_resident(&worker) && !admit_block(&worker)) thread_yield();
+    if (crew && crew->start_time && clock_nanoseconds() - crew->start_time > ALONE_NANOSECONDS)
       start_crew(launch, crew);
   }
   for (unsigned i = 0; i < worker.made; i++) block_destroy(worker.blocks[i]);
@@ -112,9 +107,9 @@ CUresult launch_run(const LaunchRequest *request) {
   fenv_t environment;
   fegetenv(&environment);
   fesetenv(FE_DFL_ENV);
-  Crew crew = {.start_time = request->max_workers > 1 ? monotonic_nanoseconds() : 0};
+  Crew crew = {.start_time = request->max_workers > 1 ? clock_nanoseconds() : 0};
   work(&launch, &crew);
-  for (unsigned i = 0; i < crew.count; i++) pthread_join(crew.threads[i], NULL);
+  for (unsigned i = 0; i < crew.count; i++) thread_join(crew.threads[i]);
   fesetenv(&environment);
   global_races_destroy(launch.races);
   if (launch.printed) fflush(stdout);

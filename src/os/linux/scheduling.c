@@ -1,0 +1,29 @@
+/* Where threads run, and how eagerly. */
+#include <pthread.h>
+#include <sched.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "os/thread.h"
+
+enum { BACKGROUND_NICENESS = 10 };
+
+void thread_move_away(thread_handle thread) {
+  cpu_set_t allowed, others;
+  if (pthread_getaffinity_np(thread, sizeof allowed, &allowed) != 0) return;
+  others = allowed;
+  CPU_CLR(sched_getcpu(), &others);
+  if (pthread_setaffinity_np(thread, sizeof others, &others) == 0)
+    pthread_setaffinity_np(thread, sizeof allowed, &allowed);
+}
+
+void thread_lower_priority(void) {
+  id_t thread = (id_t)gettid(); /* Linux keeps a niceness for each thread */
+  if (getpriority(PRIO_PROCESS, thread) < BACKGROUND_NICENESS)
+    setpriority(PRIO_PROCESS, thread, BACKGROUND_NICENESS);
+}
+
+int thread_processor_count(void) {
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
