@@ -111,6 +111,11 @@ describe("only one place in Lua knows", function()
     assert.is_true(#offenders(spellings, table.unpack(exempt)) > 30)
   end)
 
+  it("what a language keeps in an export", function()
+    local spellings = { ':part%("', "stored%.%l*_?cuda", '"kiln%.cuda%.', "left_out%.%u", "node%.cuda" }
+    for _, line in ipairs(offenders(spellings, "ship/languages/")) do assert(not line:find("^ship/"), line) end
+  end)
+
   it("the layout of object files", function()
     local spellings = {
       "127ELF", "!<ar", "%.info [&>]", "section%.flags", '"^?%%?%.eh_frame', '"^?%%?%.got', '"%.stab', "pushsection",

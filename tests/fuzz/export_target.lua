@@ -5,9 +5,9 @@ local core = require "kiln.core.ship"
 local elf = require "kiln.object.elf"
 local files = require "kiln.ship.reader"
 local fingerprints = require "kiln.ship.fingerprint"
-local library = require "kiln.core.library"
 local prebuilt = require "kiln.ship.prebuilt"
 local serial = require "kiln.core.serial"
+local stabs = require "kiln.object.stabs"
 
 local NOWHERE = "/<fuzz>"
 local EMPTY_LIBRARY = string.pack("<c16I2I2c44", "\127ELF\2\1\1", 3, 62, "")
@@ -29,17 +29,17 @@ local function inspect(bytes)
   local export, problem = files.inspect(copy, NOWHERE)
   assert(export or type(problem) == "string")
   if not export or names_real_files(export.manifest) then return end
-  local origin = { path = NOWHERE, stamp = "", manifest = export.manifest, index = #export.manifest.modules }
-  prebuilt.is_current({ prebuilt = origin, plan = {} }, builder)
+  prebuilt.match(export.manifest, #export.manifest.modules, builder, {})
 end
 
 local function read_elf(bytes)
   inspect(bytes)
-  pcall(library.symbols, bytes)
   pcall(elf.soname, bytes)
   local ok, object = pcall(elf.read, bytes)
   if not ok then return end
   object:data("value")
+  object:find_state()
+  stabs.look_up(bytes, 0)
   pcall(elf.read, object:renamed("private_", { other = "renamed" }, { get = "get", value = "value" }))
 end
 

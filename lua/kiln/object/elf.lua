@@ -238,10 +238,10 @@ end
 ---A copy in which what the object defines is hidden under a prefix. Public names are weak aliases, which nothing
 ---inside refers to, so a clash between them can never change what the code does.
 ---@param prefix string
----@param targets table<string, string> new names for undefined symbols
+---@param resolved table<string, string> new names for undefined symbols
 ---@param aliases table<string, string> public names by original name; only those of functions leave a library
 ---@return string
-function Object:renamed(prefix, targets, aliases)
+function Object:renamed(prefix, resolved, aliases)
   if not self.symbol_section then return self.bytes end
   local strings = self.sections[self.symbol_section.link]
   local names, length = { self.bytes:sub(strings.offset + 1, strings.offset + strings.size) }, strings.size
@@ -252,7 +252,7 @@ function Object:renamed(prefix, targets, aliases)
   local entries, added, shared = { ("\0"):rep(SYMBOL_SIZE) }, {}, self:shared_symbols()
   for index, symbol in ipairs(self.symbols) do
     local is_own = symbol.is_global and symbol.is_defined
-    local name = symbol.is_global and targets[symbol.name]
+    local name = symbol.is_global and resolved[symbol.name]
     if shared[symbol] then name = prefix .. symbol.name end
     local other = is_own and symbol.other & ~3 | HIDDEN or symbol.other
     entries[index + 1] =

@@ -5,8 +5,9 @@ local elf = require "kiln.object.elf"
 local file = require "kiln.core.file"
 local fingerprints = require "kiln.ship.fingerprint"
 local format = require "kiln.ship.format"
+local languages = require "kiln.ship.languages"
+local linker = require "kiln.ship.link"
 local list = require "kiln.util.list"
-local objects = require "kiln.ship.languages.c"
 local path = require "kiln.util.path"
 local plans = require "kiln.load.plan"
 local processor = require "kiln.ship.processor"
@@ -27,7 +28,6 @@ local M = {}
 ---@field files string[] the objects
 ---@field link string[]
 ---@field inputs string[] the files that it was made from
----@field named_kernels table<string, true>
 
 ---@param bundle kiln.ship.Bundle
 ---@param piece kiln.ship.Piece
@@ -35,8 +35,8 @@ local M = {}
 local function store_piece(bundle, piece)
   local interface, wanted, positions = piece.interface, { piece.interface.catcher }, {}
   for _, entry_table in ipairs(interface.tables) do wanted[#wanted + 1] = entry_table.symbol end
-  for _, name in ipairs(list.keys(piece.offers)) do
-    wanted[#wanted + 1] = interface.items[name].is_external and piece.offers[name] or nil
+  for _, name in ipairs(list.keys(piece.importable)) do
+    if interface.items[name].is_external then table.insert(wanted, piece.importable[name]) end
   end
   for _, symbol in ipairs(wanted) do
     table.insert(bundle.symbols, piece.prefix .. symbol)
@@ -45,84 +45,54 @@ local function store_piece(bundle, piece)
   return { dtype = piece.dtype, interface_data = format.encode(interface), symbols = positions }
 end
 
----@param request kiln.Request?
+---@param node kiln.ship.Node
 ---@return { name: string, path: string }[]
-local function store_libraries(request)
+local function store_libraries(node)
   local libraries = {}
-  for index, name in ipairs(request and request.shared or {}) do
+  for index, name in ipairs(node.libraries) do
     local ok, soname = pcall(elf.soname, file.read(name))
     libraries[index] = { name = ok and soname or name:match("[^/]*$"), path = name }
   end
   return libraries
 end
 
----@param request kiln.Request?
----@return string[] texts of the module's own C files
-local function own_texts(request)
-  local texts = {}
-  for _, name in ipairs(request and request.snapshot.order or {}) do
-    texts[#texts + 1] = not name:find("^/<kiln>") and request and request.snapshot.files[name] or nil
-  end
-  return texts
-end
-
----@param bundle kiln.ship.Bundle
----@param node kiln.ship.Node
----@return kiln.ship.Fingerprint
-local function take_fingerprint(bundle, node)
-  local read, dependencies = { node.request and node.request.snapshot }, {}
-  for _, unit in ipairs(node.units) do read[#read + 1] = unit.snapshot end
-  for _, piece in ipairs(node.pieces) do list.append(dependencies, piece.dependencies) end
-  for _, snapshot in ipairs(read) do list.append(bundle.inputs, snapshot.order) end
-  for _, object in ipairs(node.request and node.request.objects or {}) do table.insert(bundle.inputs, object.path) end
-  list.append(bundle.inputs, dependencies, { builders.layer_of(node.plan.builder, "export").site.file })
-  return fingerprints.take(node.plan.builder, read, node.request, dependencies)
-end
-
+---What only a module with a spec has: its wrap, and what tells whether a builder would give the same code.
 ---@param bundle kiln.ship.Bundle
 ---@param node kiln.ship.Node
 ---@param stored kiln.ship.Module
-local function store_sources(bundle, node, stored)
-  local plan, texts = assert(node.plan), own_texts(node.request)
-  for _, text in ipairs(texts) do
-    if text:find("WITH_CUDA", 1, true) or text:find("KILN_CUDA_VERSION", 1, true) then
-      stored.cuda_macro = node.has_cuda
-    end
-  end
+local function store_spec(bundle, node, stored)
+  local plan, dependencies = assert(node.plan), {}
+  local layer = builders.layer_of(plan.builder, "export")
   if plan.wrap and bundle.options.wrap ~= false then
     local script, paths = require("kiln.ship.pack_wrap").pack(plan, bundle.nodes)
-    for _, name in ipairs(list.keys(script.files)) do texts[#texts + 1] = script.files[name] end
+    for index, name in ipairs(list.keys(script.files)) do node.lua_texts[index] = script.files[name] end
     stored.script_data = format.encode(script)
     list.append(bundle.inputs, paths)
   end
-  if node.has_cuda and node.units[1] then
-    stored.cuda_data = require("kiln.ship.languages.cuda").store(node, bundle.options, texts, bundle.named_kernels)
-  elseif node.without_cuda and plan.with_cuda then
-    system.log(("%s: exported without its kernels, because NVRTC was not found"):format(plan.name))
-  end
-  stored.dtypes, stored.needs_cuda = plan.dtypes, plan.with_cuda == true or nil
-  stored.fingerprint_data = format.encode(take_fingerprint(bundle, node))
-  stored.declaration = require("kiln.ship.unpack_wrap").declaration(builders.layer_of(plan.builder, "export"))
+  for _, piece in ipairs(node.pieces) do list.append(dependencies, piece.dependencies) end
+  for _, snapshot in ipairs(node.snapshots) do list.append(bundle.inputs, snapshot.order) end
+  list.append(bundle.inputs, dependencies, { layer.site.file })
+  stored.dtypes, stored.declaration = plan.dtypes, require("kiln.ship.unpack_wrap").declaration(layer)
+  stored.fingerprint_data = format.encode(fingerprints.take(plan.builder, node.snapshots, node.objects, dependencies))
 end
 
 ---@param bundle kiln.ship.Bundle
 ---@param node kiln.ship.Node
----@return kiln.ship.Module
+---@return kiln.ship.Module without the fields of any one language
 local function store_module(bundle, node)
   local stored = {
-    name = node.name, imports = {}, pieces = {}, default_dtype = node.default_dtype, without_cuda = node.without_cuda,
-    libraries = store_libraries(node.request),
+    name = node.name, imports = {}, pieces = {}, default_dtype = node.default_dtype, libraries = store_libraries(node),
   }
   for index, import in ipairs(node.imports) do stored.imports[index] = import.index end
+  for _, object in ipairs(node.objects) do table.insert(bundle.inputs, object.path) end
   for index, piece in ipairs(node.pieces) do
     stored.pieces[index] = store_piece(bundle, piece)
-    stored.has_state = stored.has_state or piece.interface.state ~= nil or nil
+    if piece.interface.state then stored.has_state = true end
   end
-  if node.static then
-    stored.fingerprint_data = format.encode({ static = node.record.key })
-    table.insert(bundle.inputs, node.static.path)
+  if node.plan then
+    store_spec(bundle, node, stored)
   else
-    store_sources(bundle, node, stored)
+    stored.fingerprint_data = format.encode({ static = node.record.key })
   end
   return stored
 end
@@ -132,7 +102,7 @@ end
 local function is_cplusplus(name)
   local extension = path.extension(name)
   if not target.is_linkable("." .. extension) then return plans.LANGUAGES[extension] == "c++" end
-  return objects.need_cplusplus(archives.reserved_names(file.read(name) or ""))
+  return linker.need_cplusplus(archives.reserved_names(file.read(name) or ""))
 end
 
 ---Libraries are named without their folders, so that they can be installed elsewhere or beside the export.
@@ -143,34 +113,49 @@ local function link_flags(nodes, addons)
   local flags, has_cplusplus, must_stay = {}, false, addons[1] ~= nil
   for _, name in ipairs(addons) do has_cplusplus = has_cplusplus or is_cplusplus(name) end
   for _, node in ipairs(nodes) do
-    local request = node.request
-    for _, name in ipairs(request and request.shared or {}) do
+    for _, name in ipairs(node.libraries) do
       local folder = path.folder(name)
       list.append(flags, { "-L" .. folder, "-l:" .. name:match("[^/]*$"), target.SEARCH_BESIDE_FLAG })
       list.append(flags, target.search_flags(folder))
     end
-    for _, piece in ipairs(node.pieces) do has_cplusplus = has_cplusplus or objects.need_cplusplus(piece.undefined) end
-    list.append(flags, request and request.flags.link or {})
-    must_stay = must_stay or node.static ~= nil or request ~= nil and request.objects[1] ~= nil
+    for _, piece in ipairs(node.pieces) do has_cplusplus = has_cplusplus or linker.need_cplusplus(piece.undefined) end
+    list.append(flags, node.link_flags)
+    must_stay = must_stay or node.objects[1] ~= nil
   end
   -- OpenMP's threads, and whatever a foreign object registers, outlive the module.
-  flags[#flags + 1] = (must_stay or table.concat(flags):find("openmp")) and target.NEVER_UNLOAD_FLAG or nil
-  flags[#flags + 1] = has_cplusplus and target.CPLUSPLUS_FLAG or nil
+  if must_stay or table.concat(flags):find("openmp") then table.insert(flags, target.NEVER_UNLOAD_FLAG) end
+  if has_cplusplus then table.insert(flags, target.CPLUSPLUS_FLAG) end
   return list.append(flags, { target.MATH_FLAG })
+end
+
+---Sets a piece's `objects` and `interface`, and the names that it defines, needs and lets others import.
+---@param piece kiln.ship.Piece
+---@param workspace kiln.ship.Workspace
+local function compile_piece(piece, workspace)
+  local built = piece:compile(workspace)
+  piece.interface, piece.objects, piece.dependencies = built.interface, {}, {}
+  piece.defined, piece.undefined, piece.importable = {}, {}, {}
+  for index, dependency in ipairs(built.dependencies) do piece.dependencies[index] = dependency.path end
+  for index, bytes in ipairs(built.objects) do
+    piece.objects[index] = elf.read(bytes)
+    piece.objects[index]:globals(piece.defined, piece.undefined)
+  end
+  for name, item in pairs(piece.interface.items) do
+    if piece.defined[item.symbol] then piece.importable[name] = item.symbol end
+  end
 end
 
 ---@param bundle kiln.ship.Bundle
 ---@return string[] features
 local function compile_pieces(bundle)
-  local features, hashes = {}, { bundle.name }
-  processor.add_features(bundle.workspace, bundle.options.addons[1] and bundle.options.target_flags or {}, features)
+  local features, hashes, target_flags = {}, { bundle.name }, bundle.options.target_flags
+  if bundle.options.addons[1] then processor.add_features(bundle.workspace, target_flags, features) end
   for _, node in ipairs(bundle.nodes) do
-    for _, language in ipairs(node.request and { "c", "cxx" } or {}) do
-      processor.add_features(bundle.workspace,
-        list.append({}, node.request.target_flags, node.request.flags[language]), features)
+    for _, flags in ipairs(node.compiler_flags) do
+      processor.add_features(bundle.workspace, list.append({}, target_flags, flags), features)
     end
     for _, piece in ipairs(node.pieces) do
-      objects.compile(piece, bundle.workspace)
+      compile_piece(piece, bundle.workspace)
       for _, object in ipairs(piece.objects) do hashes[#hashes + 1] = system.hash(object.bytes) end
     end
   end
@@ -186,7 +171,7 @@ local function write_pieces(bundle)
         local stem = format.identifier(node.name):sub(1, 40) .. (piece.dtype and "_" .. piece.dtype or "")
         local name = ("%d_%s%s"):format(#bundle.files + 1, stem, target.OBJECT_SUFFIX)
         table.insert(bundle.files,
-          bundle.workspace:write(name, object:renamed(piece.prefix, piece.targets, piece.aliases)))
+          bundle.workspace:write(name, object:renamed(piece.prefix, piece.resolved, piece.aliases)))
       end
     end
   end
@@ -227,17 +212,12 @@ end
 function M.make(name, nodes, options, workspace)
   local bundle = {
     name = name, nodes = nodes, options = options, workspace = workspace, symbols = {}, files = {}, inputs = {},
-    named_kernels = {},
   }
   local manifest = { name = name, features = compile_pieces(bundle), modules = {} }
   bundle.has_services = require("kiln.ship.naming").assign(nodes, bundle.prefix, name)
   bundle.link = link_flags(nodes, options.addons)
   for index, node in ipairs(nodes) do manifest.modules[index] = store_module(bundle, node) end
-  for _, spelled in ipairs(options.kernels or {}) do
-    if not bundle.named_kernels[spelled] then
-      error(("%s: there is no kernel '%s' to export"):format(workspace.name, spelled), 0)
-    end
-  end
+  for language in languages.each() do language.store(bundle, manifest.modules) end
   write_pieces(bundle)
   local text = (bundle.has_services and support.services(bundle.prefix, name) or "")
     .. support.descriptor(bundle.prefix, name, bundle.has_services, bundle.symbols)

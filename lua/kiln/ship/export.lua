@@ -65,7 +65,7 @@ local function read_options(given)
   end
   local options = rules.read(CALLER, given, RULES)
   options.addons = options.addons or {}
-  options.cuda_archs = options.cuda_archs and options.cuda_archs[1] and options.cuda_archs
+  if options.cuda_archs and not options.cuda_archs[1] then options.cuda_archs = nil end
   for _, name in ipairs(options.addons) do
     if not (file.stat(name) or {}).is_regular then error(("%s: cannot find the addon %s"):format(CALLER, name), 0) end
   end
@@ -136,13 +136,14 @@ local function link_elsewhere(bundle, output, further)
   local previous, status = file.read(output), file.stat(output)
   local files = list.append({}, bundle.files, bundle.options.addons)
   local results = table.pack(pcall(bundle.options.fcompile, output, files, further, bundle.link))
-  local has_failed = not results[1] or results[2] == false or results[2] == nil and results[3] ~= nil
-  if not has_failed then return table.unpack(results, 2, results.n) end
+  local has_returned, value, problem = table.unpack(results, 1, 3)
+  local reports_failure = value == false or (value == nil and problem ~= nil)
+  if has_returned and not reports_failure then return table.unpack(results, 2, results.n) end
   if previous and file.read(output) ~= previous then
     file.write(output, previous, status.is_executable and EXECUTABLE or nil)
   end
   if not status then file.remove(output) end
-  if not results[1] then error(results[2], 0) end
+  if not has_returned then error(value, 0) end
   return table.unpack(results, 2, results.n)
 end
 
@@ -152,7 +153,9 @@ end
 local function dependency_rule(output, inputs)
   local function escape(name) return (name:gsub("[ #]", "\\%0"):gsub("%$", "$$")) end
   local names = {}
-  for _, name in ipairs(inputs) do names[escape(name)] = not name:find("/<") or nil end
+  for _, name in ipairs(inputs) do
+    if not name:find("/<") then names[escape(name)] = true end -- it is neither Kiln's own nor inline
+  end
   return ("%s: %s\n"):format(escape(output), table.concat(list.keys(names), NEXT_INPUT))
 end
 
@@ -202,7 +205,8 @@ end
 ---@return string
 local function export_name(root, output, options)
   local stem = output:match("[^/]*$"):match("^[^.]*"):gsub("^lib(.)", "%1")
-  return format.identifier(options.name or root.name == "inline" and stem ~= "" and stem or root.name)
+  local is_named_by_file = root.name == "inline" and stem ~= ""
+  return format.identifier(options.name or is_named_by_file and stem or root.name)
 end
 
 ---@param output any
@@ -225,9 +229,10 @@ end
 ---@param given any options
 ---@return any ... the path, or what `fcompile` returned
 function M.export(subject, output, given)
-  local record = getmetatable(subject) ~= "kiln.builder" and modules.record_of(subject, CALLER) or nil
+  local is_builder = getmetatable(subject) == "kiln.builder"
+  if not is_builder then modules.record_of(subject, CALLER) end -- raises unless it is a module
   -- A file that is being run again for its wrap has already made this export once.
-  if builders.announce(not record and subject or nil) then return output end
+  if builders.announce(is_builder and subject or nil) then return output end
   if require("kiln.core.system").prebuilt_only then error(CALLER .. ": this host loads only prebuilt modules", 0) end
   local options, further = read_options(given)
   local suffix = check_output(output, options)

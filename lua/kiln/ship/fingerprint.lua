@@ -42,7 +42,8 @@ end
 ---@return string root of the layer that has the code
 local function bases_of(builder)
   local bases, first = builder.include_dirs, builder.sources[1]
-  local field = first and "sources" or builder.c and "c" or builder.cuda and "cuda" or "headers"
+  local field = "headers"
+  if first then field = "sources" elseif builder.c then field = "c" elseif builder.cuda then field = "cuda" end
   local _, root = builders.origin(builder, field)
   bases[0] = first and path.folder(first:match("^[^*]*") .. "x") or root
   return bases, root
@@ -81,7 +82,7 @@ end
 local function glob_text(pattern, base)
   local matches = {}
   for _, name in ipairs(pattern:find("*", 1, true) and path.glob(pattern) or {}) do
-    matches[#matches + 1] = plans.LANGUAGES[path.extension(name)] and M.relative(name, base) or nil
+    if plans.LANGUAGES[path.extension(name)] then table.insert(matches, M.relative(name, base)) end
   end
   return table.concat(matches, "\n")
 end
@@ -102,16 +103,18 @@ end
 ---@param is_binary boolean?
 ---@return string? hash nil when the file is absent
 local function hash_file(name, is_binary)
-  local ok, bytes = pcall(is_binary and (file.stat(name) or {}).is_regular and file.read or snapshots.read, name)
-  return not ok and "unreadable" or bytes and system.hash(bytes)
+  local is_file = is_binary and (file.stat(name) or {}).is_regular
+  local ok, bytes = pcall(is_file and file.read or snapshots.read, name)
+  if not ok then return "unreadable" end
+  return bytes and system.hash(bytes)
 end
 
 ---@param builder kiln.Builder
----@param read kiln.Snapshot[] its C and its CUDA
----@param request kiln.Request?
+---@param read kiln.Snapshot[]
+---@param objects { path: string, hash: string? }[]
 ---@param dependencies string[] more files that the compiler read; those among the module's own count
 ---@return kiln.ship.Fingerprint
-function M.take(builder, read, request, dependencies)
+function M.take(builder, read, objects, dependencies)
   local bases, root = bases_of(builder)
   local fingerprint, found = { settings = hash_settings(builder, bases, root), globs = {}, files = {} }, {}
   for index, pattern in ipairs(builder.sources) do fingerprint.globs[index] = glob_text(pattern, bases[0]) end
@@ -124,7 +127,7 @@ function M.take(builder, read, request, dependencies)
     for _, name in ipairs(snapshot.missing) do found[name] = found[name] or {} end
     for name, text in pairs(snapshot.files) do found[name] = { hash = system.hash(text) } end
   end
-  for _, object in ipairs(request and request.objects or {}) do
+  for _, object in ipairs(objects) do
     found[object.path] = { hash = object.hash, is_binary = true }
   end
   for _, name in ipairs(list.keys(found)) do

@@ -193,8 +193,8 @@ end
 ---@param lines string[]
 local function add_functions(speller, piece, lines)
   speller.suffix = piece.dtype or require("kiln.ship.format").identifier(piece.node.name)
-  for _, name in ipairs(list.keys(piece.offers)) do
-    local item, public = piece.interface.items[name], piece.aliases[piece.offers[name]]
+  for _, name in ipairs(list.keys(piece.importable)) do
+    local item, public = piece.interface.items[name], piece.aliases[piece.importable[name]]
     if item.is_function then
       local text = item.type and speller:declare(item.type, public, false, true)
       lines[#lines + 1] = text and text .. ";\n" or ("/* %s needs your own declaration. */\n"):format(public)

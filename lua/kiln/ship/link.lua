@@ -57,6 +57,15 @@ function M.objects_in(bytes, kind)
   return nil, "it is not a shared library, an ELF object or a tar archive"
 end
 
+---@param names table<string, true> undefined symbols
+---@return boolean
+function M.need_cplusplus(names)
+  for name in pairs(names) do
+    if name:find("^_Z") or name:find("^__gxx_") or name:find("^__cxa_[tbga][^t]") then return true end
+  end
+  return false
+end
+
 ---Links once for each content.
 ---@param members kiln.ship.Member[]
 ---@param flags string[]

@@ -10,7 +10,8 @@ local M = {}
 ---@return kiln.ship.Piece?
 local function plain_piece(node)
   local first = node.pieces[1]
-  return first and not first.dtype and first or nil
+  if first and first.dtype then return nil end
+  return first
 end
 
 ---The pieces that a module's undefined names are looked up in, in order.
@@ -32,7 +33,7 @@ end
 local function resolve(piece, scope, name)
   if piece.defined[name] then return piece.prefix .. name end
   for _, other in ipairs(scope) do
-    if other.offers[name] then return other.prefix .. other.offers[name] end
+    if other.importable[name] then return other.prefix .. other.importable[name] end
   end
   return nil
 end
@@ -45,19 +46,19 @@ local function give_public_names(nodes, taken)
   for index = #nodes, 1, -1 do
     for _, piece in ipairs(nodes[index].pieces) do
       piece.aliases = {}
-      for _, name in ipairs(list.keys(piece.offers)) do
+      for _, name in ipairs(list.keys(piece.importable)) do
         local public = piece.dtype and ("%s_%s"):format(name, piece.dtype) or name
         while taken[public] do public = ("%s_%s"):format(format.identifier(nodes[index].name), public) end
-        piece.aliases[piece.offers[name]], taken[public] = public, true
+        piece.aliases[piece.importable[name]], taken[public] = public, true
       end
     end
     for _, piece in ipairs(nodes[index].pieces) do -- a name with dtypes must not come to mean an import's
-      for name in pairs(piece.offers) do taken[name] = true end
+      for name in pairs(piece.importable) do taken[name] = true end
     end
   end
 end
 
----Sets each piece's `prefix`, `targets` and `aliases`.
+---Sets each piece's `prefix`, `resolved` and `aliases`.
 ---@param nodes kiln.ship.Node[]
 ---@param prefix string starts every private name; the services get it alone
 ---@param name string the export's
@@ -69,11 +70,11 @@ function M.assign(nodes, prefix, name)
     local scope = scope_of(node, {}, {})
     for _, piece in ipairs(node.pieces) do
       count = count + 1
-      piece.prefix, piece.targets = ("%s%d_"):format(prefix, count), {}
+      piece.prefix, piece.resolved = ("%s%d_"):format(prefix, count), {}
       for wanted in pairs(piece.undefined) do
-        local target = resolve(piece, scope, wanted)
-        if not target and services[wanted] then target, uses_services = prefix .. wanted, true end
-        piece.targets[wanted], taken[wanted] = target, taken[wanted] or not target or nil
+        local symbol = resolve(piece, scope, wanted)
+        if not symbol and services[wanted] then symbol, uses_services = prefix .. wanted, true end
+        if symbol then piece.resolved[wanted] = symbol else taken[wanted] = true end
       end
     end
   end

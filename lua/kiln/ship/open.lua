@@ -4,10 +4,10 @@ local call = require "kiln.core.call"
 local core = require "kiln.core.ship"
 local file = require "kiln.core.file"
 local interrupt = require "kiln.core.interrupt"
+local languages = require "kiln.ship.languages"
 local library = require "kiln.core.library"
 local linkages = require "kiln.c.linkage"
 local modules = require "kiln.load.module"
-local parts = require "kiln.c.part"
 local serial = require "kiln.core.serial"
 
 local M = {}
@@ -23,13 +23,22 @@ local M = {}
 
 local function ignore() end
 
----A shared library that a module needs: beside the export, where it was built, or wherever the system finds it.
----@param needed { name: string, path: string }
+---The shared libraries that a module needs: each beside the export, where it was built, or else by its bare name, for
+---the system to find.
+---@param stored kiln.ship.Module
 ---@param beside string the export's path
----@return string
-local function find_library(needed, beside)
-  local near = beside:gsub("[^/]*$", "") .. needed.name
-  return file.stat(near) and near or file.stat(needed.path) and needed.path or needed.name
+---@return string[]
+function M.find_libraries(stored, beside)
+  local found = {}
+  for index, needed in ipairs(stored.libraries) do
+    local near = beside:gsub("[^/]*$", "") .. needed.name
+    if file.stat(near) then
+      found[index] = near
+    else
+      found[index] = file.stat(needed.path) and needed.path or needed.name
+    end
+  end
+  return found
 end
 
 ---Reads a descriptor, and gives the code Kiln's services in place of its own stand-ins.
@@ -54,7 +63,7 @@ function M.map(export)
     if not copy then return nil, image end
   end
   for _, stored in ipairs(manifest.modules) do
-    for _, needed in ipairs(stored.libraries) do library.open(find_library(needed, name)) end
+    for _, needed in ipairs(M.find_libraries(stored, name)) do library.open(needed) end
   end
   local linkage = linkages.new(name, {}, {}, false)
   local function override(symbol) return linkage:override(symbol) end
@@ -82,7 +91,7 @@ end
 ---@param opened kiln.ship.Library
 ---@param stored kiln.ship.StoredPiece
 ---@return kiln.Code
-local function code_of(opened, stored)
+function M.code_of(opened, stored)
   local function symbol(name) return opened.addresses[stored.symbols[name]] end
   return setmetatable({
     tier = "cc", origin = "prebuilt", stored = stored, symbol = symbol, base = opened.base, size = opened.size,
@@ -97,39 +106,17 @@ function M.bare_plan(name)
   return { name = name, log = ignore, compiler = "cc", c_sources = {}, cuda_sources = {}, imports = {} }
 end
 
----A request with no sources, for a part whose code is ready.
----@param name string
----@param shared string[]
----@return kiln.Request
-function M.bare_request(name, shared)
-  local snapshot = { files = {}, order = {}, missing = {} }
-  return { name = name, sources = {}, snapshot = snapshot, shared = shared, objects = {}, check = false }
-end
-
----Gives a record the C of one of the export's modules.
+---Gives a record the parts of one of the export's modules.
 ---@param record kiln.Record
+---@param stored kiln.ship.Module
 ---@param opened kiln.ship.Library
----@param stored kiln.ship.Module
----@param request kiln.Request? its sources, where they are present
-function M.add_c(record, opened, stored, request)
-  if not stored.pieces[1] then return end
-  if not request then
-    request = M.bare_request(record.plan.name, {})
-    for index, needed in ipairs(stored.libraries) do request.shared[index] = find_library(needed, opened.path) end
+---@param may_compile boolean its plan has the sources, for whatever the export lacks
+function M.add_parts(record, stored, opened, may_compile)
+  for language, name in languages.each(stored) do
+    local part, reason = language.open(record, stored, opened, may_compile)
+    if part then table.insert(record.parts, 1, part) end
+    record.left_out[name] = reason
   end
-  local part = parts.new(record, request)
-  part.default_dtype = stored.default_dtype
-  for _, piece in ipairs(stored.pieces) do part:add_ready(piece.dtype, code_of(opened, piece)) end
-  table.insert(record.parts, 1, part)
-end
-
----@param record kiln.Record
----@param stored kiln.ship.Module
-local function add_cuda(record, stored)
-  local usable, reason = stored.needs_cuda, nil
-  if not usable then usable, reason = require("kiln.cuda.part").usable() end
-  if usable then record.parts[1], reason = require("kiln.ship.languages.cuda").open(stored.name, stored.cuda_data) end
-  record.left_out.CUDA = reason
 end
 
 ---Makes the export's modules as they were exported, wraps included.
@@ -139,17 +126,17 @@ function M.records(opened)
   local records, declared = {}, {}
   for index, stored in ipairs(opened.manifest.modules) do
     local record = modules.new(M.bare_plan(stored.name), {})
-    record.key, record.plan.dtypes, record.left_out.CUDA = stored.fingerprint_data, stored.dtypes, stored.without_cuda
+    record.key, record.plan.dtypes = stored.fingerprint_data, stored.dtypes
     for position, import in ipairs(stored.imports) do record.imports[position] = records[import] end
-    if stored.cuda_data then add_cuda(record, stored) end
-    M.add_c(record, opened, stored)
+    M.add_parts(record, stored, opened, false)
     if stored.script_data then
       record.plan.wrap = require("kiln.ship.unpack_wrap").wrap(stored.name, serial.decode(stored.script_data),
         opened.path, declared)
     end
     record:expose()
     local declaration = stored.declaration or index
-    records[index], declared[declaration] = record, declared[declaration] == nil and record
+    records[index] = record
+    declared[declaration] = declared[declaration] == nil and record -- false once two modules share it
   end
   return records[#records]
 end

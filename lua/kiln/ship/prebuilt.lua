@@ -5,6 +5,7 @@ local caches = require "kiln.build.cache"
 local file = require "kiln.core.file"
 local files = require "kiln.ship.reader"
 local fingerprints = require "kiln.ship.fingerprint"
+local languages = require "kiln.ship.languages"
 local loader = require "kiln.load.loader"
 local modules = require "kiln.load.module"
 local open = require "kiln.ship.open"
@@ -36,14 +37,13 @@ end
 
 ---@param stored kiln.ship.Module
 ---@param builder kiln.Builder
----@param can_compile boolean
 ---@return string? difference
-local function compare_cuda(stored, builder, can_compile)
-  if stored.cuda_macro == nil or not can_compile then return nil end
-  local wanted = builder.with_cuda == true or builder.with_cuda and (stored.cuda_data or stored.without_cuda) ~= nil
-    and require("kiln.cuda.part").usable() and (stored.cuda_data or require("kiln.build.cuda_toolkit").locate()) ~= nil
-  if stored.cuda_macro == (wanted or false) then return nil end
-  return ("its C was built %s WITH_CUDA"):format(stored.cuda_macro and "with" or "without")
+local function compare_languages(stored, builder)
+  for language in languages.each(stored) do
+    local difference = language.compare(stored, builder)
+    if difference then return difference end
+  end
+  return nil
 end
 
 ---Pairs a builder and its imports with an export's modules.
@@ -52,9 +52,10 @@ end
 ---@param subject any a builder, or an imported module
 ---@param matches table<integer, kiln.ship.Match>
 ---@return string? difference
-local function match(manifest, index, subject, matches)
+function M.match(manifest, index, subject, matches)
   local stored, record = manifest.modules[index], modules.record_of(subject)
-  local builder, known = not record and subject or record.plan.builder, matches[index]
+  local builder, known = subject, matches[index]
+  if record then builder = record.plan.builder end
   if known and known.builder == builder and known.record == record then return nil end -- by another importer
   local fingerprint = files.decode(stored.fingerprint_data, builder and fingerprints.SHAPE or {})
   if not fingerprint then return "it is other code" end
@@ -63,16 +64,18 @@ local function match(manifest, index, subject, matches)
     return record.key ~= fingerprint.static and "it is other code" or nil
   end
   local difference, is_whole = fingerprints.compare(fingerprint, builder)
+  if difference then return difference end
   local imports, can_compile = builder.imports, is_whole and not system.prebuilt_only
-  difference = difference or #imports ~= #stored.imports and "its 'imports' differs"
-    or compare_cuda(stored, builder, can_compile)
+  if #imports ~= #stored.imports then return "its 'imports' differs" end
+  difference = can_compile and compare_languages(stored, builder) or nil
+  if difference then return difference end
   matches[index] = { builder = builder, record = record, can_compile = can_compile }
-  for position, import in ipairs(not difference and imports or {}) do
+  for position, import in ipairs(imports) do
     local inner = stored.imports[position]
-    local reason = match(manifest, inner, import, matches)
+    local reason = M.match(manifest, inner, import, matches)
     if reason then return ("in its import '%s', %s"):format(manifest.modules[inner].name, reason) end
   end
-  return difference or nil
+  return nil
 end
 
 ---The library has its own copy of each import, which is wrong for one whose variables are already in use.
@@ -80,7 +83,8 @@ end
 ---@param matches table<integer, kiln.ship.Match>
 ---@return string? reason
 local function find_shared_state(manifest, matches)
-  for index = 1, matches[#manifest.modules].can_compile and #manifest.modules - 1 or 0 do
+  if not matches[#manifest.modules].can_compile then return nil end
+  for index = 1, #manifest.modules - 1 do
     local stored, pair = manifest.modules[index], matches[index]
     if stored.has_state and (pair.record or loader.find(pair.builder)) then
       return ("its import '%s' has state, and is already loaded"):format(stored.name)
@@ -101,30 +105,6 @@ local function plan_for(pair, stored)
   return plan
 end
 
----The export's kernels. The sources serve for those that it lacks, or for all if it was made without CUDA.
----@param record kiln.Record
----@param stored kiln.ship.Module
----@param can_compile boolean
----@return kiln.Part?
----@return string? reason why there are none
-local function open_cuda(record, stored, can_compile)
-  local plan = record.plan
-  if not plan.with_cuda then return nil, "with_cuda is false" end
-  local parts = require "kiln.cuda.part"
-  if plan.with_cuda == "auto" then
-    local usable, reason = parts.usable()
-    if not usable then return nil, reason end
-  end
-  local from_sources = can_compile and parts.read(record) or nil
-  if stored.cuda_data then
-    return require("kiln.ship.languages.cuda").open(plan.name, stored.cuda_data, from_sources and from_sources.units)
-  end
-  if not from_sources then return nil, stored.without_cuda end
-  if from_sources:can_compile_later() then return from_sources end
-  local ok, reason = from_sources:compile()
-  return ok and from_sources, reason
-end
-
 ---@param opened kiln.ship.Library
 ---@param matches table<integer, kiln.ship.Match>
 ---@param stamp string
@@ -136,22 +116,11 @@ local function make_records(opened, matches, stamp)
     local record = modules.new(plan_for(pair, stored), {})
     local function is_current(builder)
       if stamp ~= stamp_of(opened.path) or builder.wrap ~= record.plan.wrap then return false end
-      return not match(opened.manifest, index, builder, {})
+      return not M.match(opened.manifest, index, builder, {})
     end
     record.key, record.prebuilt = "prebuilt " .. stamp, { is_current = is_current }
     for position, import in ipairs(stored.imports) do record.imports[position] = records[import] end
-    if stored.cuda_data or stored.without_cuda then
-      record.parts[1], record.left_out.CUDA = open_cuda(record, stored, pair.builder ~= nil and pair.can_compile)
-    end
-    if record.left_out.CUDA and record.plan.with_cuda == true then
-      error(("%s: %s"):format(record.plan.name, record.left_out.CUDA), 0)
-    end
-    -- A machine may have the sources, yet lack the headers or libraries that compiling them takes.
-    local has_request, request = false, nil
-    if pair.builder and pair.can_compile and stored.pieces[1] then
-      has_request, request = pcall(require("kiln.c.request").new, record.plan)
-    end
-    open.add_c(record, opened, stored, has_request and request or nil)
+    open.add_parts(record, stored, opened, pair.builder ~= nil and pair.can_compile)
     record:expose()
     records[index] = record
   end
@@ -169,7 +138,7 @@ local function try(builder, name)
   local export, reason = files.inspect(copy, name)
   if not export then return nil, reason end
   local manifest = export.manifest
-  reason = match(manifest, #manifest.modules, builder, matches)
+  reason = M.match(manifest, #manifest.modules, builder, matches)
   if reason then return nil, "it was built from other sources or settings: " .. reason end
   for index = 1, #manifest.modules do
     if not matches[index] then return nil, "it was built from other imports" end

@@ -10,23 +10,29 @@ local M = {}
 local MANIFEST = {
   name = "string", address_count = "integer", features = { "string" }, link = { "string" },
   modules = { {
-    name = "string", imports = { "integer" }, fingerprint_data = "string",
+    name = "string", imports = { "integer" }, fingerprint_data = "string", pieces = {},
     libraries = { { name = "string", path = "string" } },
   } },
 }
 
 ---@param value any
 ---@param shape string|table
----@param budget integer values that may be checked; a table may be shared, but each value of a sound file takes a byte
+---@param budget integer how many values may still be checked. A sound file has no more values than bytes, while a
+---damaged one could share its tables so that checking them never ends.
 ---@return integer budget what is left, or -1 if it does not fit
 local function check(value, shape, budget)
-  if type(shape) == "string" then return (math.type(value) or type(value)) == shape and budget - 1 or -1 end
+  if type(shape) == "string" then
+    local kind = math.type(value) or type(value)
+    return kind == shape and budget - 1 or -1
+  end
   if type(value) ~= "table" then return -1 end
   for index = 1, shape[1] and #value or 0 do
     budget = check(value[index], shape[1], budget)
     if budget < 0 then return -1 end
   end
-  for key, inner in next, shape do budget = key == 1 and budget or check(value[key], inner, budget) end
+  for key, inner in next, shape do
+    if key ~= 1 then budget = check(value[key], inner, budget) end
+  end
   return budget - 1
 end
 
@@ -65,7 +71,7 @@ function M.check_processor(manifest)
   if manifest.machine ~= target.ELF_MACHINE then return "it is for another processor than " .. target.PROCESSOR end
   local lacking = {}
   for _, name in ipairs(manifest.features) do
-    lacking[#lacking + 1] = not core.can_use(name) and name:sub(1, 40) or nil
+    if not core.can_use(name) then table.insert(lacking, name:sub(1, 40)) end
   end
   return lacking[1] and "it needs instructions that this CPU lacks: " .. table.concat(lacking, ", ")
 end
@@ -96,7 +102,8 @@ end
 ---@return string? problem
 function M.copy(name)
   local copy, problem = core.copy(name, file.read_virtual(name))
-  return copy, not copy and (file.stat(name) and problem or "there is no such file") or nil
+  if copy then return copy end
+  return nil, file.stat(name) and problem or "there is no such file"
 end
 
 return M

@@ -1,6 +1,7 @@
 -- An object or a static library from elsewhere, as a module that others can import. It has names but no signatures.
 local archives = require "kiln.object.archive"
 local elf = require "kiln.object.elf"
+local linker = require "kiln.ship.link"
 local list = require "kiln.util.list"
 local open = require "kiln.ship.open"
 local suggest = require "kiln.util.suggest"
@@ -58,14 +59,15 @@ function M.load(name, names)
     visible[wanted] = wanted
   end
   local flags = { target.NEVER_UNLOAD_FLAG, target.MATH_FLAG }
-  if require("kiln.ship.languages.c").need_cplusplus(undefined) then table.insert(flags, target.CPLUSPLUS_FLAG) end
+  if linker.need_cplusplus(undefined) then table.insert(flags, target.CPLUSPLUS_FLAG) end
   local members = { { name = "static" .. target.OBJECT_SUFFIX, bytes = object:renamed("kiln_static_", {}, visible) } }
   local record = require("kiln.load.module").new(open.bare_plan(name:match("([^/]-)%.?[^./]*$")), {})
   record.static = static
   record.key = require("kiln.core.system").hash(static.object .. table.concat(list.keys(visible), " "))
-  local linked, image = pcall(require("kiln.ship.link").link, members, flags, name)
+  local linked, image = pcall(linker.link, members, flags, name)
   if not linked then refuse(name, image) end
-  local part = require("kiln.c.part").new(record, open.bare_request(record.plan.name, {}))
+  local request = require("kiln.ship.languages.c").bare_request(record.plan.name, {})
+  local part = require("kiln.c.part").new(record, request)
   local artifact = { name = name, image = image, interface = static.interface }
   part:add_ready(nil, part:new_variant(part.request):open(artifact, "prebuilt"))
   record.parts[1] = part

@@ -12,6 +12,14 @@ local FLAGS = { "--target=wasm32-wasi", "-O3", "-ffp-contract=off", "-fwrapv", "
 local PREFIX = "kiln_private_"
 local HOW_TO_GET = "on Debian or Ubuntu, install clang, lld, wasi-libc and libclang-rt-dev-wasm32"
 
+---@param answer string where clang says that a file is; it gives the bare name of one that it has not found itself
+---@return any
+local function is_present(answer)
+  if answer == "wasm-ld" then return path.which(answer) end
+  if answer == "libc.a" then return file.stat("/usr/lib/wasm32-wasi/libc.a") end
+  return answer:sub(1, 1) == "/" and file.stat(answer)
+end
+
 ---$KILN_WASM_CC, else clang.
 ---@return kiln.Compiler?
 ---@return string? reason
@@ -24,9 +32,7 @@ function M.compiler()
   for _, question in ipairs({ "-print-file-name=libc.a", "-print-libgcc-file-name", "-print-prog-name=wasm-ld" }) do
     local _, answer = task:run({ program, FLAGS[1], question }, {})
     answer = answer:match("[^\n]*")
-    local is_found = answer == "wasm-ld" and path.which(answer) or answer:sub(1, 1) == "/" and file.stat(answer)
-      or answer == "libc.a" and file.stat("/usr/lib/wasm32-wasi/libc.a")
-    if not is_found then
+    if not is_present(answer) then
       return nil, ("clang has no %s for WebAssembly; %s"):format(answer:match("[^/]*$"), HOW_TO_GET)
     end
   end
@@ -35,14 +41,9 @@ end
 
 ---@param node kiln.ship.Node
 local function check_portable(node)
-  local request, reason = node.request, nil
-  if node.static or request and (request.objects[1] or request.shared[1]) then
+  local reason = node.wasm_obstacle
+  if node.objects[1] or node.libraries[1] then
     reason = "it links libraries or objects that are built for this processor"
-  elseif node.units[1] and node.plan.with_cuda then
-    reason = "it has CUDA sources; set with_cuda = false to leave them out"
-  end
-  for _, source in ipairs(request and request.sources or {}) do
-    if source.language ~= "c" then reason = "it has C++ sources" end
   end
   if reason then error(("%s: only C can be exported to WebAssembly, and %s"):format(node.name, reason), 0) end
 end
@@ -57,7 +58,7 @@ local function read_symbols(piece, text)
       if kind == "declare" or qualifiers:find("^extern") or qualifiers:find("^available_externally") then
         piece.undefined[name] = true
       elseif not (qualifiers:find("^internal ") or qualifiers:find("^private ")) then
-        piece.defined[name], piece.offers[name], piece.functions[name] = true, name, kind and true
+        piece.defined[name], piece.importable[name], piece.functions[name] = true, name, kind and true
       end
     end
   end
@@ -72,7 +73,7 @@ local function compile(piece, workspace)
     file.make_folder(path.folder(build.mirror .. name))
     assert(file.write(build.mirror .. name, text))
   end
-  piece.texts, piece.defined, piece.undefined, piece.offers, piece.functions = {}, {}, {}, {}, {}
+  piece.texts, piece.defined, piece.undefined, piece.importable, piece.functions = {}, {}, {}, {}, {}
   for index, source in ipairs(request.sources) do
     local input = ("%s%s/<unit>.c"):format(build.mirror, path.folder(source.path))
     local plain = list.copy(request)
@@ -92,7 +93,7 @@ end
 ---@return string
 local function rename(piece, text, names)
   local function final(name)
-    local private = piece.defined[name] and piece.prefix .. name or piece.targets[name]
+    local private = piece.defined[name] and piece.prefix .. name or piece.resolved[name]
     return private and "@" .. (names[private] or private)
   end
   return (text:gsub('([^"]*)("?[^"]*"?)', function(code, quoted) return code:gsub("@([%w_$.]+)", final) .. quoted end))

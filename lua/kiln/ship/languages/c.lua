@@ -1,11 +1,9 @@
--- Compiles the pieces of an export to objects, through the cache.
-local caches = require "kiln.build.cache"
-local cc = require "kiln.c.system"
-local elf = require "kiln.object.elf"
-local file = require "kiln.core.file"
+-- C and C++ in an export, as a kiln.ship.Language: a piece for the plain sources and one for each dtype, compiled to
+-- objects through the cache. Opening an export reads this file, so what only exporting needs is required where it is.
 local list = require "kiln.util.list"
+local open = require "kiln.ship.open"
+local parts = require "kiln.c.part"
 local requests = require "kiln.c.request"
-local tasks = require "kiln.build.task"
 
 local M = {}
 
@@ -14,9 +12,9 @@ local M = {}
 ---@return string[] objects
 local function learn(build)
   local contents = {}
-  for index, name in ipairs(build.objects) do contents[index] = assert(file.read(name)) end
+  for index, name in ipairs(build.objects) do contents[index] = assert(require("kiln.core.file").read(name)) end
   for index, glue in ipairs(build.glues) do
-    local object = elf.read(contents[index])
+    local object = require("kiln.object.elf").read(contents[index])
     build.interface.state = build.interface.state or object:find_state()
     glue:learn(function(symbol, size) return object:data(symbol) or ("\0"):rep(size) end)
   end
@@ -30,20 +28,23 @@ end
 local function merge_linked(build, workspace)
   local files, wanted = list.append({}, build.objects), {}
   for _, object in ipairs(build.request.objects) do files[#files + 1] = object.path end
-  for _, item in pairs(build.interface.items) do wanted[#wanted + 1] = item.is_external and item.symbol or nil end
+  for _, item in pairs(build.interface.items) do
+    if item.is_external then table.insert(wanted, item.symbol) end
+  end
   table.sort(wanted)
   return workspace:merge(files, wanted)
 end
 
----@param request kiln.Request
+---@param piece kiln.ship.Piece
 ---@param workspace kiln.ship.Workspace
----@return { objects: string[], interface: kiln.Interface, dependencies: table[] }
-local function fetch(request, workspace)
-  local key = caches.key({ "objects", request.key })
+---@return kiln.ship.Built
+local function compile(piece, workspace)
+  local request = assert(piece.request)
+  local key = require("kiln.build.cache").key({ "objects", request.key })
   return (requests.cache(request):fetch(key, workspace.task, workspace.log, function()
-    local scratch <close> = tasks.scratch()
-    local started_ns = file.stat(scratch.path).changed_ns
-    local build = cc.begin(request, workspace.task, workspace.log, scratch.path)
+    local scratch <close> = require("kiln.build.task").scratch()
+    local started_ns = require("kiln.core.file").stat(scratch.path).changed_ns
+    local build = require("kiln.c.system").begin(request, workspace.task, workspace.log, scratch.path)
     build:compile_all()
     local objects = learn(build)
     if request.objects[1] then objects = { merge_linked(build, workspace) } end
@@ -52,30 +53,94 @@ local function fetch(request, workspace)
   end))
 end
 
----Sets a piece's `objects` and `interface`, and the names that it defines, needs and offers.
----@param piece kiln.ship.Piece
----@param workspace kiln.ship.Workspace
-function M.compile(piece, workspace)
-  local static = piece.node.static
-  local built = static and { objects = { static.object }, interface = static.interface, dependencies = {} }
-    or fetch(assert(piece.request), workspace)
-  piece.interface, piece.objects, piece.dependencies = built.interface, {}, {}
-  piece.defined, piece.undefined, piece.offers = {}, {}, {}
-  for index, dependency in ipairs(built.dependencies) do piece.dependencies[index] = dependency.path end
-  for index, bytes in ipairs(built.objects) do
-    piece.objects[index] = elf.read(bytes)
-    piece.objects[index]:globals(piece.defined, piece.undefined)
+---@param words string[]
+---@return string[] without those that tie the code to this machine
+local function portable(words)
+  local kept = {}
+  for _, word in ipairs(words) do
+    if not word:find("^-m%a+=native$") then table.insert(kept, word) end
   end
-  for name, item in pairs(piece.interface.items) do piece.offers[name] = piece.defined[item.symbol] and item.symbol end
+  return kept
 end
 
----@param names table<string, true> undefined symbols
----@return boolean
-function M.need_cplusplus(names)
-  for name in pairs(names) do
-    if name:find("^_Z") or name:find("^__gxx_") or name:find("^__cxa_[tbga][^t]") then return true end
+---@param node kiln.ship.Node
+---@param request kiln.Request as a load would make it
+---@param target_flags string[]
+---@return kiln.Request
+local function export_request(node, request, target_flags)
+  local macros, flags = {}, list.copy(request.flags)
+  for index, definition in ipairs(node.definitions) do macros[index] = "-D" .. definition end
+  flags.c, flags.cxx = portable(flags.c), portable(flags.cxx)
+  return requests.derive(request, {
+    macros = list.append(macros, flags.macros), flags = flags, target_flags = target_flags, check = false,
+    compiler = require("kiln.build.toolchain").compiler(),
+  })
+end
+
+---@param node kiln.ship.Node
+---@param request kiln.Request
+local function add_pieces(node, request)
+  local plan, seen = assert(node.plan), {}
+  local part = parts.new(require("kiln.load.module").new(plan, {}), request) -- only to sort the sources by dtype
+  local function add(dtype)
+    table.insert(node.pieces, { node = node, dtype = dtype, request = part:request_for(dtype), compile = compile })
   end
-  return false
+  node.default_dtype = part.default_dtype
+  if part.plain_sources[1] then add(nil) end
+  for _, dtype in ipairs(part.default_dtype and plan.dtypes or {}) do
+    if not seen[dtype] then add(dtype) end
+    seen[dtype] = true
+  end
+end
+
+---@param node kiln.ship.Node
+---@param loaded kiln.CPart?
+---@param target_flags string[]
+function M.gather(node, loaded, target_flags)
+  local plan = assert(node.plan)
+  if not (plan.c_sources[1] or plan.headers[1]) then return end
+  local request = export_request(node, loaded and loaded.request or requests.new(plan), target_flags)
+  add_pieces(node, request)
+  table.insert(node.snapshots, request.snapshot)
+  list.append(node.objects, request.objects)
+  list.append(node.libraries, request.shared)
+  list.append(node.link_flags, request.flags.link)
+  list.append(node.compiler_flags, { request.flags.c, request.flags.cxx })
+  for _, name in ipairs(request.snapshot.order) do
+    if not name:find("^/<kiln>") then table.insert(node.native_texts, request.snapshot.files[name]) end
+  end
+  for _, source in ipairs(request.sources) do
+    if source.language ~= "c" then node.wasm_obstacle = "it has C++ sources" end
+  end
+end
+
+-- The pieces are all that C stores, and the fingerprint covers all that decides them.
+function M.store() end
+function M.compare() end
+
+---A request with no sources, for a part whose code is ready.
+---@param name string
+---@param shared string[]
+---@return kiln.Request
+function M.bare_request(name, shared)
+  local snapshot = { files = {}, order = {}, missing = {} }
+  return { name = name, sources = {}, snapshot = snapshot, shared = shared, objects = {}, check = false }
+end
+
+---@param record kiln.Record
+---@param stored kiln.ship.Module
+---@param opened kiln.ship.Library
+---@param may_compile boolean
+---@return kiln.Part
+function M.open(record, stored, opened, may_compile)
+  -- A machine may have the sources, yet lack the headers or libraries that compiling them takes.
+  local has_request, request = false, nil
+  if may_compile then has_request, request = pcall(requests.new, record.plan) end
+  if not has_request then request = M.bare_request(record.plan.name, open.find_libraries(stored, opened.path)) end
+  local part = parts.new(record, assert(request))
+  part.default_dtype = stored.default_dtype
+  for _, piece in ipairs(stored.pieces) do part:add_ready(piece.dtype, open.code_of(opened, piece)) end
+  return part
 end
 
 return M
