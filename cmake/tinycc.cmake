@@ -29,9 +29,7 @@ foreach(source libtcc1.c va_list.c dsohandle.c alloca86_64.S alloca86_64-bt.S)
 endforeach()
 add_custom_command(
   OUTPUT ${tcc_dir}/libtcc1.a
-  # Its archiver exits without freeing, which would fail a sanitized build.
-  COMMAND ${CMAKE_COMMAND} -E env ASAN_OPTIONS=detect_leaks=0 $<TARGET_FILE:kiln-tcc> -ar rcs ${tcc_dir}/libtcc1.a
-          ${tcc_runtime_objects}
+  COMMAND ${run_tcc} -ar rcs ${tcc_dir}/libtcc1.a ${tcc_runtime_objects}
   DEPENDS ${tcc_runtime_objects}
   VERBATIM)
 file(GLOB tcc_runtime_files ${tcc_dir}/include/*.h)
