@@ -131,7 +131,11 @@ function M.backward(result, gradient)
     if leaf.grad and not leaf.frozen and not core.storage(leaf.grad) then
       error("backward: a grad that it must add to has been freed; assign nil to clear a grad", 0)
     end
-    totals[leaf] = not leaf.frozen and (leaf.grad and leaf.grad:detach() + total or total:clone()) or nil
+    if leaf.frozen then
+      totals[leaf] = nil
+    else
+      totals[leaf] = leaf.grad and leaf.grad:detach() + total or total:clone()
+    end
   end
   for leaf, total in next, totals do leaf.grad = total end
 end

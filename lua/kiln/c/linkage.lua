@@ -56,7 +56,9 @@ function Linkage:override(name)
     if address then return address end
   end
   self.is_lasting = self.is_lasting or target.LASTING_CALLS[name]
-  return M.host_symbols[name] or call.runtime[name] or self.check and self:check_symbol(name) or nil
+  local address = M.host_symbols[name] or call.runtime[name]
+  if not address and self.check then return self:check_symbol(name) end
+  return address
 end
 
 ---@param name string

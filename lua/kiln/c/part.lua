@@ -204,7 +204,9 @@ local function read_variable(variant, name)
     variant.held = variant.held or setmetatable({}, { __mode = "k" })
     variant.held[box] = variant.held[box] or { name = name, item = item }
   end
-  return type.kind == "array" and not (type.same or type).count and box or box[0]
+  local is_unbounded = type.kind == "array" and not (type.same or type).count
+  if is_unbounded then return box end
+  return box[0]
 end
 
 function Part:get(spelled)

@@ -238,8 +238,10 @@ function Variant:bind(name)
       catcher = code.interface.catcher and code.symbol(code.interface.catcher), is_checked = self.request.check,
     })
   else
-    local problem = not (item and item.is_function) and "the module no longer has it"
-      or item.problem or "it is declared, but none of the module's libraries defines it"
+    local problem = "the module no longer has it"
+    if item and item.is_function then
+      problem = item.problem or "it is declared, but none of the module's libraries defines it"
+    end
     self.functions[name] = call.bind(held, ("%s cannot be called: %s"):format(name, problem))
   end
   return self.functions[name]
@@ -264,7 +266,8 @@ end
 ---@return lightuserdata?
 function Variant:address(name)
   local item = self.code.interface.items[name]
-  local address = item and item.symbol and (item.entry and self:locate(item) or self.code.symbol(item.symbol))
+  if not (item and item.symbol) then return nil end
+  local address = item.entry and self:locate(item) or self.code.symbol(item.symbol)
   self.is_used = self.is_used or address ~= nil
   if not (address and item.is_function) then return address or nil end
   self.forwarders[name] = self.forwarders[name] or library.forwarder()

@@ -39,8 +39,11 @@ function M.compile(text, parameters)
   -- A uint64_t past 2^63 would count as negative, so it is divided by whether it is not.
   local function emit_parameter(position, type)
     emit(PARAMETER, position)
-    return type.size < 8 or type.signed
-      or emit(PARAMETER, position) and emit(CONSTANT, 0) and emit(BINARY[">="]) and emit(BINARY["/"])
+    if type.size < 8 or type.signed then return true end
+    emit(PARAMETER, position)
+    emit(CONSTANT, 0)
+    emit(BINARY[">="])
+    return emit(BINARY["/"])
   end
 
   local function accept(token)

@@ -8,9 +8,9 @@ local M = {}
 local function macro_text(value)
   if value == true then return "1" end
   if type(value) ~= "number" or math.type(value) == "integer" then return tostring(value) end
-  if value ~= value or math.abs(value) == math.huge then
-    return ("(%s / 0.0)"):format(value ~= value and "0.0" or value > 0 and "1.0" or "-1.0")
-  end
+  if value ~= value then return "(0.0 / 0.0)" end
+  if value == math.huge then return "(1.0 / 0.0)" end
+  if value == -math.huge then return "(-1.0 / 0.0)" end
   local digits = ("%.15g"):format(value)
   if tonumber(digits) ~= value then digits = ("%.17g"):format(value) end
   digits = digits:gsub("[^%de+-]+", ".") -- whatever the locale's decimal point is

@@ -69,8 +69,9 @@ end
 ---@return boolean ok
 local function add_file(held, name, root, seen)
   local ok, real = add(held, path.folder(name), name:match("[^/]*$")), file.real_path(name)
-  return ok and add_way(held, path.folder(name), root, seen)
-    and (not real or real == name or add(held, path.folder(real), real:match("[^/]*$")))
+  if not (ok and add_way(held, path.folder(name), root, seen)) then return false end
+  if not real or real == name then return true end
+  return add(held, path.folder(real), real:match("[^/]*$")) -- what a link leads to
 end
 
 ---@param held table<kiln.Folder, table<string, true>>
@@ -118,7 +119,8 @@ function M.drain(concern)
       if number == events.FORKED then M.close() end -- each module is watched afresh once it has been looked at
     elseif by_number[number] then
       for record, names in pairs(by_number[number].names) do
-        local is_wanted = not name or names[name] or names[ANY_SOURCE] and (is_folder or inputs.is_source(name))
+        local is_wanted = not name or names[name]
+        if not is_wanted and names[ANY_SOURCE] then is_wanted = is_folder or inputs.is_source(name) end
         if is_wanted then concern(record, is_complete) end
       end
     end

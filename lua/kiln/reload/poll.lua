@@ -116,7 +116,7 @@ function M.poll()
     is_polling = true
     local _, more = pcall(visit_due, now)
     is_polling = false
-    problems = more and problems and ("%s\n%s"):format(more, problems) or more or problems
+    if more then problems = problems and ("%s\n%s"):format(more, problems) or more end
   end
   if problems then return nil, problems end
   local reloaded = has_unreported_reload

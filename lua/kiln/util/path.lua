@@ -69,7 +69,8 @@ end
 ---@return string?
 function M.setting(variable, suffix)
   local value = os.getenv(variable)
-  return value and value ~= "" and value .. (suffix or "") or nil
+  if not value or value == "" then return nil end
+  return value .. (suffix or "")
 end
 
 ---A leading "~/" that no shell has expanded still means the home folder.

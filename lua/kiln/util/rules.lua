@@ -34,7 +34,8 @@ end
 ---@return kiln.OptionRule
 function M.amount(default)
   local function read(value)
-    return math.type(value) and value >= 0 and value < math.huge and value or nil
+    local is_valid = math.type(value) and value >= 0 and value < math.huge
+    return is_valid and value or nil
   end
   return { expected = "a number that is not negative", read = read, default = default }
 end
@@ -58,7 +59,8 @@ end
 ---@param value any
 ---@return string?
 function M.text(value)
-  return type(value) == "string" and value ~= "" and not value:find("\0", 1, true) and value or nil
+  local is_valid = type(value) == "string" and value ~= "" and not value:find("\0", 1, true)
+  return is_valid and value or nil
 end
 
 ---@param value any

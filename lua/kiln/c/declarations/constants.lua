@@ -23,7 +23,8 @@ local function skip_cast(tokens, at, parser)
     last = last + 1
     local word = types.WORDS[tokens[last]]
     local named = not word and tokens[last] and parser:typedef(tokens[last])
-    local kind = (word and types.basic(word) or named and named.type or {}).kind
+    if not (word or named) then return nil end
+    local kind = named and named.type.kind or types.basic(word).kind
     if kind ~= "int" and kind ~= "float" then return nil end
     is_float = is_float or kind == "float"
   end
@@ -36,7 +37,9 @@ end
 local function skip_group(tokens, at)
   local depth = 0
   repeat
-    depth, at = depth + (tokens[at] == "(" and 1 or tokens[at] == ")" and -1 or 0), at + 1
+    if tokens[at] == "(" then depth = depth + 1 end
+    if tokens[at] == ")" then depth = depth - 1 end
+    at = at + 1
   until depth == 0 or not tokens[at]
   return at
 end

@@ -92,13 +92,17 @@ local CLOSERS = { ["("] = ")", ["["] = "]", ["{"] = "}" }
 local SINGLE_QUOTE, DOUBLE_QUOTE = ("'"):byte(), ('"'):byte()
 
 ---Of all tokens, only a name or a raw string starts with a letter.
+local LOWER_CASE <const> = 32 -- the bit that tells a letter's case
+local LETTER_A, LETTER_Z, UNDERSCORE, DOLLAR = ("az_$"):byte(1, -1)
+
 ---@param token string?
 ---@return boolean
 local function is_name(token)
   if not token then return false end
   local first, last = token:byte(1), token:byte(-1)
-  local is_letter = first > 127 or first | 32 >= 97 and first | 32 <= 122 or first == 95 or first == 36
-  return is_letter and last ~= DOUBLE_QUOTE and last ~= SINGLE_QUOTE
+  local is_letter = first | LOWER_CASE >= LETTER_A and first | LOWER_CASE <= LETTER_Z
+  local starts_name = is_letter or first == UNDERSCORE or first == DOLLAR or first > 127
+  return starts_name and last ~= DOUBLE_QUOTE and last ~= SINGLE_QUOTE
 end
 
 M.is_name = is_name
@@ -141,7 +145,8 @@ function Cursor:group()
   local closer = CLOSERS[opener] or self:fail()
   repeat
     local token = tokens[self.at] or self:fail()
-    depth = depth + (token == opener and 1 or token == closer and -1 or 0)
+    if token == opener then depth = depth + 1 end
+    if token == closer then depth = depth - 1 end
     self.at = self.at + 1
   until depth == 0
   return table.move(tokens, first + 1, self.at - 2, 1, {})
@@ -186,8 +191,9 @@ end
 ---@param token string?
 ---@return boolean?
 function Cursor:starts_type(token)
-  return types.WORDS[token] or TAGS[token] or CONST[token] or IGNORED[token] or TYPEOF[token]
-    or token == "register" or token and is_name(token) and (self:typedef(token) or types.standard(token)) ~= nil
+  if types.WORDS[token] or TAGS[token] or CONST[token] or IGNORED[token] or TYPEOF[token] then return true end
+  if not (token and is_name(token)) then return false end
+  return token == "register" or (self:typedef(token) or types.standard(token)) ~= nil
 end
 
 ---@return kiln.Type
@@ -276,8 +282,9 @@ end
 ---@return boolean?
 function Cursor:opens_declarator()
   local next_token = self.tokens[self.at + 1]
-  return self.tokens[self.at] == "("
-    and (next_token == "*" or next_token == "(" or is_name(next_token) and not self:starts_type(next_token))
+  if self.tokens[self.at] ~= "(" then return false end
+  if next_token == "*" or next_token == "(" then return true end
+  return is_name(next_token) and not self:starts_type(next_token)
 end
 
 ---The array and function suffixes here, applied to `type` from the last to the first.

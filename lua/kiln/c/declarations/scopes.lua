@@ -18,7 +18,8 @@ local function place_of(tokens, name)
   local braces, angles, is_typedef, place = 0, 0, false, nil
   for index, token in ipairs(tokens) do
     local before, after = tokens[index - 1], tokens[index + 1] or ";"
-    braces = braces + (token == "{" and 1 or token == "}" and -1 or 0)
+    if token == "{" then braces = braces + 1 end
+    if token == "}" then braces = braces - 1 end
     if braces == 0 and token:find("^[<>]+$") then angles = angles + (token:find("<") and #token or -#token) end
     is_typedef = is_typedef or braces == 0 and token == "typedef"
     if token == name then
@@ -89,11 +90,13 @@ function M.meaning(cursor, name)
   local outer, found = parser:typedef(name), nil
   if outer and not M.in_namespace(cursor) then return nil end
   for index, place in pairs(places) do
-    local is_inner = is_in_namespace(parser, index)
-    local theirs = place == "top" and (is_inner and parser:declaration(index).hidden[name]
-      or not is_inner and outer or index ~= cursor.index and unknown)
-    if theirs and found and not agree(parser, theirs, found) then return unknown end
-    found = found or theirs or nil
+    if place == "top" then
+      local theirs = outer
+      if is_in_namespace(parser, index) then theirs = parser:declaration(index).hidden[name] end
+      if not theirs and index ~= cursor.index then theirs = unknown end
+      if theirs and found and not agree(parser, theirs, found) then return unknown end
+      found = found or theirs
+    end
   end
   return found
 end

@@ -53,9 +53,8 @@ local function field_declaration(cursor, fields)
   local base, base_const, storage = cursor:specifiers()
   if next(storage) then cursor:fail() end
   local note = cursor.parser.notes[base]
-  for _, field in ipairs(cursor.tokens[cursor.at] == ";" and note and not note.tag and note.fields or {}) do
-    fields[#fields + 1] = field
-  end
+  local is_anonymous_member = cursor.tokens[cursor.at] == ";" and note and not note.tag
+  for _, field in ipairs(is_anonymous_member and note.fields or {}) do fields[#fields + 1] = field end
   while not cursor:accept(";") and cursor.tokens[cursor.at] ~= "}" do
     cursor.derivations = 0
     local name, type, const = cursor:declarator(base, base_const)

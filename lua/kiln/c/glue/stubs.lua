@@ -35,9 +35,9 @@ function M.length(text, parameters, plan)
   for index, parameter in ipairs(parameters) do
     local crossing, type = plan[index], parameter.type
     if parameter.name and text:find("%f[%w_]" .. parameter.name:gsub("%p", "%%%0") .. "%f[^%w_]") then
-      local spelling = type.kind == "int" and "long long"
-        or type.kind == "pointer" and ("__typeof__(%s)"):format(type.name)
-        or crossing.spelling
+      local spelling = crossing.spelling
+      if type.kind == "int" then spelling = "long long" end
+      if type.kind == "pointer" then spelling = ("__typeof__(%s)"):format(type.name) end
       local value = read_slot({ spelling = spelling, member = crossing.member }, ("kiln_glue_a[%d]"):format(index - 1))
       steps[#steps + 1] = ("%s %s = %s;"):format(spelling, parameter.name, value)
     end

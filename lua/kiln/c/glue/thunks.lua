@@ -28,7 +28,8 @@ local function crossing_of(type, parser)
     local plain = (type.signed and "signed " or "unsigned ") .. INTEGERS[type.size]
     return { spelling = note and note.spelling or plain, member = "i", cast = note and "(long long)" }
   end
-  return type.kind == "record" and type.members and note.spelling and { spelling = note.spelling } or nil
+  if type.kind == "record" and type.members and note.spelling then return { spelling = note.spelling } end
+  return nil
 end
 
 ---@param type kiln.Type a function type

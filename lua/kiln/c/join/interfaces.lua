@@ -36,7 +36,9 @@ function M.difference(before, after)
   for name, item in pairs(before.items) do
     local other = after.items[name]
     local differs = not other and not item.is_external
-      or other and item.type and not item.problem and not (other.type and same_type(item.type, other.type, seen))
+    if other and item.type and not item.problem then
+      differs = not (other.type and same_type(item.type, other.type, seen))
+    end
     if differs and (not first or name < first) then first = name end
   end
   return first
