@@ -5,6 +5,7 @@
 #include <lualib.h>
 
 #include "bind/build/jobs.h"
+#include "bind/install.h"
 #include "cli/cli.h"
 #include "os/terminal.h"
 

@@ -7,6 +7,8 @@
 
 #include <lualib.h>
 
+#include "bind/core/lifecycle.h"
+#include "bind/install.h"
 #include "fault/fault.h"
 
 static _Thread_local char open_error[160];

@@ -8,7 +8,7 @@
 #include <cmocka.h>
 #include <lualib.h>
 
-#include "bind/core/state.h"
+#include "bind/install.h"
 
 static const char calls[] =
     "local m = kiln.load { compiler = 'tcc', check = ..., c = [[\n"

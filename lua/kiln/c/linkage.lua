@@ -27,10 +27,10 @@ local IGNORED_CHECKS = { "^__asan_", "^__bound_local_", "^__bound_new_region", "
 local kept = {}
 
 ---Keeps code mapped for good, if it may have left something behind in the process.
----@param holder any what keeps the code alive
-function Linkage:keep_if_lasting(holder)
+---@param handle any what keeps the code alive
+function Linkage:keep_if_lasting(handle)
   if not self.is_lasting then return end
-  table.insert(kept, holder)
+  table.insert(kept, handle)
   -- A reload gives an import new code, but this code goes on calling the old.
   for _, import in ipairs(self.imports) do import:add_code(kept) end
   library.keep_code()

@@ -425,7 +425,7 @@ function Part:keep_code(kept)
   for _, variant in ipairs(self:variants()) do
     kept[#kept + 1] = variant.forwarders
     for _, code in ipairs({ variant.code, table.unpack(variant.retired) }) do
-      kept[#kept + 1] = rawget(code, "holder") or code
+      kept[#kept + 1] = rawget(code, "handle") or code
     end
   end
 end

@@ -49,11 +49,11 @@ end
 ---@return kiln.Code?
 ---@return string? problem
 local function load_artifact(artifact, origin, linkage, join)
-  local holder, size = library.load(artifact.image, function(name) return linkage:override(name) end)
-  if not holder then return nil, size end
-  linkage:keep_if_lasting(holder)
+  local handle, size = library.load(artifact.image, function(name) return linkage:override(name) end)
+  if not handle then return nil, size end
+  linkage:keep_if_lasting(handle)
   local code = { tier = "cc", origin = origin, interface = artifact.interface, image = artifact.image }
-  local loaded = { base = holder:base(), size = size }
+  local loaded = { base = handle:base(), size = size }
   code.base, code.size, code.dependencies = loaded.base, size, artifact.dependencies
   if join then
     local base, problem = join:attach(artifact.image, loaded.base, size)
@@ -61,7 +61,7 @@ local function load_artifact(artifact, origin, linkage, join)
     code.base, code.first = base, join.first
   end
   function code.symbol(name)
-    local address = holder:symbol(name)
+    local address = handle:symbol(name)
     local offset = address and M.offset_in(loaded, address)
     return offset and library.advance(code.base, offset)
   end

@@ -8,6 +8,7 @@
 
 #include <lualib.h>
 
+#include "bind/core/lifecycle.h"
 #include "bind/core/scratch.h"
 #include "os/clock.h"
 #include "os/fork.h"
@@ -71,7 +72,7 @@ static void set_worker_state(job_queue *queue, job *j, bind_state *state) {
 static int run_protected(lua_State *L) {
   job *j = lua_touserdata(L, 2);
   luaL_openlibs(L);
-  set_worker_state(lua_touserdata(L, 1), j, bind_install(L, NULL));
+  set_worker_state(lua_touserdata(L, 1), j, bind_new_state(L));
   bind_push_field(L, j->module, "run_job");
   lua_pushlstring(L, j->request.data, j->request.size);
   lua_call(L, 1, 1);

@@ -14,15 +14,15 @@ static int push_address(lua_State *L, void *address) {
 }
 
 typedef struct held_library {
-  holder holder;
+  late_release late;
   void *handle;
 } held_library;
 
 static void *check_library(lua_State *L) {
-  return ((held_library *)holder_check(L, 1, "kiln.library"))->handle;
+  return ((held_library *)late_release_check(L, 1, "kiln.library"))->handle;
 }
 
-static void release_library(holder *self) {
+static void release_library(late_release *self) {
   library_close(((held_library *)self)->handle);
   ((held_library *)self)->handle = NULL;
 }
@@ -40,8 +40,8 @@ static int lua_library_base(lua_State *L) {
 static void **push_library(lua_State *L) {
   static const luaL_Reg methods[] = {
       {"symbol", lua_library_symbol}, {"base", lua_library_base}, {NULL, NULL}};
-  held_library *self = holder_push(L, sizeof *self, "kiln.library", methods);
-  self->holder.release = release_library;
+  held_library *self = late_release_push(L, sizeof *self, "kiln.library", methods);
+  self->late.release = release_library;
   return &self->handle;
 }
 
@@ -185,18 +185,18 @@ static int lua_library_advance(lua_State *L) {
 }
 
 typedef struct forwarder {
-  holder holder;
+  late_release late;
   trampoline *entry;
 } forwarder;
 
-static void release_forwarder(holder *self) {
+static void release_forwarder(late_release *self) {
   trampoline_free(((forwarder *)self)->entry, NULL);
   ((forwarder *)self)->entry = NULL;
 }
 
 /* forwarder:aim(address) -> its own address, a call of which now goes there */
 static int forwarder_aim(lua_State *L) {
-  trampoline *self = ((forwarder *)holder_check(L, 1, "kiln.forwarder"))->entry;
+  trampoline *self = ((forwarder *)late_release_check(L, 1, "kiln.forwarder"))->entry;
   luaL_argcheck(L, self, 1, "it is closed");
   self->target = check_address(L, 2);
   return push_address(L, trampoline_code(self));
@@ -204,10 +204,10 @@ static int forwarder_aim(lua_State *L) {
 
 static int lua_library_forwarder(lua_State *L) {
   static const luaL_Reg methods[] = {{"aim", forwarder_aim}, {NULL, NULL}};
-  forwarder *self = holder_push(L, sizeof *self, "kiln.forwarder", methods);
+  forwarder *self = late_release_push(L, sizeof *self, "kiln.forwarder", methods);
   self->entry = trampoline_new(NULL);
   if (!self->entry) bind_raise(L, "not enough memory");
-  self->holder.release = release_forwarder;
+  self->late.release = release_forwarder;
   return 1;
 }
 

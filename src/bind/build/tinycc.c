@@ -125,11 +125,11 @@ static int lua_tinycc_make_object(lua_State *L) {
 }
 
 typedef struct held_code {
-  holder holder;
+  late_release late;
   tinycc_code code;
 } held_code;
 
-static void release_code(holder *self) {
+static void release_code(late_release *self) {
   tinycc_release(&((held_code *)self)->code);
 }
 
@@ -144,7 +144,7 @@ static void set_replaceable_fields(lua_State *L, tinycc_code *code) {
   bind_set_integer(L, "room_size", (lua_Integer)code->room_size);
 }
 
-/* link(job, names) -> { holder = what keeps the code alive, base =, size =, symbols = addresses by name }.
+/* link(job, names) -> { handle = what keeps the code alive, base =, size =, symbols = addresses by name }.
  * A replaceable program also has `objects`, which are packed tinycc_objects; `initial_data`; and `room` and
  * `room_size`. */
 static int lua_tinycc_link(lua_State *L) {
@@ -154,10 +154,10 @@ static int lua_tinycc_link(lua_State *L) {
   void **addresses = lua_newuserdatauv(L, lua_rawlen(L, -1), 0);
   buffer *messages = bind_push_scratch(L);
   lua_createtable(L, 0, 4);
-  held_code *held = holder_push(L, sizeof *held, "kiln.tinycc_code", methods);
-  held->holder.release = release_code;
+  held_code *held = late_release_push(L, sizeof *held, "kiln.tinycc_code", methods);
+  held->late.release = release_code;
   tinycc_code *code = &held->code;
-  lua_setfield(L, -2, "holder");
+  lua_setfield(L, -2, "handle");
   bool ok = tinycc_link(&job, code, names, addresses);
   settle(L, &job, messages);
   lua_pushlightuserdata(L, code->memory);

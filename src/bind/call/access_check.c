@@ -3,18 +3,18 @@
 #include <string.h>
 
 #include "bind/call/cvalue.h"
-#include "bind/call/marshal_private.h"
 #include "bind/call/runtime.h"
 #include "bind/tensor/object.h"
 
 enum { MAX_TABLE_DEPTH = 4 };
 
 /* Finds the tensors in a value, in its tables, and behind kiln.ptr. With a null list it only counts them. */
-static size_t add_tensors(marshal *m, int index, int argument, int depth, watch *list, size_t count) {
+static size_t add_tensors(marshal *m, int index, int argument, int depth, checked_tensor *list,
+                          size_t count) {
   lua_State *L = m->L;
   const cvalue *value = value_test(L, m->state, index);
   const tensor *t = value ? value->root->source : bind_tensor_test(L, m->state, index);
-  if (t && list) list[count] = (watch){t, argument};
+  if (t && list) list[count] = (checked_tensor){t, argument};
   if (!lua_istable(L, index) || depth == MAX_TABLE_DEPTH) return count + (t != NULL);
   luaL_checkstack(L, 4, NULL);
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1))
@@ -22,30 +22,30 @@ static size_t add_tensors(marshal *m, int index, int argument, int depth, watch 
   return count;
 }
 
-const watch *watch_push(marshal *m, int count) {
+const checked_tensor *access_check_pin_tensors(marshal *m, int count) {
   size_t room = 1, used = 0;
   for (int i = 0; i < count; i++) room = add_tensors(m, i + 1, i, 0, NULL, room);
-  watch *list = value_push_memory(m->L, room * sizeof *list, _Alignof(watch));
+  checked_tensor *list = value_push_memory(m->L, room * sizeof *list, _Alignof(checked_tensor));
   marshal_pin(m);
   for (int i = 0; i < count; i++) used = add_tensors(m, i + 1, i, 0, list, used);
   return list;
 }
 
 typedef struct extent {
-  const watch *of;
+  const checked_tensor *of;
   uintptr_t start, end;
 } extent;
 
-static extent extent_of(const watch *w) {
-  int64_t low = 0, high = (int64_t)tensor_bytes(w->source);
-  if (high && !w->source->contiguous) tensor_span(w->source, &low, &high);
-  uintptr_t data = (uintptr_t)w->source->view.data;
-  return (extent){w, data + (uintptr_t)low, data + (uintptr_t)high};
+static extent extent_of(const checked_tensor *checked) {
+  int64_t low = 0, high = (int64_t)tensor_bytes(checked->source);
+  if (high && !checked->source->contiguous) tensor_span(checked->source, &low, &high);
+  uintptr_t data = (uintptr_t)checked->source->view.data;
+  return (extent){checked, data + (uintptr_t)low, data + (uintptr_t)high};
 }
 
 /* The tensor that an access has strayed from, if any. `base` is the pointer that the address was computed
  * from, where the compiler tells, else 0. */
-static extent find_strayed(const watch *list, uintptr_t base, uintptr_t address, size_t size) {
+static extent find_strayed(const checked_tensor *list, uintptr_t base, uintptr_t address, size_t size) {
   extent origin = {0}, nearest = {0};
   bool is_inside = false;
   for (; list->source; list++) {
@@ -64,8 +64,9 @@ static extent find_strayed(const watch *list, uintptr_t base, uintptr_t address,
 
 static void check(uintptr_t base, uintptr_t address, size_t size, const char *verb, void *caller) {
   call *current = call_current(), *whole = current && current->parent ? current->parent : current;
-  extent strayed =
-      whole && whole->watches && size ? find_strayed(whole->watches, base, address, size) : (extent){0};
+  extent strayed = whole && whole->checked_tensors && size
+                       ? find_strayed(whole->checked_tensors, base, address, size)
+                       : (extent){0};
   if (!strayed.of) return;
   bool is_before = address < strayed.start;
   size_t distance = is_before ? strayed.start - address : address + size - strayed.end;
@@ -150,7 +151,7 @@ static char *checked_append_text(char *to, const char *from) {
   return to;
 }
 
-void watch_push_symbols(lua_State *L) {
+void access_check_push_symbols(lua_State *L) {
   static const runtime_symbol symbols[] = {ACCESS_SYMBOLS(1),
                                            ACCESS_SYMBOLS(2),
                                            ACCESS_SYMBOLS(4),

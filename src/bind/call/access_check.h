@@ -6,15 +6,15 @@
 #include "bind/call/marshal.h"
 #include "tensor/tensor.h"
 
-typedef struct watch {
+typedef struct checked_tensor {
   const tensor *source;
   int argument; /* from 0 */
-} watch;
+} checked_tensor;
 
-/* A list of watches ends with a null source. This pins the one for a call's arguments, from stack index 1. */
-const watch *watch_push(marshal *m, int count);
+/* A list of them ends with a null source. This pins the one for a call's arguments, from stack index 1. */
+const checked_tensor *access_check_pin_tensors(marshal *m, int count);
 
 /* Pushes the addresses, by name, of what the instrumented code calls. */
-void watch_push_symbols(lua_State *L);
+void access_check_push_symbols(lua_State *L);
 
 #endif

@@ -1,54 +1,16 @@
-/* The call path: the short cut of marshal_peek.h where it can serve, else the whole of marshal.h. */
-#include "bind/call/frame.h"
-
-#include "arch/trampoline.h"
+/* kiln.core.call: C functions as Lua functions. A call takes the short cut of marshal_peek.h where that can
+ * serve, and else goes through every check. A function can be pointed at new code while scripts hold it. */
 #include "bind/call/access_check.h"
 #include "bind/call/callback.h"
+#include "bind/call/callback_run.h"
 #include "bind/call/cvalue.h"
 #include "bind/call/effects.h"
+#include "bind/call/frame.h"
 #include "bind/call/marshal_peek.h"
-#include "bind/call/marshal_private.h"
-#include "bind/tensor/object.h"
-
-enum { FUNCTION = 1, TYPES = 2 }; /* upvalues */
-
-call *call_current(void) {
-  return (call *)fault_current;
-}
-
-bound_function *call_test_function(lua_State *L, int index) {
-  lua_CFunction entry = lua_tocfunction(L, index);
-  if (entry != call_entry && entry != call_entry_peeking) return NULL;
-  lua_getupvalue(L, index, FUNCTION);
-  bound_function *function = lua_touserdata(L, -1);
-  lua_pop(L, 1);
-  return function->type ? function : NULL;
-}
-
-void call_note_value(call *c, cvalue *value) {
-  if (value->root->finalizer == c->function && value->address == value->root->address)
-    c->closed = value->root;
-}
-
-bool call_run_lua(call *c, lua_CFunction function, void *first, void *second, int results) {
-  lua_State *L = c->L;
-  fault_guard *guard = fault_current;
-  fault_current = NULL;
-  bool ok = lua_checkstack(L, 8);
-  if (ok) {
-    lua_pushcfunction(L, function);
-    lua_pushlightuserdata(L, first);
-    lua_pushlightuserdata(L, second);
-    lua_pushvalue(L, lua_upvalueindex(TYPES));
-    c->state->callbacks_running++;
-    ok = lua_pcall(L, 3, results, 0) == LUA_OK;
-    c->state->callbacks_running--;
-    if (!ok && !atomic_exchange(&c->failed, true)) c->error_index = lua_gettop(L);
-  }
-  fault_current = guard;
-  if (!ok) kiln_fail("not enough memory");
-  return ok;
-}
+#include "bind/call/marshal_to_c.h"
+#include "bind/call/marshal_to_lua.h"
+#include "bind/call/runtime.h"
+#include "bind/call/stand_ins.h"
 
 static ALWAYS_INLINE void begin(call *c, lua_State *L, const bound_function *function) {
   c->parent = NULL;
@@ -58,48 +20,10 @@ static ALWAYS_INLINE void begin(call *c, lua_State *L, const bound_function *fun
   atomic_init(&c->failed, false);
   c->outputs = c->error_index = 0;
   c->device = NO_DEVICE;
-  c->watches = NULL;
+  c->checked_tensors = NULL;
   c->serial = 0;
   c->skipped = 0;
   c->marshal = NULL;
-}
-
-/* Returns false after a fault. It is a function of its own because nothing can be kept in a register across
- * FAULT_TRY. */
-static bool run_guarded(call *c, call_thunk *thunk, slot *slots) {
-  fault_guard *outer = fault_current;
-  if (!fault_thread_ready) fault_prepare_thread();
-  if (!FAULT_TRY_CALL(&c->guard)) {
-    fault_current = outer;
-    return false;
-  }
-  fault_current = &c->guard;
-  if (c->function->catcher)
-    c->function->catcher(thunk, slots, c->function->address);
-  else
-    thunk(slots, c->function->address);
-  fault_current = outer;
-  return true;
-}
-
-/* The Lua layer knows how to find a line. */
-static _Noreturn void raise_fault(call *c) {
-  lua_State *L = c->L;
-  const fault_info *fault = &c->guard.fault;
-  if (fault->has_address && trampoline_is_retired(fault->address))
-    bind_raise(L, "%s: %s", c->function->name, callback_expired_text);
-  luaL_checkstack(L, FAULT_TRACE_SIZE + 8, NULL);
-  bind_push_field(L, "kiln.c.faults", "describe");
-  lua_getiuservalue(L, lua_upvalueindex(TYPES), CTYPE_KEEP);
-  const char *cause = fault->cause ? fault->cause : c->message;
-  if (fault->has_address && fault->address)
-    lua_pushfstring(L, "%s: %s on address %p", c->function->name, cause, fault->address);
-  else
-    lua_pushfstring(L, "%s: %s", c->function->name, cause);
-  for (int i = 0; i < FAULT_TRACE_SIZE; i++) lua_pushlightuserdata(L, fault->trace[i]);
-  lua_call(L, FAULT_TRACE_SIZE + 2, 1);
-  lua_error(L);
-  __builtin_unreachable();
 }
 
 static _Noreturn void raise_failure(call *c, int base, bool faulted, const slot *result) {
@@ -108,7 +32,7 @@ static _Noreturn void raise_failure(call *c, int base, bool faulted, const slot 
   bool was_refused = atomic_exchange(&c->state->callback_refused, false);
   for (int i = 1; i <= c->outputs; i++) bind_tensor_release(lua_touserdata(L, base + i));
   if (c->error_index) lua_pushvalue(L, c->error_index), lua_error(L);
-  if (faulted) raise_fault(c);
+  if (faulted) call_raise_fault(c);
   if (c->failed) bind_raise(L, "%s: %s", name, c->message);
   if (was_refused)
     bind_raise(L,
@@ -122,11 +46,6 @@ static ALWAYS_INLINE bool has_failed(call *c, const ctype *result_type, const sl
   return atomic_load_explicit(&c->failed, memory_order_relaxed) |
          atomic_load_explicit(&c->state->callback_refused, memory_order_relaxed) |
          (result_type->role == ROLE_STATUS && result->i != KILN_OK);
-}
-
-int64_t call_compute_length(call *c, void *stub, slot *slots) {
-  if (!run_guarded(c, (call_thunk *)stub, slots)) raise_fault(c);
-  return slots[-1].i;
 }
 
 static ALWAYS_INLINE bool has_value(const ctype *result_type) {
@@ -158,7 +77,7 @@ static __attribute__((noinline)) int call_checked(lua_State *L, const bound_func
   call c;
   begin(&c, L, function);
   c.callbacks = NULL, c.closed = NULL;
-  lua_pushvalue(L, lua_upvalueindex(TYPES));
+  lua_pushvalue(L, lua_upvalueindex(UPVALUE_TYPES));
   effects e;
   effects_open(&e, type);
   marshal m = {
@@ -167,13 +86,13 @@ static __attribute__((noinline)) int call_checked(lua_State *L, const bound_func
   if (e.count) effects_begin(&m);
   c.marshal = &m;
   if (m.saw_device) c.device = m.device;
-  if (function->is_checked) c.watches = watch_push(&m, count);
+  if (function->is_checked) c.checked_tensors = access_check_pin_tensors(&m, count);
   slots[-1].i = 0;
   if (marshal_is_indirect(type->target)) slots[-1].p = marshal_allocate(&m, type->target, 1);
   void *result = marshal_is_indirect(type->target) ? slots[-1].p : storage;
 
   int base = lua_gettop(L);
-  bool faulted = !run_guarded(&c, function->thunk, slots);
+  bool faulted = !call_run_guarded(&c, function->thunk, slots);
   callback_expire(c.callbacks);
   if (c.closed) value_mark_closed(c.closed);
   if (e.count || c.outputs) effects_finish(&m, base + 1, c.outputs, faulted);
@@ -187,11 +106,11 @@ static __attribute__((noinline)) int call_checked(lua_State *L, const bound_func
   return count_results(&c, type->target);
 }
 
-static const watch *watch_peeked(const peek_value *values, int count, watch *list) {
-  watch *next = list;
+static const checked_tensor *list_peeked_tensors(const peek_value *values, int count, checked_tensor *list) {
+  checked_tensor *next = list;
   for (int i = 0; i < count; i++) {
     if (values[i].tag == PEEK_USERDATA)
-      *next++ = (watch){peek_memory(values[i].userdata, TENSOR_USER_VALUES), i};
+      *next++ = (checked_tensor){peek_memory(values[i].userdata, TENSOR_USER_VALUES), i};
   }
   next->source = NULL;
   return list;
@@ -232,16 +151,16 @@ static ALWAYS_INLINE void adopt_builds(lua_State *L, const bind_state *state) {
   if (atomic_load_explicit(&state->builds_finished, memory_order_relaxed)) collect_builds(L, state);
 }
 
-int call_entry(lua_State *L) {
-  const bound_function *function = lua_touserdata(L, lua_upvalueindex(FUNCTION));
+static int call_entry(lua_State *L) {
+  const bound_function *function = lua_touserdata(L, lua_upvalueindex(UPVALUE_FUNCTION));
   adopt_builds(L, function->state);
   return call_checked(L, function);
 }
 
-int call_entry_peeking(lua_State *L) {
+static int call_entry_peeking(lua_State *L) {
   int count;
   const peek_value *upvalues = peek_upvalues(peek_arguments(L, &count));
-  const bound_function *function = peek_memory(upvalues[FUNCTION - 1].userdata, FUNCTION_USER_VALUES);
+  const bound_function *function = peek_memory(upvalues[UPVALUE_FUNCTION - 1].userdata, FUNCTION_USER_VALUES);
   adopt_builds(L, function->state);
   slot storage[MARSHAL_MAX_PEEKED + 1], *result = storage;
   if (!function->can_peek) return call_checked(L, function);
@@ -254,10 +173,10 @@ int call_entry_peeking(lua_State *L) {
   const ctype *result_type = function->type->target;
   call c;
   begin(&c, L, function);
-  watch watches[MARSHAL_MAX_PEEKED + 1];
-  if (function->is_checked) c.watches = watch_peeked(values, count, watches);
+  checked_tensor checked_tensors[MARSHAL_MAX_PEEKED + 1];
+  if (function->is_checked) c.checked_tensors = list_peeked_tensors(values, count, checked_tensors);
   result->i = 0;
-  bool faulted = !run_guarded(&c, function->thunk, storage + 1);
+  bool faulted = !call_run_guarded(&c, function->thunk, storage + 1);
   if (c.outputs || has_broken_guard(&writes)) finish_peeked(&c, count, faulted);
   if (faulted || has_failed(&c, result_type, result)) raise_failure(&c, count, faulted, result);
   if (result_type->kind == CTYPE_FLOAT)
@@ -267,4 +186,129 @@ int call_entry_peeking(lua_State *L) {
   else if (has_value(result_type))
     lua_pushinteger(L, result->i);
   return count_results(&c, result_type);
+}
+
+/* Making the functions. */
+
+static bool has_plain_result(const ctype *function) {
+  return function->target->kind <= CTYPE_FLOAT && !marshal_is_indirect(function->target);
+}
+
+static void *get_address(lua_State *L, int table, const char *field) {
+  lua_getfield(L, table, field);
+  void *address = lua_touserdata(L, -1);
+  lua_pop(L, 1);
+  return address;
+}
+
+/* While C is suspended under a callback, the code and types being replaced may be the ones that it is using.
+ */
+static void retire_types(lua_State *L, const bind_state *state, int closure, int userdata) {
+  if (state->callbacks_running) {
+    lua_createtable(L, 2, 0);
+    lua_getiuservalue(L, userdata, FUNCTION_RETIRED);
+    lua_rawseti(L, -2, 1);
+    lua_getupvalue(L, closure, UPVALUE_TYPES);
+    lua_rawseti(L, -2, 2);
+  } else {
+    lua_pushnil(L);
+  }
+  lua_setiuservalue(L, userdata, FUNCTION_RETIRED);
+}
+
+/* bind(held or nil, name, type, keep, { thunk, address, catcher, is_checked })
+ * -> the function. A held one is changed in place. With no type, a call raises `name`. */
+static int lua_call_bind(lua_State *L) {
+  enum { CLOSURE = 1, NAME, TYPE, KEEP, CODE, USERDATA };
+  lua_settop(L, CODE);
+  if (lua_isnil(L, CLOSURE)) {
+    lua_newuserdatauv(L, sizeof(bound_function), FUNCTION_USER_VALUES);
+    lua_pushnil(L);
+    lua_pushcclosure(L, bind_state_of(L)->function_entry, 2);
+    lua_replace(L, CLOSURE);
+  }
+  lua_getupvalue(L, CLOSURE, UPVALUE_FUNCTION);
+  bound_function function = {.state = bind_state_of(L), .name = luaL_checkstring(L, NAME)};
+  retire_types(L, function.state, CLOSURE, USERDATA);
+  if (lua_isnil(L, TYPE)) {
+    lua_pushnil(L);
+  } else {
+    function.type = ctype_push(L, TYPE, KEEP);
+    function.thunk = (call_thunk *)get_address(L, CODE, "thunk");
+    function.address = get_address(L, CODE, "address");
+    function.catcher = (void (*)(call_thunk *, slot *, void *))get_address(L, CODE, "catcher");
+    function.is_checked = bind_get_boolean(L, CODE, "is_checked");
+    function.can_peek = has_plain_result(function.type);
+  }
+  lua_setupvalue(L, CLOSURE, UPVALUE_TYPES);
+  lua_pushvalue(L, NAME);
+  lua_setiuservalue(L, USERDATA, FUNCTION_NAME);
+  *(bound_function *)lua_touserdata(L, USERDATA) = function;
+  lua_settop(L, CLOSURE);
+  return 1;
+}
+
+enum { DISPATCH_STATE = 1, DISPATCH_CHOSEN, DISPATCH_POSITIONS, DISPATCH_CHOOSE };
+
+/* The first tensor at `index`, or in the sequence there. */
+static const tensor *find_tensor(lua_State *L, const bind_state *state, int index) {
+  if (!lua_istable(L, index)) return bind_tensor_test(L, state, index);
+  lua_rawgeti(L, index, 1);
+  const tensor *t = bind_tensor_test(L, state, -1);
+  lua_pop(L, 1);
+  return t;
+}
+
+static int dispatch(lua_State *L) {
+  const bind_state *state = lua_touserdata(L, lua_upvalueindex(DISPATCH_STATE));
+  int count = lua_gettop(L);
+  const tensor *t = NULL;
+  for (const char *position = lua_tostring(L, lua_upvalueindex(DISPATCH_POSITIONS)); !t && *position;
+       position++)
+    t = *position <= count ? find_tensor(L, state, *position) : NULL;
+  for (int i = 1; !t && i <= count; i++) t = find_tensor(L, state, i);
+  lua_Integer key = t ? t->dtype + 1 : 0;
+  if (lua_rawgeti(L, lua_upvalueindex(DISPATCH_CHOSEN), key) == LUA_TNIL) {
+    lua_copy(L, lua_upvalueindex(DISPATCH_CHOOSE), -1);
+    lua_pushstring(L, t ? dtype_table[t->dtype].name : NULL);
+    lua_call(L, 1, 1);
+    lua_pushvalue(L, -1);
+    lua_rawseti(L, lua_upvalueindex(DISPATCH_CHOSEN), key);
+  }
+  lua_insert(L, 1);
+  lua_call(L, count, LUA_MULTRET);
+  return lua_gettop(L);
+}
+
+/* dispatcher(held or nil, positions, choose) -> a function that calls choose(dtype)'s result. The dtype is
+ * that of the first tensor at one of the positions, a byte each; else of the first tensor; else nil. */
+static int lua_call_dispatcher(lua_State *L) {
+  lua_settop(L, 3);
+  lua_pushlightuserdata(L, bind_state_of(L));
+  lua_newtable(L);
+  lua_pushvalue(L, 2);
+  lua_pushvalue(L, 3);
+  if (lua_isnil(L, 1)) {
+    lua_pushcclosure(L, dispatch, DISPATCH_CHOOSE);
+    return 1;
+  }
+  for (int upvalue = DISPATCH_CHOOSE; upvalue >= 1; upvalue--) lua_setupvalue(L, 1, upvalue);
+  lua_settop(L, 1);
+  return 1;
+}
+
+int bind_open_call(lua_State *L) {
+  static const luaL_Reg functions[] = {
+      {"bind", lua_call_bind}, {"dispatcher", lua_call_dispatcher}, {NULL, NULL}};
+  bind_state *state = bind_state_of(L);
+  state->function_entry = state->can_peek ? call_entry_peeking : call_entry;
+  luaL_newlib(L, functions);
+  runtime_push_symbols(L);
+  lua_pushlightuserdata(L, (void *)callback_run);
+  lua_setfield(L, -2, "kiln_callback_run");
+  stand_ins_add(L, state);
+  lua_setfield(L, -2, "runtime");
+  access_check_push_symbols(L);
+  lua_setfield(L, -2, "checks");
+  return 1;
 }

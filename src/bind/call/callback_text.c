@@ -5,7 +5,6 @@
 
 #include "bind/call/cvalue.h"
 #include "bind/call/length.h"
-#include "bind/call/marshal_private.h"
 
 /* Names for bytes, which may hold NULs; and names that say no more than "some text". */
 static const char *const byte_names[] = {"buf",   "buff", "buffer", "data", "bytes",

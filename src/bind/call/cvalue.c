@@ -1,13 +1,9 @@
-/* Making, checking and describing C values. */
 #include "bind/call/cvalue.h"
 
 #include <string.h>
 
-#include "bind/call/marshal_private.h"
 #include "bind/tensor/object.h"
 #include "fault/fault.h"
-
-static const char metatable_key;
 
 cvalue *value_test(lua_State *L, const bind_state *state, int index) {
   if (lua_type(L, index) != LUA_TUSERDATA || !lua_getmetatable(L, index)) return NULL;
@@ -30,62 +26,13 @@ const char *value_push_type_name(lua_State *L, const cvalue *value) {
   return lua_pushfstring(L, "%s%s[%I]", qualifier, name, (lua_Integer)value->count);
 }
 
-static cvalue *check_self(lua_State *L) {
-  cvalue *value = value_test(L, lua_touserdata(L, lua_upvalueindex(1)), 1);
-  luaL_argexpected(L, value, 1, "C value");
-  return value;
-}
-
-static int value_tostring(lua_State *L) {
-  const cvalue *value = check_self(L);
-  const char *name = value_push_type_name(L, value);
-  if (value->root->is_closed || !value->address)
-    lua_pushfstring(L, "%s: %s", name, value->root->is_closed ? "closed" : "null");
-  else
-    lua_pushfstring(L, "%s: %p", name, value->address);
-  return 1;
-}
-
-static int value_equal(lua_State *L) {
-  const bind_state *state = lua_touserdata(L, lua_upvalueindex(1));
-  const cvalue *a = value_test(L, state, 1), *b = value_test(L, state, 2);
-  lua_pushboolean(L, a && b && a->address == b->address);
-  return 1;
-}
-
-static int value_length(lua_State *L) {
-  const cvalue *value = check_self(L);
-  if (value->count < 0) bind_raise(L, "the length of %s is not known", value_push_type_name(L, value));
-  lua_pushinteger(L, value->count);
-  return 1;
-}
-
-static void push_metatable(lua_State *L, bind_state *state) {
-  static const luaL_Reg methods[] = {{"__index", value_index},
-                                     {"__newindex", value_assign},
-                                     {"__close", value_close},
-                                     {"__tostring", value_tostring},
-                                     {"__eq", value_equal},
-                                     {"__len", value_length},
-                                     {NULL, NULL}};
-  if (lua_rawgetp(L, LUA_REGISTRYINDEX, &metatable_key) != LUA_TNIL) return;
-  lua_pop(L, 1);
-  lua_newtable(L);
-  lua_pushlightuserdata(L, state);
-  luaL_setfuncs(L, methods, 1);
-  lua_pushliteral(L, "kiln.value");
-  lua_setfield(L, -2, "__metatable");
-  lua_pushvalue(L, -1);
-  lua_rawsetp(L, LUA_REGISTRYINDEX, &metatable_key);
-  state->value_metatable = lua_topointer(L, -1);
-}
-
 cvalue *value_push(marshal *m) {
   lua_State *L = m->L;
   luaL_checkstack(L, 6, NULL);
+  if (!m->state->value_metatable) bind_open(L, "kiln.core.value");
   cvalue *value = lua_newuserdatauv(L, sizeof *value, VALUE_USER_VALUES);
   *value = (cvalue){.count = EXTENT_UNKNOWN, .root = value, .is_pointer = true};
-  push_metatable(L, m->state);
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &m->state->value_metatable);
   lua_setmetatable(L, -2);
   if (m->owner) lua_pushvalue(L, m->owner), lua_setiuservalue(L, -2, VALUE_TYPES);
   return value;
@@ -143,22 +90,22 @@ void value_push_base(marshal *m, int index) {
     lua_pushvalue(L, index);
   else
     lua_getiuservalue(L, index, VALUE_ROOT);
-  int holder = lua_gettop(L);
-  if (!root->source || lua_getiuservalue(L, holder, VALUE_MEMORY) == LUA_TNIL) {
-    lua_settop(L, holder);
+  int root_index = lua_gettop(L);
+  if (!root->source || lua_getiuservalue(L, root_index, VALUE_MEMORY) == LUA_TNIL) {
+    lua_settop(L, root_index);
     if (!root->viewed) {
       kiln_tensor nothing = {.data = value->address,
                              .device = KILN_DEVICE_CPU,
                              .ndim = 1,
                              .dtype = KILN_UINT8,
                              .shape = &(int64_t){0}};
-      root->viewed = bind_tensor_wrap(L, m->state, &nothing, NULL, NULL, holder);
+      root->viewed = bind_tensor_wrap(L, m->state, &nothing, NULL, NULL, root_index);
       root->viewed->storage->guard = root->guard;
-      lua_setiuservalue(L, holder, VALUE_VIEWED);
+      lua_setiuservalue(L, root_index, VALUE_VIEWED);
     }
-    lua_getiuservalue(L, holder, VALUE_VIEWED);
+    lua_getiuservalue(L, root_index, VALUE_VIEWED);
   }
-  lua_remove(L, holder);
+  lua_remove(L, root_index);
 }
 
 void value_mark_closed(cvalue *root) {
@@ -224,6 +171,17 @@ const char *value_push_unknown_field(lua_State *L, const ctype *record, int key)
   return lua_pushfstring(L, "'%s'%s", name, lua_tostring(L, -1));
 }
 
+void value_expected(marshal *m, const ctype *type, const char *expected, int index) {
+  lua_State *L = m->L;
+  const tensor *t = bind_tensor_test(L, m->state, index);
+  const cvalue *value = value_test(L, m->state, index);
+  const char *got = luaL_typename(L, index);
+  if (t) got = lua_pushfstring(L, "a tensor of %s", dtype_table[t->dtype].name);
+  if (value) got = value_push_type_name(L, value);
+  if (!t && !value && lua_type(L, index) == LUA_TNUMBER) got = luaL_tolstring(L, index, NULL);
+  marshal_fail(m, type, "expected %s, got %s", expected, got);
+}
+
 void value_refuse(marshal *m, const ctype *type, const ctype *wanted, const char *expected, int index) {
   const cvalue *value = value_test(m->L, m->state, index);
   if (value && value->target && value->target->identity == wanted->identity &&
@@ -231,5 +189,122 @@ void value_refuse(marshal *m, const ctype *type, const ctype *wanted, const char
     marshal_fail(m, type,
                  "the value's %s has another layout; it is from another module or from before a reload",
                  value->target->name);
-  marshal_expected(m, type, expected, index);
+  value_expected(m, type, expected, index);
+}
+
+/* Pins keep alive what C pointers point into. A table of pins maps the address of each pointer that Lua
+ * stored to what it needs. The table is the root value's when Lua owns the memory, and else the type graph's.
+ */
+
+typedef void pointer_visitor(marshal *m, int pins, const char *place, void *pointer);
+
+/* `bytes` holds what is, or is about to be, at `place`. */
+static void visit_pointers(marshal *m, int pins, const ctype *type, const char *place, const char *bytes,
+                           pointer_visitor *visit) {
+  if (!type->has_pointers) return;
+  if (type->kind == CTYPE_POINTER) {
+    void *pointer;
+    memcpy(&pointer, bytes, sizeof pointer);
+    visit(m, pins, place, pointer);
+  }
+  for (int64_t i = 0; type->kind == CTYPE_ARRAY && i < type->count; i++) {
+    size_t offset = (size_t)i * type->target->size;
+    visit_pointers(m, pins, type->target, place + offset, bytes + offset, visit);
+  }
+  for (int i = 0; type->kind == CTYPE_RECORD && i < type->member_count; i++) {
+    const cmember *field = &type->members[i];
+    visit_pointers(m, pins, field->type, place + field->offset, bytes + field->offset, visit);
+  }
+}
+
+int value_push_pins(lua_State *L, int index) {
+  const cvalue *value = lua_touserdata(L, index);
+  luaL_checkstack(L, 8, NULL);
+  if (value->root == value && value->owns_memory)
+    lua_pushvalue(L, index);
+  else
+    lua_getiuservalue(L, index, value->root->owns_memory ? VALUE_ROOT : VALUE_TYPES);
+  int which = value->root->owns_memory ? VALUE_PINS : CTYPE_PINS;
+  if (lua_getiuservalue(L, -1, which) == LUA_TNIL) {
+    lua_newtable(L);
+    lua_copy(L, -1, -2);
+    lua_setiuservalue(L, -3, which);
+  }
+  lua_remove(L, -2);
+  return lua_gettop(L);
+}
+
+/* A pointer that was copied from another value needs what it needed there; any other, all of m->pins. */
+static void keep_pointer(marshal *m, int pins, const char *place, void *pointer) {
+  lua_State *L = m->L;
+  if (!pointer || lua_isnil(L, m->pins))
+    lua_pushnil(L);
+  else if (lua_rawgetp(L, m->pins, pointer) == LUA_TNIL)
+    lua_copy(L, m->pins, -1);
+  lua_rawsetp(L, pins, place);
+}
+
+void value_keep_pins(marshal *m, int index, const ctype *type, const char *place, const char *bytes) {
+  if (!type->has_pointers) return;
+  cvalue *root = ((cvalue *)lua_touserdata(m->L, index))->root;
+  root->stores_tensors |= m->stores_tensors && root->owns_memory;
+  visit_pointers(m, value_push_pins(m->L, index), type, place, bytes, keep_pointer);
+  lua_pop(m->L, 1);
+}
+
+static void borrow_pointer(marshal *m, int pins, const char *place, void *pointer) {
+  lua_State *L = m->L;
+  marshal_make_pins(m);
+  if (lua_rawgetp(L, pins, place) == LUA_TNIL) lua_pushboolean(L, false), lua_remove(L, -2);
+  lua_rawsetp(L, m->pins, pointer);
+}
+
+void value_borrow_pins(marshal *m, int index, const ctype *type, const char *copy) {
+  if (!type->has_pointers) return;
+  const cvalue *value = lua_touserdata(m->L, index);
+  visit_pointers(m, value_push_pins(m->L, index), type, value->address, copy, borrow_pointer);
+  lua_pop(m->L, 1);
+}
+
+static bool holds(const void *start, size_t size, const void *address) {
+  return (uintptr_t)address - (uintptr_t)start <= size; /* one past the end is a valid pointer too */
+}
+
+static bool owns(marshal *m, int index, const void *address) {
+  lua_State *L = m->L;
+  const tensor *t = bind_tensor_test(L, m->state, index);
+  const cvalue *value = value_test(L, m->state, index);
+  if (t) return t->contiguous && holds(t->view.data, tensor_bytes(t), address);
+  if (value) return value->root->count >= 0 && holds(value->root->address, value_bytes(value->root), address);
+  if (lua_type(L, index) == LUA_TSTRING) return holds(lua_tostring(L, index), lua_rawlen(L, index), address);
+  return lua_type(L, index) == LUA_TUSERDATA &&
+         holds(lua_touserdata(L, index), lua_rawlen(L, index), address);
+}
+
+bool value_push_owner(marshal *m, const void *address) {
+  lua_State *L = m->L;
+  for (int i = 1; i <= m->argument_count; i++) {
+    if (owns(m, i, address)) return lua_pushvalue(L, i), true;
+  }
+  for (size_t i = m->argument_count && lua_istable(L, m->pins) ? lua_rawlen(L, m->pins) : 0; i > 0; i--) {
+    lua_rawgeti(L, m->pins, (lua_Integer)i);
+    if (owns(m, lua_gettop(L), address)) return true;
+    lua_pop(L, 1);
+  }
+  return false;
+}
+
+static void keep_owner(marshal *m, int pins, const char *place, void *pointer) {
+  if (!pointer || !value_push_owner(m, pointer)) return;
+  m->stores_tensors |= bind_tensor_test(m->L, m->state, -1) != NULL;
+  lua_rawsetp(m->L, pins, place);
+}
+
+void value_keep_owners(marshal *m, const ctype *type) {
+  if (!type->has_pointers || !m->argument_count) return;
+  cvalue *value = lua_touserdata(m->L, -1);
+  visit_pointers(m, value_push_pins(m->L, lua_gettop(m->L)), type, value->address, value->address,
+                 keep_owner);
+  value->stores_tensors = m->stores_tensors;
+  lua_pop(m->L, 1);
 }

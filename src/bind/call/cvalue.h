@@ -86,13 +86,10 @@ void value_move(marshal *m, void *to, const void *from, size_t size);
 /* For error messages. The second gives the quoted key at `key`, and the nearest field. */
 const char *value_push_type_name(lua_State *L, const cvalue *value);
 const char *value_push_unknown_field(lua_State *L, const ctype *record, int key);
-/* Like marshal_expected, but says so when the value is of another version of the `wanted` type. */
+/* Raises "expected ..., got ...", about the Lua value at `index`. */
+_Noreturn void value_expected(marshal *m, const ctype *type, const char *expected, int index);
+/* Like value_expected, but says so when the value is of another version of the `wanted` type. */
 _Noreturn void value_refuse(marshal *m, const ctype *type, const ctype *wanted, const char *expected,
                             int index);
-
-/* The metamethods, which value_access.c defines; each has the state as its upvalue. */
-int value_index(lua_State *L);
-int value_assign(lua_State *L);
-int value_close(lua_State *L);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include "base/hash.h"
 #include "bind/call/cvalue.h"
-#include "bind/call/marshal_private.h"
 #include "bind/tensor/methods.h"
 
 enum { MAX_STORED_DEPTH = 4, DEVICE_CHUNK_BYTES = 1 << 20 };

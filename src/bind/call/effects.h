@@ -4,7 +4,7 @@
 #ifndef KILN_BIND_CALL_EFFECTS_H
 #define KILN_BIND_CALL_EFFECTS_H
 
-#include "bind/call/marshal_private.h"
+#include "bind/call/marshal.h"
 #include "tensor/notes.h"
 
 typedef enum access_kind {

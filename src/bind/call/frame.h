@@ -1,5 +1,5 @@
-/* Calls from Lua into loaded C. No Lua error ever passes through C's frames: a failure is recorded in the
- * call and raised once C has returned. */
+/* A call from Lua into loaded C, while it is in progress. No Lua error ever passes through C's frames: a
+ * failure is recorded in the call, and raised once C has returned. */
 #ifndef KILN_BIND_CALL_FRAME_H
 #define KILN_BIND_CALL_FRAME_H
 
@@ -33,7 +33,7 @@ typedef struct call {
   uint64_t serial; /* given when a callback first runs, so that it can tell calls apart */
   struct callback *callbacks;
   struct cvalue *closed; /* an argument that this call finalizes */
-  const struct watch *watches;
+  const struct checked_tensor *checked_tensors;
   struct marshal *marshal;           /* of its arguments, unless they took the short cut */
   int64_t skipped, first_skipped_at; /* callbacks since it failed; and when the first was, in nanoseconds */
   char message[1024];
@@ -54,21 +54,23 @@ call *call_current(void);
  * type graph as its arguments. Its results stay on the stack. An error fails the call and gives false. */
 bool call_run_lua(call *c, lua_CFunction function, void *first, void *second, int results);
 
+/* Runs the thunk as this call. It returns false after a fault, which call_raise_fault turns into an error. */
+bool call_run_guarded(call *c, call_thunk *thunk, slot *slots);
+_Noreturn void call_raise_fault(call *c);
+
 /* Runs a generated KILN_LEN expression. */
 int64_t call_compute_length(call *c, void *stub, slot *slots);
 
-/* Notes an argument, which is closed if this function is its finalizer. */
-void call_note_value(call *c, struct cvalue *value);
+/* Every bound function is a closure over its bound_function and its type graph. */
+enum { UPVALUE_FUNCTION = 1, UPVALUE_TYPES };
 
 /* The user values of a bound_function. */
 enum { FUNCTION_NAME = 1, FUNCTION_RETIRED, FUNCTION_USER_VALUES = FUNCTION_RETIRED };
 
 /* The bound function behind the Lua function at `index`, or null. */
-bound_function *call_test_function(lua_State *L, int index);
+bound_function *call_test_function(lua_State *L, const bind_state *state, int index);
 
-/* Every bound function is a closure of one of these, over its bound_function and its type graph. The second
- * is for where peek_works. */
-int call_entry(lua_State *L);
-int call_entry_peeking(lua_State *L);
+/* The error for a call to a callback that has ended. */
+extern const char callback_expired_text[];
 
 #endif

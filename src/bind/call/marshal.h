@@ -1,10 +1,12 @@
-/* Lua values to C values and back, with every check. C functions, kernels, fields and globals all come
- * through here. Temporary copies are userdata, so an error leaks nothing. marshal_arguments and marshal_store
- * each leave one value on the Lua stack, which must live for as long as the C values are used. */
+/* A conversion between Lua values and C values, while it is in progress. C functions, kernels, fields and
+ * globals all go through one: marshal_to_c.h and marshal_to_lua.h are its two directions. It knows where in
+ * the arguments it is, for error messages, and it *pins* the Lua values that the C values point into.
+ * Temporary copies are pinned userdata, so an error leaks nothing. */
 #ifndef KILN_BIND_CALL_MARSHAL_H
 #define KILN_BIND_CALL_MARSHAL_H
 
 #include "bind/call/ctype.h"
+#include "tensor/guard.h"
 
 /* An argument in its own C representation, at the slot's first byte; an integer is widened to all eight. A
  * record stays elsewhere, with `p` pointing at it. */
@@ -26,6 +28,14 @@ static inline bool marshal_is_number(const ctype *type) {
   return type->kind == CTYPE_FLOAT || is_half;
 }
 
+/* One level of the path to a value, for error messages: an argument, a field, or an item of a sequence. */
+typedef struct marshal_step {
+  const struct marshal_step *outer;
+  int argument;     /* from 1, or 0 */
+  const char *name; /* the parameter's or the field's */
+  lua_Integer item;
+} marshal_step;
+
 /* Set the first five fields and zero the rest. */
 typedef struct marshal {
   lua_State *L;
@@ -41,19 +51,30 @@ typedef struct marshal {
   struct effects *effects; /* of the call or launch being prepared, unless it is only being checked */
   bool stores_tensors;     /* the C values hold a tensor's address, and will outlast this */
   const struct tensor *with_gradient; /* a stored tensor that requires gradients, or has lost them */
-  const struct marshal_step *step;    /* where in the arguments we are */
+  const marshal_step *step;           /* where in the arguments we are */
   int pins;                           /* stack index of a table of what the C values point into, or of nil */
   int argument_count; /* once a call has returned: its arguments, which its results may point into */
 } marshal;
 
-/* Fills one slot for each of the function type's parameters from the `count` Lua values at `first`, and
- * checks the count and every KILN_LEN. Raises on any mismatch. */
-void marshal_arguments(marshal *m, const ctype *function, int first, int count, slot *slots);
+/* How many of its target type a pointer has room for (bytes, for void), when that is known. */
+enum { EXTENT_UNKNOWN = -1 };
 
-/* Stores the Lua value at `index` as a `type` at `to`. Raises on a mismatch, with `to` unchanged. */
-void marshal_store(marshal *m, int index, const ctype *type, void *to);
+/* Raises "function: path (type): problem". A null type leaves its part out. */
+_Noreturn void marshal_fail(marshal *m, const ctype *type, const char *format, ...);
+/* Pushes and returns "function: path". */
+const char *marshal_push_place(marshal *m);
 
-/* Pushes a copy of the `type` at `from`: a number, boolean, string, pointer value or record value. */
-void marshal_push(marshal *m, const ctype *type, const void *from);
+/* Pops a value, which then lives as long as the C values do. */
+void marshal_pin(marshal *m);
+void marshal_make_pins(marshal *m);
+
+/* A record that is made from a table is kept twice. This gives the one that C does not see, and so shows what
+ * C changed in the other. */
+static inline char *marshal_original_of(char *record, const ctype *type) {
+  return record + type->size + GUARD_ROOM;
+}
+
+/* An earlier or later field that shares bytes with `member` and is in the table, or null. */
+const cmember *marshal_find_rival(lua_State *L, int table, const ctype *record, const cmember *member);
 
 #endif

@@ -1,69 +1,19 @@
-/* Lua values to C: numbers, records, arrays and argument lists. */
+/* One recursive walk over a type, since a table for a pointer is copied, and its fields may be pointers
+ * again. */
+#include "bind/call/marshal_to_c.h"
+
 #include <string.h>
 
+#include "bind/call/callback.h"
 #include "bind/call/cvalue.h"
 #include "bind/call/effects.h"
 #include "bind/call/frame.h"
 #include "bind/call/length.h"
-#include "bind/call/marshal_private.h"
 #include "bind/core/list.h"
 #include "bind/tensor/object.h"
 
-static void add_path(luaL_Buffer *text, const marshal_step *step) {
-  lua_State *L = text->L;
-  if (!step) return;
-  add_path(text, step->outer);
-  luaL_addstring(text, step->outer ? ", " : ": ");
-  if (step->argument)
-    lua_pushfstring(L, step->name ? "argument %d '%s'" : "argument %d", step->argument, step->name);
-  else if (step->name)
-    lua_pushfstring(L, "field '%s'", step->name);
-  else
-    lua_pushfstring(L, "item %I", step->item);
-  luaL_addvalue(text);
-}
-
-static const char *push_place(marshal *m) {
-  luaL_Buffer text;
-  luaL_checkstack(m->L, 8, NULL);
-  luaL_buffinit(m->L, &text);
-  luaL_addstring(&text, m->function);
-  add_path(&text, m->step);
-  luaL_pushresult(&text);
-  return lua_tostring(m->L, -1);
-}
-
-void marshal_fail(marshal *m, const ctype *type, const char *format, ...) {
-  const char *place = push_place(m);
-  va_list arguments;
-  va_start(arguments, format);
-  const char *problem = lua_pushvfstring(m->L, format, arguments);
-  va_end(arguments);
-  if (type) bind_raise(m->L, "%s (%s): %s", place, type->name, problem);
-  bind_raise(m->L, "%s: %s", place, problem);
-}
-
-void marshal_expected(marshal *m, const ctype *type, const char *expected, int index) {
-  lua_State *L = m->L;
-  const tensor *t = bind_tensor_test(L, m->state, index);
-  const cvalue *value = value_test(L, m->state, index);
-  const char *got = luaL_typename(L, index);
-  if (t) got = lua_pushfstring(L, "a tensor of %s", dtype_table[t->dtype].name);
-  if (value) got = value_push_type_name(L, value);
-  if (!t && !value && lua_type(L, index) == LUA_TNUMBER) got = luaL_tolstring(L, index, NULL);
-  marshal_fail(m, type, "expected %s, got %s", expected, got);
-}
-
-void marshal_make_pins(marshal *m) {
-  if (!lua_isnil(m->L, m->pins)) return;
-  lua_newtable(m->L);
-  lua_replace(m->L, m->pins);
-}
-
-void marshal_pin(marshal *m) {
-  marshal_make_pins(m);
-  lua_rawseti(m->L, m->pins, (lua_Integer)lua_rawlen(m->L, m->pins) + 1);
-}
+/* It writes in place, and may leave `to` half done when it raises. */
+static void write_value(marshal *m, int index, const ctype *type, void *to);
 
 static size_t check_size(marshal *m, const ctype *type, size_t count) {
   size_t size;
@@ -78,28 +28,24 @@ void *marshal_allocate(marshal *m, const ctype *type, size_t count) {
   return memory;
 }
 
-void *marshal_allocate_guarded(marshal *m, const ctype *type, size_t count, size_t spare, guard *placed) {
-  void *memory = value_push_guarded(m, check_size(m, type, count), type->align, spare, placed);
-  marshal_pin(m);
-  return memory;
-}
-
-int64_t marshal_check_list(marshal *m, int index, const ctype *type) {
+static int64_t check_list(marshal *m, int index, const ctype *type) {
   const char *flaw = bind_list_flaw(m->L, index);
   if (flaw) marshal_fail(m, type, "expected a sequence, but %s", flaw);
   return (int64_t)lua_rawlen(m->L, index);
 }
 
+/* Numbers, records and arrays. */
+
 static int64_t read_integer(marshal *m, int index, const ctype *type, int64_t min, int64_t max) {
   lua_State *L = m->L;
   if (type->kind == CTYPE_BOOL && lua_isboolean(L, index)) return lua_toboolean(L, index);
   const char *expected = type->kind == CTYPE_BOOL ? "a boolean" : "an integer";
-  if (lua_type(L, index) != LUA_TNUMBER) marshal_expected(m, type, expected, index);
+  if (lua_type(L, index) != LUA_TNUMBER) value_expected(m, type, expected, index);
   int is_integer;
   lua_Integer integer = lua_tointegerx(L, index, &is_integer);
   if (is_integer && integer >= min && integer <= max) return integer;
   double number = lua_tonumber(L, index);
-  if (!is_integer && !(number >= 0x1p63 || number < -0x1p63)) marshal_expected(m, type, expected, index);
+  if (!is_integer && !(number >= 0x1p63 || number < -0x1p63)) value_expected(m, type, expected, index);
   bool is_uint64 = max == INT64_MAX && !type->is_signed;
   if (is_uint64 && number > 0 && number < 0x1p64) return (int64_t)(uint64_t)number;
   const char *text = luaL_tolstring(L, index, NULL);
@@ -108,7 +54,7 @@ static int64_t read_integer(marshal *m, int index, const ctype *type, int64_t mi
 }
 
 static void write_float(marshal *m, int index, const ctype *type, void *to) {
-  if (lua_type(m->L, index) != LUA_TNUMBER) marshal_expected(m, type, "a number", index);
+  if (lua_type(m->L, index) != LUA_TNUMBER) value_expected(m, type, "a number", index);
   double number = lua_tonumber(m->L, index);
   if (type->dtype == DTYPE_NONE)
     memcpy(to, &(long double){number}, sizeof(long double));
@@ -153,25 +99,6 @@ static const cmember *member_for_key(marshal *m, const ctype *type, int table, i
   return member;
 }
 
-static bool overlap(const cmember *a, const cmember *b) {
-  size_t a_start = a->offset * 8 + (size_t)a->bit_offset, b_start = b->offset * 8 + (size_t)b->bit_offset;
-  size_t a_bits = a->bit_size ? (size_t)a->bit_size : a->type->size * 8;
-  size_t b_bits = b->bit_size ? (size_t)b->bit_size : b->type->size * 8;
-  return a_start < b_start + b_bits && b_start < a_start + a_bits;
-}
-
-const cmember *marshal_find_rival(lua_State *L, int table, const ctype *record, const cmember *member) {
-  for (int i = 0; record->has_overlap && i < record->member_count; i++) {
-    const cmember *other = &record->members[i];
-    if (other == member || !other->name || !overlap(other, member)) continue;
-    lua_pushstring(L, other->name);
-    bool is_named = lua_rawget(L, table) != LUA_TNIL, is_placed = lua_rawgeti(L, table, i + 1) != LUA_TNIL;
-    lua_pop(L, 2);
-    if (is_named || is_placed) return other;
-  }
-  return NULL;
-}
-
 static void write_fields(marshal *m, int table, const ctype *type, char *to) {
   lua_State *L = m->L;
   marshal_step step = {.outer = m->step};
@@ -187,18 +114,18 @@ static void write_fields(marshal *m, int table, const ctype *type, char *to) {
     if (member->bit_size)
       marshal_write_bits(m, value, member, to);
     else
-      marshal_write(m, value, member->type, to + member->offset);
+      write_value(m, value, member->type, to + member->offset);
     m->step = step.outer;
   }
 }
 
-void marshal_write_items(marshal *m, int index, const ctype *element, char *to, int64_t count) {
+static void write_items(marshal *m, int index, const ctype *element, char *to, int64_t count) {
   lua_State *L = m->L;
   marshal_step step = {.outer = m->step};
   m->step = &step;
   for (step.item = 1; step.item <= count; step.item++, lua_pop(L, 1)) {
     lua_rawgeti(L, index, step.item);
-    marshal_write(m, lua_gettop(L), element, to + (size_t)(step.item - 1) * element->size);
+    write_value(m, lua_gettop(L), element, to + (size_t)(step.item - 1) * element->size);
   }
   m->step = step.outer;
 }
@@ -220,15 +147,15 @@ static void write_array(marshal *m, int index, const ctype *type, char *to) {
   lua_State *L = m->L;
   if (copy_value(m, index, type, to)) return;
   bool is_text = lua_type(L, index) == LUA_TSTRING && ctype_is_byte(type->target);
-  if (!is_text && !lua_istable(L, index)) marshal_expected(m, type, "a sequence", index);
-  lua_Integer count = is_text ? (lua_Integer)lua_rawlen(L, index) : marshal_check_list(m, index, type);
+  if (!is_text && !lua_istable(L, index)) value_expected(m, type, "a sequence", index);
+  lua_Integer count = is_text ? (lua_Integer)lua_rawlen(L, index) : check_list(m, index, type);
   lua_Integer room = type->count - (is_text && type->target->role == ROLE_CHAR); /* for the NUL */
   if (count > 0 && count > room) marshal_fail(m, type, "%I elements do not fit", count);
   memset(to, 0, type->size);
   if (is_text)
     memcpy(to, lua_tostring(L, index), (size_t)count);
   else
-    marshal_write_items(m, index, type->target, to, count);
+    write_items(m, index, type->target, to, count);
 }
 
 static void write_record(marshal *m, int index, const ctype *type, void *to) {
@@ -241,7 +168,232 @@ static void write_record(marshal *m, int index, const ctype *type, void *to) {
     value_refuse(m, type, type, "a table of fields or a value of that type", index);
 }
 
-void marshal_write(marshal *m, int index, const ctype *type, void *to) {
+/* Pointers: tensors, C values, strings, tables and functions. */
+
+static bool is_untyped(const ctype *target) {
+  return target->kind == CTYPE_VOID;
+}
+
+static bool is_in_argument(const marshal *m) {
+  const marshal_step *step = m->step;
+  while (step && step->outer) step = step->outer;
+  return step && step->argument;
+}
+
+static bool takes_string(const ctype *type) {
+  return type->is_const && (is_untyped(type->target) || ctype_is_byte(type->target));
+}
+
+/* A table becomes a copy, so C must not be expected to write through the pointer. A single record is the
+ * exception, since it is copied back, and so are lists of strings and tensors, which C seldom marks const. */
+static bool takes_sequence(const ctype *type) {
+  const ctype *target = type->target;
+  if (!target->size || target->role == ROLE_TENSOR) return false;
+  return type->is_const ||
+         (target->kind == CTYPE_POINTER && (target->is_const || target->target->role == ROLE_TENSOR));
+}
+
+static const char *push_tensor_words(lua_State *L, const ctype *target) {
+  if (target->role == ROLE_TENSOR || target->dtype == DTYPE_NONE) return "a tensor";
+  const char *name = dtype_table[target->dtype].name;
+  return lua_pushfstring(L, "%s %s tensor", name[0] == 'i' ? "an" : "a", name);
+}
+
+static _Noreturn void refuse(marshal *m, int index, const ctype *type) {
+  lua_State *L = m->L;
+  const ctype *target = type->target;
+  const char *expected = "a pointer of that type";
+  if (target->kind == CTYPE_FUNCTION)
+    expected = "a function";
+  else if (target->role == ROLE_CHAR && type->is_const && !m->for_kernel)
+    expected = "a string";
+  else if (target->kind == CTYPE_RECORD && !target->role && !m->for_kernel && target->lanes != 1)
+    expected = "a table of fields or a pointer of that type";
+  else if (target->role == ROLE_TENSOR || target->dtype != DTYPE_NONE || is_untyped(target))
+    expected = push_tensor_words(L, target);
+  else if (takes_sequence(type) && !m->for_kernel)
+    expected = "a sequence";
+  if (lua_isnil(L, index))
+    marshal_fail(m, type, "expected %s, got nil (a null pointer is kiln.null)", expected);
+  if (!m->for_kernel && !type->is_const && (lua_istable(L, index) || lua_type(L, index) == LUA_TSTRING))
+    marshal_fail(m, type, "expected %s, got %s (it could be copied if the pointer were const)", expected,
+                 luaL_typename(L, index));
+  value_refuse(m, type, target, expected, index);
+}
+
+static void check_device(marshal *m, const ctype *type, kiln_device device) {
+  if (!m->for_kernel) {
+    if (device.device_type != KILN_CPU)
+      marshal_fail(m, type, "expected a cpu tensor, got one on cuda:%d", device.device_id);
+    return;
+  }
+  if (device.device_type != KILN_CUDA) marshal_fail(m, type, "expected a cuda tensor, got one on the cpu");
+  if (m->saw_device && m->device != device.device_id)
+    marshal_fail(m, type, "expected a tensor on cuda:%d like the others, got one on cuda:%d", m->device,
+                 device.device_id);
+  m->saw_device = true;
+  m->device = device.device_id;
+}
+
+static void check_elements(marshal *m, int index, const ctype *type, const tensor *t) {
+  const ctype *target = type->target;
+  bool is_text = target->role == ROLE_CHAR && (t->dtype == DTYPE_INT8 || t->dtype == DTYPE_UINT8);
+  if (target->dtype == DTYPE_NONE) refuse(m, index, type);
+  if (t->dtype != target->dtype && !is_text)
+    marshal_fail(m, type, "expected %s, got %s", push_tensor_words(m->L, target), dtype_table[t->dtype].name);
+  if (t->numel % target->lanes)
+    marshal_fail(m, type, "expected a multiple of %I elements, got %I", (lua_Integer)target->lanes,
+                 (lua_Integer)t->numel);
+  if (t->numel && (uintptr_t)t->view.data % target->align)
+    marshal_fail(m, type, "the tensor's data is not aligned to %d bytes", (int)target->align);
+}
+
+/* A kiln_tensor's const does not reach its data. */
+static access_kind access_through(const marshal *m, const ctype *type) {
+  if (!type->is_const) return ACCESS_WRITE;
+  return type->target->role == ROLE_TENSOR && !m->for_kernel ? ACCESS_UNKNOWN : ACCESS_READ;
+}
+
+/* An address that is stored may be written through at any time, so storing it counts as a write too. */
+static void note_tensor(marshal *m, const ctype *type, tensor *t) {
+  if (m->effects) {
+    effects_add(m, (use){access_through(m, type), .tensor = t});
+  } else if (!is_in_argument(m)) {
+    if (t->requires_grad || tensor_loss(t)) m->with_gradient = t;
+    t->storage->version += !type->is_const;
+  }
+}
+
+static void *from_tensor(marshal *m, int index, const ctype *type, tensor *t, int64_t *extent) {
+  const ctype *target = type->target;
+  if (!tensor_is_live(t))
+    marshal_fail(m, type, t->storage ? "the host has revoked the tensor" : "the tensor has been freed");
+  bool is_view = target->role == ROLE_TENSOR && !m->for_kernel;
+  if (!is_view) {
+    if (!is_untyped(target)) check_elements(m, index, type, t);
+    check_device(m, type, t->view.device);
+    if (!t->contiguous) marshal_fail(m, type, "the tensor is not contiguous; pass t:contiguous()");
+  } else if (!tensor_on_cpu(t) && !m->saw_device) {
+    m->saw_device = true;
+    m->device = t->view.device.device_id;
+  }
+  note_tensor(m, type, t);
+  *extent = is_view ? 1 : is_untyped(target) ? (int64_t)tensor_bytes(t) : t->numel / target->lanes;
+  return is_view ? &t->view : t->view.data;
+}
+
+static bool is_finalizer_of(const bound_function *function, const cvalue *value) {
+  return value->root->finalizer == function && value->address == value->root->address;
+}
+
+static void *from_value(marshal *m, int index, const ctype *type, cvalue *value, int64_t *extent) {
+  const ctype *target = type->target;
+  value_check_open(m, value);
+  if (value->target && !is_untyped(target) && !ctype_matches(value->target, target)) refuse(m, index, type);
+  if (value->is_const && !type->is_const)
+    marshal_fail(m, type, "C may write through it, but the pointer is to const");
+  tensor *source = value->root->source;
+  if (m->for_kernel && source) check_device(m, type, source->view.device);
+  if (m->for_kernel && (uintptr_t)value->address % target->align)
+    marshal_fail(m, type, "the pointer is not aligned to %d bytes", (int)target->align);
+  if (m->for_kernel && value->root->owns_memory)
+    marshal_fail(m, type, "a kernel cannot reach the CPU's memory");
+  if (source)
+    note_tensor(m, type, source);
+  else if (m->effects)
+    effects_add(m, (use){type->is_const ? ACCESS_READ : ACCESS_WRITE, .value = value});
+  m->stores_tensors |= value->root->stores_tensors;
+  if (m->effects && value->root->stores_tensors) effects_add_stored(m, index);
+  size_t unit = is_untyped(target) ? 1 : target->size;
+  if (value->count >= 0 && unit) *extent = (int64_t)(value_bytes(value) / unit);
+  if (m->call && m->step && m->step->argument && is_finalizer_of(m->call->function, value))
+    m->call->closed = value->root;
+  return value->address;
+}
+
+bool marshal_is_one_record(lua_State *L, int index, const ctype *target) {
+  if (target->kind != CTYPE_RECORD || target->role == ROLE_TENSOR || !lua_istable(L, index)) return false;
+  int first = lua_rawgeti(L, index, 1);
+  lua_pop(L, 1);
+  return first == LUA_TNIL || (first != LUA_TTABLE && first != LUA_TUSERDATA && target->lanes != 1);
+}
+
+static char *allocate_copy(marshal *m, const ctype *type, size_t count, size_t spare) {
+  guard placed;
+  char *copy = value_push_guarded(m, check_size(m, type->target, count), type->target->align, spare, &placed);
+  marshal_pin(m);
+  if (m->effects && !type->is_const) effects_add(m, (use){ACCESS_WRITE, .copy = placed});
+  return copy;
+}
+
+static void *from_table(marshal *m, int index, const ctype *type, int64_t *extent) {
+  const ctype *target = type->target;
+  if (marshal_is_one_record(m->L, index, target)) {
+    char *record = allocate_copy(m, type, 1, target->size);
+    write_value(m, index, target, record);
+    memcpy(marshal_original_of(record, target), record, target->size);
+    *extent = 1;
+    return record;
+  }
+  if (!takes_sequence(type)) refuse(m, index, type);
+  *extent = check_list(m, index, type);
+  char *items = allocate_copy(m, type, (size_t)*extent + 1, 0); /* and a null or zero to end it */
+  write_items(m, index, target, items, *extent);
+  return items;
+}
+
+static void *from_function(marshal *m, int index, const ctype *type) {
+  const bound_function *bound = call_test_function(m->L, m->state, index);
+  if (!bound) {
+    void *address = callback_push(m, index, type->target);
+    marshal_pin(m);
+    return address;
+  }
+  if (!ctype_matches(bound->type, type->target))
+    marshal_fail(m, type, "'%s' is %s", bound->name, bound->type->name);
+  return bound->address;
+}
+
+static void *convert(marshal *m, int index, const ctype *type, int64_t *extent) {
+  lua_State *L = m->L;
+  tensor *t = bind_tensor_test(L, m->state, index);
+  if (t) return from_tensor(m, index, type, t, extent);
+  cvalue *value = value_test(L, m->state, index);
+  if (value) return from_value(m, index, type, value, extent);
+  int kind = m->for_kernel ? LUA_TNONE : lua_type(L, index);
+  if (kind == LUA_TTABLE) return from_table(m, index, type, extent);
+  if (kind == LUA_TFUNCTION && type->target->kind == CTYPE_FUNCTION) return from_function(m, index, type);
+  if (kind == LUA_TLIGHTUSERDATA) return lua_touserdata(L, index);
+  if (kind != LUA_TSTRING || !takes_string(type)) refuse(m, index, type);
+  *extent = (int64_t)lua_rawlen(L, index);
+  return (void *)lua_tostring(L, index);
+}
+
+static void keep_stored_tensor(marshal *m, int index, const ctype *type) {
+  const cvalue *value = value_test(m->L, m->state, index);
+  tensor *t = value ? value->root->source : bind_tensor_test(m->L, m->state, index), *alias = t;
+  if (!t) return;
+  if (!value) { /* t:free() must not take the memory */
+    alias = bind_tensor_alias(m->L, m->state, index, m->function);
+    marshal_pin(m);
+  }
+  effects_pin_stored(m, t, alias, access_through(m, type));
+}
+
+static void *read_pointer(marshal *m, int index, const ctype *type, int64_t *extent) {
+  *extent = EXTENT_UNKNOWN;
+  void *address = convert(m, index, type, extent);
+  if (!m->step || !m->step->argument) { /* an argument itself is already on the stack */
+    lua_pushvalue(m->L, index);
+    marshal_pin(m);
+  }
+  if (!m->call && !m->for_kernel) keep_stored_tensor(m, index, type);
+  return address;
+}
+
+/* Any value, and argument lists. */
+
+static void write_value(marshal *m, int index, const ctype *type, void *to) {
   luaL_checkstack(m->L, 8, "a value nests too deeply");
   int64_t integer, extent;
   switch (type->kind) {
@@ -251,7 +403,7 @@ void marshal_write(marshal *m, int index, const ctype *type, void *to) {
     memcpy(to, &integer, type->size); /* little-endian */
     break;
   case CTYPE_FLOAT: write_float(m, index, type, to); break;
-  case CTYPE_POINTER: memcpy(to, &(void *){marshal_pointer(m, index, type, &extent)}, sizeof(void *)); break;
+  case CTYPE_POINTER: memcpy(to, &(void *){read_pointer(m, index, type, &extent)}, sizeof(void *)); break;
   case CTYPE_ARRAY: write_array(m, index, type, to); break;
   case CTYPE_RECORD: write_record(m, index, type, to); break;
   default: marshal_fail(m, type, "no Lua value can stand for this type");
@@ -268,11 +420,11 @@ void marshal_store(marshal *m, int index, const ctype *type, void *to) {
   index = lua_absindex(m->L, index);
   push_pins(m);
   if (type->kind != CTYPE_RECORD && type->kind != CTYPE_ARRAY) {
-    marshal_write(m, index, type, to);
+    write_value(m, index, type, to);
     return;
   }
   void *draft = value_push_memory(m->L, type->size, type->align);
-  marshal_write(m, index, type, draft);
+  write_value(m, index, type, draft);
   memcpy(to, draft, type->size);
   lua_pop(m->L, 1);
 }
@@ -280,15 +432,15 @@ void marshal_store(marshal *m, int index, const ctype *type, void *to) {
 static int64_t read_argument(marshal *m, int index, const ctype *type, slot *to) {
   int64_t extent = EXTENT_UNKNOWN;
   if (type->kind == CTYPE_POINTER) {
-    to->p = marshal_pointer(m, index, type, &extent);
+    to->p = read_pointer(m, index, type, &extent);
   } else if (type->kind == CTYPE_INT || type->kind == CTYPE_BOOL) {
     to->i = read_integer(m, index, type, type->min, type->max);
   } else if (marshal_is_indirect(type)) {
     to->p = marshal_allocate(m, type, 1);
-    marshal_write(m, index, type, to->p);
+    write_value(m, index, type, to->p);
   } else {
     to->i = 0;
-    marshal_write(m, index, type, to);
+    write_value(m, index, type, to);
   }
   return extent;
 }
@@ -298,14 +450,14 @@ static void check_length(marshal *m, const cmember *parameter, slot *slots, int6
   if (!parameter->length_steps)
     length = call_compute_length(m->call, ctype_stub(m->L, m->owner, parameter->length_stub), slots);
   else if (!length_evaluate(parameter, slots, &length))
-    bind_raise(m->L, "%s needs '%s' elements, which overflows or divides by zero", push_place(m),
+    bind_raise(m->L, "%s needs '%s' elements, which overflows or divides by zero", marshal_push_place(m),
                parameter->length_text);
   if (length < 0)
-    bind_raise(m->L, "%s needs '%s' elements, but that is %I", push_place(m), parameter->length_text,
+    bind_raise(m->L, "%s needs '%s' elements, but that is %I", marshal_push_place(m), parameter->length_text,
                (lua_Integer)length);
   if (extent == EXTENT_UNKNOWN || extent >= length) return;
   const char *unit = parameter->type->target->kind == CTYPE_VOID ? "byte" : "element";
-  const char *place = push_place(m), *plural = extent == 1 ? "" : "s";
+  const char *place = marshal_push_place(m), *plural = extent == 1 ? "" : "s";
   if (parameter->length_text[strspn(parameter->length_text, "0123456789")] == '\0')
     bind_raise(m->L, "%s has %I %s%s, but needs %I", place, (lua_Integer)extent, unit, plural,
                (lua_Integer)length);

@@ -1,8 +1,8 @@
-/* C values to Lua. */
+#include "bind/call/marshal_to_lua.h"
+
 #include <string.h>
 
 #include "bind/call/cvalue.h"
-#include "bind/call/marshal_private.h"
 #include "bind/tensor/object.h"
 
 static void push_integer(lua_State *L, const ctype *type, uint64_t bits, int width) {

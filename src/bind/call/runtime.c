@@ -2,8 +2,6 @@
 
 #include <stdio.h>
 
-#include "bind/call/callback.h"
-#include "bind/call/stand_ins.h"
 #include "bind/tensor/object.h"
 
 static call *whole_call(call *current) {
@@ -159,15 +157,13 @@ void runtime_add_symbols(lua_State *L, const runtime_symbol *symbols) {
   }
 }
 
-void runtime_push_symbols(lua_State *L, const bind_state *state) {
+void runtime_push_symbols(lua_State *L) {
   static const runtime_symbol services[] = {{"kiln_fail", (void *)kiln_fail},
                                             {"kiln_parallel_for", (void *)kiln_parallel_for},
                                             {"kiln_num_threads", (void *)kiln_num_threads},
                                             {"kiln_output", (void *)kiln_output},
                                             {"kiln_launch", (void *)kiln_launch},
-                                            {"kiln_callback_run", (void *)callback_run},
                                             {NULL, NULL}};
   lua_newtable(L);
   runtime_add_symbols(L, services);
-  stand_ins_add(L, state);
 }

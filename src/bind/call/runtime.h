@@ -1,4 +1,4 @@
-/* What loaded code calls back into: the functions of kiln/op.h, and those of bind/call/stand_ins.h. */
+/* What loaded code calls back into: the functions of kiln/op.h, and the ways to end a call early. */
 #ifndef KILN_BIND_CALL_RUNTIME_H
 #define KILN_BIND_CALL_RUNTIME_H
 
@@ -11,7 +11,7 @@ typedef struct runtime_symbol {
 } runtime_symbol;
 
 /* Pushes their addresses by name. */
-void runtime_push_symbols(lua_State *L, const bind_state *state);
+void runtime_push_symbols(lua_State *L);
 
 /* Adds the symbols, up to one with no name, to the table on top of the stack. */
 void runtime_add_symbols(lua_State *L, const runtime_symbol *symbols);

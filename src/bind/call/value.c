@@ -4,7 +4,8 @@
 #include "bind/call/callback.h"
 #include "bind/call/cvalue.h"
 #include "bind/call/frame.h"
-#include "bind/call/marshal_private.h"
+#include "bind/call/marshal_to_c.h"
+#include "bind/call/value_access.h"
 #include "bind/tensor/methods.h"
 #include "os/mapping.h"
 
@@ -15,7 +16,7 @@ static marshal begin(lua_State *L, const char *function, int owner) {
 
 static cvalue *check_value(marshal *m, int index) {
   cvalue *value = value_test(m->L, m->state, index);
-  if (!value) marshal_expected(m, NULL, "a pointer or a C value", index);
+  if (!value) value_expected(m, NULL, "a pointer or a C value", index);
   value_check_open(m, value);
   return value;
 }
@@ -133,7 +134,7 @@ static int lua_value_string(lua_State *L) {
     return 1;
   }
   lua_Integer size = lua_type(L, 2) == LUA_TNUMBER ? luaL_checkinteger(L, 2) : -1;
-  if (size < 0) marshal_expected(&m, NULL, "a size in bytes", 2);
+  if (size < 0) value_expected(&m, NULL, "a size in bytes", 2);
   if (room >= 0 && size > room)
     marshal_fail(&m, NULL, "%I bytes were asked for, but it has %I", size, (lua_Integer)room);
   luaL_Buffer text;
@@ -198,7 +199,7 @@ static int lua_value_gc(lua_State *L) {
   lua_settop(L, 2);
   if (lua_isnil(L, 1)) return lua_settop(L, 1), 1; /* a null result needs no finalizer */
   cvalue *value = check_value(&m, 1);
-  if (!lua_isnil(L, 2) && !lua_isfunction(L, 2)) marshal_expected(&m, NULL, "a function", 2);
+  if (!lua_isnil(L, 2) && !lua_isfunction(L, 2)) value_expected(&m, NULL, "a function", 2);
   if (value->root != value) { /* it now has a life of its own, though it still keeps what it came from */
     value->source = value->root->source;
     value->owns_memory = value->root->owns_memory;
@@ -218,7 +219,7 @@ static int lua_value_gc(lua_State *L) {
   lua_rawseti(L, -2, 1);
   lua_pushvalue(L, 1);
   lua_rawseti(L, -2, 2);
-  value->finalizer = call_test_function(L, 2);
+  value->finalizer = call_test_function(L, m.state, 2);
   lua_settop(L, 1);
   return 1;
 }
@@ -229,7 +230,7 @@ static int lua_value_callback(lua_State *L) {
   const ctype *type = lua_touserdata(L, 1);
   if (type->kind != CTYPE_POINTER || type->target->kind != CTYPE_FUNCTION)
     marshal_fail(&m, NULL, "%s is not a function type", type->name);
-  if (!lua_isfunction(L, 2)) marshal_expected(&m, NULL, "a function", 2);
+  if (!lua_isfunction(L, 2)) value_expected(&m, NULL, "a function", 2);
   cvalue *value = value_push_pointer(&m, type, NULL);
   value->address = callback_push(&m, 2, type->target);
   lua_setiuservalue(L, -2, VALUE_MEMORY);
@@ -243,6 +244,7 @@ int bind_open_value(lua_State *L) {
       {"string", lua_value_string},     {"view", lua_value_view}, {"gc", lua_value_gc},
       {"callback", lua_value_callback}, {"close", value_close},   {NULL, NULL}};
   marshal m = {.L = L, .state = bind_state_of(L)};
+  if (!m.state->value_metatable) value_make_metatable(L, m.state);
   luaL_newlibtable(L, functions);
   lua_pushlightuserdata(L, m.state);
   luaL_setfuncs(L, functions, 1);

@@ -1,8 +1,11 @@
-/* Reading and writing through C values: v[i], v.field, and closing. */
+#include "bind/call/value_access.h"
+
 #include <string.h>
 
 #include "bind/call/cvalue.h"
 #include "bind/call/effects.h"
+#include "bind/call/marshal_to_c.h"
+#include "bind/call/marshal_to_lua.h"
 
 enum { SELF = 1, KEY = 2, NEW_VALUE = 3 };
 
@@ -27,7 +30,7 @@ static cvalue *begin(lua_State *L, marshal *m) {
 static place find_element(marshal *m, const cvalue *value, char *address) {
   int is_integer;
   lua_Integer index = lua_tointegerx(m->L, KEY, &is_integer);
-  if (!is_integer) marshal_expected(m, NULL, "an integer index", KEY);
+  if (!is_integer) value_expected(m, NULL, "an integer index", KEY);
   if (value->count >= 0 && (index < 0 || index >= value->count))
     marshal_fail(m, NULL, "index %I is out of range for %I elements, counted from 0", index,
                  (lua_Integer)value->count);
@@ -42,7 +45,7 @@ static place find_place(marshal *m, const cvalue *value) {
   if (!target || !target->size) marshal_fail(m, NULL, "what it points to is not known; use kiln.cast");
   if (lua_type(L, KEY) == LUA_TNUMBER) return find_element(m, value, address);
   if (target->kind != CTYPE_RECORD || lua_type(L, KEY) != LUA_TSTRING)
-    marshal_expected(m, NULL, "an integer index", KEY);
+    value_expected(m, NULL, "an integer index", KEY);
   const cmember *field = ctype_find_member(target, lua_tostring(L, KEY));
   if (!field) marshal_fail(m, NULL, "it has no field %s", value_push_unknown_field(L, target, KEY));
   if (value->count == 0) marshal_fail(m, NULL, "it has no elements");
@@ -89,7 +92,7 @@ static bool is_aggregate(const ctype *type) {
   return (type->kind == CTYPE_RECORD || type->kind == CTYPE_ARRAY) && !marshal_is_number(type);
 }
 
-int value_index(lua_State *L) {
+static int value_index(lua_State *L) {
   marshal m;
   const cvalue *value = begin(L, &m);
   place at = find_place(&m, value);
@@ -107,7 +110,7 @@ int value_index(lua_State *L) {
   return 1;
 }
 
-int value_assign(lua_State *L) {
+static int value_assign(lua_State *L) {
   marshal m;
   const cvalue *value = begin(L, &m);
   place at = find_place(&m, value);
@@ -132,7 +135,6 @@ int value_assign(lua_State *L) {
   return 0;
 }
 
-/* Runs the finalizer, once. A value with none is closed all the same. */
 int value_close(lua_State *L) {
   cvalue *value = value_test(L, bind_state_of(L), SELF);
   luaL_argexpected(L, value, SELF, "C value");
@@ -151,4 +153,52 @@ int value_close(lua_State *L) {
   }
   value_mark_closed(value);
   return status == LUA_OK ? 0 : lua_error(L);
+}
+
+static cvalue *check_self(lua_State *L) {
+  cvalue *value = value_test(L, lua_touserdata(L, lua_upvalueindex(1)), 1);
+  luaL_argexpected(L, value, 1, "C value");
+  return value;
+}
+
+static int value_tostring(lua_State *L) {
+  const cvalue *value = check_self(L);
+  const char *name = value_push_type_name(L, value);
+  if (value->root->is_closed || !value->address)
+    lua_pushfstring(L, "%s: %s", name, value->root->is_closed ? "closed" : "null");
+  else
+    lua_pushfstring(L, "%s: %p", name, value->address);
+  return 1;
+}
+
+static int value_equal(lua_State *L) {
+  const bind_state *state = lua_touserdata(L, lua_upvalueindex(1));
+  const cvalue *a = value_test(L, state, 1), *b = value_test(L, state, 2);
+  lua_pushboolean(L, a && b && a->address == b->address);
+  return 1;
+}
+
+static int value_length(lua_State *L) {
+  const cvalue *value = check_self(L);
+  if (value->count < 0) bind_raise(L, "the length of %s is not known", value_push_type_name(L, value));
+  lua_pushinteger(L, value->count);
+  return 1;
+}
+
+void value_make_metatable(lua_State *L, bind_state *state) {
+  static const luaL_Reg methods[] = {{"__index", value_index},
+                                     {"__newindex", value_assign},
+                                     {"__close", value_close},
+                                     {"__tostring", value_tostring},
+                                     {"__eq", value_equal},
+                                     {"__len", value_length},
+                                     {NULL, NULL}};
+  lua_newtable(L);
+  lua_pushlightuserdata(L, state);
+  luaL_setfuncs(L, methods, 1);
+  lua_pushliteral(L, "kiln.value");
+  lua_setfield(L, -2, "__metatable");
+  const void *metatable = lua_topointer(L, -1);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &state->value_metatable);
+  state->value_metatable = metatable;
 }

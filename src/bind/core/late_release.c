@@ -1,8 +1,8 @@
-/* A weak key lasts for as long as a finalizer can reach it. The registry has, under each holder's address, a
- * table whose one weak key is that holder's handle. */
+/* Lua clears a weak key only once no finalizer can reach it, which is the very test that is needed. So for
+ * each late_release the registry has, under its address, a table whose one weak key is the handle. */
 #include "bind/core/late_release.h"
 
-static bool has_handle(lua_State *L, const holder *self) {
+static bool has_handle(lua_State *L, const late_release *self) {
   int top = lua_gettop(L);
   lua_rawgetp(L, LUA_REGISTRYINDEX, self);
   lua_pushnil(L);
@@ -11,15 +11,15 @@ static bool has_handle(lua_State *L, const holder *self) {
   return found;
 }
 
-static void release_at(holder **link) {
-  holder *self = *link;
+static void release_at(late_release **link) {
+  late_release *self = *link;
   *link = self->next;
   self->release(self);
   self->release = NULL;
 }
 
-void holder_release_waiting(bind_state *state) {
-  for (holder *self = state->first_waiting; self; self = self->next) {
+void late_release_run_all(bind_state *state) {
+  for (late_release *self = state->first_waiting; self; self = self->next) {
     if (!state->keeps_code) self->release(self);
     self->release = NULL;
   }
@@ -27,9 +27,9 @@ void holder_release_waiting(bind_state *state) {
 }
 
 /* Releases those that wait and have lost their handles, up to and including `last`. */
-static void release_abandoned(lua_State *L, bind_state *state, const holder *last) {
-  holder *kept = NULL, *end = last->next;
-  for (holder **link = &state->first_waiting; *link && *link != end;) {
+static void release_abandoned(lua_State *L, bind_state *state, const late_release *last) {
+  late_release *kept = NULL, *end = last->next;
+  for (late_release **link = &state->first_waiting; *link && *link != end;) {
     if (has_handle(L, *link)) {
       kept = *link;
       link = &kept->next;
@@ -40,17 +40,21 @@ static void release_abandoned(lua_State *L, bind_state *state, const holder *las
   if (state->last_waiting == last) state->last_waiting = kept;
 }
 
-/* Setting the metatable again asks for another call, and allocates nothing. */
-static int holder_gc(lua_State *L) {
-  holder *self = lua_touserdata(L, 1);
+/* The first call puts it among those that wait, and later ones look for its handle. Setting the metatable
+ * again asks Lua for another call, and allocates nothing. */
+static int late_release_gc(lua_State *L) {
+  late_release *self = lua_touserdata(L, 1);
   bind_state *state = bind_state_of(L);
   if (self->release && self->is_waiting) {
     release_abandoned(L, state, self);
   } else if (self->release) {
-    *(state->first_waiting ? &state->last_waiting->next : &state->first_waiting) = self;
+    if (state->first_waiting)
+      state->last_waiting->next = self;
+    else
+      state->first_waiting = self;
     state->last_waiting = self;
     self->is_waiting = true;
-    if (state->is_closed) holder_release_waiting(state);
+    if (state->is_closed) late_release_run_all(state);
   }
   if (self->release) {
     lua_getmetatable(L, 1);
@@ -62,10 +66,10 @@ static int holder_gc(lua_State *L) {
   return 0;
 }
 
-void *holder_push(lua_State *L, size_t size, const char *type, const luaL_Reg *methods) {
-  static const luaL_Reg finalizer[] = {{"__gc", holder_gc}, {NULL, NULL}};
-  holder **handle = bind_new_object(L, sizeof(void *), 1, type, methods);
-  *handle = bind_new_object(L, size, 0, "kiln.holder", finalizer);
+void *late_release_push(lua_State *L, size_t size, const char *type, const luaL_Reg *methods) {
+  static const luaL_Reg finalizer[] = {{"__gc", late_release_gc}, {NULL, NULL}};
+  late_release **handle = bind_new_object(L, sizeof(void *), 1, type, methods);
+  *handle = bind_new_object(L, size, 0, "kiln.late_release", finalizer);
   lua_setiuservalue(L, -2, 1);
   lua_createtable(L, 0, 1);
   lua_createtable(L, 0, 1);
@@ -79,6 +83,6 @@ void *holder_push(lua_State *L, size_t size, const char *type, const luaL_Reg *m
   return *handle;
 }
 
-void *holder_check(lua_State *L, int index, const char *type) {
-  return *(holder **)luaL_checkudata(L, index, type);
+void *late_release_check(lua_State *L, int index, const char *type) {
+  return *(late_release **)luaL_checkudata(L, index, type);
 }

@@ -15,6 +15,7 @@
 typedef struct bind_state {
   const void *tensor_metatable; /* as lua_topointer gives it; null until kiln.core.tensor is open */
   const void *value_metatable;  /* the same for C values and pointers */
+  lua_CFunction function_entry; /* what every bound function is a closure of, once there is one */
   atomic_bool builds_finished;  /* a background build awaits collection */
   atomic_bool cancelled;        /* this is a background state whose job is no longer wanted */
   atomic_bool callback_refused; /* a callback was called where Lua cannot run, and no error has said so yet */
@@ -26,7 +27,7 @@ typedef struct bind_state {
   bool keeps_code;       /* closing it leaves loaded code mapped, because something may yet run it */
   lua_State
       *volatile running; /* under the command: the main Lua thread, or the coroutine that it has resumed */
-  struct holder *first_waiting, *last_waiting; /* see bind/core/late_release.h */
+  struct late_release *first_waiting, *last_waiting; /* see bind/core/late_release.h */
   struct bind_tensors *tensors;
   const lua_State *without_gradients; /* a thread that is known to be inside kiln.no_grad, or null */
   uint64_t guards_placed;             /* numbers them; see tensor/guard.h */
@@ -40,15 +41,9 @@ typedef struct bind_state {
   void (*on_close)(kiln_host *host); /* tells it that the state is going */
 } bind_state;
 
-/* Sets Kiln up in L unless it already is, and returns its state. Null options mean the defaults. Raises when
- * memory runs out. */
-bind_state *bind_install(lua_State *L, const kiln_options *options);
-
-/* Replaces the options of an L that Kiln is installed in. */
-void bind_configure(lua_State *L, const kiln_options *options);
-
-/* Drops the host, its callbacks and its signal handlers. Never raises. */
-void bind_forget_host(bind_state *state);
+/* The registry has the userdata under this address, and it has these user values. */
+extern const char bind_state_key;
+enum { STATE_LOADED = 1, STATE_ENVIRONMENT, STATE_CACHE_DIR, STATE_USER_VALUES = STATE_CACHE_DIR };
 
 /* The state of an L that Kiln is installed in. It costs a registry lookup: hot paths keep it in an upvalue.
  */
@@ -56,6 +51,9 @@ bind_state *bind_state_of(lua_State *L);
 
 /* Pushes one of Kiln's private modules, loading it if need be. */
 void bind_require(lua_State *L, const char *module);
+
+/* Loads one for what opening it sets up, and pushes nothing. */
+void bind_open(lua_State *L, const char *module);
 
 /* Pushes module[name], of a private module. */
 void bind_push_field(lua_State *L, const char *module, const char *name);

@@ -5,6 +5,8 @@
 #include "base/hash.h"
 #include "bind/call/cvalue.h"
 #include "bind/call/effects.h"
+#include "bind/call/marshal_to_c.h"
+#include "bind/call/marshal_to_lua.h"
 #include "bind/cuda/cuda.h"
 #include "bind/tensor/object.h"
 #include "cuda/launch.h"

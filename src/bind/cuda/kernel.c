@@ -9,6 +9,7 @@
 #include "bind/call/effects.h"
 #include "bind/call/frame.h"
 #include "bind/call/marshal_peek.h"
+#include "bind/call/marshal_to_c.h"
 #include "bind/cuda/cuda.h"
 #include "bind/cuda/kernel_config.h"
 #include "bind/tensor/object.h"

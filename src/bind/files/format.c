@@ -1,37 +1,11 @@
-/* kiln.core.format: the readers and writers under kiln.read and kiln.write. */
-#include "bind/files/format.h"
-
-#include "bind/tensor/object.h"
-#include "os/library.h"
+/* kiln.core.format: the reader and the writer under kiln.read and kiln.write. They move bytes between files
+ * and tensors; the layout of each format is in lua/kiln/formats. */
+#include "bind/files/format_reader.h"
+#include "bind/files/format_writer.h"
+#include "tensor/tensor.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "tensors are written to files as they lie in memory");
-
-static void *find_symbol(lua_State *L, const format_zlib *zlib, const char *name) {
-  void *symbol = library_symbol(zlib->library, name);
-  if (!symbol) bind_raise(L, "libz.so.1 has no function %s", name);
-  return symbol;
-}
-
-static void open_zlib(lua_State *L, format_zlib *zlib) {
-  error_info error;
-  if (!zlib->library) zlib->library = library_open("libz.so.1", &error);
-  if (!zlib->library) bind_raise(L, ".npz files need zlib (Debian's zlib1g): %s", error.message);
-  zlib->inflate_init = find_symbol(L, zlib, "inflateInit2_");
-  zlib->inflate = find_symbol(L, zlib, "inflate");
-  zlib->inflate_end = find_symbol(L, zlib, "inflateEnd");
-  zlib->deflate_init = find_symbol(L, zlib, "deflateInit2_");
-  zlib->deflate = find_symbol(L, zlib, "deflate");
-  zlib->deflate_end = find_symbol(L, zlib, "deflateEnd");
-  zlib->crc32 = find_symbol(L, zlib, "crc32"); /* last, as it marks the table whole */
-}
-
-format_coding format_check_coding(lua_State *L, int index, format_zlib *zlib) {
-  static const char *const names[] = {"plain", "stored", "deflated", NULL};
-  format_coding coding = (format_coding)luaL_checkoption(L, index, "plain", names);
-  if (coding != FORMAT_PLAIN && !zlib->crc32) open_zlib(L, zlib);
-  return coding;
-}
 
 int bind_open_format(lua_State *L) {
   static const luaL_Reg functions[] = {

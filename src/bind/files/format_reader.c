@@ -1,9 +1,9 @@
-/* Reads one span of a file at a time, front to back, straight into strings and tensors. No read leaves the
- * selected span. */
+#include "bind/files/format_reader.h"
+
 #include <string.h>
 
 #include "bind/core/scratch.h"
-#include "bind/files/format.h"
+#include "bind/files/format_coding.h"
 #include "bind/tensor/object.h"
 #include "os/file_access.h"
 #include "os/library.h"

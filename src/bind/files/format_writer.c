@@ -1,5 +1,6 @@
-/* Writes strings and tensors to a file that takes the place of its path only when committed. */
-#include "bind/files/format.h"
+#include "bind/files/format_writer.h"
+
+#include "bind/files/format_coding.h"
 #include "bind/tensor/object.h"
 #include "os/file_access.h"
 #include "os/library.h"

@@ -1,7 +1,7 @@
-/* What the two halves of kiln.core.format share. They move bytes between files and tensors; the layout of
- * each format is in lua/kiln/formats. */
-#ifndef KILN_BIND_FILES_FORMAT_H
-#define KILN_BIND_FILES_FORMAT_H
+/* How a span of a file is coded, for the reader and the writer alike, and zlib for the codings that need it.
+ */
+#ifndef KILN_BIND_FILES_FORMAT_CODING_H
+#define KILN_BIND_FILES_FORMAT_CODING_H
 
 #define ZLIB_CONST
 #include <zlib.h>
@@ -29,8 +29,5 @@ typedef struct format_zlib {
 /* Reads the argument "plain" (the default), "stored" or "deflated", and opens zlib if that coding needs it.
  * The caller closes zlib->library. */
 format_coding format_check_coding(lua_State *L, int index, format_zlib *zlib);
-
-int format_open_reader(lua_State *L);
-int format_open_writer(lua_State *L);
 
 #endif

@@ -1,0 +1,65 @@
+#include "bind/call/callback_run.h"
+
+#include "bind/call/callback.h"
+#include "bind/call/callback_text.h"
+#include "bind/call/marshal_to_c.h"
+#include "bind/call/marshal_to_lua.h"
+
+typedef struct invocation {
+  call *within;
+  slot *slots;
+} invocation;
+
+static void push_argument(marshal *m, const ctype *function, int i, slot *slots) {
+  const ctype *type = function->members[i].type;
+  bool is_text = type->kind == CTYPE_POINTER && type->is_const && type->target->role == ROLE_CHAR;
+  if (is_text && slots[i].p)
+    callback_push_text(m, function, i, slots);
+  else
+    marshal_push(m, type, marshal_is_indirect(type) ? slots[i].p : &slots[i]);
+}
+
+static int run_protected(lua_State *L) {
+  callback *self = lua_touserdata(L, 1);
+  static atomic_ullong last_serial;
+  const invocation *called = lua_touserdata(L, 2);
+  slot *slots = called->slots;
+  uint64_t serial =
+      called->within->serial ? called->within->serial : (called->within->serial = ++last_serial);
+  const ctype *type = self->type;
+  luaL_checkstack(L, type->member_count + 8, NULL);
+  callback_push_living(L);
+  if (lua_rawgetp(L, -1, self) == LUA_TNIL)
+    bind_raise(L, "a callback was called after it had been collected");
+  int userdata = lua_gettop(L);
+  lua_getiuservalue(L, userdata, CALLBACK_TYPES);
+  marshal m = {.L = L, .state = self->state, .function = "a callback's argument", .owner = lua_gettop(L)};
+  lua_getiuservalue(L, userdata, CALLBACK_FUNCTION);
+  for (int i = 0; i < type->member_count; i++) push_argument(&m, type, i, slots);
+  lua_call(L, type->member_count, 1);
+  if (type->target->kind == CTYPE_VOID || (type->target->role == ROLE_STATUS && lua_isnil(L, -1))) return 0;
+  m.function = "a callback's result";
+  marshal_store(&m, -1, type->target, marshal_is_indirect(type->target) ? slots[-1].p : &slots[-1]);
+  if (lua_isnil(L, -1)) return 0;
+  if (lua_getiuservalue(L, userdata, CALLBACK_RESULT_PINS) == LUA_TNIL || self->serial != serial) {
+    lua_newtable(L); /* what results point into lasts until the callback serves another call */
+    lua_copy(L, -1, -2);
+    lua_setiuservalue(L, userdata, CALLBACK_RESULT_PINS);
+  }
+  self->serial = serial;
+  lua_pushvalue(L, m.pins);
+  lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
+  return 0;
+}
+
+void callback_run(slot *slots) {
+  callback *self = trampoline_entered()->user;
+  if (!self) return;
+  call *current = call_current();
+  if (!current || current->parent || current->state != self->state)
+    self->state->callback_refused = true;
+  else if (current->failed)
+    callback_skip(current);
+  else
+    call_run_lua(current, run_protected, self, &(invocation){current, slots}, 0);
+}

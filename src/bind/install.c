@@ -1,0 +1,25 @@
+#include "bind/install.h"
+
+#include "bind/call/runtime.h"
+#include "bind/core/lifecycle.h"
+
+void bind_configure(lua_State *L, const kiln_options *options) {
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &bind_state_key);
+  bind_state *state = lua_touserdata(L, -1);
+  const char *cache_dir = lua_pushstring(L, options->cache_dir);
+  lua_setiuservalue(L, -2, STATE_CACHE_DIR);
+  lua_pop(L, 1);
+  state->options = *options;
+  state->options.cache_dir = cache_dir;
+  if (options->capture_faults && !state->captures_faults) fault_install(runtime_report_end);
+  if (!options->capture_faults && state->captures_faults) fault_uninstall();
+  state->captures_faults = options->capture_faults;
+}
+
+bind_state *bind_install(lua_State *L, const kiln_options *options) {
+  bind_state *state = bind_state_of(L);
+  if (state) return state;
+  state = bind_new_state(L);
+  if (options) bind_configure(L, options);
+  return state;
+}
