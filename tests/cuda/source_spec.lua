@@ -326,3 +326,46 @@ describe("an object built by nvcc", function()
     end
   end)
 end)
+
+describe("a directive inside a declaration", function()
+  local KERNEL = "__global__ void k(double *out) {\n#ifdef N\n  *out = N;\n#else\n  *out = -1;\n#endif\n}\n"
+
+  it("of host code still defines the macros of a later kernel", function()
+    for _, directives in ipairs({ "#define N 7", '#include "body.inc"', '#include "outer.inc"',
+      "#include <endian.h>\n#if BYTE_ORDER == 1234\n#define N 7\n#endif" }) do
+      local m = load({
+        ["main.cu"] = ("void host() {\n  first();\n%s\n  last();\n}\n"):format(directives) .. KERNEL,
+        ["body.inc"] = "if (verbose) { std::cout << 1; }\n#define N 7\nfor (;;) launch<<<1, 1>>>();\n",
+        ["outer.inc"] = '#pragma once\nreturn;\n#include "body.inc"\n#include "outer.inc"\nreturn;',
+      })
+      assert.same({ 7 }, result(m.k), directives)
+    end
+  end)
+
+  it("of device code brings in all of its header, and what that uses", function()
+    local m = load({
+      ["main.cu"] = [[
+        typedef double real;
+        #include "once.h"
+        __device__ const int table[] = {
+        #include "values.inc"
+        };
+        void host() {
+        #define X(name, value) std::cout << name;
+        #include "list.def"
+        #undef X
+        }
+        __global__ void k(double *out) {
+        #include "once.h"
+        #include "body.inc"
+        #define X(name, value) out[1] += value;
+        #include "list.def"
+        }]],
+      ["list.def"] = "X(a, 1) X(b, 20)",
+      ["once.h"] = "#pragma once\n__device__ int twice(int x) { return 2 * x; }\n",
+      ["values.inc"] = "3, 4",
+      ["body.inc"] = "real scale = 10;\nout[0] = scale * twice(table[1]);\n",
+    })
+    assert.same({ 80, 21 }, result(m.k, 2))
+  end)
+end)

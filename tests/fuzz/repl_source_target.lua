@@ -1,8 +1,6 @@
 -- The REPL's cutting of a C or CUDA block into items. No text may make it raise.
-local isolate = require("kiln.repl.items").isolate
-local split = require "kiln.repl.split"
+local items = require "kiln.repl.items"
 
 return function(text)
-  assert(#split.blank(text) == #text)
-  for _, language in ipairs({ "c", "cuda" }) do isolate(split.items(text, language), language, { "" }, true) end
+  for _, language in ipairs({ "c", "cuda" }) do items.read(text, language, { "" }) end
 end

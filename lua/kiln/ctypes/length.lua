@@ -1,6 +1,7 @@
 -- KILN_LEN expressions over integer parameters, compiled to a small stack program. src/bind/call/length.c runs it in
 -- 64 bits and notices overflow, which the same expression in C would not.
 local expressions = require "kiln.ctypes.expression"
+local units = require "kiln.core.unit"
 
 local M = {}
 
@@ -26,8 +27,8 @@ function M.compile(text, parameters)
   for index, parameter in ipairs(parameters) do
     if parameter.name == text and parameter.type.kind == "int" then return { PARAMETER, index - 1 } end
   end
-  for _, cast in ipairs(WIDE_CAST) do text = text:gsub("sizeof%s*%(", "sizeof["):gsub(cast, " ") end
-  local tokens, at, steps = expressions.tokens(text), 1, {}
+  for _, cast in ipairs(WIDE_CAST) do text = text:gsub(cast, " ") end
+  local tokens, at, steps = units.lex(text), 1, {}
   local conditional
 
   local function emit(step, operand)

@@ -48,7 +48,7 @@ function M.all.time.run(_, text)
   local chunk, linker, slow = compile(text), require("kiln.repl.natives").linker, nil
   local waiting = list.append({}, linker.building)
   linker:rest() -- the evaluator would wait for them all
-  for _, variant in ipairs(linker:reach(require("kiln.repl.split").words(text))) do
+  for _, variant in ipairs(linker:reach(require("kiln.repl.items").words(text))) do
     if variant.pinned or not variant:optimize(false) then slow = { tier = "tcc", pinned = variant.pinned } end
   end
   local result = require("kiln").time_evaluator(chunk, { number = 1, repeats = 5, min_repeat_ms = 20 })()

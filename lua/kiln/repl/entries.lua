@@ -19,41 +19,107 @@ local C_WORDS = list.set [[void char short int long float double signed unsigned
   struct union enum typedef volatile FILE kiln_status kiln_tensor]]
 local CUDA_WORDS = list.set "__global__ __device__ __host__ __constant__ __managed__ template namespace using constexpr"
 local DIRECTIVES = list.set "include define undef if ifdef ifndef pragma"
+local BRACES, ENDINGS = { ["{"] = 1, ["}"] = -1 }, list.set "; } )"
+
+---A text with its tokens.
+---@class kiln.repl.Code
+---@field text string
+---@field source kiln.source.Tokens
+---@field directives kiln.source.Directive[]
+---@field awaited string? see kiln.source.tokens
 
 ---@param text string
----@param language "c"|"cuda"
----@param is_block boolean it began on a line of its own, so only braces or an empty line end it
----@return string? code if the text is all of it
-local function finished_code(text, language, is_block)
-  local split = require "kiln.repl.split"
-  local code = split.blank(text)
-  if code:find("^%s*{") then
-    local first, last = code:match("^%s*()%b{}()")
-    if not first then return nil end
-    return ((text:sub(1, first - 1) .. " " .. text:sub(first + 1, last - 2) .. text:sub(last)):gsub("^ *\n", ""))
-  end
-  local items, is_complete = split.items(text, language)
-  local ends_block = code:gsub("#[^\n]*", ""):find("}") or text:find("\n[ \t]*$")
-  return is_complete and items[1] and (ends_block or not is_block) and text or nil
+---@return kiln.repl.Code
+local function tokenise(text)
+  local source, directives, awaited = require("kiln.source.tokens").read(text)
+  return { text = text, source = source, directives = directives, awaited = awaited }
 end
 
----@param language "c"|"cuda"
+---The language of code that came without `.c` or `.cuda`.
+---@param code kiln.repl.Code
+---@param language "c"|"cuda" of the last block
+---@return "c"|"cuda"
+local function guess_language(code, language)
+  local words, has_function = {}, false
+  for _, source in ipairs(list.append({ code.source }, code.directives)) do
+    for at, word in ipairs(source) do
+      words[word] = true
+      if CUDA_WORDS[word] or source[1] == "include" and word:find("^cuda_") then language = "cuda" end
+      if word == "{" and source[at - 1] == ")" then has_function = true end
+    end
+  end
+  local needs_cuda = words.__global__ or words.__device__ or words.template or words.struct or words.namespace
+  if has_function and not needs_cuda then return "c" end -- NVRTC compiles no host function
+  return language
+end
+
+---@param code kiln.repl.Code
+---@param language "c"|"cuda"|nil nil if the code does not say
+---@return string? text if the code is finished; without the braces, if it is all between two
+local function finished_text(code, language)
+  local text, source = code.text, code.source
+  if source[1] == "{" and not (code.directives[1] and code.directives[1].first < source.at[1]) then
+    local close = require("kiln.source.tokens").closing(source, 1)
+    if not close then return nil end
+    local first, last = source.at[1], source.at[close]
+    return ((text:sub(1, first - 1) .. " " .. text:sub(first + 1, last - 1) .. text:sub(last + 1)):gsub("^ *\n", ""))
+  end
+  if code.awaited or not (source[1] or code.directives[1]) then return nil end
+  local split = require("kiln.repl.items").split
+  local _, is_complete = split(text, source, language or guess_language(code, "c"))
+  return is_complete and text or nil
+end
+
+---Returns a function that is given a text's lines in turn, and says whether the text could end with each. It reads a
+---line once, or a few times within an #if, so a long paste is not read again from its start at every line.
+---@return fun(line: string): kiln.repl.Code? the newest lines, unless a brace, a comment or an #if is open
+local function follow_lines()
+  local unsettled, awaited, depth = {}, nil, 0
+  return function(line)
+    unsettled[#unsettled + 1] = line
+    if awaited and not (line:find(awaited, 1, true) or line:sub(-1) == "\\") then return nil end
+    local code = tokenise(table.concat(unsettled, "\n"))
+    awaited = code.awaited
+    if awaited then return nil end
+    unsettled = {}
+    for at, token in ipairs(code.source) do
+      if BRACES[token] and not code.source.echo[at] then depth = depth + BRACES[token] end
+    end
+    return depth <= 0 and code or nil
+  end
+end
+
+---@param marked "c"|"cuda"|nil the command that came before the code
 ---@param first string
 ---@param more kiln.repl.More
+---@param language "c"|"cuda" of the last block
 ---@return kiln.repl.Entry
-local function read_native(language, first, more)
-  local text, is_block = first, first == ""
-  local code = not is_block and finished_code(text, language, false)
-  while not code do
-    local line = more(("%4s>"):format(language))
-    if not line then
-      code = finished_code(text, language, false)
-      return { kind = language, text = code or text, problem = not code and "the input ended inside a block" or nil }
+local function read_native(marked, first, more, language)
+  local is_block = first == "" -- it begins on a line of its own, so only braces or an empty line end it
+  local lines, follow, has_brace, code, text = {}, follow_lines(), false, nil, nil
+  local prompt = ("%4s>"):format(marked or language)
+  local line = first ---@type string?
+  while line == "" do line = more(prompt) end
+  while line do
+    lines[#lines + 1] = line
+    code = follow(line)
+    if code and list.contains(code.source, "}") then has_brace = true end
+    local may_end = not is_block or has_brace or not line:find("%S")
+    if code and may_end and ENDINGS[code.source[#code.source] or ";"] then
+      if lines[2] then code = tokenise(table.concat(lines, "\n")) end
+      text = finished_text(code, marked)
+      if text then break end
     end
-    text = text == "" and line or text .. "\n" .. line
-    if line:find("[};#)/]") or not line:find("%S") then code = finished_code(text, language, is_block) end
+    line = more(prompt)
   end
-  return { kind = language, text = code }
+  if not line then
+    code = tokenise(table.concat(lines, "\n"))
+    text = finished_text(code, marked)
+  end
+  ---@cast code kiln.repl.Code
+  local kind = marked or guess_language(code, language)
+  if text then return { kind = kind, text = text } end
+  return { kind = kind, text = code.text, problem = "the input ended inside a block" }
 end
 
 ---Whether a line that is not Lua starts C or CUDA.
@@ -66,21 +132,6 @@ local function is_native(line)
   return C_WORDS[word] or CUDA_WORDS[word] or word:find("_t$") ~= nil or require("kiln.repl.natives").is_type(word)
 end
 
----@param line string
----@param more kiln.repl.More
----@param language "c"|"cuda" of the last block
----@return kiln.repl.Entry
-local function read_unmarked(line, more, language)
-  local entry = read_native(language, line, more)
-  local words = require("kiln.repl.split").words(require("kiln.repl.split").blank(entry.text))
-  for word in pairs(words) do
-    if CUDA_WORDS[word] or word:find("^cuda_") and entry.text:find("^%s*#%s*include") then entry.kind = "cuda" end
-  end
-  local is_host_code = entry.text:find("%)%s*{") and not (words.__global__ or words.__device__ or words.template)
-  if entry.kind == "cuda" and is_host_code and not (words.struct or words.namespace) then entry.kind = "c" end
-  return entry
-end
-
 ---@param text string an entry that is not Lua
 ---@param problem string
 ---@return string
@@ -90,24 +141,32 @@ local function explain(text, problem)
   return ("Lua has no <<< >>>; launch it as %s { grid = ..., block = ... }(arguments)"):format(kernel)
 end
 
+---Whether a line that could be Lua starts native code all the same: `#if x`, `enum {`, `template <class T>`, or a
+---function's result type alone.
+---@param line string
+---@return boolean
+local function only_looks_like_lua(line)
+  local directive, follows = line:match("^%s*#%s*(%a+)(.*)")
+  if DIRECTIVES[directive] then return follows:find('^%s*[%w_<"(!]') ~= nil end
+  if line:find("^%s*enum%s*{") then return chunks.value("enum") == nil end
+  local word = line:match("^%s*([%a_][%w_]*)%s*$")
+  if word and (C_WORDS[word] or word:find("%d_t$")) then return chunks.value(word) == nil end
+  return line:find("^%s*template%s*<.*>%s*$") ~= nil
+end
+
 ---@param line string the first
 ---@param more kiln.repl.More
 ---@param language "c"|"cuda" for native code that does not say which it is
 ---@return kiln.repl.Entry
 function M.read(line, more, language)
   local command, rest = line:match("^%s*%.(%a+)%s*(.-)%s*$")
-  if command == "c" or command == "cuda" then return read_native(command, rest, more) end
+  if command == "c" or command == "cuda" then return read_native(command, rest, more, language) end
   if command then return { kind = "command", command = command, text = rest } end
-  local directive, follows = line:match("^%s*#%s*(%a+)(.*)")
-  if DIRECTIVES[directive] and follows:find('^%s*[%w_<"(!]') then return read_unmarked(line, more, language) end
+  if only_looks_like_lua(line) then return read_native(nil, line, more, language) end
   local text = line:gsub("^=", "", 1)
   local chunk, problem, is_expression = chunks.compile(text)
-  local is_enum = line:find("^%s*enum%s*{") and chunks.value("enum") == nil -- Lua would read a call
-  local could_be_lua = (chunk or chunks.is_unfinished(problem)) and not is_enum
-  if not could_be_lua and is_native(line) then return read_unmarked(line, more, language) end
-  local lone_word = line:match("^%s*([%a_][%w_]*)%s*$")
-  local is_result_type = (C_WORDS[lone_word] or (lone_word or ""):find("%d_t$")) and chunks.value(lone_word) == nil
-  if is_result_type or line:find("^%s*template%s*<.*>%s*$") then return read_unmarked(line, more, language) end
+  local could_be_lua = chunk or chunks.is_unfinished(problem)
+  if not could_be_lua and is_native(line) then return read_native(nil, line, more, language) end
   while not chunk and chunks.is_unfinished(problem) do
     local next_line = more("  ..>")
     if not next_line then break end

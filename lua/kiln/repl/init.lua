@@ -46,7 +46,7 @@ end
 ---@param entry kiln.repl.Entry
 local function run_lua(session, entry)
   if session.has_blocks then
-    require("kiln.repl.natives").linker:prepare(require("kiln.repl.split").words(entry.text))
+    require("kiln.repl.natives").linker:prepare(require("kiln.repl.items").words(entry.text))
   end
   require("kiln.repl.show").results(entry.chunk())
   session.script:add_lua(entry.text, entry.is_expression)

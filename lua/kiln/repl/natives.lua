@@ -1,10 +1,9 @@
 -- The session's native code: its blocks, and the C and CUDA files that it has loaded.
-local isolate = require("kiln.repl.items").isolate
 local list = require "kiln.util.list"
 local path = require "kiln.util.path"
+local read_items = require("kiln.repl.items").read
 local snapshots = require "kiln.source.snapshot"
 local spaces = require "kiln.repl.space"
-local split = require "kiln.repl.split"
 
 local M = {}
 
@@ -25,8 +24,7 @@ local file_items = {}
 ---@return kiln.repl.Item[]
 ---@return boolean is_complete
 local function read(text, language, label, block_packing)
-  local items, is_complete = split.items(text, language)
-  items = isolate(items, language, block_packing or { "" }, block_packing ~= nil)
+  local items, is_complete = read_items(text, language, block_packing)
   for _, item in ipairs(items) do
     serial = serial + 1
     item.serial, item.label, item.is_cuda = serial, label, language == "cuda"
@@ -92,7 +90,7 @@ function M.adopt(name, record)
   for _, item in ipairs((read(text, language, name))) do
     item.is_from_file = true
     local is_private = item.is_static or item.is_cuda and item.kind == "variable"
-    items[#items + 1] = not is_private and item or nil
+    if not is_private then items[#items + 1] = item end
   end
   if not list.contains(M.linker.include_dirs, path.folder(name)) then
     table.insert(M.linker.include_dirs, path.folder(name))

@@ -1,4 +1,6 @@
--- Cuts tokens into the declarations of namespace or class scope, by their look alone, and says what each one is.
+-- The splitter: cuts C, C++ or CUDA tokens into the declarations of file, namespace or class scope, and says what each
+-- one is. It goes by their look alone, since the names of types are in headers that it has not read. It only has to be
+-- good enough to choose and order text; the compiler judges the result.
 local list = require "kiln.util.list"
 local macros = require "kiln.source.macros"
 local tokens = require "kiln.source.tokens"
@@ -10,212 +12,283 @@ local M = {}
 ---@field first integer
 ---@field last integer
 ---@field scope string such as "ops::", without anonymous namespaces
----@field kind "function"|"type"|"variable"|"using"|"assertion"|"macro"|"unknown"
+---@field kind "function"|"type"|"variable"|"using"|"assertion"|"macro"|"namespace"|"unknown" the last has no end
 ---@field names string[] what it declares
 ---@field words table<string, true> the words of its head, with macros expanded
 ---@field name string? a function's or a class's own name
 ---@field qualified boolean? the name follows `::`
 ---@field template integer? the `<` of its template header, or 0 for an explicit instantiation
 ---@field call integer? the `(` of a function's parameters
----@field body integer? the `{` of a function, class or enum
+---@field body integer? the `{` of a function, class, enum or namespace
 ---@field members kiln.source.Declaration[]? for a class that is kept, the methods that may not be
 ---@field parts kiln.source.Declaration[]? for a macro, what it expands to
 
 ---@class kiln.source.Declarations: { [integer]: kiln.source.Declaration }
 ---@field namespaces table<string, true> the names of those that were opened
 
--- Words whose parentheses hold no parameters.
-local ATTRIBUTES = list.set [[__attribute__ __declspec __launch_bounds__ __align__ alignas __cluster_dims__ __maxnreg__
-  decltype typeof __typeof__ noexcept throw _Pragma __pragma sizeof requires explicit asm __asm__]]
-local CLASS_KEYS = list.set "struct class union enum"
-local ENDS_DECLARATOR = list.set "= ; , [ { :"
+---@class kiln.source.Splitting
+---@field first integer? the range of tokens; all by default
+---@field last integer?
+---@field scope string? that the range lies in
+---@field is_c boolean? the keywords that C++ adds are plain names
+---@field keeps_blocks boolean? a namespace or an extern block is one declaration, and is not entered
+---@field may_end_macro (fun(last: integer): boolean)? whether a call of an unknown macro can be a whole declaration
+---@field nesting integer? how many macros have been expanded to get here
+
+local C_ATTRIBUTES = [[__attribute__ __attribute __declspec __launch_bounds__ __align__ alignas _Alignas _Atomic
+  __cluster_dims__ __maxnreg__ typeof __typeof __typeof__ _Pragma __pragma sizeof asm __asm __asm__ ]]
+
+---@class kiln.source.Keywords
+---@field attributes table<string, true> words whose parentheses hold no parameters
+---@field class_keys table<string, true>
+---@field labels table<string, true> what stands between declarations
+
+---@type table<"c"|"cxx", kiln.source.Keywords>
+M.KEYWORDS = {
+  c = { attributes = list.set(C_ATTRIBUTES), class_keys = list.set "struct union enum", labels = list.set ";" },
+  cxx = {
+    attributes = list.set(C_ATTRIBUTES .. "decltype noexcept throw requires explicit"),
+    class_keys = list.set "struct class union enum", labels = list.set "; public private protected :",
+  },
+}
+local CXX = M.KEYWORDS.cxx
+local ENDS_DECLARATOR = list.set "= ; , [ { : final"
 local BEFORE_BODY = list.set ") } const noexcept override"
-local ACCESS = list.set "public private protected"
 local MAX_NESTING, MAX_SCOPE_SIZE = 8, 4096
 
 ---The walk over one declaration's head.
 ---@class kiln.source.Walk
+---@field known kiln.source.Macros
+---@field keywords kiln.source.Keywords
 ---@field previous string? the last name
----@field class boolean?
+---@field class boolean? past a word such as `struct`
 ---@field assigned boolean? past an `=`
 ---@field initializers boolean? in a constructor's initializer list
 
 ---Whether the parentheses after a macro's name are just an attribute's, as in `void BOUNDS(256) kernel(...)`.
-local function is_attribute_macro(declaration, known, name, close)
-  local after = declaration.tokens[close + 1]
-  return (known[name] or not name:find("%l")) and tokens.is_name(after) and not BEFORE_BODY[after]
+local function is_attribute_macro(declaration, walk, close)
+  local name, after = walk.previous, declaration.tokens[close + 1]
+  local is_macro = walk.known[name] or not name:find("%l")
+  return is_macro and tokens.is_name(after) and not BEFORE_BODY[after]
 end
 
 ---@return integer? close
-local function read_parentheses(declaration, walk, known, at)
+local function read_parentheses(declaration, walk, at)
   local source = declaration.tokens
-  local close, name = tokens.closing(source, at), walk.previous
-  if not close or declaration.call or walk.assigned or ATTRIBUTES[source[at - 1]] then return close end
+  local close = tokens.closing(source, at)
+  if not close or declaration.call or walk.assigned or walk.keywords.attributes[source[at - 1]] then return close end
   if source[at + 1] == "*" and tokens.is_name(source[close - 1]) then -- a pointer to a function or an array
     table.insert(declaration.names, source[close - 1])
     walk.assigned = true
-  elseif name and not is_attribute_macro(declaration, known, name, close) then
-    declaration.call, declaration.name = at, name
+  elseif walk.previous and not is_attribute_macro(declaration, walk, close) then
+    declaration.call, declaration.name = at, walk.previous
   end
   return close
 end
 
+---Passes over the rest of a C++ name: an operator's symbol, or a template's arguments.
 ---@return integer last
-local function read_name(declaration, walk, known, at)
+local function read_cxx_name(declaration, at)
+  local source = declaration.tokens
+  if source[at] == "operator" then
+    if source[at + 1] == "(" then at = at + 2 end
+    while source[at + 1] and source[at + 1] ~= "(" and source[at + 1] ~= ";" do at = at + 1 end
+    return at
+  end
+  local has_arguments = source[at + 1] == "<"
+  if source[at] == "template" and not declaration.template then declaration.template = has_arguments and at + 1 or 0 end
+  return has_arguments and tokens.closing_angle(source, at + 1) or at
+end
+
+---@return integer last
+local function read_name(declaration, walk, at)
   local source = declaration.tokens
   local name = source[at]
   if walk.assigned then return at end
-  if not walk.initializers then macros.reach(known, name, declaration.words) end
-  if declaration.call or ATTRIBUTES[name] then return at end
-  if name == "operator" then
-    at = source[at + 1] == "(" and at + 2 or at
-    while source[at + 1] and source[at + 1] ~= "(" and source[at + 1] ~= ";" do at = at + 1 end
-  elseif name == "template" then
-    declaration.template = declaration.template or source[at + 1] == "<" and at + 1 or 0
-  elseif CLASS_KEYS[name] then
-    walk.class = true
-  end
+  if not walk.initializers then macros.reach(walk.known, name, declaration.words) end
+  if declaration.call or walk.keywords.attributes[name] then return at end
   walk.previous, declaration.qualified = name, source[at - 1] == "::"
-  if name ~= "operator" and source[at + 1] == "<" then at = tokens.closing_angle(source, at + 1) or at end
+  if walk.keywords.class_keys[name] then
+    walk.class = true
+    return at
+  end
+  if walk.keywords == CXX then at = read_cxx_name(declaration, at) end
   local after = at + 1
   while source[after] == "__attribute__" or source[after] == "__align__" do
     after = (tokens.closing(source, after + 1) or after) + 1
   end
-  if (ENDS_DECLARATOR[source[after]] or source[after] == "final") and not CLASS_KEYS[name] then
-    table.insert(declaration.names, name)
-  end
+  if ENDS_DECLARATOR[source[after]] then table.insert(declaration.names, name) end
   return at
 end
 
----@return integer? close
----@return boolean? ends_declaration
-local function read_braces(declaration, walk, at)
+---Whether the `{` at `at` opens a function's body, and not a class or an initializer.
+local function opens_function(declaration, walk, at)
+  if not declaration.call or walk.assigned or declaration.words.typedef then return false end
   local source = declaration.tokens
-  local close = tokens.closing(source, at)
-  local is_function = declaration.call and not walk.assigned and not declaration.words.typedef
-    and (BEFORE_BODY[source[at - 1]] or source.echo[at - 1] or not (walk.class or walk.initializers))
-  if is_function or walk.class and not walk.assigned and not declaration.body then declaration.body = at end
-  if not is_function and declaration.body == at then
-    declaration.call, declaration.name, declaration.kind = nil, declaration.names[1], "type"
-    for _, item in ipairs(close and declaration.words.enum and tokens.split(source, at + 1, close - 1) or {}) do
-      table.insert(declaration.names, item[1])
+  return BEFORE_BODY[source[at - 1]] or source.echo[at - 1] or not (walk.class or walk.initializers)
+end
+
+---Passes over braces that are no function's body.
+---@return integer? close
+local function read_braces(declaration, walk, at)
+  local close = tokens.closing(declaration.tokens, at)
+  if not walk.class or walk.assigned or declaration.body then return close end
+  declaration.body, declaration.call, declaration.name, declaration.kind = at, nil, declaration.names[1], "type"
+  if close and declaration.words.enum then
+    for _, enumerator in ipairs(tokens.split(declaration.tokens, at + 1, close - 1)) do
+      table.insert(declaration.names, enumerator[1])
     end
   end
-  return close, is_function
+  return close
 end
 
 ---Finds the declaration's last token. Returns nil if it has none.
 ---@param declaration kiln.source.Declaration
----@param known kiln.source.Macros
+---@param walk kiln.source.Walk
 ---@param stop integer
 ---@return integer?
-local function read_to_end(declaration, known, stop)
-  local source, walk = declaration.tokens, {}
+local function read_to_end(declaration, walk, stop)
+  local source = declaration.tokens
   local at = declaration.first --[[@as integer?]]
   while at and at <= stop do
-    local token, ends = source[at], nil
+    local token = source[at]
     if source.echo[at] then
-      macros.reach(known, declaration.body and "" or token, declaration.words)
+      if not declaration.body then macros.reach(walk.known, token, declaration.words) end
     elseif token == ";" then
       return at
     elseif token == "(" then
-      at = read_parentheses(declaration, walk, known, at)
+      at = read_parentheses(declaration, walk, at)
+    elseif token == "{" and opens_function(declaration, walk, at) then
+      declaration.body = at
+      return tokens.closing(source, at)
     elseif token == "{" then
-      at, ends = read_braces(declaration, walk, at)
-    elseif tokens.DEPTH[token] then
-      at = token == "[" and tokens.closing(source, at) or nil
+      at = read_braces(declaration, walk, at)
+    elseif token == "[" then
+      at = tokens.closing(source, at)
+    elseif tokens.DEPTH[token] then -- it closes nothing
+      return nil
     elseif token == "=" or token == "," then
       walk.assigned = token == "="
     elseif token == ":" and declaration.call then
       walk.initializers = true
     elseif tokens.is_name(token) then
-      at = read_name(declaration, walk, known, at)
+      at = read_name(declaration, walk, at)
     end
-    if ends then return at end
     at = at and at + 1
   end
   return nil
 end
 
 ---@param declaration kiln.source.Declaration
-local function classify(declaration)
-  local words = declaration.words
+---@param keywords kiln.source.Keywords
+local function classify(declaration, keywords)
+  local words, is_cxx = declaration.words, keywords == CXX
   if words.static_assert then
     declaration.kind = "assertion"
-  elseif words.using and words.namespace then
+  elseif is_cxx and words.using and words.namespace then
     declaration.kind = "using"
-  elseif words.typedef or words.using or words.namespace or words.concept then
+  elseif words.typedef or is_cxx and (words.using or words.namespace or words.concept) then
     declaration.kind = "type"
-    table.insert(declaration.names, declaration.call and declaration.name or nil)
+    if declaration.call then table.insert(declaration.names, declaration.name) end
   elseif declaration.call then
     declaration.kind, declaration.names = "function", { declaration.name }
   elseif declaration.kind ~= "type" then
-    local is_forward = (words.struct or words.class or words.union or words.enum) and not words.const
-      and CLASS_KEYS[declaration.tokens[declaration.last - 2]]
+    local is_forward = keywords.class_keys[declaration.tokens[declaration.last - 2]] and not words.const
     declaration.kind = is_forward and "type" or "variable"
   end
 end
 
----A macro that stands for whole declarations needs no semicolon. Returns its last token if the one at `first` does.
-local function read_macro(declaration, known, nesting)
-  local source, first = declaration.tokens, declaration.first
-  local name = source[first]
+---A macro that stands for whole declarations needs no semicolon. Returns its last token if the declaration is one.
+---@param declaration kiln.source.Declaration
+---@param known kiln.source.Macros
+---@param options kiln.source.Splitting
+---@return integer?
+local function read_macro(declaration, known, options)
+  local source, first, nesting = declaration.tokens, declaration.first, options.nesting or 0
   local last = source[first + 1] == "(" and tokens.closing(source, first + 1) or first
-  if not known[name] then -- one from a header that is missing
-    local is_call = last > first and not name:find("%l") and source[last + 1] ~= "{"
-    declaration.kind = is_call and "macro" or declaration.kind
-    return is_call and last or nil
+  if not known[source[first]] then -- it may still be one, from a header that has not been read
+    if last == first or source[first]:find("%l") or source[last + 1] == "{" then return nil end
+    if options.may_end_macro and not options.may_end_macro(last) then return nil end
+    return last
   end
   local expansion = macros.expand(known, source, first, last)
   if source[last + 1] == ";" then last, expansion[#expansion + 1] = last + 1, ";" end
   if not expansion[1] or not expansion[#expansion]:find("^[;{}]$") or nesting > MAX_NESTING then return nil end
-  declaration.kind = "macro"
-  declaration.parts = M.read(expansion, {}, { scope = declaration.scope, nesting = nesting + 1 })
+  declaration.parts = M.read(expansion, {}, { scope = declaration.scope, nesting = nesting + 1, is_c = options.is_c })
   return last
 end
 
 ---If a namespace or an extern block opens at `at`, returns its `{` and what it adds to the scope.
-local function read_opening(source, at)
+---@return integer? opening
+---@return string? scope
+local function read_opening(source, at, keywords)
   if source[at] == "extern" and source[at + 2] == "{" and source[at + 1]:find('^"') then return at + 2, "" end
   if source[at] == "inline" then at = at + 1 end
-  if source[at] ~= "namespace" then return nil end
+  if source[at] ~= "namespace" or keywords ~= CXX then return nil end
   local names = {}
   repeat
     at = at + 1
-    if ATTRIBUTES[source[at]] then
+    if keywords.attributes[source[at]] then
       at = tokens.closing(source, at + 1) or at
     elseif tokens.is_name(source[at]) then
       names[#names + 1] = source[at] .. "::"
     end
   until (source[at] or ";"):find("^[{=;]$")
-  return source[at] == "{" and at or nil, table.concat(names)
+  if source[at] ~= "{" then return nil end
+  return at, table.concat(names)
 end
 
+---Reads the declaration that starts at `declaration.first`.
+---@param declaration kiln.source.Declaration
+---@param walk kiln.source.Walk
+---@param options kiln.source.Splitting
+local function read_declaration(declaration, walk, options)
+  local source = declaration.tokens
+  local stop = options.last or #source
+  local last
+  if declaration.kind == "namespace" then
+    last = tokens.closing(source, declaration.body)
+  else
+    last = read_macro(declaration, walk.known, options)
+    if last then declaration.kind = "macro" else last = read_to_end(declaration, walk, stop) end
+  end
+  declaration.last = last or stop
+  if not last then
+    declaration.kind = "unknown"
+  elseif declaration.kind ~= "macro" and declaration.kind ~= "namespace" then
+    classify(declaration, walk.keywords)
+  end
+  while source.echo[declaration.last + 1] do declaration.last = declaration.last + 1 end
+end
+
+---Raises a table with the field `limit` for a source that is past one.
 ---@param source kiln.source.Tokens
 ---@param known kiln.source.Macros
----@param range { first: integer?, last: integer?, scope: string?, nesting: integer? }
+---@param options kiln.source.Splitting
 ---@return kiln.source.Declarations
-function M.read(source, known, range)
-  local found, scopes = { namespaces = {} }, { range.scope or "" }
-  local at, stop = range.first or 1, range.last or #source
+function M.read(source, known, options)
+  local found, scopes = { namespaces = {} }, { options.scope or "" }
+  local keywords = options.is_c and M.KEYWORDS.c or CXX
+  local at, stop = options.first or 1, options.last or #source
   while at <= stop do
-    local opening, scope = read_opening(source, at)
-    if source.echo[at] or source[at] == ";" or ACCESS[source[at]] or source[at] == ":" then
+    local opening, scope = read_opening(source, at, keywords)
+    if source.echo[at] or keywords.labels[source[at]] then
       at = at + 1
-    elseif opening and scope then
+    elseif opening and scope and not options.keeps_blocks then
       scopes[#scopes + 1], at = scopes[#scopes] .. scope, opening + 1
       if #scopes[#scopes] > MAX_SCOPE_SIZE then
         error({ limit = "a namespace's full name passes the limit of 4096 bytes" })
       end
       for name in scope:gmatch("[^:]+") do found.namespaces[name] = true end
-    elseif source[at] == "}" then
-      scopes[math.max(#scopes, 2)], at = nil, at + 1
+    elseif source[at] == "}" and not options.keeps_blocks then
+      if scopes[2] then table.remove(scopes) end
+      at = at + 1
     else
       local declaration = { tokens = source, first = at, scope = scopes[#scopes], names = {}, words = {} }
-      local last = read_macro(declaration, known, range.nesting or 0) or read_to_end(declaration, known, stop)
-      declaration.last = last or stop
-      if not last then declaration.kind = "unknown" elseif declaration.kind ~= "macro" then classify(declaration) end
-      while source.echo[declaration.last + 1] do declaration.last = declaration.last + 1 end
+      if scope then
+        declaration.kind, declaration.body, declaration.name = "namespace", opening, scope:match("[^:]+")
+      end
+      read_declaration(declaration, { known = known, keywords = keywords }, options)
       found[#found + 1], at = declaration, declaration.last + 1
     end
   end

@@ -1,19 +1,24 @@
 -- Enough of the preprocessor to see what a macro declares. Conditions are not evaluated, so a name may have
 -- several definitions. No code that runs is compiled from these expansions.
+local list = require "kiln.util.list"
 local tokens = require "kiln.source.tokens"
 
 local M = {}
 
 -- One expansion stops at MAX_TOKENS, and leaves the rest as it is. A unit that needs MAX_WORK in all is refused.
 local MAX_DEPTH, MAX_TOKENS, MAX_WORK = 64, 200000, 4000000
-local WORK = {}
+local WORK = {} -- the key under which a table of macros counts that work
 
 ---@class kiln.source.Macro
 ---@field parameters table<string, integer>? positions by name; nil for an object-like macro
 ---@field rest integer? the position of the variable arguments
 ---@field body kiln.source.Tokens
 
----@alias kiln.source.Macros table<string, { [integer]: kiln.source.Macro, longest: kiln.source.Macro, numeric: boolean? }>
+---@class kiln.source.Definitions: { [integer]: kiln.source.Macro }
+---@field longest kiln.source.Macro
+---@field numeric boolean? once `is_numeric` has been asked
+
+---@alias kiln.source.Macros table<string, kiln.source.Definitions>
 
 ---@param macros table
 ---@param count integer of tokens
@@ -29,16 +34,18 @@ end
 function M.define(macros, directive)
   local name, macro, first = directive[2], {}, 3
   if not tokens.is_name(name) or name == "KILN_LEN" then return nil end
-  if directive[3] == "(" and directive.at[3] == directive.at[2] + #name then
+  if directive[3] == "(" and directive.at[3] == tokens.last_offset(directive, 2) + 1 then
     first = (tokens.closing(directive, 3) or #directive) + 1
     macro.parameters = {}
     for position, words in ipairs(tokens.split(directive, 4, first - 2)) do
       if words[#words] == "..." then macro.rest = position end
-      macro.parameters[words[1] == "..." and "__VA_ARGS__" or words[1] or ""] = position
+      local parameter = words[1] or ""
+      macro.parameters[parameter == "..." and "__VA_ARGS__" or parameter] = position
     end
   end
   macro.body = tokens.of(table.move(directive, first, #directive, 1, {}))
   table.move(directive.at, first, #directive, 1, macro.body.at)
+  macro.body.spliced = directive.spliced
   local definitions = macros[name] or { longest = macro }
   if #macro.body > #definitions.longest.body then definitions.longest = macro end
   macros[name], definitions[#definitions + 1] = definitions, macro
@@ -50,9 +57,11 @@ end
 ---@param word string
 ---@param words table<string, true>
 function M.reach(macros, word, words)
-  local pending = not words[word] and macros[word] and { word }
+  local is_new = not words[word]
   words[word] = true
-  while pending and pending[1] do
+  if not (is_new and macros[word]) then return end
+  local pending = { word }
+  while pending[1] do
     for _, macro in ipairs(macros[table.remove(pending)]) do
       add_work(macros, #macro.body + 1)
       for _, token in ipairs(macro.body) do
@@ -63,8 +72,7 @@ function M.reach(macros, word, words)
   end
 end
 
-local ARITHMETIC = {}
-for operator in ("( ) + - * / % << >> & | ^ ~"):gmatch("%S+") do ARITHMETIC[operator] = true end
+local ARITHMETIC = list.set "( ) + - * / % << >> & | ^ ~"
 
 ---Whether every definition of the name is arithmetic on numbers and other such macros.
 ---@param macros kiln.source.Macros
@@ -91,6 +99,19 @@ function M.is_numeric(macros, name, depth)
   return true
 end
 
+---A copy of the argument for a parameter. The variable arguments come as one, with their commas.
+---@param macro kiln.source.Macro
+---@param arguments kiln.source.Tokens[]
+---@param position integer
+---@return string[]
+local function argument_at(macro, arguments, position)
+  local words = list.append({}, arguments[position] or {})
+  if position ~= macro.rest then return words end
+  for later = position + 1, #arguments do list.append(words, { "," }, arguments[later]) end
+  return words
+end
+
+---A macro's body, with its arguments in place and its tokens pasted.
 ---@param macro kiln.source.Macro
 ---@param arguments kiln.source.Tokens[]
 ---@param expand fun(words: kiln.source.Tokens): kiln.source.Tokens
@@ -101,18 +122,15 @@ local function substitute(macro, arguments, expand, spend)
   for index, token in ipairs(body) do
     local position, words = macro.parameters and macro.parameters[token], { token }
     if position then
-      words = table.move(arguments[position] or {}, 1, #(arguments[position] or {}), 1, {})
-      for later = position + 1, position == macro.rest and #arguments or 0 do
-        words[#words + 1] = ","
-        table.move(arguments[later], 1, #arguments[later], #words + 1, words)
-      end
+      words = argument_at(macro, arguments, position)
       if not spend(#words) then return nil end
       if body[index - 1] ~= "##" and body[index + 1] ~= "##" then words = expand(tokens.of(words)) end
       if body[index - 1] == "#" then words = { '""' } end
     end
-    local pastes = body[index - 1] == "##" and #result > 0 and words[1] and result[#result] ~= ","
-    if not spend(#words + (pastes and #result[#result] + #words[1] or 0)) then return nil end
-    if pastes then result[#result] = result[#result] .. words[1] end
+    local previous = result[#result]
+    local pastes = body[index - 1] == "##" and previous and previous ~= "," and words[1]
+    if not spend(#words + (pastes and #previous + #words[1] or 0)) then return nil end
+    if pastes then result[#result] = previous .. words[1] end
     if token ~= "##" and token ~= "#" then table.move(words, pastes and 2 or 1, #words, #result + 1, result) end
   end
   return tokens.of(result)
@@ -132,21 +150,30 @@ function M.expand(macros, source, first, last, only_certain)
     budget = budget - count
     return budget > 0
   end
-  local function expand(words, at, stop, depth, result)
+  local expand
+  ---If a macro is called at `at`, returns what replaces it, and the call's last token.
+  local function replacement(words, at, depth)
+    local name = words[at]
+    local definitions = macros[name]
+    if active[name] or depth >= MAX_DEPTH or budget <= 0 then return nil end
+    if only_certain and definitions[2] or M.is_numeric(macros, name) then return nil end
+    local macro, close = definitions.longest, at
+    if macro.parameters then
+      close = words[at + 1] == "(" and tokens.closing(words, at + 1)
+      if not close then return nil end
+    end
+    if not spend(math.max(close - at, 1)) then return nil end
+    local function expand_argument(argument) return expand(argument, 1, #argument, depth + 1, tokens.of({})) end
+    return substitute(macro, tokens.split(words, at + 2, close - 1), expand_argument, spend), close
+  end
+  function expand(words, at, stop, depth, result)
     while at <= stop do
-      local name = words[at]
-      local definitions = not active[name] and depth < MAX_DEPTH and budget > 0 and macros[name]
-      local macro = definitions and not (only_certain and definitions[2]) and definitions.longest
-      local close = macro and macro.parameters and words[at + 1] == "(" and tokens.closing(words, at + 1)
-      local is_call = macro and (close or not macro.parameters) and not M.is_numeric(macros, name)
-      local body = is_call and spend(close and close - at or 1)
-        and substitute(macro, close and tokens.split(words, at + 2, close - 1) or {}, function(argument)
-          return expand(argument, 1, #argument, depth + 1, tokens.of({}))
-        end, spend)
+      local name, body, call_last = words[at], nil, nil
+      if macros[name] then body, call_last = replacement(words, at, depth) end
       if body then
         active[name] = true
         expand(body, 1, #body, depth + 1, result)
-        active[name], at = nil, close or at
+        active[name], at = nil, call_last
       elseif not words.echo[at] then
         result[#result + 1] = name
       end

@@ -1,25 +1,33 @@
--- CUDA C++ as tokens, with its directives set aside and every #if branch in place. Nothing here can fail: what
--- is malformed is left for the compiler to report.
+-- The tokeniser of C, C++ and CUDA as they are written, before preprocessing. (What a compiler has preprocessed goes
+-- to the lexer of kiln.core.unit.)
+--
+-- Directives are set aside, each with its own tokens. Conditions are not evaluated, so the tokens of every #if branch
+-- are in place, but for those under `#if 0`. Nothing here can fail: what is malformed is left for the compiler.
+local list = require "kiln.util.list"
+
 local M = {}
 
+---An echo is a token of a later #if branch, where the first branch has already opened or closed a bracket. Echoes are
+---passed over, so that brackets balance.
 ---@class kiln.source.Tokens
 ---@field [integer] string
 ---@field at integer[] each token's offset in the text
----@field echo table<integer, true> tokens in a later #if branch that opens or closes what the first already did
----@field closers table<integer, integer>? by opening bracket, once `closing` has been asked
+---@field echo table<integer, true> the echoes, by index
+---@field spliced table<integer, integer>? the last offset of each token that a backslash continues, by its first
+---@field closers table<integer, integer>? by opening bracket, once `match_brackets` has run
+---@field unmatched table<string, true>? the kinds of bracket that lack a partner, likewise
+---@field included table<integer, kiln.source.Tokens[]>? what an #include puts before a token, if the caller knows
 
 ---@class kiln.source.Directive: kiln.source.Tokens
 ---@field first integer offsets in the text
 ---@field last integer
 ---@field dead boolean under #if 0
----@field header string? what it includes, as written
----@field target { name: string }? that file, if it is one of the module's own
----@field macro kiln.source.Macro? what it defines
 
-local OPERATORS = {}
-for operator in (":: -> ## << >> <= >= == != && || <<< ..."):gmatch("%S+") do OPERATORS[operator] = true end
-local RAW_PREFIXES = { R = true, u8R = true, uR = true, UR = true, LR = true }
+local OPERATORS = list.set ":: -> ## << >> <= >= == != && || <<< ..."
+local RAW_PREFIXES = list.set "R u8R uR UR LR"
 local MAX_RAW_MARK = 16
+local NEWLINE, HASH, QUOTE = ('\n#"'):byte(1, 3)
+local NAME, NOT_BLANK = "^[%a_$\128-\255][%w_$\128-\255]*", "[^ \t\f\v]"
 
 ---How each bracket changes the depth.
 M.DEPTH = { ["("] = 1, ["["] = 1, ["{"] = 1, [")"] = -1, ["]"] = -1, ["}"] = -1 }
@@ -31,24 +39,71 @@ function M.is_name(token)
   return token ~= nil and token:find("^[%a_$\128-\255]") ~= nil and token:sub(-1) ~= '"'
 end
 
----The offset of the last character of the literal that opens at `at`. One left open ends with its line.
-local function end_of_quoted(text, at, quote)
+---For each backslash and newline that were taken out, the offset of what follows them in the joined text.
+---@alias kiln.source.Splices integer[]
+
+---Joins each line that ends in a backslash to the next.
+---@param text string
+---@return string joined
+---@return kiln.source.Splices
+local function join_lines(text)
+  local splices = {}
+  if not text:find("\\\n", 1, true) then return text, splices end
+  local joined = text:gsub("()\\\n", function(at)
+    splices[#splices + 1] = at - 2 * #splices
+    return ""
+  end)
+  return joined, splices
+end
+
+---@param splices kiln.source.Splices
+---@param at integer an offset in the joined text
+---@return integer offset in the text as written
+---@return integer boundary where the next splice is in the joined text
+local function written_offset(splices, at)
+  local passed, high = 0, #splices
+  while passed < high do
+    local middle = (passed + high + 1) // 2
+    if splices[middle] <= at then passed = middle else high = middle - 1 end
+  end
+  return at + 2 * passed, splices[passed + 1] or math.maxinteger
+end
+
+---Given where a token or a comment starts, a scanner returns where it ends, whether it is a comment, and, if the text
+---ends first, what would have closed it.
+---@alias kiln.source.Scanner fun(text: string, at: integer, splices: kiln.source.Splices): integer, boolean?, string?
+
+---A literal that is left open ends with its line. It leaves out a closing `;` or `}`, so that the declaration with
+---the mistake still ends.
+local function scan_quoted(text, first)
+  local quote, at = text:sub(first, first), first
   local stops = quote == '"' and '["\\\n]' or "['\\\n]"
   while true do
-    at = text:find(stops, at + 1)
-    if not at then return #text end
+    at = text:find(stops, at + 1) or #text + 1
     local found = text:sub(at, at)
-    if found ~= "\\" then return found == quote and at or at - 1 end
+    if found == quote then return at end
+    if found ~= "\\" then break end
     at = at + 1
   end
+  repeat at = at - 1 until not text:find("^[;} ]", at)
+  return at
 end
 
-local function end_of_line_comment(text, at)
-  repeat at = text:find("\n", at + 1, true) until not at or text:byte(at - 1) ~= 92
-  return (at or #text + 1) - 1
+local function scan_name(text, at, splices)
+  local _, last = text:find(NAME, at)
+  if text:byte(last + 1) ~= QUOTE or not RAW_PREFIXES[text:sub(at, last)] then return last end
+  local mark = text:sub(last + 2, last + 2 + MAX_RAW_MARK):match("^([^%s(]*)%(")
+  if not mark then return last end
+  local closer, first = ")" .. mark .. '"', last
+  repeat -- a backslash continues no line in a raw string, so it cannot join the halves of the closer
+    first, last = text:find(closer, first + 1, true)
+    if not first then return #text, false, closer end
+  until written_offset(splices, last) - written_offset(splices, first) == last - first
+  return last
 end
 
-local function end_of_number(text, at)
+---Takes in an exponent's sign, and the apostrophes that separate digits.
+local function scan_number(text, at)
   while true do
     at = select(2, text:find("^[%w_.]*", at + 1))
     if not (text:find("^[eEpP][+-]", at) or text:find("^.'%w", at)) then return at end
@@ -56,77 +111,130 @@ local function end_of_number(text, at)
   end
 end
 
----@return integer last the offset where the token or the gap at `at` ends
----@return boolean? is_gap
-local function scan(text, at)
-  local _, last = text:find("^[%a_$\128-\255][%w_$\128-\255]*", at)
-  if last then
-    local mark = text:byte(last + 1) == 34 and RAW_PREFIXES[text:sub(at, last)]
-      and text:sub(last + 2, last + 2 + MAX_RAW_MARK):match("^([^%s(]*)%(")
-    return mark and (select(2, text:find(")" .. mark .. '"', last, true)) or #text) or last
-  end
-  local first, pair = text:sub(at, at), text:sub(at, at + 1)
-  if DEPTH[first] then return at end
-  if pair == "//" then return end_of_line_comment(text, at), true end
-  if pair == "/*" then return select(2, text:find("*/", at + 2, true)) or #text, true end
-  if pair == "\\\n" then return at + 1, true end
-  if first == '"' or first == "'" then return end_of_quoted(text, at, first) end
-  if text:find("^%.?%d", at) then return end_of_number(text, at) end
-  return OPERATORS[text:sub(at, at + 2)] and math.min(at + 2, #text) or OPERATORS[pair] and at + 1 or at
+local function scan_operator(text, at)
+  if at + 2 <= #text and OPERATORS[text:sub(at, at + 2)] then return at + 2 end
+  return OPERATORS[text:sub(at, at + 1)] and at + 1 or at
 end
+
+local function scan_dot(text, at)
+  if text:find("^%d", at + 1) then return scan_number(text, at) end
+  return scan_operator(text, at)
+end
+
+local function scan_slash(text, at)
+  local pair = text:sub(at, at + 1)
+  if pair == "//" then return (text:find("\n", at, true) or #text + 1) - 1, true end
+  if pair ~= "/*" then return at end
+  local _, last = text:find("*/", at + 2, true)
+  if last then return last, true end
+  return #text, true, "*/"
+end
+
+---By a token's first byte. Any other byte is a token alone.
+---@type table<integer, kiln.source.Scanner>
+local SCANNERS = {}
+for scanner, ranges in pairs({
+  [scan_name] = "az AZ __ $$ \128\255", [scan_number] = "09", [scan_quoted] = [['' ""]], [scan_dot] = "..",
+  [scan_slash] = "//", [scan_operator] = ":: -- ## <> !! && ||",
+}) do
+  for first, last in ranges:gmatch("([^ ])([^ ])") do
+    for byte = first:byte(), last:byte() do SCANNERS[byte] = scanner end
+  end
+end
+
+---The state of the innermost #if branch. Its sequence holds the state outside each #if that is open.
+---@alias kiln.source.Branch { depth: integer, dead: boolean, echo: boolean, [integer]: table }
 
 ---Follows #if, #else and #endif.
----@param state { depth: integer, dead: boolean, echo: boolean, [integer]: table }
+---@param branch kiln.source.Branch
 ---@param directive kiln.source.Directive
-local function follow_condition(state, directive)
-  local name, outer = directive[1], state[#state]
+local function follow_condition(branch, directive)
+  local name, outer = directive[1], branch[#branch]
   if name == "if" or name == "ifdef" or name == "ifndef" then
-    state[#state + 1] = { depth = state.depth, dead = state.dead, echo = state.echo }
-    state.dead = state.dead or name == "if" and directive[2] == "0" and not directive[3]
-  elseif outer and (name == "else" or name == "elif") then
-    state.dead, state.echo = outer.dead, outer.echo or state.depth ~= outer.depth
+    branch[#branch + 1] = { depth = branch.depth, dead = branch.dead, echo = branch.echo }
+    if name == "if" and directive[2] == "0" and not directive[3] then branch.dead = true end
+  elseif outer and (name == "else" or name == "elif" or name == "elifdef" or name == "elifndef") then
+    branch.dead, branch.echo = outer.dead, outer.echo or branch.depth ~= outer.depth
   elseif outer and name == "endif" then
-    state[#state], state.dead, state.echo = nil, outer.dead, outer.echo
+    branch[#branch], branch.dead, branch.echo = nil, outer.dead, outer.echo
   end
 end
 
----@param text string
+---Turns a list's offsets in the joined text into offsets in the text as written.
+---@param tokens kiln.source.Tokens
+---@param splices kiln.source.Splices
+local function restore_offsets(tokens, splices)
+  local offsets, shift, boundary = tokens.at, 0, 0
+  tokens.spliced = {}
+  for index = 1, #offsets do
+    local at = offsets[index]
+    if at >= boundary then
+      offsets[index], boundary = written_offset(splices, at)
+      shift = offsets[index] - at
+    end
+    local last = at + #tokens[index] - 1
+    if last >= boundary then tokens.spliced[at + shift] = written_offset(splices, last) end
+    offsets[index] = at + shift
+  end
+end
+
+---@param written string
 ---@return kiln.source.Tokens tokens outside directives
 ---@return kiln.source.Directive[] directives whose tokens start after the #
-function M.read(text)
+---@return string? awaited if a comment, a raw string or an #if is left open, what must come to close it; "" after a
+---backslash, where any line will do
+function M.read(written)
+  local text, splices = join_lines(written)
   local tokens, directives = { at = {}, echo = {} }, {}
-  local state, directive, starts_line = { depth = 0, dead = false, echo = false }, nil, true
-  local at = text:find("[^ \t\f\v]")
-  while at or directive do
-    local byte, last = at and text:byte(at), at or #text
-    ---@type boolean?
-    local is_gap = true
-    if not at or byte == 10 then
+  local branch, starts_line, directive, awaited = { depth = 0, dead = false, echo = false }, true, nil, nil
+  local at = text:find(NOT_BLANK)
+  while at do
+    local byte, last = text:byte(at), at
+    if byte == NEWLINE then
       if directive then
-        directive.last = at and at - 1 or #text
-        follow_condition(state, directive)
+        directive.last = at - 1
+        follow_condition(branch, directive)
       end
       directive, starts_line = nil, true
-    elseif byte == 35 and starts_line then
-      directive, starts_line = { at = {}, echo = {}, first = at, dead = state.dead }, false
+    elseif byte == HASH and starts_line then
+      directive, starts_line = { at = {}, echo = {}, first = at, last = #text, dead = branch.dead }, false
       directives[#directives + 1] = directive
     else
-      last, is_gap = scan(text, at)
-    end
-    if at and not is_gap and (directive or not state.dead) then
-      local into, token = directive or tokens, text:sub(at, last)
-      local count = #into + 1
-      into[count], into.at[count] = token, at
-      if into == tokens and state.echo then
-        tokens.echo[count] = true
-      elseif into == tokens then
-        state.depth = state.depth + (DEPTH[token] or 0)
+      local scanner, is_comment = SCANNERS[byte], nil
+      if scanner then last, is_comment, awaited = scanner(text, at, splices) end
+      local into = directive or tokens
+      if not is_comment then starts_line = false end
+      if not is_comment and (directive or not branch.dead) then
+        local token, count = text:sub(at, last), #into + 1
+        into[count], into.at[count] = token, at
+        if not directive and branch.echo then
+          tokens.echo[count] = true
+        elseif not directive and DEPTH[token] then
+          branch.depth = branch.depth + DEPTH[token]
+        end
       end
     end
-    starts_line = starts_line and is_gap or false
-    at = text:find("[^ \t\f\v]", last + 1)
+    at = text:find(NOT_BLANK, last + 1)
   end
-  return tokens, directives
+  if directive then follow_condition(branch, directive) end
+  if splices[1] then
+    restore_offsets(tokens, splices)
+    for _, each in ipairs(directives) do
+      restore_offsets(each, splices)
+      each.first, each.last = written_offset(splices, each.first), written_offset(splices, each.last + 1) - 1
+    end
+  end
+  if written:sub(-1) == "\\" then return tokens, directives, "" end
+  return tokens, directives, awaited or branch[1] and "endif"
+end
+
+---The offset of a token's last character.
+---@param tokens kiln.source.Tokens
+---@param index integer
+---@return integer
+function M.last_offset(tokens, index)
+  local first = tokens.at[index]
+  return tokens.spliced and tokens.spliced[first] or first + #tokens[index] - 1
 end
 
 ---A list of tokens that come from no text.
@@ -137,20 +245,29 @@ function M.of(words)
   return words
 end
 
+local OPENERS = { [")"] = "(", ["]"] = "[" }
+
+---Pairs the brackets. A `}` closes the nearest `{` whatever is open after it, so a mistake stays within its braces.
 ---@param tokens kiln.source.Tokens
 ---@return integer deepest
 function M.match_brackets(tokens)
-  local closers, open, deepest, echo = {}, {}, 0, tokens.echo
+  local closers, unmatched, open, deepest = {}, {}, {}, 0
   for at = 1, #tokens do
-    local change = DEPTH[tokens[at]]
-    if change == 1 and not echo[at] then
-      open[#open + 1] = at
-      if #open > deepest then deepest = #open end
-    elseif change and open[1] and not echo[at] then
-      closers[table.remove(open)] = at
+    local token = tokens[at]
+    if DEPTH[token] and not tokens.echo[at] then
+      while token == "}" and open[1] and tokens[open[#open]] ~= "{" do unmatched[tokens[table.remove(open)]] = true end
+      if DEPTH[token] == 1 then
+        open[#open + 1] = at
+        if #open > deepest then deepest = #open end
+      elseif tokens[open[#open]] == (OPENERS[token] or "{") then
+        closers[table.remove(open)] = at
+      else
+        unmatched[token] = true
+      end
     end
   end
-  tokens.closers = closers
+  for _, at in ipairs(open) do unmatched[tokens[at]] = true end
+  tokens.closers, tokens.unmatched = closers, unmatched
   return deepest
 end
 
@@ -186,7 +303,8 @@ function M.closing_angle(tokens, index)
   while tokens[at] and at - index < MAX_TEMPLATE_TOKENS and tokens[at] ~= ";" and DEPTH[tokens[at]] ~= -1 do
     depth = depth + (ANGLES[tokens[at]] or 0)
     if depth <= 0 then return at end
-    at = (DEPTH[tokens[at]] and (M.closing(tokens, at) or #tokens) or at) + 1
+    if DEPTH[tokens[at]] then at = M.closing(tokens, at) or #tokens end
+    at = at + 1
   end
   return nil
 end

@@ -225,13 +225,37 @@ static int unit_scan(lua_State *L) {
   return 3;
 }
 
+static int free_token_list(lua_State *L) {
+  lexer_free(lua_touserdata(L, 1));
+  return 0;
+}
+
+/* lex(expression) -> the texts of its tokens; none if its brackets do not balance */
+static int unit_lex(lua_State *L) {
+  static const luaL_Reg methods[] = {{"__gc", free_token_list}, {NULL, NULL}};
+  size_t size;
+  const char *text = luaL_checklstring(L, 1, &size);
+  token_list *list = bind_new_object(L, sizeof *list, 0, "kiln.token_list", methods);
+  error_info error;
+  int count = lexer_run(list, text, size, true, &error) ? (int)(list->tokens.size / sizeof(token)) - 2 : 0;
+  lua_createtable(L, count, 0);
+  for (int i = 1; i <= count; i++) {
+    text_span span = ((const token *)list->tokens.data)[i].span;
+    lua_pushlstring(L, text + span.start, span.length);
+    lua_rawseti(L, -2, i);
+  }
+  lexer_free(list);
+  return 1;
+}
+
 static int unit_nesting(lua_State *L) {
   lua_pushinteger(L, lexer_nesting(luaL_checkstring(L, 1)));
   return 1;
 }
 
 int bind_open_unit(lua_State *L) {
-  static const luaL_Reg functions[] = {{"scan", unit_scan}, {"nesting", unit_nesting}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"scan", unit_scan}, {"lex", unit_lex}, {"nesting", unit_nesting}, {NULL, NULL}};
   static const struct {
     const char *name;
     int value;

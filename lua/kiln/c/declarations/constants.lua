@@ -3,6 +3,7 @@
 local expressions = require "kiln.ctypes.expression"
 local list = require "kiln.util.list"
 local types = require "kiln.ctypes"
+local units = require "kiln.core.unit"
 
 local M = {}
 
@@ -49,7 +50,7 @@ end
 ---@param enumerators table<string, any>
 ---@return ("integer"|"maybe float")? kind nil unless the text is arithmetic on constants
 function M.classify(expansion, parser, enumerators)
-  local tokens, at, depth, wants_operand, has_float = expressions.tokens(expansion), 1, 0, true, false
+  local tokens, at, depth, wants_operand, has_float = units.lex(expansion), 1, 0, true, false
   while tokens[at] do
     local token, after = tokens[at], at + 1
     if not wants_operand then

@@ -14,8 +14,15 @@ local M = {}
 
 local KILN_HEADER = snapshots.KILN_INCLUDE .. "/kiln/op.h"
 local MAX_NESTING = 256
--- Directives that belong to the code around them.
-local GOES_WITH_CODE = list.set "pragma include"
+-- What a header means depends on where it is included. At file scope it is split like any source. Inside host code
+-- only its directives count, and inside device code all of it does. These macros tell it where it is.
+local IN_HOST_CODE, IN_DEVICE_CODE = "KILN_INCLUDED_IN_HOST_CODE", "KILN_INCLUDED_IN_DEVICE_CODE"
+
+---@class kiln.source.Directive
+---@field header string? what it includes, as written
+---@field target kiln.cuda.File? that file, if it is one of the module's own
+---@field is_nested boolean? it includes that file inside a declaration
+---@field macro kiln.source.Macro? what it defines
 
 ---@class kiln.cuda.Prepared
 ---@field source string
@@ -64,12 +71,60 @@ local function mend_conditions(unit, file)
       local at, text = directive.at[index], headers.PLATFORM[token]
       if token == "__has_include" then
         local call, quote, name = file.text:match('^(__has_include *%( *([<"])([^\n>"]+)[>"] *%))', at)
-        text = call and own_header(unit, file, quote, name) and "1" .. (" "):rep(#call - 1)
+        if call and own_header(unit, file, quote, name) then text = "1" .. (" "):rep(#call - 1) end
       end
-      if text and at >= from then pieces[#pieces + 1], from = file.text:sub(from, at - 1) .. text, at + #text end
+      if text and at >= from and file.text:sub(at, at + #token - 1) == token then -- no backslash divides it
+        pieces[#pieces + 1], from = file.text:sub(from, at - 1) .. text, at + #text
+      end
     end
   end
   if pieces[1] then file.text = table.concat(pieces) .. file.text:sub(from) end
+end
+
+---Marks a header that is included inside a declaration, and those that it includes. Lists their tokens in `reached`.
+---@param file kiln.cuda.File
+---@param reached kiln.source.Tokens[]
+local function mark_nested(file, reached)
+  if list.contains(reached, file.tokens) then return end
+  file.is_nested, reached[#reached + 1] = true, file.tokens
+  for _, directive in ipairs(file.directives) do
+    if directive.target then mark_nested(directive.target, reached) end
+  end
+end
+
+---Whether the gap before token `at` is within a declaration's brackets, or is its initializer. Elsewhere, what comes
+---before the gap may be just a macro that Kiln does not know.
+---@param declaration kiln.source.Declaration
+---@param at integer
+---@return boolean
+local function is_inside(declaration, at)
+  local source, before = declaration.tokens, declaration.first
+  while before < at do before = (tokens.closing(source, before) or before) + 1 end
+  return at > declaration.first and (before > at or source[at - 1] == "=")
+end
+
+---Cuts a file into declarations, and likewise the headers that it includes between them.
+---@param file kiln.cuda.File
+---@param known kiln.source.Macros
+local function split_file(file, known)
+  if file.declarations then return end
+  local source, index, at = file.tokens, 1, 1
+  local found = declarations.read(source, known, {})
+  file.declarations = found
+  for _, directive in ipairs(file.directives) do
+    if directive.target then
+      while source[at] and source.at[at] < directive.first do at = at + 1 end
+      while found[index] and found[index].last < at do index = index + 1 end
+      directive.is_nested = found[index] and is_inside(found[index], at)
+      if directive.is_nested then
+        source.included = source.included or {}
+        source.included[at] = source.included[at] or {}
+        mark_nested(directive.target, source.included[at])
+      else
+        split_file(directive.target, known)
+      end
+    end
+  end
 end
 
 ---Reads the unit's source and the local headers that it reaches. Sets each include's `header` and `target`.
@@ -79,11 +134,12 @@ end
 local function read_files(unit)
   local files, by_path, known = {}, {}, {}
   local function add(path)
-    if path ~= KILN_HEADER and not by_path[path] then
+    if path == KILN_HEADER then return { name = "kiln/op.h", tokens = tokens.of({}), directives = {} } end
+    if not by_path[path] then
       by_path[path] = { path = path, text = unit.snapshot.files[path], name = ("kiln_file_%d.h"):format(#files) }
       files[#files + 1] = by_path[path]
     end
-    return by_path[path] or { name = "kiln/op.h" }
+    return by_path[path]
   end
   for _, source in ipairs(unit.sources) do add(source.path) end
   for _, definition in ipairs(unit.flags.definitions) do
@@ -96,13 +152,16 @@ local function read_files(unit)
     end
     for _, directive in ipairs(file.directives) do
       local quote, name = included_name(file, directive)
-      local path = quote and own_header(unit, file, quote, name)
-      directive.header, directive.target = quote and name, path and add(path) or nil
+      if quote then
+        local path = own_header(unit, file, quote, name)
+        directive.header, directive.target = name, path and add(path)
+      end
       if directive[1] == "define" and not directive.dead then directive.macro = macros.define(known, directive) end
     end
     mend_conditions(unit, file)
   end
-  for _, file in ipairs(files) do file.declarations = declarations.read(file.tokens, known, {}) end
+  for _, source in ipairs(unit.sources) do split_file(add(source.path), known) end
+  for _, file in ipairs(files) do file.declarations = file.declarations or { namespaces = {} } end
   return files, known
 end
 
@@ -110,7 +169,7 @@ end
 ---@return kiln.cuda.Edit
 local function span_of(declaration)
   local source = declaration.tokens
-  return { first = source.at[declaration.first], last = source.at[declaration.last] + #source[declaration.last] - 1 }
+  return { first = source.at[declaration.first], last = tokens.last_offset(source, declaration.last) }
 end
 
 ---A macro's device code, written out in the macro's place.
@@ -120,7 +179,9 @@ local function written_out(declaration, known)
   local edit, has_function = span_of(declaration), false
   for _, part in ipairs(declarations.read(expansion, known, {})) do
     has_function = has_function or part.body ~= nil
-    for at = part.first, part.body and splits.is_host_function(part) and part.last or 0 do expansion[at] = "" end
+    if part.body and splits.is_host_function(part) then
+      for at = part.first, part.last do expansion[at] = "" end
+    end
   end
   edit.text = table.concat(expansion, " ")
   return has_function and edit or nil
@@ -133,8 +194,9 @@ local function host_spans(file, split, writes_out_macros)
     if writes_out_macros and declaration.parts and split.kept[declaration] then
       spans[#spans + 1] = written_out(declaration, split.macros)
     end
-    for _, item in ipairs(split.kept[declaration] and (declaration.members or {}) or { declaration }) do
-      if not split.kept[item] then spans[#spans + 1] = span_of(item) end
+    if not split.kept[declaration] then spans[#spans + 1] = span_of(declaration) end
+    for _, method in ipairs(declaration.members or {}) do -- only a class that is kept has any
+      if not split.kept[method] then spans[#spans + 1] = span_of(method) end
     end
   end
   return spans
@@ -149,38 +211,70 @@ local function add_launchers_in_macro(edits, macro, known)
   end
 end
 
+---The name of a header that includes the file and tells it where it is.
 ---@param prepared kiln.cuda.Prepared
----@return string? replacement for the whole directive; nil leaves it
-local function rewrite_include(prepared, directive)
-  if directive.target then return ("#include <%s>"):format(directive.target.name) end
-  local action, replacement = headers.classify(directive.header, prepared.used)
-  if action == "toolkit" then
-    table.insert(prepared.toolkit_headers, directive.header)
-    return nil
+---@param file kiln.cuda.File
+---@param place string IN_HOST_CODE or IN_DEVICE_CODE
+---@return string
+local function wrap(prepared, file, place)
+  local name = place:lower() .. "/" .. file.name
+  prepared.headers[name] = ("#define %s\n#include <%s>\n#undef %s\n"):format(place, file.name, place)
+  return name
+end
+
+---@param prepared kiln.cuda.Prepared
+---@param directive kiln.source.Directive that names a header
+---@param place string? where it is, if that is inside a declaration
+---@return kiln.cuda.Edit? nil leaves it as it is
+local function rewrite_include(prepared, directive, place)
+  local name
+  if directive.target then
+    name = place and wrap(prepared, directive.target, place) or directive.target.name
+  else
+    local action, replacement = headers.classify(directive.header, prepared.used)
+    if action == "toolkit" then return table.insert(prepared.toolkit_headers, directive.header) end
+    if action == "left out" then table.insert(prepared.absent_headers, directive.header) end
+    name = replacement
   end
-  if action == "left out" then table.insert(prepared.absent_headers, directive.header) end
-  return replacement and ("#include <%s>"):format(replacement) or ""
+  return { first = directive.first, last = directive.last, text = name and ("#include <%s>"):format(name) or "" }
+end
+
+---Whether a directive inside host code is dropped with it. A header that a macro names may hold host code, which Kiln
+---has not read and so cannot take out.
+---@param directive kiln.source.Directive
+---@return boolean
+local function goes_with_host_code(directive)
+  if directive[1] == "pragma" then return directive[2] ~= "once" end
+  return directive[1] == "include" and not directive.header
 end
 
 ---The edits for a file, in order: its host spans, cut around the directives that must stay.
+---@param prepared kiln.cuda.Prepared
+---@param file kiln.cuda.File
+---@param spans kiln.cuda.Edit[]
+---@param known kiln.source.Macros
+---@param is_nested boolean? the edits are for where the file is included inside a declaration
 ---@return kiln.cuda.Edit[]
-local function plan_edits(prepared, file, split, writes_out_macros)
-  local spans, edits, next_span = host_spans(file, split, writes_out_macros), {}, 1
+local function plan_edits(prepared, file, spans, known, is_nested)
+  local edits, next_span = {}, 1
   for _, directive in ipairs(file.directives) do
     while spans[next_span] and spans[next_span].last < directive.first do
       edits[#edits + 1], next_span = spans[next_span], next_span + 1
     end
     local span = spans[next_span]
-    local is_inside = span and span.first < directive.first
-    if is_inside and not GOES_WITH_CODE[directive[1]] then
-      edits[#edits + 1], span.first = { first = span.first, last = directive.first - 1 }, directive.last + 1
-    elseif not is_inside and directive.header then
-      local text = rewrite_include(prepared, directive)
-      edits[#edits + 1] = text and { first = directive.first, last = directive.last, text = text }
-    elseif not is_inside and directive.macro then
-      add_launchers_in_macro(edits, directive.macro, split.macros)
-    elseif not is_inside and directive[1] == "include" and not directive.dead then
-      prepared.has_computed_include = true
+    local in_host_code = span and span.first <= directive.first
+    if not (in_host_code and goes_with_host_code(directive)) then
+      if in_host_code then
+        edits[#edits + 1], span.first = { first = span.first, last = directive.first - 1 }, directive.last + 1
+      end
+      if directive.header then
+        local place = in_host_code and IN_HOST_CODE or IN_DEVICE_CODE
+        edits[#edits + 1] = rewrite_include(prepared, directive, directive.is_nested and not is_nested and place or nil)
+      elseif directive.macro then
+        add_launchers_in_macro(edits, directive.macro, known)
+      elseif directive[1] == "include" and not directive.dead then
+        prepared.has_computed_include = true
+      end
     end
   end
   return table.move(spans, next_span, #spans, #edits + 1, edits)
@@ -190,7 +284,8 @@ end
 ---@return string text of the same shape, still continuing the lines that were continued
 local function blank(text)
   return (text:gsub("([^\n]+)(\n?)", function(line, newline)
-    local ending = line:sub(-1) == "\\" and newline ~= "" and "\\" or ""
+    local is_continued = newline ~= "" and line:sub(-1) == "\\"
+    local ending = is_continued and "\\" or ""
     return (" "):rep(#line - #ending) .. ending .. newline
   end))
 end
@@ -209,6 +304,23 @@ local function apply(file, edits)
   return table.concat(pieces) .. file.text:sub(at) .. "\n\n"
 end
 
+---The file's text for NVRTC, wherever it is included.
+---@param prepared kiln.cuda.Prepared
+---@param file kiln.cuda.File
+---@param split kiln.cuda.Split
+---@param writes_out_macros boolean?
+---@return string
+local function device_text(prepared, file, split, writes_out_macros)
+  local function without(spans, is_nested)
+    return apply(file, plan_edits(prepared, file, spans, split.macros, is_nested))
+  end
+  local at_file_scope = without(host_spans(file, split, writes_out_macros))
+  if not file.is_nested then return at_file_scope end
+  local only_directives, whole = without({ { first = 1, last = #file.text } }, true), without({}, true)
+  return ("#if defined %s\n%s#elif defined %s\n%s#else\n%s#endif\n")
+    :format(IN_HOST_CODE, only_directives, IN_DEVICE_CODE, whole, at_file_scope)
+end
+
 ---@return kiln.cuda.Prepared
 local function prepare(unit, extra, in_toolkit, writes_out_macros)
   local files, known = read_files(unit)
@@ -220,7 +332,7 @@ local function prepare(unit, extra, in_toolkit, writes_out_macros)
   }
   prepared.headers["kiln/op.h"] = snapshots.read(KILN_HEADER)
   for _, file in ipairs(files) do
-    prepared.headers[file.name] = apply(file, plan_edits(prepared, file, split, writes_out_macros))
+    prepared.headers[file.name] = device_text(prepared, file, split, writes_out_macros)
     for _, directive in ipairs(file.directives) do included[directive.header or ""] = true end
   end
   outline.is_torch = headers.is_torch(included)
@@ -241,7 +353,9 @@ end
 ---@return kiln.cuda.Prepared
 function M.prepare(unit, extra, in_toolkit, writes_out_macros)
   local ok, result = pcall(prepare, unit, extra, in_toolkit, writes_out_macros) ---@type boolean, any
-  return ok and result or error(type(result) == "table" and ("%s: %s"):format(unit.name, result.limit) or result, 0)
+  if ok then return result end
+  if type(result) == "table" then result = ("%s: %s"):format(unit.name, result.limit) end
+  error(result, 0)
 end
 
 return M

@@ -125,7 +125,11 @@ local function read_kernel(part, known)
   if not (plain and plain.call) then return nil end
   local kernel = { name = part.scope .. plain.name, scope = part.scope, parameters = {}, is_defined = part.body ~= nil }
   local reached = {}
-  for at = part.first, part.last do macros.reach(known, part.tokens[at], reached) end
+  local included = part.tokens.included or {}
+  for at = part.first, part.last do
+    macros.reach(known, part.tokens[at], reached)
+    if included[at] then reached["return"] = true end -- the header may have one
+  end
   kernel.may_return = reached["return"] or false
   for _, words in ipairs(tokens.split(head, plain.call + 1, tokens.closing(head, plain.call) - 1, true)) do
     if words[1] ~= "void" or words[2] then table.insert(kernel.parameters, read_parameter(words)) end

@@ -23,6 +23,7 @@ local HOST_WORDS, HOST_LIBRARY = list.set "<<< throw try fprintf", list.set "cou
 ---@field directives kiln.source.Directive[]
 ---@field declarations kiln.source.Declarations
 ---@field name string what includes it once it is edited
+---@field is_nested boolean? it is included inside some declaration
 
 ---@class kiln.cuda.Split
 ---@field kept table<kiln.source.Declaration, true>
@@ -31,6 +32,7 @@ local HOST_WORDS, HOST_LIBRARY = list.set "<<< throw try fprintf", list.set "cou
 ---@field declared table<string, true> names that the sources declare, kept or not
 ---@field macros kiln.source.Macros
 ---@field waiting table<string, kiln.source.Declaration[]> what is kept once its name is used
+---@field read table<kiln.source.Tokens, true> the headers inside kept code whose words have been noted
 ---@field queue kiln.source.Declaration[]
 
 ---@param declaration kiln.source.Declaration
@@ -91,6 +93,15 @@ local function use_range(split, source, first, last)
       for _, declaration in ipairs(split.waiting[word] or {}) do keep(split, declaration) end
       for _, macro in ipairs(split.macros[word] or {}) do
         table.insert(split.queue, { tokens = macro.body, first = 1, last = #macro.body, words = {} })
+      end
+    end
+  end
+  if not source.included then return end
+  for at = first + 1, last do
+    for _, header in ipairs(source.included[at] or {}) do
+      if not split.read[header] then
+        split.read[header] = true
+        use_range(split, header, 1, #header)
       end
     end
   end
@@ -255,7 +266,8 @@ end
 ---@param roots kiln.source.Tokens further code that will be compiled, such as a template's arguments
 ---@return kiln.cuda.Split
 function M.run(files, known, roots)
-  local split = { kept = {}, used = {}, standard = {}, declared = {}, macros = known, waiting = {}, queue = {} }
+  local split =
+    { kept = {}, used = {}, standard = {}, declared = {}, macros = known, waiting = {}, read = {}, queue = {} }
   local survey = take_survey(split, files)
   for _, file in ipairs(files) do
     for _, declaration in ipairs(file.declarations) do apply_rule(split, survey, declaration) end
