@@ -1,8 +1,7 @@
 /* The process that --watch runs. Unlike Kiln's other children it shares the terminal. */
-#include <stdlib.h>
-
 #include "bind/core/scratch.h"
 #include "cli/cli.h"
+#include "os/process.h"
 #include "os/terminal.h"
 
 static int start_child(lua_State *L) {
@@ -35,7 +34,7 @@ static int end_with_parent(lua_State *L) {
 
 static int set_environment(lua_State *L) {
   const char *name = bind_check_text(L, 1);
-  lua_isnoneornil(L, 2) ? unsetenv(name) : setenv(name, bind_check_text(L, 2), 1);
+  process_set_variable(name, lua_isnoneornil(L, 2) ? NULL : bind_check_text(L, 2));
   return 0;
 }
 

@@ -1,38 +1,27 @@
 /* Ctrl-C. One press becomes one Lua error, from whichever is running: Lua, loaded C on any thread, or a
  * simulated kernel. A timer repeats the attempt until it has taken effect. A second press ends the process.
  */
-#include <errno.h>
-#include <pthread.h>
-#include <signal.h>
-#include <time.h>
+#include <stdatomic.h>
 
 #include "cli/cli.h"
 #include "cuda/driver.h"
 #include "fault/interrupt.h"
-#include "os/fork.h"
+#include "os/terminal.h"
 
 enum {
   TICK_NANOSECONDS = 20000000,
   PATIENT_TICKS = 12, /* Kiln's own Lua gets this long to finish what it is changing */
 };
-#define TICK_SIGNAL (SIGRTMAX - 2)
 
-static pthread_t main_thread;
-static timer_t timer;
-static bool is_installed, has_timer;
 static bind_state *host;
-static volatile sig_atomic_t was_pressed, is_pending, ticks, deliveries;
+static atomic_int was_pressed, is_pending, ticks, deliveries;
 static lua_CFunction stock_resume;
-
-static void set_timer(long nanoseconds) {
-  if (has_timer) timer_settime(timer, 0, &(struct itimerspec){{0, nanoseconds}, {0, nanoseconds}}, NULL);
-}
 
 static void settle(void) {
   if (!is_pending) return;
   is_pending = false;
   deliveries++;
-  set_timer(0);
+  terminal_set_ticks(0);
   interrupt_end();
 }
 
@@ -56,23 +45,20 @@ static void attempt(void) {
   cuda_interrupt();
 }
 
-static void handle(int number) {
-  int saved = errno;
-  if (!pthread_equal(pthread_self(), main_thread)) {
-    pthread_kill(main_thread, number);
-  } else if (number != SIGINT) {
-    ticks++;
-    if (is_pending) attempt();
-  } else if (was_pressed) {
-    signal(SIGINT, SIG_DFL);
-    raise(SIGINT);
-  } else {
-    was_pressed = is_pending = true;
-    ticks = 0;
-    set_timer(TICK_NANOSECONDS);
-    attempt();
+static void on_press(void) {
+  if (was_pressed) {
+    terminal_end_by_control_c();
+    return;
   }
-  errno = saved;
+  was_pressed = is_pending = true;
+  ticks = 0;
+  terminal_set_ticks(TICK_NANOSECONDS);
+  attempt();
+}
+
+static void on_tick(void) {
+  ticks++;
+  if (is_pending) attempt();
 }
 
 /* coroutine.resume, which tells the handler where to put its hook, and does not swallow the interrupt. */
@@ -126,28 +112,6 @@ static int take_interrupt(lua_State *L) {
   return 1;
 }
 
-/* A forked child needs a timer of its own. */
-static void make_timer(void *unused) {
-  (void)unused;
-  struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = TICK_SIGNAL};
-  main_thread = pthread_self();
-  has_timer = timer_create(CLOCK_MONOTONIC, &event, &timer) == 0;
-}
-
-/* A process that was started with the signal ignored, as a shell's background job is, keeps it so. */
-static void install(void) {
-  static fork_watcher watcher;
-  struct sigaction action = {.sa_handler = handle}, before;
-  if (sigaction(SIGINT, NULL, &before) || before.sa_handler == SIG_IGN) return;
-  make_timer(NULL);
-  fork_watch(&watcher, make_timer, NULL);
-  sigaddset(&action.sa_mask, SIGINT);
-  sigaddset(&action.sa_mask, TICK_SIGNAL);
-  is_installed = sigaction(SIGINT, &action, NULL) == 0;
-  action.sa_flags = SA_RESTART;
-  sigaction(TICK_SIGNAL, &action, NULL);
-}
-
 void control_c_open(lua_State *L) {
   static const luaL_Reg replacements[] = {{"resume", resume}, {"wrap", wrap}, {NULL, NULL}};
   host = bind_state_of(L);
@@ -160,7 +124,7 @@ void control_c_open(lua_State *L) {
   lua_pop(L, 1);
   lua_pushcfunction(L, take_interrupt);
   lua_setfield(L, -2, "take_interrupt");
-  install();
+  terminal_catch_control_c(on_press, on_tick);
 }
 
 bool control_c_is_pending(void) {
@@ -168,6 +132,6 @@ bool control_c_is_pending(void) {
 }
 
 void control_c_close(void) {
-  if (is_installed) signal(SIGINT, SIG_DFL);
+  terminal_release_control_c();
   settle();
 }

@@ -1,9 +1,6 @@
 /* Line editing, by libedit. It is opened at the first prompt, so a script never pays for it, and the little
  * of its interface that is used is declared here, so a build does not need it. */
-#include <langinfo.h>
-#include <locale.h>
 #include <stdio.h>
-#include <string.h>
 #include <wchar.h>
 
 #include "cli/cli.h"
@@ -99,9 +96,7 @@ static void bind_keys(void) {
 
 static int start_editor(lua_State *L) {
   if (!find_functions()) return 0;
-  /* In the C locale libedit drops every byte that is not ASCII. */
-  if (!setlocale(LC_CTYPE, "") || strcmp(nl_langinfo(CODESET), "ANSI_X3.4-1968") == 0)
-    setlocale(LC_CTYPE, "C.UTF-8");
+  terminal_choose_encoding(); /* in the C locale libedit drops every byte that is not ASCII */
   edit.lines = edit.history_init();
   edit.editor = edit.lines ? edit.el_init("kiln", stdin, stdout, stderr) : NULL;
   if (!edit.editor) return 0;

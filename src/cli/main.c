@@ -7,14 +7,12 @@
 #include "bind/build/jobs.h"
 #include "bind/install.h"
 #include "cli/cli.h"
+#include "os/process.h"
 #include "os/terminal.h"
 
 static void log_to_stderr(void *user, const char *message) {
   (void)user;
-  if (ftrylockfile(stdout) == 0) { /* these may be the process's last words, and they follow the script's */
-    fflush(stdout);
-    funlockfile(stdout);
-  }
+  terminal_try_flush(); /* these may be the process's last words, and they follow the script's */
   fprintf(stderr, "kiln: %s\n", message);
 }
 
@@ -27,7 +25,7 @@ static int run(lua_State *L) {
   if (handed_over) {
     bind_push_field(L, "kiln.c.system.worker", "run_handed_over");
     lua_pushstring(L, handed_over);
-    unsetenv(JOBS_VARIABLE);
+    process_set_variable(JOBS_VARIABLE, NULL);
     lua_call(L, 1, 1);
     return 1;
   }

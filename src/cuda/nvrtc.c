@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "object/imports.h"
 #include "object/second_instance.h"
 #include "os/fork.h"
 #include "os/library.h"
@@ -14,7 +15,7 @@
 #define DECLARE_FUNCTION(result, symbol, ...) result (*(symbol))(__VA_ARGS__);
 typedef struct rtc_instance {
   RTC_FUNCTIONS(DECLARE_FUNCTION)
-  bool diverted; /* see signal_guard_divert */
+  bool diverted; /* see os/signal_guard.h */
 } rtc_instance;
 
 struct rtc_compiler {
@@ -35,13 +36,24 @@ static const struct {
   size_t offset;
 } symbols[] = {RTC_FUNCTIONS(SYMBOL)};
 
+/* Returns whether the library has any, and all of them are diverted. */
+static bool divert_signal_functions(void *library) {
+  bool any = false, failed = false;
+  for (const named_address *function = signal_guard_functions; function->name; function++) {
+    imports_outcome outcome = imports_replace(library, function->name, function->address);
+    any |= outcome == IMPORTS_REPLACED;
+    failed |= outcome == IMPORTS_FAILED;
+  }
+  return any && !failed;
+}
+
 static bool find_symbols(rtc_instance *rtc, void *library, const char *path, error_info *error) {
   for (size_t i = 0; i < sizeof symbols / sizeof *symbols; i++) {
     void *address = library_symbol(library, symbols[i].name);
     if (!address) return error_set(error, "%s is not NVRTC 12 or later: it lacks %s", path, symbols[i].name);
     memcpy((char *)rtc + symbols[i].offset, &address, sizeof address);
   }
-  rtc->diverted = signal_guard_divert(library);
+  rtc->diverted = divert_signal_functions(library);
   return true;
 }
 
@@ -98,17 +110,17 @@ const rtc_description *rtc_describe(const rtc_compiler *compiler) {
   return &compiler->description;
 }
 
-static bool open_twin(rtc_compiler *compiler, error_info *error) {
+static bool open_debugging_instance(rtc_compiler *compiler, error_info *error) {
   fork_lock(&opening);
-  void *twin = compiler->can_debug ? NULL : second_instance_open(compiler->path, error);
-  if (twin) compiler->can_debug = find_symbols(&compiler->debugging, twin, compiler->path, error);
+  void *library = compiler->can_debug ? NULL : second_instance_open(compiler->path, error);
+  if (library) compiler->can_debug = find_symbols(&compiler->debugging, library, compiler->path, error);
   fork_unlock(&opening);
   return compiler->can_debug;
 }
 
-static void *open_twin_early(void *compiler) {
+static void *open_debugging_instance_early(void *compiler) {
   error_info ignored; /* the compile that needs it tries again */
-  open_twin(compiler, &ignored);
+  open_debugging_instance(compiler, &ignored);
   return NULL;
 }
 
@@ -139,10 +151,10 @@ static bool fetch_results(const rtc_instance *rtc, const rtc_job *job, rtc_progr
 static rtc_result run_compiler(const rtc_instance *rtc, const rtc_job *job, rtc_program program) {
   rtc_result result = job->expression ? rtc->nvrtcAddNameExpression(program, job->expression) : RTC_OK;
   if (result != RTC_OK) return result;
-  signal_guard guard; /* NVRTC's own handlers end the process, and it puts ours back without their flags */
-  signal_guard_begin(&guard, rtc->diverted);
+  /* NVRTC's own handlers end the process, and it puts ours back without their flags */
+  signal_guard_begin(rtc->diverted);
   result = rtc->nvrtcCompileProgram(program, count_strings(job->options), job->options);
-  signal_guard_end(&guard);
+  signal_guard_end();
   return result;
 }
 
@@ -168,9 +180,11 @@ static bool is_debugging(const rtc_job *job) {
 }
 
 static bool compile_either(rtc_compiler *compiler, const rtc_job *job, error_info *error) {
-  if (is_debugging(job)) return open_twin(compiler, error) && compile(&compiler->debugging, job, error);
+  if (is_debugging(job))
+    return open_debugging_instance(compiler, error) && compile(&compiler->debugging, job, error);
   thread_handle opener; /* a compile with -G follows each one to PTX */
-  bool opens = !compiler->can_debug && !job->wants_cubin && thread_start(&opener, open_twin_early, compiler);
+  bool opens = !compiler->can_debug && !job->wants_cubin &&
+               thread_start(&opener, open_debugging_instance_early, compiler);
   if (opens) thread_move_away(opener);
   bool ok = compile(&compiler->optimising, job, error);
   if (opens) thread_join(opener);

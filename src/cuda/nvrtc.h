@@ -2,7 +2,7 @@
  * checks the declarations against nvrtc.h.
  *
  * A compile with -G leaves settings behind in the library's globals, which change the code of every optimised
- * compile after it, and from CUDA 13.1 can make it wrong. So -G goes to a twin of the library. */
+ * compile after it, and from CUDA 13.1 can make it wrong. So -G goes to a second instance of the library. */
 #ifndef KILN_CUDA_NVRTC_H
 #define KILN_CUDA_NVRTC_H
 

@@ -3,18 +3,14 @@
  * while it is still known which call was to blame. */
 #include "fault/fault.h"
 
-#include <errno.h>
-#include <execinfo.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
-#include <string.h>
-#include <ucontext.h>
-#include <unistd.h>
 
+#include "arch/registers.h"
 #include "fault/interrupt.h"
 #include "os/fork.h"
-#include "os/libc_locks.h"
+#include "os/libc_recovery.h"
 #include "os/library.h"
 #include "os/mapping.h"
 #include "os/traps.h"
@@ -38,12 +34,6 @@ static FAULT_THREAD_LOCAL struct {
 
 static fault_reporter *_Atomic reporter;
 
-/* glibc keeps here the text that it printed before it aborted. */
-static struct last_words {
-  unsigned size;
-  char text[];
-} * *_Atomic libc_last_words;
-
 static void end_recovery(void) {
   if (recovery.has_alarm) traps_close_alarm(&recovery.alarm);
   recovery.has_alarm = false;
@@ -52,10 +42,7 @@ static void end_recovery(void) {
 
 /* The report may need the very lock or heap that is lost. This is then called again, and ends without it. */
 static _Noreturn void give_up(const char *reason) {
-  sigset_t crashes;
-  sigemptyset(&crashes);
-  sigaddset(&crashes, SIGSEGV);
-  pthread_sigmask(SIG_UNBLOCK, &crashes, NULL);
+  traps_allow_nested();
   recovery.ticks = 0;
   if (!recovery.is_reporting) {
     recovery.is_reporting = true;
@@ -89,7 +76,7 @@ static bool is_in_openmp_team(void) {
 }
 
 bool fault_check_process(void) {
-  if (recovery.has_alarm) libc_locks_probe();
+  if (recovery.has_alarm) libc_probe_locks();
   if (recovery.guard && is_in_openmp_team()) give_up("OpenMP's other threads are still in the call");
   end_recovery();
   return false;
@@ -99,39 +86,52 @@ fault_guard *fault_target(void) {
   return fault_current && !fault_current->flags.is_parents ? fault_current : NULL;
 }
 
+void fault_note_lock(void *lock, int (*unlock)(void *lock)) {
+  fault_guard *guard = fault_current;
+  if (guard && guard->flags.lock_count < FAULT_MAX_LOCKS)
+    guard->locks[guard->flags.lock_count++] = (fault_lock){lock, unlock};
+}
+
+void fault_forget_lock(const void *lock) {
+  fault_guard *guard = fault_current;
+  if (!guard) return;
+  for (int i = guard->flags.lock_count - 1; i >= 0; i--) {
+    if (guard->locks[i].lock != lock) continue;
+    guard->locks[i] = guard->locks[--guard->flags.lock_count];
+    return;
+  }
+}
+
 __attribute__((noinline)) void fault_unwind(fault_guard *guard) {
-  if (guard->flags.is_call) libc_locks_release(guard);
+  if (guard->flags.is_call) libc_release_locks(guard);
   int count = guard->flags.lock_count;
   guard->flags.lock_count = 0;
   while (count--) guard->locks[count].unlock(guard->locks[count].lock);
   __builtin_longjmp(guard->jump, 1);
 }
 
-void *fault_instruction(const void *context) {
-  return (void *)((const ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
-}
-
 /* Returning from the handler, rather than jumping out of it, lets the kernel restore the signal mask and the
  * floating-point environment. The jump then runs on what was the handler's stack. */
-static _Noreturn void land(fault_guard *guard) {
+static _Noreturn void land(void *guard) {
   fault_unwind(guard);
 }
 
 void fault_unwind_after_signal(void *context, const char *cause) {
-  greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
-  fault_current->fault = (fault_info){.cause = cause, .trace = {fault_instruction(context)}};
-  registers[REG_RSP] = (greg_t)(((uintptr_t)context & ~(uintptr_t)15) - 136);
-  registers[REG_RDI] = (greg_t)fault_current;
-  registers[REG_RIP] = (greg_t)land;
+  fault_current->fault = (fault_info){.cause = cause, .trace = {registers_instruction(context)}};
+  registers_resume_at(context, land, fault_current);
 }
 
-static const char *name_cause(int number, const siginfo_t *info, bool is_overflow) {
-  if (number == SIGFPE)
-    return info->si_code == FPE_INTDIV ? "integer division by zero or overflow" : "arithmetic trap";
-  if (number == SIGILL) return "illegal instruction";
-  if (number == SIGBUS) return "bus error";
-  if (is_overflow) return "stack overflow";
-  bool is_null = info->si_code != SI_KERNEL && (uintptr_t)info->si_addr < NULL_PAGE_BYTES;
+static bool is_segmentation_fault(const trap *caught) {
+  return caught->kind == TRAP_BAD_ADDRESS || caught->kind == TRAP_FORBIDDEN_ACCESS;
+}
+
+static const char *name_cause(const trap *caught) {
+  static const char *const names[] = {[TRAP_BUS_ERROR] = "bus error",
+                                      [TRAP_DIVISION] = "integer division by zero or overflow",
+                                      [TRAP_ARITHMETIC] = "arithmetic trap",
+                                      [TRAP_ILLEGAL_INSTRUCTION] = "illegal instruction"};
+  if (!is_segmentation_fault(caught)) return names[caught->kind];
+  bool is_null = caught->has_address && (uintptr_t)caught->address < NULL_PAGE_BYTES;
   return is_null ? "segmentation fault (null pointer dereference)" : "segmentation fault";
 }
 
@@ -147,69 +147,51 @@ __attribute__((no_sanitize("address"))) static void trace_frames(fault_guard *gu
   }
 }
 
-__attribute__((no_sanitize("address"))) static void catch_crash(fault_guard *guard, int number,
-                                                                const siginfo_t *info, void *context) {
-  void **stack = (void **)((ucontext_t *)context)->uc_mcontext.gregs[REG_RSP];
-  uintptr_t address = (uintptr_t)info->si_addr;
-  bool is_overflow =
-      number == SIGSEGV && address + NEAR_STACK_BYTES > (uintptr_t)stack && address < (uintptr_t)guard;
-  fault_unwind_after_signal(context, name_cause(number, info, is_overflow));
-  guard->fault.address = info->si_addr;
-  if (is_overflow)
-    trace_frames(guard, (void **)((ucontext_t *)context)->uc_mcontext.gregs[REG_RBP],
-                 address | (PAGE_BYTES - 1));
-  guard->fault.has_address = number == SIGSEGV && !is_overflow && info->si_code != SI_KERNEL;
-  for (int i = 1; i < FAULT_TRACE_SIZE && !is_overflow && (void *)(stack + i) < (void *)guard; i++)
+__attribute__((no_sanitize("address"))) static void catch_crash(fault_guard *guard, const trap *caught) {
+  void **stack = registers_stack(caught->context);
+  uintptr_t address = (uintptr_t)caught->address;
+  bool is_near_stack = address + NEAR_STACK_BYTES > (uintptr_t)stack && address < (uintptr_t)guard;
+  bool is_overflow = is_segmentation_fault(caught) && is_near_stack;
+  fault_unwind_after_signal(caught->context, is_overflow ? "stack overflow" : name_cause(caught));
+  guard->fault.address = caught->address;
+  if (is_overflow) {
+    trace_frames(guard, registers_frame(caught->context), address | (PAGE_BYTES - 1));
+    return;
+  }
+  guard->fault.has_address = is_segmentation_fault(caught) && caught->has_address;
+  for (int i = 1; i < FAULT_TRACE_SIZE && (void *)(stack + i) < (void *)guard; i++)
     guard->fault.trace[i] = (char *)((uintptr_t)stack[i - 1] - 1); /* inside the call, not after it */
 }
 
 /* The library's frames are many, and have unwind tables, which lead to the module's code that called it. */
-__attribute__((force_align_arg_pointer)) static _Noreturn void land_after_abort(fault_guard *guard) {
+static _Noreturn void land_after_abort(void *target) {
+  fault_guard *guard = target;
   void *frames[MAX_LIBRARY_FRAMES];
-  int count = backtrace(frames, MAX_LIBRARY_FRAMES), found = 0;
+  int count = libc_backtrace(frames, MAX_LIBRARY_FRAMES), found = 0;
   for (int i = 0; i < count && found < FAULT_TRACE_SIZE; i++) {
     if (interrupt_has_code_at(frames[i])) guard->fault.trace[found++] = (char *)frames[i] - 1;
   }
   fault_unwind(guard);
 }
 
-/* glibc itself aborts when it finds the heap or the stack damaged. Its only other words are those of a failed
- * assertion, which start with the program's name in any language. */
-__attribute__((no_sanitize("address"))) static void catch_abort(fault_guard *guard, void *context) {
-  greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
-  char *words = libc_last_words && *libc_last_words ? (*libc_last_words)->text : "";
-  size_t length = strlen(program_invocation_short_name);
-  guard->fault = (fault_info){.cause = "abort() was called in a library"};
-  if (*words) {
-    words[strcspn(words, "\n")] = '\0';
-    guard->fault.cause = words;
-    if (strncmp(words, program_invocation_short_name, length) != 0 || (length && words[length] != ':'))
-      give_up("memory may be damaged");
-    guard->fault.cause = "an assertion failed in a library";
-    *words = '\0'; /* so that the next abort is not taken for it */
-  }
-  registers[REG_RSP] -= (greg_t)sizeof(greg_t); /* as a call from the interrupted instruction would */
-  *(greg_t *)registers[REG_RSP] = registers[REG_RIP];
-  registers[REG_RDI] = (greg_t)guard;
-  registers[REG_RIP] = (greg_t)land_after_abort;
+static void catch_abort(fault_guard *guard, void *context) {
+  bool is_damage;
+  guard->fault = (fault_info){.cause = libc_abort_cause(&is_damage)};
+  if (is_damage) give_up("memory may be damaged");
+  registers_resume_by_call(context, land_after_abort, guard);
 }
 
-static void handle(int number, siginfo_t *info, void *context) {
-  if (traps_ring_alarm(info)) return;
-  if (number == SIGSEGV && info->si_code == SEGV_ACCERR && interrupt_claim(info->si_addr, context)) return;
+static bool handle(const trap *caught) {
+  if (caught->kind == TRAP_FORBIDDEN_ACCESS && interrupt_claim(caught->address, caught->context)) return true;
+  if (recovery.guard) give_up("memory is damaged");
   fault_guard *guard = fault_target();
-  bool is_abort = number == SIGABRT && info->si_code == SI_TKILL && info->si_pid == getpid();
-  bool was_sent = info->si_code <= 0 && !is_abort;
-  if (recovery.guard && !was_sent) give_up("memory is damaged");
-  if (!guard || was_sent || (is_abort && !guard->flags.is_call)) {
-    traps_pass_on(number, info, context);
-    return;
-  }
+  if (!guard || (caught->kind == TRAP_ABORT && !guard->flags.is_call)) return false;
   if (guard->flags.is_call) begin_recovery(guard);
-  if (is_abort)
-    catch_abort(guard, context);
+  if (caught->kind == TRAP_ABORT)
+    catch_abort(guard, caught->context);
   else
-    catch_crash(guard, number, info, context);
+    catch_crash(guard, caught);
+  return true;
 }
 
 static void disown_guard(void *unused) {
@@ -225,10 +207,10 @@ void fault_install(fault_reporter *report) {
   static fork_watcher watcher;
   fork_watch(&watcher, disown_guard, NULL);
   reporter = report;
-  libc_last_words = library_symbol(NULL, "__abort_msg");
+  libc_prepare_recovery();
   traps_claim(handle);
 }
 
 void fault_uninstall(void) {
-  traps_release(handle);
+  traps_release();
 }

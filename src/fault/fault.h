@@ -60,15 +60,19 @@ void fault_prepare_thread(void);
 /* fault_current, unless there is nowhere to unwind to. */
 fault_guard *fault_target(void);
 
+/* The current guard lists the locks that its code holds. Otherwise one that was held at a fault would stop
+ * the other ranges of its kiln_parallel_for, and the next call, for ever. */
+void fault_note_lock(void *lock, int (*unlock)(void *lock));
+void fault_forget_lock(const void *lock);
+
 /* For FAULT_TRY_CALL: ends the process if the fault has left the C library unusable. Returns false. */
 bool fault_check_process(void);
 
 /* Returns to the guard's FAULT_TRY. Set guard->fault first. */
 _Noreturn void fault_unwind(fault_guard *guard);
 
-/* For a signal handler, with its context: the instruction that was interrupted, and a way to make the thread
- * unwind to fault_current once the handler returns. */
-void *fault_instruction(const void *context);
+/* For a trap's handler, with its context: makes the thread unwind to fault_current once the handler returns.
+ */
 void fault_unwind_after_signal(void *context, const char *cause);
 
 #endif

@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+#include "arch/registers.h"
 #include "fault/fault.h"
 #include "os/clock.h"
 #include "os/executable.h"
@@ -133,7 +134,7 @@ bool interrupt_has_code_at(const void *address) {
 }
 
 bool interrupt_claim(void *address, void *context) {
-  if (address != fault_instruction(context)) return false;
+  if (address != registers_instruction(context)) return false;
   int saved = errno;
   acquire();
   bool is_ours = is_own((uintptr_t)address) && (is_armed || clock_nanoseconds() < late_traps_until);

@@ -6,6 +6,12 @@
 
 #include "os/file.h"
 
+/* A list of these ends with one that has no name. */
+typedef struct named_address {
+  const char *name;
+  void *address;
+} named_address;
+
 /* Opens a path, or a bare name through the system's search, without adding to the global scope. Opening
  * never changes the floating-point environment. Returns null on failure. */
 void *library_open(const char *name, error_info *error);

@@ -30,4 +30,7 @@ void process_release(process *child, bool kill_it);
 
 int process_id(void);
 
+/* Sets a variable of this process's environment, or with null removes it. */
+void process_set_variable(const char *name, const char *value);
+
 #endif

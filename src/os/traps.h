@@ -1,19 +1,40 @@
-/* The signals that a crash raises, shared with whatever handlers the process had before. */
+/* Crashes, as the system reports them. Kiln shares them with whatever handlers the process had before, which
+ * get every one that Kiln does not deal with. */
 #ifndef KILN_OS_TRAPS_H
 #define KILN_OS_TRAPS_H
 
-#include <signal.h>
 #include <stdbool.h>
-#include <time.h>
 
-typedef void traps_handler(int number, siginfo_t *info, void *context);
+typedef enum trap_kind {
+  TRAP_BAD_ADDRESS,
+  TRAP_FORBIDDEN_ACCESS, /* the page is there, but does not allow it */
+  TRAP_BUS_ERROR,
+  TRAP_DIVISION,
+  TRAP_ARITHMETIC,
+  TRAP_ILLEGAL_INSTRUCTION,
+  TRAP_ABORT,
+} trap_kind;
+
+typedef struct trap {
+  trap_kind kind;
+  bool has_address;
+  void *address;
+  void *context; /* the interrupted thread's registers, for arch/registers.h */
+} trap;
+
+/* Runs in a signal handler, on the thread that crashed. Returns whether it has dealt with the trap. It never
+ * sees a signal that was merely sent. */
+typedef bool traps_handler(const trap *caught);
 
 /* These nest, always with the same handler. The earlier handlers come back with the last traps_release. */
 void traps_claim(traps_handler *handler);
-void traps_release(traps_handler *handler);
+void traps_release(void);
 
-/* For the handler: treats the signal as if it had never been claimed. */
-void traps_pass_on(int number, siginfo_t *info, void *context);
+/* Inside the handler: lets a bad address, or an alarm, enter it again. */
+void traps_allow_nested(void);
+
+/* For the command, before any claim: `announce` hears of each crash that is about to end the process. */
+void traps_announce_fatal(void (*announce)(const char *description));
 
 /* Gives this thread a stack to handle an overflow on. Returns false, and does nothing, while the signals are
  * not claimed. */
@@ -25,15 +46,12 @@ bool traps_prepare_thread(void);
 typedef struct traps_alarm {
   void (*ring)(struct traps_alarm *self); /* runs in the signal handler */
   struct traps_alarm *older;
-  timer_t timer;
+  void *timer;
 } traps_alarm;
 
 /* All are safe in a signal handler. The alarm is due after `first` seconds, and then after every `period`. */
 bool traps_open_alarm(traps_alarm *alarm, void (*ring)(traps_alarm *));
 void traps_set_alarm(traps_alarm *alarm, double first, double period);
 void traps_close_alarm(traps_alarm *alarm);
-
-/* For the handler: if the signal is an alarm's, rings it and returns true. */
-bool traps_ring_alarm(const siginfo_t *info);
 
 #endif

@@ -2,7 +2,7 @@
 local support = require "support"
 
 local MAY_INCLUDE = {
-  base = "", sim = "os base", include = "", os = "object base", arch = "object os base", object = "os base",
+  base = "", sim = "os base", include = "", os = "base", arch = "object os base", object = "os base",
   fault = "arch os base", scan = "base", tinycc = "fault arch os base", tensor = "os base",
   cuda = "tensor object os base",
   bind = "lua cuda tensor tinycc scan fault object arch os base",

@@ -152,23 +152,23 @@ static char *checked_append_text(char *to, const char *from) {
 }
 
 void access_check_push_symbols(lua_State *L) {
-  static const runtime_symbol symbols[] = {ACCESS_SYMBOLS(1),
-                                           ACCESS_SYMBOLS(2),
-                                           ACCESS_SYMBOLS(4),
-                                           ACCESS_SYMBOLS(8),
-                                           ACCESS_SYMBOLS(12),
-                                           ACCESS_SYMBOLS(16),
-                                           {"__asan_loadN_noabort", (void *)load_many},
-                                           {"__asan_storeN_noabort", (void *)store_many},
-                                           {"__bound_ptr_add", (void *)add_offset},
-                                           {"memcpy", (void *)checked_move},
-                                           {"memmove", (void *)checked_move},
-                                           {"memset", (void *)checked_fill},
-                                           {"strcpy", (void *)checked_copy_text},
-                                           {"strncpy", (void *)checked_copy_padded},
-                                           {"strcat", (void *)checked_append_text},
-                                           {"ignore", (void *)ignore},
-                                           {NULL, NULL}};
+  static const named_address symbols[] = {ACCESS_SYMBOLS(1),
+                                          ACCESS_SYMBOLS(2),
+                                          ACCESS_SYMBOLS(4),
+                                          ACCESS_SYMBOLS(8),
+                                          ACCESS_SYMBOLS(12),
+                                          ACCESS_SYMBOLS(16),
+                                          {"__asan_loadN_noabort", (void *)load_many},
+                                          {"__asan_storeN_noabort", (void *)store_many},
+                                          {"__bound_ptr_add", (void *)add_offset},
+                                          {"memcpy", (void *)checked_move},
+                                          {"memmove", (void *)checked_move},
+                                          {"memset", (void *)checked_fill},
+                                          {"strcpy", (void *)checked_copy_text},
+                                          {"strncpy", (void *)checked_copy_padded},
+                                          {"strcat", (void *)checked_append_text},
+                                          {"ignore", (void *)ignore},
+                                          {NULL, NULL}};
   lua_newtable(L);
   runtime_add_symbols(L, symbols);
 }

@@ -150,7 +150,7 @@ kiln_status kiln_launch(const char *kernel, kiln_launch_config launch, void **ar
                                                                                             : KILN_ERROR;
 }
 
-void runtime_add_symbols(lua_State *L, const runtime_symbol *symbols) {
+void runtime_add_symbols(lua_State *L, const named_address *symbols) {
   for (; symbols->name; symbols++) {
     lua_pushlightuserdata(L, symbols->address);
     lua_setfield(L, -2, symbols->name);
@@ -158,12 +158,12 @@ void runtime_add_symbols(lua_State *L, const runtime_symbol *symbols) {
 }
 
 void runtime_push_symbols(lua_State *L) {
-  static const runtime_symbol services[] = {{"kiln_fail", (void *)kiln_fail},
-                                            {"kiln_parallel_for", (void *)kiln_parallel_for},
-                                            {"kiln_num_threads", (void *)kiln_num_threads},
-                                            {"kiln_output", (void *)kiln_output},
-                                            {"kiln_launch", (void *)kiln_launch},
-                                            {NULL, NULL}};
+  static const named_address services[] = {{"kiln_fail", (void *)kiln_fail},
+                                           {"kiln_parallel_for", (void *)kiln_parallel_for},
+                                           {"kiln_num_threads", (void *)kiln_num_threads},
+                                           {"kiln_output", (void *)kiln_output},
+                                           {"kiln_launch", (void *)kiln_launch},
+                                           {NULL, NULL}};
   lua_newtable(L);
   runtime_add_symbols(L, services);
 }

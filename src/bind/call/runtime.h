@@ -4,17 +4,13 @@
 
 #include "base/error.h"
 #include "bind/call/frame.h"
-
-typedef struct runtime_symbol {
-  const char *name;
-  void *address;
-} runtime_symbol;
+#include "os/library.h"
 
 /* Pushes their addresses by name. */
 void runtime_push_symbols(lua_State *L);
 
 /* Adds the symbols, up to one with no name, to the table on top of the stack. */
-void runtime_add_symbols(lua_State *L, const runtime_symbol *symbols);
+void runtime_add_symbols(lua_State *L, const named_address *symbols);
 
 /* The name of the function whose call has this guard. */
 const char *runtime_call_name(const fault_guard *guard);

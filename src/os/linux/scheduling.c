@@ -1,9 +1,12 @@
-/* Where threads run, and how eagerly. */
+/* Where threads run, how eagerly, and how long a child outlives its parent. */
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "os/terminal.h"
 #include "os/thread.h"
 
 enum { BACKGROUND_NICENESS = 10 };
@@ -26,4 +29,8 @@ void thread_lower_priority(void) {
 int thread_processor_count(void) {
   cpu_set_t allowed;
   return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
+void terminal_end_with_parent(void) {
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
 }

@@ -142,3 +142,10 @@ void process_release(process *child, bool kill_it) {
 int process_id(void) {
   return getpid();
 }
+
+void process_set_variable(const char *name, const char *value) {
+  if (value)
+    setenv(name, value, 1);
+  else
+    unsetenv(name);
+}

@@ -1,12 +1,18 @@
 #include "os/signal_guard.h"
 
+#include <pthread.h>
+#include <signal.h>
 #include <stddef.h>
 
-#include "object/imports.h"
 #include "os/fork.h"
 
 /* Global because signal handlers are. */
 static mutex one_at_a_time;
+static struct {
+  sigset_t mask;
+  bool restores;
+  struct sigaction interrupt, terminate;
+} saved;
 static _Thread_local bool is_guarding;
 
 static bool is_guarded(int number) {
@@ -23,32 +29,30 @@ static sighandler_t guarded_signal(int number, sighandler_t handler) {
   return sigaction(number, NULL, &current) == 0 ? current.sa_handler : SIG_ERR;
 }
 
-bool signal_guard_divert(void *library) {
-  imports_outcome first = imports_replace(library, "signal", (void *)guarded_signal);
-  imports_outcome second = imports_replace(library, "sigaction", (void *)guarded_sigaction);
-  if (first == IMPORTS_FAILED || second == IMPORTS_FAILED) return false;
-  return first == IMPORTS_REPLACED || second == IMPORTS_REPLACED;
-}
+const named_address signal_guard_functions[] = {
+    {"signal", (void *)guarded_signal}, {"sigaction", (void *)guarded_sigaction}, {NULL, NULL}};
 
-void signal_guard_begin(signal_guard *guard, bool diverted) {
-  sigset_t held;
+void signal_guard_begin(bool diverted) {
+  sigset_t held, before;
   sigemptyset(&held);
   sigaddset(&held, SIGINT);
   sigaddset(&held, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &held, &guard->mask);
+  pthread_sigmask(SIG_BLOCK, &held, &before);
   fork_lock(&one_at_a_time);
   is_guarding = true;
-  guard->restores = !diverted; /* otherwise any change is the host's own, from another thread */
-  sigaction(SIGINT, NULL, &guard->interrupt);
-  sigaction(SIGTERM, NULL, &guard->terminate);
+  saved.mask = before;
+  saved.restores = !diverted; /* otherwise any change is the host's own, from another thread */
+  sigaction(SIGINT, NULL, &saved.interrupt);
+  sigaction(SIGTERM, NULL, &saved.terminate);
 }
 
-void signal_guard_end(const signal_guard *guard) {
-  if (guard->restores) {
-    sigaction(SIGINT, &guard->interrupt, NULL);
-    sigaction(SIGTERM, &guard->terminate, NULL);
+void signal_guard_end(void) {
+  if (saved.restores) {
+    sigaction(SIGINT, &saved.interrupt, NULL);
+    sigaction(SIGTERM, &saved.terminate, NULL);
   }
+  sigset_t before = saved.mask;
   is_guarding = false;
   fork_unlock(&one_at_a_time);
-  pthread_sigmask(SIG_SETMASK, &guard->mask, NULL);
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
 }

@@ -1,10 +1,14 @@
-#include "os/libc_locks.h"
+/* Recovery for glibc. */
+#include "os/libc_recovery.h"
 
 #include <dlfcn.h>
+#include <errno.h>
+#include <execinfo.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include "os/thread.h"
@@ -23,6 +27,35 @@ typedef struct stream_lock {
   pthread_t owner;
 } stream_lock;
 
+/* glibc keeps here the text that it printed before it aborted. */
+typedef struct abort_message {
+  unsigned size;
+  char text[];
+} abort_message;
+static abort_message **_Atomic last_words;
+
+void libc_prepare_recovery(void) {
+  last_words = dlsym(RTLD_DEFAULT, "__abort_msg");
+}
+
+/* glibc speaks when it finds damage, and when an assertion fails. Only the latter starts with the program's
+ * name, in any language. */
+__attribute__((no_sanitize("address"))) const char *libc_abort_cause(bool *is_damage) {
+  *is_damage = false;
+  if (!last_words || !*last_words || !*(*last_words)->text) return "abort() was called in a library";
+  char *words = (*last_words)->text;
+  words[strcspn(words, "\n")] = '\0';
+  size_t length = strlen(program_invocation_short_name);
+  *is_damage = strncmp(words, program_invocation_short_name, length) != 0 || (length && words[length] != ':');
+  if (*is_damage) return words;
+  *words = '\0'; /* so that the next abort is not taken for it */
+  return "an assertion failed in a library";
+}
+
+int libc_backtrace(void **frames, int capacity) {
+  return backtrace(frames, capacity);
+}
+
 /* Functions such as printf and pthread_once keep their handlers on a list that runs through their frames. */
 __attribute__((no_sanitize("address"))) static void run_cleanup_handlers(const void *frame) {
   struct _pthread_cleanup_buffer top;
@@ -37,7 +70,7 @@ static void release_stream(FILE *stream) {
   while (lock && __atomic_load_n(&lock->owner, __ATOMIC_RELAXED) == pthread_self()) funlockfile(stream);
 }
 
-void libc_locks_release(const void *frame) {
+void libc_release_locks(const void *frame) {
   run_cleanup_handlers(frame);
   /* These go first, since a thread in fflush(NULL) may hold the list while it waits for one of them. */
   release_stream(stdout);
@@ -53,7 +86,7 @@ static void *probe_dynamic_linker(void *address) {
   return NULL;
 }
 
-void libc_locks_probe(void) {
+void libc_probe_locks(void) {
   struct tm parts;
   thread_handle other; /* the dynamic linker lets the thread that holds its lock in again */
   mallinfo2();         /* it locks every arena, and walks their free lists */

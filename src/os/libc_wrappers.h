@@ -1,0 +1,24 @@
+/* Versions of the C library's functions for loaded code. They do the same, but first tell an observer what a
+ * fault's recovery must know: that the code is about to end, or that it holds a lock. */
+#ifndef KILN_OS_LIBC_WRAPPERS_H
+#define KILN_OS_LIBC_WRAPPERS_H
+
+#include "os/library.h"
+
+typedef struct libc_observer {
+  /* The code at `caller`, if that is known, would end its thread or process. It does if this returns. */
+  PRINTF_LIKE(2) void (*ending)(void *caller, const char *format, ...);
+  void (*locked)(void *lock, int (*unlock)(void *lock));
+  void (*unlocking)(const void *lock);
+} libc_observer;
+
+/* The process has one observer, which must be set before a wrapper is called. */
+void libc_observe(const libc_observer *observer);
+
+/* What all loaded code gets, and what it also gets when faults are captured. */
+extern const named_address libc_wrappers[], libc_capturing_wrappers[];
+
+/* The one among them for exit(). */
+extern const named_address libc_exit_wrapper;
+
+#endif

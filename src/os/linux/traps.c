@@ -1,0 +1,167 @@
+/* Traps are the five crash signals, and an alarm is a POSIX timer that sends one of them to a thread. */
+#include "os/traps.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "os/fork.h"
+#include "os/mapping.h"
+
+enum { SIGNAL_STACK_BYTES = 128 << 10 };
+
+static const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+enum { SIGNAL_COUNT = sizeof signals / sizeof *signals };
+
+static mutex lock;
+static atomic_int users;
+static struct sigaction previous[SIGNAL_COUNT];
+static pthread_key_t stack_key;
+static bool has_stack_key;
+static traps_handler *_Atomic current_handler;
+
+static struct sigaction before_announcing[SIGNAL_COUNT];
+static void (*announcer)(const char *description);
+
+/* Its address marks an alarm's signal. */
+static const char alarm_mark;
+static __attribute__((tls_model("initial-exec"))) _Thread_local traps_alarm *volatile newest;
+
+static size_t position_of(int number) {
+  size_t i = 0;
+  while (signals[i] != number) i++;
+  return i;
+}
+
+static bool was_sent(const siginfo_t *info) {
+  return info->si_code <= 0;
+}
+
+/* Treats the signal as if it had never been claimed. */
+static void pass_on(int number, siginfo_t *info, void *context) {
+  size_t i = position_of(number);
+  if (previous[i].sa_handler == SIG_DFL || previous[i].sa_handler == SIG_IGN) {
+    sigaction(number, &previous[i], NULL);
+    if (was_sent(info)) raise(number); /* a real fault simply happens again */
+  } else if (previous[i].sa_flags & SA_SIGINFO) {
+    previous[i].sa_sigaction(number, info, context);
+  } else {
+    previous[i].sa_handler(number);
+  }
+}
+
+static trap_kind kind_of(int number, const siginfo_t *info) {
+  switch (number) {
+  case SIGSEGV: return info->si_code == SEGV_ACCERR ? TRAP_FORBIDDEN_ACCESS : TRAP_BAD_ADDRESS;
+  case SIGBUS: return TRAP_BUS_ERROR;
+  case SIGFPE: return info->si_code == FPE_INTDIV ? TRAP_DIVISION : TRAP_ARITHMETIC;
+  case SIGILL: return TRAP_ILLEGAL_INSTRUCTION;
+  default: return TRAP_ABORT;
+  }
+}
+
+static void handle(int number, siginfo_t *info, void *context) {
+  if (info->si_code == SI_TIMER && info->si_value.sival_ptr == &alarm_mark) {
+    int saved = errno;
+    if (newest) newest->ring(newest);
+    errno = saved;
+    return;
+  }
+  bool is_own_abort = number == SIGABRT && info->si_code == SI_TKILL && info->si_pid == getpid();
+  bool is_crash = is_own_abort || !was_sent(info);
+  trap caught = {kind_of(number, info), info->si_code != SI_KERNEL, info->si_addr, context};
+  if (!is_crash || !current_handler(&caught)) pass_on(number, info, context);
+}
+
+void traps_allow_nested(void) {
+  sigset_t crashes;
+  sigemptyset(&crashes);
+  sigaddset(&crashes, SIGSEGV);
+  pthread_sigmask(SIG_UNBLOCK, &crashes, NULL);
+}
+
+/* On its return the instruction faults again, under the action that the process started with. */
+static void handle_fatal(int number, siginfo_t *info, void *context) {
+  (void)context;
+  sigaction(number, &before_announcing[position_of(number)], NULL);
+  if (was_sent(info))
+    raise(number);
+  else
+    announcer(sigdescr_np(number));
+}
+
+void traps_announce_fatal(void (*announce)(const char *description)) {
+  struct sigaction action = {.sa_sigaction = handle_fatal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+  announcer = announce;
+  for (size_t i = 0; i < SIGNAL_COUNT; i++) {
+    if (signals[i] != SIGABRT) sigaction(signals[i], &action, &before_announcing[i]);
+  }
+}
+
+static void free_signal_stack(void *stack) {
+  stack_t current;
+  if (sigaltstack(NULL, &current) == 0 && current.ss_sp == stack)
+    sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+  mapping_free(stack, SIGNAL_STACK_BYTES);
+}
+
+bool traps_prepare_thread(void) {
+  stack_t current;
+  if (!users) return false;
+  if (!has_stack_key || sigaltstack(NULL, &current) || !(current.ss_flags & SS_DISABLE)) return true;
+  void *stack = mapping_allocate(SIGNAL_STACK_BYTES);
+  if (!stack) return true;
+  pthread_setspecific(stack_key, stack);
+  sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = SIGNAL_STACK_BYTES}, NULL);
+  return true;
+}
+
+void traps_claim(traps_handler *handler) {
+  struct sigaction action = {.sa_sigaction = handle, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+  fork_lock(&lock);
+  current_handler = handler;
+  if (!has_stack_key) has_stack_key = pthread_key_create(&stack_key, free_signal_stack) == 0;
+  for (size_t i = 0; i < SIGNAL_COUNT && !users; i++) sigaction(signals[i], &action, &previous[i]);
+  users++;
+  fork_unlock(&lock);
+}
+
+void traps_release(void) {
+  fork_lock(&lock);
+  users--;
+  for (size_t i = 0; i < SIGNAL_COUNT && !users; i++) {
+    struct sigaction current;
+    if (sigaction(signals[i], NULL, &current) == 0 && current.sa_sigaction == handle)
+      sigaction(signals[i], &previous[i], NULL);
+  }
+  fork_unlock(&lock);
+}
+
+static struct timespec span_of(double seconds) {
+  time_t whole = (time_t)seconds;
+  return (struct timespec){whole, (long)((seconds - (double)whole) * 1e9)};
+}
+
+void traps_set_alarm(traps_alarm *alarm, double first, double period) {
+  timer_settime(alarm->timer, 0, &(struct itimerspec){span_of(period), span_of(first)}, NULL);
+}
+
+bool traps_open_alarm(traps_alarm *alarm, void (*ring)(traps_alarm *)) {
+  struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
+                           .sigev_signo = SIGSEGV,
+                           .sigev_value.sival_ptr = (void *)&alarm_mark,
+                           ._sigev_un._tid = gettid()};
+  *alarm = (traps_alarm){.ring = ring, .older = newest};
+  if (timer_create(CLOCK_MONOTONIC, &event, &alarm->timer)) return false;
+  newest = alarm;
+  return true;
+}
+
+void traps_close_alarm(traps_alarm *alarm) {
+  timer_delete(alarm->timer);
+  newest = alarm->older;
+}
