@@ -58,9 +58,6 @@ image_symbol image_get_symbol(const elf_image *image, size_t index) {
       .size = symbol.st_size,
       .section = symbol.st_shndx,
       .is_defined = symbol.st_shndx != SHN_UNDEF,
-      .is_weak = ELF64_ST_BIND(symbol.st_info) == STB_WEAK,
-      .is_local = ELF64_ST_BIND(symbol.st_info) == STB_LOCAL,
-      .is_function = ELF64_ST_TYPE(symbol.st_info) == STT_FUNC,
   };
 }
 
@@ -69,16 +66,6 @@ const void *image_symbol_bytes(const elf_image *image, const image_symbol *symbo
   uint64_t offset = symbol->value - section.sh_addr;
   if (!section.sh_size || offset > section.sh_size || symbol->size > section.sh_size - offset) return NULL;
   return image->bytes + section.sh_offset + offset;
-}
-
-const void *image_section_bytes(const elf_image *image, const char *name, size_t *size) {
-  for (size_t i = 0; i < image->section_count; i++) {
-    Elf64_Shdr section = get_section(image, i);
-    if (strcmp(get_string(image, image->names_section, section.sh_name), name) != 0) continue;
-    *size = section.sh_size;
-    return image->bytes + section.sh_offset;
-  }
-  return NULL;
 }
 
 bool image_next_segment(const elf_image *image, size_t *position, image_segment *segment) {

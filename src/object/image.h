@@ -19,7 +19,7 @@ typedef struct image_symbol {
   const char *name;
   uint64_t value, size;
   size_t section;
-  bool is_defined, is_weak, is_local, is_function;
+  bool is_defined;
 } image_symbol;
 
 typedef struct image_segment {
@@ -31,9 +31,8 @@ bool image_open(elf_image *image, const void *bytes, size_t size, error_info *er
 
 image_symbol image_get_symbol(const elf_image *image, size_t index);
 
-/* These return null when there is no such thing in the file. */
+/* Returns null if the symbol has no bytes in the file. */
 const void *image_symbol_bytes(const elf_image *image, const image_symbol *symbol);
-const void *image_section_bytes(const elf_image *image, const char *name, size_t *size);
 
 /* Iterates over the segments that are loaded, from a `position` of 0. */
 bool image_next_segment(const elf_image *image, size_t *position, image_segment *segment);

@@ -105,26 +105,6 @@ static int lua_library_load(lua_State *L) {
   return 2;
 }
 
-/* symbols(image) -> a list of { name, value, size, is_defined, is_weak, is_local, is_function } */
-static int lua_library_symbols(lua_State *L) {
-  elf_image image = check_image(L);
-  lua_newtable(L);
-  for (size_t i = 1; i < image.symbol_count; i++) {
-    image_symbol symbol = image_get_symbol(&image, i);
-    lua_createtable(L, 0, 7);
-    lua_pushstring(L, symbol.name);
-    lua_setfield(L, -2, "name");
-    bind_set_integer(L, "value", (lua_Integer)symbol.value);
-    bind_set_integer(L, "size", (lua_Integer)symbol.size);
-    bind_set_boolean(L, "is_defined", symbol.is_defined);
-    bind_set_boolean(L, "is_weak", symbol.is_weak);
-    bind_set_boolean(L, "is_local", symbol.is_local);
-    bind_set_boolean(L, "is_function", symbol.is_function);
-    lua_rawseti(L, -2, (lua_Integer)i);
-  }
-  return 1;
-}
-
 /* data(image, prefix) -> the initial bytes of each symbol whose name starts so, by name */
 static int lua_library_data(lua_State *L) {
   elf_image image = check_image(L);
@@ -139,15 +119,6 @@ static int lua_library_data(lua_State *L) {
     lua_setfield(L, -2, symbol.name);
   }
   return 1;
-}
-
-/* section(image, name) -> its bytes */
-static int lua_library_section(lua_State *L) {
-  elf_image image = check_image(L);
-  size_t size = 0;
-  const char *bytes = image_section_bytes(&image, bind_check_text(L, 2), &size);
-  if (bytes) lua_pushlstring(L, bytes, size);
-  return bytes != NULL;
 }
 
 static char *check_address(lua_State *L, int index) {
@@ -215,9 +186,7 @@ int bind_open_library(lua_State *L) {
   static const luaL_Reg functions[] = {{"open", lua_library_open},
                                        {"global", lua_library_global},
                                        {"load", lua_library_load},
-                                       {"symbols", lua_library_symbols},
                                        {"data", lua_library_data},
-                                       {"section", lua_library_section},
                                        {"bytes", lua_library_bytes},
                                        {"append_addresses", lua_library_append_addresses},
                                        {"distance", lua_library_distance},
