@@ -35,7 +35,6 @@ bool image_open(elf_image *image, const void *bytes, size_t size, error_info *er
                        .size = size,
                        .sections_offset = header.e_shoff,
                        .section_count = header.e_shnum,
-                       .names_section = header.e_shstrndx,
                        .is_shared = header.e_type == ET_DYN};
   if (!holds(image, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr)))
     return error_set(error, "it is cut short");

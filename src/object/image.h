@@ -10,7 +10,7 @@
 typedef struct elf_image {
   const unsigned char *bytes;
   size_t size;
-  size_t sections_offset, section_count, names_section;
+  size_t sections_offset, section_count;
   size_t symbols_offset, symbol_count, symbol_names_section; /* dynamic symbols if it has them */
   bool is_shared;
 } elf_image;

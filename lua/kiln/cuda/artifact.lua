@@ -85,10 +85,8 @@ end
 ---@param unit kiln.cuda.Unit
 ---@return string?
 function M.first_dtype(unit)
-  for _, dtype in ipairs(unit.dtypes or {}) do
-    if dtype == "float32" then return dtype end
-  end
-  return unit.dtypes and unit.dtypes[1]
+  if not unit.dtypes then return nil end
+  return list.contains(unit.dtypes, "float32") and "float32" or unit.dtypes[1]
 end
 
 ---Changes with anything in the unit that could change its code.
@@ -102,7 +100,8 @@ function M.digest(unit)
   })
 end
 
----The entry under a key that leaves the compiler out names the last artifact built, for use where NVRTC is absent.
+---Where NVRTC is absent, its part of an artifact's key is unknown. So each build also leaves an entry under the rest of
+---the key, which names the artifact.
 local function fetch_without_compiler(unit, key)
   local last = unit.cache:get(key)
   local artifact = last and unit.cache:get(last.key)

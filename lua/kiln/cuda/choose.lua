@@ -30,7 +30,7 @@ local function scalar_positions(program, name)
   end
   local positions, written = {}, templates.named(program, name)[1]
   for position, parameter in ipairs(written and written.parameters or {}) do
-    positions[#positions + 1] = parameter.points_to == "kiln_scalar" and position or nil
+    if parameter.points_to == "kiln_scalar" then table.insert(positions, position) end
   end
   return positions
 end
@@ -46,11 +46,12 @@ local function choose_dtype(program, spelling, values, dtype)
   local chosen_at
   for _, position in ipairs(dtype and {} or scalar_positions(program, spelling.name)) do
     local other = kernels.dtype_of(values[position])
-    if dtype and other and other ~= dtype then
+    if not dtype then
+      dtype, chosen_at = other, position
+    elseif other and other ~= dtype then
       error(("%s: argument %d is %s, but argument %d is %s; both are kiln_scalar")
         :format(spelling.name, position, other, chosen_at, dtype), 0)
     end
-    dtype, chosen_at = dtype or other, dtype and chosen_at or position
   end
   if dtype and not program:has_dtype(dtype) then
     error(("%s: argument %s is %s, but the module's dtypes are %s")
@@ -62,23 +63,28 @@ end
 
 local NO, MAYBE, EXACT = 0, 1, 2
 local NUMBER_KINDS = { int = true, float = true, bool = true }
-local KIND_OF_NUMBER = { integer = "int", float = "float" }
+local KIND_OF_VALUE = { integer = "int", float = "float", boolean = "bool" }
+-- As in C++, a template's instance loses a tie. The difference is less than one step of `fit`.
+local INSTANCE_SCORE, PLAIN_SCORE = 1, 1.5
 
 ---How well a value suits a parameter, by its type alone.
 local function fit(parameter_type, value)
   local resolved, dtype = types.resolve(parameter_type), kernels.dtype_of(value)
-  local kind = type(value) == "boolean" and "bool" or type(value) == "number" and KIND_OF_NUMBER[math.type(value)]
-  if kind then return resolved.kind == kind and EXACT or resolved.kind == "pointer" and NO or MAYBE end
+  local kind = KIND_OF_VALUE[type(value) == "number" and math.type(value) or type(value)]
+  if kind == resolved.kind then return EXACT end
+  if kind then return resolved.kind == "pointer" and NO or MAYBE end
   if not dtype then return MAYBE end
-  local target = resolved.kind == "pointer" and types.resolve(resolved.target)
-  if not target then return NO end
-  local element = target.dtype or NUMBER_KINDS[target.kind] and target.id
-  return element == dtype and EXACT or element and NO or MAYBE
+  if resolved.kind ~= "pointer" then return NO end
+  local target = types.resolve(resolved.target)
+  local element = target.dtype or (NUMBER_KINDS[target.kind] and target.id)
+  if not element then return MAYBE end
+  return element == dtype and EXACT or NO
 end
 
----@return number closeness 0 if the kernel cannot take such values; as in C++, a template's instance loses a tie
+---@return number closeness 0 if the kernel cannot take such values
 local function closeness(kernel, values)
-  local members, score = kernel.type and kernel.type.members or {}, kernel.name:find("<") and 1 or 1.5
+  local members = kernel.type and kernel.type.members or {}
+  local score = kernel.name:find("<") and INSTANCE_SCORE or PLAIN_SCORE
   if not values.n then return score end
   if #members ~= values.n then return 0 end
   for position, member in ipairs(members) do
@@ -138,7 +144,8 @@ local function add_instances(search, program, dtype)
   local spelling, values = search.spelling, search.values
   local overloads, given = templates.named(program, spelling.name), templates.given_arguments(program, spelling)
   for _, written in ipairs(overloads) do
-    if not (overloads[2] and values.n) or #written.parameters == values.n then
+    local is_ruled_out = overloads[2] and values.n and #written.parameters ~= values.n
+    if not is_ruled_out then
       local instance, bound = templates.complete(program, written, given, values, search.calling_dtype)
       if instance then
         local parameters = spelling.parameters or overloads[2] and templates.parameters(written, bound)
@@ -161,7 +168,8 @@ local function add_candidates(search, program)
     local parameters = parameters_of(kernel)
     if kernel.name == spelling.name and templates.same_text(spelling.parameters or parameters, parameters) then
       search[#search + 1] = { program = program, image = image, kernel = kernel }
-      is_settled = is_settled or spelling.parameters ~= nil or closeness(kernel, values) > EXACT * (values.n or 0)
+      -- No template need be tried if this overload was named, or if it fits as well as any could.
+      if spelling.parameters or closeness(kernel, values) > EXACT * (values.n or 0) then is_settled = true end
     end
   end
   if not is_settled then add_instances(search, program, dtype) end
@@ -195,7 +203,7 @@ function M.describe_mismatch(programs, spelling)
     for _, written in ipairs(templates.named(program, spelling.name)) do
       lines[#lines + 1] = ("  %s<...>(%s)"):format(written.name, templates.parameters(written))
     end
-    lines[#lines + 1] = program.dtypes and "  for the dtypes " .. table.concat(program.dtypes, ", ")
+    if program.dtypes then table.insert(lines, "  for the dtypes " .. table.concat(program.dtypes, ", ")) end
   end
   return table.concat(lines, "\n")
 end

@@ -54,8 +54,8 @@ local function options_for(job)
   local options = { ("-arch=%s_%s"):format(request.cubin and "sm" or "compute", job.architecture), "-default-device" }
   if job.version >= HAS_OWN_CACHE then list.append(options, { "-no-cache", "-frandom-seed=1" }) end
   options[#options + 1] = "-DKILN_CUDA_VERSION=" .. job.version
-  options[#options + 1] = standard and "-std=" .. standard
-  options[#options + 1] = request.dtype and "-DKILN_SCALAR_IS_" .. request.dtype:upper()
+  if standard then table.insert(options, "-std=" .. standard) end
+  if request.dtype then table.insert(options, "-DKILN_SCALAR_IS_" .. request.dtype:upper()) end
   for _, folder in ipairs(job.include_dirs) do options[#options + 1] = "-I" .. folder end
   if job.prepared.has_computed_include then
     for _, folder in ipairs(list.append({ path.folder(unit.path) }, unit.flags.include_dirs)) do
@@ -88,8 +88,10 @@ local function read_log(log, unit)
       if paragraph:find("^At end of source") then place_at_end(item, unit) end
       local context = paragraph:match("\n%s*(detected during.*)")
       items[#items + 1] = item
-      context = context and context:gsub("%s*\n%s*", "\n  "):gsub(" $", "")
-      items[#items + 1] = context and { severity = "note", message = context }
+      if context then
+        context = context:gsub("%s*\n%s*", "\n  "):gsub(" $", "")
+        items[#items + 1] = { severity = "note", message = context }
+      end
     end
   end
   return items
@@ -143,8 +145,8 @@ local function raise(job, log, status)
   local text = diagnostics.format(read_log(log, unit), unit.snapshot)
   if text == "" then text = log:find("%S") and log:gsub("%s+$", "") or status end
   if log:find("^nvrtc: error") then text = text .. " (in cuda_flags)" end
-  local subject = expression or job.request.dtype and "CUDA for " .. job.request.dtype or "CUDA"
-  local heading = ("%s: cannot compile %s"):format(unit.name, subject)
+  local subject = job.request.dtype and "CUDA for " .. job.request.dtype or "CUDA"
+  local heading = ("%s: cannot compile %s"):format(unit.name, expression or subject)
   error(table.concat(list.append({ heading, text }, hints(job, log)), "\n"), 0)
 end
 
@@ -162,7 +164,7 @@ local function without_repeats(options)
   local kept, last = {}, {}
   for index, option in ipairs(options) do last[switch_of(option)] = index end
   for index, option in ipairs(options) do
-    kept[#kept + 1] = (option:find("^%-[DUI]") or last[switch_of(option)] == index) and option or nil
+    if option:find("^%-[DUI]") or last[switch_of(option)] == index then table.insert(kept, option) end
   end
   return kept
 end
@@ -217,10 +219,12 @@ local function compile_for_types(job, prepared, options, probes)
     if ptx then return ptx, probes end
     local failed, rest = {}, {}
     for line in log:gmatch(PROBE_FILE .. "%((%d+)%)") do failed[tonumber(line)] = true end
-    for index, probe in ipairs(probes) do rest[#rest + 1] = not failed[index] and probe or nil end
+    for index, probe in ipairs(probes) do
+      if not failed[index] then table.insert(rest, probe) end
+    end
     if #rest < #probes then
       probes = rest
-    elseif prepared ~= job.prepared then
+    elseif prepared ~= job.prepared then -- the source with its macros written out may be what fails
       prepared = job.prepared
     elseif probes[1] then
       probes = {}
@@ -269,7 +273,8 @@ end
 ---@return table
 local function read_signatures(job, ptx, options, symbol)
   local instance = job.request.expression and { symbol = symbol, expression = job.request.expression }
-  local outline, prepared = job.prepared.outline, job.version < DESCRIBES_MACROS and prepare(job, true) or job.prepared
+  local outline, prepared = job.prepared.outline, job.prepared
+  if job.version < DESCRIBES_MACROS then prepared = prepare(job, true) end
   local probes, tried = prepared.probes, {}
   while true do
     local debug_ptx, compiled = compile_for_types(job, prepared, options, probes)
@@ -314,8 +319,8 @@ local function unescape(text)
   end))
 end
 
----NVRTC puts the working folder before a name that is no path, such as a Lua chunk's. And it writes a quote, which the
----name of every chunk from a string has, as \", where the assembler takes the name to end.
+---Mends two faults in the PTX's .file lines. NVRTC puts the working folder before a name that is no path, such as a Lua
+---chunk's. And it escapes a quote as \", which the assembler takes for the end of the name.
 ---@param ptx string
 ---@param snapshot kiln.Snapshot
 ---@return string
@@ -324,7 +329,7 @@ local function mend_file_names(ptx, snapshot)
   return (ptx:gsub('(\n%s%.file%s+%d+%s+")([^\n]*)"', function(lead, written)
     local name = unescape(written)
     local is_made_up = name:sub(1, #here) == here and not (snapshot.files[name] or file.stat(name))
-    name = is_made_up and not snapshot.shown[name] and name:sub(#here + 1) or name
+    if is_made_up and not snapshot.shown[name] then name = name:sub(#here + 1) end
     return lead .. name:gsub('[%c"\\\128-\255]', function(byte) return ("\\%03o"):format(byte:byte()) end) .. '"'
   end))
 end
@@ -335,14 +340,15 @@ end
 ---@param outline kiln.cuda.Outline
 ---@return string
 local function simulator_notes(ptx, kernels, outline)
-  if not (ptx:find("bar.", 1, true) or ptx:find("barrier.", 1, true)) or ptx:find("%f[%w_]exit%s*;") then return "" end
+  local has_barrier = ptx:find("bar.", 1, true) or ptx:find("barrier.", 1, true)
+  if not has_barrier or ptx:find("%f[%w_]exit%s*;") then return "" end
   local may_return, notes = {}, {}
   for _, written in ipairs(outline.kernels) do
     if written.is_defined then may_return[written.name] = may_return[written.name] or written.may_return end
   end
   for _, kernel in ipairs(kernels) do
     local never_returns = may_return[kernel.name:match("^[^<]*")] == false
-    notes[#notes + 1] = never_returns and ("\n// kiln: never returns early: %s\n"):format(kernel.symbol) or nil
+    if never_returns then table.insert(notes, ("\n// kiln: never returns early: %s\n"):format(kernel.symbol)) end
   end
   return table.concat(notes)
 end

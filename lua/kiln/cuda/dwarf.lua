@@ -2,6 +2,7 @@
 -- well formed: attributes have their own types, and no type is made of itself. Anything else is refused.
 local M = {}
 
+---A debugging information entry: a type, a function, a variable, or a part of one.
 ---@class kiln.cuda.Die: { [integer]: kiln.cuda.Die } its children
 ---@field tag integer
 ---@field name string?
@@ -19,8 +20,18 @@ local ATTRIBUTES = {
 local TEXTS = { name = true, symbol = true }
 -- These may be expressions, and only a location's is kept.
 local MAY_BE_BLOCKS = { location = true, value = true, upper_bound = true, count = true }
-local UNKNOWN_TAG, ENUM, BASE_TYPE, MEMBER, INHERITANCE = 0, 0x04, 0x24, 0x0d, 0x1c
-local POINTERS = { [0x0f] = true, [0x10] = true, [0x1f] = true, [0x42] = true }
+
+---The kinds of entry that Kiln reads. An entry that makes no sense becomes UNKNOWN.
+local TAG = {
+  UNKNOWN = 0, ARRAY = 0x01, CLASS = 0x02, ENUM = 0x04, PARAMETER = 0x05, MEMBER = 0x0d, POINTER = 0x0f,
+  REFERENCE = 0x10, STRUCT = 0x13, FUNCTION_TYPE = 0x15, TYPEDEF = 0x16, UNION = 0x17, INHERITANCE = 0x1c,
+  MEMBER_POINTER = 0x1f, BASE_TYPE = 0x24, CONST = 0x26, FUNCTION = 0x2e, VARIABLE = 0x34, VOLATILE = 0x35,
+  RESTRICT = 0x37, UNSPECIFIED_TYPE = 0x3b, RVALUE_REFERENCE = 0x42,
+}
+M.TAG = TAG
+M.POINTERS = { [TAG.POINTER] = true, [TAG.REFERENCE] = true, [TAG.RVALUE_REFERENCE] = true }
+M.QUALIFIERS = { [TAG.CONST] = true, [TAG.VOLATILE] = true, [TAG.RESTRICT] = true }
+
 local HEADER_SIZE, MAX_ATTRIBUTES, MAX_TYPE_DEPTH = 11, 64, 1000
 
 ---@param problem string
@@ -46,7 +57,8 @@ local unsigned = M.unsigned
 local function signed(bytes, at)
   local value, next_at = unsigned(bytes, at)
   local bits = (next_at - at) * 7
-  return bits < 64 and value >> bits - 1 == 1 and value - (1 << bits) or value, next_at
+  local is_negative = bits < 64 and value >> (bits - 1) == 1
+  return is_negative and value - (1 << bits) or value, next_at
 end
 
 local function packed(format)
@@ -117,10 +129,18 @@ local function read_abbreviations(bytes)
   return abbreviations
 end
 
+---Whether a record's child takes room in it: a base class, or a member that is not static.
 ---@param die kiln.cuda.Die
 ---@return boolean
-local function is_data(die)
-  return die.tag == MEMBER and not die.is_declaration or die.tag == INHERITANCE
+function M.is_data(die)
+  return (die.tag == TAG.MEMBER and not die.is_declaration) or die.tag == TAG.INHERITANCE
+end
+
+---@param die kiln.cuda.Die
+---@return boolean
+local function is_impossible_number(die)
+  if die.tag == TAG.ENUM then return die.size ~= nil and (die.size < 1 or die.size > 8) end
+  return die.tag == TAG.BASE_TYPE and not (die.name and die.size and die.size > 0)
 end
 
 ---@return kiln.cuda.Die
@@ -130,16 +150,16 @@ local function read_die(abbreviation, bytes, at)
   for _, field in ipairs(abbreviation) do
     local key, value, next_at = field[1], field[2](bytes, at)
     at = next_at
-    if key and (key == "location" or (type(value) == "string") == (TEXTS[key] or false)) then
+    local is_text, should_be_text = type(value) == "string", TEXTS[key] == true
+    if key and (key == "location" or is_text == should_be_text) then
       die[key] = value
     elseif key and not MAY_BE_BLOCKS[key] then
       refuse(("a %s has the wrong form"):format(key))
     end
   end
-  local is_odd_enum = die.tag == ENUM and die.size and (die.size < 1 or die.size > 8)
-  if is_odd_enum or die.tag == BASE_TYPE and not (die.name and (die.size or 0) > 0) then die.tag = UNKNOWN_TAG end
-  local is_placed = not die.bit_size or die.data_bit_offset or die.size and die.bit_offset
-  if is_data(die) and not is_placed then refuse("a bit-field has no place") end
+  if is_impossible_number(die) then die.tag = TAG.UNKNOWN end
+  local is_placed = not die.bit_size or die.data_bit_offset or (die.size and die.bit_offset)
+  if M.is_data(die) and not is_placed then refuse("a bit-field has no place") end
   return die, at
 end
 
@@ -149,16 +169,18 @@ end
 local function check_cycles(dies, by_value)
   local heights = {}
   local function measure(die, depth)
-    if not die or by_value and POINTERS[die.tag] then return 0 end
+    if not die then return 0 end
+    if by_value and (M.POINTERS[die.tag] or die.tag == TAG.MEMBER_POINTER) then return 0 end
     if not heights[die] then
-      heights[die] = math.huge
+      heights[die] = math.huge -- until it is known, so that a way back to this entry counts as endless
       local height = depth < MAX_TYPE_DEPTH and measure(dies[die.type], depth + 1) or math.huge
       for index = 1, by_value and #die or 0 do
-        if is_data(die[index]) then height = math.max(height, measure(die[index], depth + 1)) end
+        if M.is_data(die[index]) then height = math.max(height, measure(die[index], depth + 1)) end
       end
       heights[die] = height + 1
     end
-    return heights[die] <= MAX_TYPE_DEPTH and heights[die] or refuse("a type is made of itself, or nests too deeply")
+    if heights[die] > MAX_TYPE_DEPTH then refuse("a type is made of itself, or nests too deeply") end
+    return heights[die]
   end
   for _, die in pairs(dies) do measure(die, 0) end
 end
@@ -173,7 +195,7 @@ function M.read(ptx)
     local offset, code, fields_at = at - 1, unsigned(bytes, at)
     at = fields_at
     if code == 0 then
-      parents[math.max(#parents, 2)] = nil
+      if #parents > 1 then table.remove(parents) end
     else
       local abbreviation = abbreviations[code] or refuse("an abbreviation is undefined")
       local die

@@ -200,7 +200,9 @@ end
 ---@return boolean
 function M.runs_on(architecture, device)
   local number, suffix = number_of(architecture), architecture:match("%l?$")
-  return number == device or number < device and (suffix == "" or suffix == "f" and number // 10 == device // 10)
+  if number >= device then return number == device end
+  if suffix == "f" then return number // 10 == device // 10 end
+  return suffix == ""
 end
 
 ---The architecture of the cubin to use in place of PTX. Machine code runs only within one major version.
@@ -217,12 +219,15 @@ end
 ---@return string?
 local function highest(candidates, device)
   local best
-  for _, candidate in ipairs(candidates) do best = M.runs_on(candidate, device) and candidate or best end
+  for _, candidate in ipairs(candidates) do
+    if M.runs_on(candidate, device) then best = candidate end
+  end
   return best
 end
 
 local function is_lower(a, b)
-  return number_of(a) < number_of(b) or number_of(a) == number_of(b) and a < b
+  if number_of(a) == number_of(b) then return a < b end
+  return number_of(a) < number_of(b)
 end
 
 local function refusal(subject, architecture, supported, version)
@@ -248,9 +253,11 @@ function M.choose_architecture(wanted, device, supported, version)
   wanted = list.copy(wanted)
   table.sort(wanted, is_lower)
   for index, number in ipairs(supported) do all[index], known[number] = tostring(number), true end
-  for _, architecture in ipairs(wanted) do usable[#usable + 1] = known[number_of(architecture)] and architecture end
+  for _, architecture in ipairs(wanted) do
+    if known[number_of(architecture)] then table.insert(usable, architecture) end
+  end
   if wanted[1] and not usable[1] then return nil, refusal("cuda_flags ask for", wanted[#wanted], supported, version) end
-  if #wanted == 1 or wanted[1] and not device then return usable[1] end
+  if #wanted == 1 or (wanted[1] and not device) then return usable[1] end
   device = device or math.max(M.DEFAULT_ARCHITECTURE, supported[1])
   return highest(usable, device) or highest(all, device)
 end

@@ -61,8 +61,9 @@ local function add_names(part, program)
     if written.template and written.is_defined then add_kernel(written.name) end
   end
   for _, variable in ipairs(artifact.variables) do
-    local is_idle = (artifact.outline.externs or {})[variable.name] == false and #part.programs > 1
-    if variable.name and not is_idle then add_unique(part, part.variables, variable.name, program) end
+    -- An extern declaration that this source never uses leaves the name to the source that defines it.
+    local is_unused_extern = (artifact.outline.externs or {})[variable.name] == false and #part.programs > 1
+    if variable.name and not is_unused_extern then add_unique(part, part.variables, variable.name, program) end
   end
   for name, value in pairs(artifact.constants) do add_unique(part, part.constants, name, value) end
 end
@@ -107,7 +108,7 @@ function Part:require_compiled()
   if not ok then error(("%s: %s"):format(self.programs[1].name, reason), 0) end
 end
 
----Artifacts to a part.
+---Makes a part from whatever the settings provide, and compiles it at once.
 ---@param settings table[] for kiln.cuda.program's `new`; a provider may read an export
 ---@return kiln.cuda.Part?
 ---@return string? reason why a provider has no artifact
@@ -209,8 +210,10 @@ local function plain_kernel(owners, spelling)
     if written.template and written.name == spelling.name then return nil end
   end
   for _, kernel in ipairs(artifact.kernels) do
-    if kernel.name == spelling.name and (found or kernel.problem) then return nil end
-    found = kernel.name == spelling.name and kernel or found
+    if kernel.name == spelling.name then
+      if found or kernel.problem then return nil end
+      found = kernel
+    end
   end
   return found
 end
@@ -333,7 +336,7 @@ function Part:describe(info)
   self:require_compiled()
   local texts, origin = {}, nil
   for _, program in ipairs(self.programs) do
-    origin = origin == "compiled" and origin or program.base.origin
+    if origin ~= "compiled" then origin = program.base.origin end
     for _, key in ipairs(list.keys(program.images)) do texts[#texts + 1] = program.images[key].artifact.code end
   end
   info.ptx, info.origin = table.concat(texts, "\n"), info.origin or origin

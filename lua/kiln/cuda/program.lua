@@ -21,6 +21,7 @@ local M = {}
 ---@field handle userdata
 ---@field cubin string? what was loaded, if not the image's PTX
 
+---Where a variable's newest value is.
 ---@class kiln.cuda.Holder
 ---@field module kiln.cuda.Module
 ---@field symbol string
@@ -130,8 +131,9 @@ function Program:load(image, device)
       :format(self.name, refusal, artifact.architecture, cuda.architecture(device)), 0)
   end
   local ok, module, problem = pcall(self.load_cubin, self, image, device)
-  return ok and module or error(NO_CODE:format(self.name, refusal, ok and problem or module,
-    nvrtc.version_text(artifact.nvrtc), cuda.describe(device).driver), 0)
+  if ok and module then return module end
+  local reason = ok and problem or module
+  error(NO_CODE:format(self.name, refusal, reason, nvrtc.version_text(artifact.nvrtc), cuda.describe(device).driver), 0)
 end
 
 ---What the module calls a symbol of its image's PTX. A cubin comes from a compile of its own.
@@ -171,13 +173,15 @@ function Program:gather_variables(image, device)
   local shifts, pointing = {}, {}
   for _, variable in ipairs(image.artifact.variables) do
     local slot = device .. " " .. identity(image, variable)
-    local holder, stays = self.holders[slot], variable.holds_addresses and self.pinned[slot] == nil
+    local holder = self.holders[slot]
+    -- A value that points into its own image cannot move, unless a script has assigned another.
+    local stays = variable.holds_addresses and self.pinned[slot] == nil
     if not variable.is_const and not (holder and holder.module == module) then
       local from, symbol = holder and holder.module.handle, symbol_in(module, variable.symbol)
       if holder and not stays then
         local old, new = variables.move(module.handle, symbol, from, holder.symbol, variable.size)
         shifts[#shifts + 1] = string.pack("i8i8i8", old, new, variable.size)
-        pointing[symbol] = variable.size >= 8 and may_hold_pointer(variable.type) and variable.size or nil
+        if variable.size >= 8 and may_hold_pointer(variable.type) then pointing[symbol] = variable.size end
       elseif holder and holder.initial and variables.bytes(from, holder.symbol, variable.size) ~= holder.initial then
         error(CANNOT_MOVE:format(self.name, variable.name or variable.symbol), 0)
       end
@@ -213,7 +217,8 @@ local LOST_CHANGE = "%s: reading '%s' gave a copy, which was changed but not ass
 ---@return boolean
 local function was_changed(copy)
   local fingerprint = require("kiln.core.cuda_variable").fingerprint(copy.value)
-  return copy.follows_change or fingerprint ~= nil and fingerprint ~= copy.fingerprint
+  if copy.follows_change then return true end
+  return fingerprint ~= nil and fingerprint ~= copy.fingerprint
 end
 
 ---Raises, once, if a launch would miss a change that was made to a copy.
@@ -229,7 +234,7 @@ end
 ---@param name string
 ---@param value any
 ---@param device integer
-function Program:watch_copy(name, value, device)
+function Program:remember_copy(name, value, device)
   local earlier, fingerprint = self.copies[name], require("kiln.core.cuda_variable").fingerprint(value)
   self.copies[name] = { value = value, fingerprint = fingerprint, follows_change = earlier and was_changed(earlier) }
   for _, entry in pairs(self.active[device].entries) do entry:unbind(device) end
@@ -273,7 +278,7 @@ function Program:read(name, dtype)
   local device = cuda.current_device()
   local module, symbol = self:activate(image, device, variable.symbol)
   local value = require("kiln.core.cuda_variable").read(module, symbol, name, variable.type)
-  if type(value) == "userdata" then self:watch_copy(name, value, device) end
+  if type(value) == "userdata" then self:remember_copy(name, value, device) end
   return value
 end
 

@@ -1,5 +1,6 @@
 -- kiln.cuda.compile: PTX for a stated architecture, whatever devices there are.
 local artifacts = require "kiln.cuda.artifact"
+local list = require "kiln.util.list"
 local suggest = require "kiln.util.suggest"
 
 local M = {}
@@ -17,9 +18,9 @@ local function check_options(plan, options)
   if options.arch and not options.arch:find("^%l+_%d+%l?$") then
     error(("%s: '%s' is not an architecture such as sm_80"):format(CALLER, options.arch), 0)
   end
-  local is_listed = not options.dtype
-  for _, dtype in ipairs(plan.dtypes or {}) do is_listed = is_listed or dtype == options.dtype end
-  if not is_listed then error(("%s: '%s' is not among the spec's dtypes"):format(CALLER, options.dtype), 0) end
+  if options.dtype and not list.contains(plan.dtypes or {}, options.dtype) then
+    error(("%s: '%s' is not among the spec's dtypes"):format(CALLER, options.dtype), 0)
+  end
   if not plan.cuda_sources[1] then error(("%s: %s has no CUDA source"):format(CALLER, plan.name), 0) end
 end
 

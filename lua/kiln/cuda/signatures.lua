@@ -14,7 +14,8 @@ local types = require "kiln.ctypes"
 local M = {}
 
 M.PROBE_PREFIX = "kiln_constant_"
-local SUBPROGRAM, PARAMETER, VARIABLE = 0x2e, 0x05, 0x34
+local TAG = dwarf.TAG
+local BOOLEANS = { ["true"] = 1, ["false"] = 0 }
 local DTYPE_TYPEDEFS = list.set "kiln_scalar kiln_acc"
 local TOOLKIT_NAMESPACES = list.set "cuda cub thrust cooperative_groups nv"
 
@@ -64,8 +65,8 @@ local function list_globals(ptx)
   local globals = {}
   for line in ptx:gmatch("\n(%.[^\n]*)") do
     local head = line:match("^[^=;]*")
-    local symbol = (head:find("%.global%s") or head:find("%.const%s")) and not head:find("^%.extern")
-      and head:match("%.[bfsu]%d+%s+([^%s%[]+)")
+    local is_defined_here = (head:find("%.global%s") or head:find("%.const%s")) and not head:find("^%.extern")
+    local symbol = is_defined_here and head:match("%.[bfsu]%d+%s+([^%s%[]+)")
     if symbol then
       local value = line:match("^=%s*([^;]*)", #head + 1) or ""
       globals[symbols.stable(symbol)] = { symbol = symbol, size = size_in_ptx(head), value = value }
@@ -74,13 +75,21 @@ local function list_globals(ptx)
   return globals
 end
 
+---@param type kiln.Type resolved
+---@return boolean
+local function is_number(type)
+  return type.kind == "int" or type.kind == "float"
+end
+
+---PTX writes a float as 0f or 0d and its bits, an integer in decimal, and nothing for zero.
 local function constant_value(global, type)
   local kind, digits = global.value:match("^0([fd])(%x+)")
   if kind then return (string.unpack("<" .. kind, string.pack("<i8", tonumber(digits, 16)))) end
   if type.kind == "float" then return 0.0 end
   local value, unused = 0, 64 - type.size * 8
   for digit in global.value:gmatch("%d") do value = value * 10 + tonumber(digit) end
-  value = (global.value:find("^%-") and -value or value) << unused
+  if global.value:find("^%-") then value = -value end
+  value = value << unused -- shifting back then cuts it to its size, and a division keeps the sign
   return type.signed and value // (1 << unused) or value >> unused
 end
 
@@ -104,7 +113,7 @@ local function template_values(written, instance)
   local values, words = {}, tokens.read(instance:match("<(.*)>$") or "")
   for index, argument in ipairs(tokens.split(words, 1, #words, true)) do
     local parameter, text = (written.template or {})[index], table.concat(argument):gsub("^%b()", "")
-    local value = text == "true" and 1 or text == "false" and 0 or expressions.integer(text)
+    local value = BOOLEANS[text] or expressions.integer(text)
     if parameter and parameter.name then values[parameter.name] = value end
   end
   return values
@@ -195,7 +204,7 @@ local function describe_kernel(context, entry)
     return kernel
   end
   for _, child in ipairs(die) do
-    if child.tag == PARAMETER then
+    if child.tag == TAG.PARAMETER then
       local type = context.reader:at(child.type)
       members[#members + 1] = { name = child.name, type = type }
       if types.resolve(type).kind == "pointer" and context.reader:is_spelled_with(child.type, "kiln_scalar") then
@@ -205,9 +214,11 @@ local function describe_kernel(context, entry)
   end
   for index = 1, math.max(#members, #entry.sizes) do
     local type = members[index] and types.resolve(members[index].type)
-    if not type or type.size ~= entry.sizes[index] then
-      kernel.problem = type and type.kind == "opaque" and ("Lua has no value for a %s"):format(type.name)
-        or ("the compiler's two accounts of parameter %d disagree"):format(index)
+    local sizes_agree = type and type.size == entry.sizes[index]
+    if not sizes_agree and type and type.kind == "opaque" then
+      kernel.problem = ("Lua has no value for a %s"):format(type.name)
+    elseif not sizes_agree then
+      kernel.problem = ("the compiler's two accounts of parameter %d disagree"):format(index)
     end
   end
   kernel.problem = kernel.problem or bind_lengths(context, kernel, die, members)
@@ -219,7 +230,8 @@ end
 ---A function's static variable has no name in Lua, but its value too must follow from image to image.
 ---@return kiln.cuda.Variable?
 local function describe_static(key, global)
-  if is_toolkits(symbols.name("_Z" .. global.symbol:sub(4):gsub("^NK", "N")) or "") then return nil end
+  local owner = "_Z" .. global.symbol:sub(4):gsub("^NK", "N") -- after "_ZZ" comes its function; K marks a const method
+  if is_toolkits(symbols.name(owner) or "") then return nil end
   return {
     key = key, symbol = global.symbol, size = global.size, type = types.void, is_const = false,
     holds_addresses = global.value:find("%f[%w_][%a_]") ~= nil, follows_dtype = true,
@@ -231,11 +243,11 @@ end
 local function describe_variable(context, found, key, global)
   local die, name, rest = context.by_symbol[key], symbols.name(global.symbol)
   if not die and global.symbol:find("^_ZZ") then return describe_static(key, global) end
-  if not die or die.tag ~= VARIABLE then return nil end
+  if not die or die.tag ~= TAG.VARIABLE then return nil end
   if name and is_toolkits(name) then return nil end
   if rest:find("^I") then name = nil end -- it belongs to a template
   local type = types.resolve(context.reader:at(die.type))
-  if name and context.reader:is_const(die.type) and (type.kind == "int" or type.kind == "float") then
+  if name and context.reader:is_const(die.type) and is_number(type) then
     found.constants[name] = constant_value(global, type)
     return nil
   end
@@ -273,15 +285,16 @@ function M.read(ptx, debug_ptx, outline, probes, instance)
   context.wanted = {}
   local found = { kernels = {}, variables = {}, constants = {} }
   for _, die in ipairs(in_order) do
-    local symbol = (die.tag == SUBPROGRAM or die.tag == VARIABLE) and die.symbol
+    local symbol = (die.tag == TAG.FUNCTION or die.tag == TAG.VARIABLE) and die.symbol
     if symbol then context.by_symbol[symbols.stable(symbol)] = die end
   end
   local debug_globals = probes[1] and list_globals(debug_ptx) or {}
   for index, probe in ipairs(probes) do
     local global, die = debug_globals[M.PROBE_PREFIX .. index], context.by_symbol[M.PROBE_PREFIX .. index]
     local type = global and die and types.resolve(context.reader:at(die.type))
-    local value = type and (type.kind == "int" or type.kind == "float") and constant_value(global, type) or nil
-    context.constants[probe.key], found.constants[probe.key] = value, probe.is_public and value or nil
+    local value = type and is_number(type) and constant_value(global, type) or nil
+    context.constants[probe.key] = value
+    found.constants[probe.key] = probe.is_public and value or nil
   end
   local entries, globals = list_entries(ptx), list_globals(ptx)
   add_traits(context, dies, entries, globals, instance)

@@ -16,7 +16,7 @@ local SPELLINGS = {
 local TORCH_SPELLINGS = { float16 = "at::Half", bfloat16 = "at::BFloat16" }
 
 ---@param program kiln.cuda.Program
----@param dtype string|false|nil
+---@param dtype string?
 ---@return string?
 local function spell(program, dtype)
   local outline = program.base.artifact.outline
@@ -54,9 +54,10 @@ end
 function M.named(program, name)
   local found, seen = {}, {}
   for _, written in ipairs(program.base.artifact.outline.kernels) do
-    local key = written.name == name and written.template and written.is_defined
-      and #written.template .. M.parameters(written)
-    if key and not seen[key] then found[#found + 1], seen[key] = written, true end
+    if written.name == name and written.template and written.is_defined then
+      local key = #written.template .. M.parameters(written)
+      if not seen[key] then found[#found + 1], seen[key] = written, true end
+    end
   end
   return found
 end
@@ -69,7 +70,8 @@ function M.given_arguments(program, spelling)
   local words, given = tokens.read(spelling.arguments or ""), {}
   for index, argument in ipairs(tokens.split(words, 1, #words, true)) do
     local text = tokens.join(argument)
-    given[index] = not program.base.artifact.outline.types[text] and spell(program, text) or text
+    local is_own_type = program.base.artifact.outline.types[text] -- the source may have a type named like a dtype
+    given[index] = not is_own_type and spell(program, text) or text
   end
   return given
 end
@@ -100,11 +102,13 @@ function M.complete(program, written, given, values, dtype)
   local arguments, bound, needed = list.append({}, given), {}, #given
   for index, parameter in ipairs(written.template) do
     if not arguments[index] and parameter.is_type and not parameter.is_pack then
-      arguments[index] = spell(program, deduce(written, parameter.name, values) or not parameter.default and dtype)
+      local deduced = deduce(written, parameter.name, values)
+      if not deduced and not parameter.default then deduced = dtype end
+      arguments[index] = spell(program, deduced)
       if arguments[index] then needed, dtype = index, nil end
     end
     if not arguments[index] and parameter.is_pack and given[1] then break end
-    arguments[index] = arguments[index] or parameter.default and substitute(parameter.default, bound)
+    if not arguments[index] and parameter.default then arguments[index] = substitute(parameter.default, bound) end
     if not arguments[index] then return nil, parameter.name or ("#" .. index) end
     bound[parameter.name or index] = arguments[index]
   end

@@ -3,15 +3,14 @@
 -- variable that uses it, as in "the target of the member `next` of parameter 2".
 --
 -- Asking takes one more compile, so only what the source leaves in doubt is asked.
+local dwarf = require "kiln.cuda.dwarf"
 local symbols = require "kiln.cuda.symbols"
 local type_readers = require "kiln.cuda.types"
 
 local M = {}
 
-local ARRAY, ENUM, PARAMETER, MEMBER, INHERITANCE = 0x01, 0x04, 0x05, 0x0d, 0x1c
-local POINTERS = { [0x0f] = true, [0x10] = true, [0x42] = true }
-local RECORDS = { [0x02] = true, [0x13] = true, [0x17] = true }
-local WRAPPERS = { [0x16] = true, [0x26] = true, [0x35] = true, [0x37] = true } -- typedefs and qualifiers
+local TAG = dwarf.TAG
+local RECORDS = { [TAG.CLASS] = true, [TAG.STRUCT] = true, [TAG.UNION] = true }
 local MAX_DEPTH = 64
 
 ---The templates that the probes use.
@@ -65,13 +64,15 @@ end
 ---@param is_target boolean? a pointer leads to it, so its alignment limits what that may point to
 function Inquiry:follow(offset, path, depth, is_target)
   local die = self.dies[offset]
-  while die and WRAPPERS[die.tag] do die = self.dies[die.type] end
+  while die and (die.tag == TAG.TYPEDEF or dwarf.QUALIFIERS[die.tag]) do die = self.dies[die.type] end
   if not die or depth > MAX_DEPTH then return end
-  if die.tag == ENUM then
+  if die.tag == TAG.ENUM then
     if die.size ~= 4 or self.outline.has_enum_base then self:ask(die, "is_signed", path) end
-  elseif POINTERS[die.tag] or die.tag == ARRAY then
-    for _ = 1, die.tag == ARRAY and #die or 1 do path = TARGET_OF:format(path) end
-    self:follow(die.type, path, depth + 1, is_target or die.tag ~= ARRAY)
+  elseif dwarf.POINTERS[die.tag] then
+    self:follow(die.type, TARGET_OF:format(path), depth + 1, true)
+  elseif die.tag == TAG.ARRAY then
+    for _ = 1, #die do path = TARGET_OF:format(path) end -- it has a child for each dimension
+    self:follow(die.type, path, depth + 1, is_target)
   elseif RECORDS[die.tag] and not type_readers.is_toolkit_value(die) then
     if is_target and self.outline.has_alignment then self:ask(die, "align", path) end
     self:follow_members(die, path, depth)
@@ -85,7 +86,7 @@ function Inquiry:follow_members(record, path, depth)
   if self.entered[record] then return end
   self.entered[record] = true
   for _, child in ipairs(record) do
-    if child.tag == MEMBER and not child.is_declaration or child.tag == INHERITANCE then
+    if dwarf.is_data(child) then
       -- The members of a base class or of an anonymous member are reached as the record's own.
       local has_name = child.name and not child.name:find("^__b_")
       self:follow(child.type, has_name and MEMBER_OF:format(path, child.name) or path, depth + 1)
@@ -102,7 +103,7 @@ function Inquiry:start_at(die, name, expression)
   self:follow(die.type, ("decltype(%s)"):format(expression), 0)
   local position = 0
   for _, child in ipairs(die) do
-    if child.tag == PARAMETER then
+    if child.tag == TAG.PARAMETER then
       self:follow(child.type, PARAMETER_OF:format(position, expression), 0)
       position = position + 1
     end

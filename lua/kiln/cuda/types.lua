@@ -6,8 +6,7 @@ local types = require "kiln.ctypes"
 
 local M = {}
 
-local MEMBER, INHERITANCE, TYPEDEF, CONST, ARRAY, UNION = 0x0d, 0x1c, 0x16, 0x26, 0x01, 0x17
-local QUALIFIERS = { [CONST] = true, [0x35] = true, [0x37] = true }
+local TAG, QUALIFIERS = dwarf.TAG, dwarf.QUALIFIERS
 local BOOLEAN, FLOAT, SIGNED, SIGNED_CHAR = 2, 4, 5, 6
 local PLUS_UNSIGNED_CONSTANT = 0x23
 
@@ -51,10 +50,10 @@ end
 ---@return boolean
 function Reader:is_const(offset)
   local die = self.dies[offset]
-  while die and die.tag ~= CONST and (QUALIFIERS[die.tag] or die.tag == TYPEDEF or die.tag == ARRAY) do
+  while die and die.tag ~= TAG.CONST and (QUALIFIERS[die.tag] or die.tag == TAG.TYPEDEF or die.tag == TAG.ARRAY) do
     die = self.dies[die.type]
   end
-  return die ~= nil and die.tag == CONST
+  return die ~= nil and die.tag == TAG.CONST
 end
 
 ---Whether the type at this offset is spelled with the given typedef, behind any pointers.
@@ -63,7 +62,7 @@ end
 ---@return boolean
 function Reader:is_spelled_with(offset, name)
   local die = self.dies[offset]
-  while die and not (die.tag == TYPEDEF and die.name == name) do die = self.dies[die.type] end
+  while die and not (die.tag == TAG.TYPEDEF and die.name == name) do die = self.dies[die.type] end
   return die ~= nil
 end
 
@@ -80,7 +79,8 @@ function Reader:contains(offset, names, seen)
   for _, child in ipairs(die) do
     if self:contains(child.type, names, seen) then return true end
   end
-  return die.tag == TYPEDEF and names[die.name] or self:contains(die.type, names, seen)
+  if die.tag == TAG.TYPEDEF and names[die.name] then return true end
+  return self:contains(die.type, names, seen)
 end
 
 ---The type itself, or that of an array's elements.
@@ -103,15 +103,15 @@ local function add_member(reader, record, die)
   if die.name and not die.name:find("^__b_") then
     local member = { name = die.name, type = type, offset = offset, const = reader:is_const(die.type) or nil }
     if die.bit_size then
-      local low = die.data_bit_offset or (offset + die.size) * 8 - die.bit_offset - die.bit_size -- from the start
+      -- DWARF 2 counts a bit-field's offset from the highest bit of the word that holds it.
+      local low = die.data_bit_offset or (offset + die.size) * 8 - die.bit_offset - die.bit_size
       member.offset, member.bit_offset, member.bit_size = low // 8, low % 8, die.bit_size
     end
     table.insert(record.members, member)
     return
   end
   for _, inner in ipairs(types.resolve(type).members or {}) do
-    local member = {}
-    for key, value in pairs(inner) do member[key] = value end
+    local member = list.copy(inner)
     member.offset = member.offset + offset
     table.insert(record.members, member)
   end
@@ -161,8 +161,7 @@ function Reader:finish(record)
   if not die then return end
   self.unfinished[record] = nil
   for _, child in ipairs(die) do
-    local is_data = child.tag == MEMBER and not child.is_declaration or child.tag == INHERITANCE
-    if is_data then add_member(self, record, child) end
+    if dwarf.is_data(child) then add_member(self, record, child) end
   end
   rename_hidden(record)
   check_members(record)
@@ -172,7 +171,7 @@ end
 ---Its members wait, because a pointer may have led here from a record that it contains.
 local function read_record(reader, die)
   local record = types.record(name_of(die))
-  record.id = (die.tag == UNION and "union " or "struct ") .. symbols.stable(die.name or "?")
+  record.id = (die.tag == TAG.UNION and "union " or "struct ") .. symbols.stable(die.name or "?")
   if die.is_declaration or not die.size or die.size == 0 then return record end
   record.size, record.align, record.members = die.size, 1, {}
   record.dtype = ELEMENTS[record.name:gsub("%(bool%)0", "false"):gsub("%(bool%)1", "true")]
@@ -195,7 +194,7 @@ local function read_enum(_, die)
   if die.is_signed then return types.int(name_of(die), die.size or 4, die.is_signed == 1) end
   local size, is_signed = die.size or 4, true
   for _, enumerator in ipairs(size < 8 and die or {}) do
-    if (enumerator.value or 0) >= 1 << size * 8 - 1 then is_signed = false end
+    if (enumerator.value or 0) >= 1 << (size * 8 - 1) then is_signed = false end
   end
   return types.int(name_of(die), size, is_signed)
 end
@@ -203,7 +202,9 @@ end
 local function read_array(reader, die)
   local type = reader:outline(die.type)
   for index = #die, 1, -1 do
-    type = types.array(type, die[index].count or die[index].upper_bound and die[index].upper_bound + 1)
+    local count, upper_bound = die[index].count, die[index].upper_bound
+    if not count and upper_bound then count = upper_bound + 1 end
+    type = types.array(type, count)
   end
   return type
 end
@@ -214,11 +215,12 @@ local function read_pointer(reader, die)
 end
 
 local READERS = {
-  [ARRAY] = read_array, [0x02] = read_record, [0x04] = read_enum, [0x0f] = read_pointer, [0x10] = read_pointer,
-  [0x13] = read_record, [UNION] = read_record, [0x24] = read_base, [0x42] = read_pointer,
-  [0x15] = function() return types.opaque("device function") end,
-  [0x3b] = function() return types.void end,
-  [TYPEDEF] = function(reader, die) return types.alias(name_of(die), reader:outline(die.type)) end,
+  [TAG.BASE_TYPE] = read_base, [TAG.ENUM] = read_enum, [TAG.ARRAY] = read_array,
+  [TAG.CLASS] = read_record, [TAG.STRUCT] = read_record, [TAG.UNION] = read_record,
+  [TAG.POINTER] = read_pointer, [TAG.REFERENCE] = read_pointer, [TAG.RVALUE_REFERENCE] = read_pointer,
+  [TAG.FUNCTION_TYPE] = function() return types.opaque("device function") end,
+  [TAG.UNSPECIFIED_TYPE] = function() return types.void end,
+  [TAG.TYPEDEF] = function(reader, die) return types.alias(name_of(die), reader:outline(die.type)) end,
 }
 
 ---The type at an offset, whose records may be unfinished.

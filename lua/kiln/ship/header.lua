@@ -132,7 +132,8 @@ end
 function Speller:define(record)
   self:name_record(record)
   local spelling = self.keywords[record]
-  if not spelling or self.defined[spelling] ~= nil then return not spelling or self.defined[spelling] end
+  if not spelling then return true end -- it is one of Kiln's own
+  if self.defined[spelling] ~= nil then return self.defined[spelling] end
   self.defined[spelling] = false
   if not record.size or spelling:find(" _") then return false end -- the C library's own
   local keyword, lines = plain_keyword(record), {}
@@ -152,10 +153,16 @@ end
 ---@param by_value boolean
 ---@return string?
 function Speller:base(type, by_value)
-  if type.role == "status" then self.uses_kiln = true end
-  if type.kind == "int" then return type.role == "status" and "kiln_status" or type.role == "char" and "char"
-    or ("%sint%d_t"):format(type.signed and "" or "u", type.size * 8) end
-  if type.kind == "record" then return (not by_value or self:define(type)) and self:name_record(type) or nil end
+  if type.role == "status" then
+    self.uses_kiln = true
+    return "kiln_status"
+  end
+  if type.role == "char" then return "char" end
+  if type.kind == "int" then return ("%sint%d_t"):format(type.signed and "" or "u", type.size * 8) end
+  if type.kind == "record" then
+    if by_value and not self:define(type) then return nil end
+    return self:name_record(type)
+  end
   if type.kind == "opaque" then return not by_value and "void" or nil end
   return type.kind == "float" and FLOATS[type.size] or type.kind
 end
@@ -166,7 +173,8 @@ end
 ---@param by_value boolean
 ---@return string? declaration nil if C cannot be told its type exactly
 function Speller:declare(type, name, const, by_value)
-  type, name = types.resolve(type), CPLUSPLUS_WORDS[name] and name .. "_" or name or ""
+  type, name = types.resolve(type), name or ""
+  if CPLUSPLUS_WORDS[name] then name = name .. "_" end
   local target = type.target and types.resolve(type.target) or type
   if type.kind == "pointer" then
     name = (const and "*const " or "*") .. name
@@ -180,7 +188,7 @@ function Speller:declare(type, name, const, by_value)
       parameters[index] = self:declare(parameter.type, parameter.name, false, true)
       if not parameters[index] then return nil end
     end
-    parameters[#parameters + 1] = type.variadic and parameters[1] and "..." or nil
+    if type.variadic and parameters[1] then table.insert(parameters, "...") end
     name = ("%s(%s)"):format(name, parameters[1] and table.concat(parameters, ", ") or "void")
     return self:declare(target, name, false, true)
   end
@@ -219,7 +227,7 @@ function M.write(bundle)
       :format(bundle.name)
   end
   for _, flag in ipairs(bundle.link) do
-    link[#link + 1] = flag:find("^-[lLf]") and " " .. flag:gsub("%*/", "* /") or nil
+    if flag:find("^-[lLf]") then table.insert(link, " " .. flag:gsub("%*/", "* /")) end -- they go in a comment
   end
   local declared = table.concat(list.append(speller.declarations, speller.definitions))
   local fields = {

@@ -19,6 +19,7 @@ local M = {}
 ---@field upvalues (("globals"|"kiln")|{ value: any })[]? that function's
 ---@field constants table<string, any>? what it captured, as `replay.captured` names them; a rerun must give the same
 
+local PLAIN = list.set "number string boolean"
 local STANDARD_GLOBALS = list.set [[_G _VERSION arg assert collectgarbage coroutine debug dofile error getmetatable io
   ipairs kiln load loadfile math next os package pairs pcall print rawequal rawget rawlen rawset require select
   setmetatable string table tonumber tostring type utf8 warn xpcall]]
@@ -73,11 +74,18 @@ local function detach(wrap, is_constant)
   local upvalues = {}
   for index = 1, debug.getinfo(wrap, "u").nups do
     local name, value = debug.getupvalue(wrap, index)
-    local is_plain = value == nil or list.set("number string boolean")[type(value)]
-    local global = name == "_ENV" and own_global(string.dump(wrap, true), value)
-    upvalues[index] = name == "_ENV" and "globals" or rawequal(value, require "kiln") and "kiln"
-      or is_plain and is_constant(name) and { value = value }
-    if global or not upvalues[index] then return nil, ("'%s'"):format(global or name) end
+    local is_plain = value == nil or PLAIN[type(value)]
+    if name == "_ENV" then
+      local global = own_global(string.dump(wrap, true), value)
+      if global then return nil, ("'%s'"):format(global) end
+      upvalues[index] = "globals"
+    elseif rawequal(value, require "kiln") then
+      upvalues[index] = "kiln"
+    elseif is_plain and is_constant(name) then
+      upvalues[index] = { value = value }
+    else
+      return nil, ("'%s'"):format(name)
+    end
   end
   return upvalues
 end
@@ -104,11 +112,12 @@ end
 ---@param context kiln.ship.Gathering
 ---@return string? path
 local function file_to_carry(module, context)
+  if not package or module == "kiln" then return nil end
   local op = context.ops and module:match("^kiln%.ops%.([%w_]+)$")
-  local places = op and context.ops .. "/?/init.lua" or package and package.path
-  local found = package and module ~= "kiln" and package.searchpath(op or module, places)
-  found = found and path.absolute(found)
-  if not found or context.wanted[found] then return found or nil end
+  local found = package.searchpath(op or module, op and context.ops .. "/?/init.lua" or package.path)
+  if not found then return nil end
+  found = path.absolute(found)
+  if context.wanted[found] then return found end
   local is_own = not fingerprints.relative(found, context.folder):find("^%.%./")
   return is_own and not op and found or nil
 end

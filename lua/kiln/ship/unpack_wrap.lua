@@ -31,7 +31,8 @@ function M.declaration(layer)
       plain[field] = value
     end
     -- A shipped op gains a layer for its library only where that has been built.
-    if next(layer.spec) ~= "prebuilt" or next(layer.spec, "prebuilt") then layers[#layers + 1] = plain end
+    local sets_only_prebuilt = next(layer.spec) == "prebuilt" and not next(layer.spec, "prebuilt")
+    if not sets_only_prebuilt then layers[#layers + 1] = plain end
     layer = layer.below
   end
   return require("kiln.ship.format").hash(layers)
@@ -104,7 +105,14 @@ end
 local function attach(script, globals)
   local wrap = load(script.chunk, "=wrap", "b")
   for index, upvalue in ipairs(wrap and script.upvalues or {}) do
-    local value = upvalue == "globals" and globals or upvalue == "kiln" and globals.kiln or upvalue.value
+    local value
+    if upvalue == "globals" then
+      value = globals
+    elseif upvalue == "kiln" then
+      value = globals.kiln
+    else
+      value = upvalue.value
+    end
     debug.setupvalue(assert(wrap), index, value)
   end
   return wrap
@@ -155,7 +163,8 @@ local function compare_constants(script, wrap)
   local now = M.captured(wrap)
   for _, name in ipairs(list.keys(script.constants or {})) do
     local before = script.constants[name]
-    if now[name] ~= before and (before == before or now[name] == now[name]) then
+    local both_are_nan = before ~= before and now[name] ~= now[name]
+    if now[name] ~= before and not both_are_nan then
       return ("it uses '%s', which was %s when it was exported but is %s here; write that value in the file")
         :format(name:match("[^.]*$"), before, now[name])
     end
@@ -174,7 +183,7 @@ local function choose(script, wraps)
     if chosen and not difference and wrap ~= chosen then
       return nil, "that file declares several such ops, which cannot be told apart; give each its own name"
     end
-    chosen, problem = not difference and wrap or chosen, difference or problem
+    if difference then problem = difference else chosen = wrap end
   end
   return chosen, problem
 end
@@ -200,7 +209,8 @@ local function run(script, chunk, opened)
   end
   local ok, failure = builders.observe(thread, observer)
   local wrap, problem = choose(script, exact[1] and exact or others) -- a spec may depend on its surroundings
-  return wrap, problem or not ok and failure or nil
+  if not (problem or ok) then problem = failure end
+  return wrap, problem
 end
 
 ---@param name string the module's

@@ -27,8 +27,8 @@ local RULES = {
   device = {
     expected = '"cpu", "cuda" or a device such as "cuda:1"',
     read = function(value)
-      return type(value) == "string" and (value == "cpu" or value == "cuda" or value:find("^cuda:%d+$"))
-        and value or nil
+      if type(value) ~= "string" then return nil end
+      if value == "cpu" or value == "cuda" or value:find("^cuda:%d+$") then return value end
     end,
   },
 }
@@ -161,7 +161,8 @@ function M.measure(options, subject, ...)
       flush()
       seconds = supervise(number, stopwatch, loop, number, subject, ...)
       if seconds <= 0 then zero_times = zero_times + 1 end
-    until seconds >= least or seconds <= 0 and zero_times >= options.limit_zero_time_iterations
+      local is_too_quick_to_time = seconds <= 0 and zero_times >= options.limit_zero_time_iterations
+    until seconds >= least or is_too_quick_to_time
     results[round] = seconds / number
     if options.cooldown_interval_ms > 0 and (round - 1) % options.repeats_to_cooldown == 0 then
       system.sleep(options.cooldown_interval_ms / 1e3)

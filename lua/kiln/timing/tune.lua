@@ -90,11 +90,17 @@ local function combinations(choices, option)
   return found
 end
 
+---@param launch table? the option: a list of launches, or a table of lists
+---@return (table|false)[] launches just false if there are none to choose from
+local function list_launches(launch)
+  if not launch then return { false } end
+  return launch[1] and launch or combinations(launch, "launch")
+end
+
 ---@param options table
 ---@return kiln.TuneConfig[] those with the same defines side by side, sharing the table
 local function list_candidates(options)
-  local launch, candidates = options.launch, {}
-  local launches = not launch and { false } or launch[1] and launch or combinations(launch, "launch")
+  local launches, candidates = list_launches(options.launch), {}
   local builds = combinations(options.defines or {}, "defines")
   check_count(#builds * #launches)
   for _, defines in ipairs(builds) do
@@ -103,14 +109,16 @@ local function list_candidates(options)
       if not options.where or options.where(config) then candidates[#candidates + 1] = config end
     end
   end
-  return candidates[1] and candidates or error(CALLER .. ": 'where' leaves nothing to try", 0)
+  if not candidates[1] then error(CALLER .. ": 'where' leaves nothing to try", 0) end
+  return candidates
 end
 
 ---@param config kiln.TuneConfig
 ---@return string
 local function describe(config)
-  local words = { next(config.defines) and values.describe(config.defines):sub(2, -2) }
-  words[#words + 1] = config.launch and values.describe(config.launch):sub(2, -2)
+  local words = {}
+  if next(config.defines) then table.insert(words, values.describe(config.defines):sub(2, -2)) end
+  if config.launch then table.insert(words, values.describe(config.launch):sub(2, -2)) end
   return words[1] and table.concat(words, ", ") or "the defaults"
 end
 
@@ -170,8 +178,8 @@ local function supervisor(limit)
   local per_call ---@type number?
   return function(calls, action, ...)
     local allowed, started = limit + LOOP_ALLOWANCE * (calls - 1) * (per_call or 0), system.now()
-    local is_check = not per_call -- the first run is not timed, so it can afford to be watched closely
-    local is_late, ok, result = time_limit.run(allowed, is_check, action, ...)
+    local is_watchful = not per_call -- the first run is not timed, so a hook on its coroutines may slow it
+    local is_late, ok, result = time_limit.run(allowed, is_watchful, action, ...)
     if is_late then error(("it did not finish in %.3g s; 'time_limit' allows more"):format(allowed), 0) end
     if not ok then error(result, 0) end
     per_call = (system.now() - started) / calls
@@ -219,12 +227,13 @@ local function progress_reporter(name, setting)
   end
 end
 
+---Raises if the problem is not the candidate's own: the reference failed, or Ctrl-C was pressed.
 ---@param problem any
 ---@return string reason
 local function reason_to_skip(problem)
   if type(problem) == "table" and problem.reference_failure then error(problem.reference_failure, 0) end
   local text = tostring(problem)
-  if text:find("interrupted!?$") or text:find(": interrupted") then error(problem, 0) end -- Ctrl-C ends the search
+  if text:find("interrupted!?$") or text:find(": interrupted") then error(problem, 0) end
   return text
 end
 
@@ -300,7 +309,8 @@ local function is_still_right(builder, options, winner)
     local module = derive(builder, winner.defines):load()
     check(options, module, winner, supervisor(limit_for(options, winner.time)))
   end)
-  return ok or not reason_to_skip(problem)
+  if not ok then reason_to_skip(problem) end
+  return ok
 end
 
 ---@param builder kiln.Builder

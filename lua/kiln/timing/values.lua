@@ -2,6 +2,7 @@
 local M = {}
 
 local MAX_DEPTH = 8 -- of tables that are compared
+local MAX_DESCRIBED_DEPTH = 4
 
 ---@param value any
 ---@return boolean
@@ -18,9 +19,9 @@ function M.describe(value, depth)
   if M.is_tensor(value) then
     return ("%s[%s] on %s"):format(value.dtype, table.concat(value.shape, ", "), value.device)
   end
-  if math.type(value) then return (tostring(value):gsub("[^%w+-]+", ".")) end
+  if math.type(value) then return (tostring(value):gsub("[^%w+-]+", ".")) end -- whatever the locale's point
   if type(value) == "string" or type(value) == "boolean" then return tostring(value) end
-  if type(value) ~= "table" or (depth or 0) > 4 then return type(value) end
+  if type(value) ~= "table" or (depth or 0) > MAX_DESCRIBED_DEPTH then return type(value) end
   local items, named = {}, {}
   for index, item in ipairs(value) do items[index] = M.describe(item, (depth or 0) + 1) end
   for key, item in pairs(value) do
@@ -55,7 +56,8 @@ end
 ---@return boolean
 function M.agree(output, reference, tolerance, depth)
   depth = depth or 0
-  if rawequal(output, reference) or depth > MAX_DEPTH then return depth <= MAX_DEPTH end
+  if depth > MAX_DEPTH then return false end
+  if rawequal(output, reference) then return true end
   if M.is_tensor(reference) then
     if not M.is_tensor(output) or table.concat(output.shape, " ") ~= table.concat(reference.shape, " ") then
       return false

@@ -35,7 +35,7 @@ local function hash_code(plan)
   local parts = {}
   local sources = list.append({}, plan.c_sources, plan.cuda_sources)
   for name, text in pairs(snapshots.take(sources, plan.include_dirs).files) do
-    parts[#parts + 1] = not name:find("/<") and system.hash(text) or nil -- neither Kiln's own nor inline
+    if not name:find("/<") then table.insert(parts, system.hash(text)) end -- neither Kiln's own nor inline
   end
   table.sort(parts)
   for _, field in ipairs(CODE_FIELDS) do parts[#parts + 1] = values.describe(plan.builder[field] or "") end
@@ -46,7 +46,7 @@ local function hash_code(plan)
   return hash_all(parts)
 end
 
----Its lines, where it comes from a file. Bytecode may change with Lua's version.
+---A function's lines, if it comes from a file. Its bytecode is the last resort, since that changes with Lua's version.
 ---@param run function
 ---@return string
 local function text_of(run)
@@ -56,7 +56,8 @@ local function text_of(run)
     number = number + 1
     if number >= info.linedefined and number <= info.lastlinedefined then lines[#lines + 1] = line end
   end
-  return text ~= "" and lines[1] and table.concat(lines, "\n") or string.dump(run, true)
+  if text == "" or not lines[1] then return string.dump(run, true) end
+  return table.concat(lines, "\n")
 end
 
 ---@param config kiln.TuneConfig
@@ -91,9 +92,10 @@ function M.place(plan, options, candidates, arguments)
     values.describe({ reference = options.reference, rtol = options.rtol, atol = options.atol }),
   }
   for _, config in ipairs(candidates) do search[#search + 1] = text_of_config(config) end
-  place.path = not place.problem
-    and ("%s/tuning/%s-%s.json"):format(plan.cache.folder, hash_all(search), system.hash(json.encode(place.machine)))
-    or nil
+  if not place.problem then
+    local machine = system.hash(json.encode(place.machine))
+    place.path = ("%s/tuning/%s-%s.json"):format(plan.cache.folder, hash_all(search), machine)
+  end
   return place
 end
 
