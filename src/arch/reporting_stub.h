@@ -1,4 +1,4 @@
-/* Code that can stand for a function of any type: it reports the call and returns zero. x86-64 only. */
+/* Code that can stand for a function of any type: it reports the call and returns zero. */
 #ifndef KILN_ARCH_REPORTING_STUB_H
 #define KILN_ARCH_REPORTING_STUB_H
 
@@ -13,7 +13,7 @@ typedef struct reporting_stub {
   trampoline *entry;
 } reporting_stub;
 
-/* Sets `entry`. The dead end must stay in place until it is closed. Fails when memory runs out. */
+/* Sets `entry`. The stub must stay in place until it is closed. Fails when memory runs out. */
 bool reporting_stub_open(reporting_stub *self);
 void reporting_stub_close(reporting_stub *self);
 

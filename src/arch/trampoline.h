@@ -1,5 +1,5 @@
 /* Fixed code addresses that jump wherever they are told to. They give imports and hosts a pointer that
- * follows tier switches, and give each callback an identity. x86-64 only. */
+ * follows tier switches, and give each callback an identity. */
 #ifndef KILN_ARCH_TRAMPOLINE_H
 #define KILN_ARCH_TRAMPOLINE_H
 

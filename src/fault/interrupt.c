@@ -8,8 +8,8 @@
 #include "arch/registers.h"
 #include "fault/fault.h"
 #include "os/clock.h"
-#include "os/executable.h"
 #include "os/fork.h"
+#include "os/mapping.h"
 #include "os/thread.h"
 
 enum {

@@ -3,6 +3,8 @@
 #include <elf.h>
 #include <string.h>
 
+#include "arch/cpu.h"
+
 static bool holds(const elf_image *image, uint64_t offset, uint64_t size) {
   return offset <= image->size && size <= image->size - offset;
 }
@@ -24,18 +26,23 @@ static const char *get_string(const elf_image *image, size_t section_index, size
   return memchr(text, 0, section.sh_size - offset) ? text : "";
 }
 
+bool image_is_elf(const void *bytes, size_t size) {
+  return size >= SELFMAG && memcmp(bytes, ELFMAG, SELFMAG) == 0;
+}
+
 bool image_open(elf_image *image, const void *bytes, size_t size, error_info *error) {
   Elf64_Ehdr header;
-  if (size < SELFMAG || memcmp(bytes, ELFMAG, SELFMAG) != 0) return error_set(error, "it is not an ELF file");
+  if (!image_is_elf(bytes, size)) return error_set(error, "it is not an ELF file");
   if (size < sizeof header) return error_set(error, "it is cut short");
   memcpy(&header, bytes, sizeof header);
-  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_X86_64)
-    return error_set(error, "it is for another processor than x86-64");
+  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != cpu_own_family.elf_machine)
+    return error_set(error, "it is for another processor than %s", cpu_own_family.name);
   *image = (elf_image){.bytes = bytes,
                        .size = size,
                        .sections_offset = header.e_shoff,
                        .section_count = header.e_shnum,
-                       .is_shared = header.e_type == ET_DYN};
+                       .is_shared = header.e_type == ET_DYN,
+                       .is_object = header.e_type == ET_REL};
   if (!holds(image, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr)))
     return error_set(error, "it is cut short");
   for (size_t i = 0; i < image->section_count; i++) {
@@ -45,6 +52,30 @@ bool image_open(elf_image *image, const void *bytes, size_t size, error_info *er
     image->symbol_count = section.sh_size / sizeof(Elf64_Sym);
     image->symbol_names_section = section.sh_link;
   }
+  return true;
+}
+
+/* Returns false past the last one, or if the file does not hold their table. */
+static bool get_segment(const elf_image *image, size_t index, Elf64_Phdr *segment) {
+  Elf64_Ehdr header;
+  memcpy(&header, image->bytes, sizeof header);
+  if (index >= header.e_phnum || !holds(image, header.e_phoff, header.e_phnum * sizeof *segment))
+    return false;
+  memcpy(segment, image->bytes + header.e_phoff + index * sizeof *segment, sizeof *segment);
+  return true;
+}
+
+bool image_check_whole(const elf_image *image, error_info *error) {
+  Elf64_Ehdr header;
+  Elf64_Phdr segment;
+  memcpy(&header, image->bytes, sizeof header);
+  for (size_t i = 0; i < header.e_phnum; i++) {
+    if (!get_segment(image, i, &segment) ||
+        (segment.p_filesz && !holds(image, segment.p_offset, segment.p_filesz)))
+      return error_set(error, "it is cut short");
+  }
+  if (image->section_count && get_section(image, image->section_count - 1).sh_type == SHT_NULL)
+    return error_set(error, "it is cut short: it ends in zeros"); /* as a stopped copy may */
   return true;
 }
 
@@ -68,12 +99,7 @@ const void *image_symbol_bytes(const elf_image *image, const image_symbol *symbo
 }
 
 bool image_next_segment(const elf_image *image, size_t *position, image_segment *segment) {
-  Elf64_Ehdr header;
-  Elf64_Phdr entry;
-  memcpy(&header, image->bytes, sizeof header);
-  if (!holds(image, header.e_phoff, header.e_phnum * sizeof entry)) return false;
-  while (*position < header.e_phnum) {
-    memcpy(&entry, image->bytes + header.e_phoff + (*position)++ * sizeof entry, sizeof entry);
+  for (Elf64_Phdr entry; get_segment(image, (*position)++, &entry);) {
     *segment = (image_segment){entry.p_vaddr, entry.p_filesz, entry.p_flags & PF_X, entry.p_flags & PF_W};
     if (entry.p_type == PT_LOAD) return true;
   }

@@ -1,18 +1,18 @@
-/* Reading and patching x86-64 ELF files held in memory. Every offset is checked, so any bytes are safe. */
+/* Reading and patching ELF files held in memory. Every offset is checked, so any bytes are safe. */
 #ifndef KILN_OBJECT_IMAGE_H
 #define KILN_OBJECT_IMAGE_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #include "base/error.h"
-#include <stddef.h>
 
 typedef struct elf_image {
   const unsigned char *bytes;
   size_t size;
   size_t sections_offset, section_count;
   size_t symbols_offset, symbol_count, symbol_names_section; /* dynamic symbols if it has them */
-  bool is_shared;
+  bool is_shared, is_object;                                 /* or neither, for a program */
 } elf_image;
 
 typedef struct image_symbol {
@@ -27,7 +27,14 @@ typedef struct image_segment {
   bool is_code, is_writable;
 } image_segment;
 
+bool image_is_elf(const void *bytes, size_t size);
+
+/* Refuses a file for another processor. */
 bool image_open(elf_image *image, const void *bytes, size_t size, error_info *error);
+
+/* Refuses a file that has lost its end. The dynamic linker would map what a segment claims, and fault on the
+ * part that is missing. */
+bool image_check_whole(const elf_image *image, error_info *error);
 
 image_symbol image_get_symbol(const elf_image *image, size_t index);
 

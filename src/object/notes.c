@@ -1,8 +1,9 @@
 #include "object/notes.h"
 
-#include <link.h>
 #include <stdint.h>
 #include <string.h>
+
+#include "object/segments.h"
 
 typedef struct note_search {
   const char *owner;
@@ -16,7 +17,7 @@ static size_t round_up(size_t size, size_t alignment) {
 
 static void search_segment(note_search *search, const char *start, size_t size, size_t alignment) {
   size_t owner_size = strlen(search->owner) + 1;
-  ElfW(Nhdr) note;
+  Elf64_Nhdr note;
   int32_t distance;
   for (size_t at = 0; at + sizeof note <= size;) {
     memcpy(&note, start + at, sizeof note);
@@ -32,20 +33,18 @@ static void search_segment(note_search *search, const char *start, size_t size, 
   }
 }
 
-static int search_object(struct dl_phdr_info *object, size_t size, void *search) {
-  (void)size;
-  if (strncmp(object->dlpi_name, "/proc/", strlen("/proc/")) == 0) return 0;
-  for (size_t i = 0; i < object->dlpi_phnum; i++) {
-    const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+static void search_library(const loaded_library *loaded, void *search) {
+  if (loaded->is_private_copy) return;
+  segments library = segments_of_loaded(loaded);
+  for (const Elf64_Phdr *segment = library.first; segment < library.end; segment++) {
     if (segment->p_type != PT_NOTE) continue;
-    search_segment(search, (const char *)(object->dlpi_addr + segment->p_vaddr), segment->p_memsz,
+    search_segment(search, (const char *)(library.base + segment->p_vaddr), segment->p_memsz,
                    segment->p_align == 8 ? 8 : 4);
   }
-  return 0;
 }
 
 size_t notes_find(const char *owner, const void **found, size_t capacity) {
   note_search search = {.owner = owner, .found = found, .capacity = capacity};
-  dl_iterate_phdr(search_object, &search);
+  library_each(search_library, &search);
   return search.count;
 }

@@ -25,11 +25,30 @@ typedef struct file_writer {
  * `mode` decides whether its readers may execute it. */
 bool file_begin(file_writer *writer, const char *path, int mode, error_info *error);
 bool file_append(file_writer *writer, const void *data, size_t size, error_info *error);
+/* Replaces bytes that were appended earlier. */
+bool file_overwrite(file_writer *writer, int64_t offset, const void *data, size_t size, error_info *error);
 bool file_commit(file_writer *writer, error_info *error);
 void file_abandon(file_writer *writer);
 
-/* Writes all of `data` to a descriptor; errno tells why not. */
-bool file_write_all(int descriptor, const void *data, size_t size);
+/* A file too large to hold whole. */
+typedef struct file_reader {
+  bool is_open;
+  int descriptor;
+  int64_t size;
+} file_reader;
+
+/* Opens a regular file. The reader's messages leave the path for the caller to add. */
+bool file_reader_open(file_reader *reader, const char *path, error_info *error);
+/* Reads exactly `size` bytes. */
+bool file_reader_read(const file_reader *reader, int64_t offset, void *data, size_t size, error_info *error);
+/* Safe to repeat, and on a zeroed reader. */
+void file_reader_close(file_reader *reader);
+
+/* Any kind of file, read in turn with no buffer. Each gives -1 on failure. `whence` is as for fseek. */
+int file_open(const char *path);
+long file_read_some(int descriptor, void *data, size_t size);
+long file_seek(int descriptor, long offset, int whence);
+void file_close(int descriptor);
 
 typedef struct file_status {
   bool is_folder, is_regular, is_executable;

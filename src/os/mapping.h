@@ -1,9 +1,12 @@
-/* Small private mappings, for code and signal stacks. */
+/* Memory straight from the system, in pages: for code, signal stacks and large tensors. */
 #ifndef KILN_OS_MAPPING_H
 #define KILN_OS_MAPPING_H
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
+
+typedef struct file_reader file_reader;
 
 enum { PAGE_BYTES = 4096 };
 
@@ -24,6 +27,11 @@ typedef enum mapping_access { MAPPING_READ, MAPPING_WRITE, MAPPING_EXECUTE } map
 /* Sets the access to the pages that a range touches. */
 bool mapping_protect(void *memory, size_t size, mapping_access access);
 
+/* Maps part of a file privately, from an offset that starts a page. It replaces what is at `place`, or with
+ * null goes anywhere. Null on failure. */
+void *mapping_from_file(const file_reader *file, size_t offset, size_t size, void *place,
+                        mapping_access access);
+
 /* Gives the pages' memory back but keeps their addresses, which fault from then on. */
 void mapping_retire(void *memory, size_t size);
 
@@ -31,5 +39,23 @@ void mapping_retire(void *memory, size_t size);
  * system will not say, the answer is yes. */
 bool mapping_can_read(const void *address);
 bool mapping_can_write(void *address);
+
+enum { PAGES_ALIGNMENT = 64 };
+
+/* A large block with that alignment, on huge pages if it is big enough for one; or null. `size` is a multiple
+ * of PAGE_BYTES, and pages_free gets the same. */
+void *pages_allocate(size_t size);
+void pages_free(void *data, size_t size);
+
+typedef struct executable_span {
+  uintptr_t begin, end;
+  bool is_writable;
+} executable_span;
+
+/* Visits each mapping that can be executed. This and the next are safe in a signal handler. */
+void executable_each(void (*visit)(const executable_span *mapping));
+
+/* Allows or forbids executing a span, which starts on a page. It can be read either way. */
+bool executable_allow(const executable_span *span, bool allowed);
 
 #endif

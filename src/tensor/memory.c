@@ -8,7 +8,6 @@
 
 #include "os/lock.h"
 #include "os/mapping.h"
-#include "os/pages.h"
 #include "tensor/tensor.h"
 
 enum { PAGED_BYTES = 32 << 10, SPARE_BLOCKS = 1024, SPARE_BYTES = 256 << 20, LEAST_DEVICE_CHARGE = 512 };

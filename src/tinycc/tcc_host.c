@@ -1,13 +1,12 @@
 #include "tinycc/tcc_host.h"
 
-#include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/path.h"
+#include "os/file.h"
 
 enum {
   POOL_BYTES = 768 << 10,
@@ -23,8 +22,7 @@ static int open_file(const char *path) {
   if (number == TCC_HOST_MAX_FILES) return -1;
   tcc_file file = {.descriptor = -1, .is_open = true};
   file.bytes = session->read(session->user, path, &file.size);
-  if (!file.bytes && *path == '/' && !path_is_embedded(path))
-    file.descriptor = open(path, O_RDONLY | O_CLOEXEC);
+  if (!file.bytes && *path == '/' && !path_is_embedded(path)) file.descriptor = file_open(path);
   if (!file.bytes && file.descriptor < 0) return -1;
   session->files[number] = file;
   return number;
@@ -38,7 +36,7 @@ static void complete_path(char *path, unsigned long size) {
 static long read_file(int number, void *to, unsigned long size) {
   tcc_file *file = &session->files[number];
   if (session->limit) return 0;
-  if (!file->bytes) return read(file->descriptor, to, size);
+  if (!file->bytes) return file_read_some(file->descriptor, to, size);
   if (file->position >= file->size) return 0;
   if (size > file->size - file->position) size = file->size - file->position;
   memcpy(to, file->bytes + file->position, size);
@@ -48,7 +46,7 @@ static long read_file(int number, void *to, unsigned long size) {
 
 static long seek_file(int number, long offset, int whence) {
   tcc_file *file = &session->files[number];
-  if (!file->bytes) return lseek(file->descriptor, offset, whence);
+  if (!file->bytes) return file_seek(file->descriptor, offset, whence);
   if (whence == SEEK_SET) file->position = 0;
   if (whence == SEEK_END) file->position = file->size;
   file->position += (size_t)offset;
@@ -57,7 +55,7 @@ static long seek_file(int number, long offset, int whence) {
 
 static void close_file(int number) {
   tcc_file *file = &session->files[number];
-  if (file->is_open && !file->bytes) close(file->descriptor);
+  if (file->is_open && !file->bytes) file_close(file->descriptor);
   file->is_open = false;
 }
 

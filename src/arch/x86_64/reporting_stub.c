@@ -1,3 +1,4 @@
+/* The stub under the System V calling convention. */
 #include "arch/reporting_stub.h"
 
 #include <string.h>

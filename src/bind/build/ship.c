@@ -1,15 +1,13 @@
 /* kiln.core.ship: the bytes of an exported library, from its file to running code, as docs/export-format.md
  * lays them out. Nothing is loaded before it has been found whole. Addresses are light userdata. */
-#include <elf.h>
 #include <string.h>
 
-#include "arch/cpu_features.h"
+#include "arch/cpu.h"
 #include "base/hash.h"
 #include "bind/core/state.h"
 #include "object/image.h"
 #include "object/notes.h"
 #include "os/library.h"
-#include "os/memory_file.h"
 
 enum { FORMAT_VERSION = 1 };
 
@@ -44,41 +42,22 @@ static const char *check_bytes(lua_State *L, size_t *size) {
   return file->size ? file->bytes : "";
 }
 
-static bool has_table(size_t size, uint64_t offset, uint64_t count, size_t entry_size) {
-  return offset <= size && count <= (size - offset) / entry_size;
-}
-
-/* The dynamic linker would map what a segment claims, and fault on the part that is missing. */
-static const char *check_extents(const char *bytes, size_t size, const Elf64_Ehdr *header) {
-  Elf64_Phdr segment;
-  Elf64_Shdr last;
-  if (!has_table(size, header->e_phoff, header->e_phnum, sizeof segment) ||
-      !has_table(size, header->e_shoff, header->e_shnum, sizeof last))
-    return "it is cut short";
-  for (size_t i = 0; i < header->e_phnum; i++) {
-    memcpy(&segment, bytes + header->e_phoff + i * sizeof segment, sizeof segment);
-    if (segment.p_filesz && !has_table(size, segment.p_offset, segment.p_filesz, 1)) return "it is cut short";
-  }
-  if (header->e_shnum == 0) return NULL;
-  memcpy(&last, bytes + header->e_shoff + (header->e_shnum - 1) * sizeof last, sizeof last);
-  return last.sh_type == SHT_NULL ? "it is cut short: it ends in zeros" : NULL; /* as a stopped copy may */
-}
-
 /* kind(copy or string) -> "object", "library", "program" or "other", which is no ELF file; else nil and why
  */
 static int ship_kind(lua_State *L) {
   size_t size;
   const char *bytes = check_bytes(L, &size);
-  Elf64_Ehdr header;
+  elf_image image;
+  error_info error;
   if (size == 0) return bind_push_failure(L, "it is empty");
-  if (size < SELFMAG || memcmp(bytes, ELFMAG, SELFMAG) != 0) return lua_pushliteral(L, "other"), 1;
-  if (size < sizeof header) return bind_push_failure(L, "it is cut short");
-  memcpy(&header, bytes, sizeof header);
-  if (header.e_machine != EM_X86_64 || header.e_ident[EI_CLASS] != ELFCLASS64)
-    return bind_push_failure(L, "it is for another processor than x86-64");
-  const char *problem = check_extents(bytes, size, &header);
-  if (problem) return bind_push_failure(L, problem);
-  lua_pushstring(L, header.e_type == ET_REL ? "object" : header.e_type == ET_DYN ? "library" : "program");
+  if (!image_is_elf(bytes, size))
+    lua_pushliteral(L, "other");
+  else if (!image_open(&image, bytes, size, &error) || !image_check_whole(&image, &error))
+    return bind_push_failure(L, error.message);
+  else if (image.is_object)
+    lua_pushliteral(L, "object");
+  else
+    lua_pushstring(L, image.is_shared ? "library" : "program");
   return 1;
 }
 
@@ -184,7 +163,7 @@ static int copy_load(lua_State *L) {
     return bind_push_failure(L, error.message);
   if (!bind_symbols(L, &image, &copy->file, name, (size_t)luaL_checkinteger(L, 3)))
     return bind_push_failure(L, "its manifest does not belong to its code");
-  copy->library = library_open_descriptor(copy->file.descriptor, &error);
+  copy->library = library_open_memory_file(&copy->file, &error);
   memory_file_seal(&copy->file);
   if (!copy->library) return bind_push_failure(L, error.message);
   void *descriptor = library_symbol(copy->library, name);
@@ -218,12 +197,12 @@ static int ship_copy(lua_State *L) {
 
 /* can_use(feature) -> whether this processor has that instruction set; nil for one that Kiln does not know */
 static int ship_can_use(lua_State *L) {
-  const char *wanted = luaL_checkstring(L, 1), *name;
-  bool is_usable;
-  for (size_t i = 0; (name = cpu_feature(i, &is_usable)); i++) {
-    if (strcmp(name, wanted) == 0) return lua_pushboolean(L, is_usable), 1;
-  }
-  return lua_pushnil(L), 1;
+  cpu_support support = cpu_feature(luaL_checkstring(L, 1));
+  if (support == CPU_FEATURE_UNKNOWN)
+    lua_pushnil(L);
+  else
+    lua_pushboolean(L, support == CPU_FEATURE_USABLE);
+  return 1;
 }
 
 /* linked() -> the descriptors of the exports that are linked into this process */

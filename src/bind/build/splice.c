@@ -2,8 +2,9 @@
  * module computes with them. A function that can fail returns true, or nil and the reason. */
 #include <string.h>
 
-#include "arch/splice.h"
+#include "arch/jumps.h"
 #include "bind/core/state.h"
+#include "object/splice.h"
 
 static char *check_address(lua_State *L, int index) {
   return (char *)(uintptr_t)luaL_checkinteger(L, index);
@@ -44,7 +45,7 @@ static int lua_splice_copy(lua_State *L) {
 
 /* redirect(function, target) */
 static int lua_splice_redirect(lua_State *L) {
-  splice_redirect(check_address(L, 1), check_address(L, 2));
+  jumps_redirect(check_address(L, 1), check_address(L, 2));
   return 0;
 }
 

@@ -5,7 +5,7 @@
 #include "bind/core/scratch.h"
 #include "bind/files/format_coding.h"
 #include "bind/tensor/object.h"
-#include "os/file_access.h"
+#include "os/file.h"
 #include "os/library.h"
 
 typedef struct span_reader {

@@ -5,7 +5,7 @@
  * tensors are carved from one block under one keeper, and so cost a single Lua allocation each. */
 #include "bind/tensor/methods.h"
 #include "os/clock.h"
-#include "os/pages.h"
+#include "os/mapping.h"
 #include "os/process.h"
 
 enum { LEAST_SLACK = 32 << 20, SMALL_BYTES = 256, NURSERY_BYTES = 2048 };

@@ -1,18 +1,28 @@
 #include "os/memory_file.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
-#include "os/file_access.h"
+#include "os/file.h"
 
 static bool refuse(error_info *error) {
   return error_set_errno(error, "cannot hold it in memory");
 }
 
-static bool create(memory_file *file) {
+bool memory_file_create(memory_file *file) {
   file->descriptor = memfd_create("kiln", MFD_CLOEXEC);
   return file->is_open = file->descriptor >= 0;
+}
+
+bool memory_file_write(const memory_file *file, size_t offset, const void *bytes, size_t size) {
+  for (size_t done = 0; done < size;) {
+    ssize_t count = pwrite(file->descriptor, (const char *)bytes + done, size - done, (off_t)(offset + done));
+    if (count < 0 && errno != EINTR) return false;
+    if (count > 0) done += (size_t)count;
+  }
+  return true;
 }
 
 static bool map(memory_file *file, size_t size) {
@@ -31,7 +41,7 @@ bool memory_file_unlock(memory_file *file) {
 /* The kernel copies most files by itself. Whatever it leaves is read in the plain way. */
 static bool copy_from(memory_file *file, const file_reader *source, error_info *error) {
   size_t size = (size_t)source->size;
-  if (!create(file)) return refuse(error);
+  if (!memory_file_create(file)) return refuse(error);
   ssize_t sent = sendfile(file->descriptor, source->descriptor, NULL, size);
   size_t done = sent > 0 ? (size_t)sent : 0;
   if (!map(file, size)) return refuse(error);
@@ -48,7 +58,8 @@ bool memory_file_copy(memory_file *file, const char *path, error_info *error) {
 }
 
 bool memory_file_fill(memory_file *file, const void *bytes, size_t size, error_info *error) {
-  return (create(file) && file_write_all(file->descriptor, bytes, size) && map(file, size)) || refuse(error);
+  return (memory_file_create(file) && memory_file_write(file, 0, bytes, size) && map(file, size)) ||
+         refuse(error);
 }
 
 static void close_descriptor(memory_file *file) {

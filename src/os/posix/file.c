@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "os/clock.h"
+#include "os/posix/descriptor.h"
 
 enum { MAX_LINKS = 40, TEMPORARY_NAME_SIZE = 64 };
 
@@ -83,7 +84,7 @@ bool file_begin(file_writer *writer, const char *path, int mode, error_info *err
   mode_t permissions = exists ? inherited_mode(existing.st_mode, (mode_t)mode) : (mode_t)mode;
   do {
     snprintf(writer->temporary, sizeof writer->temporary, "%.*s.kiln-%d-%llx.tmp",
-             (int)folder_length(writer->path), writer->path, (int)gettid(),
+             (int)folder_length(writer->path), writer->path, (int)getpid(),
              (unsigned long long)clock_nanoseconds());
     writer->descriptor = open(writer->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, permissions);
   } while (writer->descriptor < 0 && errno == EEXIST);
@@ -108,6 +109,12 @@ bool file_append(file_writer *writer, const void *data, size_t size, error_info 
          error_set_errno(error, "cannot write %s", writer->path);
 }
 
+bool file_overwrite(file_writer *writer, int64_t offset, const void *data, size_t size, error_info *error) {
+  bool ok = lseek(writer->descriptor, offset, SEEK_SET) >= 0 &&
+            file_write_all(writer->descriptor, data, size) && lseek(writer->descriptor, 0, SEEK_END) >= 0;
+  return ok || error_set_errno(error, "cannot write %s", writer->path);
+}
+
 bool file_commit(file_writer *writer, error_info *error) {
   bool ok = close(writer->descriptor) == 0 && rename(writer->temporary, writer->path) == 0;
   writer->descriptor = -1;
@@ -122,6 +129,54 @@ void file_abandon(file_writer *writer) {
   close(writer->descriptor);
   unlink(writer->temporary);
   writer->descriptor = -1;
+}
+
+bool file_reader_open(file_reader *reader, const char *path, error_info *error) {
+  reader->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a pipe must not make it wait */
+  reader->is_open = reader->descriptor >= 0;
+  struct stat status;
+  if (!reader->is_open || fstat(reader->descriptor, &status))
+    error_set_errno(error, "cannot open it");
+  else if (!S_ISREG(status.st_mode))
+    error_set(error, S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a regular file");
+  else {
+    reader->size = status.st_size;
+    return true;
+  }
+  file_reader_close(reader);
+  return false;
+}
+
+bool file_reader_read(const file_reader *reader, int64_t offset, void *data, size_t size, error_info *error) {
+  for (size_t done = 0; done < size;) {
+    ssize_t count = pread(reader->descriptor, (char *)data + done, size - done, offset + (int64_t)done);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return error_set_errno(error, "cannot read it");
+    if (count == 0) return error_set(error, "it was truncated while being read");
+    done += (size_t)count;
+  }
+  return true;
+}
+
+void file_reader_close(file_reader *reader) {
+  if (reader->is_open) close(reader->descriptor);
+  reader->is_open = false;
+}
+
+int file_open(const char *path) {
+  return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+long file_read_some(int descriptor, void *data, size_t size) {
+  return read(descriptor, data, size);
+}
+
+long file_seek(int descriptor, long offset, int whence) {
+  return lseek(descriptor, offset, whence);
+}
+
+void file_close(int descriptor) {
+  close(descriptor);
 }
 
 static int64_t nanoseconds_of(struct timespec time) {

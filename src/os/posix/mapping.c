@@ -1,11 +1,9 @@
 #include "os/mapping.h"
 
-#include <errno.h>
-#include <linux/futex.h>
 #include <stdint.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+
+#include "os/file.h"
 
 void *mapping_allocate(size_t size) {
   void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -14,33 +12,6 @@ void *mapping_allocate(size_t size) {
 
 void mapping_free(void *memory, size_t size) {
   if (memory) munmap(memory, size);
-}
-
-void mapping_populate(void *memory, size_t size) {
-#ifdef MADV_POPULATE_WRITE
-  size_t lead = (uintptr_t)memory % PAGE_BYTES;
-  madvise((char *)memory - lead, size + lead, MADV_POPULATE_WRITE);
-#else
-  (void)memory, (void)size;
-#endif
-}
-
-static uintptr_t word_at(const void *address) {
-  return (uintptr_t)address & -(uintptr_t)sizeof(uint32_t);
-}
-
-/* These futex operations wake nobody. The first compares the word, and the second atomically adds 0 to it. */
-bool mapping_can_read(const void *address) {
-  uint32_t other = 0;
-  return syscall(SYS_futex, word_at(address), FUTEX_CMP_REQUEUE_PRIVATE, 0L, 0L, &other, 0L) >= 0 ||
-         errno != EFAULT;
-}
-
-bool mapping_can_write(void *address) {
-  uint32_t other = 0;
-  long add_nothing = FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0x7ff);
-  return syscall(SYS_futex, &other, FUTEX_WAKE_OP_PRIVATE, 0L, 0L, word_at(address), add_nothing) >= 0 ||
-         errno != EFAULT;
 }
 
 void mapping_retire(void *memory, size_t size) {
@@ -52,8 +23,24 @@ void *mapping_reserve(size_t size) {
   return memory == MAP_FAILED ? NULL : memory;
 }
 
-bool mapping_protect(void *memory, size_t size, mapping_access access) {
+static int protection_for(mapping_access access) {
   static const int extra[] = {[MAPPING_WRITE] = PROT_WRITE, [MAPPING_EXECUTE] = PROT_EXEC};
+  return PROT_READ | extra[access];
+}
+
+bool mapping_protect(void *memory, size_t size, mapping_access access) {
   size_t lead = (uintptr_t)memory % PAGE_BYTES;
-  return mprotect((char *)memory - lead, size + lead, PROT_READ | extra[access]) == 0;
+  return mprotect((char *)memory - lead, size + lead, protection_for(access)) == 0;
+}
+
+void *mapping_from_file(const file_reader *file, size_t offset, size_t size, void *place,
+                        mapping_access access) {
+  int flags = place ? MAP_PRIVATE | MAP_FIXED : MAP_PRIVATE;
+  void *memory = mmap(place, size, protection_for(access), flags, file->descriptor, (off_t)offset);
+  return memory == MAP_FAILED ? NULL : memory;
+}
+
+bool executable_allow(const executable_span *span, bool allowed) {
+  int access = PROT_READ | (span->is_writable ? PROT_WRITE : 0) | (allowed ? PROT_EXEC : 0);
+  return mprotect((void *)span->begin, span->end - span->begin, access) == 0;
 }

@@ -15,8 +15,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "os/file.h"
 #include "os/fork.h"
+#include "os/posix/descriptor.h"
 
 void terminal_fill_closed_streams(void) {
   for (int stream = 0; stream <= 2; stream++) {

@@ -1,7 +1,7 @@
 /* Joins a library from the system compiler to a running program from TinyCC, by rewriting machine code.
- * x86-64 only. lua/kiln/c/join/ decides what is rewritten. */
-#ifndef KILN_ARCH_SPLICE_H
-#define KILN_ARCH_SPLICE_H
+ * lua/kiln/c/join/ decides what is rewritten. */
+#ifndef KILN_OBJECT_SPLICE_H
+#define KILN_OBJECT_SPLICE_H
 
 #include "object/image.h"
 
@@ -17,9 +17,5 @@ bool splice_rewrite(const elf_image *image, char *base, const void *edits, size_
 /* Copies the loaded library at `base` into reserved memory, for when it lies too far from the program for a
  * distance to fit. Its zeroed variables are left out, since the program's take their place. */
 bool splice_copy(const elf_image *image, const char *base, char *room, size_t room_size, error_info *error);
-
-/* Makes a function that TinyCC compiled with -freplaceable jump to `target`. Other threads may be running it.
- */
-void splice_redirect(void *function, const void *target);
 
 #endif

@@ -4,8 +4,8 @@
 #include "arch/trampoline.h"
 
 #include <stdint.h>
-#include <string.h>
 
+#include "arch/jumps.h"
 #include "os/fork.h"
 #include "os/mapping.h"
 
@@ -38,18 +38,6 @@ static int arena_count;
 
 __attribute__((tls_model("initial-exec"), used)) _Thread_local trampoline *trampoline_last_entered;
 
-/* r10 and r11 carry no arguments, so the callback's own pass through untouched. */
-void trampoline_enter_callback(void);
-__asm__(".pushsection .text\n"
-        ".hidden trampoline_enter_callback\n"
-        ".globl trampoline_enter_callback\n"
-        ".type trampoline_enter_callback, @function\n"
-        "trampoline_enter_callback:\n"
-        "  movq trampoline_last_entered@gottpoff(%rip), %r11\n"
-        "  movq %r10, %fs:(%r11)\n"
-        "  jmp *8(%r10)\n"
-        ".popsection\n");
-
 static size_t capacity(const pool *p) {
   return (p->half - sizeof(block)) / sizeof(trampoline);
 }
@@ -68,16 +56,11 @@ static char *take_addresses(size_t bytes) {
 }
 
 static block *new_block(pool *home) {
-  /* lea data(%rip), %r10; jmp *data(%rip) */
-  unsigned char code[] = {0x4c, 0x8d, 0x15, 0, 0, 0, 0, 0xff, 0x25, 0, 0, 0, 0};
   size_t half = home->half;
-  memcpy(code + 3, &(int32_t){(int32_t)half - 7}, 4);
-  memcpy(code + 9, &(int32_t){(int32_t)half - 13}, 4);
   char *start = take_addresses(2 * half);
   if (!start || !mapping_protect(start, 2 * half, MAPPING_WRITE)) return NULL;
   mapping_populate(start, 2 * half);
-  for (size_t offset = 0; offset < half; offset += sizeof(trampoline))
-    memcpy(start + offset, code, sizeof code);
+  jumps_write_trampolines(start, half);
   if (!mapping_protect(start, half, MAPPING_EXECUTE)) {
     mapping_retire(start, 2 * half);
     return NULL;
@@ -138,7 +121,7 @@ void *trampoline_code(const trampoline *t) {
 void trampoline_make_callback(trampoline *t, void *stub, void *user) {
   t->stub = stub;
   t->user = user;
-  t->target = (void *)trampoline_enter_callback;
+  t->target = (void *)jumps_enter_callback;
 }
 
 trampoline *trampoline_entered(void) {

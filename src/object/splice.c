@@ -1,11 +1,9 @@
-#include "arch/splice.h"
+#include "object/splice.h"
 
-#include <stdatomic.h>
 #include <string.h>
 
+#include "arch/jumps.h"
 #include "os/mapping.h"
-
-enum { JUMP_OPCODE = 0xe9, JUMP_BYTES = 5 };
 
 /* Gives each segment its own access, or makes all of them writable. */
 static bool protect(const elf_image *image, char *base, bool for_editing, error_info *error) {
@@ -24,9 +22,8 @@ bool splice_rewrite(const elf_image *image, char *base, const void *edits, size_
   for (size_t i = 0; i < count; i++) {
     splice_edit edit;
     memcpy(&edit, (const char *)edits + i * sizeof edit, sizeof edit);
-    int32_t distance = (int32_t)(edit.address - (uintptr_t)(base + edit.offset));
     if (edit.is_distance)
-      memcpy(base + edit.offset, &distance, sizeof distance);
+      jumps_write_distance(base + edit.offset, edit.address);
     else
       memcpy(base + edit.offset, &edit.address, sizeof edit.address);
   }
@@ -53,11 +50,4 @@ bool splice_copy(const elf_image *image, const char *base, char *room, size_t ro
     if (segment.is_writable) move_addresses(copy, segment.size, (uintptr_t)base, (uintptr_t)room, extent);
   }
   return true;
-}
-
-void splice_redirect(void *function, const void *target) {
-  _Atomic(uint64_t) *start = function; /* one aligned store, so that a thread sees all of the jump or none */
-  uint32_t distance = (uint32_t)((uintptr_t)target - (uintptr_t)function - JUMP_BYTES);
-  uint64_t rest = atomic_load(start) >> 8 * JUMP_BYTES << 8 * JUMP_BYTES;
-  atomic_store(start, rest | (uint64_t)distance << 8 | JUMP_OPCODE);
 }

@@ -1,0 +1,22 @@
+/* The little machine code that Kiln writes by itself. */
+#ifndef KILN_ARCH_JUMPS_H
+#define KILN_ARCH_JUMPS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Makes a function that TinyCC compiled with -freplaceable jump to `target`. Other threads may be running it.
+ */
+void jumps_redirect(void *function, const void *target);
+
+/* Makes the operand at `place`, which counts from its own address, refer to `address`. */
+void jumps_write_distance(void *place, uintptr_t address);
+
+/* For arch/trampoline.c: fills `size` bytes with the code of trampolines, each of which jumps to the target
+ * of the `trampoline` that lies `size` bytes after it. */
+void jumps_write_trampolines(char *code, size_t size);
+
+/* A callback's target. It stores the trampoline in trampoline_last_entered, and goes on to its stub. */
+void jumps_enter_callback(void);
+
+#endif
