@@ -1,16 +1,10 @@
 -- Holds the source to the direction of dependencies that docs/architecture.md gives.
 local support = require "support"
 
-local MAY_INCLUDE = {
-  base = "", sim = "os base", include = "", os = "base", arch = "object os base", object = "os base",
-  fault = "arch os base", scan = "base", tinycc = "fault arch os base", tensor = "os base",
-  cuda = "tensor object os base",
-  bind = "lua cuda tensor tinycc scan fault object arch os base",
-  host = "lua bind cuda tensor tinycc scan fault object arch os base",
-  cli = "lua host bind cuda tensor tinycc scan fault object arch os base",
+-- From the bottom up. A folder may use those in the layers before its own.
+local C_LAYERS = {
+  "include", "base", "os", "arch sim", "object fault", "scan tinycc tensor", "cuda", "bind", "host", "cli",
 }
-
--- From the bottom up. A folder may use those on the lines above its own.
 local LUA_LAYERS = {
   "target", "util", "ctypes object source", "build", "c cuda", "load", "autograd formats tensor", "ship reload timing",
   "api host", "init", "repl", "cli",
@@ -26,24 +20,73 @@ local function search(pattern, folder)
   return support.run({ "env", "-C", support.source_dir .. "/" .. folder, "grep", "-rE", pattern }).output
 end
 
+local function set_of(words)
+  local set = {}
+  for word in words:gmatch("%S+") do set[word] = true end
+  return set
+end
+
+local function ranks_of(layers)
+  local rank = {}
+  for level, folders in ipairs(layers) do
+    for folder in folders:gmatch("%S+") do rank[folder] = level end
+  end
+  return rank
+end
+
+---Fails if a name leads back to itself. Returns the names that it has seen.
+local function check_no_circle(needs)
+  local state = {}
+  local function visit(name, path)
+    assert(state[name] ~= "open", "a circle: " .. path)
+    if state[name] then return end
+    state[name] = "open"
+    for _, needed in ipairs(needs[name] or {}) do visit(needed, path .. " > " .. needed) end
+    state[name] = "done"
+  end
+  for name in pairs(needs) do visit(name, name) end
+  return state
+end
+
+---Each #include of Kiln's C. The headers that are only embedded for users' code are left out.
+local function includes()
+  local found = {}
+  for file, mark, header in search("^ *# *include", "src"):gmatch('([^:\n]+): *# *include *([<"])([^>"]+)[^\n]*') do
+    if file:find("%.[ch]$") and not file:find("^%l+/include/") then
+      found[#found + 1] = {
+        file = file, folder = file:match("^%l+"), header = header, is_own = mark == '"',
+        text = file .. " includes " .. header,
+      }
+    end
+  end
+  assert(#found > 500)
+  return found
+end
+
 describe("dependencies point one way", function()
   it("among the folders of C", function()
-    local lines, count = search("^#include", "src"):gsub("<laux", "<lua"), 0
-    for line, from, to in lines:gmatch('((%l+)/[^\n]-#include [<"](%l+)[^\n]*)') do
-      to = to:find("^lua") and "lua" or line:find(to .. "/[%w_/]+%.h") and MAY_INCLUDE[to] and to
-      if to and to ~= from then
-        count = count + 1
-        assert.truthy(MAY_INCLUDE[from]:find("%f[%l]" .. to .. "%f[%L]"), line)
+    local rank = ranks_of(C_LAYERS)
+    for _, include in ipairs(includes()) do
+      local from, to = include.folder, include.header:match("^(%l+)/")
+      assert(rank[from], from .. " has no place among the layers")
+      if include.is_own and to ~= from then
+        assert(rank[to] and rank[to] < rank[from] and to ~= "sim", include.text)
+        assert(not (include.header:find("^os/.*/") or include.header:find("^arch/.*/")), include.text)
       end
     end
-    assert.is_true(count > 0)
+  end)
+
+  it("among the headers of C", function()
+    local needs = {}
+    for _, include in ipairs(includes()) do
+      needs[include.file] = needs[include.file] or {}
+      if include.is_own then table.insert(needs[include.file], include.header) end
+    end
+    assert.equal("done", check_no_circle(needs)["base/error.h"])
   end)
 
   it("among the folders of Lua, wherever a module is named", function()
-    local rank, count = {}, 0
-    for level, folders in ipairs(LUA_LAYERS) do
-      for folder in folders:gmatch("%S+") do rank[folder] = level end
-    end
+    local rank, count = ranks_of(LUA_LAYERS), 0
     for line, from in search('"kiln\\.', "lua/kiln"):gmatch("(([%l_]+)[^\n]*)") do
       assert(rank[from], from .. " has no place among the layers")
       for name, to in line:gmatch('"kiln%.(([%l_]+)[%l_.]*)"') do
@@ -57,22 +100,30 @@ describe("dependencies point one way", function()
   end)
 
   it("among the Lua modules that are required at the top of a file", function()
-    local needs, state = {}, {}
+    local needs = {}
     for path, needed in search('^local .* = require[ (]"', "lua"):gmatch('([%w_/]+)%.lua:[^"]*"([^"]*)"') do
       local name = path:gsub("/init$", ""):gsub("/", ".")
       needs[name] = needs[name] or {}
       table.insert(needs[name], needed)
     end
-    local function visit(name)
-      assert.not_equal("open", state[name], name .. " requires itself")
-      if state[name] then return end
-      state[name] = "open"
-      for _, needed in ipairs(needs[name] or {}) do visit(needed) end
-      state[name] = "done"
-    end
-    for name in pairs(needs) do visit(name) end
-    assert.equal("done", state["kiln.load.loader"])
+    assert.equal("done", check_no_circle(needs)["kiln.load.loader"])
   end)
+end)
+
+it("only the platforms' folders in src/os and src/arch include the system's headers", function()
+  -- Standard C, without the signals, threads, clocks and locales that src/os provides.
+  local anywhere = set_of([[assert.h ctype.h errno.h fenv.h float.h inttypes.h limits.h math.h setjmp.h stdalign.h
+    stdarg.h stdatomic.h stdbool.h stddef.h stdint.h stdio.h stdlib.h string.h wchar.h kiln/kiln.h kiln/op.h]])
+  local lua = "lua.h lauxlib.h lualib.h "
+  local libraries = {
+    base = "xxhash.h", object = "elf.h", tinycc = "libtcc.h", bind = lua .. "zlib.h", host = lua, cli = lua,
+  }
+  for _, include in ipairs(includes()) do
+    local is_platform = include.file:find("^os/.*/") or include.file:find("^arch/.*/")
+    if not (include.is_own or is_platform) then
+      assert(anywhere[include.header] or set_of(libraries[include.folder] or "")[include.header], include.text)
+    end
+  end
 end)
 
 describe("only one place in Lua knows", function()
