@@ -3,11 +3,11 @@
 local call = require "kiln.core.call"
 local linkages = require "kiln.c.linkage"
 local list = require "kiln.util.list"
-local requests = require "kiln.c.request"
-local snapshots = require "kiln.source.snapshot"
 local variants = require "kiln.c.variant"
 
 local M = {}
+
+local REQUESTS = "kiln.c.request" -- required where it is used, since opening an export needs no sources
 
 ---@class kiln.CPart: kiln.Part
 ---@field request kiln.Request all the sources
@@ -70,7 +70,7 @@ end
 ---@param seen table<string, true>
 ---@return boolean
 local function names_scalar(snapshot, name, seen)
-  local text = snapshot.files[name]
+  local snapshots, text = require "kiln.source.snapshot", snapshot.files[name]
   if seen[name] or name:find("^/<") then return false end
   seen[name] = true
   if text:find("kiln_scalar") or text:find("kiln_acc%f[^%w_]") or text:find("KILN_SCALAR_") then return true end
@@ -98,8 +98,8 @@ end
 function Part:request_for(dtype)
   local request = self.request
   if not self.scalar_sources[1] then return request end
-  if not dtype then return requests.derive(request, { sources = self.plain_sources }) end
-  return requests.derive(request, {
+  if not dtype then return require(REQUESTS).derive(request, { sources = self.plain_sources }) end
+  return require(REQUESTS).derive(request, {
     name = ("%s<%s>"):format(request.name, dtype),
     sources = self.scalar_sources,
     macros = list.append({ "-DKILN_SCALAR_IS_" .. dtype:upper() }, request.macros),
@@ -446,7 +446,7 @@ end
 ---@param record kiln.Record
 ---@return kiln.CPart
 function M.read(record)
-  return M.new(record, requests.new(record.plan))
+  return M.new(record, require(REQUESTS).new(record.plan))
 end
 
 return M

@@ -4,10 +4,11 @@
 local call = require "kiln.core.call"
 local interrupt = require "kiln.core.interrupt"
 local library = require "kiln.core.library"
-local requests = require "kiln.c.request"
 local system = require "kiln.core.system"
 
 local M = {}
+
+local REQUESTS = "kiln.c.request" -- required where it is used, since opening an export needs no sources
 
 local WORKER = "kiln.c.system.worker"
 
@@ -129,7 +130,7 @@ end
 ---@param self kiln.Variant
 ---@return kiln.Code?
 local function try_cache(self)
-  local cache, key = requests.cache(self.request), self.request.key
+  local cache, key = require(REQUESTS).cache(self.request), self.request.key
   local artifact, reason = cache:get(key)
   if not artifact then return self.log("cache miss: %s", reason) end
   self.log("cache hit: %s", cache:path(key))
@@ -141,7 +142,7 @@ end
 ---@return kiln.Refusal?
 local function compile_with_tinycc(self)
   local request, started = self.request, system.now()
-  local reason = requests.rules_out_tinycc(request)
+  local reason = require(REQUESTS).rules_out_tinycc(request)
   if reason then return nil, { reason = reason } end
   local function resolve(name)
     return self.linkage:resolve(name)
@@ -188,7 +189,7 @@ function Variant:first_code(deferral)
   if code then return code end
   if not deferral then return self:open(require("kiln.c.system").fetch(request, self.log)) end
   local function urgent_request()
-    return requests.derive(request, { is_urgent = true })
+    return require(REQUESTS).derive(request, { is_urgent = true })
   end
   return self:open(deferral:result_of(request.key, WORKER, urgent_request), "compiled")
 end
@@ -292,7 +293,7 @@ function Variant:start_background_build()
   local function on_done(artifact, problem)
     self:finish_build(artifact, problem, system.now() - started)
   end
-  local is_lasting = not self.unjoined and not requests.cache(self.request).problem
+  local is_lasting = not self.unjoined and not require(REQUESTS).cache(self.request).problem
   local background = require "kiln.build.background"
   self.job = background.submit(WORKER, self.wanted, on_done, { is_lasting = is_lasting })
 end
@@ -334,7 +335,7 @@ local function switch(self, built)
   end
   self.log("%s, so TinyCC's view of the sources is compiled instead", reason)
   self.unjoined = built
-  self.wanted = requests.derive(self.request, { preprocessed = self.code.preprocessed })
+  self.wanted = require(REQUESTS).derive(self.request, { preprocessed = self.code.preprocessed })
 end
 
 ---@param self kiln.Variant

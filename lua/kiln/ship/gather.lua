@@ -52,7 +52,8 @@ local M = {}
 ---@param static kiln.ship.Static
 local function add_static(node, static)
   local function compile() return { objects = { static.object }, interface = static.interface, dependencies = {} } end
-  node.pieces[1], node.objects[1] = { node = node, compile = compile }, { path = static.path }
+  table.insert(node.pieces, { node = node, compile = compile })
+  table.insert(node.objects, { path = static.path })
 end
 
 ---@param node kiln.ship.Node

@@ -3,9 +3,10 @@
 local list = require "kiln.util.list"
 local open = require "kiln.ship.open"
 local parts = require "kiln.c.part"
-local requests = require "kiln.c.request"
 
 local M = {}
+
+local REQUESTS = "kiln.c.request" -- required where it is used, since opening an export needs no sources
 
 ---Completes the interface from the objects, which need not be for this processor.
 ---@param build kiln.Build
@@ -41,7 +42,7 @@ end
 local function compile(piece, workspace)
   local request = assert(piece.request)
   local key = require("kiln.build.cache").key({ "objects", request.key })
-  return (requests.cache(request):fetch(key, workspace.task, workspace.log, function()
+  return (require(REQUESTS).cache(request):fetch(key, workspace.task, workspace.log, function()
     local scratch <close> = require("kiln.build.task").scratch()
     local started_ns = require("kiln.core.file").stat(scratch.path).changed_ns
     local build = require("kiln.c.system").begin(request, workspace.task, workspace.log, scratch.path)
@@ -71,7 +72,7 @@ local function export_request(node, request, target_flags)
   local macros, flags = {}, list.copy(request.flags)
   for index, definition in ipairs(node.definitions) do macros[index] = "-D" .. definition end
   flags.c, flags.cxx = portable(flags.c), portable(flags.cxx)
-  return requests.derive(request, {
+  return require(REQUESTS).derive(request, {
     macros = list.append(macros, flags.macros), flags = flags, target_flags = target_flags, check = false,
     compiler = require("kiln.build.toolchain").compiler(),
   })
@@ -99,7 +100,7 @@ end
 function M.gather(node, loaded, target_flags)
   local plan = assert(node.plan)
   if not (plan.c_sources[1] or plan.headers[1]) then return end
-  local request = export_request(node, loaded and loaded.request or requests.new(plan), target_flags)
+  local request = export_request(node, loaded and loaded.request or require(REQUESTS).new(plan), target_flags)
   add_pieces(node, request)
   table.insert(node.snapshots, request.snapshot)
   list.append(node.objects, request.objects)
@@ -135,7 +136,7 @@ end
 function M.open(record, stored, opened, may_compile)
   -- A machine may have the sources, yet lack the headers or libraries that compiling them takes.
   local has_request, request = false, nil
-  if may_compile then has_request, request = pcall(requests.new, record.plan) end
+  if may_compile then has_request, request = pcall(require(REQUESTS).new, record.plan) end
   if not has_request then request = M.bare_request(record.plan.name, open.find_libraries(stored, opened.path)) end
   local part = parts.new(record, assert(request))
   part.default_dtype = stored.default_dtype
