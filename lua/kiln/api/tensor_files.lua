@@ -1,6 +1,7 @@
 -- Public: tensors in .npy, .npz and .safetensors files.
 local common = require "kiln.formats.common"
 local core = require "kiln.core.format"
+local encoding = require "kiln.util.encoding"
 local is_tensor = require("kiln.core.tensor").is_tensor
 
 local fail = common.fail
@@ -32,9 +33,6 @@ local SIGNATURES = {
   { "^\x1f\x8b\8", refusal = "it is compressed with gzip; unpack it first" },
   { "^version https://git%-lfs", refusal = "it is a Git LFS pointer; fetch the file with 'git lfs pull'" },
   { "^%s*<[!hH?]", refusal = "it is a web page, perhaps from a failed download" },
-  { "^\xef\xbb\xbf", refusal = SAVED_AS_TEXT },
-  { "^\xff\xfe", refusal = SAVED_AS_TEXT },
-  { "^\xfe\xff", refusal = SAVED_AS_TEXT },
   { "^\xc2\x93NUMPY", refusal = SAVED_AS_TEXT },
   { "^$", refusal = "it is empty" },
 }
@@ -64,6 +62,7 @@ local function format_by_content(reader)
   for _, signature in ipairs(SIGNATURES) do
     if start:find(signature[1]) then return signature.format or fail(signature.refusal) end
   end
+  if encoding.announced(start) then fail(SAVED_AS_TEXT) end
 end
 
 local function read_file(path, options)

@@ -1,4 +1,5 @@
 -- The REPL's input and its own messages: an editor with history on a terminal, and plain lines anywhere else.
+local encoding = require "kiln.util.encoding"
 local file = require "kiln.core.file"
 local native = require "kiln.repl.native"
 local target = require "kiln.target"
@@ -121,11 +122,11 @@ function Console:read(prompt)
     return nil, was_interrupted
   end
   if not (self.is_interactive or self.has_begun) then
-    self.has_begun, self.problem = true, require("kiln.source.lua_file").refuse_wide(line, "the input")
+    self.has_begun, self.problem = true, encoding.refuse_utf16(line, "the input")
     if self.problem then return nil end
-    line = line:gsub("^\239\187\191", ""):gsub("^#![^\r]*", "")
+    line = encoding.without_mark(line):gsub("^#![^\r]*", "")
   end
-  line = line:gsub("\r?\n?$", "", 1):gsub("^\239\187\191", "")
+  line = encoding.without_mark(line):gsub("\r?\n?$", "", 1) -- a paste, or each of several joined files, may have one
   self.rest, line = line:match("\r(.*)"), line:match("^[^\r]*")
   if self.has_editor then self:remember(line) end
   return line

@@ -1,4 +1,5 @@
 -- The entries of a session that succeeded, as a script.
+local encoding = require "kiln.util.encoding"
 local file = require "kiln.core.file"
 local path = require "kiln.util.path"
 
@@ -59,7 +60,7 @@ end
 ---@param bytes string
 ---@return string? entries nil unless the bytes are a saved session
 local function entries_of(bytes)
-  local text = "\n" .. bytes:gsub("^\239\187\191", ""):gsub("^#![^\r\n]*", ""):gsub("\r\n?", "\n")
+  local text = "\n" .. encoding.with_newlines(encoding.without_mark(bytes)):gsub("^#![^\n]*", "")
   local first, last = text:find("\n" .. HEADER, 1, true)
   return first and text:sub(2, first) .. text:sub(last + 1)
 end

@@ -1,5 +1,6 @@
 -- The C header of an export: its functions under their public names, and the structs that they take. Types are
 -- spelled from their descriptions, so the header needs none of the module's own.
+local encoding = require "kiln.util.encoding"
 local list = require "kiln.util.list"
 local types = require "kiln.ctypes"
 
@@ -241,7 +242,7 @@ end
 ---@param bytes string
 ---@return boolean
 function M.is_own(bytes)
-  return bytes:gsub("^\239\187\191", ""):match("^[^\r\n]*") .. "\n" == FIRST_LINE
+  return encoding.without_mark(bytes):match("^[^\r\n]*") .. "\n" == FIRST_LINE
 end
 
 return M

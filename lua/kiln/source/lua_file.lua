@@ -1,4 +1,5 @@
 -- Reading the user's Lua files. Every way into Kiln compiles them here, so that all accept the same files.
+local encoding = require "kiln.util.encoding"
 local file = require "kiln.core.file"
 
 local M = {}
@@ -8,14 +9,6 @@ local HEADER = "%s is a header, not Lua; #include it from C or CUDA"
 local NOT_LUA = {
   c = SOURCE, cc = SOURCE, cpp = SOURCE, cxx = SOURCE, cu = SOURCE, h = HEADER, hh = HEADER, hpp = HEADER, cuh = HEADER,
 }
-
----@param bytes string a file's start
----@param name string
----@return string? problem
-function M.refuse_wide(bytes, name)
-  local is_wide = bytes:find("^\255\254") or bytes:find("^\254\255") or bytes:find("^.?\0")
-  return is_wide and name .. " is saved as UTF-16; save it as UTF-8" or nil
-end
 
 ---Lua gives only the number of a byte that is not ASCII, and the character is often invisible.
 ---@param problem string a syntax error
@@ -33,11 +26,12 @@ end
 ---@return string? problem
 function M.compile(bytes, source, ...)
   local name = source:sub(2)
-  local problem = M.refuse_wide(bytes, name)
+  local problem = encoding.refuse_utf16(bytes, name)
   if problem then return nil, problem end
-  local start = bytes:match("^\239\187\191()") or 1
-  start = bytes:match("^#[^\r\n]*\n()\27", start) or bytes:match("^#[^\r\n]*()", start) or start
-  local chunk, syntax_error = load(bytes:sub(start), source, ...)
+  local code = encoding.without_mark(bytes)
+  -- The first line's end stays, so that line numbers hold, unless bytecode follows it.
+  local start = code:match("^#[^\r\n]*\n()\27") or code:match("^#[^\r\n]*()")
+  local chunk, syntax_error = load(start and code:sub(start) or code, source, ...)
   if chunk then return chunk end
   local advice = NOT_LUA[require("kiln.util.path").extension(name)]
   return nil, advice and advice:format(name) or M.explain(syntax_error --[[@as string]])

@@ -3,6 +3,7 @@
 --
 -- Includes are found by their text, in every #if branch. What that cannot see (system headers, and includes
 -- made by macros) a compiler reports, and the cache checks as dependencies.
+local encoding = require "kiln.util.encoding"
 local file = require "kiln.core.file"
 local path = require "kiln.util.path"
 local system = require "kiln.core.system"
@@ -37,13 +38,8 @@ function M.clean(bytes, name)
   if #bytes > MAX_SOURCE_BYTES then
     error(("%s is larger than the limit of %d bytes"):format(name, MAX_SOURCE_BYTES), 0)
   end
-  if bytes:find("\0", 1, true) then
-    local is_wide = bytes:find("^\255\254") or bytes:find("^\254\255")
-    local cause = is_wide and "is saved as UTF-16" or "holds a NUL byte, so it is UTF-16 or not text"
-    error(("%s %s; save it as UTF-8"):format(name, cause), 0)
-  end
-  if bytes:sub(1, 3) == "\239\187\191" then bytes = bytes:sub(4) end
-  return bytes:find("\r", 1, true) and (bytes:gsub("\r\n?", "\n")) or bytes
+  local text, problem = encoding.decode(bytes, name)
+  return text or error(problem, 0)
 end
 
 ---A file's cleaned text, from the library, the host's read callback or the disk.

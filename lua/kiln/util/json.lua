@@ -1,4 +1,6 @@
 -- JSON, as RFC 8259 has it. Integers stay integers, and null is `json.null`, so that arrays have no holes.
+local encoding = require "kiln.util.encoding"
+
 local M = {}
 
 local MAX_DEPTH = 200
@@ -112,7 +114,8 @@ end
 local function parse_document(text)
   local valid, stray = utf8.len(text)
   if not valid then fail(text, stray, "UTF-8") end
-  local value, after = parse_value(text, skip_space(text, text:match("^\239\187\191()") or 1), 0)
+  text = encoding.without_mark(text)
+  local value, after = parse_value(text, skip_space(text, 1), 0)
   after = skip_space(text, after)
   if after <= #text then fail(text, after, "nothing more") end
   return value
