@@ -33,18 +33,26 @@ M.options = {
   ["--no-wrap"] = { key = "no_wrap" },
 }
 
+---@param op any a builder or a module
+---@return string
+local function name_of(op)
+  if getmetatable(op) == "kiln.builder" then return require("kiln.load.plan").resolve(op).name end
+  return require("kiln").info(op).name
+end
+
 ---@param operands string[]
 ---@param options table<string, any>
 function M.run(operands, options)
   if #operands ~= 1 then commands.misuse(M, "build takes one op; -o names the file") end
   local kiln, op = require "kiln", commands.find_op(operands[1])
-  local is_builder = getmetatable(op) == "kiln.builder"
-  local name = options.name or (is_builder and require("kiln.load.plan").resolve(op) or kiln.info(op)).name
+  local name = options.name or name_of(op)
   local output = options.output or name:gsub("/", "_") .. target.SHARED_SUFFIX
-  kiln.export(op, output, {
+  local settings = {
     cpu = options.cpu, cuda_archs = options.cuda_archs, kernels = options.kernels, name = options.name,
-    header = options.header, depfile = options.depfile, wrap = not options.no_wrap and nil,
-  })
+    header = options.header, depfile = options.depfile,
+  }
+  if options.no_wrap then settings.wrap = false end
+  kiln.export(op, output, settings)
   print(("Wrote %s (%s)"):format(output, commands.size(assert(file.stat(output)).size)))
 end
 

@@ -43,11 +43,13 @@ local function parse(command, words)
     elseif not option then
       M.misuse(command, "unknown option '%s'%s", name, suggest.hint(name, known))
     elseif not option.takes_value then
-      options[option.key] = not value or M.misuse(command, "'%s' takes no value", name)
+      if value then M.misuse(command, "'%s' takes no value", name) end
+      options[option.key] = true
     else
       if not value then index, value = index + 1, words[index + 1] end
       if not value then M.misuse(command, "'%s' needs a value", name) end
-      options[option.key] = option.repeats and list.append(options[option.key] or {}, { value }) or value
+      if option.repeats then value = list.append(options[option.key] or {}, { value }) end
+      options[option.key] = value
     end
     index = index + 1
   end
@@ -99,7 +101,8 @@ end
 ---@return string
 function M.size(bytes)
   if bytes < 1 << 10 then return ("%d bytes"):format(bytes) end
-  return bytes < 1 << 20 and ("%.1f KiB"):format(bytes / (1 << 10)) or ("%.1f MiB"):format(bytes / (1 << 20))
+  if bytes < 1 << 20 then return ("%.1f KiB"):format(bytes / (1 << 10)) end
+  return ("%.1f MiB"):format(bytes / (1 << 20))
 end
 
 return M

@@ -32,8 +32,10 @@ local function parse(arguments)
       if not value then return nil, ("'%s' needs an argument"):format(word) end
       table.insert(found.steps, { option = option, value = value })
       found.has_code = found.has_code or option == "e"
-    elseif word == "--" or FLAGS[word] then
-      found[FLAGS[word] or "is_literal"] = true
+    elseif word == "--" then
+      found.is_literal = true
+    elseif FLAGS[word] then
+      found[FLAGS[word]] = true
     else
       local hint = #word > 2 and require("kiln.util.suggest").hint(word, FLAGS) or ""
       return nil, ("unknown option '%s'%s"):format(word, hint)
@@ -65,8 +67,8 @@ end
 local function execute(chunk, problem, ...)
   local ok, traceback = false, ""
   if chunk then ok, problem, traceback = protect.call(chunk, ...) end
-  local was_interrupted = not ok and native.take_interrupt()
   if ok then return nil end
+  local was_interrupted = native.take_interrupt()
   complain(problem .. traceback)
   return was_interrupted and INTERRUPTED or FAILED
 end
@@ -112,7 +114,9 @@ local function run_command(name, words)
   if ok then return result or 0 end
   local was_interrupted = native.take_interrupt()
   complain(protect.describe(result))
-  return was_interrupted and INTERRUPTED or type(result) == "table" and result.is_misuse and MISUSED or FAILED
+  if was_interrupted then return INTERRUPTED end
+  if type(result) == "table" and result.is_misuse then return MISUSED end
+  return FAILED
 end
 
 ---@param arguments string[]
@@ -120,14 +124,16 @@ end
 ---@return integer status
 local function run_lua(arguments, options)
   local script = arguments[options.first]
-  local status = not options.ignores_variables and run_init() or nil
+  local status
+  if not options.ignores_variables then status = run_init() end
   for _, step in ipairs(options.steps) do status = status or run_step(step) end
   if status then return status end
   if COMMANDS[script] and not options.is_literal then
     return run_command(script, table.move(arguments, options.first + 1, #arguments, 1, {}))
   end
-  local resumed = script and options.interactive and require("kiln.util.path").absolute(script) or nil
-  status = script and run_script(arguments, options)
+  local resumed -- found before the script can change the working folder
+  if script and options.interactive then resumed = require("kiln.util.path").absolute(script) end
+  if script then status = run_script(arguments, options) end
   if options.interactive or not (script or options.has_code or options.version) then
     return math.max(require("kiln.repl").run(resumed), status or 0)
   end
@@ -145,7 +151,8 @@ function M.run(arguments)
   package.loaded.kiln = require "kiln"
   package.preload["kiln.repl"] = function() return require("kiln.repl.replay") end
   _G.kiln = package.loaded.kiln
-  _G.arg = table.move(arguments, 0, #arguments, arguments[options.first] and -options.first or 0, {})
+  local script_at = arguments[options.first] and options.first or 0 -- which becomes arg[0]
+  _G.arg = table.move(arguments, 0, #arguments, -script_at, {})
   if options.help then
     io.stdout:write(require "kiln.cli.usage")
     return 0

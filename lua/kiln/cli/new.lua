@@ -22,7 +22,9 @@ function M.run(operands)
     commands.misuse(M, "'%s' cannot name an op: use letters, digits and '_', and no keyword or leading digit", name)
   end
   local status = file.stat(folder)
-  if status and not (status.is_folder and not (file.list(folder) or { "" })[1]) then
+  local contents = status and status.is_folder and file.list(folder)
+  local is_empty_folder = contents and not contents[1]
+  if status and not is_empty_folder then
     error(("%s already exists, and was left as it is"):format(folder), 0)
   end
   local ok, problem = file.make_folder(folder)

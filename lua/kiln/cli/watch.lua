@@ -98,7 +98,11 @@ end
 ---@return integer? status
 function M.begin(arguments, options)
   local journal, script = os.getenv(JOURNAL_VARIABLE), arguments[options.first]
-  if journal then return keep_journal(journal, not (file.stat(script or ".") or {}).is_folder and script or nil) end
+  if journal then
+    local status = script and file.stat(script)
+    if status and status.is_folder then script = nil end -- it is a command, with a folder of the same name beside it
+    return keep_journal(journal, script)
+  end
   if script == "-" or options.interactive or not (script or options.has_code) then
     system.log("--watch needs a script, a command or -e, and cannot be used with -i")
     return 1

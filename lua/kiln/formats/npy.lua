@@ -69,8 +69,9 @@ local function parse_shape(text)
   while at and at < #text do
     local digits, after = text:match("^(%d+)L?%s*()", at) -- Python 2 wrote 3L
     if not digits then break end
-    shape[#shape + 1] = math.type(tonumber(digits)) == "integer" and tonumber(digits)
-      or fail("its header has the shape %s, whose size overflows", shown(text))
+    local extent = tonumber(digits) -- a float, if it is too large
+    if math.type(extent) ~= "integer" then fail("its header has the shape %s, whose size overflows", shown(text)) end
+    shape[#shape + 1] = extent
     at = text:match("^,%s*()", after) or text:match("^()%)", after)
   end
   if at ~= #text then fail("its header has the invalid shape %s", shown(text)) end

@@ -58,7 +58,10 @@ local function list_entries(header, data_size)
   for name, fields in pairs(header) do
     if name ~= METADATA then entries[#entries + 1] = parse_entry(name, fields) end
   end
-  table.sort(entries, function(a, b) return a.from < b.from or a.from == b.from and a.to < b.to end)
+  table.sort(entries, function(a, b)
+    if a.from ~= b.from then return a.from < b.from end
+    return a.to < b.to
+  end)
   for _, entry in ipairs(entries) do
     if entry.from ~= covered then
       fail("tensor '%s' %s", entry.name, entry.from < covered and "overlaps another" or "has a gap before it")
@@ -102,14 +105,18 @@ function M.read(reader, options)
   local tensors = common.read_entries(entries, options.names, "tensor", function(entry)
     return common.attempt(read_entry, reader, start, entry)
   end)
-  return tensors, options.metadata and metadata ~= nil and metadata ~= json.null and check_metadata(metadata) or nil
+  if not options.metadata or metadata == nil or metadata == json.null then return tensors, nil end
+  return tensors, check_metadata(metadata)
 end
 
 ---Widest elements first, which leaves every tensor aligned for readers that map the file.
 local function storage_order(tensors)
   local names, widths = {}, {}
   for name, tensor in pairs(tensors) do names[#names + 1], widths[name] = name, core.element_sizes[tensor.dtype] end
-  table.sort(names, function(a, b) return widths[a] > widths[b] or widths[a] == widths[b] and a < b end)
+  table.sort(names, function(a, b)
+    if widths[a] ~= widths[b] then return widths[a] > widths[b] end
+    return a < b
+  end)
   return names
 end
 

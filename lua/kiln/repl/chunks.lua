@@ -7,7 +7,7 @@ local M = {}
 local KEYWORDS = list.set [[and break do else elseif end false for function goto if in local nil not or repeat return
   then true until while]]
 local MAX_NAMES = 180 -- a function has at most 200 locals
-local CAPTURED = {}
+local CAPTURED = {} -- what a chunk returns first when the rest are closures over its locals
 
 M.KEYWORDS = KEYWORDS
 
@@ -64,13 +64,15 @@ local function keep_locals(...)
   end
 end
 
----A constant would be folded away and a <close> variable closed, where both should last.
+---Removes <const> and <close> from top-level locals.
+---Both must last, but Lua would fold the one away and close the other.
 ---@param text string
 ---@return string
 local function without_attributes(text)
   return (text:gsub("()%f[^\n\0]( ?local%s[%w_%s,]-)<%s*%a+%s*>", function(position, declaration)
     local _, problem = load(text:sub(1, position - 1), "=stdin", "t")
-    return not (problem or ""):find("unfinished") and declaration or nil -- not in a string
+    local is_in_string = problem and problem:find("unfinished")
+    if not is_in_string then return declaration end
   end))
 end
 

@@ -90,21 +90,35 @@ local function describe_command(name)
   return ("%-18s %s"):format(("." .. name .. " " .. (M.all[name].takes or "")), M.all[name].about)
 end
 
+---What `.help name` says. A value of the session comes before a topic of the reference.
+---@param name string
+---@return string?
+local function help_on(name)
+  local command = name:match("^%.(%a+)$")
+  if M.all[command] then return describe_command(command) end
+  if name:find("^[%a_][%w_.]*$") then
+    local ok, value = pcall(subject_of, name)
+    local signature = ok and require("kiln.repl.inspect").signature(value)
+    if signature then return signature end
+    local is_module = ok and require("kiln.load.module").record_of(value or false)
+    if is_module then return tostring(require("kiln").native(value)) end
+  end
+  local topic = require("kiln.repl.help").find(name)
+  if not topic and M.all[name] then return describe_command(name) end
+  return topic
+end
+
 function M.all.help.run(_, name)
   if name == "" then
     for _, command in ipairs(list.keys(M.all)) do say(describe_command(command)) end
     return say("Anything else is Lua, or C if it can only be C. `_` is the last result, and Tab completes.")
   end
-  local help, command = require "kiln.repl.help", name:match("^%.(%a+)$")
-  local ok, value = pcall(name:find("^[%a_][%w_.]*$") and subject_of or error, name)
-  local text = M.all[command] and describe_command(command)
-    or ok and require("kiln.repl.inspect").signature(value)
-    or ok and require("kiln.load.module").record_of(value or false) and tostring(require("kiln").native(value))
-    or help.find(name)
-    or M.all[name] and describe_command(name)
-  if not (text or next(help.topics())) then error("share/kiln/help.txt is not installed beside Kiln", 0) end
-  local hint = text or suggest.hint(name:find("[.:]") and name or "kiln." .. name, help.topics())
-  say(text or error(("there is no help on '%s'%s"):format(name, hint), 0))
+  local text = help_on(name)
+  if text then return say(text) end
+  local topics = require("kiln.repl.help").topics()
+  if not next(topics) then error("share/kiln/help.txt is not installed beside Kiln", 0) end
+  local full_name = name:find("[.:]") and name or "kiln." .. name
+  error(("there is no help on '%s'%s"):format(name, suggest.hint(full_name, topics)), 0)
 end
 
 function M.all.exit.run(session)
@@ -117,7 +131,8 @@ end
 function M.run(session, name, argument)
   local command = M.all[name]
   if not command then error(("unknown command '.%s'%s"):format(name, suggest.hint(name, M.all)), 0) end
-  if argument == "" and (command.takes or "["):sub(1, 1) ~= "[" then
+  local needs_argument = command.takes and not command.takes:find("^%[")
+  if argument == "" and needs_argument then
     error(("usage: .%s %s"):format(name, command.takes), 0)
   end
   command.run(session, argument)

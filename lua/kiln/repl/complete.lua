@@ -24,6 +24,14 @@ local function paths(prefix)
   return names, typed
 end
 
+---@param source table
+---@param names table<string, true>
+local function add_keys(source, names)
+  for key in next, source do
+    if type(key) == "string" then names[key] = true end
+  end
+end
+
 ---@param value any
 ---@param names table<string, true>
 ---@param depth integer
@@ -39,7 +47,7 @@ local function add_fields(value, names, depth)
   elseif type(value) == "userdata" and require("kiln").is_tensor(value) then
     for name in pairs(require("kiln.repl.help").topics()) do names[name:match("^Tensor[.:](.*)") or ""] = true end
   else
-    for key in next, type(value) == "table" and value or {} do names[type(key) == "string" and key or ""] = true end
+    if type(value) == "table" then add_keys(value, names) end
     local inherited = (debug.getmetatable(value) or {}).__index
     if type(inherited) == "table" and depth < 8 then add_fields(inherited, names, depth + 1) end
   end
@@ -53,7 +61,7 @@ local function lua_names(line)
   local names = {}
   if owner == "" then
     for _, source in ipairs({ _G, chunks.locals, chunks.KEYWORDS, require("kiln.repl.globals").all() }) do
-      for name in next, source do names[type(name) == "string" and name or ""] = true end
+      add_keys(source, names)
     end
   else
     local value = chunks.value(owner:match("^[%w_]*"))
@@ -98,12 +106,16 @@ function M.complete(line, is_pasted)
   if is_pasted or not line:find("%S") then return "  " end
   local names, typed = candidates(line)
   local matches = {}
-  for _, name in ipairs(list.keys(names)) do matches[#matches + 1] = name:sub(1, #typed) == typed and name or nil end
+  for _, name in ipairs(list.keys(names)) do
+    if name:sub(1, #typed) == typed then matches[#matches + 1] = name end
+  end
   if not matches[1] then return nil end
+  -- The matches are sorted, so what the first and the last share, all do. It may not end inside a UTF-8 character.
   local first, last, length = matches[1], matches[#matches], #typed
   while length < #first and first:byte(length + 1) == last:byte(length + 1) do length = length + 1 end
   while length > #typed and (first:byte(length + 1) or 0) & 0xC0 == 0x80 do length = length - 1 end
-  return first:sub(#typed + 1, length), length == #typed and matches[2] and in_columns(matches) or nil
+  if length == #typed and matches[2] then return "", in_columns(matches) end
+  return first:sub(#typed + 1, length)
 end
 
 return M

@@ -27,7 +27,8 @@ Console.__index = Console
 ---@return string?
 local function setting(variable, suffix)
   local value = os.getenv(variable)
-  return value and value ~= "" and value .. suffix or nil
+  if not value or value == "" then return nil end
+  return value .. suffix
 end
 
 ---@param descriptor integer
@@ -41,7 +42,8 @@ end
 ---@param text string
 ---@return string
 local function paint(descriptor, colour, text)
-  return is_capable(descriptor) and not setting("NO_COLOR", "") and colour .. text .. RESET or text
+  if not is_capable(descriptor) or setting("NO_COLOR", "") then return text end
+  return colour .. text .. RESET
 end
 
 ---A file that KILN_HISTORY names may hold more than history, so it is only ever added to.
@@ -51,7 +53,8 @@ function Console:load_history()
     or setting(target.HOME_VARIABLE, target.STATE_IN_HOME .. "/kiln/history")
   local status = self.history_path and file.stat(self.history_path)
   local lines, saved = {}, status and status.is_regular and file.read(self.history_path) or ""
-  if status and not status.is_regular or saved:find("\0", 1, true) and named then
+  local is_special, is_binary = status and not status.is_regular, named and saved:find("\0", 1, true)
+  if is_special or is_binary then
     if self.history_path ~= target.NULL_FILE then
       M.complain(("no history is kept, because %s is not a text file; see KILN_HISTORY"):format(self.history_path))
     end
@@ -142,7 +145,9 @@ end
 ---@param traceback string?
 function M.complain(message, traceback)
   flush()
-  io.stderr:write(paint(2, RED, message), traceback and traceback ~= "" and paint(2, FAINT, traceback) or "", "\n")
+  local text = paint(2, RED, message)
+  if traceback and traceback ~= "" then text = text .. paint(2, FAINT, traceback) end
+  io.stderr:write(text, "\n")
 end
 
 return M

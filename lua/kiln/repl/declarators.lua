@@ -82,11 +82,13 @@ local function read_toward_name(declarator, source, at, keywords)
     declarator.is_const = true
   elseif token == "(" and is_around_name(source, at) then
     declarator.first = declarator.first or at
-  elseif token == "[" and source[at + 1] == "[" or token == "(" and at > 1 and is_type_macro(source, at, keywords) then
+  elseif token == "(" and at > 1 and is_type_macro(source, at, keywords) then
+    return group_end(source, at)
+  elseif token == "[" and source[at + 1] == "[" then -- an attribute
     return group_end(source, at)
   elseif tokens.DEPTH[token] then
-    declarator.is_named = true
-    declarator.is_function = token == "(" or token == ")" and source[at - 2] == "(" and source[at + 1] == "("
+    local is_bracketed_function = token == ")" and source[at - 2] == "(" and source[at + 1] == "(" -- `int (f)(int)`
+    declarator.is_named, declarator.is_function = true, token == "(" or is_bracketed_function
     return group_end(source, at)
   elseif tokens.is_name(token) then
     declarator.name = at

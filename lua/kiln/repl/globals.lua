@@ -6,7 +6,7 @@ local M = {}
 ---@type table<string, kiln.Record>
 local owners = {}
 
----A module, or the error that use raises.
+---For each variable, the module that holds it, or the error that its use raises.
 ---@type table<string, table|string>
 local variables = {}
 
@@ -19,17 +19,17 @@ M.on_publish = nil
 local function hook()
   local metatable = debug.getmetatable(_G) or {}
   local index, newindex = metatable.__index, metatable.__newindex
-  local function holder(name)
-    return type(variables[name]) == "string" and error(variables[name], 0) or variables[name]
-  end
   function metatable.__index(globals, name)
-    if variables[name] then return holder(name)[name] end
+    if type(variables[name]) == "string" then error(variables[name], 0) end
+    if variables[name] then return variables[name][name] end
     if type(index) == "function" then return index(globals, name) end
     return index and index[name]
   end
   function metatable.__newindex(globals, name, value)
-    if type(variables[name]) == "table" or type(newindex) == "table" then
-      (variables[name] or newindex)[name] = value
+    if type(variables[name]) == "table" then
+      variables[name][name] = value
+    elseif type(newindex) == "table" then
+      newindex[name] = value
     else
       (newindex or rawset)(globals, name, value)
     end
@@ -39,10 +39,10 @@ local function hook()
 end
 
 ---@param name string
----@param holder table|string
-local function set_variable(name, holder)
+---@param module_or_error table|string
+local function set_variable(name, module_or_error)
   if not is_hooked then hook() end
-  variables[name] = holder
+  variables[name] = module_or_error
   rawset(_G, name, nil)
 end
 

@@ -14,7 +14,8 @@ local M = {}
 ---@param subject any
 ---@return kiln.repl.Found?
 function M.find(subject)
-  for record in pairs(type(subject) == "function" and modules.order or {}) do
+  if type(subject) ~= "function" then return nil end
+  for record in pairs(modules.order) do
     local c, cuda = record:part("C"), record:part("CUDA")
     if c then
       local name, variant = c:find_function(subject)
@@ -54,7 +55,8 @@ function M.signature(subject)
   if not found then return nil end
   if found.variant then
     local item = found.variant.code.interface.items[found.name]
-    return item and item.type and types.prototype(found.name, item.type) or found.name .. " (it cannot be called)"
+    if item and item.type then return types.prototype(found.name, item.type) end
+    return found.name .. " (it cannot be called)"
   end
   for _, item in ipairs((found.record --[[@as table]]).items or {}) do
     local head = item.names[1] == found.name and item.text:match("^template.-%b()")
@@ -92,8 +94,8 @@ local function write_code(variant, object)
   local image = variant.code.image or variant.unjoined and variant.unjoined.artifact.image
   if image then
     assert(require("kiln.core.file").write(object, image))
-    return variant.code.image and "optimised" or "optimised, though TinyCC's code is running: " ..
-      (variant.pinned or variant.failure)
+    if variant.code.image then return "optimised" end
+    return "optimised, though TinyCC's code is running: " .. (variant.pinned or variant.failure)
   end
   assert(require("kiln.c.tcc").write_debug_object(variant.request, variant.code, object))
   return "TinyCC's"
@@ -111,8 +113,9 @@ function M.assembly(subject, name)
   local tier = write_code(found.variant, object)
   local symbol = found.variant.code.interface.items[found.name].symbol or found.name
   local ok, output = tasks.start(".asm"):run({ program, "--disassemble=" .. symbol, "--no-show-raw-insn", object }, {})
-  local listing = ok and output:match("\n%x+ <[^\n]*>:\n(.-)\n\n") or ok and output:match("\n%x+ <[^\n]*>:\n(.-)%s*$")
-  if not listing then error(ok and ("'%s' is in a library, not in its module"):format(name) or output, 0) end
+  if not ok then error(output, 0) end
+  local listing = output:match("\n%x+ <[^\n]*>:\n(.-)\n\n") or output:match("\n%x+ <[^\n]*>:\n(.-)%s*$")
+  if not listing then error(("'%s' is in a library, not in its module"):format(name), 0) end
   return ("%s: ; %s\n%s"):format(found.name, tier, listing)
 end
 

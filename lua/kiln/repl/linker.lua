@@ -70,25 +70,40 @@ function Linker:as_import(callees)
   return record
 end
 
+---Whether an item's code comes at its `body_position`, after all that it uses. Other items come at their `position`.
+---@param item kiln.repl.Item
+---@return boolean
+local function is_defined_late(item)
+  if item.kind == "function" then return not item.is_inline end
+  return item.kind == "variable" and item.declaration ~= nil and not item.is_cuda
+end
+
+---Whether an item must be declared at its `position`, for the code between there and its definition.
+---@param item kiln.repl.Item
+---@return boolean
+local function is_declared_early(item)
+  if not (is_defined_late(item) and item.declaration and item.position < item.body_position) then return false end
+  return item.kind == "function" or not item.declaration:find("{") -- which would define its struct twice
+end
+
+---A unit's text.
 ---@param unit table<kiln.repl.Item, boolean>
 ---@return string
 local function render(unit)
   local pieces, texts = {}, {}
+  local function add(item, position, text) pieces[#pieces + 1] = { item = item, position = position, text = text } end
   for item, is_whole in pairs(unit) do
-    local is_function = item.kind == "function" and not item.is_inline
-    local is_early = is_function and item.declaration and item.position < item.body_position
-    if not is_whole or is_early then pieces[#pieces + 1] = { item.position, item, item.declaration } end
-    local is_late = is_function or item.kind == "variable" and item.declaration and not item.is_cuda
-    if is_whole then pieces[#pieces + 1] = { is_late and item.body_position or item.position, item, item.text } end
-    if is_whole and is_late and not is_function and item.position < item.body_position then
-      pieces[#pieces + 1] = not item.declaration:find("{") and { item.position, item, item.declaration } or nil
-    end
+    if not is_whole or is_declared_early(item) then add(item, item.position, item.declaration) end
+    if is_whole then add(item, is_defined_late(item) and item.body_position or item.position, item.text) end
   end
-  table.sort(pieces, function(a, b) return a[1] < b[1] or a[1] == b[1] and a[2].serial < b[2].serial end)
+  table.sort(pieces, function(a, b)
+    if a.position ~= b.position then return a.position < b.position end
+    return a.item.serial < b.item.serial
+  end)
   for index, piece in ipairs(pieces) do
-    local item = piece[2]
+    local item = piece.item
     local lead = item.kind == "macro" and ("#undef %s\n"):format(item.names[1]) or ""
-    texts[index] = item.before .. lead .. snapshots.line_directive(item.line, item.label) .. piece[3] .. item.after
+    texts[index] = item.before .. lead .. snapshots.line_directive(item.line, item.label) .. piece.text .. item.after
   end
   return table.concat(texts, "\n") .. "\n"
 end
@@ -155,8 +170,8 @@ function Linker:link(record, items, changed)
     if item.is_cuda and item.kind == "variable" and item.record and not (changed or {})[item.names[1]] then
       for _, name in ipairs(item.names) do record.namespace[name] = item.record.namespace[name] end
     end
-    for _, name in ipairs(item.record and item.kind ~= "function" and item.kind ~= "variable" and item.names or {}) do
-      inherited[name] = true
+    if item.record and item.kind ~= "function" and item.kind ~= "variable" then -- a copy of an earlier block's
+      for _, name in ipairs(item.names) do inherited[name] = true end
     end
     if item.kind == "variable" and plain_of(record) then complete_arrays(item, plain_of(record)) end
     item.record = record
@@ -165,7 +180,7 @@ function Linker:link(record, items, changed)
     self:claim(record, name, changed and changed[name])
     take_over_kernel(name, globals.owner(name), record)
     if not inherited[name] or globals.owner(name) then globals.publish(name, record) end
-    record.published[#record.published + 1] = not inherited[name] and name or nil
+    if not inherited[name] then table.insert(record.published, name) end
   end
 end
 
@@ -242,7 +257,7 @@ function Linker:build(language, unit, changed)
   local plan = plans.resolve(builders.new(spec, builders.site("=stdin", "stdin", 1), "the REPL"))
   local items, newest, callees = {}, nil, {}
   for item, is_whole in pairs(unit) do
-    items[#items + 1] = is_whole and item or nil
+    if is_whole then items[#items + 1] = item end
     if is_whole and (not newest or item.serial > newest.serial) then newest = item end
   end
   local label = assert(newest).label

@@ -62,8 +62,12 @@ end
 function Space:each_meaning(word, overlay, visit)
   for _, prefix in ipairs(PREFIXES) do
     local own = overlay[prefix .. word] or self.by_name[prefix .. word]
-    for _, item in ipairs(own or self.shared and self.shared.by_name[prefix .. word] or {}) do
-      if own or item.kind == "type" or item.kind == "macro" then visit(item) end
+    if own then
+      for _, item in ipairs(own) do visit(item) end
+    elseif self.shared then
+      for _, item in ipairs(self.shared.by_name[prefix .. word] or {}) do
+        if item.kind == "type" or item.kind == "macro" then visit(item) end
+      end
     end
   end
 end
@@ -75,17 +79,24 @@ end
 ---@param outdated table<kiln.repl.Item, true> whose variables must be made again before they are used
 ---@return table<kiln.repl.Item, boolean>
 function Space:gather(members, overlay, outdated)
-  local unit = {}
+  local unit, is_cuda = {}, self.language == "cuda"
   local add ---@type fun(item: kiln.repl.Item, is_whole: boolean)
   local function need(item)
-    if self.stale[item] or self.shared and item.kind == "function" then return end
-    add(item, item.kind == "variable" and (self.shared ~= nil or outdated[item]) or not has_code(item))
+    if self.stale[item] then return end
+    if item.kind == "function" then
+      if not is_cuda then add(item, false) end -- no device code calls a kernel
+    elseif item.kind == "variable" then
+      add(item, is_cuda or outdated[item] == true)
+    else
+      add(item, true)
+    end
   end
   function add(item, is_whole)
     if unit[item] or unit[item] == is_whole then return end
     unit[item] = is_whole
     for word in pairs(is_whole and item.mentions or item.declares) do self:each_meaning(word, overlay, need) end
-    for _, other in ipairs(self.shared and item.kind == "variable" and item.record and item.record.items or {}) do
+    if not (is_cuda and item.kind == "variable" and item.record) then return end
+    for _, other in ipairs(item.record.items) do
       local is_current = other.record == item.record and not (overlay[other.names[1]] or self.stale[other])
       if is_current and other.kind == "function" then add(other, true) end
     end
@@ -105,12 +116,13 @@ end
 
 ---@param change kiln.repl.Change
 ---@param item kiln.repl.Item
----@param is_compatible boolean?
+---@param is_compatible boolean? its declaration stays the same, so its callers need only be pointed at the new code
 local function note_change(change, item, is_compatible)
+  local is_inline_function = item.kind == "inline" and item.text:find("%)%s*{")
+  local is_code = has_code(item) or item.kind == "prototype" or is_inline_function
   for _, name in ipairs(item.names) do
     local word = word_of(name)
     if is_compatible then change.moved[word] = item.record else change.changed[word] = true end
-    local is_code = has_code(item) or item.kind == "prototype" or item.kind == "inline" and item.text:find("%)%s*{")
     if not is_code then change.reshaped[word] = true end
   end
 end
@@ -158,8 +170,9 @@ function Space:move_back(item, overlay, change)
   for word in pairs(not item.is_forward and item.mentions or {}) do
     self:each_meaning(word, overlay, function(other)
       if other == item or not (change.changed[word] or has_code(other)) then return end
-      local is_declared_by = change.reshaped[word] and item.declares[word] or item.kind == "inline" or item.is_inline
-      if is_declared_by then item.position = math.max(item.position, other.position + STEP) end
+      local is_copied = item.kind == "inline" or item.is_inline -- its body is its declaration
+      local declaration_needs_it = change.reshaped[word] and item.declares[word]
+      if is_copied or declaration_needs_it then item.position = math.max(item.position, other.position + STEP) end
       item.body_position = math.max(item.body_position, item.position, other.position + STEP)
     end)
   end
@@ -178,10 +191,22 @@ function Space:reorder(items, overlay, change)
   end
 end
 
+---Takes out the white space that means nothing.
 ---@param text string?
 ---@return string?
 local function squeeze(text)
   return text and (text:gsub("%s+", " "):gsub(" ?(%p) ?", "%1"):gsub("^ ", ""))
+end
+
+---Whether other code would compile the same with the new item as with the old.
+---@param old kiln.repl.Item
+---@param item kiln.repl.Item
+---@return boolean
+local function looks_the_same(old, item)
+  if old.kind ~= item.kind or old.packing ~= item.packing then return false end
+  if old.kind == "variable" or old.is_inline then return false end
+  if old.kind == "function" and old.declaration then return squeeze(old.declaration) == squeeze(item.declaration) end
+  return squeeze(old.text) == squeeze(item.text)
 end
 
 ---Gives a block's items their places, and finds what they change. An item that repeats an earlier one keeps its place.
@@ -198,9 +223,7 @@ function Space:compare(items)
       overlay[name] = list.append(overlay[name] or {}, { item })
       if item.kind == "function" then overlay["prototype " .. name] = overlay["prototype " .. name] or {} end
       for _, old in ipairs(self.by_name[name] or {}) do
-        local key = old.kind == "function" and old.declaration and "declaration" or "text"
-        local is_same = old.kind == item.kind and old.kind ~= "variable" and squeeze(old[key]) == squeeze(item[key])
-        is_same = is_same and old.packing == item.packing and not old.is_inline
+        local is_same = looks_the_same(old, item)
         if is_same then item.position, item.is_repeat = old.position, true end
         if not is_same or has_code(old) then note_change(change, old, is_same and not self.stale[old]) end
       end
@@ -215,6 +238,7 @@ function Space:compare(items)
   return overlay, change
 end
 
+---Makes a block's items the session's, in the place of those with the same names.
 ---@param items kiln.repl.Item[]
 ---@param overlay table<string, kiln.repl.Item[]>
 function Space:adopt(items, overlay)
@@ -222,8 +246,10 @@ function Space:adopt(items, overlay)
     for _, old in ipairs(self.by_name[name] or {}) do
       self.stale[old] = nil
       for _, other in ipairs(not has_code(old) and old.names or {}) do -- its text would define `name` a second time
-        if not overlay[other] then self.by_name[other] = nil end
-        if not overlay[other] then globals.forget(other, old.record) end
+        if not overlay[other] then
+          self.by_name[other] = nil
+          globals.forget(other, old.record)
+        end
       end
       if old.kind == "macro" and not (definitions[1] and definitions[1].record == globals.owner(name)) then
         globals.forget(name, old.record)
@@ -232,6 +258,7 @@ function Space:adopt(items, overlay)
     end
     self.by_name[name] = definitions[1] and definitions or nil
   end
+  -- Every later unit gets the includes, and the macros that may be settings for a header.
   local precedes_include = false
   for index = #items, 1, -1 do
     local item = items[index]
@@ -295,7 +322,9 @@ function Space:catch_up(affected, words, done, notes)
   end
   self:rebuild(outdated, notes)
   local stale = {}
-  for item in pairs(self.stale) do stale[#stale + 1] = not list.contains(outdated, item) and item or nil end
+  for item in pairs(self.stale) do
+    if not list.contains(outdated, item) then stale[#stale + 1] = item end
+  end
   table.sort(stale, function(a, b) return a.position < b.position end)
   for _, item in ipairs(stale) do
     if mentions_any(item.mentions, words) then

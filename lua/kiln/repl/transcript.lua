@@ -24,6 +24,7 @@ end
 ---@param text string
 ---@param is_expression boolean?
 function Script:add_lua(text, is_expression)
+  -- The entry is saved in the first of these forms that compiles.
   local forms = { "kiln_repl.show(%s)", "kiln_repl.show(%s\n)", "kiln_repl.show((function() return %s\nend)())" }
   if not is_expression then
     forms = { text:find("^%s*%(") and ";%s" or "%s", "kiln_repl.show((function() %s\nend)())" }

@@ -43,13 +43,14 @@ end
 ---@return string?
 local function source_line(snapshot, name, number)
   local text = snapshot.shown[name] or snapshot.files[name] or select(2, pcall(snapshots.read, name))
+  if not text then return nil end
   local start = 1
-  for _ = 2, text and number or 0 do
+  for _ = 2, number do
     local stop = text:find("\n", start, true)
     if not stop then return nil end
     start = stop + 1
   end
-  return text and text:match("[^\n]*", start)
+  return text:match("[^\n]*", start)
 end
 
 ---For a compiler that gives no column: the last thing that the message quotes, else the line's first word.
@@ -87,8 +88,9 @@ end
 function M.format(items, snapshot)
   local lines, in_error = {}, false
   for _, item in ipairs(items) do
-    if item.severity ~= "note" then -- generated code fails in the wake of the code that it follows
-      in_error = item.severity == "error" and not (lines[1] and item.file == "<kiln glue>")
+    if item.severity ~= "note" then
+      local is_consequence = lines[1] and item.file == "<kiln glue>" -- the user's error has broken generated code
+      in_error = item.severity == "error" and not is_consequence
     end
     if in_error and #lines == MAX_SHOWN then
       lines[#lines + 1] = "(further errors are left out)"

@@ -82,9 +82,12 @@ end
 ---@param beside string? for a quoted include, the path of the file that holds it
 ---@return string? path
 function M.resolve(snapshot, name, beside)
-  local folders = snapshot.include_dirs
-  for index = (beside or name:sub(1, 1) == "/") and 0 or 1, #folders do
-    local candidate = path.absolute(name, folders[index] or path.folder(beside or "/"))
+  if beside or name:sub(1, 1) == "/" then
+    local candidate = path.absolute(name, path.folder(beside or "/"))
+    if M.add(snapshot, candidate) then return candidate end
+  end
+  for _, folder in ipairs(snapshot.include_dirs) do
+    local candidate = path.absolute(name, folder)
     if M.add(snapshot, candidate) then return candidate end
   end
   return nil

@@ -86,7 +86,8 @@ end
 function M.classify(name, used)
   if REPLACED[name] then return "replace", REPLACED[name] end
   if BUILT_IN[name] then return "built in" end
-  if known_headers.is_known(name) or name:find("^thrust/") and not used.thrust then return "left out" end
+  local is_unused_thrust = name:find("^thrust/") and not used.thrust
+  if known_headers.is_known(name) or is_unused_thrust then return "left out" end
   return "toolkit"
 end
 
@@ -169,8 +170,10 @@ function M.prelude(split, included, in_toolkit)
   if used.__nv_bfloat16 and not included["cuda_bf16.h"] then include("cuda_bf16.h") end
   if used.complex and used.cuda and not included["cuda/std/complex"] then include("cuda/std/complex") end
   local standard = split.declared.std and {} or list.copy(split.standard)
-  for _, name in ipairs(used.std and used.using and { "numeric_limits", "swap" } or {}) do
-    standard[name] = standard[name] or used[name] and not split.declared[name] or nil
+  if used.std and used.using then -- after `using namespace std`, these need no prefix
+    for _, name in ipairs({ "numeric_limits", "swap" }) do
+      if used[name] and not split.declared[name] then standard[name] = true end
+    end
   end
   local usings, headers, lines = standard_library(standard, include), list.keys(wanted), {}
   for index, header in ipairs(headers) do lines[index] = ("#include <%s>\n"):format(header) end

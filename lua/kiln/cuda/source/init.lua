@@ -57,7 +57,8 @@ end
 local function own_header(unit, file, quote, name)
   local path = snapshots.resolve(unit.snapshot, name, quote == '"' and file.path or nil)
   local function exists(landmark) return snapshots.read(landmark) ~= nil end
-  return path and not known_headers.is_installed_framework(name, path, exists) and path or nil
+  if not path or known_headers.is_installed_framework(name, path, exists) then return nil end
+  return path
 end
 
 ---Makes the file's conditions mean what they do to nvcc. NVRTC lacks the platform's macros, and it gets the module's
@@ -232,7 +233,10 @@ local function rewrite_include(prepared, directive, place)
     name = place and wrap(prepared, directive.target, place) or directive.target.name
   else
     local action, replacement = headers.classify(directive.header, prepared.used)
-    if action == "toolkit" then return table.insert(prepared.toolkit_headers, directive.header) end
+    if action == "toolkit" then
+      table.insert(prepared.toolkit_headers, directive.header)
+      return nil
+    end
     if action == "left out" then table.insert(prepared.absent_headers, directive.header) end
     name = replacement
   end
@@ -268,8 +272,9 @@ local function plan_edits(prepared, file, spans, known, is_nested)
         edits[#edits + 1], span.first = { first = span.first, last = directive.first - 1 }, directive.last + 1
       end
       if directive.header then
-        local place = in_host_code and IN_HOST_CODE or IN_DEVICE_CODE
-        edits[#edits + 1] = rewrite_include(prepared, directive, directive.is_nested and not is_nested and place or nil)
+        local place -- a header within a nested one is in the same place, which is already said
+        if directive.is_nested and not is_nested then place = in_host_code and IN_HOST_CODE or IN_DEVICE_CODE end
+        edits[#edits + 1] = rewrite_include(prepared, directive, place)
       elseif directive.macro then
         add_launchers_in_macro(edits, directive.macro, known)
       elseif directive[1] == "include" and not directive.dead then

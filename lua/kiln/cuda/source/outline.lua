@@ -44,10 +44,11 @@ local M = {}
 local QUALIFIERS = list.set "const volatile __restrict__ __restrict restrict __grid_constant__ struct"
 local ALIGNING = { "alignas", "__align__", "__builtin_align__", "aligned", "__aligned__" }
 
+---Where a word is, outside brackets.
 local function position_of(words, word)
   local at = 1
   while words[at] and words[at] ~= word do
-    at = (tokens.DEPTH[words[at]] == 1 and tokens.closing(words, at) or at) + 1
+    at = (tokens.closing(words, at) or at) + 1
   end
   return words[at] and at or nil
 end
@@ -67,15 +68,15 @@ local function read_parameter(words)
   local length = position_of(words, "KILN_LEN")
   if length then parameter.length = tokens.join(cut(words, length, tokens.closing(words, length + 1) or length, 2)) end
   local bound, group = position_of(words, "["), position_of(words, "(")
-  local name_at = group and words[group + 1] == "*" and (tokens.closing(words, group) or 1) - 1
-    or (bound or #words + 1) - 1
-  if bound and name_at > 0 and name_at == bound - 1 then
+  local name_at = (bound or #words + 1) - 1
+  if group and words[group + 1] == "*" then name_at = (tokens.closing(words, group) or 1) - 1 end -- as in (*rows)[4]
+  if bound and name_at > 0 and name_at == bound - 1 then -- an array, which is a pointer with a length
     local inside = cut(words, bound, tokens.closing(words, bound) or bound, 1)
     if inside[1] and not length then parameter.length, parameter.is_bound = tokens.join(inside), true end
     tokens.replace(words, name_at, name_at - 1, "*")
     name_at = name_at + 1
   end
-  local core = {}
+  local core = {} -- where the words that are no qualifiers are
   for index, word in ipairs(words) do
     if not QUALIFIERS[word] then core[#core + 1] = index end
   end
@@ -135,10 +136,9 @@ local function read_kernel(part, known)
     if words[1] ~= "void" or words[2] then table.insert(kernel.parameters, read_parameter(words)) end
   end
   local close = plain.template and plain.template > 0 and tokens.closing_angle(head, plain.template)
-  if close and head[close] == ">>" then -- it also closes a default argument
-    head[close], close = ">", close + 1
-  end
-  for index, words in ipairs(close and tokens.split(head, plain.template + 1, close - 1, true) or {}) do
+  if not close then return kernel end
+  if head[close] == ">>" then head[close], close = ">", close + 1 end -- it also closes a default argument
+  for index, words in ipairs(tokens.split(head, plain.template + 1, close - 1, true)) do
     kernel.template = kernel.template or {}
     kernel.template[index] = read_template_parameter(words)
   end
@@ -153,7 +153,8 @@ local function read_externs(files, split)
   local declared, defined = {}, {}
   splits.each_part(files, function(part)
     if part.kind ~= "variable" or not (part.words.__device__ or part.words.__constant__) then return end
-    local names = part.words.extern and not part.words.__shared__ and declared or defined
+    local is_elsewhere = part.words.extern and not part.words.__shared__
+    local names = is_elsewhere and declared or defined
     for _, name in ipairs(part.names) do names[part.scope .. name] = name end
   end)
   if not next(declared) then return {} end
@@ -166,6 +167,16 @@ local function read_externs(files, split)
     if not defined[name] then externs[name] = used[word] or false end
   end
   return externs
+end
+
+---Whether this is a host function or variable that a user might look for in the module. A header's prototype is not.
+---@param part kiln.source.Declaration
+---@param is_kept boolean?
+---@param is_in_source boolean
+---@return boolean
+local function is_worth_listing(part, is_kept, is_in_source)
+  if splits.is_host_function(part) then return part.body ~= nil or is_in_source end
+  return part.kind == "variable" and not (is_kept or part.words.const or part.words.constexpr)
 end
 
 ---@param files kiln.cuda.File[]
@@ -184,8 +195,7 @@ function M.read(files, split)
       for _, name in ipairs(part.names) do outline.types[name] = true end
     elseif part.kind == "function" and splits.is_marked(part) then
       outline.device_functions[part.scope .. part.name] = true
-    elseif splits.is_host_function(part) and (part.body or file == files[1])
-      or part.kind == "variable" and not (split.kept[whole] or part.words.const or part.words.constexpr) then
+    elseif is_worth_listing(part, split.kept[whole], file == files[1]) then
       local place = ("%s:%d"):format((file.text:match('^#line %d+ "(.-)"\n') or file.path):match("[^/]*$"), line)
       for _, name in ipairs(part.names) do outline.left_out[part.scope .. name] = place end
     end
@@ -243,8 +253,9 @@ end
 
 local function add_enum_probes(probes, enum)
   local is_scoped = enum.name and (enum.words.class or enum.words.struct)
+  local scope = is_scoped and enum.scope .. enum.name .. "::" or enum.scope
   for _, item in ipairs(tokens.split(enum.tokens, enum.body + 1, tokens.closing(enum.tokens, enum.body) - 1)) do
-    local name = item[1] and enum.scope .. (is_scoped and enum.name .. "::" or "") .. item[1]
+    local name = item[1] and scope .. item[1]
     if name then probes[name] = { key = name, expression = "(long long)" .. name, scope = "", is_public = true } end
   end
 end

@@ -55,10 +55,9 @@ local function looks_like_host_code(declaration)
   local source = declaration.tokens
   for at = declaration.first, declaration.last do
     local word = source[at]
-    if HOST_WORDS[word] or HOST_LIBRARY[word] and source[at - 1] == "::"
-      or source[at + 1] == "(" and word:find("^cuda%u") then
-      return true
-    end
+    local is_from_host_library = HOST_LIBRARY[word] and source[at - 1] == "::"
+    local calls_runtime = source[at + 1] == "(" and word:find("^cuda%u")
+    if HOST_WORDS[word] or is_from_host_library or calls_runtime then return true end
   end
   return false
 end
@@ -129,13 +128,14 @@ local function use_class(split, class)
   use_range(split, source, from, class.last)
 end
 
+---Notes the words of everything in the queue, which may keep more and so add to it.
 ---@param split kiln.cuda.Split
 local function drain(split)
   local done = {}
   while split.queue[1] do
     while split.queue[1] do
       local declaration = table.remove(split.queue)
-      done[#done + 1] = declaration.scope and declaration or nil
+      if declaration.scope then done[#done + 1] = declaration end -- the others are the bodies of macros
       if declaration.kind == "type" and declaration.body and not declaration.words.enum then
         use_class(split, declaration)
       else
@@ -160,16 +160,23 @@ local function is_plain_enum(declaration)
   return true
 end
 
----@class kiln.cuda.Survey
+---What the sources declare, which some rules depend on.
+---@class kiln.cuda.Inventory
 ---@field namespaces table<string, true>
 ---@field device table<string, true> functions declared for the device
 ---@field host table<string, true> and for the host
 
----A definition outside its class, a specialization or an instantiation may leave out the marks of the original.
-local function repeats_device_function(survey, declaration)
-  local source, template = declaration.tokens, declaration.template
-  local is_repeat = declaration.qualified or template == 0 or template and source[template + 1] == ">"
-  return is_repeat and survey.device[declaration.name] and not survey.host[declaration.name]
+---Whether a function is a definition outside its class, an explicit instantiation or a specialization. These may leave
+---out the marks of the original.
+local function repeats_a_declaration(declaration)
+  local template = declaration.template
+  if declaration.qualified or template == 0 then return true end
+  return template ~= nil and declaration.tokens[template + 1] == ">"
+end
+
+local function repeats_device_function(inventory, declaration)
+  local name = declaration.name
+  return repeats_a_declaration(declaration) and inventory.device[name] and not inventory.host[name]
 end
 
 ---A specialization of one of CUB's or libcu++'s traits is used by code that is not ours to read.
@@ -181,32 +188,33 @@ local function specializes_toolkit(declaration)
   return TRAIT_NAMESPACES[declaration.scope:match("^[^:]+") or source[at]] ~= nil
 end
 
----@param survey kiln.cuda.Survey
+---@param inventory kiln.cuda.Inventory
 ---@param declaration kiln.source.Declaration
 ---@return "always"|"if used"|"never"
-local function rule_for(survey, declaration)
+local function rule_for(inventory, declaration)
   local kind, words = declaration.kind, declaration.words
   if kind == "unknown" or M.is_marked(declaration) or is_plain_enum(declaration) then return "always" end
   if specializes_toolkit(declaration) then return "always" end
   if kind == "using" then
     local name = declaration.tokens[declaration.last - 1]
-    return (KNOWN_NAMESPACES[name] or survey.namespaces[name]) and "always" or "never"
+    return (KNOWN_NAMESPACES[name] or inventory.namespaces[name]) and "always" or "never"
   elseif M.is_host_function(declaration) then
-    return repeats_device_function(survey, declaration) and "always" or "never"
+    return repeats_device_function(inventory, declaration) and "always" or "never"
   elseif kind == "function" then
     return declaration.name == "operator" and "always" or "if used"
   elseif kind == "variable" then
-    return (words.constexpr or words.const and not looks_like_host_code(declaration)) and "if used" or "never"
+    if words.constexpr then return "if used" end
+    if words.const and not looks_like_host_code(declaration) then return "if used" end
   end
   return kind == "type" and "if used" or "never"
 end
 
 ---@param split kiln.cuda.Split
-local function apply_rule(split, survey, declaration)
+local function apply_rule(split, inventory, declaration)
   local parts = declaration.parts or { declaration }
   if declaration.parts and not parts[1] then keep(split, declaration) end -- it opens or closes a namespace
   for _, part in ipairs(parts) do
-    local rule = rule_for(survey, part)
+    local rule = rule_for(inventory, part)
     if rule == "always" then keep(split, declaration) end
     if rule == "if used" then keep_when_used(split, declaration, part.names) end
   end
@@ -225,30 +233,32 @@ end
 
 ---@param split kiln.cuda.Split
 ---@param files kiln.cuda.File[]
----@return kiln.cuda.Survey
-local function take_survey(split, files)
-  local survey = { namespaces = {}, device = {}, host = {} }
+---@return kiln.cuda.Inventory
+local function take_inventory(split, files)
+  local inventory = { namespaces = {}, device = {}, host = {} }
   local function note_function(part)
     if part.kind ~= "function" then return end
     if M.is_marked(part) then
-      survey.device[part.name] = true
-    elseif not (part.qualified or part.template == 0 or part.template and part.tokens[part.template + 1] == ">") then
-      survey.host[part.name] = true
+      inventory.device[part.name] = true
+    elseif not repeats_a_declaration(part) then
+      inventory.host[part.name] = true
     end
   end
   for _, file in ipairs(files) do
-    for name in pairs(file.declarations.namespaces) do survey.namespaces[name], split.declared[name] = true, true end
+    for name in pairs(file.declarations.namespaces) do
+      inventory.namespaces[name], split.declared[name] = true, true
+    end
   end
   M.each_part(files, function(part)
     for _, name in ipairs(part.names) do split.declared[name] = true end
-    if part.words.namespace and not part.words.using then survey.namespaces[part.names[1] or ""] = true end
+    if part.words.namespace and not part.words.using then inventory.namespaces[part.names[1] or ""] = true end
     note_function(part)
     if part.kind == "type" and part.body and not part.words.enum then
       local range = { first = part.body + 1, last = tokens.closing(part.tokens, part.body) - 1 }
       for _, member in ipairs(declarations.read(part.tokens, split.macros, range)) do note_function(member) end
     end
   end)
-  return survey
+  return inventory
 end
 
 ---A static_assert stays unless it is about something that device code has no use for.
@@ -268,9 +278,9 @@ end
 function M.run(files, known, roots)
   local split =
     { kept = {}, used = {}, standard = {}, declared = {}, macros = known, waiting = {}, read = {}, queue = {} }
-  local survey = take_survey(split, files)
+  local inventory = take_inventory(split, files)
   for _, file in ipairs(files) do
-    for _, declaration in ipairs(file.declarations) do apply_rule(split, survey, declaration) end
+    for _, declaration in ipairs(file.declarations) do apply_rule(split, inventory, declaration) end
   end
   use_range(split, roots, 1, #roots)
   drain(split)
