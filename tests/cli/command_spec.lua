@@ -1,4 +1,4 @@
-local json = dofile(require("support").source_dir .. "/lua/kiln/util/json.lua")
+local json = require "support.json"
 local kiln = require "kiln"
 local support = require "support"
 

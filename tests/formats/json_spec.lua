@@ -1,5 +1,5 @@
 local support = require "support"
-local json = dofile(support.source_dir .. "/lua/kiln/util/json.lua")
+local json = require "support.json"
 
 local function random_value(depth)
   local kind = math.random(depth > 0 and 6 or 4)
