@@ -97,7 +97,8 @@ end
 ---@param options kiln.Invocation
 ---@return integer? status
 function M.begin(arguments, options)
-  local journal, script = os.getenv(JOURNAL_VARIABLE), arguments[options.first]
+  local journal = os.getenv(JOURNAL_VARIABLE)
+  local script = arguments[options.first] ---@type string?
   if journal then
     local status = script and file.stat(script)
     if status and status.is_folder then script = nil end -- it is a command, with a folder of the same name beside it
