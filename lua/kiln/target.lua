@@ -13,6 +13,10 @@ M.CPU_FLAG, M.BASELINE_FLAG, M.NATIVE_FLAG = "-march=", "-march=x86-64", "-march
 M.EXAMPLE_CPU = "x86-64-v3"
 ---Patterns for the families of optional instructions that still gain members.
 M.GROWING_FEATURES = { "^AVX", "^APX" }
+---How the macros start by which gcc and clang announce optional instructions. TinyCC defines none of them.
+M.FEATURE_MACROS = "__SSE __SSSE3 __AVX __FMA __F16C __BMI __POPCNT __LZCNT __CRC32 __AES __VAES __PCLMUL __SHA_"
+---Matches the path of a header that declares such instructions.
+M.INTRINSICS_HEADER = "/(%w+intrin%.h)$"
 
 ---What each type of relocation leaves in a word: an address, the distance to it, or the distance to a slot of the
 ---global offset table that holds it.

@@ -204,9 +204,11 @@ static void add_declaration(outliner *o, const declaration *d) {
 }
 
 /* Whether a declaration counts even if nothing names it: it makes code or a variable, or has enumerators,
- * which the scanner does not index. */
-static bool is_root(const outliner *o, const declaration *d) {
-  if (d->flags & DECLARATION_BODY) return !(d->flags & DECLARATION_INLINE);
+ * which the scanner does not index. A header's helpers are often `static inline` for one compiler and plain
+ * `static` for the other, so neither kind does. */
+static bool is_root(const outliner *o, const declaration *d, bool binds_statics) {
+  if (d->flags & DECLARATION_BODY)
+    return binds_statics || !(d->flags & (DECLARATION_INLINE | DECLARATION_STATIC));
   for (uint32_t i = d->first, tag; i < d->end; i++) {
     if (o->tokens[i].kind == KEYWORD_ENUM && scan_find_tag_body(o->tokens, i, false, &tag)) return true;
   }
@@ -282,11 +284,11 @@ static void reach_casts(const outliner *o, reach *r, uint32_t number) {
   }
 }
 
-bool outline_definitions(const scanned_unit *unit, buffer *entries) {
+bool outline_definitions(const scanned_unit *unit, bool binds_statics, buffer *entries) {
   outliner o = begin(unit, entries);
   reach used = reach_new(&o), cast = reach_new(&o);
   for (uint32_t number = 0; !o.out_of_memory && number < o.count; number++) {
-    if (is_root(&o, &o.declarations[number])) reach_declaration(&used, number);
+    if (is_root(&o, &o.declarations[number], binds_statics)) reach_declaration(&used, number);
   }
   reach_all(&o, &used);
   for (size_t at = 0; at < used.length; at++) reach_casts(&o, &cast, used.queue[at]);

@@ -22,8 +22,9 @@ typedef struct outline_variable {
   bool has_literal; /* its initialiser holds a compound literal */
 } outline_variable;
 
-/* Appends an outline_entry for each definition that the unit's code uses. Fails when memory runs out. */
-bool outline_definitions(const scanned_unit *unit, buffer *entries);
+/* Appends an outline_entry for each definition that the unit's code uses. With `binds_statics`, that code
+ * includes the static and inline functions that nothing in it calls. Fails when memory runs out. */
+bool outline_definitions(const scanned_unit *unit, bool binds_statics, buffer *entries);
 
 /* Appends an outline_variable for each static variable, in order. Fails when memory runs out. */
 bool outline_statics(const scanned_unit *unit, buffer *variables);

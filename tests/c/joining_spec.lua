@@ -105,6 +105,18 @@ local LAYOUTS = {
   ["a constant's value"] = differing("static const int AT = 1;", "static const int AT = 8;") ..
     "void *make(void) { int *p = calloc(9, 4); p[AT] = 42; return p; } int count(int *p) { return p[AT]; }" ..
     "const int *where(void) { return &AT; }",
+  ["lanes that only a macro counts"] = [[
+    #ifdef __SSE2__
+    #define LANES 4
+    #else
+    #define LANES 1
+    #endif
+    void *make(void) { int *p = calloc(8, 4); p[LANES] = 42; return p; }
+    int count(void *p) { return ((int *)p)[LANES]; }]],
+  ["a hash made with intrinsics"] = differing("static int slot(int key) { return key % 16; }", [[
+    #include <emmintrin.h>
+    static int slot(int key) { return _mm_movemask_epi8(_mm_cvtsi32_si128(key)); }]]) ..
+    "static int t[16]; void *make(void) { t[slot(128)] = 42; return t; } int count(void *p) { return t[slot(128)]; }",
   ["a constructor"] = "static int n; void *make(void) { n = 42; return &n; } int count(void *p) { return n; }\n" ..
     differing("", "__attribute__((constructor)) static void clear(void) { n = 0; }"),
 }
@@ -168,6 +180,22 @@ describe("the second tier takes over", function()
       int around(void (*f)(void)) { n += 10; f(); n += 100; return n; }]]
     assert.equal(111, m.around(function() switch(m); m.bump() end))
     assert.equal(112, m.bump())
+  end)
+
+  it("the address of a string, at -O0", function()
+    local m = start { cflags = "-O0", c = [[static const char *name(void) { return "idle"; }
+      static const char *state; void enter(void) { state = name(); } int is_idle(void) { return state == name(); }]] }
+    m.enter()
+    switch(m)
+    assert.equal(1, m.is_idle())
+  end)
+
+  it("when an unused helper is inline for one compiler only", function()
+    local m = start(differing("#define HELPER static", "#define HELPER static inline") ..
+      "typedef struct { int a; } T; HELPER int get(T *t) { return t->a; } int n; int count(void) { return ++n; }")
+    m.count()
+    switch(m)
+    assert.same({ 2, 2 }, { m.tier(), m.count() })
   end)
 
   it("with memory checks", function()
@@ -259,6 +287,23 @@ describe("a module whose data differ between the compilers", function()
     switch(m)
     m.twice(x)
     assert.same({ 2, 4 }, { m.tier(), x[0] })
+  end)
+
+  it("gets the processor's branches if it keeps nothing", function()
+    local m = start "int lanes(void) {\n#ifdef __SSE2__\nreturn 4;\n#endif\nreturn 1; }"
+    assert.equal(1, m.lanes())
+    switch(m)
+    assert.equal(4, m.lanes())
+  end)
+
+  it("keeps what the inline functions in `headers` stored", function()
+    local folder = support.folder({ ["t.h"] = LANES .. [[
+      static inline void set(void *p) { ((T *)p)->count = 42; }
+      static inline int get(void *p) { return ((T *)p)->count; }]] })
+    local m, workspace = start { root = folder, headers = "t.h" }, kiln.zeros { 16 }
+    m.set(workspace)
+    switch(m)
+    assert.equal(42, m.get(workspace))
   end)
 
   local OVERLAYS = {

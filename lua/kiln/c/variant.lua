@@ -328,7 +328,8 @@ end
 ---@param built kiln.Built
 local function switch(self, built)
   local join, reason, has_no_data = require("kiln.c.join").plan(self.code, built.artifact, self.request)
-  if join or not self.is_used or has_no_data and not self.linkage.imports[1] then return run(self, built, join) end
+  local may_have_data = self.is_used and (not has_no_data or self.linkage.imports[1])
+  if not (reason and may_have_data) then return run(self, built, join) end
   if self.unjoined then
     self.pinned = reason
     return self.log("staying on TinyCC: %s", reason)

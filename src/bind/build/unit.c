@@ -132,13 +132,13 @@ static void push_named(lua_State *L, const scanned_unit *unit, uint32_t function
   lua_setfield(L, -2, "name");
 }
 
-/* unit:definitions() -> the types and variables that its code uses, each { name, file, digest, is_variable,
- * is_cast_to }
- */
+/* unit:definitions(binds_statics) -> the types and variables that its code uses, each { name, file, digest,
+ * is_variable, is_cast_to } */
 static int unit_definitions(lua_State *L) {
   const scanned_unit *unit = check_unit(L);
+  bool binds_statics = lua_toboolean(L, 2);
   buffer *found = bind_push_scratch(L);
-  if (!outline_definitions(unit, found)) bind_raise(L, "not enough memory");
+  if (!outline_definitions(unit, binds_statics, found)) bind_raise(L, "not enough memory");
   const outline_entry *entries = (const outline_entry *)found->data;
   lua_newtable(L);
   for (size_t i = 0; i < found->size / sizeof *entries; i++) {

@@ -17,6 +17,7 @@ local REACH = (1 << 31) - (1 << 26)
 ---@field outline kiln.Outline
 ---@field targets kiln.Target[]
 ---@field obstacle string? why it cannot take over any running program
+---@field processor_test string? the macro or header by which its code may depend on the processor
 
 ---Where the first tier's objects are.
 ---@class kiln.Program
@@ -147,7 +148,7 @@ end
 ---@param first kiln.Code from TinyCC
 ---@param artifact kiln.Artifact
 ---@param request kiln.Request
----@return kiln.Join?
+---@return kiln.Join? join if the variables match, which may not be enough
 ---@return string? reason why the artifact cannot take over that code's data
 ---@return boolean? has_no_data there is none to take over, so the artifact may run all the same
 function M.plan(first, artifact, request)
@@ -161,7 +162,7 @@ function M.plan(first, artifact, request)
   local join = { first = first, program = read_program(first), targets = joints.targets, addresses = {} }
   local differing = setmetatable(join, Join):match()
   if differing then return nil, disagreement(name_of(differing)), has_no_data end
-  return join
+  return join, joints.processor_test and disagreement(joints.processor_test), has_no_data
 end
 
 ---@param base integer

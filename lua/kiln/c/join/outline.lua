@@ -3,6 +3,7 @@
 local declarations = require "kiln.c.declarations"
 local list = require "kiln.util.list"
 local macros = require "kiln.c.declarations.macros"
+local target = require "kiln.target"
 local units = require "kiln.core.unit"
 
 local M = {}
@@ -24,7 +25,7 @@ end
 ---@param request kiln.Request
 function M.add(outline, unit, number, request)
   local files, own = declarations.files(unit, request.sources[number], request)
-  for _, entry in ipairs(unit:definitions()) do
+  for _, entry in ipairs(unit:definitions(request.sources[number].headers ~= nil)) do
     if not files[entry.file]:find("^/<kiln>/") then -- each compiler spells size_t and its like in its own way
       local key = number .. ":" .. entry.name
       outline.digests[key] = (outline.digests[key] or 0) + entry.digest
@@ -64,6 +65,27 @@ function M.difference(first, second)
     end
   end
   return list.keys(differing)[1], is_cast_to
+end
+
+---Branches for a processor's instructions often store data in a way of their own that no type shows: in as many
+---lanes as a vector has, or by another hash.
+---@param request kiln.Request
+---@param included table<string, true> the files that the system compiler read
+---@return string? name of a macro or a header that suggests such a branch
+function M.processor_test(request, included)
+  if request.preprocessed then return nil end
+  for _, name in ipairs(request.snapshot.order) do
+    for start in target.FEATURE_MACROS:gmatch("%S+") do
+      local text = request.snapshot.files[name]
+      local at = text:find(start, 1, true)
+      if at then return text:match("[%w_]+", at) end
+    end
+  end
+  for _, name in ipairs(list.keys(included)) do
+    local header = name:match(target.INTRINSICS_HEADER)
+    if header then return header end
+  end
+  return nil
 end
 
 ---The text for the system compiler, in which each static variable can be found again. One in a function gets the

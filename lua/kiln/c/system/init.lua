@@ -123,6 +123,8 @@ function Build:flags(language)
   if language == "c++" and not toolchain.is_clang(request.compiler) then flags[#flags + 1] = "-fno-gnu-unique" end
   if language == "c++" then return list.append(flags, request.flags.cxx) end
   list.append(flags, { DIALECT }, self.outline and { "-fdata-sections" } or {})
+  -- At -O0 gcc would put strings among other constants, where they cannot be told apart.
+  if self.outline and not toolchain.is_clang(request.compiler) then flags[#flags + 1] = "-fmerge-constants" end
   if request.preprocessed then flags[#flags + 1] = "-w" end -- the headers' branches for TinyCC draw warnings
   if not list.contains(request.flags.c, "-Werror") then
     list.append(flags, toolchain.is_clang(request.compiler) and CLANG_LENIENCE or {}, LENIENCE)
@@ -295,6 +297,7 @@ end
 function Build:link_for_joining()
   local references, objects = require "kiln.c.join.references", {}
   local joints = { outline = self.outline, targets = {} }
+  joints.processor_test = outlines.processor_test(self.request, self.included)
   for index, name in ipairs(self.objects) do
     local is_read, object = pcall(require("kiln.object.elf").read, assert(file.read(name)))
     if is_read then mirrors.write_file(name, references.marked(object, index)) else joints.obstacle = object end
