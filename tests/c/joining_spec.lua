@@ -198,6 +198,25 @@ describe("the second tier takes over", function()
     assert.same({ 2, 2 }, { m.tier(), m.count() })
   end)
 
+  local LARGE = TIER .. ("int declared(int first, int second, int third);\n"):rep(12000) ..
+    "static int n, (*next)(void); static int step(void) { return ++n * 10 + tier(); }\n" ..
+    "int count(void) { if (!next) next = step; return next == step ? next() : -1; }"
+
+  it("a module so large that a worker compares it", function()
+    local m, deadline = start { c = LARGE }, kiln.now() + 120
+    assert.equal(11, m.count())
+    while m.tier() == 1 and kiln.now() < deadline do support.run({ "sleep", "0.02" }) end
+    assert.equal(22, m.count())
+  end)
+
+  it("such a module when the script waits for a build that has begun", function()
+    local m = start { c = LARGE }
+    assert.equal(11, m.count())
+    support.run({ "sleep", "0.05" })
+    switch(m)
+    assert.equal(22, m.count())
+  end)
+
   it("with memory checks", function()
     local m = start { check = true, c = "float sum; float add(const float *x) { return sum += x[0]; }" }
     m.add(kiln.ones { 1 })

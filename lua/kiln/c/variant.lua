@@ -107,6 +107,7 @@ end
 ---@field pinned string? why it stays on the first tier
 ---@field job kiln.Job? the background build
 ---@field wanted kiln.Request what that build is of
+---@field uncompared kiln.Built? that build's result, while `job` compares it with the first tier
 ---@field unjoined kiln.Built? a second tier whose data differ from the first's
 ---@field is_used boolean? a script or an importer has reached it, so data in its layouts may exist
 ---@field is_afresh boolean? kiln.optimize has reset it
@@ -285,7 +286,7 @@ end
 ---Gives up the background build.
 function Variant:cancel_build()
   if self.job then require("kiln.build.background").cancel(self.job) end
-  self.job = nil
+  self.job, self.uncompared = nil, nil
 end
 
 function Variant:start_background_build()
@@ -326,8 +327,10 @@ end
 ---did, through an #if. If their data differ and some may be alive, it compiles the very text that TinyCC preprocessed.
 ---@param self kiln.Variant
 ---@param built kiln.Built
-local function switch(self, built)
-  local join, reason, has_no_data = require("kiln.c.join").plan(self.code, built.artifact, self.request)
+---@param comparison kiln.Comparison? if a worker has made it
+local function switch(self, built, comparison)
+  self.uncompared = nil
+  local join, reason, has_no_data = require("kiln.c.join").plan(self.code, built.artifact, self.request, comparison)
   local may_have_data = self.is_used and (not has_no_data or self.linkage.imports[1])
   if not (reason and may_have_data) then return run(self, built, join) end
   if self.unjoined then
@@ -352,8 +355,15 @@ function Variant:finish_build(artifact, problem, seconds)
   self.job, self.failure = nil, problem
   if not artifact then return self.log("the optimised build failed: %s", problem) end
   self.log("the optimised build took %.0f ms", seconds * 1e3)
-  switch(self, { artifact = artifact, origin = "compiled" })
-  if needs_build(self) then self:start_background_build() end
+  local built = { artifact = artifact, origin = "compiled" }
+  local function on_compared(comparison)
+    self.job = nil
+    switch(self, built, comparison)
+    if needs_build(self) then self:start_background_build() end
+  end
+  self.uncompared = built
+  self.job = require("kiln.c.join").compare_in_background(self.code, artifact, self.request, on_compared)
+  if not self.job then on_compared(nil) end
 end
 
 ---Waits for the background build; one that has not begun is done here instead, at full priority.
@@ -368,6 +378,7 @@ local function await_build(self)
   end
   self.job = nil
   if not needs_build(self) then return end
+  if self.uncompared then return switch(self, self.uncompared) end
   local ok, artifact, origin = pcall(require("kiln.c.system").fetch, self.wanted, self.log)
   if ok then switch(self, { artifact = artifact, origin = origin }) else self.failure = as_failure(artifact) end
 end

@@ -1,26 +1,28 @@
 -- What a build offers its callers, by the layouts that its compiler reported.
 local M = {}
 
+local NO_MEMBERS = {}
+
 ---Compares two types by all that a caller could notice.
 ---@param first kiln.Type
 ---@param second kiln.Type
 ---@param seen table<kiln.Type, kiln.Type>
 ---@return boolean
 local function same_type(first, second, seen)
-  local queue = { first, second }
+  local queue, length = { first, second }, 2
   for index = 1, math.maxinteger, 2 do
     if not queue[index] then break end
     local a, b = queue[index].same or queue[index], queue[index + 1].same or queue[index + 1]
-    local a_members, b_members = a.members or {}, b.members or {}
+    local a_members, b_members = a.members or NO_MEMBERS, b.members or NO_MEMBERS
     if a.kind ~= b.kind or a.size ~= b.size or a.signed ~= b.signed or a.count ~= b.count then return false end
     if #a_members ~= #b_members then return false end
     if seen[a] ~= b then
       seen[a] = b
-      if a.target then table.move({ a.target, b.target }, 1, 2, #queue + 1, queue) end
+      if a.target then queue[length + 1], queue[length + 2], length = a.target, b.target, length + 2 end
       for position, x in ipairs(a_members) do
         local y = b_members[position]
         if x.offset ~= y.offset or x.bit_offset ~= y.bit_offset or x.bit_size ~= y.bit_size then return false end
-        table.move({ x.type, y.type }, 1, 2, #queue + 1, queue)
+        if seen[x.type] ~= y.type then queue[length + 1], queue[length + 2], length = x.type, y.type, length + 2 end
       end
     end
   end
