@@ -174,21 +174,23 @@ static _Noreturn void land_after_abort(void *target) {
   fault_unwind(guard);
 }
 
-static void catch_abort(fault_guard *guard, void *context) {
-  bool is_damage;
-  guard->fault = (fault_info){.cause = libc_abort_cause(&is_damage)};
+static void catch_abort(fault_guard *guard, const trap *caught) {
+  bool is_damage = false;
+  const char *cause = caught->kind == TRAP_ABORT ? libc_abort_cause(&is_damage) : "a breakpoint was reached";
+  guard->fault = (fault_info){.cause = cause};
   if (is_damage) give_up("memory may be damaged");
-  registers_resume_by_call(context, land_after_abort, guard);
+  registers_resume_by_call(caught->context, land_after_abort, guard);
 }
 
 static bool handle(const trap *caught) {
   if (caught->kind == TRAP_FORBIDDEN_ACCESS && interrupt_claim(caught->address, caught->context)) return true;
   if (recovery.guard) give_up("memory is damaged");
   fault_guard *guard = fault_target();
-  if (!guard || (caught->kind == TRAP_ABORT && !guard->flags.is_call)) return false;
+  bool is_deliberate = caught->kind == TRAP_ABORT || caught->kind == TRAP_BREAKPOINT;
+  if (!guard || (is_deliberate && !guard->flags.is_call)) return false;
   if (guard->flags.is_call) begin_recovery(guard);
-  if (caught->kind == TRAP_ABORT)
-    catch_abort(guard, caught->context);
+  if (is_deliberate)
+    catch_abort(guard, caught);
   else
     catch_crash(guard, caught);
   return true;

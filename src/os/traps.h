@@ -13,6 +13,7 @@ typedef enum trap_kind {
   TRAP_ARITHMETIC,
   TRAP_ILLEGAL_INSTRUCTION,
   TRAP_ABORT,
+  TRAP_BREAKPOINT, /* with no debugger to take it; GLib's fatal errors end so */
 } trap_kind;
 
 typedef struct trap {

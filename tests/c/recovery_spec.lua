@@ -85,6 +85,16 @@ for _, compiler in ipairs({ "tcc", "cc" }) do
       assert.equal(134, result.status)
     end)
 
+    it("is an error when a library ends at a breakpoint, as GLib's g_error does", function()
+      local fields = library [[
+        #include <signal.h>
+        int stop(int how) { if (how == 0) raise(SIGTRAP); if (how == 1) __asm__("int3"); return 9; }]]
+      local result = run(compiler, { c = "int stop(int);\nint f(int how) { return stop(how) + 1; }", fields = fields },
+        "for how = 0, 2 do print(select(2, pcall(m.f, how))) end")
+      assert.matches("^" .. ("f: a breakpoint was reached[^\n]*\n"):rep(2) .. "10\n$", result.output)
+      assert.equal(0, result.status)
+    end)
+
     it("is an error when a library aborts, fails an assertion or exits", function()
       local fields = library [[
         #include <assert.h>

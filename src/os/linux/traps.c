@@ -1,4 +1,4 @@
-/* Traps are the five crash signals, and an alarm is a POSIX timer that sends one of them to a thread. */
+/* Traps are the six crash signals, and an alarm is a POSIX timer that sends one of them to a thread. */
 #include "os/traps.h"
 
 #include <errno.h>
@@ -14,7 +14,7 @@
 
 enum { SIGNAL_STACK_BYTES = 128 << 10 };
 
-static const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+static const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP};
 enum { SIGNAL_COUNT = sizeof signals / sizeof *signals };
 
 static mutex lock;
@@ -41,12 +41,17 @@ static bool was_sent(const siginfo_t *info) {
   return info->si_code <= 0;
 }
 
+/* A faulting instruction is tried again when its handler returns, but a breakpoint has been passed. */
+static bool will_recur(int number, const siginfo_t *info) {
+  return !was_sent(info) && number != SIGTRAP;
+}
+
 /* Treats the signal as if it had never been claimed. */
 static void pass_on(int number, siginfo_t *info, void *context) {
   size_t i = position_of(number);
   if (previous[i].sa_handler == SIG_DFL || previous[i].sa_handler == SIG_IGN) {
     sigaction(number, &previous[i], NULL);
-    if (was_sent(info)) raise(number); /* a real fault simply happens again */
+    if (!will_recur(number, info)) raise(number);
   } else if (previous[i].sa_flags & SA_SIGINFO) {
     previous[i].sa_sigaction(number, info, context);
   } else {
@@ -60,6 +65,7 @@ static trap_kind kind_of(int number, const siginfo_t *info) {
   case SIGBUS: return TRAP_BUS_ERROR;
   case SIGFPE: return info->si_code == FPE_INTDIV ? TRAP_DIVISION : TRAP_ARITHMETIC;
   case SIGILL: return TRAP_ILLEGAL_INSTRUCTION;
+  case SIGTRAP: return TRAP_BREAKPOINT;
   default: return TRAP_ABORT;
   }
 }
@@ -71,8 +77,8 @@ static void handle(int number, siginfo_t *info, void *context) {
     errno = saved;
     return;
   }
-  bool is_own_abort = number == SIGABRT && info->si_code == SI_TKILL && info->si_pid == getpid();
-  bool is_crash = is_own_abort || !was_sent(info);
+  bool is_raised = info->si_code == SI_TKILL && info->si_pid == getpid();
+  bool is_crash = !was_sent(info) || (is_raised && (number == SIGABRT || number == SIGTRAP));
   trap caught = {kind_of(number, info), info->si_code != SI_KERNEL, info->si_addr, context};
   if (!is_crash || !current_handler(&caught)) pass_on(number, info, context);
 }
@@ -88,10 +94,8 @@ void traps_allow_nested(void) {
 static void handle_fatal(int number, siginfo_t *info, void *context) {
   (void)context;
   sigaction(number, &before_announcing[position_of(number)], NULL);
-  if (was_sent(info))
-    raise(number);
-  else
-    announcer(sigdescr_np(number));
+  if (!was_sent(info)) announcer(sigdescr_np(number));
+  if (!will_recur(number, info)) raise(number);
 }
 
 void traps_announce_fatal(void (*announce)(const char *description)) {
