@@ -119,16 +119,29 @@ void interrupt_end(void) {
   atomic_flag_clear(&lock);
 }
 
-static bool is_own(uintptr_t address) {
+static const interrupt_range *range_at(const void *address) {
   for (const interrupt_range *range = ranges; range; range = range->next) {
-    if (address >= range->begin && address < range->end) return true;
+    if ((uintptr_t)address >= range->begin && (uintptr_t)address < range->end) return range;
   }
-  return false;
+  return NULL;
+}
+
+void interrupt_poll(const void *caller) {
+  fault_guard *guard = fault_target();
+  if (!guard) return;
+  acquire();
+  const interrupt_range *range = range_at(caller);
+  bool is_stopped = range && range->armed_count;
+  atomic_flag_clear(&lock);
+  if (!is_stopped) return;
+  has_unwound = true;
+  guard->fault = (fault_info){.cause = "interrupted"};
+  fault_unwind(guard);
 }
 
 bool interrupt_has_code_at(const void *address) {
   acquire();
-  bool found = is_own((uintptr_t)address);
+  bool found = range_at(address) != NULL;
   atomic_flag_clear(&lock);
   return found;
 }
@@ -137,7 +150,7 @@ bool interrupt_claim(void *address, void *context) {
   if (address != registers_instruction(context)) return false;
   int saved = errno;
   acquire();
-  bool is_ours = is_own((uintptr_t)address) && (is_armed || clock_nanoseconds() < late_traps_until);
+  bool is_ours = range_at(address) && (is_armed || clock_nanoseconds() < late_traps_until);
   if (is_ours && is_armed && fault_target()) {
     has_unwound = true;
     fault_unwind_after_signal(context, "interrupted");

@@ -22,6 +22,9 @@ bool interrupt_has_code_at(const void *address);
  * unwind to disarms it again, so repeat the call until the interrupt has taken effect. */
 void interrupt_arm(const void *owner);
 
+/* For a thread that waits on behalf of the code at `caller`: unwinds it if that code is being stopped. */
+void interrupt_poll(const void *caller);
+
 /* Whether a thread has been unwound since the last interrupt_end. */
 bool interrupt_has_unwound(void);
 

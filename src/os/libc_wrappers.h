@@ -10,6 +10,8 @@ typedef struct libc_observer {
   PRINTF_LIKE(2) void (*ending)(void *caller, const char *format, ...);
   void (*locked)(void *lock, int (*unlock)(void *lock));
   void (*unlocking)(const void *lock);
+  /* The code at `caller` is still waiting for a lock. It goes on waiting if this returns. */
+  void (*waiting)(const void *caller);
 } libc_observer;
 
 /* The process has one observer, which must be set before a wrapper is called. */

@@ -6,12 +6,17 @@ local SEARCH = [==[
   local kiln = require "kiln"
   local SOURCE = [[
     #include <kiln/op.h>
+    #include <pthread.h>
     #include <unistd.h>
     int plain(void) { for (volatile int i = 0; K == 1;) i = 0; return 7; }
     static void range(int64_t begin, int64_t end, void *user) { plain(); }
     int parallel(void) { kiln_parallel_for(8, 1, range, 0); return 7; }
     int asleep(void) { while (K == 1) pause(); return 7; }
     int calling(int (*f)(void)) { while (K == 1) f(); return 7; }
+    static pthread_mutex_t lock;
+    int locked(void) { for (int i = K; i <= 2; i++) pthread_mutex_lock(&lock); return 7 + pthread_mutex_unlock(&lock); }
+    static void locked_range(int64_t begin, int64_t end, void *user) { locked(); }
+    int all_locked(void) { kiln_parallel_for(8, 1, locked_range, 0); return 7; }
     int crashing(void) { return K == 1 ? *(volatile int *)0 : 7; }
   ]]
   local function spin(config) while config.defines.K == 1 do end return 7 end
@@ -20,6 +25,8 @@ local SEARCH = [==[
     function(m) return m.plain() end,
     function(m) return m.parallel() end,
     function(m) return m.asleep() end,
+    function(m) return m.locked() end,
+    function(m) return m.all_locked() end,
     function(m, config) return m.calling(function() return spin(config) end) end,
     function(_, config) return spin(config) end,
     function(_, config) return coroutine.wrap(spin)(config) end,
@@ -36,7 +43,7 @@ local SEARCH = [==[
     print(best.defines.K, reason:match("did not finish in 0.5 s") or reason:match("segm"))
   end
 ]==]
-local SKIPPED = ("2\tdid not finish in 0.5 s\n"):rep(8) .. "2\tsegm\n"
+local SKIPPED = ("2\tdid not finish in 0.5 s\n"):rep(10) .. "2\tsegm\n"
 
 describe("a kiln.tune candidate that never returns", function()
   for _, compiler in ipairs({ "tcc", "cc" }) do

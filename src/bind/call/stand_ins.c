@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "bind/call/runtime.h"
+#include "fault/interrupt.h"
 #include "object/imports.h"
 #include "os/libc_wrappers.h"
 
@@ -19,7 +20,7 @@ PRINTF_LIKE(2) static void fail_call(void *caller, const char *format, ...) {
   runtime_abandon(call_current(), caller, "%s", reason.message);
 }
 
-static const libc_observer observer = {fail_call, fault_note_lock, fault_forget_lock};
+static const libc_observer observer = {fail_call, fault_note_lock, fault_forget_lock, interrupt_poll};
 
 void stand_ins_add(lua_State *L, const bind_state *state) {
   libc_observe(&observer);

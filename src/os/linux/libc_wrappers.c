@@ -1,6 +1,7 @@
 /* The wrappers for glibc and for the C++ ABI of Linux. */
 #include "os/libc_wrappers.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -10,6 +11,7 @@
 #include "os/clock.h"
 
 static const double GUARD_POLL_SECONDS = 50e-6;
+enum { LOCK_POLL_NANOSECONDS = 50000000, SECOND_NANOSECONDS = 1000000000 };
 
 static const libc_observer *_Atomic observer;
 
@@ -60,16 +62,38 @@ static int note_lock(int result, void *lock, int (*unlock)(void *)) {
   static int noted_##function(void *lock) {                                                                  \
     return note_lock(function(lock), lock, noted_##unlock);                                                  \
   }
+
+static struct timespec next_poll(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_REALTIME, &now);
+  long nanoseconds = now.tv_nsec + LOCK_POLL_NANOSECONDS;
+  return (struct timespec){now.tv_sec + nanoseconds / SECOND_NANOSECONDS, nanoseconds % SECOND_NANOSECONDS};
+}
+
+/* A deadlock never returns to loaded code, where it could be stopped, so these wait in short stretches. */
+#define STOPPABLE_LOCK(function, try_lock, timed_lock, unlock, busy, timed_out)                              \
+  static int noted_##function(void *lock) {                                                                  \
+    int result = try_lock(lock);                                                                             \
+    while (result == (busy) || result == (timed_out)) {                                                      \
+      if (result == (timed_out)) observer->waiting(__builtin_return_address(0));                             \
+      struct timespec deadline = next_poll();                                                                \
+      result = timed_lock(lock, &deadline);                                                                  \
+    }                                                                                                        \
+    return note_lock(result, lock, noted_##unlock);                                                          \
+  }
 NOTED_UNLOCK(pthread_mutex_unlock)
-NOTED_LOCK(pthread_mutex_lock, pthread_mutex_unlock)
+STOPPABLE_LOCK(pthread_mutex_lock, pthread_mutex_trylock, pthread_mutex_timedlock, pthread_mutex_unlock,
+               EBUSY, ETIMEDOUT)
 NOTED_LOCK(pthread_mutex_trylock, pthread_mutex_unlock)
 NOTED_UNLOCK(pthread_rwlock_unlock)
-NOTED_LOCK(pthread_rwlock_rdlock, pthread_rwlock_unlock)
-NOTED_LOCK(pthread_rwlock_wrlock, pthread_rwlock_unlock)
+STOPPABLE_LOCK(pthread_rwlock_rdlock, pthread_rwlock_tryrdlock, pthread_rwlock_timedrdlock,
+               pthread_rwlock_unlock, EBUSY, ETIMEDOUT)
+STOPPABLE_LOCK(pthread_rwlock_wrlock, pthread_rwlock_trywrlock, pthread_rwlock_timedwrlock,
+               pthread_rwlock_unlock, EBUSY, ETIMEDOUT)
 NOTED_UNLOCK(pthread_spin_unlock)
 NOTED_LOCK(pthread_spin_lock, pthread_spin_unlock)
 NOTED_UNLOCK(mtx_unlock)
-NOTED_LOCK(mtx_lock, mtx_unlock)
+STOPPABLE_LOCK(mtx_lock, mtx_trylock, mtx_timedlock, mtx_unlock, thrd_busy, thrd_timedout)
 
 /* C++ holds a lock while it initialises a function's static variable. Its ABI fixes only the first byte. */
 typedef struct static_guard {
