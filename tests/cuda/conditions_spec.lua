@@ -25,7 +25,7 @@ describe("a CUDA header", function()
       "main.cu:1", '"confgi.h"', "did you mean 'config.h'?", "include_dirs")
     raises(function() tile('#include "a.h"', { ["a.h"] = "\n#include <lib/config.h>" }) end, "a.h:2", "lib/config.h")
     raises(function() tile("#include <config.h>", { ["config.h"] = OWN }) end, "leaves out the source's folder")
-    for _, name in ipairs({ "THConfig.h", "cuda_gl_tiles.h", "helper_math.h", "vectr" }) do
+    for _, name in ipairs({ "THConfig.h", "cuda_gl_tiles.h", "helper_math.h", "vectr", "error.h", "net/tiles.h" }) do
       raises(function() tile(('#include "%s"'):format(name)) end, name)
     end
   end)
@@ -40,6 +40,7 @@ describe("a CUDA header", function()
       lines[#lines + 1] = ("#include <%s>"):format(name)
     end
     assert.equal(16, tile(table.concat(lines, "\n")))
+    assert.equal(16, tile('#include <error.h>\n#include <net/if.h>\n#include "sys/time.h"\n#include "omp.h"'))
     local installed = { ["torch/torch/extension.h"] = "#error read", ["torch/torch/types.h"] = "#error read" }
     assert.equal(16, tile("#include <torch/types.h>", installed, { include_dirs = "torch" }))
   end)

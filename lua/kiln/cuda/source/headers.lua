@@ -80,14 +80,15 @@ end
 ---What to do with an include that is none of the module's own files. One that Kiln does not know is left for NVRTC,
 ---which finds it in the toolkit, passes over it in a branch that is not compiled, or reports it.
 ---@param name string
+---@param is_quoted boolean
 ---@param used table<string, true> the words of the device code
 ---@return "replace"|"toolkit"|"built in"|"left out" action
 ---@return string? replacement
-function M.classify(name, used)
+function M.classify(name, is_quoted, used)
   if REPLACED[name] then return "replace", REPLACED[name] end
   if BUILT_IN[name] then return "built in" end
   local is_unused_thrust = name:find("^thrust/") and not used.thrust
-  if known_headers.is_known(name) or is_unused_thrust then return "left out" end
+  if known_headers.is_known(name, is_quoted) or is_unused_thrust then return "left out" end
   return "toolkit"
 end
 

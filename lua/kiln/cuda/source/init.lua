@@ -20,6 +20,7 @@ local IN_HOST_CODE, IN_DEVICE_CODE = "KILN_INCLUDED_IN_HOST_CODE", "KILN_INCLUDE
 
 ---@class kiln.source.Directive
 ---@field header string? what it includes, as written
+---@field is_quoted boolean that name is in quotes
 ---@field target kiln.cuda.File? that file, if it is one of the module's own
 ---@field is_nested boolean? it includes that file inside a declaration
 ---@field macro kiln.source.Macro? what it defines
@@ -155,7 +156,7 @@ local function read_files(unit)
       local quote, name = included_name(file, directive)
       if quote then
         local path = own_header(unit, file, quote, name)
-        directive.header, directive.target = name, path and add(path)
+        directive.header, directive.is_quoted, directive.target = name, quote == '"', path and add(path)
       end
       if directive[1] == "define" and not directive.dead then directive.macro = macros.define(known, directive) end
     end
@@ -232,7 +233,7 @@ local function rewrite_include(prepared, directive, place)
   if directive.target then
     name = place and wrap(prepared, directive.target, place) or directive.target.name
   else
-    local action, replacement = headers.classify(directive.header, prepared.used)
+    local action, replacement = headers.classify(directive.header, directive.is_quoted, prepared.used)
     if action == "toolkit" then
       table.insert(prepared.toolkit_headers, directive.header)
       return nil

@@ -37,6 +37,12 @@ local NAMES = list.set [[
 local FOLDERS = list.set [[sys arpa net netinet linux X11 GL GLES2 GLES3 EGL GLFW SDL2 vulkan nvtx3 opencv2 glog gflags
   gtest numpy boost]]
 
+-- Projects often give these names to headers and folders of their own. So in quotes they are the user's, except for
+-- the few that code in the wild does include that way.
+local COMMON_NAMES = list.set "direct.h err.h error.h features.h io.h link.h process.h"
+local COMMON_FOLDERS = list.set "linux net sys"
+local OFTEN_QUOTED = list.set "sys/mman.h sys/resource.h sys/stat.h sys/time.h sys/times.h"
+
 -- Frameworks, by their folder. Each is left out even where it is installed, which one of these headers shows.
 local FRAMEWORKS = {
   ATen = { "ATen/ATen.h" }, c10 = { "c10/macros/Macros.h" }, torch = { "torch/extension.h", "torch/torch.h" },
@@ -60,9 +66,11 @@ function M.is_torch(name)
 end
 
 ---@param name string
+---@param is_quoted boolean it is included as "name", and not as <name>
 ---@return boolean
-function M.is_known(name)
+function M.is_known(name, is_quoted)
   local folder = folder_of(name)
+  if is_quoted and (COMMON_NAMES[name] or COMMON_FOLDERS[folder]) then return OFTEN_QUOTED[name] or false end
   return NAMES[name] or FOLDERS[folder] or FRAMEWORKS[folder] ~= nil or BARE_TORCH[name] or false
 end
 
