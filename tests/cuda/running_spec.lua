@@ -122,6 +122,17 @@ describe("streams and events", function()
     assert.same({ 3, 4, 5 }, host:totable())
   end)
 
+  it("give a pinned copy guards, and name it when a gradient would have to pass through it", function()
+    local fill = kiln.load({ c = "void fill(float *x, int n) { while (n--) x[n] = 7; }" }).fill
+    local w = kiln.ones(4)
+    fill(kiln.cuda.pin(w), 4)
+    raises(function() fill(kiln.cuda.pin(w), 5) end, "past the end of argument 1 'x'")
+    w.requires_grad = true
+    raises(function() (kiln.cuda.pin(w) + w):sum():backward() end, "no gradient passes through kiln.cuda.pin");
+    (kiln.cuda.pin(w:detach()) * w):sum():backward()
+    assert.same({ 1, 1, 1, 1 }, w.grad:totable())
+  end)
+
   it("make a stream current for the length of a call", function()
     local stream, default = kiln.cuda.stream(), kiln.cuda.current_stream():handle()
     local sum, same = stream:run(function(a, b) return a + b, kiln.cuda.current_stream() == stream end, 1, 2)

@@ -12,6 +12,10 @@ local C = [[
   void square_list(const kiln_tensor **both) { square_view(both[0], both[1]); }
   void square_job(const struct job *job) { square(job->x, job->y, 3); }
   void square_new(const double *x) { square(x, data(kiln_output(KILN_FLOAT64, KILN_DEVICE_CPU, 1, &(int64_t){3})), 3); }
+  static double own[3];
+  double *square_own(const double *x) { square(x, own, 3); return own; }
+  void square_out(const double *x, double **y) { *y = square_own(x); }
+  struct job square_record(const double *x) { return (struct job){x, square_own(x)}; }
   void sign(const double *x, int *y) { for (int i = 0; i < 3; i++) y[i] = x[i] > 1; }
   double first(double *x) { return x[0]; }
   double first_view(const kiln_tensor *t) { return *(double *)t->data; }
@@ -44,6 +48,24 @@ end
 require("support.tiers")("a native call", function(load)
   local m = load { c = C, cuda = CUDA }
   local three = { grid = 1, block = 3 }
+
+  it("is named when the loss depends on memory that it has handed back", function()
+    local squares = {
+      square_own = m.square_own,
+      square_record = function(x) return m.square_record(x).y end,
+      square_out = function(x)
+        local box = kiln.new(m, "double *")
+        m.square_out(x, box)
+        return box[0]
+      end,
+    }
+    for name, square in pairs(squares) do
+      local w = weights("cpu")
+      raises(function() (kiln.view(square(w), { 3 }) + w):sum():backward() end, "no gradient passes through " .. name);
+      (kiln.view(kiln.no_grad(square, w), { 3 }) * w):sum():backward()
+      assert.same({ 1, 4, 9 }, gradient_of(w))
+    end
+  end)
 
   -- Each sets y to the squares of x.
   local routes = {

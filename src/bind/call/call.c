@@ -103,6 +103,7 @@ static __attribute__((noinline)) int call_checked(lua_State *L, const bound_func
   m.argument_count = count;
   if (!lua_isnil(L, m.pins)) write_back_tables(&m, type, slots);
   if (has_value(type->target)) marshal_push(&m, type->target, result);
+  if (e.loses_gradient && type->target->kind > CTYPE_FLOAT) effects_note_result(&m, &e);
   return count_results(&c, type->target);
 }
 

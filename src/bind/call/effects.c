@@ -6,6 +6,8 @@
 
 enum { MAX_STORED_DEPTH = 4, DEVICE_CHUNK_BYTES = 1 << 20 };
 
+static const tensor_range EVERYWHERE = {0, UINTPTR_MAX};
+
 static const char stored_type[] = "kiln.stored_tensor";
 
 typedef struct stored_tensor {
@@ -91,7 +93,7 @@ static tensor *tensor_of(const use *u) {
 }
 
 static tensor_range range_of(const use *u) {
-  return u->value ? (tensor_range){0, UINTPTR_MAX} : tensor_range_of(u->tensor);
+  return u->value ? EVERYWHERE : tensor_range_of(u->tensor);
 }
 
 static const char *push_argument(marshal *m, int argument) {
@@ -296,4 +298,27 @@ void effects_finish(marshal *m, int first, int outputs, bool faulted) {
       found.number > 0 ? push_argument(m, found.number) : lua_pushfstring(L, "output %d", -found.number);
   marshal_fail(m, NULL, "a write went %s of %s, whose memory has %I bytes",
                found.is_past_end ? "past the end" : "before the start", place, (lua_Integer)found.size);
+}
+
+/* The tensor that views will share, if the value on top of the stack stands for memory that is new to Lua. */
+static tensor *base_of_new_value(marshal *m) {
+  const cvalue *value = value_test(m->L, m->state, -1);
+  if (!value || value->root != value || value->source) return NULL;
+  value_push_base(m, lua_gettop(m->L));
+  lua_pop(m->L, 1);
+  return value->viewed;
+}
+
+void effects_note_result(marshal *m, effects *e) {
+  tensor *base = base_of_new_value(m);
+  m->effects = e;
+  if (base) note_loss(m, base, EVERYWHERE, 0);
+}
+
+void effects_note_loaded(marshal *m, const cvalue *holder) {
+  const tensor *whole = tensor_of(&(use){.value = holder->root});
+  if (!whole || !tensor_loss_within(whole, EVERYWHERE)) return;
+  const tensor *base = base_of_new_value(m);
+  const char *loss = base && tensor_is_live(whole) ? tensor_loss_within(whole, EVERYWHERE) : NULL;
+  if (loss && !tensor_note_loss(base->storage, EVERYWHERE, loss)) bind_raise(m->L, "not enough memory");
 }

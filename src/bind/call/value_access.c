@@ -107,6 +107,7 @@ static int value_index(lua_State *L) {
     marshal_push_bits(L, &w.bits, w.bytes);
   else
     marshal_push(&m, at.type, w.bytes);
+  if (at.type->kind == CTYPE_POINTER) effects_note_loaded(&m, value);
   return 1;
 }
 

@@ -140,10 +140,13 @@ static int lua_cuda_pin(lua_State *L) {
   void *owner;
   error_info error;
   view.strides = NULL;
-  view.data = cuda_pinned_allocate(device, bytes, &owner, &error);
-  if (!view.data) bind_cuda_raise(L, device->runtime, &error);
+  char *block = cuda_pinned_allocate(device, GUARD_ROOM + bytes + GUARD_ROOM, &owner, &error);
+  if (!block) bind_cuda_raise(L, device->runtime, &error);
+  view.data = block + GUARD_ROOM;
   if (bytes) memcpy(view.data, t->view.data, bytes);
-  bind_tensor_wrap(L, state, &view, cuda_pinned_release, owner, 0);
+  tensor *copy = bind_tensor_wrap(L, state, &view, cuda_pinned_release, owner, 0);
+  guard_place(&copy->storage->guard, view.data, bytes, state->guards_placed++);
+  bind_tensor_begin_overwrite(L, state, copy, t, "kiln.cuda.pin");
   return 1;
 }
 
