@@ -1,7 +1,7 @@
 -- Writes the C file behind src/bind/core/embedded.h: lua5.4 embed.lua OUTPUT SOURCE_DIR TCC_DIR STRIP FILE...
 --
--- lua/**/*.lua becomes bytecode, src/bind/*.c is searched for module openers, lua/kiln/api/*.lua for public
--- names, and every other file is kept as it is under /<kiln>/. With STRIP 1 the bytecode has no line numbers,
+-- lua/**/*.lua becomes bytecode, src/bind/*/NAME.c is searched for bind_open_NAME, lua/kiln/api/*.lua for
+-- public names, and every other file is kept as it is under /<kiln>/. With STRIP 1 the bytecode has no line numbers,
 -- and loads in half the time.
 local output, source_dir, tcc_dir, strip = arg[1], arg[2], arg[3], arg[4] == "1"
 local files, modules, openers, public = {}, {}, {}, {}
@@ -41,7 +41,10 @@ for index = 5, #arg do
   if under(tcc_dir, path) then
     files["/<kiln>/tcc/" .. under(tcc_dir, path)] = text
   elseif relative:find("^src/bind/") then
-    for name in text:gmatch("\nint bind_open_([%w_]+)%(lua_State %*L%) {") do openers[name] = true end
+    for name in text:gmatch("\nint bind_open_([%w_]+)%(lua_State %*L%) {") do
+      assert(relative:find("/" .. name .. "%.c$"), ("kiln.core.%s must be in %s.c, not %s"):format(name, name, relative))
+      openers[name] = true
+    end
   elseif relative:find("^lua/.*%.lua$") then
     add_module(relative, text)
   else

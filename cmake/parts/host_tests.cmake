@@ -10,6 +10,7 @@ if(KILN_SANITIZE OR NOT KILN_INSTALL)
 endif()
 if(TARGET host-allocation_test)
   add_dependencies(host-tensors_test kiln-sim)
+  add_dependencies(tensor-device_test kiln-sim)
   target_link_options(host-allocation_test PRIVATE
                       LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=mapping_allocate,--wrap=mapping_reserve)
 endif()

@@ -2,6 +2,7 @@
 
 #include "bind/call/runtime.h"
 #include "bind/core/lifecycle.h"
+#include "bind/cuda/cuda_tensor.h"
 
 void bind_configure(lua_State *L, const kiln_options *options) {
   lua_rawgetp(L, LUA_REGISTRYINDEX, &bind_state_key);
@@ -20,6 +21,7 @@ bind_state *bind_install(lua_State *L, const kiln_options *options) {
   bind_state *state = bind_state_of(L);
   if (state) return state;
   state = bind_new_state(L);
+  device_register(L, state, &cuda_operations);
   if (options) bind_configure(L, options);
   return state;
 }

@@ -95,31 +95,3 @@ void cuda_pinned_release(void *owner) {
   free(memory);
   cuda_release(runtime);
 }
-
-static void *backend_allocate(void *context, int index, size_t bytes, error_info *error) {
-  cuda_device *device = cuda_find_device(context, index, error);
-  return device ? cuda_pool_allocate(device, bytes, error) : NULL;
-}
-
-static void backend_release(void *context, int index, void *data) {
-  cuda_runtime *runtime = context;
-  cuda_pool_release(&runtime->devices[index], data);
-}
-
-/* It waits whenever the CPU is one end, because the caller is then free to read or change that memory. */
-static bool backend_copy(void *context, void *to, kiln_device to_device, const void *from,
-                         kiln_device from_device, size_t bytes, error_info *error) {
-  bool to_cpu = to_device.device_type == KILN_CPU, from_cpu = from_device.device_type == KILN_CPU;
-  if (to_cpu && from_cpu) {
-    if (bytes) memmove(to, from, bytes);
-    return true;
-  }
-  cuda_device *device = cuda_find_device(context, (to_cpu ? from_device : to_device).device_id, error);
-  cuda_transfer transfer = {to, from, to_device, from_device, bytes};
-  return device && cuda_copy(device, device->current->handle, transfer, to_cpu || from_cpu, error);
-}
-
-tensor_backend cuda_memory_backend(cuda_runtime *runtime) {
-  return (tensor_backend){
-      .context = runtime, .allocate = backend_allocate, .release = backend_release, .copy = backend_copy};
-}

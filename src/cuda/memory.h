@@ -4,8 +4,6 @@
 
 #include "cuda/runtime.h"
 
-tensor_backend cuda_memory_backend(cuda_runtime *runtime);
-
 /* The caching allocator. A block holds a reference to the runtime, and any thread may give it back. */
 void *cuda_pool_allocate(cuda_device *device, size_t bytes, error_info *error);
 void cuda_pool_release(cuda_device *device, void *data);

@@ -12,7 +12,6 @@ cuda_runtime *cuda_new(const char *driver_path, void *context, void *stream) {
   if (!runtime) return NULL;
   memcpy(runtime->path, driver_path, size);
   runtime->references = 1;
-  runtime->backend = cuda_memory_backend(runtime);
   runtime->host_context = context;
   runtime->host_stream = stream;
   return runtime;

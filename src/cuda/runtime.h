@@ -37,7 +37,6 @@ typedef struct cuda_device {
 
 typedef struct cuda_runtime {
   atomic_int references;
-  tensor_backend backend;
   driver_api driver;
   enum { CUDA_UNTRIED, CUDA_STARTED, CUDA_FAILED } status;
   error_info failure;

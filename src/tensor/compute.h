@@ -12,7 +12,7 @@ typedef struct tensor_threads {
   const void *context;
 } tensor_threads;
 
-/* The CUDA kernels number these alike. Negating and conjugating ignore the second operand. */
+/* Devices' kernels number these alike. Negating and conjugating ignore the second operand. */
 typedef enum tensor_operation {
   TENSOR_ADD,
   TENSOR_SUBTRACT,

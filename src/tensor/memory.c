@@ -28,12 +28,11 @@ struct tensor_heap {
 
 struct tensor_memory {
   atomic_int references;
-  int device;
   void *data;
   tensor_heap *heap; /* where `charge` bytes are counted, if anywhere */
   size_t charge;
-  bool paged;                    /* the data lies in a block from os/pages.h */
-  const tensor_backend *backend; /* set when the data is a device's and ours to release */
+  bool paged; /* the data lies in a block from os/pages.h */
+  void (*release_adopted)(void *owner, void *data);
   void (*release)(void *owner);
   void *owner;
 };
@@ -168,18 +167,26 @@ static tensor_memory *new_on_cpu(tensor_heap *heap, size_t bytes) {
   return memory;
 }
 
-tensor_memory *tensor_memory_new(tensor_heap *heap, const tensor_backend *backend, kiln_device device,
-                                 size_t bytes, error_info *error) {
-  tensor_memory *memory = device.device_type == KILN_CPU ? new_on_cpu(heap, bytes) : new_header(0);
-  if (!memory) error_set(error, "not enough memory for a tensor of %zu bytes", bytes);
-  if (!memory || device.device_type == KILN_CPU) return memory;
-  memory->data = backend->allocate(backend->context, device.device_id, bytes ? bytes : 1, error);
-  if (!memory->data) {
-    free(memory);
-    return NULL;
+static tensor_memory *fail(size_t bytes, error_info *error) {
+  error_set(error, "not enough memory for a tensor of %zu bytes", bytes);
+  return NULL;
+}
+
+tensor_memory *tensor_memory_new(tensor_heap *heap, size_t bytes, error_info *error) {
+  tensor_memory *memory = new_on_cpu(heap, bytes);
+  return memory ? memory : fail(bytes, error);
+}
+
+tensor_memory *tensor_memory_adopt(tensor_heap *heap, void *data, size_t bytes,
+                                   void (*release)(void *owner, void *data), void *owner, error_info *error) {
+  tensor_memory *memory = new_header(0);
+  if (!memory) {
+    release(owner, data);
+    return fail(bytes, error);
   }
-  memory->backend = backend;
-  memory->device = device.device_id;
+  memory->data = data;
+  memory->release_adopted = release;
+  memory->owner = owner;
   charge(memory, heap, bytes > LEAST_DEVICE_CHARGE ? bytes : LEAST_DEVICE_CHARGE);
   return memory;
 }
@@ -207,7 +214,7 @@ void tensor_memory_release(tensor_memory *memory) {
   tensor_heap *heap = memory->heap;
   if (heap) atomic_fetch_sub(&heap->in_use, memory->charge);
   if (memory->paged) return_block(heap, memory->data, memory->charge);
-  if (memory->backend) memory->backend->release(memory->backend->context, memory->device, memory->data);
+  if (memory->release_adopted) memory->release_adopted(memory->owner, memory->data);
   if (memory->release) memory->release(memory->owner);
   if (heap) heap_release(heap);
   free(memory);

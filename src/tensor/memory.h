@@ -2,7 +2,7 @@
 #ifndef KILN_TENSOR_MEMORY_H
 #define KILN_TENSOR_MEMORY_H
 
-#include <kiln/op.h>
+#include <stddef.h>
 
 #include "base/error.h"
 
@@ -10,18 +10,24 @@
  * until it is closed and its last memory has gone. */
 typedef struct tensor_heap tensor_heap;
 typedef struct tensor_memory tensor_memory;
-struct tensor_backend;
 
 /* Returns null when memory runs out. */
 tensor_heap *tensor_heap_new(void);
 void tensor_heap_close(tensor_heap *heap);
 size_t tensor_heap_in_use(const tensor_heap *heap);
 
-/* Both return memory with one reference, or null. CPU data is aligned to 64 bytes, with room around it for
- * guards (tensor/guard.h). `heap` may be null, and so may `backend` for the CPU. tensor_memory_wrap stands
- * for someone else's data: it calls `release`, if given, with its last reference, but not when it fails. */
-tensor_memory *tensor_memory_new(tensor_heap *heap, const struct tensor_backend *backend, kiln_device device,
-                                 size_t bytes, error_info *error);
+/* These three return memory with one reference, or null. `heap` may be null.
+ *
+ * The first is the CPU's, aligned to 64 bytes, with room around it for guards (tensor/guard.h). */
+tensor_memory *tensor_memory_new(tensor_heap *heap, size_t bytes, error_info *error);
+
+/* Takes charge of a block of a device's memory. It calls `release` with its last reference, or when it fails.
+ */
+tensor_memory *tensor_memory_adopt(tensor_heap *heap, void *data, size_t bytes,
+                                   void (*release)(void *owner, void *data), void *owner, error_info *error);
+
+/* Stands for someone else's data. It calls `release`, if given, with its last reference, but not when it
+ * fails. */
 tensor_memory *tensor_memory_wrap(tensor_heap *heap, size_t bytes, void (*release)(void *), void *owner);
 
 void *tensor_memory_data(const tensor_memory *memory);

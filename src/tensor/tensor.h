@@ -9,16 +9,6 @@
 
 enum { TENSOR_MAX_DIMS = 8 };
 
-/* How tensors reach memory that is not the CPU's. Device pointers are never dereferenced. Work is ordered on
- * the device's current stream, and a copy to the CPU has finished when it returns. */
-typedef struct tensor_backend {
-  void *context;
-  void *(*allocate)(void *context, int device, size_t bytes, error_info *error);
-  void (*release)(void *context, int device, void *data);
-  bool (*copy)(void *context, void *to, kiln_device to_device, const void *from, kiln_device from_device,
-               size_t bytes, error_info *error);
-} tensor_backend;
-
 /* What the views of one tensor share. Whoever makes it keeps it in place for as long as any view exists, and
  * only their thread uses it. To hold the data from elsewhere, or for longer, retain `memory`. */
 typedef struct tensor_storage {

@@ -84,13 +84,13 @@ static void a_lent_stream_keeps_order_with_the_others_as_the_null_one_does(void 
 }
 
 typedef struct share {
-  const tensor_backend *backend;
+  cuda_device *device;
   void *blocks[BLOCKS];
 } share;
 
 static void *release_share(void *argument) {
   share *s = argument;
-  for (int i = 0; i < BLOCKS; i++) s->backend->release(s->backend->context, 0, s->blocks[i]);
+  for (int i = 0; i < BLOCKS; i++) cuda_pool_release(s->device, s->blocks[i]);
   return NULL;
 }
 
@@ -100,11 +100,11 @@ static void other_threads_release_memory_during_and_after_the_host(void **state)
   error_info error;
   (void)state;
   cuda_runtime *runtime = cuda_new(mock_path, NULL, NULL);
-  const tensor_backend *backend = &runtime->backend;
+  cuda_device *device = cuda_find_device(runtime, 0, &error);
   for (int t = 0; t < THREADS; t++) {
-    shares[t].backend = backend;
+    shares[t].device = device;
     for (int i = 0; i < BLOCKS; i++) {
-      shares[t].blocks[i] = backend->allocate(runtime, 0, (size_t)i * 7, &error);
+      shares[t].blocks[i] = cuda_pool_allocate(device, (size_t)i * 7, &error);
       assert_non_null(shares[t].blocks[i]);
     }
     if (t < THREADS - 1) assert_int_equal(pthread_create(&threads[t], NULL, release_share, &shares[t]), 0);

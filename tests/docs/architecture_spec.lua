@@ -5,6 +5,7 @@ local support = require "support"
 local C_LAYERS = {
   "include", "base", "os", "arch sim", "object fault", "scan tinycc tensor", "cuda", "bind", "host", "cli",
 }
+local BIND_LAYERS = { "core", "tensor", "files", "call", "cuda", "build", "install" }
 local LUA_LAYERS = {
   "target", "util", "ctypes object source", "build", "c cuda", "load", "autograd formats tensor", "ship reload timing",
   "api host", "init", "repl", "cli",
@@ -85,6 +86,20 @@ describe("dependencies point one way", function()
     assert.equal("done", check_no_circle(needs)["base/error.h"])
   end)
 
+  it("among the folders of src/bind, and among its files, where a .c and its .h are one", function()
+    local rank, needs = ranks_of(BIND_LAYERS), {}
+    for _, include in ipairs(includes()) do
+      local from, to = include.file:match("^bind/(.*)%."), include.header:match("^bind/(.*)%.")
+      if from and to and from ~= to then
+        local own_rank = assert(rank[from:match("^[^/]+")], from .. " has no place among the layers")
+        assert(rank[to:match("^[^/]+")] <= own_rank, include.text)
+        needs[from] = needs[from] or {}
+        table.insert(needs[from], to)
+      end
+    end
+    assert.equal("done", check_no_circle(needs)["call/call"])
+  end)
+
   it("among the folders of Lua, wherever a module is named", function()
     local rank, count = ranks_of(LUA_LAYERS), 0
     for line, from in search('"kiln\\.', "lua/kiln"):gmatch("(([%l_]+)[^\n]*)") do
@@ -124,6 +139,11 @@ it("only the platforms' folders in src/os and src/arch include the system's head
       assert(anywhere[include.header] or set_of(libraries[include.folder] or "")[include.header], include.text)
     end
   end
+end)
+
+it("the bindings of tensors and of calls name no device but the CPU", function()
+  assert.equal("", search("[Cc][Uu][Dd][Aa]", "src/bind/tensor"))
+  assert.equal("", search("[Cc][Uu][Dd][Aa]", "src/bind/call"))
 end)
 
 describe("only one place in Lua knows", function()

@@ -3,7 +3,7 @@ local core = require "kiln.core.tensor"
 
 local M = {}
 
--- As ARGUMENT_DEPTH in src/bind/tensor/graph.c.
+-- As ARGUMENT_DEPTH in src/bind/tensor/wrappers.c.
 local DEPTH = 3
 
 ---@param value any

@@ -1,8 +1,9 @@
--- Launches the kernels of tensor_kernels.cuh for the tensor binding, which has settled shapes and dtypes and never
--- passes an empty output. Each result dtype is a module of its own, loaded on first use.
+-- Launches the kernels of tensor_kernels.cuh for src/bind/cuda/cuda_tensor.c. Shapes and dtypes are settled, and
+-- no output is empty. Each result dtype is a module of its own, loaded on first use.
 local core = require "kiln.core.tensor"
 local file = require "kiln.core.file"
 local kiln = require "kiln"
+local operands = require "kiln.core.cuda_tensor"
 
 local M = {}
 
@@ -42,15 +43,16 @@ local modules = setmetatable({}, {
 ---@param a kiln.Tensor|string a string holds the bytes of a number
 ---@param b kiln.Tensor|string
 function M.apply(operation, out, a, b)
-  local number = type(a) == "string" and a or type(b) == "string" and b
-  local left, right = a == number and out or a, b == number and out or b
+  local left, right, number = a, b, nil -- `out` stands in for a number, and is not read
+  if type(a) == "string" then left, number = out, a end
+  if type(b) == "string" then right, number = out, b end
   local low, high = 0, 0
   if number then low, high = string.unpack("i8i8", number) end
   local count, kernel = out:numel(), modules[out.dtype].apply
-  local out_data <close> = core.origin(out)
-  local a_data <close>, a_dtype = core.origin(left)
-  local b_data <close>, b_dtype = core.origin(right)
-  kernel { n = count }(operation, count, core.layout(out, left, right), out_data,
+  local out_data <close> = operands.origin(out)
+  local a_data <close>, a_dtype = operands.origin(left)
+  local b_data <close>, b_dtype = operands.origin(right)
+  kernel { n = count }(operation, count, operands.layout(out, left, right), out_data,
     a_data, a == number and NUMBER or a_dtype, b_data, b == number and NUMBER or b_dtype, low, high)
 end
 
@@ -71,7 +73,7 @@ function M.reduce(operation, out, input, length, inner)
   local parts = (length + ROWS - 1) // ROWS
   local count = out:numel() * parts
   local partial <close> = (parts > 1 or dtype ~= out.dtype) and core.empty(count, dtype, out.device) or out:detach()
-  local data <close>, input_dtype = core.origin(input)
+  local data <close>, input_dtype = operands.origin(input)
   modules[dtype].reduce { n = count }(operation, count, partial, data, input_dtype, length, parts, inner)
   if parts > 1 then
     M.reduce(operation, out, partial, parts, inner)

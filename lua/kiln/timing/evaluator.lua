@@ -72,6 +72,19 @@ local function on_cpu(loop, ...)
   return now() - started
 end
 
+---@param device string one that queues its work, and has no clock of its own that Kiln can read
+---@return kiln.Stopwatch
+local function with_waits(device)
+  local wait = require("kiln.core.tensor").wait
+  return function(loop, ...)
+    wait(device)
+    local started = system.now()
+    loop(...)
+    wait(device)
+    return system.now() - started
+  end
+end
+
 ---@param device string
 ---@return kiln.Stopwatch
 local function with_events(device)
@@ -150,7 +163,12 @@ function M.measure(options, subject, ...)
   local supervise = options.supervise or unsupervised
   local device = supervise(1, warm_up, subject, ...)
   device = options.device or device
-  local stopwatch = device == "cpu" and on_cpu or with_events(device)
+  local is_cuda, stopwatch = device:find("^cuda") ~= nil, on_cpu
+  if is_cuda then
+    stopwatch = with_events(device)
+  elseif device ~= "cpu" then
+    stopwatch = with_waits(device)
+  end
   local flush, loop = cache_flusher(options.cache_flush_bytes, device), loop_for(select("#", ...))
   local number, least, results = options.number, options.min_repeat_ms / 1e3, {}
   for round = 1, options.repeats do
@@ -170,7 +188,7 @@ function M.measure(options, subject, ...)
   end
   return timings.new({
     results = results, number = number, device = device, unoptimized = find_slow_tier(subject),
-    simulated = device ~= "cpu" and require("kiln").cuda.devices()[1].simulated,
+    simulated = is_cuda and require("kiln").cuda.devices()[1].simulated,
   })
 end
 

@@ -19,7 +19,7 @@ static ALWAYS_INLINE void begin(call *c, lua_State *L, const bound_function *fun
   c->L = L;
   atomic_init(&c->failed, false);
   c->outputs = c->error_index = 0;
-  c->device = NO_DEVICE;
+  c->device.device_type = KILN_CPU;
   c->checked_tensors = NULL;
   c->serial = 0;
   c->skipped = 0;

@@ -2,7 +2,8 @@
 
 #include "base/hash.h"
 #include "bind/call/cvalue.h"
-#include "bind/tensor/methods.h"
+#include "bind/tensor/device.h"
+#include "bind/tensor/graph.h"
 
 enum { MAX_STORED_DEPTH = 4, DEVICE_CHUNK_BYTES = 1 << 20 };
 
@@ -109,8 +110,10 @@ static uint64_t digest_of(marshal *m, const tensor *t) {
   uint64_t digests[2] = {0};
   for (size_t size; left && tensor_is_live(t); left -= size) {
     size = left < chunk ? left : chunk;
-    tensor_transfer(m->L, m->state, copy, KILN_DEVICE_CPU, (void *)(range.high - left), t->view.device, size,
-                    m->function);
+    device_move_bytes(
+        m->L, m->state,
+        (device_transfer){copy, (void *)(range.high - left), KILN_DEVICE_CPU, t->view.device, size},
+        m->function);
     digests[1] = hash_number(copy, size);
     digests[0] = hash_number(digests, sizeof digests);
   }

@@ -27,10 +27,10 @@ typedef struct call {
   const bound_function *function;
   lua_State *L;
   atomic_bool failed;
-  int outputs;     /* kiln_output's tensors, which are on top of L's stack */
-  int device;      /* of its first CUDA tensor, or -1 */
-  int error_index; /* where on that stack the error is, or 0 when it is `message` */
-  uint64_t serial; /* given when a callback first runs, so that it can tell calls apart */
+  int outputs;        /* kiln_output's tensors, which are on top of L's stack */
+  kiln_device device; /* of its first tensor that is not on the CPU; else the CPU, with no number set */
+  int error_index;    /* where on that stack the error is, or 0 when it is `message` */
+  uint64_t serial;    /* given when a callback first runs, so that it can tell calls apart */
   struct callback *callbacks;
   struct cvalue *closed; /* an argument that this call finalizes */
   const struct checked_tensor *checked_tensors;

@@ -36,16 +36,17 @@ typedef struct marshal_step {
   lua_Integer item;
 } marshal_step;
 
-/* Set the first five fields and zero the rest. */
+/* Set the first five fields, and for a kernel the type of `device`. Zero the rest. */
 typedef struct marshal {
   lua_State *L;
   bind_state *state;
   const char *function; /* starts each error message */
   int owner;            /* stack or upvalue index of the ctype_push userdata that the types are from */
-  bool for_kernel;      /* pointers must be to CUDA memory, not the CPU's */
+  bool for_kernel;      /* pointers must be to a device of the type in `device`, and not to the CPU */
 
-  bool saw_device; /* for a kernel: whether a tensor was passed, and the device that all of them are on */
-  int device;
+  kiln_device
+      device; /* once `saw_device`, that of a kernel's tensors, or of a call's first that is not the CPU's */
+  bool saw_device;
 
   struct call *call;       /* the C call being prepared, if it is one */
   struct effects *effects; /* of the call or launch being prepared, unless it is only being checked */

@@ -26,12 +26,14 @@ typedef struct peeked_writes {
 /* It declines a tensor for which bind/call/effects.h has more to do than to count a write and check its
  * guards. */
 static ALWAYS_INLINE bool peek_tensor(lua_State *L, const bind_state *state, const peek_value *value,
-                                      const ctype *type, slot *to, int *device, peeked_writes *writes) {
+                                      const ctype *type, slot *to, kiln_device *device,
+                                      peeked_writes *writes) {
   tensor *t = peek_as_tensor(state, value);
   const ctype *target = type->target;
-  if (!t || !tensor_is_live(t) || tensor_on_cpu(t) != !device) return false;
-  if (device && *device != NO_DEVICE && *device != t->view.device.device_id) return false;
-  if (device) *device = t->view.device.device_id;
+  if (!t || !tensor_is_live(t)) return false;
+  if (t->view.device.device_type != (device ? device->device_type : KILN_CPU)) return false;
+  if (device && device->device_id != NO_DEVICE && device->device_id != t->view.device.device_id) return false;
+  if (device) device->device_id = t->view.device.device_id;
   tensor_storage *storage = t->storage;
   if ((t->requires_grad | storage->has_loss) && state->without_gradients != L) return false;
   if (t->dtype == target->dtype && target->lanes == 1 && t->contiguous &&
@@ -67,10 +69,10 @@ static ALWAYS_INLINE bool peek_number(const peek_value *value, const ctype *type
   return type->size == sizeof(float) || type->size == sizeof(double);
 }
 
-/* For a kernel, `device` starts as NO_DEVICE and becomes that of its tensors, and `writes` is null. For a
- * C function it is the other way round. */
+/* For a kernel, `device` has the kernel's type, and its number starts as NO_DEVICE and becomes that of the
+ * tensors; `writes` is null. For a C function, `device` is null. */
 static ALWAYS_INLINE bool marshal_peek(lua_State *L, const bind_state *state, const ctype *function,
-                                       const peek_value *values, int count, slot *slots, int *device,
+                                       const peek_value *values, int count, slot *slots, kiln_device *device,
                                        peeked_writes *writes) {
   if (count != function->member_count || count > MARSHAL_MAX_PEEKED) return false;
   const cmember *parameters = function->members;

@@ -10,6 +10,7 @@
 #include "bind/call/frame.h"
 #include "bind/call/length.h"
 #include "bind/core/list.h"
+#include "bind/tensor/device.h"
 #include "bind/tensor/object.h"
 
 /* It writes in place, and may leave `to` half done when it raises. */
@@ -221,18 +222,21 @@ static _Noreturn void refuse(marshal *m, int index, const ctype *type) {
   value_refuse(m, type, target, expected, index);
 }
 
+static const char *push_device_words(marshal *m, kiln_device device) {
+  return device.device_type == KILN_CPU ? "the cpu" : device_push_name(m->L, m->state, device);
+}
+
 static void check_device(marshal *m, const ctype *type, kiln_device device) {
-  if (!m->for_kernel) {
-    if (device.device_type != KILN_CPU)
-      marshal_fail(m, type, "expected a cpu tensor, got one on cuda:%d", device.device_id);
-    return;
-  }
-  if (device.device_type != KILN_CUDA) marshal_fail(m, type, "expected a cuda tensor, got one on the cpu");
-  if (m->saw_device && m->device != device.device_id)
-    marshal_fail(m, type, "expected a tensor on cuda:%d like the others, got one on cuda:%d", m->device,
-                 device.device_id);
+  kiln_device wanted = m->for_kernel ? m->device : KILN_DEVICE_CPU;
+  if (device.device_type != wanted.device_type)
+    marshal_fail(m, type, "expected a %s tensor, got one on %s", device_use(m->L, m->state, wanted)->name,
+                 push_device_words(m, device));
+  if (!m->for_kernel) return;
+  if (m->saw_device && !device_equal(wanted, device))
+    marshal_fail(m, type, "expected a tensor on %s like the others, got one on %s",
+                 push_device_words(m, wanted), push_device_words(m, device));
   m->saw_device = true;
-  m->device = device.device_id;
+  m->device = device;
 }
 
 static void check_elements(marshal *m, int index, const ctype *type, const tensor *t) {
@@ -275,7 +279,7 @@ static void *from_tensor(marshal *m, int index, const ctype *type, tensor *t, in
     if (!t->contiguous) marshal_fail(m, type, "the tensor is not contiguous; pass t:contiguous()");
   } else if (!tensor_on_cpu(t) && !m->saw_device) {
     m->saw_device = true;
-    m->device = t->view.device.device_id;
+    m->device = t->view.device;
   }
   note_tensor(m, type, t);
   *extent = is_view ? 1 : is_untyped(target) ? (int64_t)tensor_bytes(t) : t->numel / target->lanes;

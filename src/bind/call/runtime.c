@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "bind/tensor/device.h"
 #include "bind/tensor/object.h"
 
 static call *whole_call(call *current) {
@@ -110,8 +111,7 @@ static int make_output(lua_State *L) {
   call *c = lua_touserdata(L, 1);
   const kiln_tensor *wanted = lua_touserdata(L, 2);
   dtype_id dtype = dtype_from_dlpack(wanted->dtype);
-  int type = wanted->device.device_type;
-  if (dtype == DTYPE_NONE || (type != KILN_CPU && type != KILN_CUDA))
+  if (dtype == DTYPE_NONE || !device_is_known(c->state, wanted->device))
     bind_raise(L, "%s: kiln_output was given an unknown %s", c->function->name,
                dtype == DTYPE_NONE ? "dtype" : "device");
   bind_tensor_new(L, c->state, dtype, wanted->device, wanted->ndim, wanted->shape);
@@ -139,8 +139,9 @@ static int launch_kernel(lua_State *L) {
   lua_getfield(L, -1, "launch");
   lua_pushstring(L, request->kernel);
   lua_pushlightuserdata(L, request);
-  if (c->device >= 0) lua_pushinteger(L, c->device);
-  lua_call(L, 2 + (c->device >= 0), 0);
+  bool has_device = c->device.device_type != KILN_CPU;
+  if (has_device) lua_pushinteger(L, c->device.device_id);
+  lua_call(L, 2 + has_device, 0);
   return 0;
 }
 

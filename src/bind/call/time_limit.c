@@ -2,7 +2,7 @@
  * C on any thread, or in a simulated kernel. Until then it costs the function nothing. An alarm repeats the
  * attempt until the function has returned, so the function cannot get away by catching the error. */
 #include "bind/call/runtime.h"
-#include "cuda/driver.h"
+#include "bind/tensor/device.h"
 #include "fault/interrupt.h"
 #include "os/clock.h"
 #include "os/traps.h"
@@ -42,7 +42,7 @@ static void ring(traps_alarm *alarm) {
   lua_sethook(limit->L, hook, LUA_MASKCOUNT, 1);
   if (limit->state->running) lua_sethook(limit->state->running, hook, LUA_MASKCOUNT, 1);
   interrupt_arm(limit->state);
-  if (limit->state->cuda) cuda_interrupt();
+  device_interrupt_all(limit->state);
 }
 
 static void set_deadline(time_limit *limit, double seconds) {

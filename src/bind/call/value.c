@@ -6,7 +6,7 @@
 #include "bind/call/frame.h"
 #include "bind/call/marshal_to_c.h"
 #include "bind/call/value_access.h"
-#include "bind/tensor/methods.h"
+#include "bind/tensor/arguments.h"
 #include "os/mapping.h"
 
 static marshal begin(lua_State *L, const char *function, int owner) {

@@ -10,6 +10,16 @@
 
 #include "os/pool.h"
 
+/* A kind of device other than the CPU, as one state uses it; see bind/tensor/device.h. */
+typedef struct device_kind {
+  const struct device_operations *operations;
+  bool is_open;
+  int current;   /* the number that the kind's name means by itself */
+  void *runtime; /* whatever its operations keep */
+} device_kind;
+
+enum { MAX_DEVICE_KINDS = 8 };
+
 /* It is the first of Kiln's userdata to be made, so it is the last to be finalized. A binding with state of
  * its own keeps that in a userdata in the registry, and points at it from here. */
 typedef struct bind_state {
@@ -31,9 +41,8 @@ typedef struct bind_state {
   struct bind_tensors *tensors;
   const lua_State *without_gradients; /* a thread that is known to be inside kiln.no_grad, or null */
   uint64_t guards_placed;             /* numbers them; see tensor/guard.h */
-  struct bind_cuda *cuda;
-  const struct tensor_backend *cuda_backend; /* set when kiln.core.cuda opens; valid until the last release */
-  int cuda_device;                           /* what "cuda" means */
+  int device_kind_count;
+  device_kind device_kinds[MAX_DEVICE_KINDS];
   thread_pool *pool;
   int threads;
   kiln_options options;

@@ -8,16 +8,12 @@
 #include "cuda/launch.h"
 #include "cuda/memory.h"
 
-typedef struct bind_cuda {
-  bind_state *state;
-  cuda_runtime *runtime;
-} bind_cuda;
+const char bind_cuda_closed_text[] = "CUDA is closed, because the Lua state is closing";
 
-static const char closed_message[] = "CUDA is closed, because the Lua state is closing";
-
-cuda_runtime *bind_cuda_runtime(lua_State *L, const bind_state *state) {
-  if (!state->cuda) bind_raise(L, "%s", closed_message);
-  return state->cuda->runtime;
+cuda_runtime *bind_cuda_runtime(lua_State *L, bind_state *state) {
+  cuda_runtime *runtime = device_open(L, state, KILN_CUDA)->runtime;
+  if (!runtime) bind_raise(L, "%s", bind_cuda_closed_text);
+  return runtime;
 }
 
 void bind_cuda_raise(lua_State *L, const cuda_runtime *runtime, const error_info *error) {
@@ -29,9 +25,9 @@ void bind_cuda_raise(lua_State *L, const cuda_runtime *runtime, const error_info
 }
 
 cuda_device *bind_cuda_device(lua_State *L, int index) {
-  const bind_state *state = bind_state_of(L);
+  bind_state *state = bind_state_of(L);
   cuda_runtime *runtime = bind_cuda_runtime(L, state);
-  lua_Integer number = luaL_optinteger(L, index, state->cuda_device);
+  lua_Integer number = luaL_optinteger(L, index, bind_cuda_current(state));
   error_info error;
   cuda_device *device = cuda_find_device(runtime, number < 0 || number > INT_MAX ? -1 : (int)number, &error);
   if (!device) bind_cuda_raise(L, runtime, &error);
@@ -85,7 +81,7 @@ static int lua_cuda_describe(lua_State *L) {
 }
 
 static int lua_cuda_current_device(lua_State *L) {
-  lua_pushinteger(L, bind_state_of(L)->cuda_device);
+  lua_pushinteger(L, bind_cuda_current(bind_state_of(L)));
   return 1;
 }
 
@@ -184,30 +180,6 @@ static int lua_cuda_load_module(lua_State *L) {
   return 1;
 }
 
-static void *refuse_allocation(void *context, int device, size_t bytes, error_info *error) {
-  (void)context, (void)device, (void)bytes;
-  error_set(error, "%s", closed_message);
-  return NULL;
-}
-
-static bool refuse_copy(void *context, void *to, kiln_device to_device, const void *from,
-                        kiln_device from_device, size_t bytes, error_info *error) {
-  (void)context, (void)to, (void)to_device, (void)from, (void)from_device, (void)bytes;
-  return error_set(error, "%s", closed_message);
-}
-
-/* Finalizers that run after this one find a backend that refuses. Live buffers keep the real one. */
-static int cuda_gc(lua_State *L) {
-  static const tensor_backend closed = {.allocate = refuse_allocation, .copy = refuse_copy};
-  bind_cuda *cuda = lua_touserdata(L, 1);
-  if (!cuda->runtime) return 0;
-  cuda->state->cuda = NULL;
-  cuda->state->cuda_backend = &closed;
-  cuda_release(cuda->runtime);
-  cuda->runtime = NULL;
-  return 0;
-}
-
 /* Pushes the driver's path, and returns null or why KILN_CUDA names none. */
 static const char *push_driver_path(lua_State *L) {
   const char *choice = getenv("KILN_CUDA");
@@ -230,20 +202,31 @@ static const char *push_driver_path(lua_State *L) {
   return NULL;
 }
 
-static void create_runtime(lua_State *L, bind_state *state) {
-  static const luaL_Reg methods[] = {{"__gc", cuda_gc}, {NULL, NULL}};
-  bind_cuda *cuda = bind_new_object(L, sizeof *cuda, 0, "kiln.cuda.runtime", methods);
-  lua_rawsetp(L, LUA_REGISTRYINDEX, cuda);
+/* Memory that is still in use keeps the runtime, but finalizers that run after this one find CUDA closed. */
+static int runtime_gc(lua_State *L) {
+  device_kind *kind = *(device_kind **)lua_touserdata(L, 1);
+  cuda_runtime *runtime = kind->runtime;
+  kind->runtime = NULL;
+  cuda_release(runtime);
+  return 0;
+}
+
+void bind_cuda_open(lua_State *L, bind_state *state, device_kind *kind) {
+  static const luaL_Reg methods[] = {{"__gc", runtime_gc}, {NULL, NULL}};
+  int top = lua_gettop(L);
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  device_kind **closer = bind_new_object(L, sizeof(void *), 0, "kiln.cuda.runtime", methods);
+  *closer = kind;
+  lua_rawsetp(L, LUA_REGISTRYINDEX, closer);
   const char *problem = push_driver_path(L);
-  cuda->state = state;
-  cuda->runtime = cuda_new(lua_tostring(L, -1), state->options.cuda_context, state->options.cuda_stream);
-  if (!cuda->runtime) bind_raise(L, "not enough memory");
-  if (problem) cuda_disable(cuda->runtime, problem);
-  state->cuda = cuda;
-  state->cuda_backend = &cuda->runtime->backend;
+  cuda_runtime *runtime =
+      cuda_new(lua_tostring(L, -1), state->options.cuda_context, state->options.cuda_stream);
+  if (!runtime) bind_raise(L, "not enough memory");
+  if (problem) cuda_disable(runtime, problem);
+  kind->runtime = runtime;
   error_info ignored; /* a host that has a context has opened the driver already */
-  if (state->options.cuda_context && cuda_start(cuda->runtime, &ignored) && state->cuda_device == 0)
-    state->cuda_device = cuda->runtime->host_device;
+  if (state->options.cuda_context && cuda_start(runtime, &ignored)) kind->current = runtime->host_device;
+  lua_settop(L, top);
 }
 
 int bind_open_cuda(lua_State *L) {
@@ -257,8 +240,7 @@ int bind_open_cuda(lua_State *L) {
                                        {"pin", lua_cuda_pin},
                                        {"load_module", lua_cuda_load_module},
                                        {NULL, NULL}};
-  bind_state *state = bind_state_of(L);
-  if (!state->cuda_backend) create_runtime(L, state);
+  device_open(L, bind_state_of(L), KILN_CUDA);
   luaL_newlib(L, functions);
   return 1;
 }

@@ -2,11 +2,20 @@
 #ifndef KILN_BIND_CUDA_CUDA_H
 #define KILN_BIND_CUDA_CUDA_H
 
-#include "bind/core/state.h"
+#include "bind/tensor/device.h"
 #include "cuda/runtime.h"
 
-/* The state's runtime; kiln.core.cuda must be open. Raises once the state is closing. */
-cuda_runtime *bind_cuda_runtime(lua_State *L, const bind_state *state);
+/* The `open` of CUDA's device_operations: it makes kind->runtime, a cuda_runtime, and opens no driver. */
+void bind_cuda_open(lua_State *L, bind_state *state, device_kind *kind);
+
+/* The state's runtime. Once the state is closing, it raises with this text. */
+cuda_runtime *bind_cuda_runtime(lua_State *L, bind_state *state);
+extern const char bind_cuda_closed_text[];
+
+/* The number of the device that "cuda" means, once CUDA is open. */
+static inline int bind_cuda_current(bind_state *state) {
+  return device_find(state, KILN_CUDA)->current;
+}
 
 /* The device with the number at `index`, or the current one for nil. Raises if there is none. */
 cuda_device *bind_cuda_device(lua_State *L, int index);

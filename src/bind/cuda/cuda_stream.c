@@ -1,6 +1,6 @@
 /* kiln.core.cuda_stream: streams and events. */
 #include "bind/cuda/cuda.h"
-#include "bind/tensor/object.h"
+#include "bind/tensor/graph.h"
 #include "cuda/memory.h"
 #include "cuda/stream.h"
 

@@ -52,7 +52,8 @@ static variable check_variable(lua_State *L) {
                         .state = bind_state_of(L),
                         .function = luaL_checkstring(L, NAME),
                         .owner = lua_gettop(L),
-                        .for_kernel = true};
+                        .for_kernel = true,
+                        .device.device_type = KILN_CUDA};
   v.address = find_address(L, MODULE, SYMBOL, v.type->size);
   return v;
 }
@@ -115,9 +116,9 @@ static int variable_write(lua_State *L) {
   void *copy = memset(lua_newuserdatauv(L, v.type->size, 0), 0, v.type->size);
   marshal_store(&v.marshal, VALUE, v.type, copy);
   effects_check_untracked(&v.marshal);
-  if (v.marshal.saw_device && v.marshal.device != v.device->index)
+  if (v.marshal.saw_device && v.marshal.device.device_id != v.device->index)
     bind_raise(L, "%s: the tensor is on cuda:%d, but the variable is on cuda:%d", v.marshal.function,
-               v.marshal.device, v.device->index);
+               v.marshal.device.device_id, v.device->index);
   transfer(L, v.device, (cuda_transfer){v.address, copy, v.place, KILN_DEVICE_CPU, v.type->size});
   return 0;
 }

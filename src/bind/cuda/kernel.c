@@ -135,16 +135,22 @@ static void choose_entry(lua_State *L, kernel_handle *handle, int count) {
 /* For a launch: returns the arguments' device, or NO_DEVICE if none has one. */
 static int check_arguments(lua_State *L, bind_state *state, const kernel_entry *entry, int count,
                            slot *slots) {
-  int device = NO_DEVICE, all;
+  kiln_device device = {KILN_CUDA, NO_DEVICE};
+  int all;
   if (state->can_peek &&
       marshal_peek(L, state, entry->type, peek_arguments(L, &all), count, slots, &device, NULL))
-    return device;
+    return device.device_id;
   effects e;
   effects_open(&e, entry->type);
-  marshal m = {.L = L, .state = state, .function = entry->name, .for_kernel = true, .effects = &e};
+  marshal m = {.L = L,
+               .state = state,
+               .function = entry->name,
+               .for_kernel = true,
+               .device.device_type = KILN_CUDA,
+               .effects = &e};
   marshal_arguments(&m, entry->type, 1, count, slots);
   effects_begin(&m);
-  return m.saw_device ? m.device : NO_DEVICE;
+  return m.saw_device ? m.device.device_id : NO_DEVICE;
 }
 
 static inline void point_at_values(const ctype *kernel, slot *slots, void **arguments) {
@@ -173,7 +179,8 @@ static int launch_chosen(lua_State *L, const bind_stream *s) {
     int index = check_arguments(L, handle->state, entry, count, slots);
     if (s) check_stream(L, entry, s, index);
     if (cuda_launch_is_empty(&config)) return 0;
-    device = find_device(L, entry, s ? s->device->index : index >= 0 ? index : handle->state->cuda_device);
+    if (s) index = s->device->index;
+    device = find_device(L, entry, index == NO_DEVICE ? bind_cuda_current(handle->state) : index);
     if (entry->functions[device->index].handle) break;
     load_entry(L, count + 1, device);
   }
@@ -203,7 +210,8 @@ static kernel_handle *peek_handle(const peek_value *upvalues) {
 
 /* The short cut beside launch_on_current_stream, for numbers, plain tensors and a kernel that is loaded. */
 static int launch_quickly(lua_State *L) {
-  int count, index = NO_DEVICE;
+  int count;
+  kiln_device place = {KILN_CUDA, NO_DEVICE};
   const peek_value *values = peek_arguments(L, &count), *upvalues = peek_upvalues(values);
   kernel_handle *handle = peek_handle(upvalues);
   if (handle->chooses) {
@@ -213,9 +221,9 @@ static int launch_quickly(lua_State *L) {
   kernel_entry *entry = handle->entry;
   slot slots[MARSHAL_MAX_PEEKED];
   void *arguments[MARSHAL_MAX_PEEKED];
-  if (!marshal_peek(L, handle->state, entry->type, values, count, slots, &index, NULL))
+  if (!marshal_peek(L, handle->state, entry->type, values, count, slots, &place, NULL))
     return launch_chosen(L, NULL);
-  if (index == NO_DEVICE) index = handle->state->cuda_device;
+  int index = place.device_id == NO_DEVICE ? bind_cuda_current(handle->state) : place.device_id;
   if (!entry->runtime || (unsigned)index >= CUDA_MAX_DEVICES || !entry->functions[index].handle)
     return launch_chosen(L, NULL);
   point_at_values(entry->type, slots, arguments);
@@ -321,7 +329,11 @@ static int entry_check(lua_State *L) {
   int count = lua_gettop(L) - 1;
   slot slots[CTYPE_MAX_PARAMETERS];
   const kernel_entry *entry = luaL_checkudata(L, 1, entry_type);
-  marshal m = {.L = L, .state = bind_state_of(L), .function = entry->name, .for_kernel = true};
+  marshal m = {.L = L,
+               .state = bind_state_of(L),
+               .function = entry->name,
+               .for_kernel = true,
+               .device.device_type = KILN_CUDA};
   marshal_arguments(&m, entry->type, 2, count, slots);
   return 0;
 }
@@ -338,7 +350,12 @@ static int entry_launch(lua_State *L) {
     if (!arguments || !arguments[i])
       bind_raise(L, "%s: kiln_launch was given no address for argument %d", entry->name, i + 1);
   }
-  cuda_device *device = find_device(L, entry, (int)luaL_optinteger(L, 3, bind_state_of(L)->cuda_device));
+  kiln_device place = request->caller->device;
+  if (place.device_type != KILN_CPU && place.device_type != KILN_CUDA)
+    bind_raise(L, "%s: a CUDA kernel cannot reach tensors on %s", entry->name,
+               device_push_name(L, request->caller->state, place));
+  cuda_device *device =
+      find_device(L, entry, (int)luaL_optinteger(L, 3, bind_cuda_current(bind_state_of(L))));
   if (request->caller->marshal) effects_before_launch(request->caller->marshal, entry->type, arguments);
   if (!entry->functions[device->index].handle) load_entry(L, 1, device);
   launch(L, entry, device, device->current, &config, arguments);

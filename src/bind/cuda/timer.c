@@ -4,9 +4,8 @@
 /* launched() -> the number of a device that has had a launch since the last call, if any.
  * A launch points `last_kernel` at the kernel's own name, and forgetting that points it at a copy. */
 static int timer_launched(lua_State *L) {
-  const bind_state *state = bind_state_of(L);
-  if (!state->cuda) return 0;
-  cuda_runtime *runtime = bind_cuda_runtime(L, state);
+  cuda_runtime *runtime = device_find(bind_state_of(L), KILN_CUDA)->runtime;
+  if (!runtime) return 0;
   int found = -1;
   for (int i = runtime->device_count - 1; i >= 0; i--) {
     const cuda_device *device = &runtime->devices[i];

@@ -1,26 +1,9 @@
-/* Shapes, axes, dtypes and devices as Lua arguments, and the words for them in messages. */
+#include "bind/tensor/arguments.h"
+
 #include <string.h>
 
 #include "bind/core/list.h"
-#include "bind/tensor/methods.h"
-
-enum { MAX_DEVICE = 9999 };
-
-const char *tensor_push_description(lua_State *L, int index) {
-  int type = lua_type(L, index);
-  if (type == LUA_TNUMBER || type == LUA_TBOOLEAN) return luaL_tolstring(L, index, NULL);
-  if (type == LUA_TSTRING && lua_rawlen(L, index) <= 40)
-    return lua_pushfstring(L, "'%s'", lua_tostring(L, index));
-  if (type <= LUA_TNIL) return lua_pushstring(L, "nil");
-  if (bind_tensor_test(L, bind_state_of(L), index)) return lua_pushstring(L, "a tensor");
-  return lua_pushfstring(L, "a %s", lua_typename(L, type));
-}
-
-const char *tensor_push_device(lua_State *L, kiln_device device) {
-  if (device.device_type == KILN_CPU) return lua_pushstring(L, "cpu");
-  if (device.device_id == 0) return lua_pushstring(L, "cuda:0");
-  return lua_pushfstring(L, "cuda:%d", device.device_id);
-}
+#include "bind/tensor/device.h"
 
 const char *tensor_push_shape_text(lua_State *L, int ndim, const int64_t *shape) {
   char text[TENSOR_SHAPE_TEXT];
@@ -122,11 +105,6 @@ static const char *name_at(lua_State *L, int index) {
   return strlen(name) == length ? name : "";
 }
 
-bool tensor_names_device(lua_State *L, int index) {
-  const char *name = name_at(L, index);
-  return strncmp(name, "cp", 2) == 0 || strncmp(name, "cu", 2) == 0 || strncmp(name, "gpu", 3) == 0;
-}
-
 dtype_id tensor_opt_dtype(lua_State *L, int index, dtype_id fallback, const char *caller) {
   if (lua_isnoneornil(L, index)) return fallback;
   dtype_id dtype = dtype_from_name(name_at(L, index));
@@ -142,20 +120,14 @@ dtype_id tensor_opt_dtype(lua_State *L, int index, dtype_id fallback, const char
   bind_raise(L, "%s: unknown dtype %s; the dtypes are %s", caller, given, lua_tostring(L, -1));
 }
 
+bool tensor_names_device(lua_State *L, const bind_state *state, int index) {
+  return device_resembles_name(state, name_at(L, index));
+}
+
 kiln_device tensor_opt_device(lua_State *L, bind_state *state, int index, kiln_device fallback,
                               const char *caller) {
-  if (lua_isnoneornil(L, index)) return fallback;
-  const char *name = name_at(L, index);
-  if (strcmp(name, "cpu") == 0) return KILN_DEVICE_CPU;
-  if (strcmp(name, "cuda") == 0) {
-    tensor_cuda_backend(L, state); /* opening it adopts the device of a context that the host lends */
-    return kiln_make_device(KILN_CUDA, state->cuda_device);
-  }
-  if (strncmp(name, "cuda:", 5) == 0 && name[5]) {
-    int id = 0;
-    for (name += 5; *name >= '0' && *name <= '9' && id <= MAX_DEVICE; name++) id = 10 * id + (*name - '0');
-    if (!*name) return kiln_make_device(KILN_CUDA, id);
-  }
-  bind_raise(L, "%s: unknown device %s; expected 'cpu', 'cuda' or 'cuda:N'", caller,
-             tensor_push_description(L, index));
+  kiln_device device = fallback;
+  if (lua_isnoneornil(L, index) || device_read_name(L, state, name_at(L, index), &device)) return device;
+  const char *given = tensor_push_description(L, index);
+  bind_raise(L, "%s: unknown device %s; expected %s", caller, given, device_push_forms(L, state));
 }

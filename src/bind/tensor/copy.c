@@ -1,18 +1,10 @@
-/* Copying, casting and filling, within and between devices. A transfer is always of contiguous bytes, with
- * any cast done on the CPU's side, so that contiguous tensors come and go without a kernel. */
-#include <string.h>
+#include "bind/tensor/copy.h"
 
+#include "bind/tensor/arguments.h"
+#include "bind/tensor/device.h"
+#include "bind/tensor/element.h"
+#include "bind/tensor/graph.h"
 #include "bind/tensor/methods.h"
-
-enum { FILL_PATTERN_BYTES = 16 << 10 };
-
-void tensor_transfer(lua_State *L, bind_state *state, void *to, kiln_device to_device, const void *from,
-                     kiln_device from_device, size_t bytes, const char *caller) {
-  error_info error;
-  const tensor_backend *backend = tensor_cuda_backend(L, state);
-  if (bytes && !backend->copy(backend->context, to, to_device, from, from_device, bytes, &error))
-    bind_raise(L, "%s: %s", caller, error.message);
-}
 
 static void copy_elements(lua_State *L, bind_state *state, int to, int from, const char *caller);
 
@@ -32,16 +24,14 @@ static void copy_elements(lua_State *L, bind_state *state, int to, int from, con
   if (target->numel == 0) return;
   luaL_checkstack(L, LUA_MINSTACK, NULL);
   kiln_device to_device = target->view.device, from_device = source->view.device;
-  if (tensor_on_cpu(target) && tensor_on_cpu(source)) {
-    tensor_copy(tensor_threads_of(state), target, source);
-  } else if (target->contiguous && source->contiguous && target->dtype == source->dtype &&
-             target->numel == source->numel) {
-    tensor_transfer(L, state, target->view.data, to_device, source->view.data, from_device,
-                    tensor_bytes(target), caller);
-  } else if (device_equal(to_device, from_device)) {
-    lua_pushvalue(L, to);
-    lua_pushvalue(L, from);
-    tensor_call_cuda(L, "copy", 2);
+  bool is_foreign =
+      to_device.device_type != from_device.device_type && !tensor_on_cpu(target) && !tensor_on_cpu(source);
+  if (device_equal(to_device, from_device)) {
+    device_use(L, state, to_device)->copy(L, state, to, from, caller);
+  } else if (is_foreign) { /* neither kind of device knows the other */
+    copy_through(L, state, to, from, source->dtype, KILN_DEVICE_CPU, caller);
+  } else if (device_can_transfer(target, source)) {
+    device_move_bytes(L, state, device_transfer_of(target, source), caller);
   } else if (!source->contiguous || (tensor_on_cpu(source) && source->dtype != target->dtype)) {
     copy_through(L, state, to, from, tensor_on_cpu(source) ? target->dtype : source->dtype, from_device,
                  caller);
@@ -59,34 +49,9 @@ tensor *bind_tensor_convert(lua_State *L, bind_state *state, int index, dtype_id
   return copy;
 }
 
-/* Uploads a short run of the value, and doubles it on the device until the tensor is full. */
-static void fill_by_transfers(lua_State *L, bind_state *state, const tensor *t, const dtype_element *value,
-                              const char *caller) {
-  char pattern[FILL_PATTERN_BYTES], *data = t->view.data;
-  size_t bytes = tensor_bytes(t), size = dtype_table[t->dtype].size;
-  size_t done = bytes < sizeof pattern ? bytes : sizeof pattern;
-  if (done == 0) return;
-  for (size_t offset = 0; offset < done; offset += size) memcpy(pattern + offset, value, size);
-  tensor_transfer(L, state, data, t->view.device, pattern, KILN_DEVICE_CPU, done, caller);
-  for (; done < bytes; done *= 2) {
-    size_t step = done < bytes - done ? done : bytes - done;
-    tensor_transfer(L, state, data + done, t->view.device, data, t->view.device, step, caller);
-  }
-}
-
 void tensor_fill(lua_State *L, bind_state *state, int to, const dtype_element *value, const char *caller) {
   const tensor *target = lua_touserdata(L, to);
-  if (tensor_on_cpu(target)) {
-    tensor scalar = {.view.data = (void *)value, .dtype = target->dtype, .numel = 1};
-    tensor_copy(tensor_threads_of(state), target, &scalar);
-  } else if (target->contiguous) {
-    fill_by_transfers(L, state, target, value, caller);
-  } else {
-    tensor *scalar = bind_tensor_new(L, state, target->dtype, KILN_DEVICE_CPU, 0, NULL);
-    memcpy(scalar->view.data, value, tensor_bytes(scalar));
-    copy_elements(L, state, to, lua_gettop(L), caller);
-    lua_pop(L, 1);
-  }
+  if (target->numel) device_use(L, state, target->view.device)->fill(L, state, to, value, caller);
 }
 
 static void assign_tensor(lua_State *L, bind_state *state, int to, int from, const char *caller) {
@@ -182,7 +147,7 @@ static int tensor_to(lua_State *L) {
   bind_state *state = tensor_state(L);
   const tensor *t = tensor_check_self(L, 2, "to");
   if (lua_isnoneornil(L, 2) && lua_isnoneornil(L, 3)) bind_raise(L, "to: expected a dtype or a device");
-  bool device_first = tensor_names_device(L, 2);
+  bool device_first = tensor_names_device(L, state, 2);
   dtype_id dtype = tensor_opt_dtype(L, device_first ? 3 : 2, t->dtype, "to");
   kiln_device device = tensor_opt_device(L, state, device_first ? 2 : 3, t->view.device, "to");
   if (dtype == t->dtype && device_equal(device, t->view.device))

@@ -1,76 +1,10 @@
 /* The constructors. Values are made on the CPU and then moved, so a seed gives the same ones on any device.
  */
-#include "bind/core/list.h"
+#include "bind/tensor/arguments.h"
+#include "bind/tensor/copy.h"
+#include "bind/tensor/device.h"
+#include "bind/tensor/element.h"
 #include "bind/tensor/methods.h"
-
-typedef struct reader {
-  lua_State *L;
-  const char *caller;
-  const tensor *t;
-  char *next;
-  int64_t path[TENSOR_MAX_DIMS]; /* the Lua indices that lead to the value being read */
-} reader;
-
-static const char *push_path(const reader *r, int depth) {
-  lua_pushliteral(r->L, "values");
-  for (int axis = 0; axis < depth; axis++) {
-    lua_pushfstring(r->L, "[%I]", (lua_Integer)r->path[axis]);
-    lua_concat(r->L, 2);
-  }
-  return lua_tostring(r->L, -1);
-}
-
-/* Reads the value on top of the stack, and pops it. */
-static void read_nested(reader *r, int axis) {
-  lua_State *L = r->L;
-  const tensor *t = r->t;
-  int top = lua_gettop(L);
-  if (axis == t->view.ndim) {
-    const char *expected = tensor_store_element(L, top, t->dtype, r->next);
-    if (expected)
-      bind_raise(L, "%s: %s: expected %s for %s, got %s", r->caller, push_path(r, axis), expected,
-                 dtype_table[t->dtype].name, tensor_push_description(L, top));
-    r->next += dtype_table[t->dtype].size;
-  } else if (lua_istable(L, top) && bind_list_flaw(L, top)) {
-    bind_raise(L, "%s: expected a list at %s, but %s", r->caller, push_path(r, axis),
-               lua_tostring(L, top + 1));
-  } else if (!lua_istable(L, top) || (int64_t)lua_rawlen(L, top) != t->shape[axis]) {
-    bind_raise(L, "%s: the table is ragged: %s should be a list of %I, got %s", r->caller, push_path(r, axis),
-               (lua_Integer)t->shape[axis],
-               lua_istable(L, top) ? lua_pushfstring(L, "%I", (lua_Integer)lua_rawlen(L, top))
-                                   : tensor_push_description(L, top));
-  } else {
-    for (r->path[axis] = 1; r->path[axis] <= t->shape[axis]; r->path[axis]++) {
-      lua_rawgeti(L, top, r->path[axis]);
-      read_nested(r, axis + 1);
-    }
-  }
-  lua_pop(L, 1);
-}
-
-/* Follows the first entries. With a complex dtype, an innermost table inside another is { re, im }. */
-static int measure_nested(lua_State *L, int index, dtype_id dtype, int64_t *shape, const char *caller) {
-  int ndim = 0;
-  for (lua_pushvalue(L, index); lua_istable(L, -1) && ndim < TENSOR_MAX_DIMS + 2; lua_remove(L, -2)) {
-    shape[ndim++] = (int64_t)lua_rawlen(L, -1);
-    lua_rawgeti(L, -1, 1);
-  }
-  lua_pop(L, 1);
-  if (dtype_kind_of(dtype) == KIND_COMPLEX && ndim > 1 && shape[ndim - 1] > 0) ndim--;
-  if (ndim > TENSOR_MAX_DIMS)
-    bind_raise(L, "%s: a tensor has at most %d dimensions", caller, TENSOR_MAX_DIMS);
-  return ndim;
-}
-
-tensor *tensor_from_lua(lua_State *L, bind_state *state, int index, dtype_id dtype, const char *caller) {
-  int64_t shape[TENSOR_MAX_DIMS + 2];
-  luaL_checkstack(L, LUA_MINSTACK + TENSOR_MAX_DIMS, NULL);
-  int ndim = measure_nested(L, index, dtype, shape, caller);
-  tensor *t = bind_tensor_new(L, state, dtype, KILN_DEVICE_CPU, ndim, shape);
-  lua_pushvalue(L, index);
-  read_nested(&(reader){L, caller, t, t->view.data, {0}}, 0);
-  return t;
-}
 
 typedef struct request {
   bind_state *state;
@@ -85,7 +19,7 @@ static request read_request(lua_State *L, const char *caller, const char *first,
   request r = {state, caller, like ? like->dtype : DTYPE_FLOAT32,
                like ? like->view.device : state->tensors->default_device};
   if (lua_gettop(L) == 1) return r;
-  if (!lua_isnoneornil(L, 2) && (lua_type(L, 2) != LUA_TSTRING || tensor_names_device(L, 2)))
+  if (!lua_isnoneornil(L, 2) && (lua_type(L, 2) != LUA_TSTRING || tensor_names_device(L, state, 2)))
     bind_raise(L, "%s: expected (%s, dtype, device), but argument 2 is %s", caller, first,
                tensor_push_description(L, 2));
   tensor_check_count(L, 3, caller);
@@ -170,7 +104,7 @@ static int new_random(lua_State *L, const char *caller, bool normal) {
   if (dtype_kind_of(r.dtype) < KIND_FLOAT)
     bind_raise(L, "%s: expected a float or complex dtype, got %s", caller, dtype_table[r.dtype].name);
   tensor *t = push_shaped(L, r, KILN_DEVICE_CPU);
-  tensor_fill_random(tensor_threads_of(r.state), t, &r.state->tensors->random, normal);
+  tensor_fill_random(cpu_threads(r.state), t, &r.state->tensors->random, normal);
   return move_to_device(L, r, t);
 }
 
@@ -200,22 +134,28 @@ static int seed(lua_State *L) {
   return 0;
 }
 
+/* set_device(device) -> the previous default. A number changes which device a kind's name means: the
+ * default's kind, or while that is the CPU, the first that was registered. */
 static int set_device(lua_State *L) {
+  const char *caller = "kiln.set_device";
   bind_state *state = tensor_state(L);
-  bool is_number = lua_type(L, 1) == LUA_TNUMBER;
-  if (lua_isnoneornil(L, 1)) bind_raise(L, "kiln.set_device: expected a device or its number, got nil");
-  if (is_number)
-    lua_pushfstring(L, "cuda:%I", (lua_Integer)tensor_check_integer(L, 1, "kiln.set_device", "the number"));
-  kiln_device *chosen = &state->tensors->default_device, previous = *chosen;
-  kiln_device device =
-      tensor_opt_device(L, state, is_number ? lua_gettop(L) : 1, previous, "kiln.set_device");
-  if (device.device_type == KILN_CUDA) {
+  kiln_device previous = state->tensors->default_device;
+  bool is_number = lua_type(L, 1) == LUA_TNUMBER, was_cpu = previous.device_type == KILN_CPU;
+  if (lua_isnoneornil(L, 1)) bind_raise(L, "%s: expected a device or its number, got nil", caller);
+  if (is_number) {
+    const device_kind *kind = was_cpu ? state->device_kinds : device_find(state, previous.device_type);
+    lua_pushfstring(L, "%s:%I", kind->operations->name,
+                    (lua_Integer)tensor_check_integer(L, 1, caller, "the number"));
+    lua_replace(L, 1);
+  }
+  kiln_device device = tensor_opt_device(L, state, 1, previous, caller);
+  if (device.device_type != KILN_CPU) {
     bind_tensor_release(
         bind_tensor_new(L, state, DTYPE_UINT8, device, 0, NULL)); /* raises if it is unusable */
-    state->cuda_device = device.device_id;
+    device_find(state, device.device_type)->current = device.device_id;
   }
-  if (!is_number || previous.device_type == KILN_CUDA) *chosen = device;
-  tensor_push_device(L, previous);
+  if (!is_number || !was_cpu) state->tensors->default_device = device;
+  device_push_name(L, state, previous);
   return 1;
 }
 

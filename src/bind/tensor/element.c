@@ -1,8 +1,6 @@
-/* Elements as Lua values. A value that a dtype cannot hold is refused, never wrapped or cut. */
-#include <string.h>
+#include "bind/tensor/element.h"
 
 #include "bind/core/list.h"
-#include "bind/tensor/methods.h"
 
 static void push_pair(lua_State *L, kiln_complex128 value) {
   lua_createtable(L, 2, 0);
@@ -12,7 +10,7 @@ static void push_pair(lua_State *L, kiln_complex128 value) {
   lua_rawseti(L, -2, 2);
 }
 
-static void push_element(lua_State *L, dtype_id dtype, const void *element) {
+void tensor_push_element(lua_State *L, dtype_id dtype, const void *element) {
   dtype_element wide;
   if (dtype == DTYPE_FLOAT32) {
     lua_pushnumber(L, *(const float *)element);
@@ -88,146 +86,71 @@ void tensor_check_element(lua_State *L, int index, dtype_id dtype, void *element
                tensor_push_description(L, index));
 }
 
-static char *element_at(const tensor *t, int64_t offset) {
-  return (char *)t->view.data + offset * (int64_t)dtype_table[t->dtype].size;
-}
+typedef struct reader {
+  lua_State *L;
+  const char *caller;
+  const tensor *t;
+  char *next;
+  int64_t path[TENSOR_MAX_DIMS]; /* the Lua indices that lead to the value being read */
+} reader;
 
-static int read_element(lua_State *L, bind_state *state, const tensor *t, int64_t offset,
-                        const char *caller) {
-  dtype_element copy;
-  const void *element = element_at(t, offset);
-  if (!tensor_on_cpu(t)) {
-    tensor_transfer(L, state, &copy, KILN_DEVICE_CPU, element, t->view.device, dtype_table[t->dtype].size,
-                    caller);
-    element = &copy;
+static const char *push_path(const reader *r, int depth) {
+  lua_pushliteral(r->L, "values");
+  for (int axis = 0; axis < depth; axis++) {
+    lua_pushfstring(r->L, "[%I]", (lua_Integer)r->path[axis]);
+    lua_concat(r->L, 2);
   }
-  push_element(L, t->dtype, element);
-  return 1;
+  return lua_tostring(r->L, -1);
 }
 
-static int write_element(lua_State *L, bind_state *state, tensor *t, int64_t offset, int value,
-                         const char *caller) {
-  dtype_element copy;
-  void *element = element_at(t, offset);
-  bool is_in_place = tensor_on_cpu(t) && !t->is_read_only;
-  tensor_check_element(L, value, t->dtype, is_in_place ? element : &copy, caller);
-  bind_tensor_begin_write(L, t, caller);
-  if (!is_in_place)
-    tensor_transfer(L, state, element, t->view.device, &copy, KILN_DEVICE_CPU, dtype_table[t->dtype].size,
-                    caller);
-  return 0;
-}
-
-static int64_t check_row(lua_State *L, const tensor *t) {
-  tensor_require_live(L, t, "indexing");
-  if (t->view.ndim == 0) bind_raise(L, "indexing: the tensor has no dimensions; use t:item()");
-  return tensor_check_position(L, t, 0, 2, "indexing");
-}
-
-/* Pushes row `row` of the tensor at index 1; the row's number is at index 2 too. */
-static int push_row(lua_State *L, bind_state *state, const tensor *t, int64_t row) {
-  if (t->view.ndim == 1) return read_element(L, state, t, row * t->strides[0], "indexing");
-  tensor_select(bind_tensor_alias(L, state, 1, "indexing"), 0, row);
-  if (t->requires_grad) tensor_record(L, "row", 1, 2);
-  return 1;
-}
-
-int tensor_read_row(lua_State *L, bind_state *state, const tensor *t) {
-  return push_row(L, state, t, check_row(L, t));
-}
-
-int tensor_write_row(lua_State *L, bind_state *state, tensor *t) {
-  int64_t row = check_row(L, t);
-  if (t->view.ndim == 1 && !lua_isuserdata(L, 3))
-    return write_element(L, state, t, row * t->strides[0], 3, "assignment");
-  tensor *view = bind_tensor_alias(L, state, 1, "assignment");
-  tensor_select(view, 0, row);
-  tensor_assign(L, state, lua_gettop(L), 3, "assignment");
-  bind_tensor_release(view);
-  return 0;
-}
-
-static int64_t check_offset(lua_State *L, const tensor *t, int count, const char *caller) {
-  if (count != t->view.ndim)
-    bind_raise(L, "%s: shape %s needs %d %s, got %d", caller,
-               tensor_push_shape_text(L, t->view.ndim, t->shape), t->view.ndim,
-               t->view.ndim == 1 ? "index" : "indices", count);
-  int64_t offset = 0;
-  for (int axis = 0; axis < count; axis++)
-    offset += tensor_check_position(L, t, axis, axis + 2, caller) * t->strides[axis];
-  return offset;
-}
-
-static int tensor_get(lua_State *L) {
-  bind_state *state = tensor_state(L);
-  const tensor *t = bind_tensor_check(L, state, 1, "get");
-  return read_element(L, state, t, check_offset(L, t, lua_gettop(L) - 1, "get"), "get");
-}
-
-static int tensor_set(lua_State *L) {
-  bind_state *state = tensor_state(L);
-  tensor *t = bind_tensor_check(L, state, 1, "set");
-  int value = lua_gettop(L);
-  if (value < 2) bind_raise(L, "set: expected the indices and then a value");
-  return write_element(L, state, t, check_offset(L, t, value - 2, "set"), value, "set");
-}
-
-static int tensor_item(lua_State *L) {
-  bind_state *state = tensor_state(L);
-  const tensor *t = tensor_check_self(L, 0, "item");
-  if (t->numel != 1)
-    bind_raise(L, "item: expected one element, got shape %s",
-               tensor_push_shape_text(L, t->view.ndim, t->shape));
-  return read_element(L, state, t, 0, "item");
-}
-
-static void push_nested(lua_State *L, const tensor *t, int axis, int64_t offset) {
+/* Reads the value on top of the stack, and pops it. */
+static void read_nested(reader *r, int axis) {
+  lua_State *L = r->L;
+  const tensor *t = r->t;
+  int top = lua_gettop(L);
   if (axis == t->view.ndim) {
-    tensor_require_live(L, t, "totable");
-    push_element(L, t->dtype, element_at(t, offset));
-    return;
+    const char *expected = tensor_store_element(L, top, t->dtype, r->next);
+    if (expected)
+      bind_raise(L, "%s: %s: expected %s for %s, got %s", r->caller, push_path(r, axis), expected,
+                 dtype_table[t->dtype].name, tensor_push_description(L, top));
+    r->next += dtype_table[t->dtype].size;
+  } else if (lua_istable(L, top) && bind_list_flaw(L, top)) {
+    bind_raise(L, "%s: expected a list at %s, but %s", r->caller, push_path(r, axis),
+               lua_tostring(L, top + 1));
+  } else if (!lua_istable(L, top) || (int64_t)lua_rawlen(L, top) != t->shape[axis]) {
+    bind_raise(L, "%s: the table is ragged: %s should be a list of %I, got %s", r->caller, push_path(r, axis),
+               (lua_Integer)t->shape[axis],
+               lua_istable(L, top) ? lua_pushfstring(L, "%I", (lua_Integer)lua_rawlen(L, top))
+                                   : tensor_push_description(L, top));
+  } else {
+    for (r->path[axis] = 1; r->path[axis] <= t->shape[axis]; r->path[axis]++) {
+      lua_rawgeti(L, top, r->path[axis]);
+      read_nested(r, axis + 1);
+    }
   }
-  lua_createtable(L, (int)t->shape[axis], 0);
-  for (int64_t i = 0; i < t->shape[axis]; i++) {
-    push_nested(L, t, axis + 1, offset + i * t->strides[axis]);
-    lua_rawseti(L, -2, i + 1);
+  lua_pop(L, 1);
+}
+
+/* Follows the first entries. With a complex dtype, an innermost table inside another is { re, im }. */
+static int measure_nested(lua_State *L, int index, dtype_id dtype, int64_t *shape, const char *caller) {
+  int ndim = 0;
+  for (lua_pushvalue(L, index); lua_istable(L, -1) && ndim < TENSOR_MAX_DIMS + 2; lua_remove(L, -2)) {
+    shape[ndim++] = (int64_t)lua_rawlen(L, -1);
+    lua_rawgeti(L, -1, 1);
   }
+  lua_pop(L, 1);
+  if (dtype_kind_of(dtype) == KIND_COMPLEX && ndim > 1 && shape[ndim - 1] > 0) ndim--;
+  if (ndim > TENSOR_MAX_DIMS)
+    bind_raise(L, "%s: a tensor has at most %d dimensions", caller, TENSOR_MAX_DIMS);
+  return ndim;
 }
 
-static int tensor_totable(lua_State *L) {
-  bind_state *state = tensor_state(L);
-  const tensor *t = tensor_check_self(L, 0, "totable");
-  for (int64_t axis = 0, entries = 1; axis < t->view.ndim; axis++) {
-    entries *= t->shape[axis];
-    if (entries > INT32_MAX)
-      bind_raise(L, "totable: shape %s is too large for a table",
-                 tensor_push_shape_text(L, t->view.ndim, t->shape));
-  }
-  if (!tensor_on_cpu(t)) t = bind_tensor_convert(L, state, 1, t->dtype, KILN_DEVICE_CPU, "totable");
-  push_nested(L, t, 0, 0);
-  return 1;
+tensor *tensor_from_lua(lua_State *L, bind_state *state, int index, dtype_id dtype, const char *caller) {
+  int64_t shape[TENSOR_MAX_DIMS + 2];
+  luaL_checkstack(L, LUA_MINSTACK + TENSOR_MAX_DIMS, NULL);
+  int ndim = measure_nested(L, index, dtype, shape, caller);
+  tensor *t = bind_tensor_new(L, state, dtype, KILN_DEVICE_CPU, ndim, shape);
+  lua_pushvalue(L, index);
+  read_nested(&(reader){L, caller, t, t->view.data, {0}}, 0);
+  return t;
 }
-
-static int next_row(lua_State *L) {
-  bind_state *state = tensor_state(L);
-  const tensor *t = bind_tensor_check(L, state, 1, "each");
-  int64_t previous = tensor_check_integer(L, 2, "each", "an index");
-  if (t->view.ndim == 0 || previous < -1 || previous >= t->shape[0] - 1) return 0;
-  lua_settop(L, 1);
-  lua_pushinteger(L, previous + 1);
-  return 1 + push_row(L, state, t, previous + 1);
-}
-
-static int tensor_each(lua_State *L) {
-  const tensor *t = tensor_check_self(L, 0, "each");
-  if (t->view.ndim == 0) bind_raise(L, "each: the tensor has no dimensions; use t:item()");
-  lua_pushvalue(L, lua_upvalueindex(1));
-  lua_pushcclosure(L, next_row, 1);
-  lua_pushvalue(L, 1);
-  lua_pushinteger(L, -1);
-  return 3;
-}
-
-const luaL_Reg tensor_element_methods[] = {{"get", tensor_get},   {"set", tensor_set},
-                                           {"item", tensor_item}, {"totable", tensor_totable},
-                                           {"each", tensor_each}, {NULL, NULL}};

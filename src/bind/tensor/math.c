@@ -1,6 +1,9 @@
 /* Arithmetic and reductions. The result's shape and dtype are settled here for every device. */
-#include <string.h>
-
+#include "bind/tensor/arguments.h"
+#include "bind/tensor/copy.h"
+#include "bind/tensor/device.h"
+#include "bind/tensor/element.h"
+#include "bind/tensor/graph.h"
 #include "bind/tensor/methods.h"
 
 static const struct {
@@ -47,19 +50,6 @@ static int check_broadcast(lua_State *L, const tensor *a, const tensor *b, int64
   return ndim;
 }
 
-/* A kernel gets each operand as a tensor, or a number as the bytes of its element. */
-static void apply_on_cuda(lua_State *L, tensor_operation operation, const dtype_element *number) {
-  lua_pushinteger(L, operation);
-  lua_pushvalue(L, 3);
-  for (int index = 1; index <= 2; index++) {
-    if (lua_isuserdata(L, index))
-      lua_pushvalue(L, index);
-    else
-      lua_pushlstring(L, (const char *)number, sizeof *number);
-  }
-  tensor_call_cuda(L, "apply", 4);
-}
-
 static int apply(lua_State *L, tensor_operation operation) {
   bind_state *state = tensor_state(L);
   const char *caller = operations[operation].caller;
@@ -69,21 +59,16 @@ static int apply(lua_State *L, tensor_operation operation) {
   const tensor *first = a ? a : b, *last = b ? b : a;
   if (!device_equal(first->view.device, last->view.device))
     bind_raise(L, "%s: the tensors are on different devices, %s and %s", caller,
-               tensor_push_device(L, first->view.device), tensor_push_device(L, last->view.device));
+               device_push_name(L, state, first->view.device), device_push_name(L, state, last->view.device));
   int64_t shape[TENSOR_MAX_DIMS];
   int ndim = check_broadcast(L, first, last, shape, caller);
   dtype_id dtype = result_dtype(L, operation, a, b);
-  dtype_element number = {.pair = {0, 0}};
-  if (!a || !b) tensor_check_element(L, a ? 2 : 1, dtype, &number, caller);
-  const tensor *out = bind_tensor_new(L, state, dtype, first->view.device, ndim, shape);
+  device_arithmetic work = {.operation = operation, .a = a, .b = b, .number.pair = {0, 0}};
+  if (!a || !b) tensor_check_element(L, a ? 2 : 1, dtype, &work.number, caller);
+  work.out = bind_tensor_new(L, state, dtype, first->view.device, ndim, shape);
   tensor_require_live(L, first, caller);
   tensor_require_live(L, last, caller);
-  if (tensor_on_cpu(out)) {
-    tensor scalar = {.view.data = &number, .dtype = dtype, .numel = 1};
-    tensor_apply(tensor_threads_of(state), operation, out, a ? a : &scalar, b ? b : &scalar);
-  } else if (out->numel) {
-    apply_on_cuda(L, operation, &number);
-  }
+  if (work.out->numel) device_use(L, state, first->view.device)->apply(L, state, &work);
   if ((first->requires_grad || last->requires_grad) && operations[operation].rule)
     tensor_record(L, operations[operation].rule, 1, 2);
   tensor_inherit_loss(L, first);
@@ -150,16 +135,7 @@ static void run_reduction(lua_State *L, bind_state *state, tensor_operation oper
     lua_pushvalue(L, 1);
   else
     in = copy = bind_tensor_convert(L, state, 1, in->dtype, in->view.device, caller);
-  if (!tensor_on_cpu(in)) {
-    lua_pushinteger(L, operation);
-    lua_pushvalue(L, 3);
-    lua_pushvalue(L, 4);
-    lua_pushinteger(L, axes.length);
-    lua_pushinteger(L, axes.inner);
-    tensor_call_cuda(L, "reduce", 5);
-  } else if (!tensor_reduce(tensor_threads_of(state), operation, lua_touserdata(L, 3), in, axes)) {
-    bind_raise(L, "%s: not enough memory", caller);
-  }
+  device_use(L, state, in->view.device)->reduce(L, state, operation, 3, 4, axes, caller);
   if (copy) bind_tensor_release(copy);
   lua_pop(L, 1);
 }

@@ -3,7 +3,9 @@
  * Lua's collector falls ever further behind when most of the garbage has finalizers, so a tensor has none.
  * Its storage lies in a *keeper*, a userdata that all its views refer to and that does have one. Small
  * tensors are carved from one block under one keeper, and so cost a single Lua allocation each. */
-#include "bind/tensor/methods.h"
+#include "bind/tensor/object.h"
+
+#include "bind/tensor/device.h"
 #include "os/clock.h"
 #include "os/mapping.h"
 #include "os/process.h"
@@ -35,9 +37,8 @@ static int tensors_gc(lua_State *L) {
   return 0;
 }
 
-bind_tensors *tensor_install(lua_State *L, bind_state *state) {
+void tensor_install(lua_State *L, bind_state *state) {
   static const luaL_Reg methods[] = {{"__gc", tensors_gc}, {NULL, NULL}};
-  if (state->tensors) return state->tensors;
   luaL_checkstack(L, 8, NULL);
   bind_tensors *tensors = bind_new_object(L, sizeof *tensors, DTYPE_COUNT, "kiln.tensors", methods);
   tensors->heap = tensor_heap_new();
@@ -57,13 +58,21 @@ bind_tensors *tensor_install(lua_State *L, bind_state *state) {
   lua_pushcfunction(L, keeper_gc);
   lua_setfield(L, -2, "__gc");
   tensors->keeper_metatable = luaL_ref(L, LUA_REGISTRYINDEX);
-  tensor_push_shape_metatable(L);
   tensors->shape_metatable = luaL_ref(L, LUA_REGISTRYINDEX);
-  tensor_push_metatable(L, state);
   const void *metatable = lua_topointer(L, -1);
   tensors->metatable = luaL_ref(L, LUA_REGISTRYINDEX);
   state->tensor_metatable = metatable;
-  return state->tensors = tensors;
+  state->tensors = tensors;
+}
+
+const char *tensor_push_description(lua_State *L, int index) {
+  int type = lua_type(L, index);
+  if (type == LUA_TNUMBER || type == LUA_TBOOLEAN) return luaL_tolstring(L, index, NULL);
+  if (type == LUA_TSTRING && lua_rawlen(L, index) <= 40)
+    return lua_pushfstring(L, "'%s'", lua_tostring(L, index));
+  if (type <= LUA_TNIL) return lua_pushstring(L, "nil");
+  if (bind_tensor_test(L, bind_state_of(L), index)) return lua_pushstring(L, "a tensor");
+  return lua_pushfstring(L, "a %s", lua_typename(L, type));
 }
 
 const char *tensor_fate(const tensor *t) {
@@ -83,7 +92,8 @@ tensor *bind_tensor_check(lua_State *L, const bind_state *state, int index, cons
 }
 
 static tensor *push_empty(lua_State *L, bind_state *state) {
-  const bind_tensors *tensors = state->tensors ? state->tensors : tensor_install(L, state);
+  if (!state->tensors) bind_open(L, "kiln.core.tensor");
+  const bind_tensors *tensors = state->tensors;
   tensor *t = lua_newuserdatauv(L, sizeof *t, TENSOR_USER_VALUES);
   t->storage = NULL;
   t->requires_grad = t->is_read_only = t->is_internal = false;
@@ -91,15 +101,6 @@ static tensor *push_empty(lua_State *L, bind_state *state) {
   lua_rawgeti(L, LUA_REGISTRYINDEX, tensors->metatable);
   lua_setmetatable(L, -2);
   return t;
-}
-
-const tensor_backend *tensor_cuda_backend(lua_State *L, bind_state *state) {
-  if (!state->cuda_backend) {
-    bind_require(L, "kiln.core.cuda");
-    lua_pop(L, 1);
-  }
-  if (!state->cuda_backend) bind_raise(L, "CUDA is not available");
-  return state->cuda_backend;
 }
 
 /* Lua cannot see storage, and in generational mode only a full collection finds a tensor that has grown old.
@@ -131,12 +132,12 @@ static void attach_storage(lua_State *L, tensor *t, keeper *home, tensor_memory 
 
 static tensor_memory *allocate(lua_State *L, bind_state *state, kiln_device device, size_t bytes) {
   error_info error;
-  const tensor_backend *backend = device.device_type == KILN_CPU ? NULL : tensor_cuda_backend(L, state);
+  const device_operations *operations = device_use(L, state, device);
   collect_before(L, state->tensors, bytes);
-  tensor_memory *memory = tensor_memory_new(state->tensors->heap, backend, device, bytes, &error);
+  tensor_memory *memory = operations->allocate(state, state->tensors->heap, device.device_id, bytes, &error);
   if (memory) return memory;
   lua_gc(L, LUA_GCCOLLECT);
-  memory = tensor_memory_new(state->tensors->heap, backend, device, bytes, &error);
+  memory = operations->allocate(state, state->tensors->heap, device.device_id, bytes, &error);
   if (!memory) bind_raise(L, "%s", error.message);
   return memory;
 }
@@ -200,8 +201,8 @@ static int wrap_memory(lua_State *L) {
     bind_raise(L, "Kiln has no dtype with code %d, %d bits and %d lanes", memory->dtype.code,
                memory->dtype.bits, memory->dtype.lanes);
   kiln_device device = memory->device.device_type == KILN_CPU ? KILN_DEVICE_CPU : memory->device;
-  if (device.device_type != KILN_CPU && device.device_type != KILN_CUDA)
-    bind_raise(L, "a tensor must be on the CPU or on CUDA, not on device type %d", device.device_type);
+  if (!device_is_known(job->state, device))
+    bind_raise(L, "the tensor is on device type %d, which Kiln does not have", device.device_type);
   if (device.device_id < 0) bind_raise(L, "the tensor's device number is %d", device.device_id);
   if (memory->ndim > 0 && !memory->shape) bind_raise(L, "the tensor's shape is null");
   tensor *t = push_empty(L, job->state);
@@ -269,12 +270,4 @@ int tensor_free(lua_State *L) {
     lua_setiuservalue(L, 1, value);
   }
   return 0;
-}
-
-static void run_on_host(const void *state, int64_t n, int64_t grain, pool_body *body, void *user) {
-  bind_parallel_for(state, n, grain, body, user);
-}
-
-tensor_threads tensor_threads_of(const bind_state *state) {
-  return (tensor_threads){run_on_host, state};
 }

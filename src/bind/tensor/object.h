@@ -1,11 +1,12 @@
-/* Tensors as Lua values, for the other bindings. A tensor is a full userdata whose memory starts with a
- * `tensor` and whose metatable is bind_state.tensor_metatable. */
+/* Tensors as Lua values. A tensor is a full userdata whose memory starts with a `tensor` and whose metatable
+ * is bind_state.tensor_metatable. Anything that allocates can run a finalizer that frees a tensor, so an
+ * input is checked for life again after its output is made. */
 #ifndef KILN_BIND_TENSOR_OBJECT_H
 #define KILN_BIND_TENSOR_OBJECT_H
 
 #include "bind/core/peek.h"
 #include "bind/core/state.h"
-#include "tensor/tensor.h"
+#include "tensor/compute.h"
 
 /* Every tensor has these user values: the userdata that holds its tensor_storage, which lives as long as any
  * view does, and its place in the gradient graph. */
@@ -15,6 +16,25 @@ enum { TENSOR_USER_VALUES = 2 };
 /* So many bytes on either side of the data that Kiln allocates belong to nothing else, which lets `check`
  * tell an overrun from a use of the next tensor. */
 enum { TENSOR_MARGIN = 8 };
+
+/* What one state keeps for its tensors. */
+typedef struct bind_tensors {
+  tensor_heap *heap;
+  size_t settled; /* the least that the heap has held since the last collection that we asked for */
+  int metatable, keeper_metatable, shape_metatable, nursery_reference; /* references in the registry */
+  struct keeper *nursery;               /* where the next small tensor goes, if there is room */
+  const void *dtype_names[DTYPE_COUNT]; /* as lua_topointer gives them: Lua interns short strings */
+  kiln_device default_device;
+  tensor_random random;
+} bind_tensors;
+
+/* Makes state->tensors. It pops the metatable of shapes, and under it that of tensors. */
+void tensor_install(lua_State *L, bind_state *state);
+
+/* Each Lua function of the tensor binding has the state as its first upvalue. */
+static inline bind_state *tensor_state(lua_State *L) {
+  return lua_touserdata(L, lua_upvalueindex(1));
+}
 
 /* The tensor at `index`, live or not, or null for any other value. Never raises. */
 static inline tensor *bind_tensor_test(lua_State *L, const bind_state *state, int index) {
@@ -48,23 +68,15 @@ tensor *bind_tensor_check(lua_State *L, const bind_state *state, int index, cons
 /* Pushes another view of the elements of the tensor at `index`, outside any gradient graph. */
 tensor *bind_tensor_alias(lua_State *L, bind_state *state, int index, const char *caller);
 
-/* Pushes a contiguous copy of the tensor at `index`, outside any gradient graph. */
-tensor *bind_tensor_convert(lua_State *L, bind_state *state, int index, dtype_id dtype, kiln_device device,
-                            const char *caller);
-
-/* Whether a gradient should reach the tensor, which requires one, from what is computed from it here and now.
- * Null stands for a tensor that has a loss (tensor/notes.h). It may run Lua code. */
-bool bind_tensor_is_followed(lua_State *L, const bind_state *state, const tensor *t);
-
-/* Counts a write to some of a live tensor's elements. Raises if it cannot be written. */
-void bind_tensor_begin_write(lua_State *L, const tensor *t, const char *caller);
-
-/* The same for a write to all of them, of `source`'s values unless that is null. No gradient passes through
- * it, so one that should is noted as lost. */
-void bind_tensor_begin_overwrite(lua_State *L, const bind_state *state, const tensor *target,
-                                 const tensor *source, const char *caller);
-
 /* Frees the tensor's share of its storage now, as t:free() does. */
 void bind_tensor_release(tensor *t);
+int tensor_free(lua_State *L);
+
+/* Why a tensor is not live. */
+const char *tensor_fate(const tensor *t);
+void tensor_require_live(lua_State *L, const tensor *t, const char *caller);
+
+/* Pushes and returns words for any Lua value, for a message. */
+const char *tensor_push_description(lua_State *L, int index);
 
 #endif

@@ -1,5 +1,8 @@
-/* The metatable of tensors, and the module kiln.core.tensor. One table maps each name to its method, or to
- * the number of its field. */
+/* kiln.core.tensor, and the metatable of tensors. One table maps each name to its method, or to the number of
+ * its field. */
+#include "bind/tensor/arguments.h"
+#include "bind/tensor/device.h"
+#include "bind/tensor/index.h"
 #include "bind/tensor/methods.h"
 
 #define NAMES lua_upvalueindex(2)
@@ -25,7 +28,7 @@ static int push_field(lua_State *L, const tensor *t, field which) {
   case STRIDES: tensor_push_by_axis(L, tensor_state(L), t->view.ndim, t->strides); break;
   case NDIM: lua_pushinteger(L, t->view.ndim); break;
   case DTYPE: lua_pushstring(L, dtype_table[t->dtype].name); break;
-  case DEVICE: tensor_push_device(L, t->view.device); break;
+  case DEVICE: device_push_name(L, tensor_state(L), t->view.device); break;
   case REQUIRES_GRAD: lua_pushboolean(L, t->requires_grad); break;
   default:
     if (lua_getiuservalue(L, 1, TENSOR_HISTORY) == LUA_TTABLE) lua_getfield(L, -1, "grad");
@@ -98,7 +101,7 @@ static void push_names(lua_State *L, bind_state *state) {
   static const luaL_Reg methods[] = {{"free", tensor_free}, {"backward", tensor_backward}, {NULL, NULL}};
   lua_createtable(L, 0, 128); /* sparse, so that few names collide */
   add_functions(L, state, methods);
-  add_functions(L, state, tensor_element_methods);
+  add_functions(L, state, tensor_index_methods);
   add_functions(L, state, tensor_view_methods);
   add_functions(L, state, tensor_copy_methods);
   add_functions(L, state, tensor_math_methods);
@@ -128,7 +131,7 @@ static void add_refusals(lua_State *L) {
   }
 }
 
-void tensor_push_metatable(lua_State *L, bind_state *state) {
+static void push_metatable(lua_State *L, bind_state *state) {
   static const luaL_Reg metamethods[] = {{"__index", tensor_index},       {"__newindex", tensor_newindex},
                                          {"__len", tensor_length},        {"__close", tensor_free},
                                          {"__tostring", tensor_tostring}, {NULL, NULL}};
@@ -149,16 +152,28 @@ static int is_tensor(lua_State *L) {
   return 1;
 }
 
+/* wait(device): returns once it has finished its work */
+static int wait_for_device(lua_State *L) {
+  bind_state *state = tensor_state(L);
+  kiln_device device = tensor_opt_device(L, state, 1, KILN_DEVICE_CPU, "wait");
+  const device_operations *operations = device_use(L, state, device);
+  if (operations->wait) operations->wait(L, state, device.device_id);
+  return 0;
+}
+
 int bind_open_tensor(lua_State *L) {
-  static const luaL_Reg functions[] = {{"is_tensor", is_tensor}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"is_tensor", is_tensor}, {"wait", wait_for_device}, {NULL, NULL}};
   bind_state *state = bind_state_of(L);
-  tensor_install(L, state);
+  if (!state->tensors) {
+    push_metatable(L, state);
+    tensor_push_shape_metatable(L);
+    tensor_install(L, state);
+  }
   lua_newtable(L);
   add_functions(L, state, functions);
   add_functions(L, state, tensor_create_functions);
   add_functions(L, state, tensor_math_functions);
   add_functions(L, state, tensor_graph_functions);
-  add_functions(L, state, tensor_check_functions);
-  add_functions(L, state, tensor_kernel_functions);
+  add_functions(L, state, tensor_wrapper_functions);
   return 1;
 }

@@ -1,4 +1,7 @@
 /* The methods that look at a tensor's shape, or make another view of its storage. */
+#include "bind/tensor/arguments.h"
+#include "bind/tensor/copy.h"
+#include "bind/tensor/graph.h"
 #include "bind/tensor/methods.h"
 
 static int tensor_size(lua_State *L) {

@@ -1,4 +1,8 @@
-/* kiln.checker and kiln.by_device. They are in C because they run on every call of every wrapped op. */
+/* kiln.checker, kiln.by_device and kiln.differentiable. They are in C because they run on every call of every
+ * wrapped op. */
+#include "bind/tensor/arguments.h"
+#include "bind/tensor/copy.h"
+#include "bind/tensor/device.h"
 #include "bind/tensor/methods.h"
 
 /* Its user values are the function's name, the first argument checked, and the named extents. */
@@ -103,8 +107,9 @@ static void check_device(lua_State *L, checker *self, const tensor *t) {
   } else if (!device_equal(self->device, t->view.device)) {
     lua_getiuservalue(L, SELF, CHECKER_FIRST);
     const char *first = lua_tostring(L, -1);
-    refuse(L, lua_pushfstring(L, "expected device %s, like '%s', got %s", tensor_push_device(L, self->device),
-                              first, tensor_push_device(L, t->view.device)));
+    refuse(L, lua_pushfstring(L, "expected device %s, like '%s', got %s",
+                              device_push_name(L, tensor_state(L), self->device), first,
+                              device_push_name(L, tensor_state(L), t->view.device)));
   }
 }
 
@@ -222,5 +227,119 @@ static int by_device(lua_State *L) {
   return 1;
 }
 
-const luaL_Reg tensor_check_functions[] = {
-    {"make_checker", make_checker}, {"by_device", by_device}, {NULL, NULL}};
+/* Tensors count as arguments of a differentiable function inside this many tables. */
+enum { ARGUMENT_DEPTH = 3 };
+
+static bool holds_gradient(lua_State *L, const bind_state *state, int index, int depth) {
+  const tensor *t = bind_tensor_test(L, state, index);
+  if (t) return t->requires_grad && tensor_is_live(t);
+  if (depth == ARGUMENT_DEPTH || !lua_istable(L, index)) return false;
+  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
+    if (!holds_gradient(L, state, lua_gettop(L), depth + 1)) continue;
+    lua_pop(L, 2);
+    return true;
+  }
+  return false;
+}
+
+/* A differentiable function. Most forwards set no field of their context, so one context is lent to call
+ * after call, until one of them writes to it, fails or yields; from then on each call gets a new one. */
+typedef struct wrapper {
+  bind_state *state;
+  int input_count; /* how many leading arguments must be tensors */
+  int spare_count; /* the number of arguments that the spare context is for, or one of these: */
+} wrapper;
+
+enum { SPARE_UNMADE = -1, SPARE_TAKEN = -2 };
+
+#define FORWARD lua_upvalueindex(2)
+#define IDLE_METATABLES lua_upvalueindex(3)
+#define RECORDING_CALL lua_upvalueindex(4)
+#define NAME lua_upvalueindex(5)
+#define INPUT_NAMES lua_upvalueindex(6)
+#define SPARE_CONTEXT lua_upvalueindex(7)
+
+static void check_input(lua_State *L, bind_state *state, int index) {
+  const tensor *t = bind_tensor_test(L, state, index);
+  if (!t || !tensor_is_live(t)) {
+    const char *problem =
+        t ? tensor_fate(t)
+          : lua_pushfstring(L, "expected a tensor, got %s", tensor_push_description(L, index));
+    lua_rawgeti(L, INPUT_NAMES, index);
+    bind_raise(L, "%s: argument '%s': %s", lua_tostring(L, NAME), lua_tostring(L, -1), problem);
+  }
+  if (t->contiguous) return;
+  tensor_push_contiguous(L, state, index, lua_tostring(L, NAME));
+  lua_replace(L, index);
+}
+
+static int finish_call(lua_State *L, int status, lua_KContext context) {
+  (void)status;
+  (void)context;
+  return lua_gettop(L);
+}
+
+/* Calls the function that lies above the `count` arguments, with any `extra` values above it first. */
+static int call_with_arguments(lua_State *L, int count, int extra) {
+  lua_rotate(L, 1, 1 + extra);
+  lua_callk(L, count + extra, LUA_MULTRET, 0, finish_call);
+  return lua_gettop(L);
+}
+
+static void push_idle_context(lua_State *L, int count) {
+  lua_newtable(L);
+  lua_geti(L, IDLE_METATABLES, count);
+  lua_setmetatable(L, -2);
+}
+
+static int call_with_spare(lua_State *L, wrapper *self, int count) {
+  self->spare_count = SPARE_TAKEN;
+  lua_pushvalue(L, SPARE_CONTEXT);
+  int results = call_with_arguments(L, count, 1);
+  if (results > LUA_MINSTACK - 2) luaL_checkstack(L, 2, NULL);
+  lua_pushnil(L);
+  if (!lua_next(L, SPARE_CONTEXT)) {
+    self->spare_count = count;
+    return results;
+  }
+  lua_copy(L, FORWARD, SPARE_CONTEXT); /* any value will do that lets the fields go */
+  lua_pop(L, 2);
+  return results;
+}
+
+static int call_differentiable(lua_State *L) {
+  wrapper *self = lua_touserdata(L, lua_upvalueindex(1));
+  int count = lua_gettop(L);
+  for (int index = 1; index <= self->input_count; index++) check_input(L, self->state, index);
+  for (int index = 1; index <= count; index++) {
+    if (!holds_gradient(L, self->state, index, 0)) continue;
+    lua_pushvalue(L, RECORDING_CALL);
+    return call_with_arguments(L, count, 0);
+  }
+  if (self->spare_count == SPARE_UNMADE) {
+    push_idle_context(L, count);
+    lua_replace(L, SPARE_CONTEXT);
+    self->spare_count = count;
+  }
+  lua_pushvalue(L, FORWARD);
+  if (self->spare_count == count) return call_with_spare(L, self, count);
+  push_idle_context(L, count);
+  return call_with_arguments(L, count, 1);
+}
+
+/* differentiable(forward, metatables, record, name, input_names): a function that checks its inputs, and then
+ * calls `record` if an argument requires gradients, or else `forward` with an empty context that has
+ * metatables[argument count]. */
+static int differentiable(lua_State *L) {
+  lua_settop(L, 6);
+  *(wrapper *)lua_newuserdatauv(L, sizeof(wrapper), 0) =
+      (wrapper){tensor_state(L), (int)lua_rawlen(L, 5), SPARE_UNMADE};
+  lua_insert(L, 1);
+  lua_pushcclosure(L, call_differentiable, 7);
+  return 1;
+}
+
+const luaL_Reg tensor_wrapper_functions[] = {{"make_checker", make_checker},
+                                             {"by_device", by_device},
+                                             {"differentiable", differentiable},
+                                             {NULL, NULL}};

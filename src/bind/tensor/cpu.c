@@ -1,0 +1,59 @@
+/* The CPU as a device. Its work is done by src/tensor, before each operation returns. */
+#include <string.h>
+
+#include "bind/tensor/device.h"
+
+static void run_on_host(const void *state, int64_t n, int64_t grain, pool_body *body, void *user) {
+  bind_parallel_for(state, n, grain, body, user);
+}
+
+tensor_threads cpu_threads(const bind_state *state) {
+  return (tensor_threads){run_on_host, state};
+}
+
+static tensor_memory *allocate(bind_state *state, tensor_heap *heap, int number, size_t bytes,
+                               error_info *error) {
+  (void)state, (void)number;
+  return tensor_memory_new(heap, bytes, error);
+}
+
+static bool transfer(bind_state *state, const device_transfer *moved, error_info *error) {
+  (void)state, (void)error;
+  memmove(moved->to, moved->from, moved->bytes);
+  return true;
+}
+
+static void copy(lua_State *L, bind_state *state, int to, int from, const char *caller) {
+  (void)caller;
+  tensor_copy(cpu_threads(state), lua_touserdata(L, to), lua_touserdata(L, from));
+}
+
+static void fill(lua_State *L, bind_state *state, int to, const dtype_element *value, const char *caller) {
+  (void)caller;
+  const tensor *target = lua_touserdata(L, to);
+  tensor scalar = {.view.data = (void *)value, .dtype = target->dtype, .numel = 1};
+  tensor_copy(cpu_threads(state), target, &scalar);
+}
+
+static void apply(lua_State *L, bind_state *state, const device_arithmetic *work) {
+  (void)L;
+  const tensor *a = work->a, *b = work->b;
+  tensor scalar;
+  if (!a || !b) scalar = (tensor){.view.data = (void *)&work->number, .dtype = work->out->dtype, .numel = 1};
+  tensor_apply(cpu_threads(state), work->operation, work->out, a ? a : &scalar, b ? b : &scalar);
+}
+
+static void reduce(lua_State *L, bind_state *state, tensor_operation operation, int out, int in,
+                   tensor_axes axes, const char *caller) {
+  if (!tensor_reduce(cpu_threads(state), operation, lua_touserdata(L, out), lua_touserdata(L, in), axes))
+    bind_raise(L, "%s: not enough memory", caller);
+}
+
+const device_operations cpu_operations = {.type = KILN_CPU,
+                                          .name = "cpu",
+                                          .allocate = allocate,
+                                          .transfer = transfer,
+                                          .copy = copy,
+                                          .fill = fill,
+                                          .apply = apply,
+                                          .reduce = reduce};
