@@ -43,16 +43,17 @@ static bool toy_transfer(bind_state *state, const device_transfer *t, error_info
   return true;
 }
 
-static void toy_copy(lua_State *L, bind_state *state, int to, int from, const char *caller) {
-  (void)caller;
-  tensor target = reachable(lua_touserdata(L, to)), source = reachable(lua_touserdata(L, from));
+static void toy_copy(lua_State *L, bind_state *state, device_operand to, device_operand from,
+                     const char *caller) {
+  (void)L, (void)caller;
+  tensor target = reachable(to.tensor), source = reachable(from.tensor);
   tensor_copy(cpu_threads(state), &target, &source);
 }
 
-static void toy_fill(lua_State *L, bind_state *state, int to, const dtype_element *value,
+static void toy_fill(lua_State *L, bind_state *state, device_operand to, const dtype_element *value,
                      const char *caller) {
-  (void)caller;
-  tensor target = reachable(lua_touserdata(L, to));
+  (void)L, (void)caller;
+  tensor target = reachable(to.tensor);
   tensor_copy(cpu_threads(state), &target,
               &(tensor){.view.data = (void *)value, .dtype = target.dtype, .numel = 1});
 }
@@ -66,10 +67,10 @@ static void toy_apply(lua_State *L, bind_state *state, const device_arithmetic *
       &(device_arithmetic){work->operation, &out, work->a ? &a : NULL, work->b ? &b : NULL, work->number});
 }
 
-static void toy_reduce(lua_State *L, bind_state *state, tensor_operation operation, int out, int in,
-                       tensor_axes axes, const char *caller) {
-  (void)caller;
-  tensor target = reachable(lua_touserdata(L, out)), source = reachable(lua_touserdata(L, in));
+static void toy_reduce(lua_State *L, bind_state *state, tensor_operation operation, device_operand out,
+                       device_operand in, tensor_axes axes, const char *caller) {
+  (void)L, (void)caller;
+  tensor target = reachable(out.tensor), source = reachable(in.tensor);
   assert_true(tensor_reduce(cpu_threads(state), operation, &target, &source, axes));
 }
 

@@ -44,14 +44,16 @@ static void launch(lua_State *L, const char *name, int count) {
   lua_call(L, count, 0);
 }
 
-static void copy(lua_State *L, bind_state *state, int to, int from, const char *caller) {
-  const tensor *target = lua_touserdata(L, to), *source = lua_touserdata(L, from);
+static void copy(lua_State *L, bind_state *state, device_operand to, device_operand from,
+                 const char *caller) {
+  const tensor *target = to.tensor, *source = from.tensor;
   if (device_can_transfer(target, source)) {
     device_move_bytes(L, state, device_transfer_of(target, source), caller);
     return;
   }
-  lua_pushvalue(L, to);
-  lua_pushvalue(L, from);
+  luaL_checkstack(L, 4, NULL);
+  lua_pushvalue(L, to.index);
+  lua_pushvalue(L, from.index);
   launch(L, "copy", 2);
 }
 
@@ -71,8 +73,9 @@ static void fill_by_transfers(lua_State *L, bind_state *state, const tensor *t, 
   }
 }
 
-static void fill(lua_State *L, bind_state *state, int to, const dtype_element *value, const char *caller) {
-  const tensor *target = lua_touserdata(L, to);
+static void fill(lua_State *L, bind_state *state, device_operand to, const dtype_element *value,
+                 const char *caller) {
+  const tensor *target = to.tensor;
   if (target->contiguous) {
     fill_by_transfers(L, state, target, value, caller);
     return;
@@ -80,7 +83,7 @@ static void fill(lua_State *L, bind_state *state, int to, const dtype_element *v
   tensor *scalar = bind_tensor_new(L, state, target->dtype, target->view.device, 0, NULL);
   fill_by_transfers(L, state, scalar, value, caller);
   tensor_require_live(L, target, caller);
-  copy(L, state, to, lua_gettop(L), caller);
+  copy(L, state, to, (device_operand){scalar, lua_gettop(L)}, caller);
   bind_tensor_release(scalar);
   lua_pop(L, 1);
 }
@@ -99,12 +102,12 @@ static void apply(lua_State *L, bind_state *state, const device_arithmetic *work
   launch(L, "apply", 4);
 }
 
-static void reduce(lua_State *L, bind_state *state, tensor_operation operation, int out, int in,
-                   tensor_axes axes, const char *caller) {
+static void reduce(lua_State *L, bind_state *state, tensor_operation operation, device_operand out,
+                   device_operand in, tensor_axes axes, const char *caller) {
   (void)state, (void)caller;
   lua_pushinteger(L, operation);
-  lua_pushvalue(L, out);
-  lua_pushvalue(L, in);
+  lua_pushvalue(L, out.index);
+  lua_pushvalue(L, in.index);
   lua_pushinteger(L, axes.length);
   lua_pushinteger(L, axes.inner);
   launch(L, "reduce", 5);

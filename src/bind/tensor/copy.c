@@ -22,13 +22,16 @@ static void copy_elements(lua_State *L, bind_state *state, int to, int from, con
   tensor_require_live(L, target, caller);
   tensor_require_live(L, source, caller);
   if (target->numel == 0) return;
-  luaL_checkstack(L, LUA_MINSTACK, NULL);
   kiln_device to_device = target->view.device, from_device = source->view.device;
-  bool is_foreign =
-      to_device.device_type != from_device.device_type && !tensor_on_cpu(target) && !tensor_on_cpu(source);
   if (device_equal(to_device, from_device)) {
-    device_use(L, state, to_device)->copy(L, state, to, from, caller);
-  } else if (is_foreign) { /* neither kind of device knows the other */
+    device_use(L, state, to_device)
+        ->copy(L, state, (device_operand){target, to}, (device_operand){source, from}, caller);
+    return;
+  }
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  bool has_cpu_end = tensor_on_cpu(target) || tensor_on_cpu(source);
+  if (!has_cpu_end &&
+      to_device.device_type != from_device.device_type) { /* neither kind of device knows the other */
     copy_through(L, state, to, from, source->dtype, KILN_DEVICE_CPU, caller);
   } else if (device_can_transfer(target, source)) {
     device_move_bytes(L, state, device_transfer_of(target, source), caller);
@@ -47,11 +50,6 @@ tensor *bind_tensor_convert(lua_State *L, bind_state *state, int index, dtype_id
   tensor *copy = bind_tensor_new(L, state, dtype, device, source->view.ndim, source->shape);
   copy_elements(L, state, lua_gettop(L), index, caller);
   return copy;
-}
-
-void tensor_fill(lua_State *L, bind_state *state, int to, const dtype_element *value, const char *caller) {
-  const tensor *target = lua_touserdata(L, to);
-  if (target->numel) device_use(L, state, target->view.device)->fill(L, state, to, value, caller);
 }
 
 static void assign_tensor(lua_State *L, bind_state *state, int to, int from, const char *caller) {
@@ -79,7 +77,7 @@ static void assign_element(lua_State *L, bind_state *state, int to, int value, c
   const tensor *target = lua_touserdata(L, to);
   tensor_check_element(L, value, target->dtype, &element, caller);
   bind_tensor_begin_overwrite(L, state, target, NULL, caller);
-  tensor_fill(L, state, to, &element, caller);
+  device_fill(L, state, (device_operand){target, to}, &element, caller);
 }
 
 void tensor_assign(lua_State *L, bind_state *state, int to, int value, const char *caller) {

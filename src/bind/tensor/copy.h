@@ -11,7 +11,6 @@ tensor *bind_tensor_convert(lua_State *L, bind_state *state, int index, dtype_id
 
 /* Writes a tensor, a nested table or one element, broadcast, to the tensor at `to`. */
 void tensor_assign(lua_State *L, bind_state *state, int to, int value, const char *caller);
-void tensor_fill(lua_State *L, bind_state *state, int to, const dtype_element *value, const char *caller);
 
 /* Pushes the tensor at `index` if it is contiguous, else a copy that is, in the gradient graph. */
 void tensor_push_contiguous(lua_State *L, bind_state *state, int index, const char *caller);

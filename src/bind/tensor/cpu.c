@@ -23,14 +23,16 @@ static bool transfer(bind_state *state, const device_transfer *moved, error_info
   return true;
 }
 
-static void copy(lua_State *L, bind_state *state, int to, int from, const char *caller) {
-  (void)caller;
-  tensor_copy(cpu_threads(state), lua_touserdata(L, to), lua_touserdata(L, from));
+static void copy(lua_State *L, bind_state *state, device_operand to, device_operand from,
+                 const char *caller) {
+  (void)L, (void)caller;
+  tensor_copy(cpu_threads(state), to.tensor, from.tensor);
 }
 
-static void fill(lua_State *L, bind_state *state, int to, const dtype_element *value, const char *caller) {
-  (void)caller;
-  const tensor *target = lua_touserdata(L, to);
+static void fill(lua_State *L, bind_state *state, device_operand to, const dtype_element *value,
+                 const char *caller) {
+  (void)L, (void)caller;
+  const tensor *target = to.tensor;
   tensor scalar = {.view.data = (void *)value, .dtype = target->dtype, .numel = 1};
   tensor_copy(cpu_threads(state), target, &scalar);
 }
@@ -43,9 +45,9 @@ static void apply(lua_State *L, bind_state *state, const device_arithmetic *work
   tensor_apply(cpu_threads(state), work->operation, work->out, a ? a : &scalar, b ? b : &scalar);
 }
 
-static void reduce(lua_State *L, bind_state *state, tensor_operation operation, int out, int in,
-                   tensor_axes axes, const char *caller) {
-  if (!tensor_reduce(cpu_threads(state), operation, lua_touserdata(L, out), lua_touserdata(L, in), axes))
+static void reduce(lua_State *L, bind_state *state, tensor_operation operation, device_operand out,
+                   device_operand in, tensor_axes axes, const char *caller) {
+  if (!tensor_reduce(cpu_threads(state), operation, out.tensor, in.tensor, axes))
     bind_raise(L, "%s: not enough memory", caller);
 }
 

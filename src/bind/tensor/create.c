@@ -42,10 +42,11 @@ static tensor *push_shaped(lua_State *L, request r, kiln_device device) {
   return bind_tensor_new(L, r.state, r.dtype, device, ndim, shape);
 }
 
-static int fill_with(lua_State *L, request r, int64_t value) {
+/* `made` is on top of the stack. */
+static int fill_with(lua_State *L, request r, const tensor *made, int64_t value) {
   dtype_element element;
   dtype_convert(&element, r.dtype, &value, DTYPE_INT64, 1);
-  tensor_fill(L, r.state, lua_gettop(L), &element, r.caller);
+  device_fill(L, r.state, (device_operand){made, lua_gettop(L)}, &element, r.caller);
   return 1;
 }
 
@@ -65,8 +66,7 @@ static int new_empty(lua_State *L) {
 
 static int new_constant(lua_State *L, const char *caller, int64_t value) {
   request r = read_request(L, caller, "{ extents }", NULL);
-  push_shaped(L, r, r.device);
-  return fill_with(L, r, value);
+  return fill_with(L, r, push_shaped(L, r, r.device), value);
 }
 
 static int new_zeros(lua_State *L) {
@@ -96,7 +96,8 @@ static int new_empty_like(lua_State *L) {
 }
 
 static int new_zeros_like(lua_State *L) {
-  return fill_with(L, push_like(L, "kiln.zeros_like"), 0);
+  request r = push_like(L, "kiln.zeros_like");
+  return fill_with(L, r, lua_touserdata(L, -1), 0);
 }
 
 static int new_random(lua_State *L, const char *caller, bool normal) {

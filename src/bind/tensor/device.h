@@ -2,9 +2,9 @@
  * device, write its table and register that in bind/install.c.
  *
  * Only the CPU's addresses are ever dereferenced. A device may queue its work, but must keep it in order.
- * Shapes and dtypes are checked before an operation is called, and tensors are passed by their place on the
- * Lua stack, so an operation can hand them to kernels that are launched from Lua. Operations raise when they
- * fail. */
+ * Shapes and dtypes are checked before an operation is called. Its tensors are on the Lua stack, so it can
+ * hand them to kernels that are launched from Lua. An operation raises when it fails, unless it has an
+ * `error`. */
 #ifndef KILN_BIND_TENSOR_DEVICE_H
 #define KILN_BIND_TENSOR_DEVICE_H
 
@@ -18,6 +18,12 @@ typedef struct device_transfer {
   kiln_device to_device, from_device;
   size_t bytes;
 } device_transfer;
+
+/* A tensor, and its place on the Lua stack. */
+typedef struct device_operand {
+  const tensor *tensor;
+  int index;
+} device_operand;
 
 /* Elementwise arithmetic. The operands are at stack indices 1 and 2, and `out`, which is contiguous, at 3. */
 typedef struct device_arithmetic {
@@ -33,22 +39,23 @@ typedef struct device_operations {
   /* Called once, before any other, so that a device costs nothing until it is used. It may be null. */
   void (*open)(lua_State *L, bind_state *state, device_kind *kind);
 
-  /* It returns null instead of raising, and is then tried again after a collection. The memory carries the
+  /* If it returns null, it is tried again after a collection. The memory carries the
    * function that releases it (tensor_memory_adopt), since that may run on any thread and outlive the state.
    */
   tensor_memory *(*allocate)(bind_state *state, tensor_heap *heap, int number, size_t bytes,
                              error_info *error);
 
-  /* When the CPU is one end, its memory is free to read or change on return. It does not raise either. */
+  /* When the CPU is one end, its memory is free to read or change on return. */
   bool (*transfer)(bind_state *state, const device_transfer *transfer, error_info *error);
 
   /* These four work within one device, on tensors that are not empty and have any strides. A source may have
    * any dtype, broadcasts to the target and does not overlap it. Only `reduce` has contiguous tensors. */
-  void (*copy)(lua_State *L, bind_state *state, int to, int from, const char *caller);
-  void (*fill)(lua_State *L, bind_state *state, int to, const dtype_element *value, const char *caller);
+  void (*copy)(lua_State *L, bind_state *state, device_operand to, device_operand from, const char *caller);
+  void (*fill)(lua_State *L, bind_state *state, device_operand to, const dtype_element *value,
+               const char *caller);
   void (*apply)(lua_State *L, bind_state *state, const device_arithmetic *work);
-  void (*reduce)(lua_State *L, bind_state *state, tensor_operation operation, int out, int in,
-                 tensor_axes axes, const char *caller);
+  void (*reduce)(lua_State *L, bind_state *state, tensor_operation operation, device_operand out,
+                 device_operand in, tensor_axes axes, const char *caller);
 
   /* Returns once the device has finished its work. It is null for one that queues none. */
   void (*wait)(lua_State *L, bind_state *state, int number);
@@ -82,6 +89,11 @@ device_kind *device_open(lua_State *L, bind_state *state, int type);
 static inline const device_operations *device_use(lua_State *L, bind_state *state, kiln_device device) {
   if (device.device_type == KILN_CPU) return &cpu_operations;
   return device_open(L, state, device.device_type)->operations;
+}
+
+static inline void device_fill(lua_State *L, bind_state *state, device_operand to, const dtype_element *value,
+                               const char *caller) {
+  if (to.tensor->numel) device_use(L, state, to.tensor->view.device)->fill(L, state, to, value, caller);
 }
 
 /* Has the end that is not the CPU do the transfer. */

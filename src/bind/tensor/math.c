@@ -128,14 +128,15 @@ static tensor_axes split_axes(lua_State *L, const tensor *t, int *ndim, int64_t 
 }
 
 /* Reduces the tensor at index 1, which is not empty, into the one at index 3. */
-static void run_reduction(lua_State *L, bind_state *state, tensor_operation operation, tensor_axes axes,
-                          const char *caller) {
+static void run_reduction(lua_State *L, bind_state *state, tensor_operation operation, const tensor *out,
+                          tensor_axes axes, const char *caller) {
   tensor *in = bind_tensor_check(L, state, 1, caller), *copy = NULL;
   if (in->contiguous)
     lua_pushvalue(L, 1);
   else
     in = copy = bind_tensor_convert(L, state, 1, in->dtype, in->view.device, caller);
-  device_use(L, state, in->view.device)->reduce(L, state, operation, 3, 4, axes, caller);
+  device_use(L, state, in->view.device)
+      ->reduce(L, state, operation, (device_operand){out, 3}, (device_operand){in, 4}, axes, caller);
   if (copy) bind_tensor_release(copy);
   lua_pop(L, 1);
 }
@@ -153,11 +154,11 @@ static int64_t push_reduction(lua_State *L, const tensor *t, tensor_operation op
   if (operation != TENSOR_ADD && axes.length == 0)
     bind_raise(L, "%s: no elements to choose from in shape %s", caller,
                tensor_push_shape_text(L, t->view.ndim, t->shape));
-  bind_tensor_new(L, state, dtype, t->view.device, ndim, shape);
+  const tensor *out = bind_tensor_new(L, state, dtype, t->view.device, ndim, shape);
   if (t->numel)
-    run_reduction(L, state, operation, axes, caller);
+    run_reduction(L, state, operation, out, axes, caller);
   else
-    tensor_fill(L, state, 3, &(dtype_element){.pair = {0, 0}}, caller);
+    device_fill(L, state, (device_operand){out, 3}, &(dtype_element){.pair = {0, 0}}, caller);
   return axes.length;
 }
 

@@ -80,10 +80,6 @@ const char *tensor_fate(const tensor *t) {
                                           : "the tensor has been freed";
 }
 
-void tensor_require_live(lua_State *L, const tensor *t, const char *caller) {
-  if (!tensor_is_live(t)) bind_raise(L, "%s: %s", caller, tensor_fate(t));
-}
-
 tensor *bind_tensor_check(lua_State *L, const bind_state *state, int index, const char *caller) {
   tensor *t = bind_tensor_test(L, state, index);
   if (!t) bind_raise(L, "%s: expected a tensor, got %s", caller, tensor_push_description(L, index));

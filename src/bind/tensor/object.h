@@ -74,7 +74,10 @@ int tensor_free(lua_State *L);
 
 /* Why a tensor is not live. */
 const char *tensor_fate(const tensor *t);
-void tensor_require_live(lua_State *L, const tensor *t, const char *caller);
+
+static inline void tensor_require_live(lua_State *L, const tensor *t, const char *caller) {
+  if (!tensor_is_live(t)) bind_raise(L, "%s: %s", caller, tensor_fate(t));
+}
 
 /* Pushes and returns words for any Lua value, for a message. */
 const char *tensor_push_description(lua_State *L, int index);

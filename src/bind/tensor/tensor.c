@@ -28,7 +28,12 @@ static int push_field(lua_State *L, const tensor *t, field which) {
   case STRIDES: tensor_push_by_axis(L, tensor_state(L), t->view.ndim, t->strides); break;
   case NDIM: lua_pushinteger(L, t->view.ndim); break;
   case DTYPE: lua_pushstring(L, dtype_table[t->dtype].name); break;
-  case DEVICE: device_push_name(L, tensor_state(L), t->view.device); break;
+  case DEVICE:
+    if (tensor_on_cpu(t))
+      lua_pushliteral(L, "cpu");
+    else
+      device_push_name(L, tensor_state(L), t->view.device);
+    break;
   case REQUIRES_GRAD: lua_pushboolean(L, t->requires_grad); break;
   default:
     if (lua_getiuservalue(L, 1, TENSOR_HISTORY) == LUA_TTABLE) lua_getfield(L, -1, "grad");
