@@ -122,10 +122,10 @@ TEST(tensors_work_on_it_and_no_device_opens_until_it_is_used) {
                     "shows(x.grad, 'toy:0', '2 14 6 8 14 2')\n"
                     "kiln.set_device 'toy' kiln.set_device(2)\n"
                     "shows(kiln.ones { 2 }, 'toy:2', '1 1')");
-  assert_false(cuda_is_open(host));
   assert_runs(host, "assert(kiln.time_evaluator(function() end)(x).device == 'toy:0')");
   assert_int_equal(opened, 1);
   assert_int_equal(waited, 2);
+  assert_false(cuda_is_open(host));
   kiln_close(host);
   assert_int_equal(blocks, 0);
 }

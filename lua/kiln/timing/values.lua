@@ -7,7 +7,7 @@ local MAX_DESCRIBED_DEPTH = 4
 ---@param value any
 ---@return boolean
 function M.is_tensor(value)
-  return type(value) == "userdata" and require("kiln.core.kernel").dtype_of(value) ~= nil
+  return type(value) == "userdata" and require("kiln.core.tensor").is_tensor(value)
 end
 
 ---Text that is the same for equal settings. A tensor counts as its dtype, shape and device.

@@ -124,13 +124,13 @@ static int lua_tinycc_make_object(lua_State *L) {
   return push_outcome(L, &job, ok);
 }
 
-typedef struct held_code {
+typedef struct loaded_code {
   late_release late;
   tinycc_code code;
-} held_code;
+} loaded_code;
 
 static void release_code(late_release *self) {
-  tinycc_release(&((held_code *)self)->code);
+  tinycc_release(&((loaded_code *)self)->code);
 }
 
 static void set_replaceable_fields(lua_State *L, tinycc_code *code) {
@@ -154,7 +154,7 @@ static int lua_tinycc_link(lua_State *L) {
   void **addresses = lua_newuserdatauv(L, lua_rawlen(L, -1), 0);
   buffer *messages = bind_push_scratch(L);
   lua_createtable(L, 0, 4);
-  held_code *held = late_release_push(L, sizeof *held, "kiln.tinycc_code", methods);
+  loaded_code *held = late_release_push(L, sizeof *held, "kiln.tinycc_code", methods);
   held->late.release = release_code;
   tinycc_code *code = &held->code;
   lua_setfield(L, -2, "handle");

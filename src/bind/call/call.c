@@ -31,7 +31,10 @@ static _Noreturn void raise_failure(call *c, int base, bool faulted, const slot 
   const char *name = c->function->name;
   bool was_refused = atomic_exchange(&c->state->callback_refused, false);
   for (int i = 1; i <= c->outputs; i++) bind_tensor_release(lua_touserdata(L, base + i));
-  if (c->error_index) lua_pushvalue(L, c->error_index), lua_error(L);
+  if (c->error_index) {
+    lua_pushvalue(L, c->error_index);
+    lua_error(L);
+  }
   if (faulted) call_raise_fault(c);
   if (c->failed) bind_raise(L, "%s: %s", name, c->message);
   if (was_refused)
@@ -76,7 +79,8 @@ static __attribute__((noinline)) int call_checked(lua_State *L, const bound_func
   int count = lua_gettop(L);
   call c;
   begin(&c, L, function);
-  c.callbacks = NULL, c.closed = NULL;
+  c.callbacks = NULL;
+  c.closed = NULL;
   lua_pushvalue(L, lua_upvalueindex(UPVALUE_TYPES));
   effects e;
   effects_open(&e, type);

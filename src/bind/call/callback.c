@@ -66,6 +66,9 @@ void *callback_push(marshal *m, int index, const ctype *function) {
   *self = (callback){m->call ? trampoline_new_brief() : trampoline_new(NULL), m->state, function, 0, NULL};
   if (!self->entry) bind_raise(L, "not enough memory");
   trampoline_make_callback(self->entry, stub, self);
-  if (m->call) self->next = m->call->callbacks, m->call->callbacks = self;
+  if (m->call) {
+    self->next = m->call->callbacks;
+    m->call->callbacks = self;
+  }
   return trampoline_code(self->entry);
 }

@@ -24,8 +24,8 @@ static int run_protected(lua_State *L) {
   static atomic_ullong last_serial;
   const invocation *called = lua_touserdata(L, 2);
   slot *slots = called->slots;
-  uint64_t serial =
-      called->within->serial ? called->within->serial : (called->within->serial = ++last_serial);
+  if (!called->within->serial) called->within->serial = ++last_serial;
+  uint64_t serial = called->within->serial;
   const ctype *type = self->type;
   luaL_checkstack(L, type->member_count + 8, NULL);
   callback_push_living(L);

@@ -34,7 +34,10 @@ cvalue *value_push(marshal *m) {
   *value = (cvalue){.count = EXTENT_UNKNOWN, .root = value, .is_pointer = true};
   lua_rawgetp(L, LUA_REGISTRYINDEX, &m->state->value_metatable);
   lua_setmetatable(L, -2);
-  if (m->owner) lua_pushvalue(L, m->owner), lua_setiuservalue(L, -2, VALUE_TYPES);
+  if (m->owner) {
+    lua_pushvalue(L, m->owner);
+    lua_setiuservalue(L, -2, VALUE_TYPES);
+  }
   return value;
 }
 
@@ -65,7 +68,8 @@ cvalue *value_push_object(marshal *m, const ctype *type) {
   value->address = value_push_guarded(m, type->size, type->align, 0, &value->guard);
   lua_setiuservalue(m->L, -2, VALUE_MEMORY);
   value->target = is_array ? type->target : type;
-  value->count = !is_array ? 1 : type->count < 0 ? 0 : type->count;
+  value->count = 1;
+  if (is_array) value->count = type->count < 0 ? 0 : type->count;
   value->is_pointer = false;
   value->owns_memory = true;
   return value;
@@ -255,7 +259,10 @@ void value_keep_pins(marshal *m, int index, const ctype *type, const char *place
 static void borrow_pointer(marshal *m, int pins, const char *place, void *pointer) {
   lua_State *L = m->L;
   marshal_make_pins(m);
-  if (lua_rawgetp(L, pins, place) == LUA_TNIL) lua_pushboolean(L, false), lua_remove(L, -2);
+  if (lua_rawgetp(L, pins, place) == LUA_TNIL) { /* it needs nothing, which is not the same as unknown */
+    lua_pop(L, 1);
+    lua_pushboolean(L, false);
+  }
   lua_rawsetp(L, m->pins, pointer);
 }
 
@@ -284,9 +291,12 @@ static bool owns(marshal *m, int index, const void *address) {
 bool value_push_owner(marshal *m, const void *address) {
   lua_State *L = m->L;
   for (int i = 1; i <= m->argument_count; i++) {
-    if (owns(m, i, address)) return lua_pushvalue(L, i), true;
+    if (!owns(m, i, address)) continue;
+    lua_pushvalue(L, i);
+    return true;
   }
-  for (size_t i = m->argument_count && lua_istable(L, m->pins) ? lua_rawlen(L, m->pins) : 0; i > 0; i--) {
+  if (!m->argument_count || !lua_istable(L, m->pins)) return false;
+  for (size_t i = lua_rawlen(L, m->pins); i > 0; i--) {
     lua_rawgeti(L, m->pins, (lua_Integer)i);
     if (owns(m, lua_gettop(L), address)) return true;
     lua_pop(L, 1);

@@ -32,6 +32,8 @@ void effects_pin_stored(marshal *m, tensor *t, tensor *alias, access_kind access
   m->stores_tensors = true;
 }
 
+/* The search for stored tensors alternates between two kinds of table. At an even depth is a value's table of
+ * pins, with an entry for each pointer in it; at an odd depth is the list of what one pointer needs. */
 static void add_stored_in(marshal *m, int visited, int depth);
 
 /* Pops something that a C value has pinned. */

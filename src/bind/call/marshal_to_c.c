@@ -1,5 +1,5 @@
-/* One recursive walk over a type, since a table for a pointer is copied, and its fields may be pointers
- * again. */
+/* Lua values to C are one recursive walk over a type: a table for a pointer is copied, and its fields may be
+ * pointers again. */
 #include "bind/call/marshal_to_c.h"
 
 #include <string.h>
@@ -282,8 +282,12 @@ static void *from_tensor(marshal *m, int index, const ctype *type, tensor *t, in
     m->device = t->view.device;
   }
   note_tensor(m, type, t);
-  *extent = is_view ? 1 : is_untyped(target) ? (int64_t)tensor_bytes(t) : t->numel / target->lanes;
-  return is_view ? &t->view : t->view.data;
+  if (is_view) {
+    *extent = 1;
+    return &t->view;
+  }
+  *extent = is_untyped(target) ? (int64_t)tensor_bytes(t) : t->numel / target->lanes;
+  return t->view.data;
 }
 
 static bool is_finalizer_of(const bound_function *function, const cvalue *value) {
@@ -480,11 +484,13 @@ void marshal_arguments(marshal *m, const ctype *function, int first, int count, 
   push_pins(m);
   m->step = &step;
   for (int i = 0; i < count; i++) {
-    step.argument = i + 1, step.name = function->members[i].name;
+    step.argument = i + 1;
+    step.name = function->members[i].name;
     extents[i] = read_argument(m, first + i, function->members[i].type, &slots[i]);
   }
   for (int i = 0; i < count; i++) {
-    step.argument = i + 1, step.name = function->members[i].name;
+    step.argument = i + 1;
+    step.name = function->members[i].name;
     if (function->members[i].length_text) check_length(m, &function->members[i], slots, extents[i]);
   }
   m->step = NULL;

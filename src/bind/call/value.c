@@ -188,7 +188,9 @@ static int lua_value_view(lua_State *L) {
 /* The ticket is a table: the finalizer, then the value. */
 static int ticket_gc(lua_State *L) {
   lua_pushcfunction(L, value_close);
-  if (lua_rawgeti(L, 1, 1) != LUA_TNIL) lua_rawgeti(L, 1, 2), lua_call(L, 1, 0);
+  if (lua_rawgeti(L, 1, 1) == LUA_TNIL) return 0;
+  lua_rawgeti(L, 1, 2);
+  lua_call(L, 1, 0);
   return 0;
 }
 
@@ -197,7 +199,10 @@ static int ticket_gc(lua_State *L) {
 static int lua_value_gc(lua_State *L) {
   marshal m = begin(L, "kiln.gc", 0);
   lua_settop(L, 2);
-  if (lua_isnil(L, 1)) return lua_settop(L, 1), 1; /* a null result needs no finalizer */
+  if (lua_isnil(L, 1)) { /* a null result needs no finalizer */
+    lua_settop(L, 1);
+    return 1;
+  }
   cvalue *value = check_value(&m, 1);
   if (!lua_isnil(L, 2) && !lua_isfunction(L, 2)) value_expected(&m, NULL, "a function", 2);
   if (value->root != value) { /* it now has a life of its own, though it still keeps what it came from */

@@ -32,10 +32,8 @@ static const char *push_joined(lua_State *L, int list, const char *last_separato
     const char *item = luaL_tolstring(L, -1, NULL);
     lua_pushvalue(L, -2);
     bool bound = has_extents && lua_rawget(L, extents) == LUA_TNUMBER;
-    lua_pushfstring(L, bound ? "%s%s%s=%I" : "%s%s%s", lua_tostring(L, extents + 1),
-                    i == 1       ? ""
-                    : i == count ? last_separator
-                                 : ", ",
+    const char *separator = i == count ? last_separator : ", ";
+    lua_pushfstring(L, bound ? "%s%s%s=%I" : "%s%s%s", lua_tostring(L, extents + 1), i == 1 ? "" : separator,
                     item, lua_tointeger(L, -1));
     lua_replace(L, extents + 1);
     lua_settop(L, extents + 1);
