@@ -75,7 +75,7 @@ typedef struct iou_job {
 } iou_job;
 
 static void fill_rows(int64_t begin, int64_t end, void *user) {
-  const iou_job job = *(const iou_job *)user;
+  const iou_job *shared = user, job = *shared;
   for (int64_t row = begin; row < end; row++) {
     kiln_scalar fields[UPRIGHT_FIELDS], last[LANE_COUNT], *out = job.iou + row * job.m;
     lanes box[UPRIGHT_FIELDS];

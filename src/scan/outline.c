@@ -222,6 +222,7 @@ typedef struct reach {
   bool *has_name, *has_declaration;
   uint32_t *queue;
   size_t length;
+  bool types_only; /* so that a member is not taken for the function of the same name */
 } reach;
 
 static reach reach_new(outliner *o) {
@@ -253,6 +254,7 @@ static void reach_name(const outliner *o, reach *r, const name_entry *name) {
   if (r->has_name[name - o->unit->names]) return;
   r->has_name[name - o->unit->names] = true;
   for (int use = 0; use < USE_COUNT; use++) {
+    if (r->types_only && use == USE_OTHER) continue;
     for (uint32_t at = name->last[use]; at; at = mentions[at - 1].previous)
       reach_declaration(r, mentions[at - 1].declaration);
   }
@@ -287,6 +289,7 @@ static void reach_casts(const outliner *o, reach *r, uint32_t number) {
 bool outline_definitions(const scanned_unit *unit, bool binds_statics, buffer *entries) {
   outliner o = begin(unit, entries);
   reach used = reach_new(&o), cast = reach_new(&o);
+  cast.types_only = true;
   for (uint32_t number = 0; !o.out_of_memory && number < o.count; number++) {
     if (is_root(&o, &o.declarations[number], binds_statics)) reach_declaration(&used, number);
   }

@@ -296,6 +296,22 @@ describe("a module whose data differ between the compilers", function()
     support.raises(function() m.get(value) end, "another layout")
   end)
 
+  it("goes on sharing its variables with an importer after a reset", function()
+    local m = start(WIDER .. "int n; int count(void) { return ++n; }")
+    local importer = kiln.load { imports = { m }, c = "extern int n; int peek(void) { return n; }" }
+    assert.same({ 1, 2 }, { m.count(), m.count() })
+    assert(kiln.optimize(m, { reset = true }))
+    assert.same({ 1, 1 }, { m.count(), importer.peek() })
+  end)
+
+  it("is optimised when it uses NAN", function()
+    local m = start(WIDER ..
+      "\n#include <math.h>\nfloat none = NAN; int both(void) { return isnan(none) && !signbit(NAN); }")
+    assert.equal(1, m.both())
+    switch(m)
+    assert.same({ 1, 1 }, { m.tier(), m.both() })
+  end)
+
   local LANES = differing("typedef struct { float lane[1]; int count; } T;", "typedef " .. WIDE .. " T;")
 
   it("gets that view if they are only temporaries", function()
@@ -357,4 +373,16 @@ it("a reset gives the variables their initial values, once, and importers still 
   assert.same({ 611, 6 }, { m.count(), importer.peek() })
   assert(kiln.optimize(m, { reset = true }))
   assert.equal(722, m.count())
+end)
+
+it("the shipped ops reach their vector code in the process that first builds them", function()
+  local output = support.eval [[
+    for name in ("interpolate iou3d knn nms points rbox_iou roi"):gmatch("%S+") do
+      local m = require("kiln.ops." .. name):extend { verbose = true, cflags = "-O0", with_cuda = false }:load()
+      local x = kiln.zeros { 4, 3 }
+      for _, bound in ipairs(kiln.info(m).functions) do pcall(kiln.native(m)[bound], x, x, x, x) end
+      assert(kiln.optimize(m))
+    end]]
+  assert.matches("roi.*switched to the optimised tier", output)
+  assert.is_nil(output:match("[^\n]*TinyCC's view[^\n]*"))
 end)

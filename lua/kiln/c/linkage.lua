@@ -15,6 +15,7 @@ M.host_symbols = {}
 ---@field imports table[] records and variants, each with the methods `address` and `add_code`
 ---@field libraries { symbol: fun(self, name: string): lightuserdata? }[]
 ---@field check boolean
+---@field uses_imports boolean? the code has taken a name from one of them
 ---@field is_lasting boolean? the code uses one of target.LASTING_CALLS
 local Linkage = {}
 Linkage.__index = Linkage
@@ -53,6 +54,7 @@ end
 function Linkage:override(name)
   for _, import in ipairs(self.imports) do
     local address = import:address(name)
+    self.uses_imports = self.uses_imports or address ~= nil
     if address then return address end
   end
   self.is_lasting = self.is_lasting or target.LASTING_CALLS[name]

@@ -110,6 +110,7 @@ end
 ---@field uncompared kiln.Built? that build's result, while `job` compares it with the first tier
 ---@field unjoined kiln.Built? a second tier whose data differ from the first's
 ---@field is_used boolean? a script or an importer has reached it, so data in its layouts may exist
+---@field lends_variable boolean? an importer holds the address of one, so they cannot move
 ---@field is_afresh boolean? kiln.optimize has reset it
 ---@field failure string? why the second tier could not be built
 local Variant = {}
@@ -271,6 +272,7 @@ function Variant:address(name)
   if not (item and item.symbol) then return nil end
   local address = item.entry and self:locate(item) or self.code.symbol(item.symbol)
   self.is_used = self.is_used or address ~= nil
+  self.lends_variable = self.lends_variable or address ~= nil and not item.is_function
   if not (address and item.is_function) then return address or nil end
   self.forwarders[name] = self.forwarders[name] or library.forwarder()
   return self.forwarders[name]:aim(address)
@@ -331,7 +333,7 @@ end
 local function switch(self, built, comparison)
   self.uncompared = nil
   local join, reason, has_no_data = require("kiln.c.join").plan(self.code, built.artifact, self.request, comparison)
-  local may_have_data = self.is_used and (not has_no_data or self.linkage.imports[1])
+  local may_have_data = self.is_used and (not has_no_data or self.linkage.uses_imports)
   if not (reason and may_have_data) then return run(self, built, join) end
   if self.unjoined then
     self.pinned = reason
@@ -383,10 +385,16 @@ local function await_build(self)
   if ok then switch(self, { artifact = artifact, origin = origin }) else self.failure = as_failure(artifact) end
 end
 
----Runs the system compiler's own view of the sources, with every variable at its initial value. It acts once.
+---@param self kiln.Variant
+---@return kiln.Built? built the system compiler's own view of the sources, if a reset can move to it
+local function own_view(self)
+  return not self.lends_variable and self.unjoined or nil
+end
+
+---Gives every variable its initial value, in that view if there is one. It acts once.
 ---@param self kiln.Variant
 local function start_afresh(self)
-  local unjoined, first = self.unjoined, self.code.first
+  local unjoined, first = own_view(self), self.code.first
   self:cancel_build()
   self.unjoined, self.is_afresh = nil, true
   if unjoined then return run(self, unjoined, nil) end
@@ -400,7 +408,7 @@ function Variant:optimize(reset)
   if self.code.tier == "tcc" and (self.compiler == "tcc" or not self.request.compiler) then
     return nil, self.request.no_compiler or self.pinned
   end
-  while needs_build(self) and not (reset and self.unjoined) do await_build(self) end
+  while needs_build(self) and not (reset and own_view(self)) do await_build(self) end
   if reset and not self.is_afresh then start_afresh(self) end
   if self.code.tier == "cc" then return true end
   return nil, self.failure or self.pinned

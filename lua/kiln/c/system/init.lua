@@ -162,6 +162,7 @@ function Build:preprocess(source, index, forced)
   local given = self.request.preprocessed
   if given then -- glibc defines these types for a compiler that it does not know, and gcc has them as keywords
     local text = given[index]:gsub("%f[%w_]_Float%d+x?%f[^%w_]", "kiln%0")
+    text = text:gsub("%f[%w_]__nan__%f[^%w_]", '__builtin_nanf("")') -- TinyCC's NAN
     return (text:gsub('("<command line>") 1\n(.-") 2\n', "%1\n%2\n", 1)) -- it returns to another file than it left
   end
   local input = ("%s%s/<unit %d>"):format(self.mirror, path.folder(source.path), index)
