@@ -13,18 +13,18 @@ static int push_address(lua_State *L, void *address) {
   return address != NULL;
 }
 
-typedef struct loaded_library {
+typedef struct library_handle {
   late_release late;
   void *handle;
-} loaded_library;
+} library_handle;
 
 static void *check_library(lua_State *L) {
-  return ((loaded_library *)late_release_check(L, 1, "kiln.library"))->handle;
+  return ((library_handle *)late_release_check(L, 1, "kiln.library"))->handle;
 }
 
 static void release_library(late_release *self) {
-  library_close(((loaded_library *)self)->handle);
-  ((loaded_library *)self)->handle = NULL;
+  library_close(((library_handle *)self)->handle);
+  ((library_handle *)self)->handle = NULL;
 }
 
 /* library:symbol(name) -> an address in it or in a library that it needs */
@@ -40,7 +40,7 @@ static int lua_library_base(lua_State *L) {
 static void **push_library(lua_State *L) {
   static const luaL_Reg methods[] = {
       {"symbol", lua_library_symbol}, {"base", lua_library_base}, {NULL, NULL}};
-  loaded_library *self = late_release_push(L, sizeof *self, "kiln.library", methods);
+  library_handle *self = late_release_push(L, sizeof *self, "kiln.library", methods);
   self->late.release = release_library;
   return &self->handle;
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bind/tensor/graph.h"
 #include "bind/tensor/object.h"
 #include "cuda/launch.h"
 #include "cuda/memory.h"
