@@ -3,6 +3,7 @@
  * while it is still known which call was to blame. */
 #include "fault/fault.h"
 
+#include <errno.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -23,6 +24,7 @@ static const double TICK_SECONDS = 0.1;
 
 FAULT_THREAD_LOCAL fault_guard *fault_current;
 FAULT_THREAD_LOCAL bool fault_thread_ready;
+FAULT_THREAD_LOCAL int *fault_thread_errno;
 
 /* From a signal under a call's guard until the process has been found fit to go on. */
 static FAULT_THREAD_LOCAL struct {
@@ -202,6 +204,7 @@ static void disown_guard(void *unused) {
 }
 
 void fault_prepare_thread(void) {
+  fault_thread_errno = &errno;
   fault_thread_ready = traps_prepare_thread();
 }
 

@@ -46,6 +46,8 @@ typedef struct fault_guard {
 /* Null while anything but loaded code is running: a crash then is not ours to catch. */
 extern FAULT_THREAD_LOCAL fault_guard *fault_current;
 extern FAULT_THREAD_LOCAL bool fault_thread_ready;
+/* &errno, which otherwise takes a call to find. fault_prepare_thread sets it. */
+extern FAULT_THREAD_LOCAL int *fault_thread_errno;
 
 /* Says why the process cannot go on after a fault under a call's guard. It ends when this returns. */
 typedef void fault_reporter(const fault_guard *guard, const char *reason);

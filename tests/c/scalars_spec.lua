@@ -73,7 +73,6 @@ require("support.tiers")("scalars and strings", function(load)
   end)
 
   it("loads around what it cannot bind", function()
-    raises(function() m.sum(1) end, "sum cannot be called", "variable number")
     raises(function() m.old(1, 2) end, "old style")
     raises(function() return m.hidden end, "it is static")
     assert.is_false(kiln.has(m, "hidden"))

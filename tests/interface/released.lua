@@ -8,7 +8,7 @@ return {
     Builder:extend(spec) Builder:load() Builder:load_jit() Builder:export(path,options) Builder:clear()
     kiln.new(module,type_name,initial) kiln.cast(module,type_name,pointer) kiln.callback(module,type_name,action)
     kiln.gc(pointer,finalizer) kiln.close(pointer) kiln.string(pointer,size) kiln.view(pointer,shape,dtype)
-    kiln.ptr(tensor)
+    kiln.ptr(tensor) kiln.errno(value)
     kiln.tensor(values,dtype,device) kiln.empty(shape,dtype,device) kiln.zeros(shape,dtype,device)
     kiln.ones(shape,dtype,device) kiln.rand(shape,dtype,device) kiln.randn(shape,dtype,device)
     kiln.empty_like(like,dtype,device) kiln.zeros_like(like,dtype,device) kiln.arange(count,dtype,device)

@@ -24,7 +24,7 @@ describe("a library of format version 1", function()
     assert.same({ -1, "b" }, { m.same(-1), m.second({ "a", "b" }) })
     support.raises(function() m.scalars(128, 0, 0, 0, 0, true, 0) end, "argument 1 'a' (int8_t)")
     support.raises(function() m.scalars(0, -1, 0, 0, 0, true, 0) end, "argument 2 'b' (uint16_t)")
-    support.raises(function() m.variadic(1) end, "variable number of arguments")
+    support.raises(function() m.variadic(1) end, "variable number of arguments", "export it again")
   end)
 
   it("has its macros, enums and globals", function()

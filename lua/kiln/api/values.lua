@@ -76,6 +76,17 @@ M.string = values.string
 ---@type fun(pointer: any, shape: integer[]|integer, dtype: string?): any
 M.view = values.view
 
+---`errno` as the last call from Lua left it. With a value, the next call starts with that instead.
+---@param value integer?
+---@return integer
+function M.errno(value)
+  local integer = math.type(value) and math.tointeger(value)
+  if value ~= nil and not (integer and integer >= 0 and integer < 1 << 31) then
+    error(("kiln.errno: expected an error number or nothing, got %s"):format(value), 0)
+  end
+  return require("kiln.core.call").errno(integer)
+end
+
 ---A tensor's raw address, on any device, for any pointer parameter.
 ---@type fun(tensor: any): any
 M.ptr = values.ptr

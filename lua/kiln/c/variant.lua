@@ -244,6 +244,9 @@ function Variant:bind(name)
     local problem = "the module no longer has it"
     if item and item.is_function then
       problem = item.problem or "it is declared, but none of the module's libraries defines it"
+      if problem == "it takes a variable number of arguments" then
+        problem = problem .. ", " .. require("kiln.c.function_pointers").OLD_EXPORT
+      end
     end
     self.functions[name] = call.bind(held, ("%s cannot be called: %s"):format(name, problem))
   end

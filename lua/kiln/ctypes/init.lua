@@ -18,6 +18,10 @@ local M = {}
 ---@field count integer? an array's elements
 ---@field members kiln.Member[]? a record's fields or a function's parameters
 ---@field variadic boolean?
+---@field format integer? which of a variadic function's parameters is a printf format
+---@field has_unnamed_bits boolean? a record with a bit-field that is not among its members
+---@field thunk integer? for a function type, the thunk that calls pointers to it
+---@field problem string? or why there is none
 ---@field stub integer? for a function type, the stub that makes callbacks of it
 ---@field same kiln.Type? on an alias: the type it stands for, which has every field but `name`
 ---@field is_scalar boolean? on an alias: it is `kiln_scalar`

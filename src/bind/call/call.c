@@ -1,29 +1,29 @@
 /* kiln.core.call: C functions as Lua functions. A call takes the short cut of marshal_peek.h where that can
  * serve, and else goes through every check. A function can be pointed at new code while scripts hold it. */
+#include "bind/call/call.h"
+
+#include <string.h>
+
 #include "bind/call/access_check.h"
 #include "bind/call/callback.h"
 #include "bind/call/callback_run.h"
 #include "bind/call/cvalue.h"
 #include "bind/call/effects.h"
 #include "bind/call/frame.h"
+#include "bind/call/function_pointer.h"
 #include "bind/call/marshal_peek.h"
 #include "bind/call/marshal_to_c.h"
 #include "bind/call/marshal_to_lua.h"
 #include "bind/call/runtime.h"
 #include "bind/call/stand_ins.h"
+#include "bind/call/variadic.h"
 
 static ALWAYS_INLINE void begin(call *c, lua_State *L, const bound_function *function) {
-  c->parent = NULL;
+  memset(&c->parent, 0, offsetof(call, state) - offsetof(call, parent));
   c->state = function->state;
   c->function = function;
   c->L = L;
-  atomic_init(&c->failed, false);
-  c->outputs = c->error_index = 0;
   c->device.device_type = KILN_CPU;
-  c->checked_tensors = NULL;
-  c->serial = 0;
-  c->skipped = 0;
-  c->marshal = NULL;
 }
 
 static _Noreturn void raise_failure(call *c, int base, bool faulted, const slot *result) {
@@ -72,20 +72,23 @@ static void write_back_tables(marshal *m, const ctype *type, const slot *slots) 
   }
 }
 
-static __attribute__((noinline)) int call_checked(lua_State *L, const bound_function *function) {
+static __attribute__((noinline)) int call_checked(lua_State *L, const bound_function *function, int count) {
   const ctype *type = function->type;
-  if (!type) bind_raise(L, "%s", function->name);
+  if (!function->is_plain) {
+    if (!type) bind_raise(L, "%s", function->name);
+    return variadic_call(L, function, count, call_checked);
+  }
   slot storage[CTYPE_MAX_PARAMETERS + 1], *slots = storage + 1;
-  int count = lua_gettop(L);
   call c;
   begin(&c, L, function);
   c.callbacks = NULL;
   c.closed = NULL;
-  lua_pushvalue(L, lua_upvalueindex(UPVALUE_TYPES));
+  lua_pushvalue(L, function->types);
+  int owner = lua_gettop(L);
   effects e;
   effects_open(&e, type);
   marshal m = {
-      .L = L, .state = c.state, .function = function->name, .owner = count + 1, .call = &c, .effects = &e};
+      .L = L, .state = c.state, .function = function->name, .owner = owner, .call = &c, .effects = &e};
   marshal_arguments(&m, type, 1, count, slots);
   if (e.count) effects_begin(&m);
   c.marshal = &m;
@@ -132,7 +135,7 @@ static ALWAYS_INLINE bool has_broken_guard(const peeked_writes *writes) {
 }
 
 /* The long way, for a call that took the short cut and then made outputs or broke a guard. */
-static __attribute__((noinline)) void finish_peeked(call *c, int count, bool faulted) {
+static __attribute__((noinline)) void finish_peeked(call *c, int skipped, int count, bool faulted) {
   use uses[MARSHAL_MAX_PEEKED];
   effects e;
   effects_open(&e, c->function->type);
@@ -140,10 +143,11 @@ static __attribute__((noinline)) void finish_peeked(call *c, int count, bool fau
   for (int i = 0; i < count; i++) {
     const ctype *type = e.function->members[i].type;
     if (type->kind == CTYPE_POINTER && (!type->is_const || type->target->role == ROLE_TENSOR))
-      uses[e.count++] = (use){ACCESS_WRITE, .tensor = lua_touserdata(c->L, i + 1), .argument = i + 1};
+      uses[e.count++] =
+          (use){ACCESS_WRITE, .tensor = lua_touserdata(c->L, skipped + i + 1), .argument = i + 1};
   }
   marshal m = {.L = c->L, .state = c->state, .function = c->function->name, .effects = &e};
-  effects_finish(&m, count + 1, c->outputs, faulted);
+  effects_finish(&m, skipped + count + 1, c->outputs, faulted);
 }
 
 static __attribute__((noinline, cold)) void collect_builds(lua_State *L, const bind_state *state) {
@@ -159,21 +163,22 @@ static ALWAYS_INLINE void adopt_builds(lua_State *L, const bind_state *state) {
 static int call_entry(lua_State *L) {
   const bound_function *function = lua_touserdata(L, lua_upvalueindex(UPVALUE_FUNCTION));
   adopt_builds(L, function->state);
-  return call_checked(L, function);
+  return call_checked(L, function, lua_gettop(L));
 }
 
-static int call_entry_peeking(lua_State *L) {
-  int count;
-  const peek_value *upvalues = peek_upvalues(peek_arguments(L, &count));
-  const bound_function *function = peek_memory(upvalues[UPVALUE_FUNCTION - 1].userdata, FUNCTION_USER_VALUES);
-  adopt_builds(L, function->state);
+enum { DECLINED = -1 };
+
+/* The short cut, for the arguments after the first `skipped` values. Returns the count of results. */
+static ALWAYS_INLINE int call_peeked(lua_State *L, const bound_function *function, int skipped) {
   slot storage[MARSHAL_MAX_PEEKED + 1], *result = storage;
-  if (!function->can_peek) return call_checked(L, function);
-  const peek_value *values = peek_arguments(L, &count); /* adopting a build may have moved the stack */
+  if (!function->can_peek) return DECLINED;
+  int count;
+  const peek_value *values = peek_arguments(L, &count) + skipped;
+  count -= skipped;
   peeked_writes writes;
   writes.end = writes.tensors;
   if (!marshal_peek(L, function->state, function->type, values, count, storage + 1, NULL, &writes))
-    return call_checked(L, function);
+    return DECLINED;
 
   const ctype *result_type = function->type->target;
   call c;
@@ -182,8 +187,8 @@ static int call_entry_peeking(lua_State *L) {
   if (function->is_checked) c.checked_tensors = list_peeked_tensors(values, count, checked_tensors);
   result->i = 0;
   bool faulted = !call_run_guarded(&c, function->thunk, storage + 1);
-  if (c.outputs || has_broken_guard(&writes)) finish_peeked(&c, count, faulted);
-  if (faulted || has_failed(&c, result_type, result)) raise_failure(&c, count, faulted, result);
+  if (c.outputs || has_broken_guard(&writes)) finish_peeked(&c, skipped, count, faulted);
+  if (faulted || has_failed(&c, result_type, result)) raise_failure(&c, skipped + count, faulted, result);
   if (result_type->kind == CTYPE_FLOAT)
     lua_pushnumber(L, result_type->size == sizeof(float) ? result->f : result->d);
   else if (result_type->kind == CTYPE_BOOL)
@@ -193,18 +198,42 @@ static int call_entry_peeking(lua_State *L) {
   return count_results(&c, result_type);
 }
 
+static int call_entry_peeking(lua_State *L) {
+  int count;
+  const peek_value *upvalues = peek_upvalues(peek_arguments(L, &count));
+  const bound_function *function = peek_memory(upvalues[UPVALUE_FUNCTION - 1].userdata, FUNCTION_USER_VALUES);
+  adopt_builds(L, function->state);
+  int results = call_peeked(L, function, 0);
+  return results == DECLINED ? call_checked(L, function, lua_gettop(L)) : results;
+}
+
+/* Lua gives __call only values that have it, and scripts cannot reach the metatable. */
+int call_pointer(lua_State *L) {
+  const cvalue *value = lua_touserdata(L, 1);
+  const bound_function *caller = value->target ? value->target->caller : NULL;
+  if (!caller || !value->address || value->root->is_closed || value->root->is_outdated)
+    caller = function_pointer_prepare(L, bind_state_of(L));
+  adopt_builds(L, caller->state);
+  bound_function function = *caller;
+  function.address = value->address;
+  int results = call_peeked(L, &function, 1);
+  if (results != DECLINED) return results;
+  int count = lua_gettop(L) - 1;
+  lua_rotate(L, 1, -1); /* the arguments start the stack, and the pointer is kept after them */
+  lua_getiuservalue(L, -1, VALUE_TYPES);
+  function.types = lua_gettop(L);
+  return call_checked(L, &function, count);
+}
+
+/* errno(new value or nil) -> the value before */
+static int lua_call_errno(lua_State *L) {
+  bind_state *state = bind_state_of(L);
+  lua_pushinteger(L, state->last_errno);
+  if (lua_isinteger(L, 1)) state->last_errno = (int)lua_tointeger(L, 1);
+  return 1;
+}
+
 /* Making the functions. */
-
-static bool has_plain_result(const ctype *function) {
-  return function->target->kind <= CTYPE_FLOAT && !marshal_is_indirect(function->target);
-}
-
-static void *get_address(lua_State *L, int table, const char *field) {
-  lua_getfield(L, table, field);
-  void *address = lua_touserdata(L, -1);
-  lua_pop(L, 1);
-  return address;
-}
 
 /* While C is suspended under a callback, the code and types being replaced may be the ones that it is using.
  */
@@ -239,11 +268,8 @@ static int lua_call_bind(lua_State *L) {
     lua_pushnil(L);
   } else {
     function.type = ctype_push(L, TYPE, KEEP);
-    function.thunk = (call_thunk *)get_address(L, CODE, "thunk");
-    function.address = get_address(L, CODE, "address");
-    function.catcher = (void (*)(call_thunk *, slot *, void *))get_address(L, CODE, "catcher");
-    function.is_checked = bind_get_boolean(L, CODE, "is_checked");
-    function.can_peek = has_plain_result(function.type);
+    function.types = lua_upvalueindex(UPVALUE_TYPES);
+    call_read_code(L, CODE, &function);
   }
   lua_setupvalue(L, CLOSURE, UPVALUE_TYPES);
   lua_pushvalue(L, NAME);
@@ -304,7 +330,7 @@ static int lua_call_dispatcher(lua_State *L) {
 
 int bind_open_call(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"bind", lua_call_bind}, {"dispatcher", lua_call_dispatcher}, {NULL, NULL}};
+      {"bind", lua_call_bind}, {"dispatcher", lua_call_dispatcher}, {"errno", lua_call_errno}, {NULL, NULL}};
   bind_state *state = bind_state_of(L);
   state->function_entry = state->can_peek ? call_entry_peeking : call_entry;
   luaL_newlib(L, functions);

@@ -114,7 +114,12 @@ static void fill_type(builder *b, ctype *type) {
   type->is_signed = bind_get_boolean(L, -1, "signed");
   type->is_const = bind_get_boolean(L, -1, "const");
   type->count = get_integer(L, "count", -1);
-  type->stub = (int)get_integer(L, "stub", 0);
+  if (type->kind == CTYPE_FUNCTION) {
+    type->stub = (int)get_integer(L, "stub", 0);
+    type->is_variadic = bind_get_boolean(L, -1, "variadic");
+    if (type->is_variadic) type->format = (int)get_integer(L, "format", 0);
+  }
+  type->has_unnamed_bits = type->kind == CTYPE_RECORD && bind_get_boolean(L, -1, "has_unnamed_bits");
   type->dtype = dtype ? dtype_from_name(dtype) : DTYPE_NONE;
   if (bind_get_boolean(L, -1, "target")) lua_getfield(L, -1, "target"), type->target = &b->types[place_of(b)];
   type->member_count = (int)push_list(L, "members");
@@ -123,6 +128,7 @@ static void fill_type(builder *b, ctype *type) {
     lua_rawgeti(L, -1, i);
     fill_member(b, b->next_member++);
   }
+  if (type->format < 0 || type->format > type->member_count) bind_raise(L, "a type's description is damaged");
   for (int i = 0; i < type->member_count; i++) type->has_lengths |= type->members[i].length_text != NULL;
   lua_pop(L, 2);
 }

@@ -1,6 +1,6 @@
 /* C types as the call path sees them, made from the Lua descriptions in kiln.ctypes. A graph of them
- * lives in one userdata and never changes. Graphs are independent: types are compared by hash, not address.
- */
+ * lives in one userdata and never changes, but for `caller`. Graphs are independent: types are compared by
+ * hash, not address. */
 #ifndef KILN_BIND_CALL_CTYPE_H
 #define KILN_BIND_CALL_CTYPE_H
 
@@ -54,9 +54,13 @@ typedef struct ctype {
   bool has_lengths;           /* a function with a KILN_LEN on some parameter */
   bool has_pointers;          /* it is one, or holds one by value */
   bool has_overlap;           /* some fields share their bytes */
+  bool has_unnamed_bits;      /* a record with a bit-field that is not among its members */
+  bool is_variadic;
+  int format; /* which of a variadic function's parameters is a printf format, from 1, or 0 */
   int member_count;
   const cmember *members;
   int stub; /* which of the unit's stubs turns a call of this function type into a callback, or 0 */
+  const struct bound_function *caller; /* of a function type: null until a pointer to it is first called */
 } ctype;
 
 /* Pushes the userdata that owns the graph for the description at `index`, and returns the graph's root. The

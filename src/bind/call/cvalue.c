@@ -71,6 +71,7 @@ cvalue *value_push_object(marshal *m, const ctype *type) {
   value->count = 1;
   if (is_array) value->count = type->count < 0 ? 0 : type->count;
   value->is_pointer = false;
+  value->is_array = is_array;
   value->owns_memory = true;
   return value;
 }

@@ -12,6 +12,7 @@ typedef struct cvalue {
   int64_t count;       /* elements there (bytes, if untyped), or -1 when that is unknown */
   bool is_const;
   bool is_pointer;     /* rather than a record, an array or a box */
+  bool is_array;       /* which a count of 1 would not tell */
   struct cvalue *root; /* the value that this is a part or a cast of, or itself */
   uintptr_t moved;     /* how far the root, a global, had been moved when `address` was last right */
 

@@ -1,14 +1,41 @@
 #include "bind/call/frame.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "arch/trampoline.h"
+#include "bind/call/cvalue.h"
 
 const char callback_expired_text[] = "a callback was called after its life had ended; kiln.callback makes "
                                      "one that lasts while its result is kept";
 
 call *call_current(void) {
   return (call *)fault_current;
+}
+
+static void *get_address(lua_State *L, int table, const char *field) {
+  lua_getfield(L, table, field);
+  void *address = lua_touserdata(L, -1);
+  lua_pop(L, 1);
+  return address;
+}
+
+void call_read_code(lua_State *L, int table, bound_function *function) {
+  const ctype *result = function->type->target;
+  function->thunk = (call_thunk *)get_address(L, table, "thunk");
+  function->address = get_address(L, table, "address");
+  function->catcher = (void (*)(call_thunk *, slot *, void *))get_address(L, table, "catcher");
+  function->is_checked = bind_get_boolean(L, table, "is_checked");
+  function->is_plain = !function->type->is_variadic;
+  function->can_peek = function->state->can_peek && function->is_plain && result->kind <= CTYPE_FLOAT &&
+                       !marshal_is_indirect(result);
+}
+
+static void push_types(const call *c) {
+  if (c->function->types)
+    lua_pushvalue(c->L, c->function->types);
+  else
+    lua_getiuservalue(c->L, 1, VALUE_TYPES);
 }
 
 bound_function *call_test_function(lua_State *L, const bind_state *state, int index) {
@@ -24,12 +51,13 @@ bool call_run_lua(call *c, lua_CFunction function, void *first, void *second, in
   lua_State *L = c->L;
   fault_guard *guard = fault_current;
   fault_current = NULL;
+  c->state->last_errno = errno;
   bool ok = lua_checkstack(L, 8);
   if (ok) {
     lua_pushcfunction(L, function);
     lua_pushlightuserdata(L, first);
     lua_pushlightuserdata(L, second);
-    lua_pushvalue(L, lua_upvalueindex(UPVALUE_TYPES));
+    push_types(c);
     c->state->callbacks_running++;
     ok = lua_pcall(L, 3, results, 0) == LUA_OK;
     c->state->callbacks_running--;
@@ -37,6 +65,7 @@ bool call_run_lua(call *c, lua_CFunction function, void *first, void *second, in
   } else if (!atomic_exchange(&c->failed, true)) {
     strcpy(c->message, "not enough memory");
   }
+  errno = c->state->last_errno;
   fault_current = guard;
   return ok;
 }
@@ -51,10 +80,12 @@ bool call_run_guarded(call *c, call_thunk *thunk, slot *slots) {
     return false;
   }
   fault_current = &c->guard;
+  *fault_thread_errno = c->state->last_errno;
   if (c->function->catcher)
     c->function->catcher(thunk, slots, c->function->address);
   else
     thunk(slots, c->function->address);
+  c->state->last_errno = *fault_thread_errno;
   fault_current = outer;
   return true;
 }
@@ -67,7 +98,9 @@ void call_raise_fault(call *c) {
     bind_raise(L, "%s: %s", c->function->name, callback_expired_text);
   luaL_checkstack(L, FAULT_TRACE_SIZE + 8, NULL);
   bind_push_field(L, "kiln.c.faults", "describe");
-  lua_getiuservalue(L, lua_upvalueindex(UPVALUE_TYPES), CTYPE_KEEP);
+  push_types(c);
+  lua_getiuservalue(L, -1, CTYPE_KEEP);
+  lua_remove(L, -2);
   const char *cause = fault->cause ? fault->cause : c->message;
   if (fault->has_address && fault->address)
     lua_pushfstring(L, "%s: %s on address %p", c->function->name, cause, fault->address);

@@ -16,26 +16,32 @@ typedef struct bound_function {
   void *address;
   void (*catcher)(call_thunk *, slot *, void *); /* for a module with C++: runs the thunk inside a try */
   const char *name;
+  const struct bound_function *variadic; /* the function that this is one call's view of, or null */
+  int types;     /* the stack or upvalue index of its type graph, or 0 if the C value at index 1 has that */
+  bool is_plain; /* it has a type, which gives every argument's */
   bool can_peek, is_checked;
 } bound_function;
 
 /* A call in progress, or one range of a kiln_parallel_for inside one. */
 typedef struct call {
   fault_guard guard;
+  /* Those that start as zero lie together, so that a few wide stores clear them. */
   struct call *parent; /* of a range: the call itself, which has every field below */
+  uint64_t serial;     /* given when a callback first runs, so that it can tell calls apart */
+  const struct checked_tensor *checked_tensors;
+  struct marshal *marshal; /* of its arguments, unless they took the short cut */
+  int skipped;             /* callbacks since it failed */
+  int outputs;             /* kiln_output's tensors, which are on top of L's stack */
+  int error_index;         /* where on that stack the error is, or 0 when it is `message` */
+  atomic_bool failed;
+
   bind_state *state;
   const bound_function *function;
   lua_State *L;
-  atomic_bool failed;
-  int outputs;        /* kiln_output's tensors, which are on top of L's stack */
   kiln_device device; /* of its first tensor that is not on the CPU; else the CPU, with no number set */
-  int error_index;    /* where on that stack the error is, or 0 when it is `message` */
-  uint64_t serial;    /* given when a callback first runs, so that it can tell calls apart */
   struct callback *callbacks;
-  struct cvalue *closed; /* an argument that this call finalizes */
-  const struct checked_tensor *checked_tensors;
-  struct marshal *marshal;           /* of its arguments, unless they took the short cut */
-  int64_t skipped, first_skipped_at; /* callbacks since it failed; and when the first was, in nanoseconds */
+  struct cvalue *closed;    /* an argument that this call finalizes */
+  int64_t first_skipped_at; /* in nanoseconds */
   char message[1024];
 } call;
 
@@ -66,6 +72,9 @@ enum { UPVALUE_FUNCTION = 1, UPVALUE_TYPES };
 
 /* The user values of a bound_function. */
 enum { FUNCTION_NAME = 1, FUNCTION_RETIRED, FUNCTION_USER_VALUES = FUNCTION_RETIRED };
+
+/* Completes a function that has its type, from the table { thunk, address, catcher, is_checked }. */
+void call_read_code(lua_State *L, int table, bound_function *function);
 
 /* The bound function behind the Lua function at `index`, or null. */
 bound_function *call_test_function(lua_State *L, const bind_state *state, int index);

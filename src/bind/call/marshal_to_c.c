@@ -291,7 +291,9 @@ static void *from_tensor(marshal *m, int index, const ctype *type, tensor *t, in
 }
 
 static bool is_finalizer_of(const bound_function *function, const cvalue *value) {
-  return value->root->finalizer == function && value->address == value->root->address;
+  const void *finalizer = value->root->finalizer;
+  return finalizer && (finalizer == function || finalizer == function->variadic) &&
+         value->address == value->root->address;
 }
 
 static void *from_value(marshal *m, int index, const ctype *type, cvalue *value, int64_t *extent) {
@@ -455,6 +457,7 @@ static int64_t read_argument(marshal *m, int index, const ctype *type, slot *to)
 
 static void check_length(marshal *m, const cmember *parameter, slot *slots, int64_t extent) {
   int64_t length = 0;
+  if (!parameter->length_steps && !parameter->length_stub) return; /* it names what the glue cannot see */
   if (!parameter->length_steps)
     length = call_compute_length(m->call, ctype_stub(m->L, m->owner, parameter->length_stub), slots);
   else if (!length_evaluate(parameter, slots, &length))

@@ -55,6 +55,7 @@ static int lua_value_at(lua_State *L) {
   value->count = is_open_array ? EXTENT_UNKNOWN : 1;
   value->is_const = is_const;
   value->is_pointer = false;
+  value->is_array = is_open_array;
   return 1;
 }
 
@@ -190,7 +191,11 @@ static int ticket_gc(lua_State *L) {
   lua_pushcfunction(L, value_close);
   if (lua_rawgeti(L, 1, 1) == LUA_TNIL) return 0;
   lua_rawgeti(L, 1, 2);
-  lua_call(L, 1, 0);
+  bind_state *state = bind_state_of(L);
+  int last_errno = state->last_errno; /* this may come between any call and its kiln.errno() */
+  int status = lua_pcall(L, 1, 0, 0);
+  state->last_errno = last_errno;
+  if (status != LUA_OK) lua_error(L);
   return 0;
 }
 

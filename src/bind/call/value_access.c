@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "bind/call/call.h"
 #include "bind/call/cvalue.h"
 #include "bind/call/effects.h"
 #include "bind/call/marshal_to_c.h"
@@ -69,6 +70,7 @@ static void push_part(marshal *m, const cvalue *whole, const place *at) {
   }
   part->is_const = at->is_const;
   part->is_pointer = false;
+  part->is_array = is_array;
 }
 
 /* The bytes of a scalar or a bit-field, which are copied under a guard since C's pointers may be wild. */
@@ -187,13 +189,10 @@ static int value_length(lua_State *L) {
 }
 
 void value_make_metatable(lua_State *L, bind_state *state) {
-  static const luaL_Reg methods[] = {{"__index", value_index},
-                                     {"__newindex", value_assign},
-                                     {"__close", value_close},
-                                     {"__tostring", value_tostring},
-                                     {"__eq", value_equal},
-                                     {"__len", value_length},
-                                     {NULL, NULL}};
+  static const luaL_Reg methods[] = {{"__index", value_index}, {"__newindex", value_assign},
+                                     {"__close", value_close}, {"__tostring", value_tostring},
+                                     {"__eq", value_equal},    {"__len", value_length},
+                                     {"__call", call_pointer}, {NULL, NULL}};
   lua_newtable(L);
   lua_pushlightuserdata(L, state);
   luaL_setfuncs(L, methods, 1);

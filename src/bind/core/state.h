@@ -33,12 +33,14 @@ typedef struct bind_state {
   bool captures_faults;
   bool can_peek;         /* bind/core/peek.h understands this Lua */
   int callbacks_running; /* Lua callbacks in progress, under which C callers still hold their arguments */
+  int last_errno;        /* C's errno while Lua runs: a call starts with it, and leaves its own here */
   bool is_closed;        /* it has been finalized, and loaded code is gone */
   bool keeps_code;       /* closing it leaves loaded code mapped, because something may yet run it */
   lua_State
       *volatile running; /* under the command: the main Lua thread, or the coroutine that it has resumed */
   struct late_release *first_waiting, *last_waiting; /* see bind/core/late_release.h */
   struct bind_tensors *tensors;
+  const struct ctype *extra_types;    /* for variadic calls, once there has been one */
   const lua_State *without_gradients; /* a thread that is known to be inside kiln.no_grad, or null */
   uint64_t guards_placed;             /* numbers them; see tensor/guard.h */
   int device_kind_count;

@@ -9,6 +9,8 @@ local M = {}
 
 -- Attributes that make a type something other than it looks.
 local STRANGE = list.set "vector_size __vector_size__ ext_vector_type mode __mode__ ms_abi __ms_abi__"
+local FORMAT = list.set "format __format__"
+local PRINTF = list.set "printf __printf__ gnu_printf __gnu_printf__"
 
 ---Passes over an attribute, an asm label or a KILN_LEN, noting what matters in it.
 ---@param cursor kiln.Cursor
@@ -21,9 +23,23 @@ function M.annotation(cursor)
   elseif word:find("asm") then
     cursor.symbol = table.concat(inside):gsub('"', "")
   else
-    for _, token in ipairs(inside) do
+    for index, token in ipairs(inside) do
+      local first = FORMAT[token] and PRINTF[inside[index + 2]] and inside[index + 6]
+      if first and first ~= "0" then cursor.format = { text = inside[index + 4], first = first } end
       if STRANGE[token] then cursor.problem = ("it has the attribute %s"):format(token) end
     end
+  end
+end
+
+---Gives a variadic function type the format(printf, ...) attribute that came before it, or that follows here.
+---@param cursor kiln.Cursor
+---@param type kiln.Type
+function M.take_format(cursor, type)
+  cursor:annotations()
+  local format = cursor.format
+  local position = format and math.tointeger(tonumber(format.text))
+  if position and type.members[position] and tonumber(format.first) == #type.members + 1 then
+    type.format, cursor.format = position, nil
   end
 end
 

@@ -34,6 +34,7 @@ local M = {}
 ---@field tag string? such as "struct vec"
 ---@field spelling string? how generated code can name it
 ---@field fields kiln.Member[]? a record's; `bit_size` is 0 on a bit-field until the compiler has been asked
+---@field has_unnamed_bits boolean?
 ---@field is_union boolean?
 ---@field is_enum boolean?
 ---@field is_nested boolean? a C++ enum in a namespace or a class, where its tag may not find it
@@ -65,6 +66,7 @@ Parser.__index = Parser
 ---@field problem string?
 ---@field symbol string?
 ---@field length string?
+---@field format { text: string, first: string }? the positions in a printf format attribute that awaits its function
 ---@field derivations integer? pointers and arrays in the declarator so far
 ---@field in_record boolean?
 local Cursor = {}
@@ -295,7 +297,9 @@ function Cursor:suffixes(type)
   if not self:accept("(") then return type end
   local parameters, variadic = self:parameters()
   if self.parser.is_cplusplus then type = require(EXTENSIONS).trailing_return_type(self) or type end
-  return types.func(type, parameters, variadic)
+  type = types.func(type, parameters, variadic)
+  if variadic then require(EXTENSIONS).take_format(self, type) end
+  return type
 end
 
 ---declarator, abstract-declarator

@@ -49,12 +49,14 @@ end
 ---struct-declaration: the fields of an anonymous member are listed in its place.
 ---@param cursor kiln.Cursor
 ---@param fields kiln.Member[]
-local function field_declaration(cursor, fields)
+---@param record kiln.Note
+local function field_declaration(cursor, fields, record)
   local base, base_const, storage = cursor:specifiers()
   if next(storage) then cursor:fail() end
   local note = cursor.parser.notes[base]
   local is_anonymous_member = cursor.tokens[cursor.at] == ";" and note and not note.tag
   for _, field in ipairs(is_anonymous_member and note.fields or {}) do fields[#fields + 1] = field end
+  if is_anonymous_member and note.has_unnamed_bits then record.has_unnamed_bits = true end
   while not cursor:accept(";") and cursor.tokens[cursor.at] ~= "}" do
     cursor.derivations = 0
     local name, type, const = cursor:declarator(base, base_const)
@@ -67,7 +69,7 @@ local function field_declaration(cursor, fields)
     elseif not name then
       cursor:fail()
     end
-    if name then fields[#fields + 1] = field end
+    if name then fields[#fields + 1] = field else record.has_unnamed_bits = true end
     cursor:accept(",")
   end
   cursor.problem = nil
@@ -76,12 +78,13 @@ end
 ---struct-declaration-list
 ---@param cursor kiln.Cursor
 ---@param fields kiln.Member[]
-local function field_declarations(cursor, fields)
+---@param record kiln.Note
+local function field_declarations(cursor, fields, record)
   local outer = cursor.in_record
   cursor.in_record = true
   while not cursor:accept("}") do
     if cursor:accept("_Static_assert") then cursor:group() end
-    if not cursor:accept(";") then field_declaration(cursor, fields) end
+    if not cursor:accept(";") then field_declaration(cursor, fields, record) end
   end
   cursor.in_record = outer
 end
@@ -133,7 +136,7 @@ function M.tag_specifier(cursor)
   if keyword == "enum" then
     enumerators(cursor, is_scoped and {} or cursor.result.enumerators)
   else
-    field_declarations(cursor, fields)
+    field_declarations(cursor, fields, parser.notes[type])
   end
   local note = parser.notes[type]
   note.fields, note.is_nested = fields, is_nested

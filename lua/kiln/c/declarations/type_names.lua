@@ -52,12 +52,16 @@ local function probe(part, variant, index, text)
   prober.linkage, prober.compiler = variant.linkage, variant.unjoined and "tcc" or variant.code.tier
   if prober.compiler == "tcc" then
     local code = prober:first_code()
+    code.variant, code.launch = variant, variant.launch
     return code.interface.named.kiln_probe, code
   end
   local artifact, origin = require("kiln.c.system").fetch(prober.request, prober.log)
   local type = artifact.interface.named.kiln_probe
-  -- Loading it would run the module's constructors again, so that is done only for a callback's stub.
-  return type, type and type.id:find("%)") and prober:open(artifact, origin) or nil
+  -- Loading it would run the module's constructors again, so that is done only for a function's stub and thunk.
+  if not (type and type.id:find("%)")) then return type, nil end
+  local code = prober:open(artifact, origin)
+  code.variant, code.launch = variant, variant.launch
+  return type, code
 end
 
 ---@param part kiln.CPart

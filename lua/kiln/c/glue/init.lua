@@ -175,6 +175,7 @@ function Glue:add_function(bindable, item)
     shared = { plan = plan, problem = problem, thunk = plan and self:stub(thunks.thunk(plan)) }
     self.signatures[name] = shared
   end
+  if types.resolve(bindable.type).variadic then require("kiln.c.variadic").find_format(bindable) end
   item.thunk = shared.thunk
   item.problem = shared.problem or self:add_lengths(bindable, assert(types.resolve(bindable.type).members), shared.plan)
 end
@@ -208,10 +209,7 @@ end
 ---@return string[]
 function Glue:finish()
   local lines, symbols, storage = self.lines, {}, self.parser.is_cplusplus and "extern " or ""
-  for _, type in ipairs(self.callbacks) do
-    local plan = thunks.plan(type, self.parser)
-    type.stub = plan and self:stub(require("kiln.c.glue.stubs").callback(plan))
-  end
+  for _, type in ipairs(self.callbacks) do require("kiln.c.glue.stubs").serve_pointers(self, type) end
   for _, kind in ipairs({ "facts", "reals" }) do
     local expressions = self.data[kind].expressions
     if expressions[1] then

@@ -18,7 +18,7 @@ end
 ---@param visit fun(type: kiln.Type, expression: string?)
 function M.ask_record(glue, type, note, visit)
   local spelling = assert(note.spelling)
-  type.members = note.fields
+  type.members, type.has_unnamed_bits = note.fields, note.has_unnamed_bits
   glue:fact(("sizeof(%s)"):format(spelling), type, "size")
   glue:fact(("__alignof__(%s)"):format(spelling), type, "align")
   for _, field in ipairs(note.fields) do

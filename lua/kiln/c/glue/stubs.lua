@@ -46,4 +46,21 @@ function M.length(text, parameters, plan)
     table.concat(steps, " "), text)
 end
 
+---Adds what pointers to a function type need: a thunk to call them, and a stub for Lua functions to stand in.
+---@param glue kiln.Glue
+---@param type kiln.Type
+function M.serve_pointers(glue, type)
+  local plan, problem = thunks.plan(type, glue.parser)
+  type.problem = problem
+  if not plan then return end
+  type.thunk = glue:stub(thunks.thunk(plan))
+  type.stub = not type.variadic and glue:stub(M.callback(plan)) or nil
+  for _, parameter in ipairs(type.members) do
+    local text = parameter.length_text
+    if text and not parameter.length_steps and require("kiln.ctypes.length").compile(text, {}) then
+      parameter.length_stub = glue:stub(M.length(text, {}, plan))
+    end
+  end
+end
+
 return M

@@ -34,12 +34,11 @@ end
 
 ---@param type kiln.Type a function type
 ---@param parser kiln.Parser
----@return { result: kiln.Crossing?, [integer]: kiln.Crossing }? plan
+---@return { result: kiln.Crossing?, variadic: boolean?, [integer]: kiln.Crossing }? plan
 ---@return string? problem
 function M.plan(type, parser)
   type = types.resolve(type)
-  local plan, result = {}, assert(type.target)
-  if type.variadic then return nil, "it takes a variable number of arguments" end
+  local plan, result = { variadic = type.variadic }, assert(type.target)
   if #type.members > 127 then return nil, "it has more than 127 parameters" end
   for index, parameter in ipairs(type.members) do
     plan[index] = crossing_of(parameter.type, parser)
@@ -67,7 +66,7 @@ function M.parameter_list(parameters)
 end
 
 ---Calls any function of the planned type. Its name is left as "@". Neither `check` nor a profiler
----needs to watch it.
+---needs to watch it. A variadic function gets no extra arguments: src/bind/call/variadic.h passes those.
 ---@param plan table
 ---@return string
 function M.thunk(plan)
@@ -75,6 +74,7 @@ function M.thunk(plan)
   for index, crossing in ipairs(plan) do
     spellings[index], arguments[index] = crossing.spelling, M.read_slot(crossing, ("a[%d]"):format(index - 1))
   end
+  if plan.variadic then spellings[#spellings + 1] = "..." end
   local call = ("((%s (*)(%s))f)(%s)"):format(
     result and result.spelling or "void", M.parameter_list(spellings), table.concat(arguments, ", "))
   if result and result.member then
