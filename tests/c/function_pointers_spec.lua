@@ -106,14 +106,16 @@ end)
 
 describe("calls through pointers and variadic calls", function()
   it("work across the switch, from the cache and from an export", function()
-    local spec = { c = SOURCE .. "/* for the cache */" }
-    local m = kiln.load(spec)
+    local function load()
+      return kiln.load { c = SOURCE }
+    end
+    local m = load()
     local add = m.pick(0)
     assert.equal(3, add(1, 2))
     assert(kiln.optimize(m))
     assert.equal(3, add(1, 2))
     check_calls(m)
-    local cached = kiln.load { c = spec.c }
+    local cached = load()
     assert.equal("cache", kiln.info(cached).origin)
     check_calls(cached)
     local path = support.folder() .. "/pointers.so"

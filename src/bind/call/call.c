@@ -55,10 +55,10 @@ static ALWAYS_INLINE bool has_value(const ctype *result_type) {
   return result_type->kind != CTYPE_VOID && result_type->role != ROLE_STATUS;
 }
 
-/* The function's own result goes before its outputs. */
-static ALWAYS_INLINE int count_results(call *c, const ctype *result_type) {
-  if (c->outputs && has_value(result_type)) lua_insert(c->L, -1 - c->outputs);
-  return c->outputs + has_value(result_type);
+/* The function's own result, on top of the stack, goes before its outputs. */
+static ALWAYS_INLINE int count_results(call *c) {
+  if (c->outputs) lua_insert(c->L, -1 - c->outputs);
+  return c->outputs + 1;
 }
 
 static void write_back_tables(marshal *m, const ctype *type, const slot *slots) {
@@ -83,8 +83,11 @@ static __attribute__((noinline)) int call_checked(lua_State *L, const bound_func
   begin(&c, L, function);
   c.callbacks = NULL;
   c.closed = NULL;
-  lua_pushvalue(L, function->types);
-  int owner = lua_gettop(L);
+  int owner = function->types;
+  if (owner < 0) { /* a reload under the call would replace the upvalue */
+    lua_pushvalue(L, owner);
+    owner = count + 1;
+  }
   effects e;
   effects_open(&e, type);
   marshal m = {
@@ -109,9 +112,10 @@ static __attribute__((noinline)) int call_checked(lua_State *L, const bound_func
   m.effects = NULL;
   m.argument_count = count;
   if (!lua_isnil(L, m.pins)) write_back_tables(&m, type, slots);
-  if (has_value(type->target)) marshal_push(&m, type->target, result);
+  if (!has_value(type->target)) return c.outputs;
+  marshal_push(&m, type->target, result);
   if (e.loses_gradient && type->target->kind > CTYPE_FLOAT) effects_note_result(&m, &e);
-  return count_results(&c, type->target);
+  return count_results(&c);
 }
 
 static const checked_tensor *list_peeked_tensors(const peek_value *values, int count, checked_tensor *list) {
@@ -189,13 +193,14 @@ static ALWAYS_INLINE int call_peeked(lua_State *L, const bound_function *functio
   bool faulted = !call_run_guarded(&c, function->thunk, storage + 1);
   if (c.outputs || has_broken_guard(&writes)) finish_peeked(&c, skipped, count, faulted);
   if (faulted || has_failed(&c, result_type, result)) raise_failure(&c, skipped + count, faulted, result);
+  if (!has_value(result_type)) return c.outputs;
   if (result_type->kind == CTYPE_FLOAT)
     lua_pushnumber(L, result_type->size == sizeof(float) ? result->f : result->d);
   else if (result_type->kind == CTYPE_BOOL)
     lua_pushboolean(L, result->i != 0);
-  else if (has_value(result_type))
+  else
     lua_pushinteger(L, result->i);
-  return count_results(&c, result_type);
+  return count_results(&c);
 }
 
 static int call_entry_peeking(lua_State *L) {

@@ -181,6 +181,9 @@ int variadic_call(lua_State *L, const bound_function *function, int count, call_
     marshal_fail(&m, NULL, "expected at least %d argument%s, got %d", fixed, fixed == 1 ? "" : "s", count);
   if (count > CTYPE_MAX_PARAMETERS)
     marshal_fail(&m, NULL, "expected at most %d arguments, got %d", CTYPE_MAX_PARAMETERS, count);
+  bound_function bound = *function;
+  lua_pushvalue(L, function->types);
+  bound.types = lua_gettop(L);
   instance self;
   self.address = function->address;
   self.type = *declared;
@@ -198,7 +201,6 @@ int variadic_call(lua_State *L, const bound_function *function, int count, call_
     apply_format(&m, declared, &self);
   }
   m.step = NULL;
-  bound_function bound = *function;
   bound.type = &self.type;
   bound.is_plain = true;
   bound.variadic = function;
