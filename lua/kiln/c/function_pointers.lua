@@ -13,7 +13,8 @@ function M.prepare(type, code)
     error(("%s cannot be called: it is not a type of the module's C"):format(name), 0)
   end
   if not resolved.thunk then
-    error(("%s cannot be called: %s"):format(name, resolved.problem or "it is a function pointer, " .. M.OLD_EXPORT), 0)
+    local problem = resolved.problem or ("it is a function pointer, " .. M.OLD_EXPORT)
+    error(("%s cannot be called: %s"):format(name, problem), 0)
   end
   local catcher = code.interface.catcher
   return {

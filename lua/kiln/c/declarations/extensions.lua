@@ -37,7 +37,8 @@ end
 function M.take_format(cursor, type)
   cursor:annotations()
   local format = cursor.format
-  local position = format and math.tointeger(tonumber(format.text))
+  if not format then return end
+  local position = math.tointeger(tonumber(format.text))
   if position and type.members[position] and tonumber(format.first) == #type.members + 1 then
     type.format, cursor.format = position, nil
   end

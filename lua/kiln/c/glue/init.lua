@@ -175,7 +175,7 @@ function Glue:add_function(bindable, item)
     shared = { plan = plan, problem = problem, thunk = plan and self:stub(thunks.thunk(plan)) }
     self.signatures[name] = shared
   end
-  if types.resolve(bindable.type).variadic then require("kiln.c.variadic").find_format(bindable) end
+  if shared.plan and shared.plan.variadic then require("kiln.c.variadic").find_format(bindable) end
   item.thunk = shared.thunk
   item.problem = shared.problem or self:add_lengths(bindable, assert(types.resolve(bindable.type).members), shared.plan)
 end
