@@ -14,7 +14,7 @@ local M = {}
 ---@field declarations fun(self, files: table<integer, true>, definitions: boolean): integer[]
 ---@field about fun(self, declaration: integer): integer, integer, integer
 ---@field tokens fun(self, declaration: integer): string[]
----@field definitions fun(self): table[]
+---@field definitions fun(self, binds_statics: boolean): table[]
 ---@field statics fun(self): table[]
 ---@field find fun(self, name: string, use: "typedef"|"tag"|"other"): integer[]
 ---@field text fun(self): string
