@@ -42,7 +42,7 @@ for index = 5, #arg do
     files["/<kiln>/tcc/" .. under(tcc_dir, path)] = text
   elseif relative:find("^src/bind/") then
     for name in text:gmatch("\nint bind_open_([%w_]+)%(lua_State %*L%) {") do
-      assert(relative:find("/" .. name .. "%.c$"), ("kiln.core.%s must be in %s.c, not %s"):format(name, name, relative))
+      assert(relative:find("/" .. name .. "%.c$"), ("%s must be named %s.c, after its module"):format(relative, name))
       openers[name] = true
     end
   elseif relative:find("^lua/.*%.lua$") then

@@ -87,9 +87,14 @@ tensor *bind_tensor_check(lua_State *L, const bind_state *state, int index, cons
   return t;
 }
 
+/* C may make a tensor before any script has asked for one. */
+static const bind_tensors *open_tensors(lua_State *L) {
+  bind_open(L, "kiln.core.tensor");
+  return bind_state_of(L)->tensors;
+}
+
 static tensor *push_empty(lua_State *L, bind_state *state) {
-  if (!state->tensors) bind_open(L, "kiln.core.tensor");
-  const bind_tensors *tensors = state->tensors;
+  const bind_tensors *tensors = state->tensors ? state->tensors : open_tensors(L);
   tensor *t = lua_newuserdatauv(L, sizeof *t, TENSOR_USER_VALUES);
   t->storage = NULL;
   t->requires_grad = t->is_read_only = t->is_internal = false;
