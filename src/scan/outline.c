@@ -273,13 +273,22 @@ static void reach_all(const outliner *o, reach *r) {
   }
 }
 
+/* A tensor's `data` is a void pointer, so `T *p = tensor->data` needs no cast. `index` follows the star. */
+static bool points_at_data(const outliner *o, uint32_t index) {
+  static const char *const data[] = {"data", NULL};
+  while (o->tokens[index].kind == KEYWORD_OTHER) index++;
+  if (o->tokens[index].kind != TOKEN_NAME || o->tokens[index + 1].kind != '=') return false;
+  return is_one_of(o, statement_end(o, index) - 1, data);
+}
+
 /* Reaches each `T` that a function casts to `(T *)`. For a type of its own, that is the function itself. */
 static void reach_casts(const outliner *o, reach *r, uint32_t number) {
   const declaration *d = &o->declarations[number];
   for (uint32_t i = d->end; i < end_with_body(o, d); i++) {
     if (o->tokens[i].kind != TOKEN_NAME) continue;
     uint32_t star = o->tokens[i + 1].kind == KEYWORD_OTHER ? i + 2 : i + 1; /* past a qualifier */
-    if (o->tokens[star].kind != '*' || o->tokens[star + 1].kind != ')') continue;
+    if (o->tokens[star].kind != '*') continue;
+    if (o->tokens[star + 1].kind != ')' && !points_at_data(o, star + 1)) continue;
     const name_entry *name = name_at(o, i);
     reach_name(o, r, name);
     if (!name->last[USE_TYPEDEF] && !name->last[USE_TAG]) reach_declaration(r, number);

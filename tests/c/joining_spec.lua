@@ -162,6 +162,18 @@ describe("the second tier takes over", function()
     assert.same({ 2, 1203, 4 }, { m.a(), m.b(f), m.total })
   end)
 
+  it("a variable that two files define without a value", function()
+    local folder = support.folder({
+      ["a.c"] = "int n; float wide[64]; int a(void) { return wide[63] = ++n; }",
+      ["b.c"] = "int n; float wide[64]; int ten; int b(void) { return ten * wide[63] + n++; }",
+      ["c.c"] = "int ten = 10;",
+    })
+    local m = start { sources = folder .. "/*.c", c = TIER }
+    assert.same({ 1, 11 }, { m.a(), m.b() })
+    switch(m)
+    assert.same({ 2, 12, 4, 44, 5 }, { m.tier(), m.b(), m.a(), m.b(), m.n })
+  end)
+
   it("what scripts and importers hold of its variables", function()
     local m = start [[struct { int x; } s; const char *name;
       int x(void) { return s.x; } int initial(void) { return *name; }]]
@@ -346,6 +358,16 @@ describe("a module whose data differ between the compilers", function()
     ["a type that holds it"] = "struct u { T t; }; int *at(float *x) { return &((struct u *)x)->t.count; }",
     ["a function's own type"] = "int *at(float *x) { typedef T U; return &((U const *)x)->count; }",
   }
+  it("keeps what it stored through a tensor's own pointer", function()
+    local m = start("#include <kiln/op.h>\n" .. LANES .. [[
+      void set(kiln_tensor *x) { T *const t = x->data; t->count = 42; }
+      int get(const kiln_tensor *x) { const T *t = x->data; return t->count; }]])
+    local workspace = kiln.zeros { 16 }
+    m.set(workspace)
+    switch(m)
+    assert.same({ 1, 42 }, { m.tier(), m.get(workspace) })
+  end)
+
   for title, code in pairs(OVERLAYS) do
     it("keeps what it stored in a tensor through a cast to " .. title, function()
       local m = start(LANES .. code:gsub("int %*at", "static %0") ..

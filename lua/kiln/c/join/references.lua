@@ -45,6 +45,7 @@ end
 ---@field functions table<integer, table> targets by their place in the library
 ---@field strings table<string, table> targets by key
 ---@field externals table<string, { symbol: kiln.elf.Symbol, object: kiln.elf.Object }>
+---@field commons table<string, table> targets by name, for variables that the linker places
 ---@field obstacle string?
 local Search = {}
 Search.__index = Search
@@ -66,6 +67,16 @@ function Search:add_variable(object, section, size)
   return self:add({
     keys = {}, size = size, align = section.align, is_variable = true, is_writable = section.is_writable,
     digest = M.digest(bytes), pointers = {},
+  })
+end
+
+---A variable with no value that several units may define. Its symbol's value is its alignment.
+---@param symbol kiln.elf.Symbol
+function Search:add_common(symbol)
+  if self.externals[symbol.name] or self.commons[symbol.name] then return end
+  self.commons[symbol.name] = self:add({
+    keys = { "0:" .. symbol.name }, size = symbol.size, align = symbol.value, is_variable = true, is_writable = true,
+    pointers = {},
   })
 end
 
@@ -133,9 +144,12 @@ end
 ---@return table? target
 ---@return integer addend from the target's start
 function Search:resolve(object, symbol, addend)
-  local external = not symbol.is_defined and self.externals[symbol.name]
-  if external then symbol, object = external.symbol, external.object end
-  local section = symbol.is_defined and object.sections[symbol.section]
+  if not symbol.is_defined or symbol.is_common then
+    local external = self.externals[symbol.name]
+    if not external then return self.commons[symbol.name], addend end
+    symbol, object = external.symbol, external.object
+  end
+  local section = object.sections[symbol.section]
   if not section then return nil, addend end
   if section.is_strings then -- the assembler names the string, unless the addend alone lies within it
     local target, start = self:string_at(object, section, symbol.kind == "section" and addend or symbol.value)
@@ -229,15 +243,19 @@ end
 function M.find(objects, image, prefix)
   local search = setmetatable({
     library = elf.read(image), prefix = prefix, targets = {}, places = {}, variables = {}, functions = {},
-    strings = {}, externals = {},
+    strings = {}, externals = {}, commons = {},
   }, Search)
   search:place_sections(objects)
   for number, object in ipairs(objects) do
     for _, symbol in ipairs(object.symbols) do
-      if symbol.is_common then search.obstacle = "the optimised build has common symbols" end
       if symbol.is_defined and object.sections[symbol.section] then search:add_symbol(object, number, symbol) end
     end
     search:check_sections(object)
+  end
+  for _, object in ipairs(objects) do
+    for _, symbol in ipairs(object.symbols) do
+      if symbol.is_common then search:add_common(symbol) end
+    end
   end
   for _, object in ipairs(objects) do
     for _, section in ipairs(object.sections) do

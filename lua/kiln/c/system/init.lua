@@ -123,6 +123,8 @@ function Build:flags(language)
   if language == "c++" and not toolchain.is_clang(request.compiler) then flags[#flags + 1] = "-fno-gnu-unique" end
   if language == "c++" then return list.append(flags, request.flags.cxx) end
   list.append(flags, { DIALECT }, self.outline and { "-fdata-sections" } or {})
+  -- On TinyCC, `int n;` in two files is one variable.
+  if self.outline and request.sources[2] then flags[#flags + 1] = "-fcommon" end
   -- At -O0 gcc would put strings among other constants, where they cannot be told apart.
   if self.outline and not toolchain.is_clang(request.compiler) then flags[#flags + 1] = "-fmerge-constants" end
   if request.preprocessed then flags[#flags + 1] = "-w" end -- the headers' branches for TinyCC draw warnings

@@ -16,7 +16,7 @@ local KILN_HEADER = snapshots.KILN_INCLUDE .. "/kiln/op.h"
 local MAX_NESTING = 256
 -- What a header means depends on where it is included. At file scope it is split like any source. Inside host code
 -- only its directives count, and inside device code all of it does. These macros tell it where it is.
-local IN_HOST_CODE, IN_DEVICE_CODE = "KILN_INCLUDED_IN_HOST_CODE", "KILN_INCLUDED_IN_DEVICE_CODE"
+local IN_HOST_CODE, IN_DEVICE_CODE = "KILN_INTERNAL_IN_HOST_CODE", "KILN_INTERNAL_IN_DEVICE_CODE"
 
 ---@class kiln.source.Directive
 ---@field header string? what it includes, as written
