@@ -33,6 +33,7 @@ local M = {}
 ---@field offset integer?
 ---@field bit_offset integer? from `offset`
 ---@field bit_size integer?
+---@field is_array boolean? a parameter that was declared as an array
 ---@field length_text string? a parameter's KILN_LEN
 ---@field length_steps integer[]? that, compiled by kiln.ctypes.length
 ---@field length_stub integer? or the stub that computes it

@@ -20,7 +20,7 @@ M.refused = setmetatable({}, { __mode = "k" })
 M.unfinished = {}
 
 -- What stays when a record is given other code.
-local LASTING = list.set "namespace exposed"
+local LASTING = list.set "namespace exposed after_reload"
 
 ---The modules that must be rebuilt with this one, imports first, and their files as they are now.
 ---@param root kiln.Record
@@ -95,6 +95,7 @@ local function commit(group, attempt)
     M.refused[record] = nil
     record:forget()
     for _, part in ipairs(old.parts) do record:part(part.language):take_over(part) end
+    for _, action in pairs(record.after_reload or {}) do action() end
   end
   M.unfinished[attempt] = nil
 end

@@ -64,9 +64,10 @@ static ALWAYS_INLINE int count_results(call *c) {
 static void write_back_tables(marshal *m, const ctype *type, const slot *slots) {
   for (int i = 0; i < type->member_count; i++) {
     const ctype *parameter = type->members[i].type;
-    if (parameter->kind != CTYPE_POINTER || parameter->is_const ||
-        !marshal_is_one_record(m->L, i + 1, parameter->target))
+    if (parameter->kind != CTYPE_POINTER || parameter->is_const) continue;
+    if (type->members[i].is_array && marshal_write_back_array(m, i + 1, parameter->target, slots[i].p))
       continue;
+    if (!marshal_is_one_record(m->L, i + 1, parameter->target)) continue;
     marshal_write_back(m, i + 1, parameter->target, slots[i].p,
                        marshal_original_of(slots[i].p, parameter->target));
   }

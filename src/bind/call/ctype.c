@@ -83,6 +83,7 @@ static void fill_member(builder *b, cmember *member) {
   member->bit_offset = (int)get_integer(L, "bit_offset", 0);
   member->bit_size = (int)get_integer(L, "bit_size", 0);
   member->is_const = bind_get_boolean(L, -1, "const");
+  member->is_array = bind_get_boolean(L, -1, "is_array");
   member->length_text = get_string(L, "length_text");
   member->length_stub = (int)get_integer(L, "length_stub", 0);
   lua_getfield(L, -1, "type");
@@ -160,8 +161,10 @@ static void settle_record(builder *b, ctype *type, int depth) {
   size_t covered = 0, next_bit = 0;
   bool is_uniform = type->member_count > 0;
   for (int i = 0; i < type->member_count; i++) {
-    const cmember *member = &type->members[i];
+    cmember *member = (cmember *)&type->members[i];
     settle(b, member->type, depth + 1);
+    member->part = type->part_count;
+    type->part_count += member->type->kind == CTYPE_RECORD || member->type->kind == CTYPE_ARRAY;
     type->has_pointers |= member->type->has_pointers;
     uint64_t name = member->name ? hash_number(member->name, strlen(member->name)) : 0;
     type->layout = mix(type->layout, name, member->type->layout);
@@ -249,6 +252,12 @@ const cmember *ctype_find_member(const ctype *record, const char *name) {
     if (record->members[i].name && strcmp(record->members[i].name, name) == 0) return &record->members[i];
   }
   return NULL;
+}
+
+const cmember *ctype_flexible_member(const ctype *type) {
+  if (type->kind != CTYPE_RECORD || !type->member_count) return NULL;
+  const cmember *last = &type->members[type->member_count - 1];
+  return last->type->kind == CTYPE_ARRAY && last->type->count <= 0 && last->type->target->size ? last : NULL;
 }
 
 void *ctype_stub(lua_State *L, int owner, int stub) {

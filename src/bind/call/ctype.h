@@ -30,6 +30,8 @@ typedef struct cmember {
   size_t offset;
   int bit_offset, bit_size; /* from `offset`; bit_size is 0 unless this is a bit-field */
   bool is_const;
+  bool is_array; /* a parameter that was declared as one, and so is a pointer */
+  int part;      /* of a field that is a record or an array: how many such come before it */
 
   const char *length_text;      /* a parameter's KILN_LEN, or null */
   const int64_t *length_steps;  /* that as a program for length_evaluate, or null if C code computes it */
@@ -58,6 +60,7 @@ typedef struct ctype {
   bool is_variadic;
   int format; /* which of a variadic function's parameters is a printf format, from 1, or 0 */
   int member_count;
+  int part_count; /* a record's fields that are records or arrays */
   const cmember *members;
   int stub; /* which of the unit's stubs turns a call of this function type into a callback, or 0 */
   const struct bound_function *caller; /* of a function type: null until a pointer to it is first called */
@@ -81,6 +84,7 @@ bool ctype_matches(const ctype *a, const ctype *b);
 /* These return null when there is none. A stub is looked up in `entries` of what the graph at `owner` keeps.
  */
 const cmember *ctype_find_member(const ctype *record, const char *name);
+const cmember *ctype_flexible_member(const ctype *type);
 void *ctype_stub(lua_State *L, int owner, int stub);
 
 #endif

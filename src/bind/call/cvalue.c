@@ -5,14 +5,30 @@
 #include "bind/tensor/object.h"
 #include "fault/fault.h"
 
-cvalue *value_test(lua_State *L, const bind_state *state, int index) {
+static cvalue *find_value(lua_State *L, const bind_state *state, int index) {
+  if (state->can_peek && index > 0 && state->value_metatable) {
+    int count;
+    const peek_value *values = peek_arguments(L, &count);
+    return index <= count ? value_peek(state, &values[index - 1]) : NULL;
+  }
   if (lua_type(L, index) != LUA_TUSERDATA || !lua_getmetatable(L, index)) return NULL;
   bool matches = lua_topointer(L, -1) == state->value_metatable;
   lua_pop(L, 1);
-  if (!matches) return NULL;
-  cvalue *value = lua_touserdata(L, index);
+  return matches ? lua_touserdata(L, index) : NULL;
+}
+
+cvalue *value_test(lua_State *L, const bind_state *state, int index) {
+  cvalue *value = find_value(L, state, index);
+  if (!value) return NULL;
   value->address = (void *)((uintptr_t)value->address + (value->root->moved - value->moved));
   value->moved = value->root->moved;
+  return value;
+}
+
+cvalue *value_check(marshal *m, int index) {
+  cvalue *value = value_test(m->L, m->state, index);
+  if (!value) value_expected(m, NULL, "a pointer or a C value", index);
+  value_check_open(m, value);
   return value;
 }
 
@@ -20,8 +36,7 @@ const char *value_push_type_name(lua_State *L, const cvalue *value) {
   const char *name = value->target ? value->target->name : "void",
              *qualifier = value->is_const ? "const " : "";
   if (value->is_pointer) return lua_pushfstring(L, "%s%s%s*", qualifier, name, strchr(name, '*') ? "" : " ");
-  if (value->count == 1 && value->target && value->target->kind == CTYPE_RECORD)
-    return lua_pushfstring(L, "%s%s", qualifier, name);
+  if (value_is_record(value)) return lua_pushfstring(L, "%s%s", qualifier, name);
   if (value->count < 0) return lua_pushfstring(L, "%s%s[]", qualifier, name);
   return lua_pushfstring(L, "%s%s[%I]", qualifier, name, (lua_Integer)value->count);
 }
@@ -55,6 +70,9 @@ void *value_push_memory(lua_State *L, size_t size, size_t align) {
 }
 
 void *value_push_guarded(marshal *m, size_t size, size_t align, size_t spare, guard *placed) {
+  /* A typedef may ask more of an array than its elements do, so that vector instructions can load it. */
+  size_t vector = size >= 32 ? 32 : 16;
+  if (align < vector) align = vector;
   char *first =
       (char *)lua_newuserdatauv(m->L, GUARD_BYTES + align + size + GUARD_ROOM + spare, 0) + GUARD_BYTES;
   char *memory = memset(first + -(uintptr_t)first % align, 0, size);
@@ -119,14 +137,14 @@ void value_mark_closed(cvalue *root) {
 }
 
 size_t value_bytes(const cvalue *value) {
-  return (size_t)value->count * (value->target ? value->target->size : 1);
+  return (size_t)value->count * (value->target ? value->target->size : 1) + value->tail;
 }
 
 void value_check_open(marshal *m, const cvalue *value) {
   if (value->root->is_outdated)
     marshal_fail(m, NULL,
                  "the global was read before a reload that removed it or changed its type; read it again");
-  if (value->root->is_closed)
+  if (value->root->is_closed || (value->root->stream && !value->root->stream->closef))
     marshal_fail(m, NULL, "the %s has been closed", value_push_type_name(m->L, value));
   if (value->root->source && !tensor_is_live(value->root->source))
     marshal_fail(m, NULL, "the tensor that the pointer came from has been freed");
@@ -254,6 +272,8 @@ void value_keep_pins(marshal *m, int index, const ctype *type, const char *place
   cvalue *root = ((cvalue *)lua_touserdata(m->L, index))->root;
   root->stores_tensors |= m->stores_tensors && root->owns_memory;
   visit_pointers(m, value_push_pins(m->L, index), type, place, bytes, keep_pointer);
+  lua_pushnil(m->L);
+  lua_rawseti(m->L, -2, PINS_SUMMARY);
   lua_pop(m->L, 1);
 }
 

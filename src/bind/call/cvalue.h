@@ -4,30 +4,44 @@
 #define KILN_BIND_CALL_CVALUE_H
 
 #include "bind/call/marshal.h"
+#include "bind/core/peek.h"
 #include "tensor/tensor.h"
+
+/* See value_parts.h. */
+typedef struct part_cache {
+  uint16_t slots;
+  uint16_t last_element, highest_element; /* of those asked for */
+  uint8_t passes;                         /* how often the index has gone back */
+} part_cache;
 
 typedef struct cvalue {
   void *address;
   const ctype *target; /* null for an untyped pointer */
   int64_t count;       /* elements there (bytes, if untyped), or -1 when that is unknown */
-  bool is_const;
-  bool is_pointer;     /* rather than a record, an array or a box */
-  bool is_array;       /* which a count of 1 would not tell */
   struct cvalue *root; /* the value that this is a part or a cast of, or itself */
   uintptr_t moved;     /* how far the root, a global, had been moved when `address` was last right */
+  part_cache parts;
+  bool is_const;
+  bool is_pointer; /* rather than a record, an array or a box */
+  bool is_array;   /* which tells an array of one record from a record */
+  bool has_tail;   /* it is a record that was made with room for its flexible array */
+  size_t tail;     /* that room, in bytes */
+  size_t before;   /* when `count` is known: the bytes that it may step back over */
 
   /* Of a root: */
   bool owns_memory, is_closed;
-  bool stores_tensors;   /* a tensor's address has been stored in it, or in a value that it points to */
-  bool is_outdated;      /* it was a global, which a reload has removed or given another type */
-  guard guard;           /* around the memory that it owns */
-  tensor *source;        /* for kiln.ptr */
-  tensor *viewed;        /* the tensor whose storage every kiln.view of it shares */
-  const void *finalizer; /* the bound function that closes it, if one does */
+  bool stores_tensors;       /* a tensor's address has been stored in it, or in a value that it points to */
+  bool is_outdated;          /* it was a global, which a reload has removed or given another type */
+  guard guard;               /* around the memory that it owns */
+  tensor *source;            /* for kiln.ptr */
+  tensor *viewed;            /* the tensor whose storage every kiln.view of it shares */
+  const void *finalizer;     /* the bound function that closes it, if one does */
+  const luaL_Stream *stream; /* the Lua file that it was cast from */
 } cvalue;
 
 enum {
-  VALUE_TYPES = 1,
+  VALUE_PARTS = 1,
+  VALUE_TYPES,
   VALUE_ROOT,
   VALUE_MEMORY,
   VALUE_PINS,
@@ -36,8 +50,20 @@ enum {
   VALUE_USER_VALUES = VALUE_FINALIZER
 };
 
+/* Whether it is one struct or union, rather than a pointer to one or an array of them. */
+static inline bool value_is_record(const cvalue *value) {
+  return !value->is_pointer && !value->is_array && value->target->kind == CTYPE_RECORD;
+}
+
+static inline cvalue *value_peek(const bind_state *state, const peek_value *value) {
+  bool is_value = value->tag == PEEK_USERDATA && value->userdata->metatable == state->value_metatable;
+  return is_value ? peek_memory(value->userdata, VALUE_USER_VALUES) : NULL;
+}
+
 /* The value at `index`, with its address up to date, or null for anything else. */
 cvalue *value_test(lua_State *L, const bind_state *state, int index);
+/* The same, but it raises for anything else, and for a closed value. */
+cvalue *value_check(marshal *m, int index);
 
 /* Pushes a root with no address, which keeps m->owner unless that is 0. */
 cvalue *value_push(marshal *m);
@@ -61,6 +87,8 @@ void value_mark_closed(cvalue *root);
 
 /* Pushes the table of pins for the memory of the value at `index`, and returns its place on the stack. */
 int value_push_pins(lua_State *L, int index);
+/* Its key for what bind/call/effects.c has found in it, which any change removes. */
+enum { PINS_SUMMARY = 0 };
 /* After `bytes` were made from Lua values, to go at `place` in the value at `index`: keeps what they point
  * into. */
 void value_keep_pins(marshal *m, int index, const ctype *type, const char *place, const char *bytes);

@@ -42,6 +42,10 @@ static void add_pinned(marshal *m, int visited, int depth) {
   const stored_tensor *note = luaL_testudata(L, -1, stored_type);
   const cvalue *value = value_test(L, m->state, -1);
   tensor *returned = bind_tensor_test(L, m->state, -1);
+  if (value && value->root->owns_memory) {
+    lua_pushboolean(L, true);
+    lua_setfield(L, visited, "may_change");
+  }
   if (note) {
     /* A struct is passed to many functions, of which few write through any one field. A kernel's writes
      * cannot be looked for without waiting for it. */
@@ -74,13 +78,44 @@ static void add_stored_in(marshal *m, int visited, int depth) {
   lua_settop(L, table - 1);
 }
 
-void effects_add_stored(marshal *m, int index) {
+/* A search's result is kept among the value's pins, as an array of uses, for the calls that follow. This adds
+ * those of the one on top of the stack, unless one of its tensors has been freed. */
+static bool add_summary(marshal *m) {
+  const use *uses = lua_touserdata(m->L, -1), *end = uses + lua_rawlen(m->L, -1) / sizeof(use);
+  for (const use *u = uses; u < end; u++) {
+    if (!tensor_is_live(u->tensor)) return false;
+  }
+  for (const use *u = uses; u < end; u++) effects_add(m, *u);
+  return true;
+}
+
+/* Pushes what keeps the tensors that it finds. A result that depends on another value's pins is not kept. */
+static void search(marshal *m, int pins) {
   lua_State *L = m->L;
+  int first = m->effects->count;
   lua_newtable(L);
   int visited = lua_gettop(L);
-  value_push_pins(L, index);
+  lua_pushvalue(L, pins);
   add_stored_in(m, visited, 0);
-  marshal_pin(m);
+  if (lua_getfield(L, visited, "may_change") == LUA_TNIL && m->call) {
+    size_t size = (size_t)(m->effects->count - first) * sizeof(use);
+    memcpy(lua_newuserdatauv(L, size, 1), m->effects->uses + first, size);
+    lua_pushvalue(L, visited);
+    lua_setiuservalue(L, -2, 1);
+    lua_rawseti(L, pins, PINS_SUMMARY);
+  }
+  lua_settop(L, visited);
+}
+
+void effects_add_stored(marshal *m, int index) {
+  lua_State *L = m->L;
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  int pins = value_push_pins(L, index);
+  if (!m->call || lua_rawgeti(L, pins, PINS_SUMMARY) == LUA_TNIL || !add_summary(m)) search(m, pins);
+  lua_copy(L, -1, pins);
+  lua_settop(L, pins);
+  /* Between a call's arguments nothing else is on the stack, which holds a value for less than a pin does. */
+  if (!m->call || !m->step->argument) marshal_pin(m);
 }
 
 void effects_check_untracked(marshal *m) {

@@ -52,6 +52,13 @@ static bool overlap(const cmember *a, const cmember *b) {
   return a_start < b_start + b_bits && b_start < a_start + a_bits;
 }
 
+bool marshal_shares_bytes(const ctype *record, const cmember *member) {
+  for (int i = 0; record->has_overlap && i < record->member_count; i++) {
+    if (&record->members[i] != member && overlap(&record->members[i], member)) return true;
+  }
+  return false;
+}
+
 const cmember *marshal_find_rival(lua_State *L, int table, const ctype *record, const cmember *member) {
   for (int i = 0; record->has_overlap && i < record->member_count; i++) {
     const cmember *other = &record->members[i];

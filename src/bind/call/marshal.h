@@ -75,6 +75,8 @@ static inline char *marshal_original_of(char *record, const ctype *type) {
   return record + type->size + GUARD_ROOM;
 }
 
+bool marshal_shares_bytes(const ctype *record, const cmember *member);
+
 /* An earlier or later field that shares bytes with `member` and is in the table, or null. */
 const cmember *marshal_find_rival(lua_State *L, int table, const ctype *record, const cmember *member);
 

@@ -2,6 +2,7 @@
  * pointers again. */
 #include "bind/call/marshal_to_c.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "bind/call/callback.h"
@@ -9,6 +10,7 @@
 #include "bind/call/effects.h"
 #include "bind/call/frame.h"
 #include "bind/call/length.h"
+#include "bind/call/marshal_peek.h"
 #include "bind/core/list.h"
 #include "bind/tensor/device.h"
 #include "bind/tensor/object.h"
@@ -120,11 +122,34 @@ static void write_fields(marshal *m, int table, const ctype *type, char *to) {
   }
 }
 
+/* Writes as many of the first items as are plain numbers of 4 or 8 bytes, and returns how many that is. */
+static int64_t write_numbers(marshal *m, int index, const ctype *element, char *to, int64_t count) {
+  enum { BATCH = 32 };
+  lua_State *L = m->L;
+  if (!m->state->can_peek || (element->size != 4 && element->size != 8) || !lua_checkstack(L, BATCH))
+    return 0;
+  int top = lua_gettop(L), depth;
+  int64_t done = 0;
+  for (slot number = {0}; done < count; done++, to += element->size) {
+    if (done % BATCH == 0) lua_settop(L, top);
+    lua_rawgeti(L, index, done + 1);
+    const peek_value *stack = peek_arguments(L, &depth);
+    if (!peek_number(&stack[depth - 1], element, &number)) break;
+    if (element->size == 4)
+      memcpy(to, &number, 4); /* little-endian */
+    else
+      memcpy(to, &number, 8);
+  }
+  lua_settop(L, top);
+  return done;
+}
+
 static void write_items(marshal *m, int index, const ctype *element, char *to, int64_t count) {
   lua_State *L = m->L;
   marshal_step step = {.outer = m->step};
   m->step = &step;
-  for (step.item = 1; step.item <= count; step.item++, lua_pop(L, 1)) {
+  for (step.item = write_numbers(m, index, element, to, count) + 1; step.item <= count;
+       step.item++, lua_pop(L, 1)) {
     lua_rawgeti(L, index, step.item);
     write_value(m, lua_gettop(L), element, to + (size_t)(step.item - 1) * element->size);
   }
@@ -352,6 +377,29 @@ static void *from_table(marshal *m, int index, const ctype *type, int64_t *exten
   return items;
 }
 
+static bool is_array_to_write_back(marshal *m, int index, const cmember *parameter) {
+  const ctype *type = parameter->type;
+  return parameter->is_array && m->call && lua_istable(m->L, index) && type->target->size &&
+         type->target->role != ROLE_TENSOR && !takes_sequence(type) &&
+         !marshal_is_one_record(m->L, index, type->target);
+}
+
+/* The copy is kept twice, as a record's is, and the pins have its count under minus the argument's number. An
+ * empty table is for a result, and gets the elements that the parameter's bound spells out. */
+static void *from_array_table(marshal *m, int index, const cmember *parameter, int64_t *extent) {
+  const ctype *type = parameter->type;
+  const char *bound = parameter->length_text;
+  int64_t given = check_list(m, index, type);
+  *extent = !given && bound && !bound[strspn(bound, "0123456789")] ? strtoll(bound, NULL, 10) : given;
+  size_t size = check_size(m, type->target, (size_t)*extent);
+  char *items = allocate_copy(m, type, (size_t)*extent, size);
+  write_items(m, index, type->target, items, given);
+  memcpy(items + size + GUARD_ROOM, items, size);
+  lua_pushinteger(m->L, *extent);
+  lua_rawseti(m->L, m->pins, -m->step->argument);
+  return items;
+}
+
 static void *from_function(marshal *m, int index, const ctype *type) {
   const bound_function *bound = call_test_function(m->L, m->state, index);
   if (!bound) {
@@ -439,9 +487,12 @@ void marshal_store(marshal *m, int index, const ctype *type, void *to) {
   lua_pop(m->L, 1);
 }
 
-static int64_t read_argument(marshal *m, int index, const ctype *type, slot *to) {
+static int64_t read_argument(marshal *m, int index, const cmember *parameter, slot *to) {
+  const ctype *type = parameter->type;
   int64_t extent = EXTENT_UNKNOWN;
-  if (type->kind == CTYPE_POINTER) {
+  if (is_array_to_write_back(m, index, parameter)) {
+    to->p = from_array_table(m, index, parameter, &extent);
+  } else if (type->kind == CTYPE_POINTER) {
     to->p = read_pointer(m, index, type, &extent);
   } else if (type->kind == CTYPE_INT || type->kind == CTYPE_BOOL) {
     to->i = read_integer(m, index, type, type->min, type->max);
@@ -489,7 +540,7 @@ void marshal_arguments(marshal *m, const ctype *function, int first, int count, 
   for (int i = 0; i < count; i++) {
     step.argument = i + 1;
     step.name = function->members[i].name;
-    extents[i] = read_argument(m, first + i, function->members[i].type, &slots[i]);
+    extents[i] = read_argument(m, first + i, &function->members[i], &slots[i]);
   }
   for (int i = 0; i < count; i++) {
     step.argument = i + 1;

@@ -134,9 +134,11 @@ void marshal_write_back(marshal *m, int index, const ctype *type, const char *no
     if (field && marshal_find_rival(L, index, type, field)) continue;
     push_key(L, index, field, i + 1, is_positional);
     lua_pushvalue(L, -1);
-    bool is_absent_number = lua_rawget(L, index) == LUA_TNIL && part->kind <= CTYPE_FLOAT;
+    int given = lua_rawget(L, index);
     lua_pop(L, 1);
-    if (!is_absent_number && memcmp(now + offset, before + offset, size) == 0) {
+    bool is_absent_number = given == LUA_TNIL && part->kind <= CTYPE_FLOAT;
+    bool is_row = given == LUA_TTABLE && is_array && part->kind == CTYPE_ARRAY; /* which may lack numbers */
+    if (!is_absent_number && !is_row && memcmp(now + offset, before + offset, size) == 0) {
       lua_pop(L, 1);
       continue;
     }
@@ -148,4 +150,29 @@ void marshal_write_back(marshal *m, int index, const ctype *type, const char *no
     }
   }
   if (is_array && type->target->kind > CTYPE_FLOAT) fill_holes(m, index, type, now);
+}
+
+/* Gives the table a list for each row that it lacks. */
+static void add_rows(lua_State *L, int table, const ctype *array) {
+  luaL_checkstack(L, 4, NULL);
+  for (int64_t position = 1; array->target->kind == CTYPE_ARRAY && position <= array->count; position++) {
+    if (lua_rawgeti(L, table, position) == LUA_TNIL) {
+      lua_newtable(L);
+      lua_copy(L, -1, -2);
+      lua_rawseti(L, table, position);
+    }
+    if (lua_istable(L, -1)) add_rows(L, lua_gettop(L), array->target);
+    lua_pop(L, 1);
+  }
+}
+
+bool marshal_write_back_array(marshal *m, int argument, const ctype *element, char *items) {
+  bool was_copied = lua_rawgeti(m->L, m->pins, -argument) != LUA_TNIL;
+  ctype array = {.kind = CTYPE_ARRAY, .target = element, .count = lua_tointeger(m->L, -1)};
+  lua_pop(m->L, 1);
+  if (!was_copied) return false;
+  array.size = (size_t)array.count * element->size;
+  add_rows(m->L, argument, &array);
+  marshal_write_back(m, argument, &array, items, marshal_original_of(items, &array));
+  return true;
 }

@@ -11,4 +11,7 @@ void marshal_push_bits(lua_State *L, const cmember *field, const char *record);
 /* Brings the table at `index` up to date with what C changed in the record that was made from it. */
 void marshal_write_back(marshal *m, int index, const ctype *type, const char *now, const char *before);
 
+/* The same for the argument of an array parameter. Returns false if that was not a table. */
+bool marshal_write_back_array(marshal *m, int argument, const ctype *element, char *items);
+
 #endif

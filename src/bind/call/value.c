@@ -6,19 +6,14 @@
 #include "bind/call/frame.h"
 #include "bind/call/marshal_to_c.h"
 #include "bind/call/value_access.h"
+#include "bind/call/value_parts.h"
+#include "bind/call/value_peek.h"
 #include "bind/tensor/arguments.h"
 #include "os/mapping.h"
 
 static marshal begin(lua_State *L, const char *function, int owner) {
   return (marshal){
       .L = L, .state = lua_touserdata(L, lua_upvalueindex(1)), .function = function, .owner = owner};
-}
-
-static cvalue *check_value(marshal *m, int index) {
-  cvalue *value = value_test(m->L, m->state, index);
-  if (!value) value_expected(m, NULL, "a pointer or a C value", index);
-  value_check_open(m, value);
-  return value;
 }
 
 /* types(description, keep) -> graph */
@@ -55,7 +50,7 @@ static int lua_value_at(lua_State *L) {
   value->count = is_open_array ? EXTENT_UNKNOWN : 1;
   value->is_const = is_const;
   value->is_pointer = false;
-  value->is_array = is_open_array;
+  value->is_array = true;
   return 1;
 }
 
@@ -107,7 +102,35 @@ static int lua_value_ptr(lua_State *L) {
   return 1;
 }
 
-/* cast(graph of a pointer type, value or integer or light userdata) */
+/* Whether the value at `index` is a full userdata that Kiln did not make. */
+static bool is_foreign(marshal *m, int index) {
+  if (lua_type(m->L, index) != LUA_TUSERDATA || value_test(m->L, m->state, index)) return false;
+  int top = lua_gettop(m->L);
+  bool is_ours = luaL_getmetafield(m->L, index, "__name") == LUA_TSTRING &&
+                 strncmp(lua_tostring(m->L, -1), "kiln.", strlen("kiln.")) == 0;
+  lua_settop(m->L, top);
+  return !is_ours;
+}
+
+/* A pointer to another library's userdata keeps it alive. A Lua file stands for its FILE, as in LuaJIT,
+ * unless the type is that of the userdata itself or of its first field. */
+static void push_foreign(marshal *m, const ctype *type, int index) {
+  lua_State *L = m->L;
+  const ctype *target = type->target;
+  cvalue *value = value_push_pointer(m, type, lua_touserdata(L, index));
+  size_t unit = value->target ? target->size : 1;
+  if (unit) value->count = (int64_t)(lua_rawlen(L, index) / unit);
+  lua_pushvalue(L, index);
+  lua_setiuservalue(L, -2, VALUE_MEMORY);
+  value->stream = luaL_testudata(L, index, LUA_FILEHANDLE);
+  if (!value->stream) return;
+  if (!value->stream->closef) marshal_fail(m, NULL, "the file has been closed");
+  if (target->kind == CTYPE_POINTER || ctype_find_member(target, "closef")) return;
+  value->address = value->stream->f;
+  value->count = EXTENT_UNKNOWN;
+}
+
+/* cast(graph of a pointer type, value or integer or userdata) */
 static int lua_value_cast(lua_State *L) {
   marshal m = begin(L, "kiln.cast", 1);
   const ctype *type = lua_touserdata(L, 1);
@@ -116,18 +139,23 @@ static int lua_value_cast(lua_State *L) {
     value_push_pointer(&m, type, lua_isinteger(L, 2) ? (void *)lua_tointeger(L, 2) : lua_touserdata(L, 2));
     return 1;
   }
-  const cvalue *from = check_value(&m, 2);
+  if (is_foreign(&m, 2)) {
+    push_foreign(&m, type, 2);
+    return 1;
+  }
+  const cvalue *from = value_check(&m, 2);
   cvalue *value = value_push_pointer(&m, type, from->address);
   value_attach(L, value, 2);
   size_t unit = value->target ? value->target->size : 1;
   if (from->count >= 0 && unit) value->count = (int64_t)(value_bytes(from) / unit);
+  value->before = from->before;
   return 1;
 }
 
 /* string(value, size?) */
 static int lua_value_string(lua_State *L) {
   marshal m = begin(L, "kiln.string", 0);
-  const cvalue *value = check_value(&m, 1);
+  const cvalue *value = value_check(&m, 1);
   const char *address = value_check_memory(&m, value);
   int64_t room = value->count < 0 ? EXTENT_UNKNOWN : (int64_t)value_bytes(value);
   if (lua_isnoneornil(L, 2)) {
@@ -159,7 +187,7 @@ static void check_mapping(marshal *m, const cvalue *value, tensor *view) {
 static int lua_value_view(lua_State *L) {
   marshal m = begin(L, "kiln.view", 0);
   lua_settop(L, 3);
-  cvalue *value = check_value(&m, 1);
+  cvalue *value = value_check(&m, 1);
   if (value->is_const)
     marshal_fail(&m, NULL,
                  "the memory is const, but a tensor can be written; to read it, kiln.cast the const away");
@@ -208,10 +236,12 @@ static int lua_value_gc(lua_State *L) {
     lua_settop(L, 1);
     return 1;
   }
-  cvalue *value = check_value(&m, 1);
+  cvalue *value = value_check(&m, 1);
   if (!lua_isnil(L, 2) && !lua_isfunction(L, 2)) value_expected(&m, NULL, "a function", 2);
   if (value->root != value) { /* it now has a life of its own, though it still keeps what it came from */
+    value_forget_parts(L, 1);
     value->source = value->root->source;
+    value->stream = value->root->stream;
     value->owns_memory = value->root->owns_memory;
     value->guard = value->root->guard;
     value->root = value;
@@ -254,7 +284,10 @@ int bind_open_value(lua_State *L) {
       {"string", lua_value_string},     {"view", lua_value_view}, {"gc", lua_value_gc},
       {"callback", lua_value_callback}, {"close", value_close},   {NULL, NULL}};
   marshal m = {.L = L, .state = bind_state_of(L)};
-  if (!m.state->value_metatable) value_make_metatable(L, m.state);
+  if (!m.state->value_metatable) {
+    value_make_metatable(L, m.state);
+    if (m.state->can_peek) value_peek_install(L, m.state);
+  }
   luaL_newlibtable(L, functions);
   lua_pushlightuserdata(L, m.state);
   luaL_setfuncs(L, functions, 1);

@@ -7,6 +7,9 @@
 #include "bind/call/effects.h"
 #include "bind/call/marshal_to_c.h"
 #include "bind/call/marshal_to_lua.h"
+#include "bind/call/metatype.h"
+#include "bind/call/value_operators.h"
+#include "bind/call/value_parts.h"
 
 enum { SELF = 1, KEY = 2, NEW_VALUE = 3 };
 
@@ -32,7 +35,10 @@ static place find_element(marshal *m, const cvalue *value, char *address) {
   int is_integer;
   lua_Integer index = lua_tointegerx(m->L, KEY, &is_integer);
   if (!is_integer) value_expected(m, NULL, "an integer index", KEY);
-  if (value->count >= 0 && (index < 0 || index >= value->count))
+  lua_Integer least = -(lua_Integer)(value->before / value->target->size);
+  if (value->count >= 0 && least && (index < least || index >= value->count))
+    marshal_fail(m, NULL, "index %I is out of range (%I to %I)", index, least, (lua_Integer)value->count - 1);
+  if (value->count >= 0 && (index < least || index >= value->count))
     marshal_fail(m, NULL, "index %I is out of range for %I elements, counted from 0", index,
                  (lua_Integer)value->count);
   return (place){(char *)((uintptr_t)address + (size_t)index * value->target->size), value->target, NULL,
@@ -54,6 +60,18 @@ static place find_place(marshal *m, const cvalue *value) {
                  value->is_const || field->is_const};
 }
 
+/* A flexible array has the room that it was made with, or else reaches to the end of the memory. */
+static int64_t count_flexible(const cvalue *whole, const place *at) {
+  const cvalue *root = whole->root;
+  size_t unit = at->type->target->size;
+  if (root->has_tail && whole->address == root->address && ctype_matches(whole->target, root->target) &&
+      at->field == ctype_flexible_member(whole->target))
+    return (int64_t)(root->tail / unit);
+  if (!root->owns_memory) return EXTENT_UNKNOWN;
+  if (at->address < root->guard.start || at->address > root->guard.end) return 0;
+  return (int64_t)((size_t)(root->guard.end - at->address) / unit);
+}
+
 /* A record or an array inside another stays a reference, so that `a.b.c = 1` changes a. */
 static void push_part(marshal *m, const cvalue *whole, const place *at) {
   bool is_array = at->type->kind == CTYPE_ARRAY;
@@ -62,15 +80,11 @@ static void push_part(marshal *m, const cvalue *whole, const place *at) {
   part->address = at->address;
   part->target = is_array ? at->type->target : at->type;
   part->count = is_array ? at->type->count : 1;
-  if (part->count <= 0 && at->field && part->target->size) { /* a flexible array reaches to the end */
-    bool is_known = whole->root->count >= 0 && whole->root->owns_memory;
-    size_t room =
-        is_known ? (size_t)((char *)whole->root->address + value_bytes(whole->root) - at->address) : 0;
-    part->count = is_known ? (int64_t)(room / part->target->size) : EXTENT_UNKNOWN;
-  }
+  if (part->count <= 0 && at->field && part->target->size) part->count = count_flexible(whole, at);
   part->is_const = at->is_const;
   part->is_pointer = false;
   part->is_array = is_array;
+  value_remember_part(m->L, SELF, at->field, lua_tointeger(m->L, KEY));
 }
 
 /* The bytes of a scalar or a bit-field, which are copied under a guard since C's pointers may be wild. */
@@ -94,9 +108,10 @@ static bool is_aggregate(const ctype *type) {
   return (type->kind == CTYPE_RECORD || type->kind == CTYPE_ARRAY) && !marshal_is_number(type);
 }
 
-static int value_index(lua_State *L) {
+int value_index(lua_State *L) {
   marshal m;
   const cvalue *value = begin(L, &m);
+  if (metatype_index(L, value)) return 1;
   place at = find_place(&m, value);
   if (is_aggregate(at.type)) {
     push_part(&m, value, &at);
@@ -113,9 +128,10 @@ static int value_index(lua_State *L) {
   return 1;
 }
 
-static int value_assign(lua_State *L) {
+int value_assign(lua_State *L) {
   marshal m;
   const cvalue *value = begin(L, &m);
+  if (metatype_assign(L, value)) return 0;
   place at = find_place(&m, value);
   marshal_step step = {.name = at.field ? at.field->name : NULL, .item = lua_tointeger(L, KEY)};
   m.step = &step;
@@ -193,9 +209,12 @@ void value_make_metatable(lua_State *L, bind_state *state) {
                                      {"__close", value_close}, {"__tostring", value_tostring},
                                      {"__eq", value_equal},    {"__len", value_length},
                                      {"__call", call_pointer}, {NULL, NULL}};
-  lua_newtable(L);
+  /* With the room to spare, looking for a metamethod seldom meets another key first. */
+  lua_createtable(L, 0, 128);
   lua_pushlightuserdata(L, state);
   luaL_setfuncs(L, methods, 1);
+  lua_pushlightuserdata(L, state);
+  luaL_setfuncs(L, value_operators, 1);
   lua_pushliteral(L, "kiln.value");
   lua_setfield(L, -2, "__metatable");
   const void *metatable = lua_topointer(L, -1);

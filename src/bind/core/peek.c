@@ -18,6 +18,7 @@ static bool values_match(lua_State *L) {
   if (count != PROBE_COUNT) return false;
   lua_getmetatable(L, 5);
   if (values[5].tag != PEEK_SHORT_STRING || values[5].userdata != lua_topointer(L, 6)) return false;
+  if (peek_text(&values[5]) != lua_tostring(L, 6)) return false;
   return values[0].tag == PEEK_INTEGER && values[0].integer == PROBE_INTEGER && values[1].tag == PEEK_FLOAT &&
          values[1].number == 0.5 && values[2].tag == PEEK_FALSE && values[3].tag == PEEK_TRUE &&
          values[4].tag == PEEK_USERDATA &&

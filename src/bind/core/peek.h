@@ -61,6 +61,16 @@ static inline void *peek_memory(peek_userdata *userdata, int user_values) {
   return (char *)userdata + 40 + user_values * sizeof(peek_value);
 }
 
+/* The first has the index 0. */
+static inline const peek_value *peek_user_values(const peek_userdata *userdata) {
+  return (const peek_value *)((const char *)userdata + 40);
+}
+
+/* What lua_tostring gives for a string. */
+static inline const char *peek_text(const peek_value *string) {
+  return (const char *)string->userdata + 24;
+}
+
 bool peek_works(lua_State *L);
 
 #endif

@@ -31,7 +31,7 @@ function M.adjust(cursor, parameter, const)
   while element and notes[element] and notes[element].bound do
     text, element = text and ("(%s) * (%s)"):format(text, notes[element].bound), element.target
   end
-  parameter.type = types.pointer(assert(element), const)
+  parameter.type, parameter.is_array = types.pointer(assert(element), const), true
   parameter.length_text = parameter.length_text or text
 end
 
