@@ -1,4 +1,4 @@
--- The Lua side of the embedding API. src/host/code.c calls these by name; each raises when it fails.
+-- The Lua side of the embedding API. src/host/ calls these by name; each raises when it fails.
 local modules = require "kiln.load.module"
 local system = require "kiln.core.system"
 
@@ -78,17 +78,35 @@ function M.define_symbol(name, _, address)
   if next(modules.order) then require("kiln.reload.poll").retry() end
 end
 
+---@param module string
+---@param caller string
+---@return kiln.Record
+local function find_module(module, caller)
+  local by_name = assert(modules.by_name)
+  if by_name[module] then return by_name[module] end
+  error(("%s: no module is named '%s'%s"):format(caller, module, require("kiln.util.suggest").hint(module, by_name)), 0)
+end
+
+---@param module string? nil for the globals
+---@param name string? nil for the module itself
+---@return any
+function M.find_callable(module, name)
+  local owner = module and find_module(module, "kiln_call").exposed or _G
+  local found = owner
+  if name then found = type(owner) == "table" and owner[name] or nil end
+  if type(found) == "function" or (debug.getmetatable(found) or {}).__call then return found end
+  if not name then error("kiln_call: the name is null, and the module is not itself a function", 0) end
+  local subject = module and ("'%s' of module '%s'"):format(name, module) or ("the global '%s'"):format(name)
+  local hint = found == nil and type(owner) == "table" and require("kiln.util.suggest").hint(name, owner) or ""
+  error(("kiln_call: %s is not a function%s"):format(subject, hint), 0)
+end
+
 ---@param module string?
 ---@param name string?
 ---@return lightuserdata
 function M.find_function(module, name)
   module, name = present(module, "kiln_function: the module's name"), present(name, "kiln_function: the name")
-  local by_name = assert(modules.by_name)
-  local record = by_name[module]
-  if not record then
-    local hint = require("kiln.util.suggest").hint(module, by_name)
-    error(("kiln_function: no module is named '%s'%s"):format(module, hint), 0)
-  end
+  local record = find_module(module, "kiln_function")
   local address
   for _, part in ipairs(record.parts) do address = address or part:pointer(name) end
   if not address then

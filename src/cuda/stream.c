@@ -32,6 +32,15 @@ bool cuda_stream_follow(cuda_device *device, driver_stream stream, cuda_device *
          wait_for(device, stream, other_device, other, error);
 }
 
+bool cuda_stream_set_default(cuda_runtime *runtime, driver_stream stream, error_info *error) {
+  cuda_device *device = &runtime->devices[runtime->host_device];
+  if (stream == runtime->host_stream) return true;
+  if (device->context && !cuda_stream_follow(device, stream, device, device->streams.handle, error))
+    return false;
+  runtime->host_stream = device->streams.handle = stream;
+  return true;
+}
+
 bool cuda_stream_open(cuda_device *device, cuda_stream *stream, error_info *error) {
   cuda_scope scope;
   if (!cuda_enter(&scope, device, error)) return false;

@@ -41,7 +41,7 @@ void *kiln_function(kiln_host *host, const char *module, const char *name) {
 }
 
 kiln_status kiln_poll(kiln_host *host) {
-  return send_request(host, &(request){.function = "poll"});
+  return host_report_callbacks(host, send_request(host, &(request){.function = "poll"}));
 }
 
 kiln_status kiln_notify_changed(kiln_host *host, const char *path) {

@@ -5,15 +5,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <lualib.h>
-
 #include "bind/core/lifecycle.h"
 #include "bind/install.h"
 #include "fault/fault.h"
+#include "os/thread.h"
 
 static _Thread_local char open_error[160];
 
 int luaopen_kiln(lua_State *L) {
+  const char *refusal = host_refuse_lua();
+  if (refusal) return luaL_error(L, "%s", refusal);
   luaL_checkversion(L);
   bind_install(L, NULL);
   bind_require(L, "kiln");
@@ -39,10 +40,31 @@ static int call_as_guest(const kiln_host *host, lua_State *L, int arguments, int
   return status;
 }
 
+static int describe(lua_State *L) {
+  if (lua_isstring(L, 1) || luaL_getmetafield(L, 1, "__tostring") != LUA_TNIL) luaL_tolstring(L, 1, NULL);
+  return 1;
+}
+
+/* Pops the error. */
+static kiln_status fail_with_error(kiln_host *host, lua_State *L) {
+  if (lua_type(L, -1) != LUA_TSTRING) {
+    lua_pushcfunction(L, describe);
+    lua_insert(L, -2);
+    call_as_guest(host, L, 1, 1);
+  }
+  host_fail(host, lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "an error that is not a string");
+  lua_pop(L, 1);
+  return KILN_ERROR;
+}
+
 kiln_status host_run(kiln_host *host, lua_State *L, lua_CFunction function, void *argument, int index,
                      int results) {
   if (!host) return KILN_ERROR;
   if (!host->L) return host_fail(host, "the host's Lua state has been closed");
+  if (host->state) {
+    atomic_store_explicit(&host->state->host_thread, thread_identity(), memory_order_relaxed);
+    host_claim_refusal(host);
+  }
   L = L ? L : host->L;
   if (!lua_checkstack(L, 4)) return host_fail(host, "not enough memory");
   bool has_value = index && (index <= LUA_REGISTRYINDEX || abs(index) <= lua_gettop(L));
@@ -50,10 +72,7 @@ kiln_status host_run(kiln_host *host, lua_State *L, lua_CFunction function, void
   lua_pushcfunction(L, function);
   lua_pushlightuserdata(L, argument);
   if (has_value) lua_pushvalue(L, index);
-  if (call_as_guest(host, L, 1 + has_value, results) == LUA_OK) return KILN_OK;
-  host_fail(host, lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "an error that is not a string");
-  lua_pop(L, 1);
-  return KILN_ERROR;
+  return call_as_guest(host, L, 1 + has_value, results) == LUA_OK ? KILN_OK : fail_with_error(host, L);
 }
 
 typedef struct opening {
@@ -75,6 +94,8 @@ static int set_up(lua_State *L) {
   job->host->state = state;
   state->host = job->host;
   state->on_close = forget_state;
+  state->run_callback = host_run_callback;
+  state->host_thread = thread_identity();
   bind_configure(L, &job->options);
   bind_push_field(L, "kiln.host", "attach");
   lua_pushstring(L, job->options.cache_dir);
@@ -112,7 +133,8 @@ static kiln_host *fail_to_open(kiln_host *host, const char *message) {
 
 kiln_host *kiln_open(const kiln_options *options) {
   opening job = {0};
-  const char *problem = options ? copy_options(&job.options, options) : NULL;
+  const char *problem = host_refuse_lua();
+  if (!problem && options) problem = copy_options(&job.options, options);
   if (problem) return fail_to_open(NULL, problem);
   kiln_host *host = job.host = calloc(1, sizeof *host);
   if (!host) return fail_to_open(NULL, "not enough memory");
@@ -137,7 +159,9 @@ void kiln_close(kiln_host *host) {
     host_run(host, NULL, detach, NULL, 0, 0);
     bind_forget_host(host->state);
   }
-  buffer_free(&host->error_text);
+  buffer *texts[] = {&host->error_text,     &host->callback_error, &host->console_output,
+                     &host->console_prompt, &host->completion,     &host->choices};
+  for (size_t i = 0; i < sizeof texts / sizeof(buffer *); i++) buffer_free(texts[i]);
   free(host);
 }
 
@@ -146,5 +170,6 @@ const char *kiln_last_error(const kiln_host *host) {
 }
 
 lua_State *kiln_lua_state(kiln_host *host) {
+  if (host && host->state) host->state->host_thread = thread_identity();
   return host ? host->L : NULL;
 }

@@ -1,4 +1,6 @@
-/* Tensors between the host and Lua: lending memory, taking it back, and DLPack. */
+/* Tensors between the host and Lua: lending memory, taking it back, DLPack, and the stream that
+ * orders the work on them. */
+#include "bind/cuda/cuda.h"
 #include "bind/tensor/object.h"
 #include "host/host.h"
 #include "tensor/dlpack.h"
@@ -85,7 +87,7 @@ kiln_status kiln_push_dlpack_versioned(kiln_host *host, lua_State *L,
 }
 
 /* Empty memory takes the host's place, so that errors can tell a revoked tensor from a freed one. */
-static void revoke_storage(tensor_storage *storage) {
+void host_revoke(tensor_storage *storage) {
   if (storage->revoked) return;
   tensor_storage_close(storage);
   storage->memory = tensor_memory_wrap(NULL, 0, NULL, NULL);
@@ -100,7 +102,7 @@ kiln_status kiln_revoke(kiln_host *host, const void *data) {
   if (lua_rawgetp(L, LUA_REGISTRYINDEX, &loans_key) == LUA_TTABLE) {
     for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
       const loan *found = lua_touserdata(L, -1);
-      if (found->data == data) revoke_storage(found->storage);
+      if (found->data == data) host_revoke(found->storage);
     }
   }
   lua_pop(L, 1);
@@ -129,23 +131,39 @@ const kiln_tensor *kiln_to_tensor(kiln_host *host, lua_State *L, int index) {
   return t ? &t->view : NULL;
 }
 
-static const tensor *find_exportable(kiln_host *host, lua_State *L, int index, const char *caller) {
-  const tensor *t = find(host, L, index, caller);
+static bool can_export(kiln_host *host, const tensor *t) {
   const char *refusal = t ? dlpack_refusal(t) : NULL;
   if (refusal) host_fail(host, refusal);
-  return refusal ? NULL : t;
+  return t && !refusal;
 }
 
-struct DLManagedTensor *kiln_to_dlpack(kiln_host *host, lua_State *L, int index) {
-  const tensor *t = find_exportable(host, L, index, "kiln_to_dlpack");
-  dlpack_managed *managed = t ? dlpack_export(t) : NULL;
-  if (t && !managed) host_fail(host, "not enough memory");
+struct DLManagedTensor *host_export(kiln_host *host, const tensor *t) {
+  if (!can_export(host, t)) return NULL;
+  dlpack_managed *managed = dlpack_export(t);
+  if (!managed) host_fail(host, "not enough memory");
   return (struct DLManagedTensor *)managed;
 }
 
-struct DLManagedTensorVersioned *kiln_to_dlpack_versioned(kiln_host *host, lua_State *L, int index) {
-  const tensor *t = find_exportable(host, L, index, "kiln_to_dlpack_versioned");
-  dlpack_versioned *versioned = t ? dlpack_export_versioned(t) : NULL;
-  if (t && !versioned) host_fail(host, "not enough memory");
+struct DLManagedTensorVersioned *host_export_versioned(kiln_host *host, const tensor *t) {
+  if (!can_export(host, t)) return NULL;
+  dlpack_versioned *versioned = dlpack_export_versioned(t);
+  if (!versioned) host_fail(host, "not enough memory");
   return (struct DLManagedTensorVersioned *)versioned;
+}
+
+struct DLManagedTensor *kiln_to_dlpack(kiln_host *host, lua_State *L, int index) {
+  return host_export(host, find(host, L, index, "kiln_to_dlpack"));
+}
+
+struct DLManagedTensorVersioned *kiln_to_dlpack_versioned(kiln_host *host, lua_State *L, int index) {
+  return host_export_versioned(host, find(host, L, index, "kiln_to_dlpack_versioned"));
+}
+
+static int set_stream(lua_State *L) {
+  bind_cuda_set_default_stream(L, bind_state_of(L), lua_touserdata(L, 1));
+  return 0;
+}
+
+kiln_status kiln_set_stream(kiln_host *host, void *stream) {
+  return host_run(host, NULL, set_stream, stream, 0, 0);
 }

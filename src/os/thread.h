@@ -16,6 +16,9 @@ void thread_join(thread_handle thread);
 /* Runs a function on such a thread, with a stack of this size, and waits for its result. */
 bool thread_call(void *(*run)(void *), void *argument, size_t stack_size, void **result);
 
+/* A number for this thread. It is not 0, and no other thread gets it, even after this one has ended. */
+uint64_t thread_identity(void);
+
 /* Lets another thread run. Safe in a signal handler. */
 void thread_yield(void);
 

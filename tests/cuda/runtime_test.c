@@ -50,7 +50,14 @@ static void a_host_keeps_its_context_and_lends_its_stream(void **state) {
   assert_ptr_equal(current, other);
 }
 
-/* Returns what the mock printed while a host with the stream numbered 99 ran the code. */
+static int set_stream(lua_State *L) {
+  kiln_host *host = lua_touserdata(L, lua_upvalueindex(1));
+  lua_pushboolean(L, kiln_set_stream(host, lua_toboolean(L, 1) ? (void *)77 : NULL) == KILN_OK);
+  return 1;
+}
+
+/* Returns what the mock printed while a host with the stream numbered 99 ran the code. That may call
+ * set_stream(true) to move to the stream numbered 77, or set_stream(false) for the null one. */
 static const char *trace_on_lent_stream(const char *code) {
   static char trace[4096];
   FILE *file = tmpfile();
@@ -59,6 +66,9 @@ static const char *trace_on_lent_stream(const char *code) {
   setenv("MOCK_CUDA", "two trace", 1);
   dup2(fileno(file), STDOUT_FILENO);
   kiln_host *host = kiln_open(&(kiln_options){.size = sizeof(kiln_options), .cuda_stream = (void *)99});
+  lua_pushlightuserdata(kiln_lua_state(host), host);
+  lua_pushcclosure(kiln_lua_state(host), set_stream, 1);
+  lua_setglobal(kiln_lua_state(host), "set_stream");
   int status = luaL_dostring(kiln_lua_state(host), code);
   kiln_close(host);
   dup2(output, STDOUT_FILENO);
@@ -81,6 +91,15 @@ static void a_lent_stream_keeps_order_with_the_others_as_the_null_one_does(void 
                                            "y:to('cpu')");
   assert_non_null(strstr(trace, "stream 1 on 0 waits for 99\ncopy 1 on stream 1\n"
                                 "stream 99 on 0 waits for 1\ncopy 1 on stream 99\n"));
+}
+
+static void a_new_stream_waits_once_for_the_one_that_it_replaces(void **state) {
+  (void)state;
+  const char *trace = trace_on_lent_stream("local x = require('kiln').tensor({ 1 }, 'int8', 'cuda')\n"
+                                           "assert(set_stream(true) and set_stream(true) and x:to('cpu'))\n"
+                                           "assert(set_stream(false) and x:to('cpu'))");
+  assert_non_null(strstr(trace, "finish stream 99\nstream 77 on 0 waits for 99\ncopy 1 on stream 77\n"));
+  assert_non_null(strstr(trace, "stream 0 on 0 waits for 77\ncopy 1 on stream 0\n"));
 }
 
 typedef struct share {
@@ -121,6 +140,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_host_keeps_its_context_and_lends_its_stream),
       cmocka_unit_test(a_lent_stream_keeps_order_with_the_others_as_the_null_one_does),
+      cmocka_unit_test(a_new_stream_waits_once_for_the_one_that_it_replaces),
       cmocka_unit_test(other_threads_release_memory_during_and_after_the_host)};
   setenv("KILN_CUDA", mock_path, 1);
   setenv("MOCK_CUDA", "two", 1);

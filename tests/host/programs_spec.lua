@@ -52,6 +52,38 @@ describe("stock Lua", function()
   end)
 end)
 
+describe("another Lua", function()
+  for program, name in pairs({ ["lua5.1"] = "Lua 5.1", ["lua5.3"] = "Lua 5.3", luajit = "LuaJIT" }) do
+    it("is named when " .. program .. " requires Kiln", function()
+      if support.sanitized() then return pending("it was not built with the sanitizer") end
+      if support.run({ "env", program, "-v" }).status ~= 0 then return pending(program .. " is not installed") end
+      local script = "print(select(2, pcall(require, 'kiln')))"
+      assert.equal(("Kiln needs Lua 5.4, but this program has %s\n"):format(name),
+        succeeds({ program, "-e", script }, { LUA_CPATH = support.build_dir .. "/?.so" }))
+    end)
+  end
+
+  it("makes kiln_open fail, with or without 5.4 linked behind it", function()
+    if support.sanitized() then return pending("there is no libkiln without sanitizers to link a host with") end
+    if support.run({ "pkg-config", "lua5.3" }).status ~= 0 then return pending("liblua5.3-dev is not installed") end
+    local root = support.folder({ ["host.c"] = [[
+      #include <kiln/kiln.h>
+      #include <stdio.h>
+      struct lua_State *luaL_newstate(void);
+      int main(void) {
+        kiln_options options = {sizeof options, luaL_newstate()};
+        return kiln_open(&options) || puts(kiln_last_error(NULL)) < 0;
+      }
+    ]] })
+    for _, behind in ipairs({ "-lm", "-llua5.4" }) do
+      succeeds({ "cc", root .. "/host.c", "-o", root .. "/host", "-I" .. support.source_dir .. "/src/include",
+        "-L" .. support.build_dir, "-lkiln", "-Wl,--no-as-needed", "-llua5.3", behind })
+      assert.equal("Kiln needs Lua 5.4, but this program has Lua 5.3\n",
+        succeeds({ root .. "/host" }, { LD_LIBRARY_PATH = support.build_dir }))
+    end
+  end)
+end)
+
 describe("DLPack with NumPy", function()
   for kind, version in pairs({ legacy = "1.23.0", versioned = "2.1.0" }) do
     it("shares " .. kind .. " tensors both ways", function()

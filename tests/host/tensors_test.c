@@ -152,6 +152,35 @@ TEST(adopts_the_hosts_cuda_context_and_stream) {
   assert_int_equal(DRIVER("cuDevicePrimaryCtxRelease_v2", int)(0), 0);
 }
 
+/* Each round's stream is destroyed as soon as it has been replaced. cuda/runtime_test.c checks the order. */
+TEST(moves_its_work_from_one_of_the_hosts_streams_to_the_next) {
+  void *driver = dlopen(KILN_BUILD_DIR "/libkiln-sim.so", RTLD_NOW), *context, *old = NULL;
+  assert_true(driver && setenv("KILN_CUDA", "sim", 1) == 0 && DRIVER("cuInit", int)(0) == 0);
+  assert_int_equal(DRIVER("cuDevicePrimaryCtxRetain", void **, int)(&context, 0), 0);
+  assert_int_equal(DRIVER("cuCtxSetCurrent", void *)(context), 0);
+  kiln_host *host = open_host((kiln_options){0});
+  assert_runs(host,
+              "function step(round)\n"
+              "  assert(round == 0 or t:to('cpu')[0] == round - 1)\n"
+              "  local stream, source = kiln.cuda.current_stream(), kiln.cuda.pin(kiln.ones { 4 } * round)\n"
+              "  t, sources[round] = t or kiln.ones({ 4 }):to('cuda'), source\n"
+              "  stream:copy(t, source)\n"
+              "  return stream:handle()\n"
+              "end sources = {}");
+  for (int round = 0; round < 4; round++) {
+    void *stream = NULL;
+    kiln_value value = kiln_integer(round);
+    if (round < 3) assert_int_equal(DRIVER("cuStreamCreate", void **, int)(&stream, 1), 0);
+    assert_ok(host, kiln_set_stream(host, stream));
+    if (old) assert_int_equal(DRIVER("cuStreamDestroy_v2", void *)(old), 0);
+    assert_ok(host, kiln_call(host, NULL, "step", &value, 1, &value, 1));
+    assert_ptr_equal(value.as.pointer, stream);
+    old = stream;
+  }
+  kiln_close(host);
+  assert_int_equal(DRIVER("cuDevicePrimaryCtxRelease_v2", int)(0), 0);
+}
+
 #if __has_include(<dlpack/dlpack.h>)
 #include <dlpack/dlpack.h>
 
@@ -191,6 +220,7 @@ int main(void) {
       cmocka_unit_test(refuses_to_export_memory_that_only_lua_keeps),
       cmocka_unit_test(exports_outlive_the_tensor_and_the_host),
       cmocka_unit_test(adopts_the_hosts_cuda_context_and_stream),
+      cmocka_unit_test(moves_its_work_from_one_of_the_hosts_streams_to_the_next),
       cmocka_unit_test(matches_dlpacks_own_header),
   };
   return cmocka_run_group_tests(tests, scratch_set_up, scratch_tear_down);

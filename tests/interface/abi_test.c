@@ -36,6 +36,16 @@ typedef void range_body(int64_t, int64_t, void *);
   X(kiln_push_dlpack_versioned, kiln_status, kiln_host *, state *, versioned *)                              \
   X(kiln_to_dlpack, managed *, kiln_host *, state *, int)                                                    \
   X(kiln_to_dlpack_versioned, versioned *, kiln_host *, state *, int)                                        \
+  X(kiln_call, kiln_status, kiln_host *, const char *, const char *, const kiln_value *, int, kiln_value *,  \
+    int)                                                                                                     \
+  X(kiln_result_to_dlpack, managed *, kiln_host *, int)                                                      \
+  X(kiln_result_to_dlpack_versioned, versioned *, kiln_host *, int)                                          \
+  X(kiln_set_stream, kiln_status, kiln_host *, void *)                                                       \
+  X(kiln_console_feed, kiln_status, kiln_host *, const char *)                                               \
+  X(kiln_console_output, const char *, const kiln_host *)                                                    \
+  X(kiln_console_prompt, const char *, const kiln_host *)                                                    \
+  X(kiln_console_cancel, kiln_status, kiln_host *)                                                           \
+  X(kiln_console_complete, const char *, kiln_host *, const char *, const char **)                           \
   X(luaopen_kiln, int, state *)                                                                              \
   X(kiln_fail, kiln_status, const char *, ...)                                                               \
   X(kiln_parallel_for, kiln_status, int64_t, int64_t, range_body *, void *)                                  \
@@ -57,6 +67,13 @@ FUNCTION(kiln_from_float16, float, kiln_float16)
 FUNCTION(kiln_to_float16, kiln_float16, float)
 FUNCTION(kiln_from_bfloat16, float, kiln_bfloat16)
 FUNCTION(kiln_to_bfloat16, kiln_bfloat16, float)
+FUNCTION(kiln_boolean, kiln_value, int)
+FUNCTION(kiln_integer, kiln_value, int64_t)
+FUNCTION(kiln_number, kiln_value, double)
+FUNCTION(kiln_pointer, kiln_value, void *)
+FUNCTION(kiln_lend, kiln_value, const kiln_tensor *)
+FUNCTION(kiln_bytes, kiln_value, const char *, size_t)
+FUNCTION(kiln_string, kiln_value, const char *)
 
 FIELD(kiln_options, size, 0, size_t)
 FIELD(kiln_options, lua, 8, state *)
@@ -69,6 +86,16 @@ FIELD(kiln_options, cuda_stream, 56, void *)
 FIELD(kiln_options, cache_dir, 64, const char *)
 FIELD(kiln_options, capture_faults, 72, int)
 FIELD(kiln_options, prebuilt_only, 76, int)
+
+FIELD(kiln_value, kind, 0, int32_t)
+FIELD(kiln_value, size, 8, size_t)
+FIELD(kiln_value, as.integer, 16, int64_t)
+FIELD(kiln_value, as.number, 16, double)
+FIELD(kiln_value, as.string, 16, const char *)
+FIELD(kiln_value, as.pointer, 16, void *)
+FIELD(kiln_value, as.tensor, 16, const kiln_tensor *)
+FIELD(kiln_value, as.dlpack, 16, managed *)
+FIELD(kiln_value, as.versioned, 16, versioned *)
 
 FIELD(kiln_device, device_type, 0, int32_t)
 FIELD(kiln_device, device_id, 4, int32_t)
@@ -96,6 +123,11 @@ FIELD(kiln_complex128, im, 8, double)
 /* These pass by value or lie in arrays, so they cannot grow. */
 _Static_assert(sizeof(kiln_device) == 8 && sizeof(kiln_dtype) == 4 && sizeof(kiln_tensor) == 48, "tensors");
 _Static_assert(sizeof(kiln_launch_config) == 40 && sizeof(kiln_status) == 4, "launches");
+_Static_assert(sizeof(kiln_value) == 24 && KILN_VALUE_NIL == 0 && KILN_VALUE_NONE == 1 &&
+                   KILN_VALUE_BOOLEAN == 2 && KILN_VALUE_INTEGER == 3 && KILN_VALUE_NUMBER == 4 &&
+                   KILN_VALUE_STRING == 5 && KILN_VALUE_POINTER == 6 && KILN_VALUE_TENSOR == 7 &&
+                   KILN_VALUE_DLPACK == 8 && KILN_VALUE_DLPACK_VERSIONED == 9,
+               "values");
 _Static_assert(KILN_OK == 0 && KILN_ERROR == 1 && KILN_CPU == 1 && KILN_CUDA == 2, "constants");
 _Static_assert(KILN_VERSION == KILN_VERSION_MAJOR * 10000 + KILN_VERSION_MINOR * 100 + KILN_VERSION_PATCH,
                "version");

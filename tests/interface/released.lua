@@ -78,7 +78,12 @@ return {
     kiln_lua_state kiln_make_device kiln_make_dtype kiln_notify_changed kiln_num_threads kiln_numel kiln_open
     kiln_options kiln_output kiln_parallel_for kiln_poll kiln_push_dlpack kiln_push_dlpack_versioned kiln_push_tensor
     kiln_put kiln_revoke kiln_run_file kiln_run_string kiln_scalar kiln_status kiln_tensor kiln_to_bfloat16
-    kiln_to_dlpack kiln_to_dlpack_versioned kiln_to_float16 kiln_to_tensor]],
+    kiln_to_dlpack kiln_to_dlpack_versioned kiln_to_float16 kiln_to_tensor
+    kiln_call kiln_value kiln_boolean kiln_integer kiln_number kiln_pointer kiln_lend kiln_bytes kiln_string
+    KILN_VALUE_NIL KILN_VALUE_NONE KILN_VALUE_BOOLEAN KILN_VALUE_INTEGER KILN_VALUE_NUMBER KILN_VALUE_STRING
+    KILN_VALUE_POINTER KILN_VALUE_TENSOR KILN_VALUE_DLPACK KILN_VALUE_DLPACK_VERSIONED kiln_result_to_dlpack
+    kiln_result_to_dlpack_versioned kiln_set_stream kiln_console_feed kiln_console_output kiln_console_prompt
+    kiln_console_cancel kiln_console_complete]],
 
   -- Under an install's prefix, besides the manual and the private files.
   files = [[bin/kiln include/kiln/kiln.h include/kiln/op.h lib/cmake/Kiln/KilnConfig.cmake lib/libkiln.a lib/libkiln.so

@@ -149,7 +149,11 @@ function M.run(arguments)
     return FAILED
   end
   package.loaded.kiln = require "kiln"
-  package.preload["kiln.repl"] = function() return require("kiln.repl.replay") end
+  package.preload["kiln.repl"] = function()
+    local console = require "kiln.repl.console"
+    require("kiln.repl.show").name_functions()
+    return require("kiln.repl.replay")(console.write, console.complain)
+  end
   _G.kiln = package.loaded.kiln
   local script_at = arguments[options.first] and options.first or 0 -- which becomes arg[0]
   _G.arg = table.move(arguments, 0, #arguments, -script_at, {})

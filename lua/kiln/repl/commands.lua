@@ -23,11 +23,6 @@ M.all = {
   exit = { about = "leaves, as Ctrl-D does" },
 }
 
----@param ... string
-local function say(...)
-  io.stdout:write(...):write("\n")
-end
-
 ---@param text string
 ---@return function
 local function compile(text)
@@ -44,7 +39,7 @@ local function subject_of(text)
   return found and found.record.namespace[found.name .. arguments] or value
 end
 
-function M.all.time.run(_, text)
+function M.all.time.run(session, text)
   local chunk, linker, slow = compile(text), require("kiln.repl.natives").linker, nil
   local waiting = list.append({}, linker.building)
   linker:rest() -- the evaluator would wait for them all
@@ -53,15 +48,15 @@ function M.all.time.run(_, text)
   end
   local result = require("kiln").time_evaluator(chunk, { number = 1, repeats = 5, min_repeat_ms = 20 })()
   for _, variant in ipairs(waiting) do linker:want(variant) end
-  say(require("kiln.timing.summary").describe(result, slow))
+  session.console.write(require("kiln.timing.summary").describe(result, slow))
 end
 
-function M.all.ptx.run(_, name)
-  say(require("kiln.repl.inspect").ptx(subject_of(name), name))
+function M.all.ptx.run(session, name)
+  session.console.write(require("kiln.repl.inspect").ptx(subject_of(name), name))
 end
 
-function M.all.asm.run(_, name)
-  say(require("kiln.repl.inspect").assembly(subject_of(name), name))
+function M.all.asm.run(session, name)
+  session.console.write(require("kiln.repl.inspect").assembly(subject_of(name), name))
 end
 
 ---@param name string
@@ -72,7 +67,8 @@ end
 
 function M.all.load.run(session, name)
   session.has_files = true
-  require("kiln.repl.show").results(require("kiln.repl.loaded_files").load(unquote(name), session.notes))
+  local files = require "kiln.repl.loaded_files"
+  require("kiln.repl.show").results(session.console.write, files.load(unquote(name), session.notes))
   session.script:add_load(unquote(name))
 end
 
@@ -108,7 +104,8 @@ local function help_on(name)
   return topic
 end
 
-function M.all.help.run(_, name)
+function M.all.help.run(session, name)
+  local say = session.console.write
   if name == "" then
     for _, command in ipairs(list.keys(M.all)) do say(describe_command(command)) end
     return say("Anything else is Lua, or C if it can only be C. `_` is the last result, and Tab completes.")

@@ -101,21 +101,29 @@ local function in_columns(names)
   return (table.concat(cells):gsub("\n$", ""))
 end
 
----@type kiln.Completer
-function M.complete(line, is_pasted)
-  if is_pasted or not line:find("%S") then return "  " end
+---@param line string
+---@return string addition what every match goes on with
+---@return string[] matches sorted
+function M.match(line)
   local names, typed = candidates(line)
   local matches = {}
   for _, name in ipairs(list.keys(names)) do
     if name:sub(1, #typed) == typed then matches[#matches + 1] = name end
   end
-  if not matches[1] then return nil end
+  if not matches[1] then return "", matches end
   -- The matches are sorted, so what the first and the last share, all do. It may not end inside a UTF-8 character.
   local first, last, length = matches[1], matches[#matches], #typed
   while length < #first and first:byte(length + 1) == last:byte(length + 1) do length = length + 1 end
   while length > #typed and (first:byte(length + 1) or 0) & 0xC0 == 0x80 do length = length - 1 end
-  if length == #typed and matches[2] then return "", in_columns(matches) end
-  return first:sub(#typed + 1, length)
+  return first:sub(#typed + 1, length), matches
+end
+
+---@type kiln.Completer
+function M.complete(line, is_pasted)
+  if is_pasted or not line:find("%S") then return "  " end
+  local addition, matches = M.match(line)
+  if addition == "" and matches[2] then return "", in_columns(matches) end
+  return matches[1] and addition
 end
 
 return M

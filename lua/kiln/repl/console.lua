@@ -11,8 +11,7 @@ local PRIVATE_FOLDER, PRIVATE_FILE = tonumber("700", 8), tonumber("600", 8)
 local RED, FAINT, BOLD_YELLOW = "\27[31m", "\27[2m", "\27[1;33m"
 local RESET = "\27[0m"
 
----@class kiln.repl.Console
----@field is_interactive boolean
+---@class kiln.repl.Console: kiln.repl.Output
 ---@field has_editor boolean?
 ---@field history_path string?
 ---@field rest string? lines already read, where carriage returns alone end them
@@ -149,5 +148,12 @@ function M.complain(message, traceback)
   if traceback and traceback ~= "" then text = text .. paint(2, FAINT, traceback) end
   io.stderr:write(text, "\n")
 end
+
+---@param text string
+function M.write(text)
+  io.stdout:write(text, "\n")
+end
+
+Console.complain, Console.write = M.complain, M.write
 
 return M

@@ -57,6 +57,7 @@ end
 ---@return string
 function format_value(value, depth)
   if type(value) == "string" and depth > 0 then return format_string(value) end
+  if type(value) == "function" and not debug.getmetatable(value) then return M.describe_function(value) end
   if type(value) == "userdata" and require("kiln").is_tensor(value) then return format_tensor(value) end
   if type(value) ~= "table" or (debug.getmetatable(value) or {}).__tostring then return tostring(value) end
   local record = require("kiln.load.module").record_of(value)
@@ -72,24 +73,27 @@ function format_value(value, depth)
   return "{\n  " .. table.concat(items, ",\n"):gsub("\n", "\n  ") .. ",\n}"
 end
 
----Makes tostring, and so print, give a bound function's signature.
-function M.name_functions()
-  debug.setmetatable(print, {
-    __tostring = function(subject)
-      local is_native = debug.getinfo(subject, "S").what == "C"
-      return is_native and require("kiln.repl.inspect").signature(subject) or ("function: %p"):format(subject)
-    end,
-  })
+---@param subject function
+---@return string its signature, if it is a bound function
+function M.describe_function(subject)
+  local is_native = debug.getinfo(subject, "S").what == "C"
+  return is_native and require("kiln.repl.inspect").signature(subject) or ("function: %p"):format(subject)
 end
 
----Prints an entry's results, if it has any, and keeps the first in `_`.
+---Makes tostring, and so print, give a bound function's signature.
+function M.name_functions()
+  debug.setmetatable(print, { __tostring = M.describe_function })
+end
+
+---Writes an entry's results, if it has any, and keeps the first in `_`.
+---@param write fun(text: string)
 ---@param ... any
-function M.results(...)
+function M.results(write, ...)
   local texts = table.pack(...)
   if texts.n == 0 then return end
   rawset(_G, "_", (...))
   for index = 1, texts.n do texts[index] = format_value(texts[index], 0) end
-  io.stdout:write(table.concat(texts, "\t"), "\n")
+  write(table.concat(texts, "\t"))
 end
 
 return M

@@ -18,7 +18,16 @@ void callback_skip(call *c) {
     runtime_abandon(c, NULL, "it did not return after a callback had failed");
 }
 
+static _Thread_local bool has_missed_call;
+
+bool callback_take_missed_call(void) {
+  bool had = has_missed_call;
+  has_missed_call = false;
+  return had;
+}
+
 static int64_t call_expired(void) {
+  if (!call_current()) has_missed_call = true;
   kiln_fail("%s", callback_expired_text);
   callback_skip(call_current());
   return 0;

@@ -31,6 +31,9 @@ void callback_expire(callback *first);
 /* Pushes the table that has each callback's userdata, weakly, by its address. */
 void callback_push_living(lua_State *L);
 
+/* Whether, since the last time, this thread has fired an ended callback with no call from Lua to fail. */
+bool callback_take_missed_call(void);
+
 /* Counts a callback that is not run because the call has failed. Too many of them abandon the call. */
 void callback_skip(call *c);
 

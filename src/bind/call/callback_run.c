@@ -4,9 +4,11 @@
 #include "bind/call/callback_text.h"
 #include "bind/call/marshal_to_c.h"
 #include "bind/call/marshal_to_lua.h"
+#include "os/thread.h"
 
 typedef struct invocation {
-  call *within;
+  callback *self;
+  uint64_t *serial; /* of the call that it runs within, or its own; 0 until one is given */
   slot *slots;
 } invocation;
 
@@ -20,12 +22,12 @@ static void push_argument(marshal *m, const ctype *function, int i, slot *slots)
 }
 
 static int run_protected(lua_State *L) {
-  callback *self = lua_touserdata(L, 1);
   static atomic_ullong last_serial;
-  const invocation *called = lua_touserdata(L, 2);
+  const invocation *called = lua_touserdata(L, 1);
+  callback *self = called->self;
   slot *slots = called->slots;
-  if (!called->within->serial) called->within->serial = ++last_serial;
-  uint64_t serial = called->within->serial;
+  if (!*called->serial) *called->serial = ++last_serial;
+  uint64_t serial = *called->serial;
   const ctype *type = self->type;
   luaL_checkstack(L, type->member_count + 8, NULL);
   callback_push_living(L);
@@ -52,14 +54,25 @@ static int run_protected(lua_State *L) {
   return 0;
 }
 
+/* Only the host's own thread is known not to be racing with Lua. */
+static void run_outside_call(callback *self, slot *slots) {
+  bind_state *state = self->state;
+  if (state->host_thread == thread_identity())
+    state->run_callback(state->host, run_protected, &(invocation){self, &(uint64_t){0}, slots});
+  else
+    state->callback_refused = true;
+}
+
 void callback_run(slot *slots) {
   callback *self = trampoline_entered()->user;
   if (!self) return;
   call *current = call_current();
-  if (!current || current->parent || current->state != self->state)
+  if (current && current->parent)
     self->state->callback_refused = true;
+  else if (!current || current->state != self->state)
+    run_outside_call(self, slots);
   else if (current->failed)
     callback_skip(current);
   else
-    call_run_lua(current, run_protected, self, &(invocation){current, slots}, 0);
+    call_run_lua(current, run_protected, &(invocation){self, &current->serial, slots}, NULL, 0);
 }

@@ -2,7 +2,7 @@
 #ifndef KILN_BIND_CORE_EMBEDDED_H
 #define KILN_BIND_CORE_EMBEDDED_H
 
-#include <lauxlib.h>
+#include "bind/core/lua_api.h"
 
 typedef struct embedded_file {
   char name[56]; /* in place, so that a search touches no file's pages */

@@ -91,6 +91,7 @@ void bind_forget_host(bind_state *state) {
   state->captures_faults = false;
   state->options = (kiln_options){.cache_dir = state->options.cache_dir};
   state->host = NULL;
+  state->host_thread = 0;
 }
 
 static int state_gc(lua_State *L) {

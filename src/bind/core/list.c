@@ -3,8 +3,6 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include <lauxlib.h>
-
 static const char *push_hole(lua_State *L, int index) {
   lua_Integer position = 1;
   for (; lua_rawgeti(L, index, position) != LUA_TNIL; position++) lua_pop(L, 1);

@@ -3,7 +3,7 @@
 #ifndef KILN_BIND_CORE_LIST_H
 #define KILN_BIND_CORE_LIST_H
 
-#include <lua.h>
+#include "bind/core/lua_api.h"
 
 /* Returns null if the table at `index` has the keys from 1 to its length and no others, but for the `n` of
  * table.pack. Otherwise it pushes and returns what is wrong, such as "it has the key 0". The caller must

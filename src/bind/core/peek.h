@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include <lua.h>
+#include "bind/core/lua_api.h"
 
 enum {
   PEEK_FALSE = 1,

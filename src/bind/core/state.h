@@ -6,8 +6,8 @@
 #include <stdbool.h>
 
 #include <kiln/kiln.h>
-#include <lauxlib.h>
 
+#include "bind/core/lua_api.h"
 #include "os/pool.h"
 
 /* A kind of device other than the CPU, as one state uses it; see bind/tensor/device.h. */
@@ -50,6 +50,9 @@ typedef struct bind_state {
   kiln_options options;
   kiln_host *host;                   /* the one that is open on this state, if any */
   void (*on_close)(kiln_host *host); /* tells it that the state is going */
+  _Atomic uint64_t host_thread;      /* thread_identity of the one that last used the host; 0 without one */
+  /* Runs a callback that the host has fired outside any call from Lua, and takes its error. */
+  void (*run_callback)(kiln_host *host, lua_CFunction function, void *argument);
 } bind_state;
 
 /* The registry has the userdata under this address, and it has these user values. */

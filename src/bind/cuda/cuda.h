@@ -20,6 +20,9 @@ static inline int bind_cuda_current(bind_state *state) {
 /* The device with the number at `index`, or the current one for nil. Raises if there is none. */
 cuda_device *bind_cuda_device(lua_State *L, int index);
 
+/* Changes the host's stream. It opens nothing, and raises if the driver refuses. */
+void bind_cuda_set_default_stream(lua_State *L, bind_state *state, void *stream);
+
 /* Raises the error, with all of the simulator's report even where the error had no room for it. */
 _Noreturn void bind_cuda_raise(lua_State *L, const cuda_runtime *runtime, const error_info *error);
 

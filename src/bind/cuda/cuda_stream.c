@@ -266,6 +266,13 @@ static int open_stream(bind_stream *s, cuda_device *device, cuda_stream *stream)
   return 1;
 }
 
+void bind_cuda_set_default_stream(lua_State *L, bind_state *state, void *stream) {
+  cuda_runtime *runtime = device_find(state, KILN_CUDA)->runtime;
+  error_info error;
+  if (runtime && !cuda_stream_set_default(runtime, stream, &error)) bind_cuda_raise(L, runtime, &error);
+  state->options.cuda_stream = stream;
+}
+
 /* stream(device?) */
 static int lua_stream_new(lua_State *L) {
   cuda_device *device = bind_cuda_device(L, 1);

@@ -9,6 +9,9 @@
  * prints or exits: a failure returns null or a status other than KILN_OK, and kiln_last_error says why. Kiln
  * keeps no string or struct that it is passed, unless that is said below.
  *
+ * The host may fire a kiln.callback between its calls, on the thread that last used the host. If that fails
+ * it returns zero, and kiln_last_error, `log` and the next kiln_poll say why.
+ *
  * Whatever Kiln or loaded C calls must return: no C++ exception, Lua error or longjmp may leave a callback or
  * a function given to kiln_define_symbol. */
 #ifndef KILN_KILN_H
@@ -37,8 +40,8 @@ typedef struct kiln_options {
 
   void *user; /* passed to every callback below */
 
-  /* Receives each message that `verbose` and slow builds report, on the host's thread and with no final
-   * newline. */
+  /* Receives each message that `verbose` and slow builds report, and the error of each callback that the
+   * host has fired, on the host's thread and with no final newline. */
   void (*log)(void *user, const char *message);
 
   /* Gives the bytes of a source, a header or a script, which must stay valid until the next call; or null to
@@ -55,8 +58,8 @@ typedef struct kiln_options {
   void *cuda_stream;     /* a CUstream to use as the default stream; likewise */
   const char *cache_dir; /* where optimised builds are kept, in place of $KILN_CACHE_DIR */
 
-  /* Installs signal handlers that turn a crash in loaded code, called from Lua, into a Lua error. Other
-   * faults go to the handlers that were there before. */
+  /* Installs signal handlers that turn a crash in loaded code, called from Lua or by kiln_call, into an
+   * error. Other faults go to the handlers that were there before. */
   int capture_faults;
 
   int prebuilt_only; /* never compiles: for shipping builds */
@@ -96,8 +99,118 @@ KILN_API kiln_status kiln_define_symbol(kiln_host *host, const char *name, void 
  */
 KILN_API void *kiln_function(kiln_host *host, const char *module, const char *name);
 
+enum {
+  KILN_VALUE_NIL,
+  KILN_VALUE_NONE,    /* in place of a result that the function did not return */
+  KILN_VALUE_BOOLEAN, /* in `integer` */
+  KILN_VALUE_INTEGER,
+  KILN_VALUE_NUMBER,
+  KILN_VALUE_STRING,  /* `size` bytes; a result has a NUL after them */
+  KILN_VALUE_POINTER, /* a struct or an array comes back as its address */
+  KILN_VALUE_TENSOR,  /* a DLTensor. An argument is lent for the call, and then revoked */
+  KILN_VALUE_DLPACK,  /* these two are arguments only, and are given to Kiln as by kiln_push_dlpack */
+  KILN_VALUE_DLPACK_VERSIONED
+};
+
+/* An argument or a result of kiln_call. */
+typedef struct kiln_value {
+  int32_t kind;
+  size_t size;
+  union {
+    int64_t integer;
+    double number;
+    const char *string;
+    void *pointer;
+    const kiln_tensor *tensor;
+    struct DLManagedTensor *dlpack;
+    struct DLManagedTensorVersioned *versioned;
+  } as;
+} kiln_value;
+
+KILN_INLINE kiln_value kiln_boolean(int value) {
+  kiln_value made = {KILN_VALUE_BOOLEAN, 0, {0}};
+  made.as.integer = value != 0;
+  return made;
+}
+
+KILN_INLINE kiln_value kiln_integer(int64_t value) {
+  kiln_value made = {KILN_VALUE_INTEGER, 0, {0}};
+  made.as.integer = value;
+  return made;
+}
+
+KILN_INLINE kiln_value kiln_number(double value) {
+  kiln_value made = {KILN_VALUE_NUMBER, 0, {0}};
+  made.as.number = value;
+  return made;
+}
+
+KILN_INLINE kiln_value kiln_pointer(void *value) {
+  kiln_value made = {KILN_VALUE_POINTER, 0, {0}};
+  made.as.pointer = value;
+  return made;
+}
+
+KILN_INLINE kiln_value kiln_lend(const kiln_tensor *value) {
+  kiln_value made = {KILN_VALUE_TENSOR, 0, {0}};
+  made.as.tensor = value;
+  return made;
+}
+
+KILN_INLINE kiln_value kiln_bytes(const char *bytes, size_t size) {
+  kiln_value made = {KILN_VALUE_STRING, size, {0}};
+  made.as.string = bytes;
+  return made;
+}
+
+KILN_INLINE kiln_value kiln_string(const char *text) {
+  size_t size = 0;
+  while (text && text[size]) size++;
+  return kiln_bytes(text, size);
+}
+
+/* Calls a function of the newest module of that name as a script would: through its `wrap`, with every check,
+ * and with faults captured if `capture_faults` is set. A null module means the Lua globals, and a null name a
+ * module that `wrap` made a function.
+ *
+ * It stores the first `result_count` results, which after a failure are all KILN_VALUE_NONE. What they point
+ * to is Kiln's, and lasts until another kiln_call succeeds; they may be its arguments. */
+KILN_API kiln_status kiln_call(kiln_host *host, const char *module, const char *name,
+                               const kiln_value *arguments, int argument_count, kiln_value *results,
+                               int result_count);
+
+/* Keeps the tensor in results[index] of the latest kiln_call that succeeded, as kiln_to_dlpack does. */
+KILN_API struct DLManagedTensor *kiln_result_to_dlpack(kiln_host *host, int index);
+KILN_API struct DLManagedTensorVersioned *kiln_result_to_dlpack_versioned(kiln_host *host, int index);
+
+/* Replaces `cuda_stream` with another CUstream of that context, or with null for the driver's default. Later
+ * work is ordered after all that Kiln has queued, without waiting for it. The old stream must last until this
+ * returns, and the new one until it is replaced or the host is closed. */
+KILN_API kiln_status kiln_set_stream(kiln_host *host, void *stream);
+
+/* The REPL, for a host to draw. A host has one session, over its own globals, which starts when it is first
+ * used. The texts are Kiln's: a completion lasts until the next one, and the others until the next feed or
+ * cancel. */
+
+/* Takes a line, or several. An entry runs as soon as it is complete. If one fails, so does this. */
+KILN_API kiln_status kiln_console_feed(kiln_host *host, const char *line);
+
+/* What the latest feed gave: results, errors and what `print` was passed. Each line ends with a newline. */
+KILN_API const char *kiln_console_output(const kiln_host *host);
+
+/* "kiln>", or another while an entry is unfinished. */
+KILN_API const char *kiln_console_prompt(const kiln_host *host);
+
+/* Drops an unfinished entry. */
+KILN_API kiln_status kiln_console_cancel(kiln_host *host);
+
+/* What Tab adds to a line that ends at the cursor, which may be nothing. Unless `choices` is null, it gets
+ * every name or path that could finish the last word, sorted, each followed by a newline. */
+KILN_API const char *kiln_console_complete(kiln_host *host, const char *line, const char **choices);
+
 /* kiln.poll(): reloads what has changed, and switches to optimised code that is ready. Call it each frame. A
- * broken edit fails once, and the old code runs on. One failure never holds back other reloads. */
+ * broken edit fails once, and the old code runs on. One failure never holds back other reloads. It also fails
+ * with the first error since the last poll of a kiln.callback that the host has fired. */
 KILN_API kiln_status kiln_poll(kiln_host *host);
 
 /* Makes the next poll read a file again, for sources that come from the `read` callback. Null means all. */
@@ -136,7 +249,7 @@ KILN_API struct DLManagedTensor *kiln_to_dlpack(kiln_host *host, struct lua_Stat
 KILN_API struct DLManagedTensorVersioned *kiln_to_dlpack_versioned(kiln_host *host, struct lua_State *L,
                                                                    int index);
 
-/* Opens Kiln as a module of a stock Lua 5.4. */
+/* Opens Kiln as a module of a stock Lua 5.4. Under an older Lua it raises an error that says so. */
 KILN_API int luaopen_kiln(struct lua_State *L);
 
 #ifdef __cplusplus

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
 
 static bool start(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *), void *argument) {
   static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT};
@@ -13,6 +14,13 @@ static bool start(pthread_t *thread, const pthread_attr_t *attributes, void *(*r
   bool started = pthread_create(thread, attributes, run, argument) == 0;
   pthread_sigmask(SIG_SETMASK, &previous, NULL);
   return started;
+}
+
+uint64_t thread_identity(void) {
+  static _Atomic uint64_t last;
+  static _Thread_local uint64_t own;
+  if (!own) own = ++last;
+  return own;
 }
 
 bool thread_start(thread_handle *thread, void *(*run)(void *), void *argument) {
