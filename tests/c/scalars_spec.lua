@@ -16,7 +16,8 @@ require("support.tiers")("scalars and strings", function(load)
     int last(const unsigned char *bytes KILN_LEN(n), int n) { return bytes[n - 1]; }
     const char *greeting(bool present) { return present ? "hello" : 0; }
     static int hidden(void) { return 1; }
-    int sum(int count, ...) { return hidden(); }
+    int other;
+    int sum(__typeof__(other) count) { return hidden(); }
     int old(a, b) int a; int b; { return a + b; }
     int é(int ü) { return ü; }
   ]]
@@ -72,8 +73,26 @@ require("support.tiers")("scalars and strings", function(load)
     assert.equal(4, m["é"](4))
   end)
 
+  it("calls old-style definitions", function()
+    local old = load [[
+      struct point { int x, y; };
+      double mixed(c, f, s, left_out, p, n) register n; float f; char c, *s; struct point p; {
+        return c + f + *s + left_out + p.y + n; }
+      float declared(float);
+      float declared(x) float x; { return 2 * x; }
+      float unsaid();
+      float unsaid(x) float x; { return 2 * x; }
+      int apply(f, a) int f(int); const int a[2]; { return f(a[1]); }
+    ]]
+    assert.equal(3, m.old(1, 2))
+    assert.equal(-1 + 0.5 + 2 + 10 + 100 + 1000, old.mixed(-1, 0.5, kiln.new(old, "char", 2), 10, { y = 100 }, 1000))
+    assert.same({ 3, 3, -2 }, { old.declared(1.5), old.unsaid(1.5), old.apply(function(x) return -x end, { 1, 2 }) })
+    raises(function() old.mixed(300, 0, kiln.null, 0, {}, 0) end, "argument 1 'c' (char)")
+    raises(function() old.apply(print, { 1 }) end, "has 1 element, but needs 2")
+  end)
+
   it("loads around what it cannot bind", function()
-    raises(function() m.old(1, 2) end, "old style")
+    raises(function() m.sum(1) end, "sum cannot be called", "no Lua value can stand for parameter 1")
     raises(function() return m.hidden end, "it is static")
     assert.is_false(kiln.has(m, "hidden"))
   end)

@@ -101,8 +101,15 @@ require("support.tiers")("a variadic call", function(load)
     int after(const char *format, int level, ...) __attribute__((__format__(__printf__, 1, 3)));
     int after(const char *format, int level, ...) { return level; }
     int warn(const char *text, ...) { return 3; }
+    static int relay(char *to, size_t size, const char *n, ...) {
+      va_list list;
+      va_start(list, n);
+      int length = vsnprintf(to, size, n, list);
+      va_end(list);
+      return length;
+    }
     struct { int (*say)(char *, size_t, const char *, ...) __attribute__((format(printf, 3, 4)));
-             long (*plain)(int, ...); } hooks = { snprintf, as_long };
+             long (*plain)(int, ...); } hooks = { relay, as_long };
   ]]
   local text = kiln.new(c, "char[200]")
   local function printed(...)
@@ -223,5 +230,9 @@ require("support.tiers")("a variadic call", function(load)
     assert.equal(5, m.hooks.say(text, #text, "%d %.1f", 1, 2))
     assert.same({ "1 2.0", 9 }, { kiln.string(text), m.hooks.plain(0, 9) })
     raises(function() m.hooks.say(text, #text, "%s", 1) end, "argument 4 (const char *)")
+    local dl = load { headers = "dlfcn.h" }
+    local found = kiln.cast(dl, "int (*)(char *, const char *, ...)", dl.dlsym(kiln.null, "sprintf"))
+    assert.equal(3, found(text, "%.1f", 2))
+    raises(function() found(text, "%s", 1) end, "argument 3 (const char *)")
   end)
 end)

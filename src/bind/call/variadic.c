@@ -1,5 +1,6 @@
 #include "bind/call/variadic.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "arch/dynamic_call.h"
@@ -164,9 +165,19 @@ static const char *find_format(marshal *m, int index) {
   return lua_tostring(m->L, -1);
 }
 
-static void apply_format(marshal *m, const ctype *declared, instance *self) {
-  int first = declared->member_count, count = self->type.member_count - first;
-  const char *format = find_format(m, declared->format);
+/* Which parameter is a printf format, from 1, or 0. The type of a pointer seldom says so, but its address may.
+ */
+static int format_position(const bound_function *function) {
+  static void *const by_position[] = {NULL, (void *)printf, (void *)fprintf, (void *)snprintf};
+  int fixed = function->type->member_count;
+  bool is_known = (fixed <= 3 && function->address == by_position[fixed]) ||
+                  (fixed == 2 && function->address == (void *)sprintf);
+  return is_known ? fixed : function->type->format;
+}
+
+static void apply_format(marshal *m, int position, int first, instance *self) {
+  int count = self->type.member_count - first;
+  const char *format = find_format(m, position);
   if (!format) return;
   unsigned char types[CTYPE_MAX_PARAMETERS] = {EXTRA_NONE};
   printf_format_read(m, format, count, types);
@@ -196,9 +207,10 @@ int variadic_call(lua_State *L, const bound_function *function, int count, call_
     step.argument = i + 1;
     self.parameters[i] = (cmember){.type = settle_extra(&m, i + 1)};
   }
-  if (declared->format) {
-    step = (marshal_step){.argument = declared->format, .name = self.parameters[declared->format - 1].name};
-    apply_format(&m, declared, &self);
+  int format = format_position(function);
+  if (format) {
+    step = (marshal_step){.argument = format, .name = self.parameters[format - 1].name};
+    apply_format(&m, format, fixed, &self);
   }
   m.step = NULL;
   bound.type = &self.type;

@@ -101,7 +101,7 @@ end
 function Reading:add_unreadable(declared, flags, is_own)
   local is_bindable = flags & units.BODY ~= 0 or is_own and self.binds_prototypes
   if declared.name and is_bindable and flags & (units.STATIC | units.TYPEDEF) == 0 then
-    local problem = flags & units.OLD_STYLE ~= 0 and "its parameters are declared in the old style" or declared.problem
+    local problem = declared.problem
     self:add({ name = declared.name, problem = problem, is_external = true, is_function = true, storage = {} })
   end
 end
@@ -112,7 +112,7 @@ end
 function Reading:add_declaration(index, flags, is_own)
   local found = self.found
   local declared = found.parser:declaration(index)
-  if declared.problem or flags & units.OLD_STYLE ~= 0 then return self:add_unreadable(declared, flags, is_own) end
+  if declared.problem then return self:add_unreadable(declared, flags, is_own) end
   for _, item in ipairs(declared.items) do
     if item.storage.typedef then
       local named = is_own and found.parser.typedefs[item.name]

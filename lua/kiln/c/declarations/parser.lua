@@ -76,6 +76,7 @@ local MAX_DEPTH, MAX_DERIVATIONS, MAX_WORDS_SIZE = 64, 256, 64
 -- The rarer parts of the grammar are read when they are first met.
 local TAGGED, ARRAYS = "kiln.c.declarations.tags", "kiln.c.declarations.arrays"
 local EXTENSIONS, SCOPES = "kiln.c.declarations.extensions", "kiln.c.declarations.scopes"
+local OLD_STYLE = "kiln.c.declarations.old_style"
 
 local STORAGE = {
   typedef = "typedef", extern = "extern", static = "static", inline = "inline", __inline = "inline",
@@ -349,7 +350,7 @@ function Cursor:declaration()
     local item = { name = name or self:fail(), type = type, const = const, storage = storage }
     item.symbol, item.problem, item.initialized = self.symbol, self.problem, self:accept("=")
     if item.initialized then self:expression() end
-    if self.tokens[self.at] then self:expect(",") end
+    if self.tokens[self.at] and not self:accept(",") then require(OLD_STYLE).declaration_list(self, item) end
     if storage.typedef then require(TAGGED).add_typedef(self, item) end
     table.insert(self.result.items, item)
   end
