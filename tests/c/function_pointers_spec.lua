@@ -124,6 +124,17 @@ describe("calls through pointers and variadic calls", function()
     assert.same({}, require("ship.manifest").undocumented(support.read(path)))
   end)
 
+  it("are watched by `check`", function()
+    local m = kiln.load { check = true, c = [[
+      #include <stdarg.h>
+      static float read(const float *x, int i) { return x[i]; }
+      float (*reader)(const float *, int) = read;
+      float read_extra(int i, ...) { va_list list; va_start(list, i); return va_arg(list, float *)[i]; }
+    ]] }
+    raises(function() m.reader(kiln.ones(2), 2) end, "4 bytes past the end of argument 1 in ")
+    raises(function() m.read_extra(2, kiln.ones(2)) end, "4 bytes past the end of argument 2 in ")
+  end)
+
   it("turn a C++ exception into an error", function()
     local folder = support.folder({ ["throws.cpp"] = [[
       static int thrower(int) { throw "by pointer"; }

@@ -51,6 +51,7 @@ describe("a library of format version 1", function()
   it("calls back", function()
     local function visit(pair, text) return { y = pair.x * pair.y + #text } end
     assert.same({ 11.5, 11.5 }, { m.apply(visit), m.apply(kiln.callback(m, "visitor *", visit)) })
+    support.raises(function() kiln.callback(m, "visitor *", visit)({}, "") end, "function pointer", "export it again")
   end)
 
   it("checks lengths", function()

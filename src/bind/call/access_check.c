@@ -71,9 +71,10 @@ static void check(uintptr_t base, uintptr_t address, size_t size, const char *ve
   bool is_before = address < strayed.start;
   size_t distance = is_before ? strayed.start - address : address + size - strayed.end;
   const char *name = whole->function->type->members[strayed.of->argument].name;
-  runtime_abandon(current, caller, "%s %zu byte%s %s of argument %d '%s'", verb, distance,
+  const char *opening = name ? " '" : "", *closing = name ? "'" : "";
+  runtime_abandon(current, caller, "%s %zu byte%s %s of argument %d%s%s%s", verb, distance,
                   distance == 1 ? "" : "s", is_before ? "before the start" : "past the end",
-                  strayed.of->argument + 1, name ? name : "");
+                  strayed.of->argument + 1, opening, name ? name : "", closing);
 }
 
 #define CALLER __builtin_return_address(0)
