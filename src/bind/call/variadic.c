@@ -165,8 +165,7 @@ static const char *find_format(marshal *m, int index) {
   return lua_tostring(m->L, -1);
 }
 
-/* Which parameter is a printf format, from 1, or 0. The type of a pointer seldom says so, but its address may.
- */
+/* Which parameter is a printf format, from 1, or 0. A pointer's type seldom says, but its address may. */
 static int format_position(const bound_function *function) {
   static void *const by_position[] = {NULL, (void *)printf, (void *)fprintf, (void *)snprintf};
   int fixed = function->type->member_count;
