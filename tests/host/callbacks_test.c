@@ -1,4 +1,5 @@
 /* Callbacks that an engine keeps, and fires from its own loop. */
+#include <errno.h>
 #include <pthread.h>
 
 #include "host/support.h"
@@ -37,6 +38,17 @@ TEST(runs_between_calls) {
   assert_int_equal(fire(handler, 1), 211);
   assert_int_equal(lua_gettop(kiln_lua_state(host)), 1);
   assert_ok(host, kiln_poll(host));
+  kiln_close(host);
+}
+
+TEST(shares_errno_with_the_engine) {
+  kiln_host *host = open_engine(NULL);
+  assert_runs(host, "on(function(x) io.open('/no/such/file') return kiln.errno(x) end) kiln.errno(9)");
+  errno = 5;
+  int seen = handler(6), left = errno;
+  assert_int_equal(seen, 5);
+  assert_int_equal(left, 6);
+  assert_runs(host, "assert(kiln.errno() == 9)");
   kiln_close(host);
 }
 
@@ -135,6 +147,7 @@ TEST(does_not_run_once_the_host_has_closed) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(runs_between_calls),
+      cmocka_unit_test(shares_errno_with_the_engine),
       cmocka_unit_test(is_handed_to_a_host_function_that_is_only_declared),
       cmocka_unit_test(gives_its_error_to_the_host_and_to_no_later_call),
       cmocka_unit_test(runs_under_the_hosts_own_binding_and_inside_itself),

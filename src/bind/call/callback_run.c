@@ -1,5 +1,7 @@
 #include "bind/call/callback_run.h"
 
+#include <errno.h>
+
 #include "bind/call/callback.h"
 #include "bind/call/callback_text.h"
 #include "bind/call/marshal_to_c.h"
@@ -57,10 +59,15 @@ static int run_protected(lua_State *L) {
 /* Only the host's own thread is known not to be racing with Lua. */
 static void run_outside_call(callback *self, slot *slots) {
   bind_state *state = self->state;
-  if (state->host_thread == thread_identity())
-    state->run_callback(state->host, run_protected, &(invocation){self, &(uint64_t){0}, slots});
-  else
+  if (state->host_thread != thread_identity()) {
     state->callback_refused = true;
+    return;
+  }
+  int scripts_errno = state->last_errno;
+  state->last_errno = errno;
+  state->run_callback(state->host, run_protected, &(invocation){self, &(uint64_t){0}, slots});
+  errno = state->last_errno;
+  state->last_errno = scripts_errno;
 }
 
 void callback_run(slot *slots) {
