@@ -84,6 +84,7 @@ describe("fields and elements", function()
 
   it("let go of a part that is given a finalizer", function()
     local e, ended = kiln.new(m, "struct entity"), 0
+    step(e)
     kiln.gc(e.p, function() ended = ended + 1 end)
     collectgarbage()
     e.p.x = 2

@@ -1,6 +1,7 @@
 -- Sizes, counted values, pointer arithmetic, pairs, tables for array parameters, and casts from other userdata.
 local kiln = require "kiln"
-local raises = require("support").raises
+local support = require "support"
+local raises = support.raises
 
 require("support.tiers")("C values", function(load)
   local m = load [[
@@ -60,6 +61,7 @@ require("support.tiers")("C values", function(load)
     end
     raises(function() kiln.new(m, "int[?]", math.maxinteger) end, "too many")
     raises(function() kiln.new(m, "int[2][?]", 1) end, "outermost")
+    raises(function() kiln.new(m, "int (*)[?]", 1) end, "outermost")
   end)
 
   it("size a flexible array member", function()
@@ -159,6 +161,22 @@ require("support.tiers")("C values", function(load)
     file:close()
     raises(function() m.put(stream, "late") end, "has been closed")
     raises(function() kiln.cast(m, "FILE *", file) end, "has been closed")
+  end)
+end)
+
+describe("an export", function()
+  it("has its layouts and array parameters, and does not guess a typedef's alignment", function()
+    local path = support.folder() .. "/layouts.so"
+    kiln.export(kiln.load { c = [[
+      typedef float wide[4] __attribute__((aligned(16)));
+      struct point { double x; };
+      void fill(wide a, struct point p) { a[3] = p.x; }
+    ]] }, path)
+    local m, filled = kiln.load_module(path), {}
+    m.fill(filled, { 2 })
+    assert.same({ 0, 0, 0, 2 }, filled)
+    assert.same({ 8, 24 }, { kiln.alignof(m, "struct point"), kiln.sizeof(m, "struct point[?]", 3) })
+    raises(function() kiln.alignof(m, "wide") end, "no source to ask")
   end)
 end)
 

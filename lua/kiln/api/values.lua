@@ -6,38 +6,42 @@ local values = require "kiln.core.value"
 ---@class kiln
 local M = {}
 
+---The graphs of types that are written "T[?]", each of which describes "T[1]".
+---@type table<userdata, true>
+local is_counted = setmetatable({}, { __mode = "k" })
+
+---@param record kiln.Record
+---@param text string
+---@return kiln.Type?
+---@return any code what the type must keep alive
+local function find_type(record, text)
+  for _, part in ipairs(record.parts) do
+    local found, code = part:type(text)
+    if found then return found, code end
+  end
+  return require("kiln.c.declarations.type_names").assemble(text, {})
+end
+
 ---The graph of a type, made once for each text. A function type stands for a pointer to it.
 ---@param caller string
 ---@param module any
 ---@param text any
----@param is_optional boolean? gives nil for a type that the module lacks
----@return any
-local function graph_of(caller, module, text, is_optional)
+---@return userdata
+local function graph_of(caller, module, text)
   local record = modules.record_of(module, caller)
+  local known = record.graphs and record.graphs[text]
+  if known then return known end
   if type(text) ~= "string" then error(("%s: expected the name of a C type, got %s"):format(caller, type(text)), 0) end
-  record.graphs = record.graphs or {}
-  if record.graphs[text] then return record.graphs[text] end
-  local found, code = nil, nil
-  for _, part in ipairs(record.parts) do
-    if not found then found, code = part:type(text) end
+  local spelling, open_bounds = text:gsub("^([^[]*)%[%s*%?%s*%]", "%1[1]")
+  local found, code = find_type(record, spelling)
+  if spelling:find("?", 1, true) or (open_bounds > 0 and found and found.kind ~= "array") then
+    error(("%s: [?] must be the type's outermost bound"):format(caller), 0)
   end
-  found = found or require("kiln.c.declarations.type_names").assemble(text, {})
-  if not found and is_optional then return nil end
   if not found then error(("%s: module '%s' has no type '%s'"):format(caller, record.plan.name, text), 0) end
-  record.graphs[text] = values.types(found.kind == "function" and types.pointer(found) or found, code)
-  return record.graphs[text]
-end
-
----For "T[?]", the graph of an array of T; for any other type, nil.
----@param caller string
----@param module any
----@param text any
----@return userdata?
-local function counted_graph_of(caller, module, text)
-  if type(text) ~= "string" or not text:find("?", 1, true) then return nil end
-  local before, after = text:match("^([^[?]*)%[%s*%?%s*%]([^?]*)$")
-  if not before then error(("%s: [?] must be the type's outermost bound"):format(caller), 0) end
-  return graph_of(caller, module, before .. "[1]" .. after)
+  local graph = values.types(found.kind == "function" and types.pointer(found) or found, code)
+  record.graphs = record.graphs or {}
+  record.graphs[text], is_counted[graph] = graph, open_bounds > 0 or nil
+  return graph
 end
 
 ---Gives a new value's `__gc`, once some metatype has one.
@@ -52,17 +56,13 @@ M.null = values.null
 ---"T[?]" takes a count before the initial value: of its elements, or of T's flexible array member if it has one.
 ---@param module any
 ---@param type_name string such as "struct vec", "float[4]", "float[?]" or "sqlite3 *"
----@param initial any?
----@param ... any
+---@param initial any? or the count
+---@param counted_initial any? the initial value, after a count
 ---@return any
-function M.new(module, type_name, initial, ...)
-  local counted = counted_graph_of("kiln.new", module, type_name)
-  local value
-  if counted then
-    value = require("kiln.core.layout").new(counted, initial, ...)
-  else
-    value = values.new(graph_of("kiln.new", module, type_name), initial)
-  end
+function M.new(module, type_name, initial, counted_initial)
+  local graph = graph_of("kiln.new", module, type_name)
+  local make = is_counted[graph] and require("kiln.core.layout").new or values.new
+  local value = make(graph, initial, counted_initial)
   local finalizer = finalizer_of and finalizer_of(value)
   return finalizer and values.gc(value, finalizer) or value
 end
@@ -86,21 +86,36 @@ end
 function M.sizeof(module, type_name, count)
   local layout = require "kiln.core.layout"
   if type_name == nil then return layout.size_of_value(module) end
-  local counted = counted_graph_of("kiln.sizeof", module, type_name)
-  if counted then return layout.size(counted, count) end
-  return layout.size(graph_of("kiln.sizeof", module, type_name))
+  local graph = graph_of("kiln.sizeof", module, type_name)
+  if is_counted[graph] then return layout.size(graph, count) end
+  return layout.size(graph)
 end
+
+---An attribute on a typedef can change an alignment, and only the compiler reads those.
+---@param record kiln.Record
+---@param text string
+---@return integer? nil if the type's description has it
+local function ask_alignment(record, text)
+  local part = record:part("C")
+  if not part or require("kiln.c.declarations.type_names").assemble(text, {}) then return nil end
+  local found, asked = part:type(text), part:type(("char[__alignof__(%s)]"):format(text))
+  if asked then return types.resolve(asked).count end
+  if not found or not found.same or found.kind == "record" then return nil end
+  error(("kiln.alignof: %s is a typedef, and the module has no source to ask the compiler about"):format(text), 0)
+end
+
+---@type table<userdata, integer>
+local alignments = setmetatable({}, { __mode = "k" })
 
 ---The alignment of a type, in bytes.
 ---@param module any
 ---@param type_name string
 ---@return integer
 function M.alignof(module, type_name)
-  local layout = require "kiln.core.layout"
-  local alignment = layout.alignment(graph_of("kiln.alignof", module, type_name))
-  -- An attribute on a typedef can change it, and only a C compiler reads those. An export has none to ask.
-  local asked = graph_of("kiln.alignof", module, ("char[__alignof__(%s)]"):format(type_name), true)
-  return asked and layout.size(asked) or alignment
+  local graph = graph_of("kiln.alignof", module, type_name)
+  local described = require("kiln.core.layout").alignment(graph)
+  alignments[graph] = alignments[graph] or ask_alignment(modules.record_of(module), type_name) or described
+  return alignments[graph]
 end
 
 ---Where a field starts, in bytes.

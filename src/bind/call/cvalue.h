@@ -12,6 +12,7 @@ typedef struct part_cache {
   uint16_t slots;
   uint16_t last_element, highest_element; /* of those asked for */
   uint8_t passes;                         /* how often the index has gone back */
+  bool was_asked;                         /* for a field */
 } part_cache;
 
 typedef struct cvalue {

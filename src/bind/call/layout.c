@@ -39,7 +39,6 @@ typedef struct counted {
 
 static void check_counted(marshal *m, counted *made) {
   const ctype *array = lua_touserdata(m->L, 1);
-  if (array->kind != CTYPE_ARRAY) marshal_fail(m, NULL, "[?] must be the type's outermost bound");
   check_complete(m, array->target);
   const cmember *flexible = ctype_flexible_member(array->target);
   made->record = flexible ? array->target : NULL;

@@ -20,6 +20,10 @@ void value_remember_part(lua_State *L, int whole, const cmember *field, lua_Inte
   if (value->root->source || fields > MAX_SLOTS) return;
   if (!field && (element < 0 || element >= MAX_SLOTS - fields)) return;
   if (!field && !keeps_elements(value, (uint16_t)element)) return;
+  if (field && !value->parts.was_asked) { /* many values are used once */
+    value->parts.was_asked = true;
+    return;
+  }
   int slot = field ? field->part : fields + (int)element;
   if (slot >= value->parts.slots) {
     int slots = field ? fields : fields + value->parts.highest_element + 1;
