@@ -9,7 +9,8 @@
 #include "cli/cli.h"
 #include "os/mapping.h"
 
-enum { STEP = 16, LARGEST = 256, GROWTH_BYTES = 32 << 10, REGION_BYTES = 64 << 20 };
+/* A C value, which scripts make many of, counts as small. */
+enum { STEP = 16, LARGEST = 320, GROWTH_BYTES = 32 << 10, REGION_BYTES = 64 << 20 };
 
 typedef struct small_heap {
   char *region;
