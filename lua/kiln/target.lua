@@ -24,6 +24,14 @@ M.INTRINSICS_HEADER = "/(%w+intrin%.h)$"
 M.RELOCATIONS = { [1] = "address", [2] = "distance", [4] = "distance", [9] = "slot", [41] = "slot", [42] = "slot" }
 ---Matches `lea` of an address relative to the instruction, into any register. It captures where the distance starts.
 M.LOAD_ADDRESS = "[\x48\x4c]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d]()"
+---DWARF's numbers for the frame pointer, the stack pointer and the return address.
+M.FRAME_REGISTER, M.STACK_REGISTER, M.RETURN_REGISTER = 6, 7, 16
+---What a function of TinyCC's starts with if the second tier may replace it.
+M.JUMP_SITE = "\x0f\x1f\x44\0\0"
+---The bytes after that by which it has saved the frame pointer, has set it, and has made its whole frame.
+M.FRAME_SAVED, M.FRAME_SET, M.FRAME_MADE = 1, 4, 11
+---Each matches a move of an argument from its register into that frame, and captures where it ends.
+M.ARGUMENT_STORES = { "^[\x48\x4c]\x89[\x45\x4d\x55\x75\x7d].()", "^\x66\x0f\xd6[\x45-\x7d].()" }
 
 ---Flags that keep clear of a compiler's faults on this processor. With stores wider than 16 bytes, gcc 12 takes a
 ---constant such as "abababab\0\0" for one that repeats to its end.

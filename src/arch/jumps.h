@@ -2,6 +2,7 @@
 #ifndef KILN_ARCH_JUMPS_H
 #define KILN_ARCH_JUMPS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -11,6 +12,9 @@ void jumps_redirect(void *function, const void *target);
 
 /* Makes the operand at `place`, which counts from its own address, refer to `address`. */
 void jumps_write_distance(void *place, uintptr_t address);
+
+/* Whether a debugger has put a breakpoint on an instruction. */
+bool jumps_has_breakpoint(const void *instruction);
 
 /* For arch/trampoline.c: fills `size` bytes with the code of trampolines, each of which jumps to the target
  * of the `trampoline` that lies `size` bytes after it. */

@@ -100,7 +100,8 @@ const void *image_symbol_bytes(const elf_image *image, const image_symbol *symbo
 
 bool image_next_segment(const elf_image *image, size_t *position, image_segment *segment) {
   for (Elf64_Phdr entry; get_segment(image, (*position)++, &entry);) {
-    *segment = (image_segment){entry.p_vaddr, entry.p_filesz, entry.p_flags & PF_X, entry.p_flags & PF_W};
+    *segment = (image_segment){entry.p_vaddr, entry.p_filesz, entry.p_offset, entry.p_flags & PF_X,
+                               entry.p_flags & PF_W};
     if (entry.p_type == PT_LOAD) return true;
   }
   return false;

@@ -24,6 +24,7 @@ typedef struct image_symbol {
 
 typedef struct image_segment {
   uint64_t address, size; /* without the zeros that take no room in the file */
+  uint64_t offset;        /* in the file */
   bool is_code, is_writable;
 } image_segment;
 

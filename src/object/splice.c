@@ -46,7 +46,10 @@ bool splice_copy(const elf_image *image, const char *base, char *room, size_t ro
   if (!protect(image, room, true, error)) return false;
   image_segment segment;
   for (size_t i = 0; image_next_segment(image, &i, &segment);) {
-    char *copy = memcpy(room + segment.address, base + segment.address, segment.size);
+    /* The code that was loaded may hold a debugger's breakpoints. */
+    const void *original = base + segment.address;
+    if (segment.is_code && !segment.is_writable) original = image->bytes + segment.offset;
+    char *copy = memcpy(room + segment.address, original, segment.size);
     if (segment.is_writable) move_addresses(copy, segment.size, (uintptr_t)base, (uintptr_t)room, extent);
   }
   return true;

@@ -205,7 +205,7 @@ static bool place_in_memory(run *r, TCCState *state) {
     return false;
   }
   if (tcc_relocate(state, code->memory) < 0) return false;
-  if (r->job->is_replaceable) tcc_list_objects(state, r, add_object);
+  tcc_list_objects(state, r, add_object);
   for (size_t i = 0; r->names[i]; i++) r->addresses[i] = tcc_get_symbol(state, r->names[i]);
   return true;
 }

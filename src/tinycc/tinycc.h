@@ -33,11 +33,11 @@ typedef struct tinycc_object {
   uint64_t address, size;
 } tinycc_object;
 
-/* Linked code in executable memory. The rest is only for a replaceable program. */
+/* Linked code in executable memory. */
 typedef struct tinycc_code {
   void *memory;
   size_t size;
-  size_t room_size; /* addresses right after it, kept for a successor that would lie too far away */
+  size_t room_size; /* if it is replaceable: addresses after it, for a successor that lands too far away */
   buffer objects;   /* of tinycc_object */
   const void *data; /* the variables that have initialisers */
   size_t data_size;

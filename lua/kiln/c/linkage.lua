@@ -27,14 +27,19 @@ local IGNORED_CHECKS = { "^__asan_", "^__bound_local_", "^__bound_new_region", "
 ---@type any[]
 local kept = {}
 
----Keeps code mapped for good, if it may have left something behind in the process.
+---Keeps code mapped for good.
 ---@param handle any what keeps the code alive
-function Linkage:keep_if_lasting(handle)
-  if not self.is_lasting then return end
+function Linkage:keep(handle)
   table.insert(kept, handle)
   -- A reload gives an import new code, but this code goes on calling the old.
   for _, import in ipairs(self.imports) do import:add_code(kept) end
   library.keep_code()
+end
+
+---Keeps code that may have left something behind in the process.
+---@param handle any
+function Linkage:keep_if_lasting(handle)
+  if self.is_lasting then self:keep(handle) end
 end
 
 ---@param name string

@@ -30,8 +30,16 @@ local WORKER = "kiln.c.system.worker"
 ---@field room lightuserdata?
 ---@field room_size integer?
 ---@field image string? on the second tier, the library's bytes
+---@field is_copied boolean? it runs elsewhere than where the dynamic linker put it
 ---@field variant kiln.Variant? set by the variant that runs it, which a bound function thereby keeps alive
 ---@field launch function? serves kiln_launch
+
+---Whether a debugger or a profiler may want to hear of new code.
+---@return boolean
+local function is_watched()
+  local has_debugger, has_profiler = library.watchers()
+  return has_debugger or has_profiler or (os.getenv("KILN_SYMBOLS") or "") ~= ""
+end
 
 ---@param code table
 ---@return kiln.Code
@@ -61,6 +69,7 @@ local function load_artifact(artifact, origin, linkage, join)
     if not base then return nil, problem end
     code.base, code.first = base, join.first
   end
+  code.is_copied = code.base ~= loaded.base
   function code.symbol(name)
     local address = handle:symbol(name)
     local offset = address and M.offset_in(loaded, address)
@@ -257,6 +266,7 @@ end
 ---@param code kiln.Code
 function Variant:install(code)
   code.variant, code.launch = self, self.launch
+  if is_watched() then require("kiln.c.symbols").announce(code) end
   local replaces = self.code ~= nil
   self.retired[#self.retired + 1] = self.code
   self.code, self.pinned = code, nil

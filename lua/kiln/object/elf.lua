@@ -1,5 +1,5 @@
 -- Reads 64-bit little-endian ELF files, for any processor, and changes their symbols. A damaged one raises.
--- No other Lua file knows ELF's layout or its numbers: they use the fields that are not marked as ELF's own.
+-- Only this and symbol_file.lua know ELF's layout and numbers: others use the fields that are not marked as ELF's own.
 local M = {}
 
 local SECTION, SYMBOL = "<I4I4I8I8I8I8I4I4I8I8", "<I4BBI2I8I8"

@@ -6,7 +6,7 @@
 
 #include "arch/trampoline.h"
 
-enum { JUMP_OPCODE = 0xe9, JUMP_BYTES = 5 };
+enum { JUMP_OPCODE = 0xe9, JUMP_BYTES = 5, BREAKPOINT_OPCODE = 0xcc };
 
 void jumps_redirect(void *function, const void *target) {
   _Atomic(uint64_t) *start = function; /* one aligned store, so that a thread sees all of the jump or none */
@@ -18,6 +18,10 @@ void jumps_redirect(void *function, const void *target) {
 void jumps_write_distance(void *place, uintptr_t address) {
   int32_t distance = (int32_t)(address - (uintptr_t)place);
   memcpy(place, &distance, sizeof distance);
+}
+
+bool jumps_has_breakpoint(const void *instruction) {
+  return *(const volatile unsigned char *)instruction == BREAKPOINT_OPCODE;
 }
 
 void jumps_write_trampolines(char *code, size_t size) {

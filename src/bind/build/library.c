@@ -5,8 +5,10 @@
 #include "bind/call/stand_ins.h"
 #include "bind/core/late_release.h"
 #include "bind/core/scratch.h"
+#include "object/debugger.h"
 #include "object/image.h"
 #include "os/library.h"
+#include "os/profiler.h"
 
 static int push_address(lua_State *L, void *address) {
   if (address) lua_pushlightuserdata(L, address);
@@ -61,6 +63,13 @@ static int lua_library_open(lua_State *L) {
 static int lua_library_keep_code(lua_State *L) {
   bind_state_of(L)->keeps_code = true;
   return 0;
+}
+
+/* watchers() -> whether a debugger is attached, and whether the profiler started the process */
+static int lua_library_watchers(lua_State *L) {
+  lua_pushboolean(L, debugger_is_attached());
+  lua_pushboolean(L, profiler_is_parent());
+  return 2;
 }
 
 /* global(name) -> an address in the process's global scope */
@@ -183,17 +192,13 @@ static int lua_library_forwarder(lua_State *L) {
 }
 
 int bind_open_library(lua_State *L) {
-  static const luaL_Reg functions[] = {{"open", lua_library_open},
-                                       {"global", lua_library_global},
-                                       {"load", lua_library_load},
-                                       {"data", lua_library_data},
-                                       {"bytes", lua_library_bytes},
-                                       {"append_addresses", lua_library_append_addresses},
-                                       {"distance", lua_library_distance},
-                                       {"advance", lua_library_advance},
-                                       {"forwarder", lua_library_forwarder},
-                                       {"keep_code", lua_library_keep_code},
-                                       {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"open", lua_library_open},           {"global", lua_library_global},
+      {"load", lua_library_load},           {"data", lua_library_data},
+      {"bytes", lua_library_bytes},         {"append_addresses", lua_library_append_addresses},
+      {"distance", lua_library_distance},   {"advance", lua_library_advance},
+      {"forwarder", lua_library_forwarder}, {"keep_code", lua_library_keep_code},
+      {"watchers", lua_library_watchers},   {NULL, NULL}};
   luaL_newlib(L, functions);
   return 1;
 }

@@ -133,20 +133,21 @@ static void release_code(late_release *self) {
   tinycc_release(&((loaded_code *)self)->code);
 }
 
-static void set_replaceable_fields(lua_State *L, tinycc_code *code) {
+static void set_contents(lua_State *L, tinycc_code *code) {
   lua_pushlstring(L, code->objects.data, code->objects.size);
   lua_setfield(L, -2, "objects");
   buffer_free(&code->objects);
   lua_pushlstring(L, code->data, code->data_size);
   lua_setfield(L, -2, "initial_data");
+  if (!code->room_size) return;
   lua_pushlightuserdata(L, (char *)code->memory + code->size);
   lua_setfield(L, -2, "room");
   bind_set_integer(L, "room_size", (lua_Integer)code->room_size);
 }
 
 /* link(job, names) -> { handle = what keeps the code alive, base =, size =, symbols = addresses by name }.
- * A replaceable program also has `objects`, which are packed tinycc_objects; `initial_data`; and `room` and
- * `room_size`. */
+ * It also has `objects`, which are packed tinycc_objects, and `initial_data`. A replaceable program has
+ * `room` and `room_size`. */
 static int lua_tinycc_link(lua_State *L) {
   static const luaL_Reg methods[] = {{NULL, NULL}};
   tinycc_job job = read_job(L);
@@ -163,7 +164,7 @@ static int lua_tinycc_link(lua_State *L) {
   lua_pushlightuserdata(L, code->memory);
   lua_setfield(L, -2, "base");
   bind_set_integer(L, "size", (lua_Integer)code->size);
-  if (ok && job.is_replaceable) set_replaceable_fields(L, code);
+  if (ok) set_contents(L, code);
   lua_newtable(L);
   for (size_t i = 0; ok && names[i]; i++) {
     if (!addresses[i]) continue;

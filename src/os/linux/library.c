@@ -2,10 +2,12 @@
 #include "os/library.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* dlopen hands back any open library of the same name, and descriptor numbers are reused. So each copy gets
@@ -22,15 +24,91 @@ static void spell_unique_path(char *path, size_t size, int descriptor) {
   snprintf(path + length, size - length, "%d", descriptor);
 }
 
+static const struct link_map *map_of(void *library) {
+  struct link_map *map = NULL;
+  return library && dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 ? map : NULL;
+}
+
+/* A debugger reads a library by its path, long after the load and even if it attaches later. So the path's
+ * descriptor stays open, for as many libraries as leave the process most of its descriptors. */
+enum { MOST_HELD = 128, SHARE_OF_LIMIT = 8, PATH_SIZE = 256 };
+
+typedef struct held_file {
+  _Atomic(void *) library;
+  struct stat identity;
+  int descriptor;
+  atomic_bool is_taken;
+} held_file;
+
+static held_file held_files[MOST_HELD];
+
+static held_file *hold(int descriptor) {
+  long count = sysconf(_SC_OPEN_MAX) / SHARE_OF_LIMIT;
+  for (held_file *held = held_files; held < held_files + MOST_HELD && count-- > 0; held++) {
+    if (atomic_exchange(&held->is_taken, true)) continue;
+    held->descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (held->descriptor >= 0 && fstat(held->descriptor, &held->identity) == 0) return held;
+    held->is_taken = false;
+    break;
+  }
+  return NULL;
+}
+
+/* A host may have closed every descriptor, and used the number again. */
+static void let_go(held_file *held) {
+  struct stat now;
+  bool is_open = fstat(held->descriptor, &now) == 0;
+  if (is_open && now.st_ino == held->identity.st_ino && now.st_dev == held->identity.st_dev)
+    close(held->descriptor);
+  held->is_taken = false;
+}
+
+/* Makes a path lead nowhere. Its number may go to a pipe next, and a debugger would hang on reading that. */
+static void spoil_path(char *path) {
+  path[strlen(path) - 1] = '-';
+}
+
 void *library_open_memory_file(const memory_file *file, error_info *error) {
-  char path[256];
-  spell_unique_path(path, sizeof path, file->descriptor);
+  char path[PATH_SIZE];
+  held_file *held = hold(file->descriptor);
+  spell_unique_path(path, sizeof path, held ? held->descriptor : file->descriptor);
   error_info reason;
   void *library = library_open(path, &reason);
-  size_t length = strlen(path);
-  if (!library)
+  if (!library) {
+    size_t length = strlen(path);
     error_set(error, "%s", reason.message + (strncmp(reason.message, path, length) ? 0 : length + 2));
+    if (held) let_go(held);
+  } else if (held) {
+    held->library = library;
+  } else {
+    spoil_path(map_of(library)->l_name);
+  }
   return library;
+}
+
+static int spoil_if_named(struct dl_phdr_info *object, size_t size, void *path) {
+  (void)size;
+  if (strcmp(object->dlpi_name, path) == 0) spoil_path((char *)object->dlpi_name);
+  return 0;
+}
+
+static void close_held(void *library, held_file *held) {
+  char path[PATH_SIZE];
+  snprintf(path, sizeof path, "%s", map_of(library)->l_name);
+  held->library = NULL;
+  dlclose(library);
+  dl_iterate_phdr(spoil_if_named, path); /* it may be one that is never unloaded */
+  let_go(held);
+}
+
+void library_close(void *library) {
+  if (!library) return;
+  held_file *held = held_files, *end = held_files + MOST_HELD;
+  while (held < end && held->library != library) held++;
+  if (held < end)
+    close_held(library, held);
+  else
+    dlclose(library);
 }
 
 void *library_open_bytes(const void *image, size_t size, error_info *error) {
@@ -44,14 +122,10 @@ void *library_open_bytes(const void *image, size_t size, error_info *error) {
   return library;
 }
 
-static const struct link_map *map_of(void *library) {
-  struct link_map *map = NULL;
-  return library && dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 ? map : NULL;
-}
-
 void library_keep(void *library) {
   const struct link_map *map = map_of(library);
-  if (map) library_close(dlopen(map->l_name, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE));
+  void *again = map ? dlopen(map->l_name, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE) : NULL;
+  if (again) dlclose(again);
 }
 
 void *library_base(void *library) {

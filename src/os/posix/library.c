@@ -16,13 +16,9 @@ void *library_symbol(void *library, const char *name) {
   return dlsym(library ? library : RTLD_DEFAULT, name);
 }
 
-void library_close(void *library) {
-  if (library) dlclose(library);
-}
-
 void *library_loaded_symbol(const char *library, const char *name) {
   void *handle = dlopen(library, RTLD_NOW | RTLD_NOLOAD);
   void *symbol = handle ? dlsym(handle, name) : NULL;
-  library_close(handle);
+  if (handle) dlclose(handle);
   return symbol;
 }

@@ -171,13 +171,13 @@ function M.build(request, resolve, log, is_replaceable)
   return code, refusal and (without_headers or refusal) -- a clash with a header that nobody asked for would puzzle
 end
 
----The same code as an object file with line numbers, for finding where a fault was.
+---The same code as an object file with debugging data.
 ---@param request kiln.Request
 ---@param code table
 ---@param object_path string
 ---@return boolean?
 function M.write_debug_object(request, code, object_path)
-  local job = compile_job(request, code.texts, nil, code.objects ~= nil)
+  local job = compile_job(request, code.texts, nil, code.room ~= nil)
   job.options = job.options .. " -g"
   return (tinycc.make_object(job, object_path))
 end
