@@ -22,6 +22,10 @@ M.INTRINSICS_HEADER = "/(%w+intrin%.h)$"
 ---global offset table that holds it.
 ---@type table<integer, "address"|"distance"|"slot">
 M.RELOCATIONS = { [1] = "address", [2] = "distance", [4] = "distance", [9] = "slot", [41] = "slot", [42] = "slot" }
+---How far apart code and data may be: 32 bits, less what a compiler may add to an address.
+M.REACH = (1 << 31) - (1 << 26)
+---No memory of a program's lies outside these.
+M.LOWEST_ADDRESS, M.HIGHEST_ADDRESS = 1 << 16, (1 << 47) - 1
 ---Matches `lea` of an address relative to the instruction, into any register. It captures where the distance starts.
 M.LOAD_ADDRESS = "[\x48\x4c]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d]()"
 ---DWARF's numbers for the frame pointer, the stack pointer and the return address.

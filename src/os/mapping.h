@@ -21,6 +21,9 @@ void mapping_populate(void *memory, size_t size);
 /* Takes addresses and no memory, until mapping_protect gives access to some. Null on failure. */
 void *mapping_reserve(size_t size);
 
+/* The same, wholly between two addresses, and if need be as near their middle as there is room. */
+void *mapping_reserve_between(size_t size, uintptr_t lowest, uintptr_t highest);
+
 /* Writable and executable pages are readable too. */
 typedef enum mapping_access { MAPPING_READ, MAPPING_WRITE, MAPPING_EXECUTE } mapping_access;
 

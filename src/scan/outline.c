@@ -101,7 +101,7 @@ static bool has_compound_literal(const outliner *o, const declarator *d) {
   return false;
 }
 
-static void add_statics(outliner *o, uint32_t function, uint32_t keyword, uint32_t end) {
+static void add_statics(outliner *o, uint32_t function, uint32_t body, uint32_t keyword, uint32_t end) {
   bool specifiers_are_const = false;
   for (uint32_t first = statement_start(o, keyword), i = first; i < end;) {
     declarator d = read_declarator(o, i, end, specifiers_are_const);
@@ -111,7 +111,8 @@ static void add_statics(outliner *o, uint32_t function, uint32_t keyword, uint32
         star = last_of(o, star) + 1;
       specifiers_are_const = read_declarator(o, first, star, false).is_const;
     }
-    outline_variable found = {.function = function, .name = d.name, .keyword = keyword};
+    outline_variable found = {
+        .function = function, .name = d.name, .keyword = keyword, .body = body, .last = end};
     found.end = d.has_label ? 0 : d.end;
     found.is_const = d.is_const;
     found.has_literal = has_compound_literal(o, &d);
@@ -130,7 +131,7 @@ bool outline_statics(const scanned_unit *unit, buffer *variables) {
     for (uint32_t i = is_function ? d->end : d->first; i < end; i++) {
       if (o.tokens[i].kind != KEYWORD_STATIC) continue;
       bool is_in_bound = o.tokens[statement_start(&o, i) - 1].kind == '['; /* as in `int a[static 4]` */
-      if (!is_in_bound) add_statics(&o, function, i, is_function ? statement_end(&o, i) : end);
+      if (!is_in_bound) add_statics(&o, function, d->end, i, is_function ? statement_end(&o, i) : end);
     }
   }
   return !o.out_of_memory;

@@ -18,6 +18,8 @@ typedef struct outline_variable {
   uint32_t function, name;
   uint32_t keyword; /* its `static` */
   uint32_t end;     /* the token after its declarator, where an assembler name may go; 0 if it has one */
+  uint32_t body;    /* the opening brace of its function */
+  uint32_t last;    /* in a function, the semicolon that ends its declaration */
   bool is_const;
   bool has_literal; /* its initialiser holds a compound literal */
 } outline_variable;

@@ -9,6 +9,7 @@
 #include "os/mapping.h"
 #include "os/text_stream.h"
 #include "os/thread.h"
+#include "tinycc/libtcc/references.h"
 #include "tinycc/tcc_host.h"
 
 enum { LARGEST_OUTPUT = 256 << 20, SMALL_STACK = 512 << 10, LARGE_STACK = 16 << 20 };
@@ -186,6 +187,12 @@ static void add_object(void *user, int kind, int unit, const char *name, void *a
     r->session.limit = "not enough memory";
 }
 
+static void add_reference(void *user, const tcc_reference *reference) {
+  run *r = user;
+  if (!buffer_append(&r->code->references, reference, sizeof *reference))
+    r->session.limit = "not enough memory";
+}
+
 /* Optimised code may be several times as large, through inlining and unrolling. */
 static size_t room_for_successor(size_t size) {
   size_t room = 16 * size + (512 << 10);
@@ -199,13 +206,17 @@ static bool place_in_memory(run *r, TCCState *state) {
   if (size < 0) return false;
   code->size = ((size_t)size / PAGE_BYTES + 1) * PAGE_BYTES;
   code->room_size = r->job->is_replaceable ? room_for_successor(code->size) : 0;
-  code->memory = mapping_reserve(code->size + code->room_size);
+  size_t whole = code->size + code->room_size;
+  uintptr_t highest = r->job->highest;
+  code->memory = highest ? mapping_reserve_between(whole, r->job->lowest, highest) : mapping_reserve(whole);
   if (!code->memory || !mapping_protect(code->memory, code->size, MAPPING_WRITE)) {
-    r->session.limit = "not enough memory";
+    r->session.limit =
+        highest ? "there is no room near its variables; reload it with reset" : "not enough memory";
     return false;
   }
   if (tcc_relocate(state, code->memory) < 0) return false;
   tcc_list_objects(state, r, add_object);
+  if (highest) tcc_list_references(state, r, add_reference);
   for (size_t i = 0; r->names[i]; i++) r->addresses[i] = tcc_get_symbol(state, r->names[i]);
   return true;
 }
@@ -221,8 +232,14 @@ bool tinycc_link(tinycc_job *job, tinycc_code *code, char *const *names, void **
   return run_job(&r);
 }
 
+void tinycc_release_room(tinycc_code *code) {
+  if (code->room_size) mapping_free((char *)code->memory + code->size, code->room_size);
+  code->room_size = 0;
+}
+
 void tinycc_release(tinycc_code *code) {
   mapping_free(code->memory, code->size + code->room_size);
   buffer_free(&code->objects);
+  buffer_free(&code->references);
   *code = (tinycc_code){0};
 }

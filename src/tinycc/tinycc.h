@@ -13,6 +13,8 @@ typedef struct tinycc_job {
   char *const *system_dirs;
   char *const *units;  /* source texts */
   bool is_replaceable; /* the second tier may take over the linked program */
+  /* For a program that is to use another's variables: the addresses between which it must lie. Else zeros. */
+  uintptr_t lowest, highest;
 
   void *user;
   /* The bytes of a file, valid until the job ends; null sends TinyCC to the disk, as system headers always
@@ -39,6 +41,7 @@ typedef struct tinycc_code {
   size_t size;
   size_t room_size; /* if it is replaceable: addresses after it, for a successor that lands too far away */
   buffer objects;   /* of tinycc_object */
+  buffer references; /* of tcc_reference, if the job said where it must lie */
   const void *data; /* the variables that have initialisers */
   size_t data_size;
 } tinycc_code;
@@ -49,6 +52,7 @@ bool tinycc_make_object(tinycc_job *job, const char *path);
 /* Also looks up the null-ended `names`; one that is not defined gives null. */
 bool tinycc_link(tinycc_job *job, tinycc_code *code, char *const *names, void **addresses);
 
+void tinycc_release_room(tinycc_code *code);
 void tinycc_release(tinycc_code *code);
 
 #endif

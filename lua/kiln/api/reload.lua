@@ -6,13 +6,28 @@ local swap = require "kiln.reload.swap"
 ---@class kiln
 local M = {}
 
+---@param options any
+---@return boolean?
+local function wants_reset(options)
+  if options == nil then return false end
+  if type(options) ~= "table" then error(("kiln.reload: expected a table of options, got %s"):format(type(options)), 0) end
+  require("kiln.util.suggest").check_keys("kiln.reload", options, { reset = true })
+  if options.reset == nil or type(options.reset) == "boolean" then return options.reset end
+  error(("kiln.reload: 'reset' must be true or false, not %s"):format(type(options.reset)), 0)
+end
+
 ---Rebuilds a module if its sources, headers or imports have changed, so that the functions that scripts hold run the
----new code. Its C globals start afresh. A broken edit leaves the old code running, and is reported once.
+---new code. Its variables keep their values. A broken edit changes nothing, and is reported once.
 ---@param module any
+---@param options { reset: boolean? }? `reset` rebuilds it in any case, and starts its variables afresh
 ---@return boolean? reloaded false when nothing has changed; nil for a broken edit
 ---@return string? diagnostics
-function M.reload(module)
-  local reloaded, detail = swap.update(modules.record_of(module, "kiln.reload"))
+function M.reload(module, options)
+  local record, reset = modules.record_of(module, "kiln.reload"), wants_reset(options)
+  if reset and not record.plan.builder then
+    error(("kiln.reload: module '%s' has no sources to start afresh from; load it again"):format(record.plan.name), 0)
+  end
+  local reloaded, detail = swap.update(record, nil, reset)
   if reloaded == nil then return nil, detail end
   for _, record in ipairs(detail) do modules.arrivals[record] = true end
   return reloaded

@@ -18,6 +18,7 @@ local REQUESTS = "kiln.c.request" -- required where it is used, since opening an
 ---@field default_dtype string? the one that is compiled at once, to learn the names
 ---@field dispatchers table<string, function>
 ---@field dropped table<string, kiln.Variant>? by dtype or "": those whose functions a reload left with no code
+---@field heirlooms any[]? what its variables, kept across reloads, may still lead to
 ---@field compiler "auto"|"tcc"|"cc" for variants yet to be made
 local Part = { language = "C" }
 Part.__index = Part
@@ -58,8 +59,13 @@ end
 ---@param self kiln.CPart
 ---@param dtype string?
 ---@param deferral kiln.Deferral?
-local function compile_variant(self, dtype, deferral)
-  local variant = self:new_variant(self:request_for(dtype), dtype)
+---@param older kiln.Variant? the one that it is to replace
+local function compile_variant(self, dtype, deferral, older)
+  local request = self:request_for(dtype)
+  local handover = older and self.record.plan.keep_state ~= false and require("kiln.c.state").begin(older) or nil
+  if handover then request = require(REQUESTS).derive(request, { keeps_variables = true }) end
+  local variant = self:new_variant(request, dtype)
+  if handover then variant.handover, handover.linkage = handover, variant.linkage end
   variant:start(variant:first_code(deferral))
   if dtype then self.by_dtype[dtype] = variant else self.plain = variant end
 end
@@ -387,12 +393,13 @@ end
 
 ---@param older kiln.CPart?
 function Part:compile(deferral, older)
-  if self.plain_sources[1] then compile_variant(self, nil, deferral) end
+  if self.plain_sources[1] then compile_variant(self, nil, deferral, older and older.plain) end
   if not self.default_dtype then return true end
-  compile_variant(self, self.default_dtype, deferral)
+  local replaced = older and older.by_dtype or {}
+  compile_variant(self, self.default_dtype, deferral, replaced[self.default_dtype])
   local in_use = older and variants_in_use(older) or {}
   for _, dtype in ipairs(self.record.plan.dtypes) do
-    if in_use[dtype] and not self.by_dtype[dtype] then compile_variant(self, dtype, deferral) end
+    if in_use[dtype] and not self.by_dtype[dtype] then compile_variant(self, dtype, deferral, replaced[dtype]) end
   end
   return true
 end
@@ -405,10 +412,16 @@ function Part:take_over(older)
   for key, variant in pairs(variants_in_use(older)) do
     if not heirs[key] then self.dropped[key] = empty_variant(self) end
     local heir = heirs[key] or self.dropped[key]
+    if heir.handover and heir.handover:commit(heir, variant) then self.heirlooms = older.heirlooms or {} end
+    heir.handover = nil
     take_over_variant(heir, variant)
   end
   self.dispatchers, older.dispatchers = older.dispatchers, {}
   for name in pairs(self.dispatchers) do self:dispatcher(name) end
+end
+
+function Part:keep_reachable(olds)
+  if self.heirlooms then require("kiln.c.state").keep_reachable(self.heirlooms, olds) end
 end
 
 function Part:takes_callbacks()
@@ -426,6 +439,7 @@ function Part:keep_code(kept)
     kept[#kept + 1] = variant.forwarders
     for _, code in ipairs({ variant.code, table.unpack(variant.retired) }) do
       kept[#kept + 1] = rawget(code, "handle") or code
+      list.append(kept, rawget(code, "holders") or {})
     end
   end
 end

@@ -31,6 +31,14 @@ local WORKER = "kiln.c.system.worker"
 ---@field room_size integer?
 ---@field image string? on the second tier, the library's bytes
 ---@field is_copied boolean? it runs elsewhere than where the dynamic linker put it
+---@field handle any what keeps it in memory
+---@field pins table[]? what scripts have stored in C's memory through its types, as kiln.core.value lists it
+---@field references string? this and the next five are for kiln.c.state
+---@field variables (kiln.Inventory[]|string)? encoded on the second tier
+---@field program kiln.LoadedProgram|false|nil
+---@field homes table<integer, integer>? where the variables that a reload has kept live, by their own addresses
+---@field holders any[]? what keeps those in memory
+---@field span { low: integer, high: integer }? the addresses between which they lie
 ---@field variant kiln.Variant? set by the variant that runs it, which a bound function thereby keeps alive
 ---@field launch function? serves kiln_launch
 
@@ -55,16 +63,21 @@ end
 ---@param origin string
 ---@param linkage kiln.Linkage
 ---@param join kiln.Join? the running program that it takes over
+---@param handover kiln.Handover? or the variables that it takes over in a reload
 ---@return kiln.Code?
 ---@return string? problem
-local function load_artifact(artifact, origin, linkage, join)
+local function load_artifact(artifact, origin, linkage, join, handover)
   local handle, size = library.load(artifact.image, function(name) return linkage:override(name) end)
   if not handle then return nil, size end
-  linkage:keep_if_lasting(handle)
   local code = { tier = "cc", origin = origin, interface = artifact.interface, image = artifact.image }
   local loaded = { base = handle:base(), size = size }
   code.base, code.size, code.dependencies = loaded.base, size, artifact.dependencies
-  if join then
+  code.handle, code.variables = handle, artifact.variables
+  linkage:keep_if_lasting(handover and code or handle)
+  if handover then
+    local problem = handover:attach_second_tier(code, artifact)
+    if problem then return nil, problem end
+  elseif join then
     local base, problem = join:attach(artifact.image, loaded.base, size)
     if not base then return nil, problem end
     code.base, code.first = base, join.first
@@ -106,6 +119,7 @@ end
 ---@field launch function serves kiln_launch
 ---@field on_switch function
 ---@field code kiln.Code
+---@field handover kiln.Handover? during a reload, the variables that it takes over
 ---@field retired kiln.Code[]
 ---@field functions table<string, function> those bound so far
 ---@field pointers table<string, kiln.Pointer> the C pointers given out, which outlive a reload
@@ -131,7 +145,7 @@ Variant.__index = Variant
 ---@param join kiln.Join? the running program that it takes over
 ---@return kiln.Code
 function Variant:open(artifact, origin, join)
-  local code, problem = load_artifact(artifact, origin, self.linkage, join)
+  local code, problem = load_artifact(artifact, origin, self.linkage, join, not self.code and self.handover or nil)
   if code then return code end
   local undefined = assert(problem):match("undefined symbol: ([^%s,]+)")
   if undefined then error(require("kiln.c.refusals").undefined(self.request, undefined, self.explain), 0) end
@@ -159,8 +173,10 @@ local function compile_with_tinycc(self)
     return self.linkage:resolve(name)
   end
   local is_replaceable = self.compiler == "auto" and request.compiler ~= nil
-  local code, refusal = require("kiln.c.tcc").build(request, resolve, self.log, is_replaceable)
+  local window = self.handover and self.handover.window
+  local code, refusal = require("kiln.c.tcc").build(request, resolve, self.log, is_replaceable, window)
   if not code then return nil, refusal end
+  if self.handover then self.handover:attach_first_tier(code) end
   self.log("TinyCC compiled it in %.2f ms", (system.now() - started) * 1e3)
   self.linkage:keep_if_lasting(code)
   code.tier, code.origin = "tcc", "compiled"
@@ -265,7 +281,7 @@ end
 ---Runs other code from now on.
 ---@param code kiln.Code
 function Variant:install(code)
-  code.variant, code.launch = self, self.launch
+  code.variant, code.launch, code.pins = self, self.launch, {}
   if is_watched() then require("kiln.c.symbols").announce(code) end
   local replaces = self.code ~= nil
   self.retired[#self.retired + 1] = self.code

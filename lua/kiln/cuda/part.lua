@@ -187,6 +187,7 @@ local function nothing() end
 local function never() return false end
 Part.await_builds, Part.cancel_builds, Part.why_slow = nothing, nothing, nothing
 Part.address, Part.pointer, Part.add_code, Part.keep_code = nothing, nothing, nothing, nothing
+Part.keep_reachable = nothing
 Part.takes_callbacks, Part.may_have_lent_addresses = never, never
 
 function Part.optimize()

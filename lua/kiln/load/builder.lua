@@ -166,6 +166,7 @@ local FIELDS = {
   prebuilt = one_path,
   lua_files = paths,
   check = boolean,
+  keep_state = boolean,
   verbose = boolean,
   cache_dir = one_path,
   wrap = of_type("function"),

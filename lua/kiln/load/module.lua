@@ -11,7 +11,8 @@ local M = {}
 ---@field record kiln.Record
 ---@field key string changes whenever reading the sources again could give other code
 ---Building. `compile` raises the compiler's errors, and returns a reason if the module should do without the part.
----With a deferral it gives up rather than wait for a compiler. With `older` it builds all that `take_over` will need.
+---With a deferral it gives up rather than wait for a compiler. With `older` it builds all that `take_over` will need,
+---which also hands over the variables unless the plan's `keep_state` is false.
 ---@field compile fun(self, deferral: kiln.Deferral?, older: kiln.Part?): true?, string?
 ---@field inputs fun(self): kiln.Snapshot[], kiln.Dependency[] the files that it was built from
 ---@field optimize fun(self, reset: boolean): true?, string? as kiln.optimize
@@ -32,6 +33,7 @@ local M = {}
 ---@field add_code fun(self, found: kiln.Code[]) all that a call of it may run, for finding a fault's place
 ---Reloading.
 ---@field take_over fun(self, older: kiln.Part) makes the functions that `older` gave out run this part; cannot fail
+---@field keep_reachable fun(self, olds: kiln.Record[]) then keeps the replaced code that its variables may lead into
 ---@field takes_callbacks fun(self): boolean
 ---@field may_have_lent_addresses fun(self): boolean whether native code may still reach it once it is replaced
 ---@field keep_code fun(self, kept: any[]) adds what keeps its machine code in memory

@@ -8,7 +8,7 @@ local SYMBOL_TABLE, STRING_TABLE, RELOCATIONS, DYNAMIC, NO_BITS, GROUP = 2, 3, 4
 local WRITABLE, LOADED, CODE, STRINGS, THREAD_LOCAL = 0x1, 0x2, 0x4, 0x20, 0x400
 local LOCAL, GLOBAL, WEAK, FUNCTION, INDIRECT_FUNCTION = 0, 1, 2, 2, 10
 local VISIBLE, HIDDEN, FIRST_RESERVED_SECTION, COMMON, SONAME = 0, 2, 0xff00, 0xfff2, 14
-local SYMBOL_KINDS = { "data", "function", "section" }
+local SYMBOL_KINDS = { "data", "function", "section", "file" }
 local NAME_SHARING = 16 -- names may share their ends, but not so much that they dwarf the file
 
 ---@class kiln.elf.Section
@@ -27,7 +27,7 @@ local NAME_SHARING = 16 -- names may share their ends, but not so much that they
 
 ---@class kiln.elf.Symbol
 ---@field name string
----@field kind ("data"|"function"|"section")?
+---@field kind ("data"|"function"|"section"|"file")?
 ---@field is_defined boolean
 ---@field is_global boolean
 ---@field is_common boolean it is data that has no section until it is linked
@@ -177,6 +177,19 @@ function Object:relocations(section)
     end
     return nil, 0, self.symbols[1], 0
   end
+end
+
+---The words of a shared library that the dynamic linker fills in. One with no symbol counts from the library's start.
+---@return table<integer, { symbol: string?, addend: integer }> by address
+function Object:loaded_words()
+  local words, relocations = {}, self.sections[0].relocations
+  local entries = relocations and self:contents(relocations) or ""
+  for at = 1, #entries, 24 do
+    local listing, address, _, index, addend = self.sections[relocations.link], string.unpack("<I8I4I4i8", entries, at)
+    local name_at = index > 0 and string.unpack(SYMBOL, self.bytes, listing.offset + index * SYMBOL_SIZE + 1)
+    words[address] = { symbol = name_at and read_name(self.bytes, self.sections[listing.link], name_at), addend = addend }
+  end
+  return words
 end
 
 ---@param address integer in a shared library

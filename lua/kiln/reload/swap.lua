@@ -24,9 +24,10 @@ local LASTING = list.set "namespace exposed after_reload"
 
 ---The modules that must be rebuilt with this one, imports first, and their files as they are now.
 ---@param root kiln.Record
+---@param is_forced boolean? the root is among them though nothing has changed
 ---@return kiln.Record[]
 ---@return kiln.Inputs
-local function gather(root)
+local function gather(root, is_forced)
   local group, now, inspected, is_member = {}, inputs.new(), {}, {}
   local inspect
   local function add(record)
@@ -46,6 +47,7 @@ local function gather(root)
     for _, import in ipairs(record.imports) do inspect(import) end
   end
   inspect(root)
+  if is_forced then add(root) end
   table.sort(group, function(a, b) return modules.order[a] < modules.order[b] end)
   return group, now
 end
@@ -65,12 +67,14 @@ end
 ---@field plans kiln.Plan[]
 ---@field fresh kiln.Record[] the new code
 ---@field deferral kiln.Deferral?
+---@field reset kiln.Record? the one whose variables start afresh
 
 ---Gives the record its new code, so that its importers link to that. Scripts see none of it yet.
 ---@param record kiln.Record
 ---@param attempt kiln.Attempt
 local function stage(record, attempt)
   local plan = plans.resolve(record.plan.builder)
+  if record == attempt.reset then plan.keep_state = false end
   table.insert(attempt.plans, plan)
   local fresh = loader.read(plan, record.imports)
   table.insert(attempt.fresh, fresh)
@@ -96,6 +100,7 @@ local function commit(group, attempt)
     record:forget()
     for _, part in ipairs(old.parts) do record:part(part.language):take_over(part) end
     for _, action in pairs(record.after_reload or {}) do action() end
+    for _, part in ipairs(record.parts) do part:keep_reachable(attempt.olds) end
   end
   M.unfinished[attempt] = nil
 end
@@ -109,14 +114,16 @@ end
 
 ---@param root kiln.Record
 ---@param deferral kiln.Deferral?
+---@param reset boolean?
 ---@return boolean?
 ---@return kiln.Record[]|string
 ---@return { record: kiln.Record? }? culprit held weakly, if it is not the root
-local function update(root, deferral)
-  local group, now = gather(root)
-  if not group[1] then M.refused[root] = nil end
+local function update(root, deferral, reset)
+  local group, now = gather(root, reset)
+  if reset or not group[1] then M.refused[root] = nil end
   if not group[1] or M.refused[root] and not select(2, inputs.reread(M.refused[root])) then return false, {} end
   local started, attempt = system.now(), { olds = {}, plans = {}, fresh = {}, deferral = deferral }
+  attempt.reset = reset and root or nil
   local ok, problem = pcall(function()
     for _, record in ipairs(group) do stage(record, attempt) end
   end)
@@ -137,16 +144,17 @@ end
 ---Rebuilds what has changed of a module and its imports. A failure is reported once, until a file changes again.
 ---@param record kiln.Record
 ---@param deferral kiln.Deferral? to give up rather than wait for a compiler
+---@param reset boolean? to rebuild it in any case, with its variables at their initial values
 ---@return boolean? reloaded nil after a failure
 ---@return any detail the diagnostics; or the modules that were reloaded, or that wait for a compiler
-function M.update(record, deferral)
+function M.update(record, deferral, reset)
   retired.sweep()
-  local ok, reloaded, detail, culprit = core.shield(update, record, deferral)
+  local ok, reloaded, detail, culprit = core.shield(update, record, deferral, reset)
   if not ok then error(reloaded, 0) end
   if culprit then collectgarbage() end -- an importer that nobody holds any more has no say
   if not culprit or culprit.record then return reloaded, detail end
   M.refused[record] = nil
-  return M.update(record, deferral)
+  return M.update(record, deferral, reset)
 end
 
 return M

@@ -1,10 +1,11 @@
-/* kiln.core.splice: rewriting loaded code, for lua/kiln/c/join/. Addresses are integers here, since that
- * module computes with them. A function that can fail returns true, or nil and the reason. */
+/* kiln.core.splice: rewriting loaded code, for lua/kiln/c/join/ and state/. Addresses are integers here,
+ * since those compute with them. A function that can fail returns true, or nil and the reason. */
 #include <string.h>
 
 #include "arch/jumps.h"
-#include "bind/core/state.h"
+#include "bind/core/late_release.h"
 #include "object/splice.h"
+#include "os/mapping.h"
 
 static char *check_address(lua_State *L, int index) {
   return (char *)(uintptr_t)luaL_checkinteger(L, index);
@@ -58,6 +59,50 @@ static int lua_splice_fill(lua_State *L) {
   return 0;
 }
 
+/* move(to, from, size) */
+static int lua_splice_move(lua_State *L) {
+  memmove(check_address(L, 1), check_address(L, 2), (size_t)luaL_checkinteger(L, 3));
+  return 0;
+}
+
+/* shift(word, bytes, is_distance): makes a writable word lead so much further */
+static int lua_splice_shift(lua_State *L) {
+  char *word = check_address(L, 1);
+  uintptr_t bytes = (uintptr_t)luaL_checkinteger(L, 2), address;
+  if (lua_toboolean(L, 3)) {
+    jumps_write_distance(word, jumps_read_distance(word) + bytes);
+    return 0;
+  }
+  memcpy(&address, word, sizeof address);
+  memcpy(word, &(uintptr_t){address + bytes}, sizeof address);
+  return 0;
+}
+
+typedef struct room {
+  late_release late;
+  void *memory;
+  size_t size;
+} room;
+
+static void release_room(late_release *self) {
+  mapping_free(((room *)self)->memory, ((room *)self)->size);
+}
+
+/* reserve(size, lowest, highest) -> what keeps zeroed memory between those addresses, and its address */
+static int lua_splice_reserve(lua_State *L) {
+  static const luaL_Reg methods[] = {{NULL, NULL}};
+  size_t size = (size_t)luaL_checkinteger(L, 1);
+  uintptr_t lowest = (uintptr_t)check_address(L, 2), highest = (uintptr_t)check_address(L, 3);
+  room *self = late_release_push(L, sizeof *self, "kiln.room", methods);
+  self->late.release = release_room;
+  self->size = size;
+  self->memory = mapping_reserve_between(size, lowest, highest);
+  if (!self->memory || !mapping_protect(self->memory, size, MAPPING_WRITE))
+    return bind_push_failure(L, "there is no room near its variables; reload it with reset");
+  lua_pushinteger(L, (lua_Integer)(uintptr_t)self->memory);
+  return 2;
+}
+
 /* number(light userdata) -> an integer */
 static int lua_splice_number(lua_State *L) {
   lua_pushinteger(L, (lua_Integer)(uintptr_t)lua_touserdata(L, 1));
@@ -71,13 +116,11 @@ static int lua_splice_pointer(lua_State *L) {
 }
 
 int bind_open_splice(lua_State *L) {
-  static const luaL_Reg functions[] = {{"rewrite", lua_splice_rewrite},
-                                       {"copy", lua_splice_copy},
-                                       {"redirect", lua_splice_redirect},
-                                       {"fill", lua_splice_fill},
-                                       {"number", lua_splice_number},
-                                       {"pointer", lua_splice_pointer},
-                                       {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"rewrite", lua_splice_rewrite},   {"copy", lua_splice_copy},
+                                       {"redirect", lua_splice_redirect}, {"fill", lua_splice_fill},
+                                       {"move", lua_splice_move},         {"shift", lua_splice_shift},
+                                       {"reserve", lua_splice_reserve},   {"number", lua_splice_number},
+                                       {"pointer", lua_splice_pointer},   {NULL, NULL}};
   luaL_newlib(L, functions);
   return 1;
 }

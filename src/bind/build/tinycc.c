@@ -1,6 +1,7 @@
 /* kiln.core.tinycc: TinyCC. A job is a table: options, include_dirs, system_dirs, units,
- * is_replaceable, read(path), complete(path) and resolve(name). Each function returns its result or nil, then
- * the messages, then whether a limit was passed. An error in a callback is raised once TinyCC has returned.
+ * is_replaceable, lowest, highest, read(path), complete(path) and resolve(name). Each function returns its
+ * result or nil, then the messages, then whether a limit was passed. An error in a callback is raised once
+ * TinyCC has returned.
  */
 #include <string.h>
 
@@ -81,6 +82,10 @@ static tinycc_job read_job(lua_State *L) {
   lua_getfield(L, JOB, "options");
   job.options = luaL_checkstring(L, -1);
   job.is_replaceable = bind_get_boolean(L, JOB, "is_replaceable");
+  lua_getfield(L, JOB, "lowest");
+  lua_getfield(L, JOB, "highest");
+  job.lowest = (uintptr_t)lua_tointeger(L, -2);
+  job.highest = (uintptr_t)lua_tointeger(L, -1);
   job.include_dirs = push_list_field(L, "include_dirs");
   job.system_dirs = push_list_field(L, "system_dirs");
   job.units = push_list_field(L, "units");
@@ -133,7 +138,16 @@ static void release_code(late_release *self) {
   tinycc_release(&((loaded_code *)self)->code);
 }
 
+/* handle:release_room(), once no successor will need it */
+static int handle_release_room(lua_State *L) {
+  tinycc_release_room(&((loaded_code *)late_release_check(L, 1, "kiln.tinycc_code"))->code);
+  return 0;
+}
+
 static void set_contents(lua_State *L, tinycc_code *code) {
+  lua_pushlstring(L, code->references.data, code->references.size);
+  lua_setfield(L, -2, "references");
+  buffer_free(&code->references);
   lua_pushlstring(L, code->objects.data, code->objects.size);
   lua_setfield(L, -2, "objects");
   buffer_free(&code->objects);
@@ -146,10 +160,10 @@ static void set_contents(lua_State *L, tinycc_code *code) {
 }
 
 /* link(job, names) -> { handle = what keeps the code alive, base =, size =, symbols = addresses by name }.
- * It also has `objects`, which are packed tinycc_objects, and `initial_data`. A replaceable program has
- * `room` and `room_size`. */
+ * It also has `objects` and `references`, packed as tinycc_code has them, and `initial_data`. A replaceable
+ * program has `room` and `room_size`. */
 static int lua_tinycc_link(lua_State *L) {
-  static const luaL_Reg methods[] = {{NULL, NULL}};
+  static const luaL_Reg methods[] = {{"release_room", handle_release_room}, {NULL, NULL}};
   tinycc_job job = read_job(L);
   char **names = bind_push_strings(L, 2);
   void **addresses = lua_newuserdatauv(L, lua_rawlen(L, -1), 0);

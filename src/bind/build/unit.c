@@ -159,7 +159,7 @@ static lua_Integer bytes_through(const scanned_unit *unit, uint32_t index) {
 
 /* unit:statics() -> its static variables, each { name, is_local, is_const, has_literal, after_keyword,
  * after_declarator }. The last two count the bytes of the text up to there; a variable with an assembler name
- * lacks the last. */
+ * lacks the last. A local one also has after_statement, before_body and after_body. */
 static int unit_statics(lua_State *L) {
   const scanned_unit *unit = check_unit(L);
   buffer *found = bind_push_scratch(L);
@@ -173,6 +173,12 @@ static int unit_statics(lua_State *L) {
     bind_set_boolean(L, "has_literal", variables[i].has_literal);
     bind_set_integer(L, "after_keyword", bytes_through(unit, variables[i].keyword));
     if (variables[i].end) bind_set_integer(L, "after_declarator", bytes_through(unit, variables[i].end - 1));
+    if (variables[i].function) {
+      const token *body = token_at(unit, variables[i].body);
+      bind_set_integer(L, "after_statement", bytes_through(unit, variables[i].last));
+      bind_set_integer(L, "before_body", body->span.start);
+      bind_set_integer(L, "after_body", bytes_through(unit, body->partner));
+    }
     lua_rawseti(L, -2, (lua_Integer)i + 1);
   }
   return 1;

@@ -240,6 +240,17 @@ static void visit_pointers(marshal *m, int pins, const ctype *type, const char *
   }
 }
 
+/* With a graph and its new table of pins on top. C's memory may outlive the graph, so the table joins the
+ * list `pins` of the code that the graph keeps, if that has one. */
+static void enlist_pins(lua_State *L) {
+  int pins = lua_gettop(L);
+  if (lua_getiuservalue(L, pins - 1, CTYPE_KEEP) == LUA_TTABLE && lua_getfield(L, -1, "pins") == LUA_TTABLE) {
+    lua_pushvalue(L, pins);
+    lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
+  }
+  lua_settop(L, pins);
+}
+
 int value_push_pins(lua_State *L, int index) {
   const cvalue *value = lua_touserdata(L, index);
   luaL_checkstack(L, 8, NULL);
@@ -252,6 +263,7 @@ int value_push_pins(lua_State *L, int index) {
     lua_newtable(L);
     lua_copy(L, -1, -2);
     lua_setiuservalue(L, -3, which);
+    if (!value->root->owns_memory) enlist_pins(L);
   }
   lua_remove(L, -2);
   return lua_gettop(L);

@@ -23,6 +23,25 @@ void *mapping_reserve(size_t size) {
   return memory == MAP_FAILED ? NULL : memory;
 }
 
+static void *reserve_if_between(uintptr_t hint, size_t size, uintptr_t lowest, uintptr_t highest) {
+  void *memory = mmap((void *)hint, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) return NULL;
+  if ((uintptr_t)memory >= lowest && (uintptr_t)memory + size <= highest) return memory;
+  munmap(memory, size);
+  return NULL;
+}
+
+void *mapping_reserve_between(size_t size, uintptr_t lowest, uintptr_t highest) {
+  enum { STEP = 1 << 20 };
+  uintptr_t middle = (lowest + highest) / 2 / STEP * STEP;
+  void *memory = reserve_if_between(0, size, lowest, highest);
+  for (uintptr_t distance = 0; !memory && middle + distance < highest; distance += STEP) {
+    memory = reserve_if_between(middle - distance, size, lowest, highest);
+    if (!memory) memory = reserve_if_between(middle + distance, size, lowest, highest);
+  }
+  return memory;
+}
+
 static int protection_for(mapping_access access) {
   static const int extra[] = {[MAPPING_WRITE] = PROT_WRITE, [MAPPING_EXECUTE] = PROT_EXEC};
   return PROT_READ | extra[access];

@@ -358,13 +358,14 @@ end
 
 ---Parses one of the unit's declarations, once. One that cannot be read gets a `problem`, and perhaps a `name`.
 ---@param index integer
+---@param tokens string[]? to parse instead, as of a declaration inside a function
 ---@return table
-function Parser:declaration(index)
-  local result = self.parsed[index]
+function Parser:declaration(index, tokens)
+  local result = not tokens and self.parsed[index]
   if result then return result end
   result = { items = {}, enumerators = {}, tags = {}, hidden = self.is_cplusplus and {} }
-  self.parsed[index] = result
-  local cursor = { parser = self, index = index, tokens = self.unit:tokens(index), at = 1, result = result }
+  if not tokens then self.parsed[index] = result end
+  local cursor = { parser = self, index = index, tokens = tokens or self.unit:tokens(index), at = 1, result = result }
   setmetatable(cursor, Cursor)
   self.depth = self.depth + 1
   local ok, failure = pcall(cursor.declaration, cursor)

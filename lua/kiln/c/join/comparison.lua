@@ -11,6 +11,7 @@ local M = {}
 ---@field preprocessed string[] this and the next two are the first tier's
 ---@field objects string
 ---@field initial_data string
+---@field homes table<integer, integer>? where its variables live that a reload has kept, by their own addresses
 ---@field joints string the second tier's kiln.Joints, encoded
 
 ---@class kiln.Comparison
@@ -38,6 +39,7 @@ local M = {}
 ---@field program kiln.Program
 ---@field targets kiln.Target[]
 ---@field addresses table<kiln.Target, integer> of the first tier's counterparts
+---@field homes table<integer, integer>
 local Matching = {}
 Matching.__index = Matching
 
@@ -126,7 +128,7 @@ function Matching:match()
   for _, target in ipairs(self.targets) do
     local address = self.addresses[target]
     if target.is_writable and not address then return target end
-    if address and address % target.align ~= 0 then
+    if address and (self.homes[address] or address) % target.align ~= 0 then
       if target.is_variable then return target end
       self.addresses[target] = nil -- a short string that the compiler copies with aligned loads
     end
@@ -138,10 +140,7 @@ end
 function Matching:edits()
   local edits = {}
   for target, address in pairs(self.addresses) do
-    for at = 1, #target.sites, string.packsize(references.SITE) do
-      local site, is_distance, addend = string.unpack(references.SITE, target.sites, at)
-      edits[#edits + 1] = string.pack("=I8I4I4", address + addend, site, is_distance)
-    end
+    references.add_edits(edits, target, self.homes[address] or address)
   end
   return table.concat(edits)
 end
@@ -176,6 +175,7 @@ function M.compare(question)
   local found = { name = name, obstacle = joints.obstacle, has_no_state = not (is_cast_to or has_state(joints)) }
   if name or joints.obstacle then return found end
   local matching = { program = M.read_program(question), targets = joints.targets, addresses = {} }
+  matching.homes = question.homes or {}
   local differing = setmetatable(matching, Matching):match()
   found.name = differing and name_of(differing) or joints.processor_test
   if not differing then found.edits, found.jumps = matching:edits(), matching:jumps() end

@@ -4,11 +4,10 @@
 local comparisons = require "kiln.c.join.comparison"
 local interfaces = require "kiln.c.join.interfaces"
 local splice = require "kiln.core.splice"
+local target = require "kiln.target"
 
 local M = {}
 
--- How far apart code and data may be: 32 bits, less what a compiler may add to an address.
-local REACH = (1 << 31) - (1 << 26)
 -- This much preprocessed text takes a few milliseconds to compare.
 local QUICK_BYTES = 256 << 10
 
@@ -26,7 +25,7 @@ Join.__index = Join
 local function question(first, artifact, request)
   return {
     request = request, preprocessed = assert(first.preprocessed), objects = assert(first.objects),
-    initial_data = assert(first.initial_data), joints = assert(artifact.joints),
+    initial_data = assert(first.initial_data), joints = assert(artifact.joints), homes = first.homes,
   }
 end
 
@@ -73,7 +72,8 @@ end
 ---@return boolean
 function Join:is_near(base, size)
   local start = splice.number(self.first.base)
-  return math.max(base + size, start + self.first.size) - math.min(base, start) < REACH
+  local span = self.first.span or { low = start, high = start }
+  return math.max(base + size, start + self.first.size, span.high) - math.min(base, start, span.low) < target.REACH
 end
 
 ---Points a loaded library that nothing has run at the first tier's objects.
@@ -107,6 +107,7 @@ function M.reset(first)
   local program = comparisons.read_program(first)
   splice.fill(program.data.address, program.data.size, program.initial)
   splice.fill(program.zeroed.address, program.zeroed.size, "")
+  if first.homes then require("kiln.c.state").reset(first) end
 end
 
 return M

@@ -92,12 +92,13 @@ end
 ---symbol that `M.local_symbol` spells. clang would split or shrink a variable that only it can see, unless it is
 ---`used`. A compound literal is found through the pointer to it, so that must stay too.
 ---@param unit kiln.Unit
----@param is_clang boolean
+---@param keeps_all boolean the compiler is clang, or the variables come from other code that may have changed them
+---@param insertions table<integer, string> more text, by the number of bytes before each
 ---@return string
-function M.named_text(unit, is_clang)
-  local insertions, counts = {}, {}
+function M.named_text(unit, keeps_all, insertions)
+  local counts = {}
   for _, variable in ipairs(unit:statics()) do
-    local must_stay = variable.has_literal or is_clang and not variable.is_const
+    local must_stay = variable.has_literal or keeps_all and not variable.is_const
     if must_stay then insertions[variable.after_keyword] = " __attribute__((used))" end
     if variable.is_local and variable.after_declarator then
       counts[variable.name] = (counts[variable.name] or 0) + 1
@@ -105,7 +106,14 @@ function M.named_text(unit, is_clang)
       insertions[variable.after_declarator] = (' __asm__("%s")'):format(symbol)
     end
   end
-  local pieces, from, text = {}, 1, unit:text()
+  return M.insert(unit:text(), insertions)
+end
+
+---@param text string
+---@param insertions table<integer, string> by the number of bytes before each
+---@return string
+function M.insert(text, insertions)
+  local pieces, from = {}, 1
   for _, after in ipairs(list.keys(insertions)) do
     pieces[#pieces + 1], from = text:sub(from, after) .. insertions[after], after + 1
   end

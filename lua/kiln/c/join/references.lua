@@ -36,6 +36,17 @@ function M.marked(object, number)
   return object:with_symbols(markers)
 end
 
+---Adds the edits, for kiln.core.splice.rewrite, that point a library's references to a target at an address.
+---@param edits string[]
+---@param target kiln.Target
+---@param address integer
+function M.add_edits(edits, target, address)
+  for at = 1, #target.sites, string.packsize(M.SITE) do
+    local site, is_distance, addend = string.unpack(M.SITE, target.sites, at)
+    edits[#edits + 1] = string.pack("=I8I4I4", address + addend, site, is_distance)
+  end
+end
+
 ---@class kiln.Search
 ---@field library kiln.elf.Object
 ---@field prefix string starts the glue's symbols, which each tier has for itself

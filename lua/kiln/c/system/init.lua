@@ -5,6 +5,7 @@ local declarations = require "kiln.c.declarations"
 local diagnostics = require "kiln.source.diagnostics"
 local file = require "kiln.core.file"
 local glue_writer = require "kiln.c.glue"
+local inventories = require "kiln.c.state.inventory"
 local library = require "kiln.core.library"
 local list = require "kiln.util.list"
 local macros = require "kiln.c.declarations.macros"
@@ -28,6 +29,7 @@ local M = {}
 ---@field image string the shared library
 ---@field interface kiln.Interface
 ---@field joints string? a kiln.Joints, encoded, if TinyCC may have started the module
+---@field variables string? a kiln.Inventory for each unit, encoded, if a reload can keep any
 ---@field dependencies table[]
 ---@field unstable boolean?
 
@@ -65,6 +67,7 @@ local CHECK_SETTINGS = { "asan-instrumentation-with-call-threshold=0", "asan-sta
 ---@field entered table<string, true> the files that the preprocessor opened, by the paths that it used
 ---@field objects string[]
 ---@field outline kiln.Outline? set when the build may have to take over from TinyCC
+---@field inventories { [integer]: kiln.Inventory, has_state: boolean? }? set when a reload may keep its variables
 local Build = {}
 Build.__index = Build
 
@@ -198,6 +201,24 @@ local function own_builtins(found)
   return flags
 end
 
+---The unit's text, with what joining and reloading need to find its variables.
+---@param unit kiln.Unit
+---@param found kiln.Declarations
+---@param index integer
+---@return string
+function Build:unit_text(unit, found, index)
+  local request, insertions, has_state = self.request, {}, false
+  -- A destructor would run on kept variables when the old code is unloaded.
+  if unit:text():find("%f[%w_]__attribute__%s*%(%([^;{]-%f[%a]destructor%f[%A]") then self.inventories = nil end
+  if self.inventories then
+    self.inventories[index], insertions, has_state = inventories.take(found.parser, index, request)
+    self.inventories.has_state = self.inventories.has_state or has_state
+  end
+  if not (self.outline or self.inventories) then return unit:text() end
+  local keeps_all = self.outline and toolchain.is_clang(request.compiler) or request.keeps_variables == true
+  return outlines.named_text(unit, keeps_all, insertions)
+end
+
 ---@param source kiln.UnitSource
 ---@param index integer
 ---@param attempt { forced: table<integer, string[]>, left_out: table, first_error: string? }
@@ -218,7 +239,7 @@ function Build:compile(source, index, attempt)
   local prefix = ("%s%d_"):format(self.request.prefix, index)
   self.glues[index] = glue_writer.write(self.interface, found, prefix, attempt.left_out)
   if self.outline then outlines.add(self.outline, unit, index, self.request) end
-  text = self.outline and outlines.named_text(unit, toolchain.is_clang(self.request.compiler)) or unit:text()
+  text = self:unit_text(unit, found, index)
   mirrors.write_file(input, text .. self.glues[index]:finish())
   local ok, output = self:run(list.append(flags, own_builtins(found)), object)
   local undeclared = undeclared_calls.first(output, found)
@@ -226,6 +247,9 @@ function Build:compile(source, index, attempt)
     attempt.forced[index], attempt.first_error = undeclared_calls.HEADERS, ok and undeclared or output
     return false
   elseif not ok and glue_writer.leave_out(attempt.left_out, output, self.log) then
+    return false
+  elseif not ok and self.inventories and self.inventories.has_state then
+    self.inventories = nil -- the questions may be what it refuses
     return false
   elseif not ok or undeclared then
     self:fail(undeclared or attempt.first_error or output)
@@ -344,6 +368,16 @@ function M.begin(request, task, log, folder)
   return setmetatable(build, Build)
 end
 
+---C++ and ready-made objects have state that Kiln cannot see, which the rest may depend on.
+---@param request kiln.Request
+---@return boolean
+local function can_keep_variables(request)
+  for _, source in ipairs(request.sources) do
+    if source.language == "c++" then return false end
+  end
+  return not request.objects[1]
+end
+
 ---The request's artifact, from the cache or the compiler. Raises the compiler's errors.
 ---@param request kiln.Request
 ---@param log fun(format: string, ...)
@@ -355,13 +389,19 @@ function M.fetch(request, log)
     local scratch <close> = tasks.scratch()
     local started_ns = file.stat(scratch.path).changed_ns
     local build = M.begin(request, task, log, scratch.path)
-    if not requests.rules_out_tinycc(request) then build.outline = outlines.new() end
+    build.inventories = can_keep_variables(request) and {} or nil
+    if not requests.rules_out_tinycc(request) or build.inventories and request.keeps_variables then
+      build.outline = outlines.new()
+    end
     build:compile_all()
     local artifact = { name = request.name, interface = build.interface }
     if build.outline then
       artifact.image, artifact.joints = build:link_for_joining()
     else
       artifact.image = build:link()
+    end
+    if build.inventories and build.inventories.has_state then
+      artifact.variables = require("kiln.core.serial").encode(build.inventories)
     end
     artifact.dependencies, artifact.unstable = build:dependencies(started_ns)
     return artifact

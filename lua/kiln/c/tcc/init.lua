@@ -94,6 +94,17 @@ local function read_units(request, texts, scanned)
   return found
 end
 
+---@param parser kiln.Parser
+---@param index integer
+---@param request kiln.Request
+---@param variables kiln.Inventory[] gains the unit's
+---@return string text of the unit, with the questions about its variables
+local function with_questions(parser, index, request, variables)
+  local inventory, insertions = require("kiln.c.state.inventory").take(parser, index, request)
+  variables[index] = inventory
+  return require("kiln.c.join.outline").insert(parser.unit:text(), insertions)
+end
+
 local closes_units = {
   __close = function(scanned)
     for _, unit in ipairs(scanned) do getmetatable(unit).__close(unit) end
@@ -105,22 +116,31 @@ local closes_units = {
 ---@param resolve fun(name: string): lightuserdata?
 ---@param left_out table
 ---@param is_replaceable boolean
+---@param window kiln.Window? with one, it also lists its variables
 ---@return table? code
 ---@return kiln.Refusal?
-local function compile(request, texts, resolve, left_out, is_replaceable)
+local function compile(request, texts, resolve, left_out, is_replaceable, window)
   local scanned <close> = setmetatable({}, closes_units)
   local found, refusal = read_units(request, texts, scanned)
   if not found then return nil, refusal end
   local interface, glues, symbols, whole = glue_writer.new_interface(), {}, {}, {}
+  local variables = window and {}
   for index, unit in ipairs(scanned) do
     glues[index] = glue_writer.write(interface, found[index], ("%s%d_"):format(request.prefix, index), left_out)
     local text, data_symbols = glues[index]:finish()
-    whole[index] = unit:text() .. text
+    whole[index] = (variables and with_questions(found[index].parser, index, request, variables) or unit:text()) .. text
     list.append(symbols, data_symbols)
   end
   for _, entry_table in ipairs(interface.tables) do symbols[#symbols + 1] = entry_table.symbol end
   for _, item in pairs(interface.items) do symbols[#symbols + 1] = not item.entry and item.symbol or nil end
-  local code, messages, past_limit = tinycc.link(compile_job(request, whole, resolve, is_replaceable), symbols)
+  local job = compile_job(request, whole, resolve, is_replaceable)
+  if window then job.lowest, job.highest = window.lowest, window.highest end
+  local code, messages, past_limit = tinycc.link(job, symbols)
+  if window and not (code or past_limit) then -- the questions may be what it refuses
+    code, refusal = compile(request, texts, resolve, left_out, is_replaceable)
+    if code and is_replaceable then return nil, { reason = "TinyCC cannot list its variables" } end
+    return code, refusal
+  end
   local undeclared = {}
   for index, text in ipairs(messages:find("implicit declaration", 1, true) and whole or {}) do
     local own_messages = whole[2] and select(2, tinycc.link(compile_job(request, { text }, resolve), {})) or messages
@@ -133,7 +153,7 @@ local function compile(request, texts, resolve, left_out, is_replaceable)
   for _, glue in ipairs(glues) do
     glue:learn(function(symbol, size) return library.bytes(code.symbols[symbol], size) end)
   end
-  code.interface, code.texts, code.preprocessed = interface, whole, texts
+  code.interface, code.texts, code.preprocessed, code.variables = interface, whole, texts, variables
   return code
 end
 
@@ -141,34 +161,46 @@ end
 ---@param resolve fun(name: string): lightuserdata?
 ---@param log fun(format: string, ...)
 ---@param is_replaceable boolean the second tier may take over
+---@param window kiln.Window? where it must lie, if it is to use the variables of earlier code
 ---@return table? code what kiln.core.tinycc.link gives, with `interface`, `texts` and `dependencies`
 ---@return kiln.Refusal?
-function M.build(request, resolve, log, is_replaceable)
+function M.build(request, resolve, log, is_replaceable, window)
   local texts, extra, left_out = {}, {}, {}
   for index, source in ipairs(request.sources) do
     local text, refusal = preprocess(request, source, extra)
     if not text then return nil, refusal end
     texts[index] = text
   end
-  local code, refusal = compile(request, texts, resolve, left_out, is_replaceable)
+  local code, refusal = compile(request, texts, resolve, left_out, is_replaceable, window)
   local without_headers = refusal and refusal.undeclared and refusal or nil
   if without_headers then
     for index in pairs(without_headers.undeclared) do
       texts[index] = preprocess(request, request.sources[index], extra, require(UNDECLARED_CALLS).HEADERS)
       if not texts[index] then return nil, refusal end
     end
-    code, refusal = compile(request, texts, resolve, left_out, is_replaceable)
+    code, refusal = compile(request, texts, resolve, left_out, is_replaceable, window)
   end
   while refusal and glue_writer.leave_out(left_out, refusal.messages or "", log) do
-    code, refusal = compile(request, texts, resolve, left_out, is_replaceable)
+    code, refusal = compile(request, texts, resolve, left_out, is_replaceable, window)
   end
   if refusal and refusal.unbalanced and not refusal.is_final then -- TinyCC tells better where a bracket is missing
     local text = refusal.unbalanced:gsub("__kiln_len%s*%b()", "")
     local _, messages = tinycc.link(compile_job(request, { text }, resolve), {})
     refusal.messages = messages:find("error") and messages or refusal.messages
   end
-  if code then code.dependencies = extra end
+  if code then code.dependencies, code.left_out = extra, left_out end
   return code, refusal and (without_headers or refusal) -- a clash with a header that nobody asked for would puzzle
+end
+
+---The same code again with its `variables`, for reading the compiler's answers. It must never run.
+---@param request kiln.Request
+---@param code table
+---@return table?
+function M.probe(request, code)
+  local function resolve()
+    return code.base
+  end
+  return (compile(request, code.preprocessed, resolve, code.left_out, false, {}))
 end
 
 ---The same code as an object file with debugging data.

@@ -1,0 +1,179 @@
+-- Keeps a variant's variables across a reload. One whose layout is unchanged stays where it is, and the new code's
+-- references to it are pointed there, so every pointer to it stays true. Any other is converted into the new code's own
+-- memory. Only the new code is touched until `commit`, so a reload that fails changes nothing.
+local layouts = require "kiln.c.state.layouts"
+local list = require "kiln.util.list"
+local programs = require "kiln.c.state.program"
+local references = require "kiln.c.join.references"
+local splice = require "kiln.core.splice"
+local target = require "kiln.target"
+local values = require "kiln.c.state.values"
+
+local M = {}
+
+---The addresses between which new code must lie to reach the old variables.
+---@alias kiln.Window { lowest: integer, highest: integer }
+
+---One variant's share of a reload.
+---@class kiln.Handover
+---@field old kiln.LoadedProgram
+---@field new kiln.LoadedProgram?
+---@field heirs table<kiln.Resident, kiln.Resident> the new version of each old variable
+---@field span { low: integer, high: integer } the addresses between which the old variables lie
+---@field window kiln.Window
+---@field linkage kiln.Linkage the new code's
+local Handover = {}
+Handover.__index = Handover
+
+---Finds each old variable's heir: by its key, or else by a name that only one unmatched variable has on each side, as
+---when it has moved to another file or become static.
+function Handover:pair()
+  local by_key, by_name, orphans = {}, {}, {}
+  for _, newer in ipairs(self.new.variables) do by_key[newer.key] = newer end
+  for _, older in ipairs(self.old.variables) do
+    self.heirs[older], by_key[older.key] = by_key[older.key], nil
+    if not self.heirs[older] then orphans[older.symbol] = orphans[older.symbol] == nil and older end
+  end
+  for _, newer in pairs(by_key) do by_name[newer.symbol] = by_name[newer.symbol] == nil and newer end
+  for symbol, older in pairs(orphans) do
+    if older then self.heirs[older] = by_name[symbol] or nil end
+  end
+end
+
+---Reads the new code, and decides which of its variables live where the old ones do.
+---@param code kiln.Code
+---@param alignment fun(variable: kiln.Resident): integer? that the code assumes; nil if it cannot be pointed elsewhere
+function Handover:settle(code, alignment)
+  self.new = programs.read(code, self.linkage)
+  code.program, code.homes, code.holders, code.span = self.new, {}, {}, self.span
+  self:pair()
+  for older, newer in pairs(self.heirs) do
+    local align = older.is_writable and newer.is_writable and alignment(newer)
+    if align and older.home % align == 0 and layouts.is_same(older.type, newer.type) then
+      newer.home, newer.holder, code.homes[newer.own] = older.home, older.holder, older.home
+      if not list.contains(code.holders, older.holder) then table.insert(code.holders, older.holder) end
+    end
+  end
+end
+
+---Points code from TinyCC, which nothing has run, at the variables that stay.
+---@param code kiln.Code
+function Handover:attach_first_tier(code)
+  if not code.variables then return end
+  self:settle(code, function(variable) return variable.align end)
+  for at = 1, #code.references, 24 do
+    local word, own, is_distance = string.unpack("=i8i8i8", code.references, at)
+    if code.homes[own] then splice.shift(word, code.homes[own] - own, is_distance == 1) end
+  end
+end
+
+---Copies a library that lies too far from the variables to where it can reach them.
+---@param code kiln.Code
+---@return string? problem
+function Handover:bring_near(code)
+  local base, window = splice.number(code.base), self.window
+  if base >= window.lowest and base + code.size <= window.highest then return nil end
+  local room, start = splice.reserve(code.size, window.lowest, window.highest)
+  if not room then return start end
+  local copied, problem = splice.copy(code.image, base, start, code.size)
+  code.base, code.handle = splice.pointer(start), { code.handle, room }
+  return not copied and problem or nil
+end
+
+---The same for a library from the system compiler.
+---@param code kiln.Code
+---@param artifact kiln.Artifact
+---@return string? problem
+function Handover:attach_second_tier(code, artifact)
+  local problem = code.variables and self:bring_near(code) or nil
+  if problem or not code.variables then return problem end
+  local targets, edits = {}, {}
+  for _, found in ipairs(require("kiln.core.serial").decode(assert(artifact.joints)).targets) do
+    for _, key in ipairs(found.keys) do targets[key] = found end
+  end
+  self:settle(code, function(variable) return (targets[variable.object_key] or {}).align end)
+  for _, variable in ipairs(self.new.variables) do
+    if variable.home ~= variable.own then references.add_edits(edits, targets[variable.object_key], variable.home) end
+  end
+  for key, found in pairs(self.new.functions) do -- only one whose address is taken is sure to be callable
+    if type(key) == "string" and not targets[found.object_key] then self.new.functions[key] = nil end
+  end
+  return select(2, splice.rewrite(code.image, splice.number(code.base), table.concat(edits)))
+end
+
+---Old code may stay for long, and the addresses near the variables must last for thousands of reloads.
+---@param older kiln.Variant
+local function release_room(older)
+  local first = older.code.first or older.code
+  if first.room and first.room ~= older.code.base then first.handle:release_room() end
+end
+
+---Carries the values over.
+---@param heir kiln.Variant
+---@param older kiln.Variant
+---@return boolean may_hold_addresses whether they may lead into the code that is being replaced
+function Handover:commit(heir, older)
+  if not self.new then
+    heir.log("its variables start afresh, since they could not be listed")
+    return false
+  end
+  local is_edited = values.edit_test(self.old, self.new, self.heirs)
+  local carry, may_hold_addresses = values.carrier(self.old, self.new, self.heirs), false
+  for source, variable in pairs(self.heirs) do
+    local steps = variable.is_writable and not source.is_const and layouts.match(source.type, variable.type)
+    if steps and not is_edited(steps, source, variable) then
+      carry(steps, source, variable)
+    elseif variable.home ~= variable.own then
+      splice.move(variable.home, variable.own, variable.size)
+    end
+    may_hold_addresses = may_hold_addresses or variable.is_writable and layouts.may_hold_address(variable.type)
+  end
+  release_room(older)
+  heir.is_used = true
+  return may_hold_addresses
+end
+
+---@param older kiln.Variant the one that is running
+---@return kiln.Handover? handover nil if it has no state
+function M.begin(older)
+  local code = older.code.first or older.code
+  if code.program == nil and code.variables then code.program = programs.read(code, older.linkage) end
+  if code.program == nil and code.tier == "tcc" then
+    code.program = programs.read_unasked(code, older.request, older.linkage) or false
+  end
+  local old = code.program
+  if not (old and old.has_state) then return nil end
+  local low, high = math.maxinteger, 0
+  for _, variable in ipairs(old.variables) do
+    low, high = math.min(low, variable.home), math.max(high, variable.home + variable.size)
+  end
+  local window = { lowest = math.max(high - target.REACH, target.LOWEST_ADDRESS), highest = low + target.REACH }
+  return setmetatable({ old = old, heirs = {}, span = { low = low, high = high }, window = window }, Handover)
+end
+
+---Keeps the code that a reload has replaced, with its strings, and what scripts have stored through it.
+---@param kept any[]
+---@param olds kiln.Record[]
+function M.keep_reachable(kept, olds)
+  for _, old in ipairs(olds) do
+    local codes = {}
+    for _, part in ipairs(old.parts) do
+      part:keep_code(kept)
+      part:add_code(codes)
+    end
+    for _, code in ipairs(codes) do kept[#kept + 1] = code.pins end
+  end
+end
+
+---Gives first-tier code's variables their initial values again, once its own memory has them.
+---@param first kiln.Code
+function M.reset(first)
+  for at = 1, #first.references, 24 do
+    local word, own, is_distance = string.unpack("=i8i8i8", first.references, at)
+    local is_stale = first.homes[own] and is_distance == 0 and first.program.initial(word, 8)
+    if is_stale then splice.shift(word, first.homes[own] - own, false) end
+  end
+  for _, variable in ipairs(first.program.variables) do splice.move(variable.home, variable.own, variable.size) end
+end
+
+return M

@@ -1,0 +1,259 @@
+-- Lists a unit's variables, static ones included, with their types. As in the glue, every size and offset is asked of
+-- the compiler, through constant arrays that are added to the text. Questions about a function's own types go right
+-- after the variable's declaration, on the same line, since nothing outside the function can name those.
+local list = require "kiln.util.list"
+local outlines = require "kiln.c.join.outline"
+local parsers = require "kiln.c.declarations.parser"
+local units = require "kiln.core.unit"
+
+local M = {}
+
+---@class kiln.Variable
+---@field name string "variable", or "function.variable"
+---@field symbol string
+---@field is_static boolean?
+---@field is_const boolean?
+---@field type kiln.Type with no aliases; its sizes and offsets are missing until the questions are answered
+---@field size integer
+---@field align integer
+
+---One array of answers. Each goes to a key of a table.
+---@alias kiln.Questions { symbol: string, tables: table[], keys: string[] }
+
+---It is plain data.
+---@class kiln.Inventory
+---@field unit integer its place in the request
+---@field path string its source's
+---@field variables kiln.Variable[]
+---@field questions kiln.Questions[] the first is at the end of the text
+---@field bit_fields { symbol: string, field: kiln.Member, record: kiln.Type }[]
+---@field signatures table<string, string>? of its functions, if a variable may lead to one
+
+---A place in the text where questions are asked.
+---@alias kiln.Asker { questions: kiln.Questions, expressions: string[], lines: string[] }
+
+---@class kiln.Survey
+---@field inventory kiln.Inventory
+---@field prefix string
+---@field parser kiln.Parser
+---@field local_types table<string, true> by name, in the function that is being read
+---@field described table<kiln.Type, kiln.Type>
+---@field ending kiln.Asker
+---@field has_functions boolean?
+local Survey = {}
+Survey.__index = Survey
+
+local CONSTANT = '__extension__ static const %s %s%s __asm__("%s") __attribute__((used)) = { %s };'
+local TAGS, BEFORE_STATEMENT = list.set "struct union enum", list.set "; { } :"
+local DEPTHS = { ["{"] = 1, ["("] = 1, ["}"] = -1, [")"] = -1 }
+
+---@return kiln.Asker
+function Survey:new_asker()
+  local questions = { symbol = self.prefix .. "sizes" .. #self.inventory.questions, tables = {}, keys = {} }
+  table.insert(self.inventory.questions, questions)
+  return { questions = questions, expressions = {}, lines = {} }
+end
+
+---@param asker kiln.Asker
+---@param expression string
+---@param object table
+---@param key string
+local function ask(asker, expression, object, key)
+  local at = #asker.expressions + 1
+  asker.expressions[at], asker.questions.tables[at], asker.questions.keys[at] = expression, object, key
+end
+
+---@param asker kiln.Asker
+---@return string
+local function text_of(asker)
+  local symbol, values = asker.questions.symbol, asker.expressions[1] and table.concat(asker.expressions, ",") or "0"
+  local bound = ("[%d]"):format(math.max(#asker.expressions, 1))
+  return table.concat(asker.lines) .. CONSTANT:format("long long", symbol, bound, symbol, values)
+end
+
+---@param record kiln.Type
+---@param fields kiln.Member[]
+---@param expression string
+---@param asker kiln.Asker
+function Survey:add_fields(record, fields, expression, asker)
+  local spelling = ("__typeof__(%s)"):format(expression)
+  record.members = {}
+  for index, field in ipairs(fields) do
+    local member = { name = field.name }
+    record.members[index] = member
+    if field.bit_size then
+      local symbol, type = self.prefix .. "mask" .. #self.inventory.bit_fields, field.type.same or field.type
+      member.type = { kind = "int", id = type.id, size = 8, signed = type.signed and not self.parser.notes[type] }
+      table.insert(asker.lines, CONSTANT:format(spelling, symbol, "", symbol, (".%s = -1"):format(field.name)))
+      table.insert(self.inventory.bit_fields, { symbol = symbol, field = member, record = record })
+    else
+      ask(asker, ("__builtin_offsetof(%s, %s)"):format(spelling, field.name), member, "offset")
+      member.type = self:describe(field.type, expression .. "." .. field.name, asker, true)
+    end
+  end
+end
+
+---@param type kiln.Type as the parser gave it
+---@param expression string one that has the type
+---@param asker kiln.Asker where the expression means that
+---@param is_complete boolean? it is stored, and not only pointed to
+---@return kiln.Type
+function Survey:describe(type, expression, asker, is_complete)
+  local name = type.name
+  local note = self.parser:complete(type.same or type)
+  if (type.same or note and note.tag) and not self.local_types[name] then
+    expression, asker = ("(*(%s *)0)"):format(name), self.ending
+  end
+  type = type.same or type
+  if self.described[type] then return self.described[type] end
+  local found = { kind = type.kind, id = type.id }
+  local size = ("sizeof(%s)"):format(expression)
+  if note and note.fields then
+    self.described[type] = found
+    ask(asker, size, found, "size")
+    if not note.is_enum then self:add_fields(found, note.fields, expression, asker) end
+  elseif type.kind == "array" then
+    found.count, found.target = type.count, self:describe(assert(type.target), expression .. "[0]", asker, is_complete)
+    if note and is_complete then ask(asker, size, found, "size") end
+  elseif type.kind == "pointer" then
+    found.size, found.const = type.size, type.const
+    found.target = self:describe(assert(type.target), ("(*%s)"):format(expression), asker)
+  elseif type.kind == "record" or type.kind == "opaque" then
+    found.kind = "opaque"
+    if is_complete then ask(asker, size, found, "size") end
+  else
+    self.described[type], found.size, found.signed = found, type.size, type.signed
+    self.has_functions = self.has_functions or type.kind == "function"
+  end
+  return found
+end
+
+---@param variable table all of a kiln.Variable but what is found here
+---@param item kiln.Declared
+---@param asker kiln.Asker
+function Survey:add(variable, item, asker)
+  variable.type = self:describe(item.problem and { kind = "opaque", id = item.type.id } or item.type, item.name, asker)
+  ask(asker, ("sizeof(%s)"):format(item.name), variable, "size")
+  ask(asker, ("__alignof__(%s)"):format(item.name), variable, "align")
+  table.insert(self.inventory.variables, variable)
+end
+
+---The declarations of types and of static variables in a function's body.
+---@param tokens string[]
+---@return string[][] each without its semicolon
+---@return boolean names_types
+local function local_declarations(tokens)
+  local found, names_types, done = {}, false, 0
+  for at, token in ipairs(tokens) do
+    local is_type = token == "typedef" or TAGS[token] and tokens[at + 2] == "{"
+    names_types = names_types or is_type == true
+    if at > done and (is_type or token == "static") then
+      local first, last, depth = at, at, 0
+      while first > done + 1 and not BEFORE_STATEMENT[tokens[first - 1]] do first = first - 1 end
+      while tokens[last] and (depth > 0 or tokens[last] ~= ";") do
+        depth, last = depth + (DEPTHS[tokens[last]] or 0), last + 1
+      end
+      found[#found + 1], done = table.move(tokens, first, last - 1, 1, {}), last
+    end
+  end
+  return found, names_types
+end
+
+---Reads a function. One that names types gets a parser of its own, since no other function can see them.
+---@param body string
+---@param outer kiln.Parser
+---@return table<string, kiln.Declared[]> statics by name, in order
+function Survey:enter(body, outer)
+  local declarations, names_types = local_declarations(units.lex(body))
+  local statics = {}
+  self.parser, self.local_types = names_types and parsers.new(outer.unit, false, outer.char_is_unsigned) or outer, {}
+  for _, tokens in ipairs(declarations) do
+    local declared = self.parser:declaration(1, tokens)
+    for _, type in ipairs(declared.tags) do self.local_types[type.name] = true end
+    for _, item in ipairs(declared.items) do
+      if item.storage.typedef then self.local_types[item.name] = true end
+      if item.storage.static then statics[item.name] = list.append(statics[item.name] or {}, { item }) end
+    end
+  end
+  return statics
+end
+
+---@param statics table[] from unit:statics
+---@return table<integer, string> insertions by the number of bytes before each
+function Survey:add_locals(statics)
+  local outer, text = self.parser, self.parser.unit:text()
+  local counts, askers, body, items = {}, {}, nil, nil
+  for _, static in ipairs(statics) do
+    local count = (counts[static.name] or 0) + 1
+    counts[static.name] = static.after_declarator and count or counts[static.name]
+    if static.is_local and static.after_declarator and not static.is_const then
+      if body ~= static.before_body then items = self:enter(text:sub(static.before_body + 1, static.after_body), outer) end
+      body = static.before_body
+      local item = (items[static.name:match("[^.]*$")] or {})[count]
+      if item and not (item.const or item.storage.thread) then
+        local variable = { name = static.name, symbol = outlines.local_symbol(static.name, count), is_static = true }
+        askers[static.after_statement] = askers[static.after_statement] or self:new_asker()
+        self:add(variable, item, askers[static.after_statement])
+      end
+    end
+  end
+  self.parser, self.local_types = outer, {}
+  local insertions = {}
+  for after, asker in pairs(askers) do insertions[after] = text_of(asker) end
+  return insertions
+end
+
+---@param parser kiln.Parser
+---@return table<string, kiln.Declared> variables that the unit defines outside its functions
+---@return boolean has_state
+local function file_variables(parser)
+  local found, has_state = {}, false
+  for _, index in ipairs(parser.unit:declarations({}, true)) do
+    for _, item in ipairs(parser.unit:about(index) & units.BODY == 0 and parser:declaration(index).items or {}) do
+      local storage = item.storage
+      local is_defined = not (storage.typedef or storage.extern and not item.initialized)
+      if is_defined and item.type.kind ~= "function" and not (storage.thread or storage.register) then
+        found[item.name], has_state = item, has_state or not item.const
+      end
+    end
+  end
+  return found, has_state
+end
+
+---@param parser kiln.Parser
+---@return table<string, string> ids of the types of the functions that the unit defines
+local function signatures(parser)
+  local found, every_file = {}, parser.unit:files()
+  for _, index in ipairs(parser.unit:declarations(every_file, false)) do
+    local item = parser.unit:about(index) & units.BODY ~= 0 and parser:declaration(index).items[1]
+    if item then found[item.name] = item.type.id end
+  end
+  return found
+end
+
+---@param parser kiln.Parser the unit's
+---@param number integer the unit's place in the request
+---@param request kiln.Request
+---@return kiln.Inventory
+---@return table<integer, string> insertions into the unit's text, by the number of bytes before each
+---@return boolean has_state some variable can change
+function M.take(parser, number, request)
+  local inventory = { unit = number, path = request.sources[number].path, variables = {}, questions = {} }
+  local survey = { inventory = inventory, parser = parser, local_types = {}, described = {} }
+  inventory.bit_fields, survey.prefix = {}, ("%s%d_"):format(request.prefix, number)
+  survey.ending = setmetatable(survey, Survey):new_asker()
+  local insertions = survey:add_locals(parser.unit:statics())
+  local items, has_state = file_variables(parser)
+  for _, name in ipairs(list.keys(items)) do
+    local item = items[name]
+    local variable = { name = name, symbol = item.symbol or name, is_static = item.storage.static }
+    variable.is_const = item.const
+    survey:add(variable, item, survey.ending)
+  end
+  inventory.signatures = survey.has_functions and signatures(parser) or nil
+  has_state = has_state or next(insertions) ~= nil
+  insertions[#parser.unit:text()] = ('\n# 1 "<kiln variables>" 3\n%s\n'):format(text_of(survey.ending))
+  return inventory, insertions, has_state
+end
+
+return M

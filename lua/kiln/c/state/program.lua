@@ -1,0 +1,200 @@
+-- A loaded program's variables and functions, in the same terms for both tiers. A variable has two addresses: its
+-- `own`, where its compiler put it, and its `home`, where it lives, which may be in the memory of an earlier program.
+local comparisons = require "kiln.c.join.comparison"
+local glue_layouts = require "kiln.c.glue.layouts"
+local library = require "kiln.core.library"
+local list = require "kiln.util.list"
+local serial = require "kiln.core.serial"
+local splice = require "kiln.core.splice"
+
+local M = {}
+
+---@class kiln.Resident: kiln.Variable
+---@field key string finds it in another version of the sources
+---@field object_key string finds it among the program's objects
+---@field own integer
+---@field home integer
+---@field holder any what keeps its home in memory
+---@field is_writable boolean
+
+---@alias kiln.Function { key: string, object_key: string, address: integer, signature: string }
+
+---@class kiln.LoadedProgram
+---@field base integer
+---@field size integer
+---@field objects table<string, { address: integer, size: integer, is_function: boolean, is_read_only: boolean? }>
+---@field initial fun(address: integer, size: integer): string? own bytes before any code ran; nil for zeros
+---@field initial_pointer fun(address: integer): integer
+---@field variables kiln.Resident[]
+---@field functions table<string|integer, kiln.Function> by key and by address
+---@field has_state boolean?
+
+---@param address integer
+---@param size integer
+---@return string
+function M.bytes(address, size)
+  return library.bytes(splice.pointer(address), size)
+end
+
+---@param program kiln.LoadedProgram
+---@param code kiln.Code
+local function read_first_tier(program, code)
+  local found = comparisons.read_program(code)
+  local data, start = found.initial, found.data.address
+  program.objects = found.objects
+  function program.initial(address, size)
+    return address >= start and address < start + #data and data:sub(address - start + 1, address - start + size) or nil
+  end
+  function program.initial_pointer(address)
+    local bytes = program.initial(address, 8)
+    return bytes and string.unpack("=i8", bytes) or 0
+  end
+end
+
+---A static symbol is of the unit whose answers lie between the same two names of files.
+---@param image kiln.elf.Object
+---@param inventories kiln.Inventory[]
+---@return table<integer, integer> units by a symbol's index
+local function units_of_symbols(image, inventories)
+  local markers, found, first, unit = {}, {}, 1, nil
+  for _, inventory in ipairs(inventories) do markers[inventory.questions[1].symbol] = inventory.unit end
+  for index, symbol in ipairs(image.symbols) do
+    if symbol.kind == "file" or symbol.is_global then
+      for earlier = first, index - 1 do found[earlier] = unit end
+      first, unit = index + 1, nil
+    end
+    unit = markers[symbol.name] or unit
+  end
+  return found
+end
+
+---@param program kiln.LoadedProgram
+---@param code kiln.Code
+---@param inventories kiln.Inventory[]
+---@param linkage kiln.Linkage
+local function read_second_tier(program, code, inventories, linkage)
+  local image, base = require("kiln.object.elf").read(assert(code.image)), program.base
+  local units, words = units_of_symbols(image, inventories), image:loaded_words()
+  program.objects = {}
+  for index, symbol in ipairs(image.symbols) do
+    local section = symbol.is_defined and image.sections[symbol.section]
+    program.objects[(units[index] or 0) .. ":" .. symbol.name] = section and {
+      address = base + symbol.value, size = symbol.size, is_function = symbol.kind == "function",
+      is_read_only = not section.is_writable,
+    } or nil
+  end
+  function program.initial(address, size)
+    local bytes = image:bytes_at(address - base, size)
+    return bytes ~= "" and bytes or nil
+  end
+  local pointers = {}
+  for offset, word in pairs(words) do
+    pointers[base + offset] = (word.symbol and splice.number(linkage:resolve(word.symbol)) or base) + word.addend
+  end
+  function program.initial_pointer(address)
+    return pointers[address] or string.unpack("=i8", program.initial(address, 8) or ("\0"):rep(8))
+  end
+end
+
+---Gives each array both its count and its size.
+---@param type kiln.Type
+---@param seen table<kiln.Type, true>
+local function settle(type, seen)
+  if seen[type] then return end
+  seen[type] = true
+  if type.target then settle(type.target, seen) end
+  for _, member in ipairs(type.members or {}) do settle(member.type, seen) end
+  if type.kind ~= "array" then return end
+  local unit = type.target.size or 0
+  type.count = type.count or unit > 0 and (type.size or 0) // unit or 0
+  type.size = type.count * unit
+end
+
+---Completes an inventory. The compiler has dropped the answers that lay in code which can never run.
+---@param inventory kiln.Inventory
+---@param objects table of a program that was compiled with its questions
+function M.answer(inventory, objects)
+  local unit, seen = inventory.unit .. ":", {}
+  for _, questions in ipairs(inventory.questions) do
+    local object = objects[unit .. questions.symbol]
+    local bytes = object and M.bytes(object.address, 8 * #questions.keys)
+    for index, key in ipairs(bytes and questions.keys or {}) do
+      questions.tables[index][key] = string.unpack("=i8", bytes, 8 * index - 7)
+    end
+  end
+  for _, bit_field in ipairs(inventory.bit_fields) do
+    local object = objects[unit .. bit_field.symbol]
+    if object then glue_layouts.place_bit_field(bit_field.field, M.bytes(object.address, bit_field.record.size)) end
+  end
+  for _, variable in ipairs(inventory.variables) do
+    local type = variable.type
+    if variable.size and not type.size then variable.type = list.copy(type) end
+    if variable.size then variable.type.size = variable.size end
+    if variable.size then settle(variable.type, seen) end
+  end
+end
+
+---@param program kiln.LoadedProgram
+---@param inventory kiln.Inventory answered
+---@param holder any
+local function add_unit(program, inventory, holder)
+  local function find(symbol, is_static)
+    local object_key = (is_static and inventory.unit or 0) .. ":" .. symbol
+    return program.objects[object_key], is_static and inventory.path .. ":" .. symbol or symbol, object_key
+  end
+  for _, variable in ipairs(inventory.variables) do
+    local object, key, object_key = find(variable.symbol, variable.is_static)
+    if object and variable.size and object.size >= variable.size then
+      local resident = variable --[[@as kiln.Resident]]
+      if object.size > variable.size then -- a flexible array member has elements
+        resident.type, resident.size = { kind = "opaque", id = variable.type.id, size = object.size }, object.size
+      end
+      resident.key, resident.object_key, resident.own, resident.home = key, object_key, object.address, object.address
+      resident.is_writable, resident.holder = not (object.is_read_only or variable.is_const), holder
+      program.has_state = program.has_state or not variable.is_const
+      table.insert(program.variables, resident)
+    end
+  end
+  for name, signature in pairs(inventory.signatures or {}) do
+    local object, key, object_key = find(name, program.objects[inventory.unit .. ":" .. name])
+    if object and object.is_function then
+      program.functions[key] = { key = key, object_key = object_key, address = object.address, signature = signature }
+      program.functions[object.address] = program.functions[key]
+    end
+  end
+end
+
+---@param code kiln.Code with `variables`, which are used up
+---@param linkage kiln.Linkage
+---@param is_answered boolean? they are from another compile of the same text
+---@return kiln.LoadedProgram
+function M.read(code, linkage, is_answered)
+  local program = { base = splice.number(code.base), size = code.size, variables = {}, functions = {} }
+  local inventories = code.image and serial.decode(code.variables) or code.variables
+  if code.image then read_second_tier(program, code, inventories, linkage) else read_first_tier(program, code) end
+  for _, inventory in ipairs(inventories) do
+    if not is_answered then M.answer(inventory, program.objects) end
+    add_unit(program, inventory, code.handle)
+  end
+  return program
+end
+
+---Reads the variables of first-tier code that was compiled without the questions, by compiling it again with them.
+---@param code kiln.Code
+---@param request kiln.Request
+---@param linkage kiln.Linkage
+---@return kiln.LoadedProgram?
+function M.read_unasked(code, request, linkage)
+  local has_variables = false
+  for key, object in pairs(comparisons.read_program(code).objects) do
+    has_variables = has_variables or not (object.is_function or key:find("^=") or key:find(request.prefix, 1, true))
+  end
+  local probe = has_variables and require("kiln.c.tcc").probe(request, code)
+  if not (probe and probe.variables) then return nil end
+  local objects = comparisons.read_program(probe).objects
+  for _, inventory in ipairs(probe.variables) do M.answer(inventory, objects) end
+  code.variables = probe.variables
+  return M.read(code, linkage, true)
+end
+
+return M

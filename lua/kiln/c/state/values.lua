@@ -1,0 +1,176 @@
+-- Compares the initial values of two versions of a variable, and carries the current value from one to the other.
+local layouts = require "kiln.c.state.layouts"
+local programs = require "kiln.c.state.program"
+local splice = require "kiln.core.splice"
+local target = require "kiln.target"
+
+local M = {}
+
+---@param value integer
+---@return boolean
+local function is_address(value)
+  return value >= target.LOWEST_ADDRESS and value <= target.HIGHEST_ADDRESS
+end
+
+---Makes a search for the variable that holds an address.
+---@param program kiln.LoadedProgram
+---@param place "own"|"home"
+---@return fun(address: integer): kiln.Resident?
+local function finder(program, place)
+  local sorted
+  return function(address)
+    if not sorted then
+      sorted = table.move(program.variables, 1, #program.variables, 1, {})
+      table.sort(sorted, function(a, b) return a[place] < b[place] end)
+    end
+    local low, high = 0, #sorted
+    while low < high do
+      local middle = (low + high + 1) // 2
+      if sorted[middle][place] <= address then low = middle else high = middle - 1 end
+    end
+    local found = sorted[low]
+    return found and address < found[place] + found.size and found or nil
+  end
+end
+
+---Makes a search for the variable that a pointer leads into, and the offset there. The end of one array is often the
+---start of another variable, so the pointer's type decides between them.
+---@param program kiln.LoadedProgram
+---@param place "own"|"home"
+---@return fun(address: integer, wanted: kiln.Type): kiln.Resident?, integer
+local function locator(program, place)
+  local find = finder(program, place)
+  return function(address, wanted)
+    local found = find(address)
+    local before = not (found and found[place] < address) and find(address - 1)
+    if before and before.type.kind == "array" and layouts.is_same(before.type.target, wanted) then
+      if not (found and layouts.starts_with(found.type, wanted)) then found = before end
+    end
+    return found, found and address - found[place] or 0
+  end
+end
+
+---@param program kiln.LoadedProgram
+---@param address integer
+---@return boolean
+local function is_inside(program, address)
+  return address >= program.base and address < program.base + program.size
+end
+
+---@param program kiln.LoadedProgram
+---@param address integer
+---@param size integer
+---@return string
+local function initial_bytes(program, address, size)
+  return program.initial(address, size) or ("\0"):rep(size)
+end
+
+---@param program kiln.LoadedProgram
+---@param address integer
+---@return string
+local function initial_text(program, address)
+  local size = 64
+  while true do
+    local bytes = program.initial(address, size) or ""
+    if #bytes < size or bytes:find("\0", 1, true) then return bytes:match("^[^\0]*") end
+    size = size * 4
+  end
+end
+
+---Makes a test of whether a variable's initialiser has been edited: whether any part that both versions have starts
+---with another value. So adding a field, with its value, is no edit.
+---@param old kiln.LoadedProgram
+---@param new kiln.LoadedProgram
+---@param heirs table<kiln.Resident, kiln.Resident>
+---@return fun(steps: kiln.Step[], older: kiln.Resident, newer: kiln.Resident): boolean
+function M.edit_test(old, new, heirs)
+  local locate_old, locate_new, differs = locator(old, "own"), locator(new, "own"), {}
+  function differs.bytes(step, from, to)
+    local before, after = old.initial(from, step.size), new.initial(to, step.size)
+    if before and after then return before ~= after end
+    return (before or after or ""):find("[^\0]") ~= nil
+  end
+  function differs.number(step, from, to)
+    local before = layouts.decode(step.old, initial_bytes(old, from, layouts.number_size(step.old)))
+    local after = layouts.decode(step.new, initial_bytes(new, to, layouts.number_size(step.new)))
+    if before == after then return false end
+    -- 0.1 is one initialiser, though a float and a double hold different numbers for it.
+    local are_floats = step.old.type.kind == "float" and step.new.type.kind == "float"
+    return not are_floats or string.pack("f", before) ~= string.pack("f", after)
+  end
+  function differs.pointer(step, from, to)
+    local before, after, wanted = old.initial_pointer(from), new.initial_pointer(to), step.old.type.target
+    if not (is_address(before) and is_address(after)) then return before ~= after end
+    if is_inside(old, before) ~= is_inside(new, after) then return true end
+    if not is_inside(old, before) then return false end -- an import's may have moved
+    if old.functions[before] and new.functions[after] then
+      return old.functions[before].key ~= new.functions[after].key
+    end
+    local older, offset = locate_old(before, wanted)
+    local newer, new_offset = locate_new(after, step.new.type.target)
+    if older and newer and (offset < older.size) == (new_offset < newer.size) then
+      return heirs[older] ~= newer or layouts.follow(older.type, newer.type, offset, wanted) ~= new_offset
+    end
+    local is_text = wanted.kind == "int" and wanted.size == 1
+    local is_named = older and offset < older.size or newer and new_offset < newer.size
+    return is_text and not is_named and initial_text(old, before) ~= initial_text(new, after)
+  end
+  return function(steps, older, newer)
+    return layouts.walk(steps, older.own, newer.own, differs)
+  end
+end
+
+---Makes a function that says what a pointer of the old program's is to be in the new. It returns nil for the initial
+---value, which is also what a pointer to memory in an outdated layout gets.
+---@param old kiln.LoadedProgram
+---@param new kiln.LoadedProgram
+---@param heirs table<kiln.Resident, kiln.Resident>
+---@return fun(step: kiln.Step, value: integer, initial: integer): integer?
+local function pointer_rule(old, new, heirs)
+  local locate = locator(old, "home")
+  return function(step, value, initial)
+    if not is_address(value) then return value end
+    local wanted, called = step.old.type.target, old.functions[value]
+    local successor = called and new.functions[called.key]
+    if successor and successor.signature == called.signature then return successor.address end
+    local older, offset = locate(value, wanted)
+    local newer = heirs[older]
+    local new_offset = older and newer and layouts.follow(older.type, newer.type, offset, wanted)
+    if new_offset then return newer.home + new_offset end
+    -- Of what an initialiser can point to, only a compound literal has state that nothing else carries.
+    local is_literal = is_inside(old, value) and not (called or step.old.type.const or wanted.size == 1)
+    if value == initial and not is_literal then return nil end
+    return layouts.is_same_throughout(step.old.type, step.new.type) and value or nil
+  end
+end
+
+---Makes a function that gives a variable the value of its older version.
+---@param old kiln.LoadedProgram
+---@param new kiln.LoadedProgram
+---@param heirs table<kiln.Resident, kiln.Resident>
+---@return fun(steps: kiln.Step[], older: kiln.Resident, newer: kiln.Resident)
+function M.carrier(old, new, heirs)
+  local rule, copy, source, heir = pointer_rule(old, new, heirs), {}, nil, nil
+  function copy.bytes(step, from, to)
+    splice.move(to, from, step.size)
+  end
+  copy.shared = copy.bytes
+  function copy.number(step, from, to)
+    local value = layouts.decode(step.old, programs.bytes(from, layouts.number_size(step.old)))
+    local bytes = layouts.encode(step.new, value, programs.bytes(to, layouts.number_size(step.new)))
+    if bytes then splice.fill(to, #bytes, bytes) end
+  end
+  function copy.pointer(step, from, to)
+    local value = string.unpack("=i8", programs.bytes(from, 8))
+    local carried = rule(step, value, old.initial_pointer(from - source.home + source.own))
+    if not carried then return splice.move(to, to - heir.home + heir.own, 8) end
+    if carried ~= value or from ~= to then splice.fill(to, 8, string.pack("=i8", carried)) end
+  end
+  local in_place = { pointer = copy.pointer }
+  return function(steps, older, newer)
+    source, heir = older, newer
+    layouts.walk(steps, older.home, newer.home, older.home == newer.home and in_place or copy)
+  end
+end
+
+return M

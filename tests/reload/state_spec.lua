@@ -1,0 +1,212 @@
+local kiln = require "kiln"
+local support = require "support"
+
+-- Loads a.c. Returns the module, and a function that saves other code, reloads it, and collects the old.
+local function project(code, spec, is_joined)
+  local root = support.folder({ ["a.c"] = code })
+  spec = spec or { compiler = "tcc" }
+  spec.root, spec.sources = root, spec.sources or { "a.c" }
+  local m = kiln.load(spec)
+  local function edit(text, options)
+    if is_joined then assert(kiln.optimize(m)) end
+    support.write(root .. "/a.c", text)
+    local reloaded, problem = kiln.reload(m, options)
+    collectgarbage()
+    collectgarbage()
+    return reloaded, problem
+  end
+  return m, edit, root
+end
+
+local GAME = [[
+  int snprintf(char *, unsigned long, const char *, ...);
+  void *malloc(unsigned long);
+  struct player { %s int hp; float x; unsigned level : 5; };
+  int score;
+  static int lives = 3, speed = %d;
+  const int version = %d;
+  static struct player players[%d] = { { .hp = 10 }, { .hp = 20, %s } }, *current;
+  static struct { int *counter; const char *name; } *heap;
+  static int idle(void) { return version; }
+  static int (*action)(void);
+  int *ticks(void) { static int count = 100; count++; return &count; }
+  void play(void) {
+    score += 5, lives--, speed++, action = idle;
+    current = &players[1], current->hp--, current->x = 1.5, current->level = 17;
+    heap = malloc(sizeof *heap), heap->counter = &lives, heap->name = "name %d";
+  }
+  const char *show(void) {
+    static char text[99];
+    ++*heap->counter;
+    snprintf(text, sizeof text, "%%d %%d %%d|%%d %%d %%g %%d %%d|%%s %%d %%d", score, lives, speed,
+      (int)(current - players), current->hp, current->x, current->level, %s, heap->name, action == idle, action());
+    return text;
+  }
+]]
+
+local function game(version, speed, has_mana)
+  if not has_mana then return GAME:format("", speed, version, 2, "", version, "-1") end
+  return GAME:format("long mana;", speed, version, 3, ".mana = 7", version, "(int)current->mana")
+end
+
+local TIERS = {
+  { "the first tier", { compiler = "tcc" } },
+  { "joined tiers", {}, true },
+  { "the system compiler", { compiler = "cc" } },
+  { "a flag that TinyCC lacks", { cflags = { "-fno-math-errno", "-fopenmp-simd" } } },
+}
+
+for _, tier in ipairs(TIERS) do
+  describe("a reload on " .. tier[1], function()
+    it("keeps variables, and the pointers to them and in them", function()
+      local m, edit = project(game(1, 50), tier[2], tier[3])
+      m.play()
+      local ticks = m.ticks()
+      assert.equal("5 3 51|1 19 1.5 17 -1|name 1 1 1", m.show())
+      assert(edit(game(2, 60)))
+      assert.equal("5 4 60|1 19 1.5 17 -1|name 1 1 2", m.show())
+      assert.is_nil((edit(game(3, 70, true) .. "oops")))
+      assert.equal("5 5 60|1 19 1.5 17 -1|name 1 1 2", m.show())
+      assert(edit(game(3, 60, true)))
+      if tier[3] then assert(kiln.optimize(m)) end
+      assert.equal("5 6 60|1 19 1.5 17 7|name 1 1 3", m.show())
+      ticks[0] = ticks[0] + 10
+      assert.same({ 112, 112, 5, 3 }, { m.ticks()[0], ticks[0], m.score, m.version })
+    end)
+  end)
+end
+
+describe("state across a reload", function()
+  it("comes from cached code, and goes to it", function()
+    local code = "static int n; int g; int next(void) { static int k = 1; g++; return (n += %d) + 100 * k++; }"
+    local first, edit, root = project(code:format(1), {})
+    assert.same({ 101, true }, { first.next(), kiln.optimize(first) })
+    local m = kiln.load { root = root, sources = { "a.c" } }
+    assert.same({ "cache", 101 }, { kiln.info(m).origin, m.next() })
+    assert(edit(code:format(2)) and kiln.optimize(first) and kiln.reload(m))
+    assert.same({ "cache", 203, 2, 203 }, { kiln.info(m).origin, m.next(), m.g, first.next() })
+  end)
+
+  it("survives code that only reads it, and kiln.optimize can still reset it", function()
+    local m, edit = project("static int n = 5, *p = &n; void set(void) { n = 7; } int get(void) { return *p; }", {})
+    m.set()
+    assert(edit("static int n = 5, *p = &n; int get(void) { return n + *p; }") and kiln.optimize(m))
+    assert.equal(14, m.get())
+    assert(kiln.optimize(m, { reset = true }))
+    assert.equal(10, m.get())
+  end)
+
+  it("starts afresh on request", function()
+    local code = "int n = 1; int f(void) { return %d; }"
+    local m, edit = project(code:format(1))
+    m.n = 9
+    assert.same({ true, 1 }, { kiln.reload(m, { reset = true }), m.n })
+    m.n = 8
+    assert.same({ true, 8 }, { edit(code:format(2), { reset = false }), m.n })
+    m, edit = project(code:format(1), { compiler = "tcc", keep_state = false })
+    m.n = 9
+    assert.same({ true, 1 }, { edit(code:format(2)), m.n })
+    support.raises(function() kiln.reload(m, { rest = true }) end, "reset")
+    support.raises(function() kiln.reload(m, true) end, "a table of options")
+  end)
+
+  it("is kept by kiln.poll", function()
+    local m, _, root = project("int n;")
+    m.n = 4
+    support.write(root .. "/a.c", "int added = 2, n;")
+    repeat until kiln.poll() or not kiln.has(m, "n") or kiln.has(m, "added")
+    assert.same({ 4, 2 }, { m.n, m.added })
+  end)
+
+  it("is shared with importers, and untouched when one of them fails", function()
+    local root = support.folder({ ["b.c"] = "int n = 1;", ["a.c"] = "extern int n; static int *p;"
+      .. "void hold(void) { p = &n; } int bump(void) { return ++*p + 100 * (p == &n); }" })
+    local import = kiln.op { root = root, sources = { "b.c" }, compiler = "tcc" }
+    local a, b = kiln.load { root = root, sources = { "a.c" }, imports = { import }, compiler = "tcc" }, import:load()
+    a.hold()
+    support.write(root .. "/b.c", "int other, n = 1;")
+    assert.same({ 102, true, 103, 3 }, { a.bump(), kiln.reload(b), a.bump(), b.n })
+    support.write(root .. "/b.c", "static int n = 50;")
+    assert.same({ nil, 104, 4 }, { kiln.reload(b), a.bump(), b.n })
+  end)
+
+  it("keeps what a script has stored", function()
+    local code = [[
+      struct s { %s const char *name; int (*f)(int); } a, b;
+      struct s *second(void) { return &b; }
+      int run(void) { return a.f(a.name[40]) + b.name[40]; }
+    ]]
+    local m, edit = project(code:format(""))
+    m.a.name, m.second().name = ("\1"):rep(50), ("\2"):rep(50)
+    m.a.f = kiln.callback(m, "int (*)(int)", function(x) return 10 * x end)
+    for _, field in ipairs({ " ", "int pad;", "long pad;" }) do
+      assert(edit(code:format(field)))
+      for size = 1, 100 do local _ = ("x"):rep(size) end
+      assert.equal(12, m.run())
+    end
+  end)
+
+  it("drops a pointer to memory in an outdated layout, and follows const tables and edited strings", function()
+    local code = [[
+      void *calloc(unsigned long, unsigned long);
+      struct world { %s } *world;
+      static const int levels[] = { 1, %d }, *level;
+      static char buffer[64], *end;
+      const char *title = "%s";
+      void start(void) { world = calloc(1, 8), level = &levels[1], end = buffer + 64, title = "set"; }
+      int get(void) { return *level + 10 * (level - levels) + 100 * (end - buffer); }
+    ]]
+    local m, edit = project(code:format("int a;", 2, "one"))
+    m.start()
+    local world = m.world
+    assert(edit(code:format("int a;", 3, "one")))
+    assert.same({ true, 6413, "set" }, { m.world == world, m.get(), m.title })
+    assert(edit(code:format("int b, a;", 3, "two")))
+    assert.same({ nil, "two" }, { m.world, m.title })
+    kiln.load { compiler = "tcc", c = "void free(void *); void drop(void *p) { free(p); }" }.drop(world)
+  end)
+
+  it("knows a function's own types, and variables of one name", function()
+    local code = [[
+      int f(void) {
+        enum { N = %d };
+        typedef struct { %s short at[N]; } row;
+        static struct tally { row rows[2]; union { int i; char *s; }; } t = { .i = 3 };
+        { static int n = 10; t.i += n++; }
+        { float static n = 0.5; n *= 2; return ++t.rows[1].at[1] + 10 * t.i + 1000 * n; }
+      }
+      int g(void) { typedef double row; static row n; return ++n; }
+    ]]
+    local m, edit = project(code:format(2, ""))
+    assert.same({ 1131, 1 }, { m.f(), m.g() })
+    assert(edit(code:format(5, "char tag;")))
+    assert.same({ 2242, 2 }, { m.f(), m.g() })
+  end)
+
+  it("carries the fields of random structs by name", function()
+    local TYPES = { "signed char %s", "short %s", "int %s", "long %s", "float %s", "double %s", "int %s : 9" }
+    math.randomseed(17)
+    local function version()
+      local fields, initial = {}, {}
+      for number = 1, 8 do
+        if number == 1 or math.random(3) > 1 then
+          table.insert(fields, math.random(#fields + 1), TYPES[math.random(#TYPES)]:format("f" .. number) .. ";")
+          initial[#initial + 1] = (".f%d = %d"):format(number, number)
+        end
+      end
+      return ("struct { %s } v[2] = { [1] = { %s } };"):format(table.concat(fields), table.concat(initial, ","))
+    end
+    local m, edit = project(version())
+    local expected = {}
+    for _ = 1, 40 do
+      local code = version()
+      assert.is_not_nil((edit(code)))
+      for number = 1, 8 do
+        local name = "f" .. number
+        if code:find(name) then assert.equal(expected[name] or number, m.v[1][name]) end
+        expected[name] = code:find(name) and math.random(-100, 100)
+        if expected[name] then m.v[1][name] = expected[name] end
+      end
+    end
+  end)
+end)
