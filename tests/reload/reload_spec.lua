@@ -76,7 +76,7 @@ describe("kiln.reload", function()
     save("a.c", "static int n; int f(void) { return ++n; }")
     assert.same({ false, 3 }, { kiln.reload(m), m.f() })
     save("a.c", "static int n; int f(void) { return --n; }")
-    assert.same({ true, -1 }, { kiln.reload(m), m.f() })
+    assert.same({ true, 2 }, { kiln.reload(m), m.f() })
   end)
 
   it("takes a file saved with a byte-order mark and CRLF as the same file", function()
@@ -430,12 +430,15 @@ for _, compiler in ipairs({ "auto", "cc" }) do
       end
     end)
 
-    it("raises while its type is another, and ends its views", function()
+    it("raises while its type is another, and ends its views when it moves", function()
       local m, save = project({ ["a.c"] = CODE:format("", 1) }, { compiler = compiler })
       local player, view = m.player, kiln.view(m.scores, 3)
       save("a.c", CODE:format("int more;", 2))
       assert(kiln.reload(m))
       support.raises(function() player.x = 5 end, "read it again")
+      view[1] = 5
+      assert.equal(7, m.total())
+      assert(kiln.reload(m, { reset = true }))
       assert.is_false(pcall(function() view[0] = 5 end))
       save("a.c", CODE:format("", 3))
       assert(kiln.reload(m))

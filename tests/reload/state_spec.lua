@@ -183,6 +183,37 @@ describe("state across a reload", function()
     assert.same({ 2242, 2 }, { m.f(), m.g() })
   end)
 
+  it("converts a script's value of an earlier layout", function()
+    local code = "struct in { %s }; typedef struct { %s struct in in[2], *link; const char *name; } outer;"
+    local m, edit = project(code:format("int a, gone;", "const int id;"))
+    local old = kiln.new(m, "outer", { id = 4, ["in"] = { { a = 1 }, { a = 2 } }, name = ("n"):rep(50) })
+    local row = kiln.new(m, "struct in[2]", { { a = 5 }, { a = 6 } })
+    old.link = row
+    assert(edit(code:format("char added; double a;", "int first; const long id;")))
+    local new, longer = kiln.new(m, "outer", old), kiln.new(m, "struct in[3]", row)
+    old.name = "other"
+    collectgarbage()
+    assert.same({ 0, 4, 2, 0, ("n"):rep(50) }, { new.first, new.id, new["in"][1].a, new["in"][1].added, new.name })
+    assert.same({ nil, 5, 6, 0 }, { new.link, longer[0].a, longer[1].a, longer[2].a })
+    support.raises(function() kiln.new(m, "struct in", old) end, "expected")
+  end)
+
+  it("includes CUDA's variables", function()
+    if not pcall(kiln.cuda.compile, { cuda = "__global__ void k() {}" }) then
+      return pending("NVRTC is not installed")
+    end
+    local code = "__device__ int n = 1, edited = %d; __global__ void add() { n += %d; edited++; }"
+    local root = support.folder({ ["a.cu"] = code:format(1, 1) })
+    local m = kiln.load { root = root, sources = { "a.cu" } }
+    m.add { n = 1, block = 1 }()
+    support.write(root .. "/a.cu", code:format(50, 10))
+    assert(kiln.reload(m))
+    collectgarbage()
+    m.add { n = 1, block = 1 }()
+    assert.same({ 12, 51 }, { m.n, m.edited })
+    assert.same({ true, 1 }, { kiln.reload(m, { reset = true }), m.n })
+  end)
+
   it("carries the fields of random structs by name", function()
     local TYPES = { "signed char %s", "short %s", "int %s", "long %s", "float %s", "double %s", "int %s : 9" }
     math.randomseed(17)

@@ -11,7 +11,7 @@ local STALE = "%s: a stale C pointer to '%s' was called, and did nothing: "
   .. "the function has gone, or its signature or a struct's layout has changed"
 
 ---A hash of all that a C caller depends on, the layouts behind pointers included.
----@param item kiln.Item
+---@param item { type: kiln.Type? }
 ---@return string
 local function signature_of(item)
   local queue, places, words = {}, {}, {}
@@ -33,6 +33,8 @@ local function signature_of(item)
   end
   return system.hash(table.concat(words, "\n"))
 end
+
+M.signature_of = signature_of
 
 ---@param pointer kiln.Pointer
 local function learn_signature(pointer)

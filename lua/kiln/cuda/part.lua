@@ -89,6 +89,16 @@ local function new_part(settings)
   return setmetatable(part, Part)
 end
 
+---@param part kiln.cuda.Part
+---@param older kiln.cuda.Part
+local function inherit_variables(part, older)
+  local by_path = {}
+  for index, unit in ipairs(older.units or {}) do by_path[unit.path] = older.programs[index] end
+  for index, unit in ipairs(part.units or {}) do
+    if by_path[unit.path] then part.programs[index]:inherit(by_path[unit.path]) end
+  end
+end
+
 ---@return kiln.cuda.Part? self
 ---@return string? reason why a provider has no artifact
 function Part:compile_programs()
@@ -371,6 +381,7 @@ end
 ---@param older kiln.cuda.Part
 ---@param only string? one kernel's name, with all its instances
 function Part:take_over(older, only)
+  if not only and self.record.plan.keep_state ~= false then inherit_variables(self, older) end
   local held = list.copy(older.adopted)
   for name, given in pairs(older.handles) do held[given.handle] = name end
   for handle, name in pairs(held) do

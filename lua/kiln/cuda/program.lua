@@ -25,6 +25,8 @@ local M = {}
 ---@class kiln.cuda.Holder
 ---@field module kiln.cuda.Module
 ---@field symbol string
+---@field variable kiln.cuda.Variable
+---@field is_inherited boolean? the module is from before a reload
 ---@field initial string? the bytes of a variable that cannot move, because it points into its own image
 
 ---What a script got by reading an array or a struct. Changing it, as `m.weights[0] = 1` does, misses the device.
@@ -48,6 +50,7 @@ local M = {}
 ---@field holders table<string, kiln.cuda.Holder> of the newest value, by device and variable
 ---@field types table<string, kiln.Type|false> those asked for by name
 ---@field pinned table<string, any> what was assigned, since it may own memory that a variable now points to
+---@field heirlooms table<kiln.cuda.Module, true>? modules from before a reload that kept pointers may lead into
 ---@field copies table<string, kiln.cuda.Copy> by name, of the arrays and structs that were read since the last launch
 local Program = {}
 Program.__index = Program
@@ -165,6 +168,26 @@ local function may_hold_pointer(type)
   return type.kind == "pointer" or type.kind == "void" -- a function's static has no known type
 end
 
+---Whether a variable's value passes to its version after a reload.
+---@param older kiln.cuda.Variable
+---@param newer kiln.cuda.Variable
+---@return boolean
+local function is_unedited(older, newer)
+  local signature_of = require("kiln.c.pointers").signature_of
+  return older.initial == newer.initial and not newer.holds_addresses and signature_of(older) == signature_of(newer)
+end
+
+---Makes the program start from an older one's values, which move when an image first needs them.
+---@param older kiln.cuda.Program
+function Program:inherit(older)
+  self.pinned, self.heirlooms = older.pinned, older.heirlooms or {}
+  for slot, holder in pairs(older.holders) do
+    self.holders[slot], holder.is_inherited = holder, true
+    -- Its pointers may lead to that module's strings, or to variables that stay behind.
+    if holder.variable.size >= 8 and may_hold_pointer(holder.variable.type) then self.heirlooms[holder.module] = true end
+  end
+end
+
 ---Brings the newest value of each variable into the image. Pointers among them follow what they point to.
 ---@param image kiln.cuda.Image
 ---@param device integer
@@ -174,6 +197,7 @@ function Program:gather_variables(image, device)
   for _, variable in ipairs(image.artifact.variables) do
     local slot = device .. " " .. identity(image, variable)
     local holder = self.holders[slot]
+    if holder and holder.is_inherited and not is_unedited(holder.variable, variable) then holder = nil end
     -- A value that points into its own image cannot move, unless a script has assigned another.
     local stays = variable.holds_addresses and self.pinned[slot] == nil
     if not variable.is_const and not (holder and holder.module == module) then
@@ -186,7 +210,7 @@ function Program:gather_variables(image, device)
         error(CANNOT_MOVE:format(self.name, variable.name or variable.symbol), 0)
       end
       local initial = stays and variables.bytes(module.handle, symbol, variable.size) or nil
-      self.holders[slot] = { module = module, symbol = symbol, initial = initial }
+      self.holders[slot] = { module = module, symbol = symbol, initial = initial, variable = variable }
     end
   end
   for symbol, size in pairs(pointing) do variables.relocate(module.handle, symbol, size, table.concat(shifts)) end

@@ -34,6 +34,7 @@ local TOOLKIT_NAMESPACES = list.set "cuda cub thrust cooperative_groups nv"
 ---@field size integer
 ---@field is_const boolean
 ---@field follows_dtype boolean its type is made of kiln_scalar or kiln_acc
+---@field initial string? a hash of its initialiser
 ---@field holds_addresses boolean its initial value points into its own module
 
 local function is_toolkits(name)
@@ -235,6 +236,7 @@ local function describe_static(key, global)
   return {
     key = key, symbol = global.symbol, size = global.size, type = types.void, is_const = false,
     holds_addresses = global.value:find("%f[%w_][%a_]") ~= nil, follows_dtype = true,
+    initial = require("kiln.core.system").hash(global.value),
   }
 end
 
@@ -255,6 +257,7 @@ local function describe_variable(context, found, key, global)
     key = key, symbol = global.symbol, name = name, size = global.size, type = context.reader:at(die.type),
     is_const = context.reader:is_const(die.type), holds_addresses = global.value:find("%f[%w_][%a_]") ~= nil,
     follows_dtype = context.reader:contains(die.type, DTYPE_TYPEDEFS),
+    initial = require("kiln.core.system").hash(global.value),
   }
 end
 
