@@ -133,6 +133,7 @@ describe("a table has its released keys:", function()
     ["kiln.op"] = kiln.op,
     launch = function(options) kiln.load(KERNEL).k(options) end,
     ["kiln.optimize"] = function(options) kiln.optimize(kiln.load(ADD), options) end,
+    ["kiln.reload"] = function(options) kiln.reload(kiln.load(ADD), options) end,
     ["kiln.allclose"] = function(options) kiln.allclose(x, x, options) end,
     ["kiln.gradcheck"] = function(options) kiln.gradcheck(x.sum, { x }, options) end,
     ["kiln.by_device"] = function(options) kiln.by_device(kiln.load(ADD), "add", options) end,

@@ -47,9 +47,11 @@ return {
   -- The keys of the tables that Kiln takes.
   keys = {
     ["kiln.op"] = [[name sources c cuda root headers include_dirs defines cflags cxxflags cuda_flags ldflags libraries
-      library_dirs objects imports with_cuda dtypes compiler prebuilt lua_files check verbose cache_dir wrap]],
+      library_dirs objects imports with_cuda dtypes compiler prebuilt lua_files check keep_state verbose cache_dir
+      wrap]],
     launch = "n grid block shared stream",
     ["kiln.optimize"] = "reset",
+    ["kiln.reload"] = "reset",
     ["kiln.allclose"] = "rtol atol equal_nan",
     ["kiln.gradcheck"] = "eps rtol atol",
     ["kiln.by_device"] = "elementwise",
