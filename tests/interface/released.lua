@@ -4,7 +4,7 @@ return {
   -- With their parameters, in order.
   functions = [[
     kiln.op(spec) kiln.load(spec) kiln.info(module) kiln.optimize(module,options) kiln.has(module,name)
-    kiln.native(module) kiln.cache_dir() kiln.reload(module) kiln.poll()
+    kiln.native(module) kiln.cache_dir() kiln.reload(module,options) kiln.poll()
     Builder:extend(spec) Builder:load() Builder:load_jit() Builder:export(path,options) Builder:clear()
     kiln.sizeof(module,type_name,count) kiln.alignof(module,type_name) kiln.offsetof(module,type_name,field)
     kiln.address(pointer) kiln.metatype(module,type_name,metatable)

@@ -183,6 +183,35 @@ describe("state across a reload", function()
     assert.same({ 2242, 2 }, { m.f(), m.g() })
   end)
 
+  it("reaches the system compiler's code when that is loaded far away", function()
+    local code = "static int n; int fresh%d[9000]; int next(void) { return ++n + ++fresh%d[8999]; }"
+    local m, edit = project(code:format(1, 1), { compiler = "cc" })
+    local far = kiln.load { compiler = "tcc", c = [[
+      #include <sys/mman.h>
+      static void *taken[4096];
+      static unsigned long sizes[4096];
+      static int count;
+      /* Takes every free address from the libraries down to 3 GiB below them. */
+      int crowd(void) {
+        char *lowest = mmap(0, 3ul << 30, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (lowest == MAP_FAILED) return 0;
+        taken[0] = lowest, sizes[0] = 3ul << 30, count = 1;
+        for (unsigned long size = 1 << 30; size >= 4096 && count < 4096;) {
+          char *p = mmap(0, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+          if (p != MAP_FAILED && p > lowest) taken[count] = p, sizes[count++] = size;
+          else munmap(p, size), size /= 2;
+        }
+        return count;
+      }
+      void leave(void) { while (count--) munmap(taken[count], sizes[count]); }
+    ]] }
+    assert.same({ 2, true }, { m.next(), far.crowd() > 0 })
+    local reloaded, problem = edit(code:format(2, 2))
+    far.leave()
+    assert(reloaded, problem)
+    assert.same({ 3, 5 }, { m.next(), m.next() })
+  end)
+
   it("converts a script's value of an earlier layout", function()
     local code = "struct in { %s }; typedef struct { %s struct in in[2], *link; const char *name; } outer;"
     local m, edit = project(code:format("int a, gone;", "const int id;"))

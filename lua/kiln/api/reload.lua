@@ -10,7 +10,7 @@ local M = {}
 ---@return boolean?
 local function wants_reset(options)
   if options == nil then return false end
-  if type(options) ~= "table" then error(("kiln.reload: expected a table of options, got %s"):format(type(options)), 0) end
+  if type(options) ~= "table" then error("kiln.reload: expected a table of options, got " .. type(options), 0) end
   require("kiln.util.suggest").check_keys("kiln.reload", options, { reset = true })
   if options.reset == nil or type(options.reset) == "boolean" then return options.reset end
   error(("kiln.reload: 'reset' must be true or false, not %s"):format(type(options.reset)), 0)
@@ -29,7 +29,7 @@ function M.reload(module, options)
   end
   local reloaded, detail = swap.update(record, nil, reset)
   if reloaded == nil then return nil, detail end
-  for _, record in ipairs(detail) do modules.arrivals[record] = true end
+  for _, rebuilt in ipairs(detail) do modules.arrivals[rebuilt] = true end
   return reloaded
 end
 

@@ -48,12 +48,21 @@ end
 ---@type fun(value: any): function?
 local finalizer_of
 
+---@param graph userdata
+---@param old userdata
+---@return any? value nil unless `old` has another layout of the graph's type
+local function converted(graph, old)
+  local old_type, new_type, bytes = require("kiln.core.conversion").earlier(graph, old)
+  return bytes and require("kiln.c.state.convert").fill(values.new(graph), old, old_type, new_type, bytes)
+end
+
 ---The null pointer, which any pointer parameter takes.
 ---@type userdata
 M.null = values.null
 
 ---Makes a zeroed C value that Lua owns: a struct, an array, or a box to read and write as `p[0]`.
 ---"T[?]" takes a count before the initial value: of its elements, or of T's flexible array member if it has one.
+---An initial value from before a reload is converted: fields carry over by name, and new ones are zero.
 ---@param module any
 ---@param type_name string such as "struct vec", "float[4]", "float[?]" or "sqlite3 *"
 ---@param initial any? or the count
@@ -62,7 +71,8 @@ M.null = values.null
 function M.new(module, type_name, initial, counted_initial)
   local graph = graph_of("kiln.new", module, type_name)
   local make = is_counted[graph] and require("kiln.core.layout").new or values.new
-  local value = make(graph, initial, counted_initial)
+  local is_value = make == values.new and type(initial) == "userdata"
+  local value = is_value and converted(graph, initial) or make(graph, initial, counted_initial)
   local finalizer = finalizer_of and finalizer_of(value)
   return finalizer and values.gc(value, finalizer) or value
 end

@@ -187,7 +187,8 @@ function Object:loaded_words()
   for at = 1, #entries, 24 do
     local listing, address, _, index, addend = self.sections[relocations.link], string.unpack("<I8I4I4i8", entries, at)
     local name_at = index > 0 and string.unpack(SYMBOL, self.bytes, listing.offset + index * SYMBOL_SIZE + 1)
-    words[address] = { symbol = name_at and read_name(self.bytes, self.sections[listing.link], name_at), addend = addend }
+    local symbol = name_at and read_name(self.bytes, self.sections[listing.link], name_at) or nil
+    words[address] = { symbol = symbol, addend = addend }
   end
   return words
 end

@@ -1,4 +1,4 @@
-#include "references.h"
+#include "tinycc/libtcc/references.h"
 
 #include <tcc.h>
 

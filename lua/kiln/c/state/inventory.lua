@@ -4,6 +4,7 @@
 local list = require "kiln.util.list"
 local outlines = require "kiln.c.join.outline"
 local parsers = require "kiln.c.declarations.parser"
+local types = require "kiln.ctypes"
 local units = require "kiln.core.unit"
 
 local M = {}
@@ -83,7 +84,7 @@ function Survey:add_fields(record, fields, expression, asker)
     record.members[index] = member
     if field.bit_size then
       local symbol, type = self.prefix .. "mask" .. #self.inventory.bit_fields, field.type.same or field.type
-      member.type = { kind = "int", id = type.id, size = 8, signed = type.signed and not self.parser.notes[type] }
+      member.type = types.int(type.name, 8, type.signed == true and not self.parser.notes[type])
       table.insert(asker.lines, CONSTANT:format(spelling, symbol, "", symbol, (".%s = -1"):format(field.name)))
       table.insert(self.inventory.bit_fields, { symbol = symbol, field = member, record = record })
     else
@@ -132,7 +133,7 @@ end
 ---@param item kiln.Declared
 ---@param asker kiln.Asker
 function Survey:add(variable, item, asker)
-  variable.type = self:describe(item.problem and { kind = "opaque", id = item.type.id } or item.type, item.name, asker)
+  variable.type = self:describe(item.problem and types.opaque(item.type.id) or item.type, item.name, asker)
   ask(asker, ("sizeof(%s)"):format(item.name), variable, "size")
   ask(asker, ("__alignof__(%s)"):format(item.name), variable, "align")
   table.insert(self.inventory.variables, variable)
@@ -182,13 +183,15 @@ end
 ---@return table<integer, string> insertions by the number of bytes before each
 function Survey:add_locals(statics)
   local outer, text = self.parser, self.parser.unit:text()
-  local counts, askers, body, items = {}, {}, nil, nil
+  local counts, askers, body, items = {}, {}, nil, {}
   for _, static in ipairs(statics) do
     local count = (counts[static.name] or 0) + 1
     counts[static.name] = static.after_declarator and count or counts[static.name]
     if static.is_local and static.after_declarator and not static.is_const then
-      if body ~= static.before_body then items = self:enter(text:sub(static.before_body + 1, static.after_body), outer) end
-      body = static.before_body
+      if body ~= static.before_body then
+        body = static.before_body
+        items = self:enter(text:sub(body + 1, static.after_body), outer)
+      end
       local item = (items[static.name:match("[^.]*$")] or {})[count]
       if item and not (item.const or item.storage.thread) then
         local variable = { name = static.name, symbol = outlines.local_symbol(static.name, count), is_static = true }

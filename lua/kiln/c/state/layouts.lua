@@ -104,7 +104,7 @@ local function has_overlap(record)
   for _, member in ipairs(record.members) do
     local start = member.offset * 8 + (member.bit_offset or 0)
     if start < reached then return true end
-    reached = start + (member.bit_size or member.type.size * 8)
+    reached = start + (member.bit_size or (member.type.size * 8))
   end
   return false
 end
@@ -226,7 +226,8 @@ end
 ---@param member kiln.Member
 ---@return integer how many bytes hold it
 function M.number_size(member)
-  return member.bit_size and math.min((member.bit_offset + member.bit_size + 7) // 8, 8) or member.type.size
+  if not member.bit_size then return assert(member.type.size) end
+  return math.min((member.bit_offset + member.bit_size + 7) // 8, 8)
 end
 
 ---@param member kiln.Member
@@ -235,7 +236,7 @@ end
 function M.decode(member, bytes)
   local type = member.type
   if type.kind == "float" then return (string.unpack(type.size == 4 and "=f" or "=d", bytes)) end
-  local bits = member.bit_size or 8 * #bytes
+  local bits = member.bit_size or (8 * #bytes)
   local value = string.unpack("=I" .. #bytes, bytes) >> (member.bit_offset or 0) & (1 << bits) - 1
   if type.signed and value >> bits - 1 == 1 then return value - (1 << bits) end
   return value
@@ -252,7 +253,7 @@ function M.encode(member, value, bytes)
   if type.kind == "bool" then whole = value ~= 0 and 1 or 0 end
   if not whole then return nil end
   local format, shift = "=I" .. #bytes, member.bit_offset or 0
-  local mask = (1 << (member.bit_size or 8 * #bytes)) - 1 << shift
+  local mask = (1 << (member.bit_size or (8 * #bytes))) - 1 << shift
   local encoded = string.pack(format, string.unpack(format, bytes) & ~mask | whole << shift & mask)
   return M.decode(member, encoded) == whole and encoded or nil
 end

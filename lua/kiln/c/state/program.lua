@@ -3,9 +3,9 @@
 local comparisons = require "kiln.c.join.comparison"
 local glue_layouts = require "kiln.c.glue.layouts"
 local library = require "kiln.core.library"
-local list = require "kiln.util.list"
 local serial = require "kiln.core.serial"
 local splice = require "kiln.core.splice"
+local types = require "kiln.ctypes"
 
 local M = {}
 
@@ -22,7 +22,7 @@ local M = {}
 ---@class kiln.LoadedProgram
 ---@field base integer
 ---@field size integer
----@field objects table<string, { address: integer, size: integer, is_function: boolean, is_read_only: boolean? }>
+---@field objects table<string, table> as a kiln.Program has them; on the second tier, also with `is_read_only`
 ---@field initial fun(address: integer, size: integer): string? own bytes before any code ran; nil for zeros
 ---@field initial_pointer fun(address: integer): integer
 ---@field variables kiln.Resident[]
@@ -127,10 +127,10 @@ function M.answer(inventory, objects)
     if object then glue_layouts.place_bit_field(bit_field.field, M.bytes(object.address, bit_field.record.size)) end
   end
   for _, variable in ipairs(inventory.variables) do
-    local type = variable.type
-    if variable.size and not type.size then variable.type = list.copy(type) end
-    if variable.size then variable.type.size = variable.size end
-    if variable.size then settle(variable.type, seen) end
+    if variable.size then
+      variable.type.size = variable.size
+      settle(variable.type, seen)
+    end
   end
 end
 
@@ -147,7 +147,8 @@ local function add_unit(program, inventory, holder)
     if object and variable.size and object.size >= variable.size then
       local resident = variable --[[@as kiln.Resident]]
       if object.size > variable.size then -- a flexible array member has elements
-        resident.type, resident.size = { kind = "opaque", id = variable.type.id, size = object.size }, object.size
+        resident.type = types.opaque(variable.type.id)
+        resident.type.size, resident.size = object.size, object.size
       end
       resident.key, resident.object_key, resident.own, resident.home = key, object_key, object.address, object.address
       resident.is_writable, resident.holder = not (object.is_read_only or variable.is_const), holder
@@ -170,7 +171,7 @@ end
 ---@return kiln.LoadedProgram
 function M.read(code, linkage, is_answered)
   local program = { base = splice.number(code.base), size = code.size, variables = {}, functions = {} }
-  local inventories = code.image and serial.decode(code.variables) or code.variables
+  local inventories = code.image and serial.decode(code.variables) or code.variables --[[@as any]]
   if code.image then read_second_tier(program, code, inventories, linkage) else read_first_tier(program, code) end
   for _, inventory in ipairs(inventories) do
     if not is_answered then M.answer(inventory, program.objects) end

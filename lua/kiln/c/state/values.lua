@@ -130,7 +130,7 @@ local function pointer_rule(old, new, heirs)
   local locate = locator(old, "home")
   return function(step, value, initial)
     if not is_address(value) then return value end
-    local wanted, called = step.old.type.target, old.functions[value]
+    local wanted, called = assert(step.old.type.target), old.functions[value]
     local successor = called and new.functions[called.key]
     if successor and successor.signature == called.signature then return successor.address end
     local older, offset = locate(value, wanted)
@@ -150,7 +150,8 @@ end
 ---@param heirs table<kiln.Resident, kiln.Resident>
 ---@return fun(steps: kiln.Step[], older: kiln.Resident, newer: kiln.Resident)
 function M.carrier(old, new, heirs)
-  local rule, copy, source, heir = pointer_rule(old, new, heirs), {}, nil, nil
+  local rule, copy = pointer_rule(old, new, heirs), {}
+  local old_shift, new_shift = 0, 0 -- from the homes of the variable's two versions to their own memory
   function copy.bytes(step, from, to)
     splice.move(to, from, step.size)
   end
@@ -162,13 +163,13 @@ function M.carrier(old, new, heirs)
   end
   function copy.pointer(step, from, to)
     local value = string.unpack("=i8", programs.bytes(from, 8))
-    local carried = rule(step, value, old.initial_pointer(from - source.home + source.own))
-    if not carried then return splice.move(to, to - heir.home + heir.own, 8) end
+    local carried = rule(step, value, old.initial_pointer(from + old_shift))
+    if not carried then return splice.move(to, to + new_shift, 8) end
     if carried ~= value or from ~= to then splice.fill(to, 8, string.pack("=i8", carried)) end
   end
   local in_place = { pointer = copy.pointer }
   return function(steps, older, newer)
-    source, heir = older, newer
+    old_shift, new_shift = older.own - older.home, newer.own - newer.home
     layouts.walk(steps, older.home, newer.home, older.home == newer.home and in_place or copy)
   end
 end

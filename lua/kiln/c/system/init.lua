@@ -201,21 +201,31 @@ local function own_builtins(found)
   return flags
 end
 
+---One would run on the kept variables when old code is unloaded.
+---@param text string
+---@return boolean
+local function has_destructor(text)
+  for attributes in (text:find("destructor", 1, true) and text or ""):gmatch("__attribute_*%s*(%b())") do
+    if attributes:find("[(,%s]_*destructor_*%f[^%w_]") then return true end
+  end
+  return false
+end
+
 ---The unit's text, with what joining and reloading need to find its variables.
 ---@param unit kiln.Unit
 ---@param found kiln.Declarations
 ---@param index integer
 ---@return string
 function Build:unit_text(unit, found, index)
-  local request, insertions, has_state = self.request, {}, false
-  -- A destructor would run on kept variables when the old code is unloaded.
-  if unit:text():find("%f[%w_]__attribute__%s*%(%([^;{]-%f[%a]destructor%f[%A]") then self.inventories = nil end
+  local request, insertions = self.request, {}
+  if self.inventories and has_destructor(unit:text()) then self.inventories = nil end
   if self.inventories then
+    local has_state
     self.inventories[index], insertions, has_state = inventories.take(found.parser, index, request)
     self.inventories.has_state = self.inventories.has_state or has_state
   end
   if not (self.outline or self.inventories) then return unit:text() end
-  local keeps_all = self.outline and toolchain.is_clang(request.compiler) or request.keeps_variables == true
+  local keeps_all = toolchain.is_clang(request.compiler) or request.keeps_variables == true
   return outlines.named_text(unit, keeps_all, insertions)
 end
 
