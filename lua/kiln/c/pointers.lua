@@ -2,39 +2,13 @@
 -- signature, so it follows only a function that still has it; otherwise it leads to a stub that reports the call.
 -- In the same way, a struct or array global that a script holds follows only a variable of the same type.
 local core = require "kiln.core.reload"
-local system = require "kiln.core.system"
+local signature_of = require("kiln.ctypes.signature").of
 local types = require "kiln.ctypes"
 
 local M = {}
 
 local STALE = "%s: a stale C pointer to '%s' was called, and did nothing: "
   .. "the function has gone, or its signature or a struct's layout has changed"
-
----A hash of all that a C caller depends on, the layouts behind pointers included.
----@param item { type: kiln.Type? }
----@return string
-local function signature_of(item)
-  local queue, places, words = {}, {}, {}
-  local function place(type)
-    type = type.same or type
-    local key = type.kind == "record" and type or #queue + 1 -- only a record can lead back to itself
-    if not places[key] then queue[#queue + 1], places[key] = type, #queue + 1 end
-    return places[key]
-  end
-  place(item.type)
-  for _, type in ipairs(queue) do
-    words[#words + 1] = ("%s %s %s %s %s %s"):format(
-      type.kind, type.size, type.signed or false, type.count, type.variadic, type.target and place(type.target))
-    for _, member in ipairs(type.members or {}) do
-      local name = type.kind == "record" and member.name
-      words[#words + 1] = ("%s %s %s %s %d"):format(
-        name, member.offset, member.bit_offset, member.bit_size, place(member.type))
-    end
-  end
-  return system.hash(table.concat(words, "\n"))
-end
-
-M.signature_of = signature_of
 
 ---@param pointer kiln.Pointer
 local function learn_signature(pointer)

@@ -173,7 +173,7 @@ end
 ---@param newer kiln.cuda.Variable
 ---@return boolean
 local function is_unedited(older, newer)
-  local signature_of = require("kiln.c.pointers").signature_of
+  local signature_of = require("kiln.ctypes.signature").of
   return older.initial == newer.initial and not newer.holds_addresses and signature_of(older) == signature_of(newer)
 end
 
@@ -184,7 +184,8 @@ function Program:inherit(older)
   for slot, holder in pairs(older.holders) do
     self.holders[slot], holder.is_inherited = holder, true
     -- Its pointers may lead to that module's strings, or to variables that stay behind.
-    if holder.variable.size >= 8 and may_hold_pointer(holder.variable.type) then self.heirlooms[holder.module] = true end
+    local variable = holder.variable
+    if variable.size >= 8 and may_hold_pointer(variable.type) then self.heirlooms[holder.module] = true end
   end
 end
 

@@ -285,6 +285,17 @@ function Object:renamed(prefix, resolved, aliases)
 end
 
 ---@param bytes string a shared library
+---@return integer how much memory it takes, with its zeroed variables
+function M.extent(bytes)
+  local extent = 0
+  for _, section in ipairs(read_sections(bytes)) do
+    local is_in_place = section.flags & (LOADED | THREAD_LOCAL) == LOADED
+    if is_in_place then extent = math.max(extent, section.address + section.size) end
+  end
+  return extent
+end
+
+---@param bytes string a shared library
 ---@return string? name that the dynamic linker knows it by
 function M.soname(bytes)
   local sections = read_sections(bytes)

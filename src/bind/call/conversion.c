@@ -14,7 +14,8 @@ static void push_description(lua_State *L, int graph, const ctype *type) {
 }
 
 /* earlier(graph, value) -> nothing, unless the value holds another layout of the graph's type or of its
- * elements. Then: the description of each layout, and a copy of the value's bytes, as far as they are wanted */
+ * elements. Then: the description of each layout, and a copy of the value's bytes, as far as they are wanted
+ */
 static int conversion_earlier(lua_State *L) {
   marshal m = begin(L);
   const ctype *type = lua_touserdata(L, 1), *unit = type->kind == CTYPE_ARRAY ? type->target : type;
@@ -54,8 +55,10 @@ static int conversion_share_pin(lua_State *L) {
 }
 
 int bind_open_conversion(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"earlier", conversion_earlier}, {"address", conversion_address}, {"share_pin", conversion_share_pin}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"earlier", conversion_earlier},
+                                       {"address", conversion_address},
+                                       {"share_pin", conversion_share_pin},
+                                       {NULL, NULL}};
   luaL_newlib(L, functions);
   return 1;
 }

@@ -72,9 +72,11 @@ end
 ---@return string? problem
 function Handover:bring_near(code)
   local base, window = splice.number(code.base), self.window
-  if base >= window.lowest and base + code.size <= window.highest then return nil end
-  local room, start = splice.reserve(code.size, window.lowest, window.highest)
+  local extent = require("kiln.object.elf").extent(assert(code.image))
+  if base >= window.lowest and base + extent <= window.highest then return nil end
+  local room, start = splice.reserve(extent, window.lowest, window.highest)
   if not room then return start end
+  splice.move(start + code.size, base + code.size, extent - code.size) -- a constructor may have set zeroed variables
   local copied, problem = splice.copy(code.image, base, start, code.size)
   code.base, code.handle = splice.pointer(start), { code.handle, room }
   return not copied and problem or nil

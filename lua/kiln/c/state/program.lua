@@ -1,6 +1,7 @@
 -- A loaded program's variables and functions, in the same terms for both tiers. A variable has two addresses: its
 -- `own`, where its compiler put it, and its `home`, where it lives, which may be in the memory of an earlier program.
 local comparisons = require "kiln.c.join.comparison"
+local elf = require "kiln.object.elf"
 local glue_layouts = require "kiln.c.glue.layouts"
 local library = require "kiln.core.library"
 local serial = require "kiln.core.serial"
@@ -73,9 +74,9 @@ end
 ---@param inventories kiln.Inventory[]
 ---@param linkage kiln.Linkage
 local function read_second_tier(program, code, inventories, linkage)
-  local image, base = require("kiln.object.elf").read(assert(code.image)), program.base
+  local image, base = elf.read(assert(code.image)), program.base
   local units, words = units_of_symbols(image, inventories), image:loaded_words()
-  program.objects = {}
+  program.objects, program.size = {}, elf.extent(image.bytes)
   for index, symbol in ipairs(image.symbols) do
     local section = symbol.is_defined and image.sections[symbol.section]
     program.objects[(units[index] or 0) .. ":" .. symbol.name] = section and {
