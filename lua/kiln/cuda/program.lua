@@ -197,7 +197,7 @@ function Program:gather_variables(image, device)
   local shifts, pointing = {}, {}
   for _, variable in ipairs(image.artifact.variables) do
     local slot = device .. " " .. identity(image, variable)
-    local holder = self.holders[slot]
+    local holder = self.holders[slot] ---@type kiln.cuda.Holder?
     if holder and holder.is_inherited and not is_unedited(holder.variable, variable) then holder = nil end
     -- A value that points into its own image cannot move, unless a script has assigned another.
     local stays = variable.holds_addresses and self.pinned[slot] == nil
