@@ -39,10 +39,10 @@ typedef struct tinycc_object {
 typedef struct tinycc_code {
   void *memory;
   size_t size;
-  size_t room_size; /* if it is replaceable: addresses after it, for a successor that lands too far away */
-  buffer objects;   /* of tinycc_object */
+  size_t room_size;  /* if it is replaceable: addresses after it, for a successor that lands too far away */
+  buffer objects;    /* of tinycc_object */
   buffer references; /* of tcc_reference, if the job said where it must lie */
-  const void *data; /* the variables that have initialisers */
+  const void *data;  /* the variables that have initialisers */
   size_t data_size;
 } tinycc_code;
 
