@@ -17,6 +17,8 @@ M.GROWING_FEATURES = { "^AVX", "^APX" }
 M.FEATURE_MACROS = "__SSE __SSSE3 __AVX __FMA __F16C __BMI __POPCNT __LZCNT __CRC32 __AES __VAES __PCLMUL __SHA_"
 ---Matches the path of a header that declares such instructions.
 M.INTRINSICS_HEADER = "/(%w+intrin%.h)$"
+---Patterns for the names that such headers declare.
+M.INTRINSIC_NAMES = { "^_mm?%d*_", "^_m_", "^__m%d", "^__v%d", "^__builtin_ia32_", "^_.*_u%d+$", "^__crc32", "^_bit_" }
 
 ---What each type of relocation leaves in a word: an address, the distance to it, or the distance to a slot of the
 ---global offset table that holds it.

@@ -64,7 +64,8 @@ static bool is_system_header(const tinycc_job *job, const char *path) {
 static const char *read_file(void *user, const char *path, size_t *size) {
   const run *r = user;
   if (strcmp(path, unit_name) != 0)
-    return is_system_header(r->job, path) ? NULL : r->job->read(r->job->user, path, size);
+    return !r->job->reads_all && is_system_header(r->job, path) ? NULL
+                                                                : r->job->read(r->job->user, path, size);
   *size = strlen(r->job->units[r->unit]);
   return r->job->units[r->unit];
 }

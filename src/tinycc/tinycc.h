@@ -12,6 +12,7 @@ typedef struct tinycc_job {
   char *const *include_dirs; /* this and the next two are null-ended, or null */
   char *const *system_dirs;
   char *const *units;  /* source texts */
+  bool reads_all;      /* `read` is offered the headers in system_dirs too */
   bool is_replaceable; /* the second tier may take over the linked program */
   /* For a program that is to use another's variables: the addresses between which it must lie. Else zeros. */
   uintptr_t lowest, highest;

@@ -77,9 +77,18 @@ local CASES = {
   ["a local of an aligned type"] = [[
     typedef struct { _Alignas(256) char c; } inner; struct outer { inner i; };
     double f(void) { struct outer x; return (unsigned long)&x % 256; }]],
-  ["a library's struct that is packed only for gcc"] = { needs_cc = true,
+  ["a library's struct that is packed only for gcc"] = {
     library = "struct __attribute__((packed)) r { char c; int x; }; int get(struct r *r) { return r->x; }",
     [[#ifdef __GNUC__
+      #define PACKED __attribute__((packed))
+      #else
+      #define PACKED
+      #endif
+      struct PACKED r { char c; int x; }; int get(struct r *);
+      double f(void) { struct r v = {1, 7}; return get(&v); }]] },
+  ["a library's struct that is packed only for some versions of gcc"] = { needs_cc = true,
+    library = "struct __attribute__((packed)) r { char c; int x; }; int get(struct r *r) { return r->x; }",
+    [[#if __GNUC__ >= 3
       #define PACKED __attribute__((packed))
       #else
       #define PACKED

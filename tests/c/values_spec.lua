@@ -65,7 +65,8 @@ require("support.tiers")("C values", function(load)
     assert.equal(1.5, m.first({ 1.5 }))
     assert.same({ 3, 0.5, 1 << 40, 2, 97, 6 }, { m.COUNT, m.HALF, m.MASK, m.ROUNDED, m.LETTER, m.SIX })
     assert.equal("integer", math.type(m.ROUNDED))
-    for _, name in ipairs({ "TEXT", "CALL", "TWICE", "LOCAL_SIZE", "EXIT_FAILURE", "malloc" }) do
+    assert.is_true(kiln.has(m, "TEXT"))
+    for _, name in ipairs({ "CALL", "TWICE", "LOCAL_SIZE", "EXIT_FAILURE", "malloc" }) do
       assert.is_false(kiln.has(m, name))
     end
   end)

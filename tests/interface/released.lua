@@ -48,7 +48,7 @@ return {
   keys = {
     ["kiln.op"] = [[name sources c cuda root headers include_dirs defines cflags cxxflags cuda_flags ldflags libraries
       library_dirs objects imports with_cuda dtypes compiler prebuilt lua_files check keep_state verbose cache_dir
-      wrap]],
+      wrap pkg_config]],
     launch = "n grid block shared stream",
     ["kiln.optimize"] = "reset",
     ["kiln.reload"] = "reset",

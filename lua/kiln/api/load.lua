@@ -104,7 +104,7 @@ end
 function M.has(module, name)
   local record = modules.record_of(module, "kiln.has")
   if module ~= record.namespace and type(module) == "table" and rawget(module, name) ~= nil then return true end
-  local ok, _, found = pcall(record.lookup, record, name)
+  local ok, _, found = pcall(record.lookup, record, name, true)
   return ok and found or false
 end
 

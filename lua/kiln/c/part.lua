@@ -8,6 +8,7 @@ local variants = require "kiln.c.variant"
 local M = {}
 
 local REQUESTS = "kiln.c.request" -- required where it is used, since opening an export needs no sources
+local MACROS = "kiln.c.macros"
 
 ---@class kiln.CPart: kiln.Part
 ---@field request kiln.Request all the sources
@@ -19,6 +20,7 @@ local REQUESTS = "kiln.c.request" -- required where it is used, since opening an
 ---@field dispatchers table<string, function>
 ---@field dropped table<string, kiln.Variant>? by dtype or "": those whose functions a reload left with no code
 ---@field heirlooms any[]? what its variables, kept across reloads, may still lead to
+---@field macros kiln.Macros? the names that are bound on first use
 ---@field compiler "auto"|"tcc"|"cc" for variants yet to be made
 local Part = { language = "C" }
 Part.__index = Part
@@ -43,8 +45,16 @@ function Part:new_variant(request, dtype)
   return variants.new({
     request = request, compiler = self.compiler, log = self.record.plan.log, explain = explain, launch = launch,
     linkage = linkages.new(request.name, request.shared, imports, request.check),
-    on_switch = function() self.record:forget() end,
+    on_switch = function() self:on_switch() end,
   })
+end
+
+function Part:on_switch()
+  self.record:forget()
+  for _, variant in ipairs(self.macros and self:main_variants() or {}) do
+    local has_own_variables = variant.code.tier == "cc" and not variant.code.first
+    if has_own_variables then return require(MACROS).renew(self, self.macros) end
+  end
 end
 
 ---Gives the part code that is already compiled, for its plain sources or for a dtype.
@@ -225,6 +235,10 @@ function Part:get(spelled)
   return variant.functions[name] or variant:bind(name), true
 end
 
+function Part:derive(name)
+  return require(MACROS).find(self, name)
+end
+
 function Part:set(spelled, value)
   local variant, name = self:find(spelled)
   local item = variant and variant.code.interface.items[name]
@@ -253,7 +267,7 @@ function Part:explain(name)
     if text:find("static%s[%w_%s*]-%f[%w_]" .. name .. "%s*%(") then return "it is static" end
     if source.language == "c++" and text:find("%f[%w_]" .. name .. "%s*%b()%s*{") then return 'it is not extern "C"' end
   end
-  return nil
+  return require(MACROS).explain(self, name)
 end
 
 function Part:type(text)
@@ -418,6 +432,7 @@ function Part:take_over(older)
   end
   self.dispatchers, older.dispatchers = older.dispatchers, {}
   for name in pairs(self.dispatchers) do self:dispatcher(name) end
+  if older.macros then require(MACROS).renew(self, older.macros) end
 end
 
 function Part:keep_reachable(olds)

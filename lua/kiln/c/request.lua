@@ -119,6 +119,7 @@ local function sort_flags(plan)
     c = {}, cxx = {}, link = {}, macros = {}, include_dirs = {}, system_dirs = {}, forced = {}, libraries = {},
     library_dirs = {}, objects = {},
   }
+  if plan.pkg_config[1] then plan = require("kiln.c.pkg_config").with_flags(plan) end
   if plan.cflags[1] or plan.cxxflags[1] or plan.ldflags[1] then require("kiln.c.flags").sort(plan, flags) end
   return flags
 end

@@ -272,6 +272,8 @@ function Part:get(name)
   return call, true
 end
 
+function Part.derive() end
+
 function Part:set(name, value)
   self:require_compiled()
   local spelling = read_spelling(name)

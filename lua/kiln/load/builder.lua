@@ -156,6 +156,7 @@ local FIELDS = {
   cxxflags = flags,
   cuda_flags = flags,
   ldflags = flags,
+  pkg_config = strings,
   libraries = strings,
   library_dirs = paths,
   objects = paths,

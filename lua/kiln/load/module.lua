@@ -21,6 +21,7 @@ local M = {}
 ---Names.
 ---@field names fun(self): string[]
 ---@field get fun(self, name: string): any, boolean? the value, and whether it can never change
+---@field derive fun(self, name: string): kiln.Meaning? a name that `names` leaves out, since binding it takes work
 ---@field set fun(self, name: string, value: any): boolean? true if the name is one of its variables
 ---@field explain fun(self, name: string): string? why the name is missing, if it knows
 ---@field type fun(self, text: string): kiln.Type?, any the type, and what it must keep alive
@@ -105,16 +106,31 @@ function Record:names()
 end
 
 ---@param name any
+---@param only_asks boolean? a macro is not evaluated, since that may call a function
 ---@return any value
 ---@return boolean? found true even for a variable whose value is nil
-function Record:lookup(name)
+function Record:lookup(name, only_asks)
   if type(name) ~= "string" then return nil end
   for _, part in ipairs(self.parts) do
     local value, is_fixed = part:get(name)
     if is_fixed then rawset(self.namespace, name, value) end
     if value ~= nil or is_fixed == false then return value, true end
   end
-  return nil
+  local meaning = self:derive(name)
+  if not meaning then return nil end
+  if meaning.read then return only_asks or meaning.read(), true end
+  local value, fixed = meaning.value, meaning.value
+  if meaning.alias then value, fixed = self:lookup(meaning.alias), rawget(self.namespace, meaning.alias) end
+  rawset(self.namespace, name, fixed)
+  return value, true
+end
+
+---@param name string
+---@return kiln.Meaning?
+function Record:derive(name)
+  local meaning
+  for _, part in ipairs(self.parts) do meaning = meaning or part:derive(name) end
+  return meaning
 end
 
 ---Drops what has been looked up, after the code behind it has changed.
@@ -147,7 +163,9 @@ function Record:describe_missing(name)
   local message = ("module '%s' has no '%s'"):format(self.plan.name, name)
   local reason = type(name) == "string" and self:explain(name)
   if reason then return message .. ": " .. reason end
-  message = message .. require("kiln.util.suggest").hint(name, self:names())
+  -- A library's names share so much that only a slip of the finger is worth pointing out.
+  local max_edits = math.min((#tostring(name) + 6) // 9, 2)
+  message = message .. require("kiln.util.suggest").hint(name, self:names(), max_edits)
   if not next(self.left_out) then return message end
   return ("%s\nIts %s"):format(message, self:describe_left_out())
 end
@@ -205,7 +223,9 @@ function namespace_metatable.__newindex(namespace, name, value)
   for _, part in ipairs(type(name) == "string" and record.parts or {}) do
     if part:set(name, value) then return end
   end
-  if not select(2, record:lookup(name)) then error(record:describe_missing(name), 0) end
+  local meaning = type(name) == "string" and record:derive(name)
+  if meaning and meaning.alias then return namespace_metatable.__newindex(namespace, meaning.alias, value) end
+  if not (meaning or select(2, record:lookup(name))) then error(record:describe_missing(name), 0) end
   error(("module '%s': '%s' is not a variable"):format(record.plan.name, name), 0)
 end
 

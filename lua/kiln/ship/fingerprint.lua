@@ -72,6 +72,7 @@ local function hash_settings(builder, bases, root)
   for _, field in ipairs(FLAG_FIELDS) do
     settings[field] = table.concat(builder[field], "\0"):gsub(path.literal(root) .. "%f[/%z]", ".")
   end
+  if builder.pkg_config[1] then settings.pkg_config = builder.pkg_config end -- format 1 lets it be absent
   for field, value in pairs(settings) do settings[field] = format.hash(value) end
   return settings
 end
@@ -150,6 +151,7 @@ function M.compare(fingerprint, builder)
   for _, field in ipairs(list.keys(settings)) do
     if settings[field] ~= fingerprint.settings[field] then return ("its '%s' differs"):format(field), false end
   end
+  if settings.pkg_config ~= fingerprint.settings.pkg_config then return "its 'pkg_config' differs", false end
   for index, pattern in ipairs(builder.sources) do
     local matches = glob_text(pattern, bases[0])
     if matches ~= "" and matches ~= fingerprint.globs[index] then

@@ -25,10 +25,11 @@ end
 ---Returns "; did you mean 'x'?" for the nearest candidate, or "" when none is near.
 ---@param name any
 ---@param candidates table a list of names, or a table whose keys are names
+---@param max_edits integer? by default about a third of the name
 ---@return string
-function M.hint(name, candidates)
+function M.hint(name, candidates, max_edits)
   if type(name) ~= "string" or #name > 100 then return "" end
-  local nearest, least = nil, #name // 3 + 1.5
+  local nearest, least = nil, (max_edits or #name // 3 + 1) + 0.5
   for key, value in pairs(candidates) do
     local candidate = type(key) == "string" and key or value
     if math.abs(#candidate - #name) <= least then

@@ -1,4 +1,4 @@
-/* kiln.core.tinycc: TinyCC. A job is a table: options, include_dirs, system_dirs, units,
+/* kiln.core.tinycc: TinyCC. A job is a table: options, include_dirs, system_dirs, units, reads_all,
  * is_replaceable, lowest, highest, read(path), complete(path) and resolve(name). Each function returns its
  * result or nil, then the messages, then whether a limit was passed. An error in a callback is raised once
  * TinyCC has returned.
@@ -81,6 +81,7 @@ static tinycc_job read_job(lua_State *L) {
   tinycc_job job = {.user = L, .read = read_file, .complete = complete_path, .resolve = resolve_symbol};
   lua_getfield(L, JOB, "options");
   job.options = luaL_checkstring(L, -1);
+  job.reads_all = bind_get_boolean(L, JOB, "reads_all");
   job.is_replaceable = bind_get_boolean(L, JOB, "is_replaceable");
   lua_getfield(L, JOB, "lowest");
   lua_getfield(L, JOB, "highest");

@@ -74,27 +74,31 @@ static int unit_declarations(lua_State *L) {
   return 1;
 }
 
-/* unit:about(declaration) -> its flags, its file's position, and its line */
+/* unit:about(declaration) -> its flags, its file's position, its line, and the bytes before it */
 static int unit_about(lua_State *L) {
   const scanned_unit *unit = check_unit(L);
   const declaration *d = check_declaration(L, unit);
   lua_pushinteger(L, d->flags);
   lua_pushinteger(L, place_of(unit, d)->file + 1);
   lua_pushinteger(L, place_of(unit, d)->line);
-  return 3;
+  lua_pushinteger(L, token_at(unit, d->first)->span.start);
+  return 4;
 }
 
-/* unit:tokens(declaration) -> their texts, with a braced initializer cut down to its braces */
+/* unit:tokens(declaration, is_whole?) -> their texts. Unless it is whole, a body is left out, and a braced
+ * initializer is cut down to its braces. */
 static int unit_tokens(lua_State *L) {
   const scanned_unit *unit = check_unit(L);
   const declaration *d = check_declaration(L, unit);
+  bool is_whole = lua_toboolean(L, 3);
+  uint32_t end = is_whole && d->flags & DECLARATION_BODY ? token_at(unit, d->end)->partner + 1 : d->end;
   lua_createtable(L, d->end - d->first < 256 ? (int)(d->end - d->first) : 0, 0);
   lua_Integer count = 0;
-  for (uint32_t i = d->first; i < d->end; i++) {
+  for (uint32_t i = d->first; i < end; i++) {
     const token *t = token_at(unit, i);
     push_span(L, unit, t->span);
     lua_rawseti(L, -2, ++count);
-    if (t->kind == '{' && t[-1].kind == '=') i = t->partner - 1;
+    if (!is_whole && t->kind == '{' && t[-1].kind == '=') i = t->partner - 1;
   }
   return 1;
 }

@@ -23,13 +23,14 @@ local function is_wrapper(text)
 end
 
 ---Whether `part`, included in angle brackets, belongs to the header `name`. These do: curl/easy.h to curl/curl.h;
----glib/glist.h to glib.h; cairo-version.h to cairo.h; and sys/poll.h to poll.h.
+---glib/glist.h to glib.h; cairo-version.h to cairo.h; glibconfig.h to glib/gtypes.h; and sys/poll.h to poll.h.
 ---@param part string
 ---@param name string
 ---@return boolean
 local function is_part_of(part, name)
   local folder = part:match("^([^/]+)/")
   if SYSTEM_PARTS[folder] or folder and folder ~= "sys" and folder == name:match("^([^/]+)/") then return true end
+  if part == name:match("^[^/.]*") .. "config.h" then return true end
   return part:find("^" .. path.literal(name:gsub("%.%w+$", "")) .. "[/_-]") ~= nil or part == "sys/" .. name
 end
 

@@ -12,8 +12,8 @@ local M = {}
 ---@class kiln.Unit
 ---@field files fun(self): string[], boolean[]
 ---@field declarations fun(self, files: table<integer, true>, definitions: boolean): integer[]
----@field about fun(self, declaration: integer): integer, integer, integer
----@field tokens fun(self, declaration: integer): string[]
+---@field about fun(self, declaration: integer): integer, integer, integer, integer
+---@field tokens fun(self, declaration: integer, is_whole: boolean?): string[]
 ---@field definitions fun(self, binds_statics: boolean): table[]
 ---@field statics fun(self): table[]
 ---@field find fun(self, name: string, use: "typedef"|"tag"|"other"): integer[]

@@ -13,10 +13,34 @@ local M = {}
 ---@field digests table<string, integer>
 ---@field own_types table<string, true> the types that the module's own files define
 ---@field cast_to table<string, true> the types that its code lays over memory of another type
+---@field intrinsics string? the header of the processor's instructions, if its code uses any
 
 ---@return kiln.Outline
 function M.new()
   return { digests = {}, own_types = {}, cast_to = {} }
+end
+
+---A library such as SDL includes the intrinsics only for its users' sake, which alone changes no code.
+---@param unit kiln.Unit
+---@param files string[]
+---@return string? header that declares them, if code outside the compiler's own headers names one
+local function find_intrinsics(unit, files)
+  local header
+  for _, name in ipairs(files) do header = header or not name:find("^/<") and name:match(target.INTRINSICS_HEADER) end
+  if not header then return nil end
+  local users = {}
+  for position, name in ipairs(files) do
+    local is_compilers = name:find("/gcc/.*/include/") or name:find("/clang/.*/include/")
+    users[position] = not is_compilers or nil
+  end
+  for _, index in ipairs(unit:declarations(users, false)) do
+    for _, token in ipairs(unit:tokens(index, true)) do
+      for _, pattern in ipairs(token:find("^_") and target.INTRINSIC_NAMES or {}) do
+        if token:find(pattern) then return header end
+      end
+    end
+  end
+  return nil
 end
 
 ---@param outline kiln.Outline
@@ -25,6 +49,7 @@ end
 ---@param request kiln.Request
 function M.add(outline, unit, number, request)
   local files, own = declarations.files(unit, request.sources[number], request)
+  outline.intrinsics = outline.intrinsics or find_intrinsics(unit, files)
   for _, entry in ipairs(unit:definitions(request.sources[number].headers ~= nil)) do
     if not files[entry.file]:find("^/<kiln>/") then -- each compiler spells size_t and its like in its own way
       local key = number .. ":" .. entry.name
@@ -70,9 +95,9 @@ end
 ---Branches for a processor's instructions often store data in a way of their own that no type shows: in as many
 ---lanes as a vector has, or by another hash.
 ---@param request kiln.Request
----@param included table<string, true> the files that the system compiler read
+---@param outline kiln.Outline the system compiler's
 ---@return string? name of a macro or a header that suggests such a branch
-function M.processor_test(request, included)
+function M.processor_test(request, outline)
   if request.preprocessed then return nil end
   for _, name in ipairs(request.snapshot.order) do
     for start in target.FEATURE_MACROS:gmatch("%S+") do
@@ -81,11 +106,7 @@ function M.processor_test(request, included)
       if at then return text:match("[%w_]+", at) end
     end
   end
-  for _, name in ipairs(list.keys(included)) do
-    local header = name:match(target.INTRINSICS_HEADER)
-    if header then return header end
-  end
-  return nil
+  return outline.intrinsics
 end
 
 ---The text for the system compiler, in which each static variable can be found again. One in a function gets the

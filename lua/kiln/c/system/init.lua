@@ -334,7 +334,7 @@ end
 function Build:link_for_joining()
   local references, objects = require "kiln.c.join.references", {}
   local joints = { outline = self.outline, targets = {} }
-  joints.processor_test = outlines.processor_test(self.request, self.included)
+  joints.processor_test = outlines.processor_test(self.request, self.outline)
   for index, name in ipairs(self.objects) do
     local is_read, object = pcall(require("kiln.object.elf").read, assert(file.read(name)))
     if is_read then mirrors.write_file(name, references.marked(object, index)) else joints.obstacle = object end

@@ -26,6 +26,7 @@ local M = {}
 local SYSTEM_DIRS = list.append({ "/<kiln>/tinycc/include/first", "/<kiln>/tcc/include" }, target.INCLUDE_DIRS,
   { "/<kiln>/tinycc/include/last" })
 local STANDARD_OPTIONS = { ["99"] = "", ["11"] = " -std=c11" }
+local LIBRARY_HEADERS = "kiln.c.tcc.library_headers"
 local UNDECLARED_CALLS = "kiln.c.undeclared_calls"
 
 local function ignore() end
@@ -38,27 +39,34 @@ local function ignore() end
 ---@return kiln.Refusal?
 local function preprocess(request, source, extra, forced)
   local snapshot, standard = request.snapshot, request.flags.standard or "gnu17"
+  local links_library = request.shared[1] ~= nil
   local function complete(name)
     return path.absolute(name, path.folder(source.path))
   end
   local function read(name)
     local text = snapshot.files[name] ---@type string?
-    if not text then
+    if not text and links_library and require(LIBRARY_HEADERS).is_systems(name) then
+      return require(LIBRARY_HEADERS).read_adapted(name)
+    elseif not text then
       text = snapshots.read(name)
       extra[#extra + 1] = text and caches.dependency(name)
     end
+    if text and links_library then text = require(LIBRARY_HEADERS).with_packing(text) end
     return text and text .. "\n"
   end
   local options = target.GNU_MACRO_FLAGS .. (STANDARD_OPTIONS[standard:match("%d+$")] or " -std=c17")
   if standard:find("^c") then options = options .. " -D__STRICT_ANSI__ " .. target.STRICT_MACRO_FLAGS end
+  local own_text = requests.unit_text(request, source, forced)
+  if links_library then own_text = require(LIBRARY_HEADERS).with_packing(own_text) end
   local text, messages, past_limit = tinycc.preprocess({
     options = options, include_dirs = list.append({}, snapshot.include_dirs, request.system_dirs),
-    system_dirs = SYSTEM_DIRS, read = read, complete = complete,
-    units = { requests.unit_text(request, source, forced) },
+    system_dirs = SYSTEM_DIRS, read = read, complete = complete, reads_all = links_library, units = { own_text },
   })
   if not text then return nil, { messages = messages, is_final = past_limit } end
   return text
 end
+
+M.preprocess = preprocess
 
 ---@param request kiln.Request
 ---@param texts string[]
@@ -87,8 +95,7 @@ local function read_units(request, texts, scanned)
     local unit, problem, past_limit = units.scan(text, false)
     if not unit then return nil, { messages = problem, is_final = past_limit, unbalanced = text } end
     scanned[index], found[index] = unit, declarations.read(unit, source, request, expansions)
-    local reason = request.shared[1]
-      and require("kiln.c.tcc.library_headers").check(request.snapshot, found[index].included)
+    local reason = request.shared[1] and require(LIBRARY_HEADERS).check(request.snapshot, found[index].included)
     if reason then return nil, { reason = reason } end
   end
   return found

@@ -1,10 +1,17 @@
 -- A library was built with the layouts that its headers give gcc. TinyCC does not claim to be gcc, so a header may
 -- hide `packed` or `aligned` from it, and no compiler can notice what the preprocessor has left out.
+local caches = require "kiln.build.cache"
+local file = require "kiln.core.file"
 local list = require "kiln.util.list"
 local snapshots = require "kiln.source.snapshot"
 local target = require "kiln.target"
 
 local M = {}
+
+---@class kiln.HeaderVerdict
+---@field is_unsafe boolean
+---@field adapted string? the text that TinyCC is to read
+---@field stamp string? of the file that was judged
 
 ---@param text string
 ---@return boolean
@@ -13,14 +20,72 @@ local function may_hide_layout(text)
   return (text:find("__attribute__%s*%(%(%s*_*packed") or text:find("__attribute__%s*%(%(%s*_*aligned")) ~= nil
 end
 
+-- An #if whose branch does nothing but define a macro as `packed`, perhaps after a comment.
+local PACKING_BRANCH = "^%s*#%s*define%s+[%w_]+%s+__attribute__%s*%(%(%s*_*packed_*%s*%)%)%s*#%s*e[ln][sd][ei]"
+
+---A header in which TinyCC takes gcc's branch wherever that only spells `packed`, which TinyCC carries out.
+---@param text string
+---@return string
+function M.with_packing(text)
+  if not text:find("packed", 1, true) then return text end
+  return (text:gsub("(#[ \t]*if[^\n]*__GNUC__[^\n]*)()", function(line, after)
+    local branch = text:match("^%s*/%*.-%*/()", after) or after
+    local taken = line:gsub("ifdef%s+__GNUC__", "if 1"):gsub("defined%s*%(%s*__GNUC__%s*%)", "1")
+    local is_plain = taken:gsub("[&|]+%s*!%s*defined%s*%b()", ""):gsub("||%s*defined%s*%b()", ""):find("if%s+1%s*$")
+    return is_plain and not line:find("__TINYC__") and not line:find("__clang__") and text:find(PACKING_BRANCH, branch)
+      and taken
+  end))
+end
+
+---@param text string
+---@return kiln.HeaderVerdict
+local function judge(text)
+  if not may_hide_layout(text) then return { is_unsafe = false } end
+  local adapted = M.with_packing(text)
+  return { adapted = adapted .. "\n", is_unsafe = may_hide_layout(adapted) }
+end
+
+---By path. A large library has hundreds of headers, which a reload should not search again.
+---@type table<string, kiln.HeaderVerdict>
+local verdicts = {}
+
+---@param name string
+---@return kiln.HeaderVerdict?
+local function judge_file(name)
+  local status = not target.is_c_library_header(name) and file.stat(name)
+  if not (status and status.is_regular) then return nil end
+  local stamp = caches.stamp(status)
+  if not verdicts[name] or verdicts[name].stamp ~= stamp then
+    verdicts[name] = judge(snapshots.read(name) or "")
+    verdicts[name].stamp = stamp
+  end
+  return verdicts[name]
+end
+
+---@param name string
+---@return boolean whether it is in a folder of system headers
+function M.is_systems(name)
+  for _, folder in ipairs(target.INCLUDE_DIRS) do
+    if name:sub(1, #folder + 1) == folder .. "/" then return true end
+  end
+  return false
+end
+
+---@param name string a system header
+---@return string? text nil if TinyCC should read the file as it is
+function M.read_adapted(name)
+  local verdict = judge_file(name)
+  return verdict and verdict.adapted
+end
+
 ---@param snapshot kiln.Snapshot
 ---@param included string[] the files that a unit opened
 ---@return string? reason why TinyCC must not compile it against a library
 function M.check(snapshot, included)
   for _, name in ipairs(list.append({}, snapshot.order, included)) do
     local is_foreign = name:find("^/[^<]") and not target.is_c_library_header(name)
-    local text = is_foreign and (snapshot.files[name] or snapshots.read(name))
-    if text and may_hide_layout(text) then return ("%s may lay its structs out differently for TinyCC"):format(name) end
+    local verdict = is_foreign and (snapshot.files[name] and judge(snapshot.files[name]) or judge_file(name))
+    if verdict and verdict.is_unsafe then return ("%s may lay its structs out differently for TinyCC"):format(name) end
   end
   return nil
 end
