@@ -12,4 +12,8 @@ typedef struct particle {
 /* The engine's own: a number from 0 to 1. */
 float engine_random(void);
 
+/* The engine calls the handler from its own loop. */
+typedef void click_handler(int x, int y);
+void engine_on_click(click_handler *handler);
+
 #endif

@@ -107,7 +107,7 @@ describe("the example", function()
     assert.equal("spawned goblin at 0\nspawned goblin at 2.5\nspawned goblin at 5\n", output)
   end)
 
-  it("game survives a broken edit and obeys a good one", function()
+  it("game survives a broken edit, obeys a good one and its console, and keeps its state", function()
     local program = support.build_dir .. "/examples/game/example-game"
     if not support.exists(program) then return pending("SDL2 is not installed") end
     local files = {}
@@ -117,9 +117,10 @@ describe("the example", function()
     local root = support.folder(files)
     local log = support.write(root .. "/log", "")
     local command = support.command({ program, root .. "/game.lua", "--report" }, { SDL_VIDEODRIVER = "dummy" })
-    local _ <close> = assert(io.popen(command .. " >>" .. log .. " 2>&1", "w"))
-    local function await(pattern)
+    local keys <close> = assert(io.popen(command .. " >>" .. log .. " 2>&1", "w"))
+    local function await(pattern, typed)
       local start = #support.read(log)
+      keys:write(typed or ""):flush()
       for _ = 1, 3000 do
         if support.read(log):find(pattern, start + 1) then return end
         support.run({ "sleep", "0.02" })
@@ -131,10 +132,12 @@ describe("the example", function()
       assert(os.rename(root .. "/new", root .. "/particles.c"))
     end
     await("height %d%d%d%.%d\n.*height %d%d%d%.%d\n")
+    await("\n6%.5\n", "`game.sc\t = 7000000000 game.fountain.wind = 6.5\ngame.fountain.wind\n")
     edit("p->vy += oops;")
     await("oops.*height %d+%.%d\n.*height %d+%.%d\n")
     edit("*p = (particle){1, HEIGHT - 500, 0, 0};")
     await("height 500%.0\nheight 500%.0\n")
+    await("\n7\t6%.5\n", "game.score // 1000000000, game.fountain.wind\n")
     assert.equal(1, select(2, support.read(log):gsub("particles%.c:%d+:[^\n]*error", "")))
   end)
 end)
