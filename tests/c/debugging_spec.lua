@@ -154,6 +154,30 @@ describe("gdb", function()
       "f %(x=2%) at [^\n]*a.c:3\n", "f %(x=3%) at [^\n]*a.c:4\n", "f %(x=4%) at [^\n]*a.c:5\n", "exited normally")
   end)
 
+  it("shows a module's own global when another has one of that name", function()
+    if obstacle then return pending(obstacle) end
+    local folder = support.folder({ ["main.lua"] = [[
+      local other = kiln.load { c = "int score = 1; int peek(void) { return score; }", compiler = "tcc" }
+      kiln.load { c = "int score = 2; int play(void) { return score; }", compiler = "tcc" }.play()
+      other.peek()]] })
+    shows(debug(folder, "break play; break peek; run; print score; continue; print score"), "%$1 = 2\n", "%$2 = 1\n")
+  end)
+
+  it("shows the variables that a reload has kept", function()
+    if obstacle then return pending(obstacle) end
+    local folder = support.folder({ ["main.lua"] = [[
+      local text = "int score; static int lives = 9; void play(void) { static int turn; score += %d; lives--; turn++; }"
+      io.open("a.c", "w"):write(text:format(10)):close()
+      local m = kiln.load { sources = "a.c", compiler = "tcc" }
+      m.play()
+      io.open("a.c", "w"):write(text:format(500)):close()
+      assert(kiln.reload(m))
+      m.play()
+      m.play()]] })
+    shows(debug(folder, "break play; ignore 1 2; run; print score; print lives; print turn"),
+      "%$1 = 510\n%$2 = 7\n%$3 = 2\n")
+  end)
+
   for compiler, setting in pairs({ cc = "", tcc = "1" }) do
     it(("attaches later to %s, with KILN_SYMBOLS=%s"):format(compiler, setting), function()
       if obstacle then return pending(obstacle) end

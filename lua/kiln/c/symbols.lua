@@ -86,7 +86,7 @@ local function describe(code, for_debugger, for_profiler)
   if for_debugger and code.tier == "cc" then
     assert(core.tell_debugger(symbol_files.moved(object, places)))
   elseif for_debugger then
-    local units = require("kiln.object.stabs").read(object, places)
+    local units = require("kiln.object.stabs").read(object, places, code.homes or {})
     assert(core.tell_debugger(symbol_files.placed(object, places, require("kiln.object.dwarf").write(units))))
   end
   if for_profiler then tell_profiler(code, object, places) end

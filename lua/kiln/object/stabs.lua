@@ -144,7 +144,8 @@ end
 local function read_name(reading, stab)
   local name, letter, spelling = stab.text:match("^([^:]*):(%a?)(.*)")
   if letter == "t" or letter == "T" then return reading.types:define(name, spelling) end
-  local entry = { tag = letter == "p" and "parameter" or "variable", name = name, is_global = letter == "G" }
+  -- None is marked as global: gdb would show whichever variable of that name it met first, in any module.
+  local entry = { tag = letter == "p" and "parameter" or "variable", name = name }
   entry.type = reading.types:read(spelling)
   if not entry.type or entry.type.tag == "signature" or name:find("^L%.") then return end
   if letter == "" or letter == "p" then
@@ -180,11 +181,13 @@ end
 ---All that an object says about itself, with the addresses that it has in memory.
 ---@param object kiln.elf.Object
 ---@param places table<kiln.elf.Section, integer>
+---@param homes table<integer, integer> where the variables that have moved are, by their own addresses
 ---@return kiln.debug.Unit[]
-function M.read(object, places)
+function M.read(object, places, homes)
   local function address_of(symbol)
     local place = symbol and places[object.sections[symbol.section]]
-    return place and place + symbol.value
+    if not place then return nil end
+    return symbol.size > 0 and homes[place + symbol.value] or place + symbol.value
   end
   local reading = { units = {}, code = contents_of(object, ".text"), globals = {}, scopes = {}, variables = {} }
   for _, symbol in ipairs(object.symbols) do
