@@ -10,5 +10,6 @@ return {
   { "a double in a general register", 0x3ff, refused = "floating-point operand", [[
     long f(int a) { double d = a; long bits; __asm__("movq %1, %0" : "=r"(bits) : "r"(d)); return bits >> 52; }]] },
   { "a register variable", 1, refused = "name of a register", [[
-    long f(int a) { register long in __asm__("r10") = a; long out; __asm__("movq %%r10, %0" : "=r"(out) : "r"(in)); return out; }]] },
+    long f(int a) { register long in __asm__("r10") = a; long out;
+      __asm__("movq %%r10, %0" : "=r"(out) : "r"(in)); return out; }]] },
 }

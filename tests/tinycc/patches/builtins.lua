@@ -5,7 +5,8 @@ return {
       for (int i = 0; i < bits; i++) if (x >> i & 1) ones++, high = i + 1, low = low ? low : i + 1; \
       while (same < bits - 1 && (x >> (bits - 2 - same) & 1) == x >> (bits - 1)) same++; \
       wrong += __builtin_popcount##S(n) != ones || __builtin_parity##S(n) != ones % 2 || __builtin_ffs##S(n) != low \
-        || __builtin_clrsb##S(n) != same || (x && (__builtin_clz##S(n) != bits - high || __builtin_ctz##S(n) != low - 1)); }
+        || __builtin_clrsb##S(n) != same \
+        || (x && (__builtin_clz##S(n) != bits - high || __builtin_ctz##S(n) != low - 1)); }
     static int check(unsigned long n) {
       int wrong = 0;
       CHECK(, unsigned) CHECK(l, unsigned long) CHECK(ll, unsigned long long)
@@ -39,10 +40,12 @@ return {
     #define CLASS(x) __builtin_fpclassify(10, 11, 12, 13, 14, x)
     int f(int a) {
       float tiny = 1e-40f * a; double nan = __builtin_nan("") * a; long double inf = __builtin_infl() * a;
-      return (CLASS(nan) == 10 && CLASS(inf) == 11 && CLASS(0.0) == 14) + 2 * (CLASS(tiny) == 13 && CLASS(+(double)tiny) == 12)
+      return (CLASS(nan) == 10 && CLASS(inf) == 11 && CLASS(0.0) == 14)
+        + 2 * (CLASS(tiny) == 13 && CLASS(+(double)tiny) == 12)
         + 4 * (__builtin_isinf_sign(-inf) == -1) + 8 * (__builtin_isnan(nan) && !__builtin_isfinite(inf))
         + 16 * (__builtin_signbit(-0.0f * a) && !__builtin_signbit(tiny)) + 32 * __builtin_isnormal(1e-4000L * a)
-        + 64 * (__builtin_isunordered(nan, tiny) && !__builtin_islessgreater(nan, tiny)) + 128 * __builtin_isless(tiny, 1);
+        + 64 * (__builtin_isunordered(nan, tiny) && !__builtin_islessgreater(nan, tiny))
+        + 128 * __builtin_isless(tiny, 1);
     }]] },
   { "hints and library functions", 19, [[
     int f(int a) {

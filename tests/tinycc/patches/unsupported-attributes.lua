@@ -4,7 +4,8 @@ return {
     #pragma region sums
     #pragma comment(option, "-funsigned-char")
     #pragma
-    __attribute__((const, __noinline__, warn_unused_result, no_sanitize("address"))) static int seven(void) { return 7; }
+    __attribute__((const, __noinline__, warn_unused_result, no_sanitize("address")))
+    static int seven(void) { return 7; }
     int f(int a) {
     #pragma GCC unroll 4
       while (a < 0) a++;

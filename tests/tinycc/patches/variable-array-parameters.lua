@@ -3,7 +3,8 @@ return {
     enum { n = 100 };
     static int corner(int, int, int[*][*]);
     static inline int corner(int n, int m, int a[n][m]) { m = 0; return a[n - 1][2]; }
-    static int row_size(int n, char (*rows)[2][n + 1], int a[static 1], int b[const n]) { return sizeof *rows * *a * *b; }
+    static int row_size(int n, char (*rows)[2][n + 1], int a[static 1], int b[const n]) {
+      return sizeof *rows * *a * *b; }
     static int outer_n(char a[][n], int n) { return sizeof *a * n; }
     int f(int a) {
       int grid[2][3] = { { 1, 2, 3 }, { 4, 5, 6 } }, ten[] = { 10 };
