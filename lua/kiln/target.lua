@@ -101,6 +101,7 @@ M.HOW_TO_GET_C_HEADERS = "on Debian or Ubuntu, install libc6-dev"
 M.HEADER_PART_DIRS = "bits linux asm asm-generic"
 ---The libraries that every process that runs Kiln has already.
 M.ALWAYS_LINKED = "c m pthread dl rt"
+M.C_LIBRARY = "libc.so.6"
 
 ---These give the process a function or a buffer that it may use at any later time, even at exit. C++ destructors, and
 ---`atexit` in a library, need no such care: the C library runs them when their code is unloaded.

@@ -29,6 +29,14 @@ Libs: -L@ -lgear
       print(kiln.optimize(m), m.total())]])
   end)
 
+  it("leaves the C library's functions to whatever has replaced them in the process", function()
+    local source = support.write(folder .. "/mine.c", "long a64l(const char *text) { return 99; }")
+    assert(support.run({ "cc", "-shared", "-fPIC", source, "-o", folder .. "/mine.so" }).status == 0)
+    local code = "print(require('kiln').load({ headers = 'stdlib.h', pkg_config = 'sqlite3' }).a64l('a'))"
+    local environment = { LD_PRELOAD = folder .. "/mine.so", ASAN_OPTIONS = "verify_asan_link_order=0" }
+    assert.equal("99\n", support.eval(code, environment))
+  end)
+
   it("is part of what a prebuilt library must match", function()
     assert.equal("prebuilt\tfalse\tfalse\n", (eval [[
       local op = kiln.op { c = "int one(void) { return 1; }", pkg_config = "gear", prebuilt = folder .. "/one.so" }

@@ -68,12 +68,17 @@ function Linkage:override(name)
   return address
 end
 
+local c_library
+
+---What a library only gets from the C library does not count, since the process may have replaced that, as it does
+---`free` when it has an allocator of its own.
 ---@param name string
 ---@return lightuserdata?
 function Linkage:in_libraries(name)
   for _, opened in ipairs(self.libraries) do
+    c_library = c_library or assert(library.open(target.C_LIBRARY))
     local address = opened:symbol(name)
-    if address then return address end
+    if address and address ~= c_library:symbol(name) then return address end
   end
   return nil
 end
