@@ -192,7 +192,7 @@ function M.read_unasked(code, request, linkage)
     has_variables = has_variables or not (object.is_function or key:find("^=") or key:find(request.prefix, 1, true))
   end
   local probe = has_variables and require("kiln.c.tcc").probe(request, code)
-  if not (probe and probe.variables) then return nil end
+  if not probe then return nil end
   local objects = comparisons.read_program(probe).objects
   for _, inventory in ipairs(probe.variables) do M.answer(inventory, objects) end
   code.variables = probe.variables

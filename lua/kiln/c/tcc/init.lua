@@ -195,11 +195,11 @@ function M.build(request, resolve, log, is_replaceable, window)
     local _, messages = tinycc.link(compile_job(request, { text }, resolve), {})
     refusal.messages = messages:find("error") and messages or refusal.messages
   end
-  if code then code.dependencies, code.left_out = extra, left_out end
+  if code then code.dependencies = extra end
   return code, refusal and (without_headers or refusal) -- a clash with a header that nobody asked for would puzzle
 end
 
----The same code again with its `variables`, for reading the compiler's answers. It must never run.
+---The same sources again with its `variables`, for reading the compiler's answers. It must never run.
 ---@param request kiln.Request
 ---@param code table
 ---@return table?
@@ -207,7 +207,15 @@ function M.probe(request, code)
   local function resolve()
     return code.base
   end
-  return (compile(request, code.preprocessed, resolve, code.left_out, false, {}))
+  local texts, variables = {}, {}
+  for index, text in ipairs(code.preprocessed) do
+    local unit <close> = assert(units.scan((macros.cut(text)), false))
+    local parser = require("kiln.c.declarations.parser").new(unit, false, request.flags.char_is_unsigned)
+    texts[index] = with_questions(parser, index, request, variables)
+  end
+  local probe = tinycc.link(compile_job(request, texts, resolve), {})
+  if probe then probe.variables = variables end
+  return probe
 end
 
 ---The same code as an object file with debugging data.
