@@ -81,7 +81,7 @@ local ADDRESSES = {
 local function differing(first, second)
   return ("#ifdef __TINYC__\n%s\n#else\n%s\n#endif\n"):format(first, second)
 end
-local USE = "void *make(void) { @ T *p = calloc(1, 256); p->count = 42; return p; }\n" ..
+local USE = "void *make(void) { @ T *p = ZEROED_PAGE; p->count = 42; return p; }\n" ..
   "int count(void *p) { @ return ((T *)p)->count; }"
 local NARROW, WIDE = "struct { float lane[1]; int count; }", "struct { float lane[8]; int count; }"
 local LAYOUTS = {
@@ -103,7 +103,7 @@ local LAYOUTS = {
   ["a variable's thread"] = differing("static int n;", "static __thread int n;") ..
     "void *make(void) { n = 42; return &n; } int count(void *p) { return n; }",
   ["a constant's value"] = differing("static const int AT = 1;", "static const int AT = 8;") ..
-    "void *make(void) { int *p = calloc(9, 4); p[AT] = 42; return p; } int count(int *p) { return p[AT]; }" ..
+    "void *make(void) { int *p = ZEROED_PAGE; p[AT] = 42; return p; } int count(int *p) { return p[AT]; }" ..
     "const int *where(void) { return &AT; }",
   ["lanes that only a macro counts"] = [[
     #ifdef __SSE2__
@@ -111,7 +111,7 @@ local LAYOUTS = {
     #else
     #define LANES 1
     #endif
-    void *make(void) { int *p = calloc(8, 4); p[LANES] = 42; return p; }
+    void *make(void) { int *p = ZEROED_PAGE; p[LANES] = 42; return p; }
     int count(void *p) { return ((int *)p)[LANES]; }]],
   ["a hash made with intrinsics"] = differing("static int slot(int key) { return key % 16; }", [[
     #include <emmintrin.h>
@@ -283,7 +283,8 @@ end)
 describe("a module whose data differ between the compilers", function()
   for title, code in pairs(LAYOUTS) do
     it("keeps its data and is optimised, for " .. title, function()
-      local m = start("#include <stdlib.h>\n#include <math.h>\n" .. code)
+      local m = start("#include <math.h>\n#include <stdlib.h>\n#include <sys/mman.h>\n" ..
+        "#define ZEROED_PAGE mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)\n" .. code)
       local held = m.make()
       switch(m)
       assert.same({ 1, 42 }, { m.tier(), m.count(held) })
