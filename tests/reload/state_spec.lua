@@ -20,7 +20,7 @@ end
 
 local GAME = [[
   int snprintf(char *, unsigned long, const char *, ...);
-  void *malloc(unsigned long);
+  void *malloc(unsigned long), free(void *);
   struct player { %s int hp; float x; unsigned level : 5; };
   int score;
   static int lives = 3, speed = %d;
@@ -35,6 +35,7 @@ local GAME = [[
     current = &players[1], current->hp--, current->x = 1.5, current->level = 17;
     heap = malloc(sizeof *heap), heap->counter = &lives, heap->name = "name %d";
   }
+  void stop(void) { free(heap); }
   const char *show(void) {
     static char text[99];
     ++*heap->counter;
@@ -72,6 +73,7 @@ for _, tier in ipairs(TIERS) do
       assert.equal("5 6 60|1 19 1.5 17 7|name 1 1 3", m.show())
       ticks[0] = ticks[0] + 10
       assert.same({ 112, 112, 5, 3 }, { m.ticks()[0], ticks[0], m.score, m.version })
+      m.stop()
     end)
   end)
 end
