@@ -3,8 +3,7 @@ include(cmake/tinycc_source.cmake)
 set(tcc_dir ${PROJECT_BINARY_DIR}/tinycc)
 kiln_tcc_prepare(${tcc_dir})
 
-add_library(kiln-libtcc STATIC ${tcc_dir}/libtcc.c src/tinycc/libtcc/references.c)
-target_include_directories(kiln-libtcc PRIVATE ${tcc_dir} src)
+add_library(kiln-libtcc STATIC ${tcc_dir}/libtcc.c)
 # TinyCC's own command compiles its run-time library. It also serves for trying a patch.
 add_executable(kiln-tcc ${tcc_dir}/tcc.c)
 target_compile_definitions(kiln-tcc PRIVATE ONE_SOURCE=0)

@@ -9,7 +9,6 @@
 #include "os/mapping.h"
 #include "os/text_stream.h"
 #include "os/thread.h"
-#include "tinycc/libtcc/references.h"
 #include "tinycc/tcc_host.h"
 
 enum { LARGEST_OUTPUT = 256 << 20, SMALL_STACK = 512 << 10, LARGE_STACK = 16 << 20 };
@@ -188,7 +187,7 @@ static void add_object(void *user, int kind, int unit, const char *name, void *a
     r->session.limit = "not enough memory";
 }
 
-static void add_reference(void *user, const tcc_reference *reference) {
+static void add_reference(void *user, const TCCReference *reference) {
   run *r = user;
   if (!buffer_append(&r->code->references, reference, sizeof *reference))
     r->session.limit = "not enough memory";

@@ -42,7 +42,7 @@ typedef struct tinycc_code {
   size_t size;
   size_t room_size;  /* if it is replaceable: addresses after it, for a successor that lands too far away */
   buffer objects;    /* of tinycc_object */
-  buffer references; /* of tcc_reference, if the job said where it must lie */
+  buffer references; /* of TCCReference, if the job said where it must lie */
   const void *data;  /* the variables that have initialisers */
   size_t data_size;
 } tinycc_code;

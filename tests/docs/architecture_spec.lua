@@ -131,7 +131,7 @@ it("only the platforms' folders in src/os and src/arch include the system's head
     stdarg.h stdatomic.h stdbool.h stddef.h stdint.h stdio.h stdlib.h string.h wchar.h kiln/kiln.h kiln/op.h]])
   local lua = "lua.h lauxlib.h lualib.h "
   local libraries = {
-    base = "xxhash.h", object = "elf.h", tinycc = "libtcc.h tcc.h", bind = lua .. "zlib.h", host = lua, cli = lua,
+    base = "xxhash.h", object = "elf.h", tinycc = "libtcc.h", bind = lua .. "zlib.h", host = lua, cli = lua,
   }
   for _, include in ipairs(includes()) do
     local is_platform = include.file:find("^os/.*/") or include.file:find("^arch/.*/")
