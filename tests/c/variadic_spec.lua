@@ -236,3 +236,35 @@ require("support.tiers")("a variadic call", function(load)
     raises(function() found(text, "%s", 1) end, "argument 3 (const char *)")
   end)
 end)
+
+describe("a format", function()
+  it("is checked on the first tier though a library's header shows its attribute only to gcc", function()
+    local root = support.folder { ["log.h"] = [[
+      #ifdef __GNUC__
+      #define FORMAT(at) \
+        __attribute__((format(__printf__, (at), (at) + 1)))
+      #else
+      #define FORMAT(position)
+      #endif
+      int report(int level, int flags, int line, const char *format, ...) FORMAT(4);
+      enum { LINE = __LINE__ };
+    ]] }
+    local m = kiln.load { root = root, libraries = "z", compiler = "tcc", c = [[
+      #include "log.h"
+      int report(int level, int flags, int line, const char *format, ...) { return LINE; }
+    ]] }
+    assert.equal(8, m.report(0, 0, 0, "%d", 1))
+    raises(function() m.report(0, 0, 0, "%s", 1) end, "expected a string, got 1")
+  end)
+
+  it("of scanf takes a writable pointer for each conversion", function()
+    local c = kiln.load { headers = "stdio.h" }
+    local number, word = kiln.new(c, "int"), kiln.new(c, "char[8]")
+    assert.equal(2, c.sscanf("7 42% a]%b", "%*d %d%% %7[]%a]", number, word))
+    assert.same({ 42, "a]%" }, { number[0], kiln.string(word) })
+    raises(function() c.sscanf("42", "%d") end, "the format needs 1 argument after it, got 0")
+    raises(function() c.sscanf("42", "%d", 0) end, "argument 3")
+    raises(function() c.sscanf("ab", "%s", "text") end, "argument 3")
+    raises(function() c.sscanf("ab", "%[a", word) end, "is unfinished")
+  end)
+end)

@@ -116,10 +116,28 @@ static void read_conversion(reader *r) {
   use_argument(r, position, type);
 }
 
-void printf_format_read(marshal *m, const char *format, int count, unsigned char *types) {
+/* Each conversion that is not suppressed writes through a pointer. */
+static void read_scan_conversion(reader *r) {
+  r->start = r->at++;
+  int position = read_position(r);
+  bool is_suppressed = false;
+  while (*r->at == '*' || *r->at == '\'' || *r->at == 'I') is_suppressed |= *r->at++ == '*';
+  read_number(r);
+  accept(r, 'm');
+  read_length(r);
+  if (accept(r, '[')) {
+    accept(r, '^');
+    accept(r, ']');
+    r->at += strcspn(r->at, "]");
+  }
+  if (!*r->at) refuse(r, "is unfinished");
+  if (*r->at++ != '%' && !is_suppressed) use_argument(r, position, EXTRA_POINTER);
+}
+
+void printf_format_read(marshal *m, const char *format, bool is_scan, int count, unsigned char *types) {
   reader r = {.m = m, .at = format, .count = count};
   r.types = types;
-  while ((r.at = strchr(r.at, '%'))) read_conversion(&r);
+  while ((r.at = strchr(r.at, '%'))) (is_scan ? read_scan_conversion : read_conversion)(&r);
   if (r.needed != count)
     marshal_fail(m, NULL, "the format needs %d argument%s after it, got %d", r.needed,
                  r.needed == 1 ? "" : "s", count);

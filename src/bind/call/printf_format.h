@@ -1,5 +1,5 @@
-/* What a printf format asks of the arguments after it: C's conversions, with POSIX's numbered arguments and
- * glibc's additions. */
+/* What a printf or scanf format asks of the arguments after it: C's conversions, with POSIX's numbered
+ * arguments and glibc's additions. */
 #ifndef KILN_BIND_CALL_PRINTF_FORMAT_H
 #define KILN_BIND_CALL_PRINTF_FORMAT_H
 
@@ -25,6 +25,6 @@ typedef enum extra_type {
 
 /* Gives each of the `count` arguments its extra_type in `types`, which start as EXTRA_NONE. It raises unless
  * the format is valid and uses exactly those arguments. */
-void printf_format_read(marshal *m, const char *format, int count, unsigned char *types);
+void printf_format_read(marshal *m, const char *format, bool is_scan, int count, unsigned char *types);
 
 #endif

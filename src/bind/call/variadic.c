@@ -174,12 +174,21 @@ static int format_position(const bound_function *function) {
   return is_known ? fixed : function->type->format;
 }
 
-static void apply_format(marshal *m, int position, int first, instance *self) {
+/* Whether it is one of the C library's scanf family, under its own name or one that a header gives it. */
+static bool is_scanf(const bound_function *function) {
+  const char *name = function->name;
+  int fixed = function->type->member_count;
+  if (strncmp(name, "__isoc", strlen("__isoc")) == 0) name = strrchr(name, '_') + 1;
+  if (fixed == 2 && (*name == 's' || *name == 'f')) name++;
+  return (fixed == 1 || fixed == 2) && strcmp(name, "scanf") == 0;
+}
+
+static void apply_format(marshal *m, int position, bool is_scan, int first, instance *self) {
   int count = self->type.member_count - first;
   const char *format = find_format(m, position);
   if (!format) return;
   unsigned char types[CTYPE_MAX_PARAMETERS] = {EXTRA_NONE};
-  printf_format_read(m, format, count, types);
+  printf_format_read(m, format, is_scan, count, types);
   for (int i = 0; i < count; i++) self->parameters[first + i].type = type_of_extra(m, types[i]);
 }
 
@@ -202,14 +211,17 @@ int variadic_call(lua_State *L, const bound_function *function, int count, call_
   for (int i = 0; i < fixed; i++) self.parameters[i] = declared->members[i];
   marshal_step step = {0};
   m.step = &step;
+  int format = format_position(function);
+  bool is_scan = !format && is_scanf(function); /* which takes a box as its address */
+  if (is_scan) format = fixed;
   for (int i = fixed; i < count; i++) {
     step.argument = i + 1;
-    self.parameters[i] = (cmember){.type = settle_extra(&m, i + 1)};
+    self.parameters[i] =
+        (cmember){.type = is_scan ? type_of_extra(&m, EXTRA_POINTER) : settle_extra(&m, i + 1)};
   }
-  int format = format_position(function);
   if (format) {
     step = (marshal_step){.argument = format, .name = self.parameters[format - 1].name};
-    apply_format(&m, format, fixed, &self);
+    apply_format(&m, format, is_scan, fixed, &self);
   }
   m.step = NULL;
   bound.type = &self.type;

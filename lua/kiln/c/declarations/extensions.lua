@@ -12,6 +12,28 @@ local STRANGE = list.set "vector_size __vector_size__ ext_vector_type mode __mod
 local FORMAT = list.set "format __format__"
 local PRINTF = list.set "printf __printf__ gnu_printf __gnu_printf__"
 
+---Reads the two positions of a format attribute. A macro often writes the second as the first plus one.
+---@param tokens string[]
+---@param first integer where they start
+---@return { text: integer, first: integer }? nil if the function takes a va_list, or they are more than sums
+local function read_positions(tokens, first)
+  local sums, depth = { 0 }, 0
+  for at = first, #tokens do
+    local token, number = tokens[at], expressions.integer(tokens[at])
+    if token == ")" and depth == 0 then break end
+    if number then
+      sums[#sums] = sums[#sums] + number
+    elseif token == "," then
+      sums[#sums + 1] = 0
+    elseif token == "(" or token == ")" then
+      depth = depth + (token == "(" and 1 or -1)
+    elseif token ~= "+" then
+      return nil
+    end
+  end
+  return (sums[2] or 0) > 0 and { text = sums[1], first = sums[2] } or nil
+end
+
 ---Passes over an attribute, an asm label or a KILN_LEN, noting what matters in it.
 ---@param cursor kiln.Cursor
 function M.annotation(cursor)
@@ -24,8 +46,9 @@ function M.annotation(cursor)
     cursor.symbol = table.concat(inside):gsub('"', "")
   else
     for index, token in ipairs(inside) do
-      local first = FORMAT[token] and PRINTF[inside[index + 2]] and inside[index + 6]
-      if first and first ~= "0" then cursor.format = { text = inside[index + 4], first = first } end
+      if FORMAT[token] and PRINTF[inside[index + 2]] then
+        cursor.format = read_positions(inside, index + 4) or cursor.format
+      end
       if STRANGE[token] then cursor.problem = ("it has the attribute %s"):format(token) end
     end
   end
@@ -38,9 +61,8 @@ function M.take_format(cursor, type)
   cursor:annotations()
   local format = cursor.format
   if not format then return end
-  local position = math.tointeger(tonumber(format.text))
-  if position and type.members[position] and tonumber(format.first) == #type.members + 1 then
-    type.format, cursor.format = position, nil
+  if type.members[format.text] and format.first == #type.members + 1 then
+    type.format, cursor.format = format.text, nil
   end
 end
 

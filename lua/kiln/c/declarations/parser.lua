@@ -66,7 +66,7 @@ Parser.__index = Parser
 ---@field problem string?
 ---@field symbol string?
 ---@field length string?
----@field format { text: string, first: string }? the positions in a printf format attribute that awaits its function
+---@field format { text: integer, first: integer }? the positions in a printf attribute that awaits its function
 ---@field derivations integer? pointers and arrays in the declarator so far
 ---@field in_record boolean?
 local Cursor = {}

@@ -51,13 +51,13 @@ local function preprocess(request, source, extra, forced)
       text = snapshots.read(name)
       extra[#extra + 1] = text and caches.dependency(name)
     end
-    if text and links_library then text = require(LIBRARY_HEADERS).with_packing(text) end
+    if text and links_library then text = require(LIBRARY_HEADERS).adapt(text) end
     return text and text .. "\n"
   end
   local options = target.GNU_MACRO_FLAGS .. (STANDARD_OPTIONS[standard:match("%d+$")] or " -std=c17")
   if standard:find("^c") then options = options .. " -D__STRICT_ANSI__ " .. target.STRICT_MACRO_FLAGS end
   local own_text = requests.unit_text(request, source, forced)
-  if links_library then own_text = require(LIBRARY_HEADERS).with_packing(own_text) end
+  if links_library then own_text = require(LIBRARY_HEADERS).adapt(own_text) end
   local text, messages, past_limit = tinycc.preprocess({
     options = options, include_dirs = list.append({}, snapshot.include_dirs, request.system_dirs),
     system_dirs = SYSTEM_DIRS, read = read, complete = complete, reads_all = links_library, units = { own_text },

@@ -1,5 +1,6 @@
 -- A library was built with the layouts that its headers give gcc. TinyCC does not claim to be gcc, so a header may
--- hide `packed` or `aligned` from it, and no compiler can notice what the preprocessor has left out.
+-- hide `packed` or `aligned` from it, and no compiler can notice what the preprocessor has left out. It may hide a
+-- printf format in the same way, which would leave calls unchecked until the second tier.
 local caches = require "kiln.build.cache"
 local file = require "kiln.core.file"
 local list = require "kiln.util.list"
@@ -26,7 +27,7 @@ local PACKING_BRANCH = "^%s*#%s*define%s+[%w_]+%s+__attribute__%s*%(%(%s*_*packe
 ---A header in which TinyCC takes gcc's branch wherever that only spells `packed`, which TinyCC carries out.
 ---@param text string
 ---@return string
-function M.with_packing(text)
+local function with_packing(text)
   if not text:find("packed", 1, true) then return text end
   return (text:gsub("(#[ \t]*if[^\n]*__GNUC__[^\n]*)()", function(line, after)
     local branch = text:match("^%s*/%*.-%*/()", after) or after
@@ -37,11 +38,37 @@ function M.with_packing(text)
   end))
 end
 
+local MACRO_HEAD = "(#[ \t]*define[ \t]+)([%w_]+)(%b())"
+
+---A header in which a macro that spells a printf format attribute in one branch does so where it was empty too.
+---@param text string
+---@return string
+local function with_formats(text)
+  if not (text:find("__attribute__", 1, true) and text:find("printf", 1, true)) then return text end
+  local definitions = {}
+  for _, name, parameters, attribute in text:gmatch(MACRO_HEAD .. "[%s\\]*(__attribute__%s*%b())") do
+    if attribute:find("^[%w_%s(]+format_*%s*%(%s*[%w_]*printf_*%s*,[%w_%s,+()]*$") then
+      definitions[name] = (parameters .. " " .. attribute):gsub("[%s\\]+", " ")
+    end
+  end
+  if not next(definitions) then return text end
+  return (text:gsub(MACRO_HEAD .. "[ \t\r]*\n", function(directive, name, parameters)
+    return definitions[name] and not parameters:find("\n") and directive .. name .. definitions[name] .. "\n"
+  end))
+end
+
+---A header as TinyCC is to read it.
+---@param text string
+---@return string
+function M.adapt(text)
+  return with_formats(with_packing(text))
+end
+
 ---@param text string
 ---@return kiln.HeaderVerdict
 local function judge(text)
-  if not may_hide_layout(text) then return { is_unsafe = false } end
-  local adapted = M.with_packing(text)
+  local adapted = M.adapt(text)
+  if adapted == text and not may_hide_layout(text) then return { is_unsafe = false } end
   return { adapted = adapted .. "\n", is_unsafe = may_hide_layout(adapted) }
 end
 
