@@ -85,6 +85,16 @@ describe("a metatype", function()
     raises(function() kiln.metatype(m, "struct plain", 1) end, "expected a table, got number")
   end)
 
+  it("stays replaced or removed through a reload, under whichever name that was done", function()
+    local root = support.folder { ["a.c"] = "typedef struct named { int a; } named;" }
+    local changing = kiln.load { root = root, sources = { "a.c" }, compiler = "tcc" }
+    kiln.metatype(changing, "named", { __index = { kind = "first" } })
+    kiln.metatype(changing, "struct named", nil)
+    support.write(root .. "/a.c", "typedef struct named { int b, a; } named;")
+    assert(kiln.reload(changing))
+    raises(function() return kiln.new(changing, "named").kind end, "no field 'kind'")
+  end)
+
   it("follows its type through a reload, and leaves another struct of that name alone", function()
     local root = support.folder { ["a.c"] = "struct thing { int a; };" }
     local changing = kiln.load { root = root, sources = { "a.c" } }

@@ -49,11 +49,13 @@ end
 local finalizer_of
 
 ---@param graph userdata
+---@param make function makes a value of the graph's type
 ---@param old userdata
+---@param count integer? for "T[?]"
 ---@return any? value nil unless `old` has another layout of the graph's type
-local function converted(graph, old)
-  local old_type, new_type, bytes = require("kiln.core.conversion").earlier(graph, old)
-  return bytes and require("kiln.c.state.convert").fill(values.new(graph), old, old_type, new_type, bytes)
+local function converted(graph, make, old, count)
+  local old_type, new_type, bytes = require("kiln.core.conversion").earlier(graph, old, count)
+  return bytes and require("kiln.c.state.convert").fill(make(graph, count), old, old_type, new_type, bytes)
 end
 
 ---The null pointer, which any pointer parameter takes.
@@ -70,9 +72,9 @@ M.null = values.null
 ---@return any
 function M.new(module, type_name, initial, counted_initial)
   local graph = graph_of("kiln.new", module, type_name)
-  local make = is_counted[graph] and require("kiln.core.layout").new or values.new
-  local is_value = make == values.new and type(initial) == "userdata"
-  local value = is_value and converted(graph, initial) or make(graph, initial, counted_initial)
+  local make, old, count = values.new, initial, nil
+  if is_counted[graph] then make, old, count = require("kiln.core.layout").new, counted_initial, initial end
+  local value = type(old) == "userdata" and converted(graph, make, old, count) or make(graph, initial, counted_initial)
   local finalizer = finalizer_of and finalizer_of(value)
   return finalizer and values.gc(value, finalizer) or value
 end
@@ -159,12 +161,13 @@ function M.metatype(module, type_name, metatable)
   if metatable ~= nil and type(metatable) ~= "table" then
     error("kiln.metatype: expected a table, got " .. type(metatable), 0)
   end
-  metatypes.set(graph, metatable)
+  local key = metatypes.set(graph, metatable)
   if metatable and metatable.__gc then finalizer_of = metatypes.finalizer end
   local record = modules.record_of(module)
   record.after_reload = record.after_reload or {}
   record.after_reload[type_name] = metatable and function() -- it may have changed the type, or removed it
-    pcall(M.metatype, module, type_name, metatable)
+    local current = metatypes.get(key) -- a call under another name, or on another module, may have replaced it
+    if current then pcall(M.metatype, module, type_name, current) end
   end
 end
 

@@ -13,9 +13,9 @@ static void push_description(lua_State *L, int graph, const ctype *type) {
   lua_remove(L, -2);
 }
 
-/* earlier(graph, value) -> nothing, unless the value holds another layout of the graph's type or of its
- * elements. Then: the description of each layout, and a copy of the value's bytes, as far as they are wanted
- */
+/* earlier(graph, value, count?) -> nothing, unless the value holds another layout of the graph's type or of
+ * its elements. Then: the description of each layout, and a copy of the value's bytes, as far as they are
+ * wanted. A count replaces an array's bound. */
 static int conversion_earlier(lua_State *L) {
   marshal m = begin(L);
   const ctype *type = lua_touserdata(L, 1), *unit = type->kind == CTYPE_ARRAY ? type->target : type;
@@ -23,6 +23,10 @@ static int conversion_earlier(lua_State *L) {
   if (!old || !old->target || !old->target->layout || !unit->layout || unit->kind == CTYPE_POINTER) return 0;
   if (old->target->identity != unit->identity || old->target->layout == unit->layout) return 0;
   int64_t count = unit == type ? 1 : type->count;
+  if (!lua_isnoneornil(L, 3)) {
+    if (ctype_flexible_member(unit)) return 0; /* the count is its tail's, which is not converted */
+    count = lua_tointeger(L, 3);
+  }
   if (old->count >= 0 && old->count < count) count = old->count;
   if (count < 0) return 0;
   const char *address = value_check_memory(&m, old);

@@ -129,7 +129,7 @@ static void add_dispatchers(lua_State *L, bind_state *state, int metatype) {
   }
 }
 
-/* set(graph, metatable or nil) */
+/* set(graph, metatable or nil) -> a key for `get` */
 static int lua_metatype_set(lua_State *L) {
   const ctype *type = lua_touserdata(L, 1);
   if (type->kind != CTYPE_RECORD && type->kind != CTYPE_OPAQUE)
@@ -139,7 +139,16 @@ static int lua_metatype_set(lua_State *L) {
   lua_rawgetp(L, LUA_REGISTRYINDEX, &metatypes_key);
   lua_pushvalue(L, 2);
   lua_rawseti(L, -2, key_of(type));
-  return 0;
+  lua_pushinteger(L, key_of(type));
+  return 1;
+}
+
+/* get(key) -> the metatable that the type has now, or nil */
+static int lua_metatype_get(lua_State *L) {
+  lua_Integer key = luaL_checkinteger(L, 1);
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &metatypes_key);
+  lua_rawgeti(L, -1, key);
+  return 1;
 }
 
 /* finalizer(value) -> its metatype's __gc, if it has one */
@@ -148,8 +157,10 @@ static int lua_metatype_finalizer(lua_State *L) {
 }
 
 int bind_open_metatype(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"set", lua_metatype_set}, {"finalizer", lua_metatype_finalizer}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"set", lua_metatype_set},
+                                       {"get", lua_metatype_get},
+                                       {"finalizer", lua_metatype_finalizer},
+                                       {NULL, NULL}};
   bind_open(L, "kiln.core.value");
   lua_newtable(L);
   lua_rawsetp(L, LUA_REGISTRYINDEX, &metatypes_key);
