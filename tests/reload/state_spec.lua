@@ -75,6 +75,25 @@ for _, tier in ipairs(TIERS) do
       assert.same({ 112, 112, 5, 3 }, { m.ticks()[0], ticks[0], m.score, m.version })
       m.stop()
     end)
+
+    it("has an importer's pointers follow the import's functions and variables", function()
+      local code = "struct world { %s int score; } world; int version(void) { return %d; }"
+      local import, edit = project(code:format("", 1), tier[2], tier[3])
+      local user = kiln.load { imports = { import }, compiler = tier[2].compiler, c = [[
+        extern struct world world;
+        int version(void);
+        static int (*action)(void), *score;
+        static struct world *held;
+        void hold(int *field) { action = version, held = &world, score = field; }
+        int show(void) { return 1000 * action() + 100 * (action == version) + 10 * (held == &world) + ++*score; }
+      ]] }
+      user.hold(kiln.cast(import, "int *", import.world))
+      assert.equal(1111, user.show())
+      assert(edit(code:format("", 2)))
+      assert.equal(2112, user.show())
+      assert(edit(code:format("long added;", 3)))
+      assert.same({ 3113, 3 }, { user.show(), import.world.score })
+    end)
   end)
 end
 
@@ -130,6 +149,14 @@ describe("state across a reload", function()
     assert.same({ 102, true, 103, 3 }, { a.bump(), kiln.reload(b), a.bump(), b.n })
     support.write(root .. "/b.c", "static int n = 50;")
     assert.same({ nil, 104, 4 }, { kiln.reload(b), a.bump(), b.n })
+  end)
+
+  it("takes an initialiser that was edited to name another of an import's functions", function()
+    local import, _, root = project("int one(void) { return 1; } int two(void) { return 2; }")
+    local code = "int one(void), two(void), (*action)(void) = %s;"
+    local m, edit = project(code:format("one"), { compiler = "tcc", imports = { import } })
+    support.write(root .. "/a.c", "int one(void) { return 10; } int two(void) { return 20; }")
+    assert.same({ true, 20 }, { edit(code:format("two")), m.action() })
   end)
 
   it("keeps what a script has stored", function()
@@ -226,6 +253,9 @@ describe("state across a reload", function()
     collectgarbage()
     assert.same({ 0, 4, 2, 0, ("n"):rep(50) }, { new.first, new.id, new["in"][1].a, new["in"][1].added, new.name })
     assert.same({ nil, 5, 6, 0 }, { new.link, longer[0].a, longer[1].a, longer[2].a })
+    local counted, short = kiln.new(m, "struct in[?]", 3, row), kiln.new(m, "struct in[?]", 1, row)
+    assert.same({ 3, 6, 0, 1, 5 }, { #counted, counted[1].a, counted[2].a, #short, short[0].a })
+    support.raises(function() kiln.new(m, "struct in[?]", -1, row) end, "a count of elements")
     support.raises(function() kiln.new(m, "struct in", old) end, "expected")
   end)
 

@@ -420,13 +420,18 @@ end
 
 ---Makes the functions that an older part gave out run this part's code.
 ---@param older kiln.CPart
-function Part:take_over(older)
-  local heirs = variants_in_use(self)
+---@param moves kiln.Move[]
+function Part:take_over(older, moves)
+  local heirs, replaced = variants_in_use(self), variants_in_use(older)
   self.dropped = {}
-  for key, variant in pairs(variants_in_use(older)) do
+  for _, key in ipairs(list.keys(replaced)) do -- the plain one first, since the others may point into it
+    local variant = replaced[key]
     if not heirs[key] then self.dropped[key] = empty_variant(self) end
     local heir = heirs[key] or self.dropped[key]
-    if heir.handover and heir.handover:commit(heir, variant) then self.heirlooms = older.heirlooms or {} end
+    if next(variant.forwarders) then
+      table.insert(moves, require("kiln.c.pointers").move_for_importers(heir, variant))
+    end
+    if heir.handover and heir.handover:commit(heir, variant, moves) then self.heirlooms = older.heirlooms or {} end
     heir.handover = nil
     take_over_variant(heir, variant)
   end

@@ -51,6 +51,22 @@ function M.follow(variant)
   end
 end
 
+---Leads from the addresses that importers had for the older variant's functions to those that they have for the heir's.
+---@param heir kiln.Variant
+---@param older kiln.Variant
+---@return kiln.Move
+function M.move_for_importers(heir, older)
+  local number, names = require("kiln.core.splice").number, {}
+  for name in pairs(older.forwarders) do names[number(older:address(name))] = name end
+  return function(address)
+    local name = names[address]
+    local before, after = older.code.interface.items[name], heir.code.interface.items[name]
+    local is_alike = after and after.is_function and before.type and after.type and before.type.id == after.type.id
+    local moved = is_alike and heir:address(name)
+    return moved and number(moved) or nil
+  end
+end
+
 ---@class kiln.HeldVariable
 ---@field name string
 ---@field item kiln.Item

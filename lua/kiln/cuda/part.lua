@@ -382,8 +382,7 @@ end
 ---Makes the functions that an older part gave out run this part's code. One whose kernel is gone raises.
 ---@param older kiln.cuda.Part
 ---@param only string? one kernel's name, with all its instances
-function Part:take_over(older, only)
-  if not only and self.record.plan.keep_state ~= false then inherit_variables(self, older) end
+function Part:take_over_kernels(older, only)
   local held = list.copy(older.adopted)
   for name, given in pairs(older.handles) do held[given.handle] = name end
   for handle, name in pairs(held) do
@@ -399,6 +398,12 @@ function Part:take_over(older, only)
       return target
     end)
   end
+end
+
+---@param older kiln.cuda.Part
+function Part:take_over(older)
+  if self.record.plan.keep_state ~= false then inherit_variables(self, older) end
+  self:take_over_kernels(older)
 end
 
 return M

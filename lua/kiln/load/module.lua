@@ -32,8 +32,8 @@ local M = {}
 ---@field pointer fun(self, name: string): lightuserdata? to a function, for the host; it follows reloads
 ---@field launch fun(self, name: string, dtype: string?, ...): boolean for kiln_launch; false if it has no kernels
 ---@field add_code fun(self, found: kiln.Code[]) all that a call of it may run, for finding a fault's place
----Reloading.
----@field take_over fun(self, older: kiln.Part) makes the functions that `older` gave out run this part; cannot fail
+---Reloading. The parts of one reload share `moves`, imports first, so that pointers from one into another follow.
+---@field take_over fun(self, older: kiln.Part, moves: kiln.Move[]) makes `older`'s functions run this part; cannot fail
 ---@field keep_reachable fun(self, olds: kiln.Record[]) then keeps the replaced code that its variables may lead into
 ---@field takes_callbacks fun(self): boolean
 ---@field may_have_lent_addresses fun(self): boolean whether native code may still reach it once it is replaced

@@ -94,11 +94,12 @@ end
 local function commit(group, attempt)
   M.unfinished[attempt] = true
   retired.add(attempt.olds)
+  local moves = {}
   for index, record in ipairs(group) do
     local old = attempt.olds[index]
     M.refused[record] = nil
     record:forget()
-    for _, part in ipairs(old.parts) do record:part(part.language):take_over(part) end
+    for _, part in ipairs(old.parts) do record:part(part.language):take_over(part, moves) end
     for _, action in pairs(record.after_reload or {}) do action() end
     for _, part in ipairs(record.parts) do part:keep_reachable(attempt.olds) end
   end

@@ -137,7 +137,7 @@ end
 local function take_over_kernel(name, older, record)
   if not older or older == record or older.plan.builder then return end
   local before, after = older:part("CUDA"), record:part("CUDA")
-  if before and after then after:take_over(before, name) end
+  if before and after then after:take_over_kernels(before, name) end
 end
 
 ---@param record kiln.Record

@@ -113,14 +113,16 @@ end
 ---Carries the values over.
 ---@param heir kiln.Variant
 ---@param older kiln.Variant
+---@param moves kiln.Move[] this reload's so far, which gains the variant's own
 ---@return boolean may_hold_addresses whether they may lead into the code that is being replaced
-function Handover:commit(heir, older)
+function Handover:commit(heir, older, moves)
   if not self.new then
     heir.log("its variables start afresh, since they could not be listed")
     return false
   end
   local is_edited = values.edit_test(self.old, self.new, self.heirs)
-  local carry, may_hold_addresses = values.carrier(self.old, self.new, self.heirs), false
+  table.insert(moves, values.move(self.old, self.new, self.heirs))
+  local carry, may_hold_addresses = values.carrier(self.old, moves), false
   for source, variable in pairs(self.heirs) do
     local steps = variable.is_writable and not source.is_const and layouts.match(source.type, variable.type)
     if steps and not is_edited(steps, source, variable) then

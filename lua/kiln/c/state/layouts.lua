@@ -206,7 +206,8 @@ end
 ---@return integer? offset nil if the new layout has no such part
 function M.follow(old, new, offset, wanted)
   if is_equal(old, new) then return offset end
-  if offset == 0 and (wanted.kind == "void" or is_equal(old, wanted)) then return 0 end
+  local is_whole = wanted.kind == "void" or wanted.kind == "opaque" and wanted.id == old.id or is_equal(old, wanted)
+  if offset == 0 and is_whole then return 0 end
   if old.kind == "array" and new.kind == "array" and old.target.size > 0 then
     if offset == old.size then return new.size end
     local index = offset // old.target.size

@@ -120,23 +120,41 @@ function M.edit_test(old, new, heirs)
   end
 end
 
----Makes a function that says what a pointer of the old program's is to be in the new. It returns nil for the initial
----value, which is also what a pointer to memory in an outdated layout gets.
+---Says where a reload has put what an address led to, or gives nil if it knows nothing of that address.
+---@alias kiln.Move fun(address: integer, wanted: kiln.Type): integer?
+
+---The move of one program's functions and variables.
 ---@param old kiln.LoadedProgram
 ---@param new kiln.LoadedProgram
 ---@param heirs table<kiln.Resident, kiln.Resident>
----@return fun(step: kiln.Step, value: integer, initial: integer): integer?
-local function pointer_rule(old, new, heirs)
+---@return kiln.Move
+function M.move(old, new, heirs)
   local locate = locator(old, "home")
+  return function(address, wanted)
+    local called = old.functions[address]
+    local successor = called and new.functions[called.key]
+    if successor and successor.signature == called.signature then return successor.address end
+    local older, offset = locate(address, wanted)
+    local newer = heirs[older]
+    local new_offset = older and newer and layouts.follow(older.type, newer.type, offset, wanted)
+    return new_offset and newer.home + new_offset
+  end
+end
+
+---Makes a function that says what a pointer of the old program's is to be in the new. It returns nil for the initial
+---value, which is also what a pointer to memory in an outdated layout gets.
+---@param old kiln.LoadedProgram
+---@param moves kiln.Move[]
+---@return fun(step: kiln.Step, value: integer, initial: integer): integer?
+local function pointer_rule(old, moves)
   return function(step, value, initial)
     if not is_address(value) then return value end
     local wanted, called = assert(step.old.type.target), old.functions[value]
-    local successor = called and new.functions[called.key]
-    if successor and successor.signature == called.signature then return successor.address end
-    local older, offset = locate(value, wanted)
-    local newer = heirs[older]
-    local new_offset = older and newer and layouts.follow(older.type, newer.type, offset, wanted)
-    if new_offset then return newer.home + new_offset end
+    if value == initial and not is_inside(old, value) then return nil end -- the initialiser may name something else
+    for index = #moves, 1, -1 do
+      local moved = moves[index](value, wanted)
+      if moved then return moved end
+    end
     -- Of what an initialiser can point to, only a compound literal has state that nothing else carries.
     local is_literal = is_inside(old, value) and not (called or step.old.type.const or wanted.size == 1)
     if value == initial and not is_literal then return nil end
@@ -146,11 +164,10 @@ end
 
 ---Makes a function that gives a variable the value of its older version.
 ---@param old kiln.LoadedProgram
----@param new kiln.LoadedProgram
----@param heirs table<kiln.Resident, kiln.Resident>
+---@param moves kiln.Move[] those of what it links to, and last its own
 ---@return fun(steps: kiln.Step[], older: kiln.Resident, newer: kiln.Resident)
-function M.carrier(old, new, heirs)
-  local rule, copy = pointer_rule(old, new, heirs), {}
+function M.carrier(old, moves)
+  local rule, copy = pointer_rule(old, moves), {}
   local old_shift, new_shift = 0, 0 -- from the homes of the variable's two versions to their own memory
   function copy.bytes(step, from, to)
     splice.move(to, from, step.size)
