@@ -191,3 +191,19 @@ describe("a macro that a script holds", function()
     raises(function() f(1) end, "f cannot be called: the module no longer has it")
   end)
 end)
+
+describe("a macro for an array", function()
+  it("gives a new one at each read", function()
+    local m = kiln.load { compiler = "tcc", c = [[
+      typedef float vec3[3];
+      typedef vec3 mat3[3];
+      void flip(vec3 v) { v[1] = -v[1]; }
+      #define UP ((vec3){ 0, 1, 0 })
+      #define SCALES ((mat3){ { 1 }, { 0, 2 }, { 0, 0, 3 } })
+      #define PRIMES (const int[]){ 2, 3, 5, 7 }
+    ]] }
+    local up = m.UP
+    m.flip(up)
+    assert.same({ -1, 1, 3, 4, 7 }, { up[1], m.UP[1], m.SCALES[2][2], #m.PRIMES, m.PRIMES[3] })
+  end)
+end)

@@ -143,6 +143,19 @@ local function meaning_of_constant(read)
   return type(value) == "userdata" and { read = read } or { value = value }
 end
 
+---C cannot return an array, so a literal one comes back in a struct.
+---@param scope kiln.MacroScope
+---@param type string
+---@param initialiser string
+---@return kiln.Meaning
+local function bind_array(scope, type, initialiser)
+  local literal = ("((%s)%s)"):format(type, initialiser)
+  local sized = type:gsub("%[ %]", function() return ("[sizeof %s / sizeof *%s]"):format(literal, literal) end, 1)
+  local code = "struct kiln_array { __typeof__(%s) items; } %s(void) { return (struct kiln_array){ %s }; }"
+  local make = bind(scope, code:format(sized, ENTRY, initialiser), ENTRY)
+  return { read = function() return make().items end }
+end
+
 ---An expression with no parameters. It is evaluated at each read, as in C, unless it is a constant number or string.
 ---@param scope kiln.MacroScope
 ---@param expansion kiln.Expansion
@@ -155,6 +168,8 @@ local function bind_value(scope, expansion)
   end
   if tokens[1] == "{" then error("it is an initialiser, which has no type", 0) end
   if expansion:is_statement() then error("it is a statement", 0) end
+  local brace = expansion:array_literal(first, last)
+  if brace then return bind_array(scope, expansion:text(first + 1, brace - 2), expansion:text(brace, last)) end
   local is_constant = true
   for at, token in ipairs(tokens) do
     local declared = view:declarations(token)[1]

@@ -56,6 +56,17 @@ function Expansion:bare(first, last)
   return first, last
 end
 
+---@param first integer
+---@param last integer
+---@return integer? brace where its initialiser starts, if these tokens are an array's compound literal
+function Expansion:array_literal(first, last)
+  local close = self.tokens[first] == "(" and self:closing(first)
+  if not (close and self.tokens[close + 1] == "{" and self:closing(close + 1) == last) then return nil end
+  local cast = self.casts[close]
+  local is_array = self.tokens[close - 1] == "]" or cast and types.resolve(cast).kind == "array"
+  return is_array and close + 1 or nil
+end
+
 ---@param view kiln.View
 ---@param word string
 ---@return any
