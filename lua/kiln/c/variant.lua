@@ -108,8 +108,6 @@ end
 ---@field stale_target userdata?
 ---@field stale_address lightuserdata
 
----@alias kiln.Built { artifact: kiln.Artifact, origin: string }
-
 ---@class kiln.Variant
 ---@field request kiln.Request
 ---@field compiler "auto"|"tcc"|"cc"
@@ -323,124 +321,20 @@ end
 function Variant:start_background_build()
   local started = system.now()
   local function on_done(artifact, problem)
-    self:finish_build(artifact, problem, system.now() - started)
+    require("kiln.c.join.switch").finish_build(self, artifact, problem, system.now() - started)
   end
   local is_lasting = not self.unjoined and not require(REQUESTS).cache(self.request).problem
   local background = require "kiln.build.background"
   self.job = background.submit(WORKER, self.wanted, on_done, { is_lasting = is_lasting })
 end
 
----Ctrl-C says nothing about the build, so it is passed on, and the next attempt starts afresh.
----@param problem any
----@return string
-local function as_failure(problem)
-  local text = tostring(problem)
-  if text:find("^[^\n]*interrupted!?$") or text == "the build was cancelled" then error(problem, 0) end
-  return text
-end
-
----@param self kiln.Variant
----@param built kiln.Built
----@param join kiln.Join? without one, the new code has variables of its own
-local function run(self, built, join)
-  local ok, code = pcall(self.open, self, built.artifact, built.origin, join)
-  if not ok then
-    self.failure = as_failure(code)
-    return self.log("staying on TinyCC: %s", self.failure)
-  end
-  self:install(code)
-  if join then join:redirect(code) end
-  self.on_switch()
-  self.log("switched to the optimised tier")
-end
-
----Switches to a finished build, or chooses the next to try. The system compiler may see another program than TinyCC
----did, through an #if. If their data differ and some may be alive, it compiles the very text that TinyCC preprocessed.
----@param self kiln.Variant
----@param built kiln.Built
----@param comparison kiln.Comparison? if a worker has made it
-local function switch(self, built, comparison)
-  self.uncompared = nil
-  local join, reason, has_no_data = require("kiln.c.join").plan(self.code, built.artifact, self.request, comparison)
-  local may_have_data = self.is_used and (not has_no_data or self.linkage.uses_imports)
-  if not (reason and may_have_data) then return run(self, built, join) end
-  if self.unjoined then
-    self.pinned = reason
-    return self.log("staying on TinyCC: %s", reason)
-  end
-  self.log("%s, so TinyCC's view of the sources is compiled instead", reason)
-  self.unjoined = built
-  self.wanted = require(REQUESTS).derive(self.request, { preprocessed = self.code.preprocessed })
-end
-
----@param self kiln.Variant
----@return boolean
-local function needs_build(self)
-  return self.code.tier == "tcc" and not (self.failure or self.pinned)
-end
-
----@param artifact kiln.Artifact?
----@param problem string?
----@param seconds number
-function Variant:finish_build(artifact, problem, seconds)
-  self.job, self.failure = nil, problem
-  if not artifact then return self.log("the optimised build failed: %s", problem) end
-  self.log("the optimised build took %.0f ms", seconds * 1e3)
-  local built = { artifact = artifact, origin = "compiled" }
-  local function on_compared(comparison)
-    self.job = nil
-    switch(self, built, comparison)
-    if needs_build(self) then self:start_background_build() end
-  end
-  self.uncompared = built
-  self.job = require("kiln.c.join").compare_in_background(self.code, artifact, self.request, on_compared)
-  if not self.job then on_compared(nil) end
-end
-
----Waits for the background build; one that has not begun is done here instead, at full priority.
----@param self kiln.Variant
-local function await_build(self)
-  local background, tasks = require "kiln.build.background", require "kiln.build.task"
-  local task = tasks.start(self.request.name)
-  while self.job and not background.cancel(self.job, true) do
-    background.collect()
-    task:waiting_for(self.request.compiler.command[1])
-    if self.job then system.sleep(0.001) end
-  end
-  self.job = nil
-  if not needs_build(self) then return end
-  if self.uncompared then return switch(self, self.uncompared) end
-  local ok, artifact, origin = pcall(require("kiln.c.system").fetch, self.wanted, self.log)
-  if ok then switch(self, { artifact = artifact, origin = origin }) else self.failure = as_failure(artifact) end
-end
-
----@param self kiln.Variant
----@return kiln.Built? built the system compiler's own view of the sources, if a reset can move to it
-local function own_view(self)
-  return not self.lends_variable and self.unjoined or nil
-end
-
----Gives every variable its initial value, in that view if there is one. It acts once.
----@param self kiln.Variant
-local function start_afresh(self)
-  local unjoined, first = own_view(self), self.code.first
-  self:cancel_build()
-  self.unjoined, self.is_afresh = nil, true
-  if unjoined then return run(self, unjoined, nil) end
-  if first then require("kiln.c.join").reset(first) end
-end
-
+---Waits for the second tier, and switches to it.
 ---@param reset boolean
 ---@return true?
 ---@return string? reason
 function Variant:optimize(reset)
-  if self.code.tier == "tcc" and (self.compiler == "tcc" or not self.request.compiler) then
-    return nil, self.request.no_compiler or self.pinned
-  end
-  while needs_build(self) and not (reset and own_view(self)) do await_build(self) end
-  if reset and not self.is_afresh then start_afresh(self) end
-  if self.code.tier == "cc" then return true end
-  return nil, self.failure or self.pinned
+  if self.code.tier == "cc" and not reset then return true end
+  return require("kiln.c.join.switch").optimize(self, reset)
 end
 
 ---Runs its first code, and has the second tier built if that is TinyCC's.
