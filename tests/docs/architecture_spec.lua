@@ -208,3 +208,13 @@ it("every language implements the whole of a Part", function()
   end
   assert.is_true(languages >= 2)
 end)
+
+it("exports know every language that loads, so that none is silently left out", function()
+  local function rows_of(folder)
+    local names = {}
+    for name in search("^  \\{ name = .*module = ", folder):gmatch('name = "([^"]*)"') do names[#names + 1] = name end
+    return names
+  end
+  assert.is_true(#rows_of("lua/kiln/load") >= 2)
+  assert.same(rows_of("lua/kiln/load"), rows_of("lua/kiln/ship/languages"))
+end)

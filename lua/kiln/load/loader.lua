@@ -93,7 +93,7 @@ local leaves_progress = {
 
 ---@param plan kiln.Plan
 function M.require_code(plan)
-  if not (plan.c_sources[1] or plan.cuda_sources[1] or plan.headers[1] or plan.imports[1] or plan.wrap) then
+  if not (plan.all_sources[1] or plan.headers[1] or plan.imports[1] or plan.wrap) then
     error(("%s: there is nothing to load; give sources, c, cuda or headers"):format(plan.name), 0)
   end
 end

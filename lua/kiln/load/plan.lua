@@ -17,6 +17,7 @@ M.defaults = { verbose = false, check = false }
 ---@field name string
 ---@field root string
 ---@field builder table
+---@field all_sources kiln.Source[] in every language
 ---@field c_sources kiln.Source[] C and C++
 ---@field cuda_sources kiln.Source[]
 ---@field own_definitions string[] each "NAME=value": Kiln's version, and `defines`
@@ -32,6 +33,7 @@ M.defaults = { verbose = false, check = false }
 
 ---By a source's extension.
 M.LANGUAGES = { c = "c", cu = "cuda", cc = "c++", cpp = "c++", cxx = "c++" }
+local EXTENSIONS_IN_WORDS = ".c, .cc, .cpp or .cu"
 
 ---The offset in `text` of the copy of `code` that starts nearest to `line`, and the line it starts on.
 ---@param text string
@@ -78,9 +80,11 @@ end
 local function add_sources(plan)
   local seen = {}
   local function add(source)
-    local sources = source.language == "cuda" and plan.cuda_sources or plan.c_sources
-    if not seen[source.path] then sources[#sources + 1] = source end
+    if seen[source.path] then return end
     seen[source.path] = true
+    table.insert(plan.all_sources, source)
+    if source.language == "c" or source.language == "c++" then table.insert(plan.c_sources, source) end
+    if source.language == "cuda" then table.insert(plan.cuda_sources, source) end
   end
   for _, pattern in ipairs(plan.sources) do
     local is_glob, matched = pattern:find("*", 1, true), false
@@ -90,7 +94,7 @@ local function add_sources(plan)
         matched = true
         add({ path = name, language = language })
       elseif not is_glob then
-        error(("%s: the source %s is not a .c, .cc, .cpp or .cu file"):format(plan.name, name), 0)
+        error(("%s: the source %s is not a %s file"):format(plan.name, name, EXTENSIONS_IN_WORDS), 0)
       end
     end
     if not matched then error(("%s: no source matches %s"):format(plan.name, pattern), 0) end
@@ -113,7 +117,7 @@ local function ignore() end
 ---@return kiln.Plan
 function M.resolve(builder)
   local plan = builders.read_all(builder)
-  plan.builder, plan.c_sources, plan.cuda_sources = builder, {}, {}
+  plan.builder, plan.all_sources, plan.c_sources, plan.cuda_sources = builder, {}, {}, {}
   for field, default in pairs(M.defaults) do
     if plan[field] == nil then plan[field] = default end
   end

@@ -3,6 +3,7 @@
 local file = require "kiln.core.file"
 local list = require "kiln.util.list"
 local path = require "kiln.util.path"
+local plans = require "kiln.load.plan"
 local snapshots = require "kiln.source.snapshot"
 local system = require "kiln.core.system"
 local target = require "kiln.target"
@@ -16,12 +17,11 @@ local M = {}
 ---@field sources table<kiln.Plan, string> for a plan with globs: the sources that its patterns match
 
 local ABSENT = "absent"
-local SOURCE_EXTENSIONS = list.set "c cu cc cpp cxx"
 
 ---@param name string
 ---@return boolean
 function M.is_source(name)
-  return SOURCE_EXTENSIONS[path.extension(name)] or false
+  return plans.LANGUAGES[path.extension(name)] ~= nil
 end
 
 ---@param text string?
@@ -70,13 +70,12 @@ end
 ---@param plan kiln.Plan
 ---@param record kiln.Record? an earlier build, which knows the folders that flags add
 function M.add_plan(inputs, plan, record)
-  local sources = list.append({}, plan.c_sources, plan.cuda_sources)
   local folders = list.append({}, plan.include_dirs)
   for _, part in ipairs(record and record.parts or {}) do
     local snapshot = part:inputs()[1]
     list.append(folders, snapshot and snapshot.include_dirs or {})
   end
-  for _, source in ipairs(sources) do
+  for _, source in ipairs(plan.all_sources) do
     local ok, snapshot = pcall(snapshots.take, { source }, folders)
     if ok then add_snapshot(inputs, snapshot) end
     if not source.text then inputs.texts[source.path] = inputs.texts[source.path] or readers.texts(source.path) end
@@ -103,7 +102,7 @@ function M.of(record)
   for _, part in ipairs(record.parts) do add_part(inputs, part) end
   if table.concat(record.plan.sources):find("*", 1, true) then
     local found = {}
-    for _, source in ipairs(list.append({}, record.plan.c_sources, record.plan.cuda_sources)) do
+    for _, source in ipairs(record.plan.all_sources) do
       found[source.path] = not source.text or nil
     end
     inputs.sources[record.plan] = hash(table.concat(list.keys(found), "\0"))

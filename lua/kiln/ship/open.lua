@@ -103,7 +103,9 @@ end
 ---@param name string
 ---@return kiln.Plan
 function M.bare_plan(name)
-  return { name = name, log = ignore, compiler = "cc", c_sources = {}, cuda_sources = {}, imports = {} }
+  return {
+    name = name, log = ignore, compiler = "cc", all_sources = {}, c_sources = {}, cuda_sources = {}, imports = {},
+  }
 end
 
 ---Gives a record the parts of one of the export's modules.

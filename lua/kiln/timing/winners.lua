@@ -33,8 +33,7 @@ end
 ---@return string
 local function hash_code(plan)
   local parts = {}
-  local sources = list.append({}, plan.c_sources, plan.cuda_sources)
-  for name, text in pairs(snapshots.take(sources, plan.include_dirs).files) do
+  for name, text in pairs(snapshots.take(plan.all_sources, plan.include_dirs).files) do
     if not name:find("/<") then table.insert(parts, system.hash(text)) end -- neither Kiln's own nor inline
   end
   table.sort(parts)
