@@ -31,7 +31,7 @@ struct tensor_memory {
   void *data;
   tensor_heap *heap; /* where `charge` bytes are counted, if anywhere */
   size_t charge;
-  bool paged; /* the data lies in a block from os/pages.h */
+  bool paged; /* the data lies in a block from os/mapping.h */
   void (*release_adopted)(void *owner, void *data);
   void (*release)(void *owner);
   void *owner;

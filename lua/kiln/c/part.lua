@@ -459,7 +459,7 @@ function Part:keep_code(kept)
     kept[#kept + 1] = variant.forwarders
     for _, code in ipairs({ variant.code, table.unpack(variant.retired) }) do
       kept[#kept + 1] = rawget(code, "handle") or code
-      list.append(kept, rawget(code, "holders") or {})
+      list.append(kept, rawget(code, "owners") or {})
     end
   end
 end

@@ -37,7 +37,7 @@ local WORKER = "kiln.c.system.worker"
 ---@field variables (kiln.Inventory[]|string)? encoded on the second tier
 ---@field program kiln.LoadedProgram|false|nil
 ---@field homes table<integer, integer>? where the variables that a reload has kept live, by their own addresses
----@field holders any[]? what keeps those in memory
+---@field owners any[]? what keeps those in memory
 ---@field span { low: integer, high: integer }? the addresses between which they lie
 ---@field variant kiln.Variant? set by the variant that runs it, which a bound function thereby keeps alive
 ---@field launch function? serves kiln_launch
@@ -101,7 +101,7 @@ end
 
 ---@class kiln.Pointer
 ---@field name string
----@field item kiln.Item? what its holders take the function to be; dropped once `signature` is known
+---@field item kiln.Item? what its callers take the function to be; dropped once `signature` is known
 ---@field signature string?
 ---@field result_size integer?
 ---@field forwarder { aim: fun(self, address: lightuserdata): lightuserdata }

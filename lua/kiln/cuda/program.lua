@@ -22,7 +22,7 @@ local M = {}
 ---@field cubin string? what was loaded, if not the image's PTX
 
 ---Where a variable's newest value is.
----@class kiln.cuda.Holder
+---@class kiln.cuda.Home
 ---@field module kiln.cuda.Module
 ---@field symbol string
 ---@field variable kiln.cuda.Variable
@@ -47,7 +47,7 @@ local M = {}
 ---@field base kiln.cuda.Image for that dtype, with no instance added; `compile` sets it
 ---@field images table<string, kiln.cuda.Image>
 ---@field active table<integer, kiln.cuda.Image> by device
----@field holders table<string, kiln.cuda.Holder> of the newest value, by device and variable
+---@field homes table<string, kiln.cuda.Home> of the newest value, by device and variable
 ---@field types table<string, kiln.Type|false> those asked for by name
 ---@field pinned table<string, any> what was assigned, since it may own memory that a variable now points to
 ---@field heirlooms table<kiln.cuda.Module, true>? modules from before a reload that kept pointers may lead into
@@ -91,7 +91,7 @@ end
 function M.new(settings)
   return setmetatable({
     name = settings.name, provide = settings.provide, device = settings.device, dtypes = settings.dtypes,
-    dtype = settings.dtype, images = {}, active = {}, holders = {}, pinned = {}, types = {}, copies = {},
+    dtype = settings.dtype, images = {}, active = {}, homes = {}, pinned = {}, types = {}, copies = {},
   }, Program)
 end
 
@@ -181,11 +181,11 @@ end
 ---@param older kiln.cuda.Program
 function Program:inherit(older)
   self.pinned, self.heirlooms = older.pinned, older.heirlooms or {}
-  for slot, holder in pairs(older.holders) do
-    self.holders[slot], holder.is_inherited = holder, true
+  for slot, home in pairs(older.homes) do
+    self.homes[slot], home.is_inherited = home, true
     -- Its pointers may lead to that module's strings, or to variables that stay behind.
-    local variable = holder.variable
-    if variable.size >= 8 and may_hold_pointer(variable.type) then self.heirlooms[holder.module] = true end
+    local variable = home.variable
+    if variable.size >= 8 and may_hold_pointer(variable.type) then self.heirlooms[home.module] = true end
   end
 end
 
@@ -197,21 +197,21 @@ function Program:gather_variables(image, device)
   local shifts, pointing = {}, {}
   for _, variable in ipairs(image.artifact.variables) do
     local slot = device .. " " .. identity(image, variable)
-    local holder = self.holders[slot] ---@type kiln.cuda.Holder?
-    if holder and holder.is_inherited and not is_unedited(holder.variable, variable) then holder = nil end
+    local home = self.homes[slot] ---@type kiln.cuda.Home?
+    if home and home.is_inherited and not is_unedited(home.variable, variable) then home = nil end
     -- A value that points into its own image cannot move, unless a script has assigned another.
     local stays = variable.holds_addresses and self.pinned[slot] == nil
-    if not variable.is_const and not (holder and holder.module == module) then
-      local from, symbol = holder and holder.module.handle, symbol_in(module, variable.symbol)
-      if holder and not stays then
-        local old, new = variables.move(module.handle, symbol, from, holder.symbol, variable.size)
+    if not variable.is_const and not (home and home.module == module) then
+      local from, symbol = home and home.module.handle, symbol_in(module, variable.symbol)
+      if home and not stays then
+        local old, new = variables.move(module.handle, symbol, from, home.symbol, variable.size)
         shifts[#shifts + 1] = string.pack("i8i8i8", old, new, variable.size)
         if variable.size >= 8 and may_hold_pointer(variable.type) then pointing[symbol] = variable.size end
-      elseif holder and holder.initial and variables.bytes(from, holder.symbol, variable.size) ~= holder.initial then
+      elseif home and home.initial and variables.bytes(from, home.symbol, variable.size) ~= home.initial then
         error(CANNOT_MOVE:format(self.name, variable.name or variable.symbol), 0)
       end
       local initial = stays and variables.bytes(module.handle, symbol, variable.size) or nil
-      self.holders[slot] = { module = module, symbol = symbol, initial = initial, variable = variable }
+      self.homes[slot] = { module = module, symbol = symbol, initial = initial, variable = variable }
     end
   end
   for symbol, size in pairs(pointing) do variables.relocate(module.handle, symbol, size, table.concat(shifts)) end

@@ -355,8 +355,8 @@ void effects_note_result(marshal *m, effects *e) {
   if (base) note_loss(m, base, EVERYWHERE, 0);
 }
 
-void effects_note_loaded(marshal *m, const cvalue *holder) {
-  const tensor *whole = tensor_of(&(use){.value = holder->root});
+void effects_note_loaded(marshal *m, const cvalue *container) {
+  const tensor *whole = tensor_of(&(use){.value = container->root});
   if (!whole || !tensor_loss_within(whole, EVERYWHERE)) return;
   const tensor *base = base_of_new_value(m);
   const char *loss = base && tensor_is_live(whole) ? tensor_loss_within(whole, EVERYWHERE) : NULL;

@@ -79,8 +79,8 @@ void effects_finish(marshal *m, int first, int outputs, bool faulted);
 
 /* C may hand its results back in memory of its own, which kiln.view can make a tensor. Both pass a loss on to
  * the value on top of the stack: the result of a call that loses a gradient, or a pointer just read from
- * `holder`. */
+ * `container`. */
 void effects_note_result(marshal *m, effects *e);
-void effects_note_loaded(marshal *m, const struct cvalue *holder);
+void effects_note_loaded(marshal *m, const struct cvalue *container);
 
 #endif

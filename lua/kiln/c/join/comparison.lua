@@ -24,21 +24,21 @@ local M = {}
 ---What the system compiler's build says of itself, for joining.
 ---@class kiln.Joints
 ---@field outline kiln.Outline
----@field targets kiln.Target[]
+---@field targets kiln.Referent[]
 ---@field obstacle string? why it cannot take over any running program
 ---@field processor_test string? the macro or header by which its code may depend on the processor
 
 ---Where the first tier's objects are.
 ---@class kiln.Program
----@field objects table<string, { address: integer, size: integer, is_function: boolean }> by a kiln.Target's keys
+---@field objects table<string, { address: integer, size: integer, is_function: boolean }> by a kiln.Referent's keys
 ---@field data { address: integer, size: integer }
 ---@field zeroed { address: integer, size: integer }
 ---@field initial string the bytes of `data` before any code ran
 
 ---@class kiln.Matching
 ---@field program kiln.Program
----@field targets kiln.Target[]
----@field addresses table<kiln.Target, integer> of the first tier's counterparts
+---@field targets kiln.Referent[]
+---@field addresses table<kiln.Referent, integer> of the first tier's counterparts
 ---@field homes table<integer, integer>
 local Matching = {}
 Matching.__index = Matching
@@ -77,7 +77,7 @@ function M.read_program(first)
   return program
 end
 
----@param target kiln.Target
+---@param target kiln.Referent
 ---@return string
 local function name_of(target)
   local symbol = target.keys[1]:match(":(.*)") or "a string"
@@ -86,8 +86,8 @@ end
 
 ---Whether a variable starts with the same value in both builds. A compound literal has no name to be found by, so
 ---its counterpart is whatever the same pointer leads to.
----@param variable kiln.Target
----@param queue kiln.Target[] gains the variables that are found in that way
+---@param variable kiln.Referent
+---@param queue kiln.Referent[] gains the variables that are found in that way
 ---@return boolean
 function Matching:starts_equal(variable, queue)
   local bytes = initial_bytes(self.program, self.addresses[variable], assert(variable.size))
@@ -108,7 +108,7 @@ function Matching:starts_equal(variable, queue)
 end
 
 ---Finds each target's counterpart.
----@return kiln.Target? one that differs
+---@return kiln.Referent? one that differs
 function Matching:match()
   local variables = {}
   for _, target in ipairs(self.targets) do

@@ -6,7 +6,7 @@ local elf = require "kiln.object.elf"
 local M = {}
 
 ---Something with an address. A key is "unit:symbol", with unit 0 for an external symbol, or "=" and a string's bytes.
----@class kiln.Target
+---@class kiln.Referent
 ---@field keys string[] the compiler may have merged several equal ones
 ---@field sites string the words that refer to it, each packed as M.SITE
 ---@field offset integer? a function's place in the library
@@ -38,7 +38,7 @@ end
 
 ---Adds the edits, for kiln.core.splice.rewrite, that point a library's references to a target at an address.
 ---@param edits string[]
----@param target kiln.Target
+---@param target kiln.Referent
 ---@param address integer
 function M.add_edits(edits, target, address)
   for at = 1, #target.sites, string.packsize(M.SITE) do
@@ -188,8 +188,8 @@ function Search:add_indirect(object, symbol, site, addend)
   local target, offset = self:resolve(object, symbol, 0)
   if not target then return end
   local slot = site + string.unpack("<i4", self.library:bytes_at(site, 4)) - addend
-  local holder = self.library:section_at(slot)
-  if holder and holder.is_offset_table then
+  local section = self.library:section_at(slot)
+  if section and section.is_offset_table then
     add_site(target, slot, false, offset)
   elseif not target.offset then
     add_site(target, site, true, offset + addend)
@@ -199,12 +199,12 @@ end
 ---@param object kiln.elf.Object
 ---@param section kiln.elf.Section
 function Search:add_relocations(object, section)
-  local holder = self.variables[section]
+  local variable = self.variables[section]
   for offset, number, symbol, addend in object:relocations(section) do
     local site, kind = self.places[section] + offset, RELOCATIONS[number]
     local target, own_addend = self:resolve(object, symbol, addend)
-    if holder then
-      table.insert(holder.pointers, { offset = offset, target = target and target.position, addend = own_addend })
+    if variable then
+      table.insert(variable.pointers, { offset = offset, target = target and target.position, addend = own_addend })
     end
     if kind == "slot" then
       self:add_indirect(object, symbol, site, addend)
@@ -249,7 +249,7 @@ end
 ---@param objects kiln.elf.Object[] one for each unit
 ---@param image string the library that was linked from them, after `M.marked`
 ---@param prefix string
----@return kiln.Target[]
+---@return kiln.Referent[]
 ---@return string? obstacle
 function M.find(objects, image, prefix)
   local search = setmetatable({

@@ -45,13 +45,13 @@ end
 ---@param alignment fun(variable: kiln.Resident): integer? that the code assumes; nil if it cannot be pointed elsewhere
 function Handover:settle(code, alignment)
   self.new = programs.read(code, self.linkage)
-  code.program, code.homes, code.holders, code.span = self.new, {}, {}, self.span
+  code.program, code.homes, code.owners, code.span = self.new, {}, {}, self.span
   self:pair()
   for older, newer in pairs(self.heirs) do
     local align = older.is_writable and newer.is_writable and alignment(newer)
     if align and older.home % align == 0 and layouts.is_same(older.type, newer.type) then
-      newer.home, newer.holder, code.homes[newer.own] = older.home, older.holder, older.home
-      if not list.contains(code.holders, older.holder) then table.insert(code.holders, older.holder) end
+      newer.home, newer.owner, code.homes[newer.own] = older.home, older.owner, older.home
+      if not list.contains(code.owners, older.owner) then table.insert(code.owners, older.owner) end
     end
   end
 end

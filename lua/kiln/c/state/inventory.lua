@@ -33,7 +33,7 @@ local M = {}
 ---A place in the text where questions are asked.
 ---@alias kiln.Asker { questions: kiln.Questions, expressions: string[], lines: string[] }
 
----@class kiln.Survey
+---@class kiln.Lister
 ---@field inventory kiln.Inventory
 ---@field prefix string
 ---@field parser kiln.Parser
@@ -41,15 +41,15 @@ local M = {}
 ---@field described table<kiln.Type, kiln.Type>
 ---@field ending kiln.Asker
 ---@field has_functions boolean?
-local Survey = {}
-Survey.__index = Survey
+local Lister = {}
+Lister.__index = Lister
 
 local CONSTANT = '__extension__ static const %s %s%s __asm__("%s") __attribute__((used)) = { %s };'
 local TAGS, BEFORE_STATEMENT = list.set "struct union enum", list.set "; { } :"
 local DEPTHS = { ["{"] = 1, ["("] = 1, ["}"] = -1, [")"] = -1 }
 
 ---@return kiln.Asker
-function Survey:new_asker()
+function Lister:new_asker()
   local questions = { symbol = self.prefix .. "sizes" .. #self.inventory.questions, tables = {}, keys = {} }
   table.insert(self.inventory.questions, questions)
   return { questions = questions, expressions = {}, lines = {} }
@@ -76,7 +76,7 @@ end
 ---@param fields kiln.Member[]
 ---@param expression string
 ---@param asker kiln.Asker
-function Survey:add_fields(record, fields, expression, asker)
+function Lister:add_fields(record, fields, expression, asker)
   local spelling = ("__typeof__(%s)"):format(expression)
   record.members = {}
   for index, field in ipairs(fields) do
@@ -99,7 +99,7 @@ end
 ---@param asker kiln.Asker where the expression means that
 ---@param is_complete boolean? it is stored, and not only pointed to
 ---@return kiln.Type
-function Survey:describe(type, expression, asker, is_complete)
+function Lister:describe(type, expression, asker, is_complete)
   local name = type.name
   local note = self.parser:complete(type.same or type)
   if (type.same or note and note.tag) and not self.local_types[name] then
@@ -132,7 +132,7 @@ end
 ---@param variable table all of a kiln.Variable but what is found here
 ---@param item kiln.Declared
 ---@param asker kiln.Asker
-function Survey:add(variable, item, asker)
+function Lister:add(variable, item, asker)
   variable.type = self:describe(item.problem and types.opaque(item.type.id) or item.type, item.name, asker)
   ask(asker, ("sizeof(%s)"):format(item.name), variable, "size")
   ask(asker, ("__alignof__(%s)"):format(item.name), variable, "align")
@@ -164,7 +164,7 @@ end
 ---@param body string
 ---@param outer kiln.Parser
 ---@return table<string, kiln.Declared[]> statics by name, in order
-function Survey:enter(body, outer)
+function Lister:enter(body, outer)
   local declarations, names_types = local_declarations(units.lex(body))
   local statics = {}
   self.parser, self.local_types = names_types and parsers.new(outer.unit, false, outer.char_is_unsigned) or outer, {}
@@ -181,7 +181,7 @@ end
 
 ---@param statics table[] from unit:statics
 ---@return table<integer, string> insertions by the number of bytes before each
-function Survey:add_locals(statics)
+function Lister:add_locals(statics)
   local outer, text = self.parser, self.parser.unit:text()
   local counts, askers, body, items = {}, {}, nil, {}
   for _, static in ipairs(statics) do
@@ -242,20 +242,20 @@ end
 ---@return boolean has_state some variable can change
 function M.take(parser, number, request)
   local inventory = { unit = number, path = request.sources[number].path, variables = {}, questions = {} }
-  local survey = { inventory = inventory, parser = parser, local_types = {}, described = {} }
-  inventory.bit_fields, survey.prefix = {}, ("%s%d_"):format(request.prefix, number)
-  survey.ending = setmetatable(survey, Survey):new_asker()
-  local insertions = survey:add_locals(parser.unit:statics())
+  local lister = { inventory = inventory, parser = parser, local_types = {}, described = {} }
+  inventory.bit_fields, lister.prefix = {}, ("%s%d_"):format(request.prefix, number)
+  lister.ending = setmetatable(lister, Lister):new_asker()
+  local insertions = lister:add_locals(parser.unit:statics())
   local items, has_state = file_variables(parser)
   for _, name in ipairs(list.keys(items)) do
     local item = items[name]
     local variable = { name = name, symbol = item.symbol or name, is_static = item.storage.static }
     variable.is_const = item.const
-    survey:add(variable, item, survey.ending)
+    lister:add(variable, item, lister.ending)
   end
-  inventory.signatures = survey.has_functions and signatures(parser) or nil
+  inventory.signatures = lister.has_functions and signatures(parser) or nil
   has_state = has_state or next(insertions) ~= nil
-  insertions[#parser.unit:text()] = ('\n# 1 "<kiln variables>" 3\n%s\n'):format(text_of(survey.ending))
+  insertions[#parser.unit:text()] = ('\n# 1 "<kiln variables>" 3\n%s\n'):format(text_of(lister.ending))
   return inventory, insertions, has_state
 end
 

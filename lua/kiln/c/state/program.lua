@@ -15,7 +15,7 @@ local M = {}
 ---@field object_key string finds it among the program's objects
 ---@field own integer
 ---@field home integer
----@field holder any what keeps its home in memory
+---@field owner any what keeps its home in memory
 ---@field is_writable boolean
 
 ---@alias kiln.Function { key: string, object_key: string, address: integer, signature: string }
@@ -137,8 +137,8 @@ end
 
 ---@param program kiln.LoadedProgram
 ---@param inventory kiln.Inventory answered
----@param holder any
-local function add_unit(program, inventory, holder)
+---@param owner any
+local function add_unit(program, inventory, owner)
   local function find(symbol, is_static)
     local object_key = (is_static and inventory.unit or 0) .. ":" .. symbol
     return program.objects[object_key], is_static and inventory.path .. ":" .. symbol or symbol, object_key
@@ -152,7 +152,7 @@ local function add_unit(program, inventory, holder)
         resident.type.size, resident.size = object.size, object.size
       end
       resident.key, resident.object_key, resident.own, resident.home = key, object_key, object.address, object.address
-      resident.is_writable, resident.holder = not (object.is_read_only or variable.is_const), holder
+      resident.is_writable, resident.owner = not (object.is_read_only or variable.is_const), owner
       program.has_state = program.has_state or not variable.is_const
       table.insert(program.variables, resident)
     end
