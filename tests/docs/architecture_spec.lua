@@ -64,6 +64,10 @@ local function includes()
   return found
 end
 
+local function is_platform(path)
+  return path:find("^os/.*/") or path:find("^arch/.*/")
+end
+
 describe("dependencies point one way", function()
   it("among the folders of C", function()
     local rank = ranks_of(C_LAYERS)
@@ -72,7 +76,9 @@ describe("dependencies point one way", function()
       assert(rank[from], from .. " has no place among the layers")
       if include.is_own and to ~= from then
         assert(rank[to] and rank[to] < rank[from] and to ~= "sim", include.text)
-        assert(not (include.header:find("^os/.*/") or include.header:find("^arch/.*/")), include.text)
+      end
+      if include.is_own and is_platform(include.header) then
+        assert(to == from and is_platform(include.file), include.text)
       end
     end
   end)
@@ -102,11 +108,12 @@ describe("dependencies point one way", function()
 
   it("among the folders of Lua, wherever a module is named", function()
     local rank, count = ranks_of(LUA_LAYERS), 0
-    for line, from in search('"kiln\\.', "lua/kiln"):gmatch("(([%l_]+)[^\n]*)") do
+    for line, from in search("[\"']kiln\\.", "lua/kiln"):gmatch("(([%l_]+)[^\n]*)") do
       assert(rank[from], from .. " has no place among the layers")
-      for name, to in line:gmatch('"kiln%.(([%l_]+)[%l_.]*)"') do
+      for name, to in line:gmatch("[\"']kiln%.(([%l_]+)[%l_.]*)[\"']") do
         if to ~= from and is_module(name) then
           count = count + 1
+          assert(rank[to], to .. " has no place among the layers")
           assert.is_true(rank[to] < rank[from], line)
         end
       end
@@ -134,8 +141,7 @@ it("only the platforms' folders in src/os and src/arch include the system's head
     base = "xxhash.h", object = "elf.h", tinycc = "libtcc.h", bind = lua .. "zlib.h", host = lua, cli = lua,
   }
   for _, include in ipairs(includes()) do
-    local is_platform = include.file:find("^os/.*/") or include.file:find("^arch/.*/")
-    if not (include.is_own or is_platform) then
+    if not (include.is_own or is_platform(include.file)) then
       assert(anywhere[include.header] or set_of(libraries[include.folder] or "")[include.header], include.text)
     end
   end
@@ -185,6 +191,12 @@ describe("only one place in Lua knows", function()
   it("what a language keeps in an export", function()
     local spellings = { ':part%("', "stored%.%l*_?cuda", '"kiln%.cuda%.', "left_out%.%u", "node%.cuda" }
     for _, line in ipairs(offenders(spellings, "ship/languages/")) do assert(not line:find("^ship/"), line) end
+  end)
+
+  it("which languages there are, when a module is loaded or reloaded", function()
+    for _, line in ipairs(offenders({ ':part%("', '"kiln%.c%.', '"kiln%.cuda%.' }, "load/loader.lua")) do
+      assert(not (line:find("^load/") or line:find("^reload/")), line)
+    end
   end)
 
   it("the layout of object files", function()

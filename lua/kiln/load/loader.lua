@@ -7,7 +7,8 @@ local system = require "kiln.core.system"
 
 local M = {}
 
----Each module makes a kiln.Part. A language may define macros for those after it, as CUDA does for C.
+---Each module makes a kiln.Part. They are read and compiled in this order, and names are looked up in the reverse.
+---A language may define macros for those after it, as CUDA does for C.
 ---@type { name: string, module: string, is_in: fun(plan: kiln.Plan): any }[]
 local LANGUAGES = {
   { name = "CUDA", module = "kiln.cuda.part", is_in = function(plan)

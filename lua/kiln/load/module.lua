@@ -6,6 +6,7 @@ local M = {}
 
 ---A module's code in one language. This is all that loading, reloading and timing know of any language, and every
 ---language implements it whole. The language's module has `read(record)`, which reads its sources and makes the part.
+---A part may be asked to `explain` or `cancel_builds` before it is compiled, or after that has failed.
 ---@class kiln.Part
 ---@field language string as messages spell it
 ---@field record kiln.Record
