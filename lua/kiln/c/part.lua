@@ -370,9 +370,9 @@ function Part:cancel_builds()
 end
 
 function Part:inputs()
-  local files = list.append({}, self.request.objects)
-  for _, variant in ipairs(self:variants()) do list.append(files, variant.code.dependencies or {}) end
-  return { self.request.snapshot }, files
+  local found = {}
+  for _, variant in ipairs(self:variants()) do list.append(found, variant.code.dependencies or {}) end
+  return { self.request.snapshot }, found, self.request.objects
 end
 
 ---Makes the functions and pointers that an older variant gave out run its heir's code.

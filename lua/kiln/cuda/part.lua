@@ -189,7 +189,7 @@ end
 function Part:inputs()
   local snapshots = {}
   for index, unit in ipairs(self.units or {}) do snapshots[index] = unit.snapshot end
-  return snapshots, {}
+  return snapshots, {}, {}
 end
 
 -- Kernels have one tier, and no address on the host.

@@ -83,7 +83,8 @@ end
 ---@return boolean
 local function is_current(record)
   for _, part in ipairs(record.parts) do
-    if caches.changed(select(2, part:inputs())) then return false end
+    local _, found = part:inputs()
+    if caches.changed(found) then return false end
   end
   return true
 end

@@ -15,7 +15,8 @@ local M = {}
 ---With a deferral it gives up rather than wait for a compiler. With `older` it builds all that `take_over` will need,
 ---which also hands over the variables unless the plan's `keep_state` is false.
 ---@field compile fun(self, deferral: kiln.Deferral?, older: kiln.Part?): true?, string?
----@field inputs fun(self): kiln.Snapshot[], kiln.Dependency[] the files that it was built from
+---`inputs` gives its sources, the files that only a compiler found, and those that it links. `key` covers the last.
+---@field inputs fun(self): kiln.Snapshot[], kiln.Dependency[], kiln.Dependency[]
 ---@field optimize fun(self, reset: boolean): true?, string? as kiln.optimize
 ---@field await_builds fun(self) waits for those that are in the background
 ---@field cancel_builds fun(self)

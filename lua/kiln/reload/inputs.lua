@@ -85,11 +85,11 @@ end
 ---@param inputs kiln.Inputs
 ---@param part kiln.Part
 local function add_part(inputs, part)
-  local read, found = part:inputs()
+  local read, found, linked = part:inputs()
   for _, snapshot in ipairs(read) do add_snapshot(inputs, snapshot) end
+  for _, object in ipairs(linked) do inputs.blobs[object.path] = object.hash end
   for _, dependency in ipairs(found) do
-    local is_watched = not target.is_installed(dependency.path) or target.is_linkable(dependency.path)
-    if is_watched then inputs.blobs[dependency.path] = dependency.hash end
+    if not target.is_installed(dependency.path) then inputs.blobs[dependency.path] = dependency.hash end
   end
 end
 
