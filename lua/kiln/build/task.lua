@@ -94,4 +94,10 @@ function M.scratch()
   error(problem, 0)
 end
 
+---Raises an error again if it came from Ctrl-C, which says nothing about the work that it stopped.
+---@param problem any
+function M.pass_on_interrupt(problem)
+  if tostring(problem):find("^[^\n]*interrupted!?$") then error(problem, 0) end
+end
+
 return M

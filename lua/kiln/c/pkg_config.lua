@@ -21,7 +21,7 @@ local function ask(plan, option)
   local key = table.concat(question, "\0")
   for _, name in ipairs(VARIABLES) do key = key .. "\0" .. (os.getenv(name) or "") end
   if answers[key] then return answers[key] end
-  local name = (os.getenv("PKG_CONFIG") or ""):match(".+") or "pkg-config"
+  local name = path.setting("PKG_CONFIG") or "pkg-config"
   local program = path.which(name)
   if not program then error(("%s: `pkg_config` needs %s, which was not found"):format(plan.name, name), 0) end
   local ok, output = tasks.start(plan.name):run(list.append({ program }, question), { environment = { "LC_ALL=C" } })

@@ -110,7 +110,7 @@ function M.announce(code)
   variant.linkage:keep(code)
   local ok, problem = pcall(describe, code, for_debugger, for_profiler)
   if ok then return end
-  if tostring(problem):find("^[^\n]*interrupted!?$") then error(problem, 0) end
+  tasks.pass_on_interrupt(problem)
   variant.log("its symbols are missing from debuggers and profilers: %s", problem)
 end
 

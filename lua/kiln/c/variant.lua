@@ -4,6 +4,7 @@
 local call = require "kiln.core.call"
 local interrupt = require "kiln.core.interrupt"
 local library = require "kiln.core.library"
+local path = require "kiln.util.path"
 local system = require "kiln.core.system"
 
 local M = {}
@@ -46,7 +47,7 @@ local WORKER = "kiln.c.system.worker"
 ---@return boolean
 local function is_watched()
   local has_debugger, has_profiler = library.watchers()
-  return has_debugger or has_profiler or (os.getenv("KILN_SYMBOLS") or "") ~= ""
+  return has_debugger or has_profiler or path.setting("KILN_SYMBOLS") ~= nil
 end
 
 ---@param code table

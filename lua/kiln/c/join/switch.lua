@@ -14,8 +14,9 @@ local M = {}
 ---@param problem any
 ---@return string
 local function as_failure(problem)
+  tasks.pass_on_interrupt(problem)
   local text = tostring(problem)
-  if text:find("^[^\n]*interrupted!?$") or text == "the build was cancelled" then error(problem, 0) end
+  if text == "the build was cancelled" then error(problem, 0) end
   return text
 end
 

@@ -54,8 +54,8 @@ local function compile(scope, code, exposed)
     table.insert(owner.retired, compiled) -- C may keep the address of a string in it
     return variant
   end
+  require("kiln.build.task").pass_on_interrupt(compiled)
   local message = tostring(compiled)
-  if message:find("^[^\n]*interrupted!?$") then error(compiled, 0) end
   for _, name in ipairs(excerpt.hidden) do
     if message:find("'" .. name .. "'", 1, true) then error(("it uses '%s', which is static"):format(name), 0) end
   end
@@ -71,6 +71,14 @@ local function bind(scope, code, entry)
   local items = variant.code.interface.items
   items[scope.name] = items[entry] or error(("it stands for '%s', which is the compiler's own"):format(entry), 0)
   return variant:bind(scope.name)
+end
+
+---Binds a function that the unit only declares. Naming it brings its declaration into the excerpt.
+---@param scope kiln.MacroScope
+---@param name string
+---@return function
+local function bind_declared(scope, name)
+  return bind(scope, ("typedef __typeof__(%s) kiln_type;"):format(name), name)
 end
 
 ---Asks the compiler for an expression's type.
@@ -224,7 +232,7 @@ local function forward(scope, expansion, names, takes_rest)
   local call = expansion:only_call() or error("it takes a variable number of arguments, and is more than one call", 0)
   local arguments, name = read_arguments(scope, expansion, call, names), scope.name
   local callee = scope.variant.code.interface.items[call.name] and scope.part:get(call.name)
-    or bind(scope, ("typedef __typeof__(%s) kiln_type;"):format(call.name), call.name)
+    or bind_declared(scope, call.name)
   return function(...)
     local given, passed = table.pack(...), {}
     if given.n < #names or given.n > #names and not takes_rest then
@@ -265,7 +273,7 @@ function M.macro(scope, text, parameters)
     local word = first == last and expansion.tokens[first]
     local declared = word and scope.view:declarations(word)[1]
     if not (word and declared and declared.item.type.kind == "function") then return bind_value(scope, expansion) end
-    return { call = bind(scope, ("typedef __typeof__(%s) kiln_type;"):format(word), word) }
+    return { call = bind_declared(scope, word) }
   end
   if #parameters > #names or is_variadic_call(expansion) then
     return { call = forward(scope, expansion, names, #parameters > #names) }

@@ -119,8 +119,8 @@ local function meaning_of(part, name)
     state.forms = state.forms or find_forms(state.texts)
     if not (state.forms[name] or may_be_static(state.texts, name)) then return nil end
     local ok, found = pcall(find, part, state, name)
-    if not ok and tostring(found):find("^[^\n]*interrupted!?$") then error(found, 0) end
     if not ok then
+      require("kiln.build.task").pass_on_interrupt(found)
       local lead = state.forms[name] and "it is a macro that cannot be bound: " or "it cannot be bound: "
       found = { problem = lead .. tostring(found) }
     end
