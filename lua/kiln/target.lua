@@ -110,7 +110,7 @@ M.LASTING_CALLS = {
   __register_atfork = true, pthread_key_create = true, tss_create = true, __cxa_thread_atexit = true,
   signal = true, __sysv_signal = true, sysv_signal = true, sigset = true, sigaction = true, sigaltstack = true,
   pthread_create = true, thrd_create = true, timer_create = true, fopencookie = true, setbuf = true, setvbuf = true,
-  setbuffer = true, putenv = true, openlog = true, initstate = true,
+  setbuffer = true, putenv = true, openlog = true, initstate = true, kiln_reference_adopt = true,
   _ZSt13set_terminatePFvvE = true, _ZSt15set_new_handlerPFvvE = true, -- std::set_terminate, std::set_new_handler
   _ZNSt6thread15_M_start_threadESt10unique_ptrINS_6_StateESt14default_deleteIS1_EEPFvvE = true, -- std::thread
 }

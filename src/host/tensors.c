@@ -4,6 +4,7 @@
 #include "bind/tensor/object.h"
 #include "host/host.h"
 #include "tensor/dlpack.h"
+#include "tensor/reference.h"
 
 static const char loans_key; /* in the registry: each loan, under its tensor's keeper as a weak key */
 
@@ -89,6 +90,7 @@ kiln_status kiln_push_dlpack_versioned(kiln_host *host, lua_State *L,
 /* Empty memory takes the host's place, so that errors can tell a revoked tensor from a freed one. */
 void host_revoke(tensor_storage *storage) {
   if (storage->revoked) return;
+  if (storage->share) storage->share->is_revoked = true;
   tensor_storage_close(storage);
   storage->memory = tensor_memory_wrap(NULL, 0, NULL, NULL);
 }

@@ -204,6 +204,10 @@ void *tensor_memory_data(const tensor_memory *memory) {
   return memory->data;
 }
 
+bool tensor_memory_keeps_data(const tensor_memory *memory) {
+  return memory->data || memory->release;
+}
+
 tensor_memory *tensor_memory_retain(tensor_memory *memory) {
   atomic_fetch_add_explicit(&memory->references, 1, memory_order_relaxed);
   return memory;

@@ -32,6 +32,9 @@ tensor_memory *tensor_memory_wrap(tensor_heap *heap, size_t bytes, void (*releas
 
 void *tensor_memory_data(const tensor_memory *memory);
 
+/* Whether the data lasts as long as the memory does. It does not if it was wrapped with no `release`. */
+bool tensor_memory_keeps_data(const tensor_memory *memory);
+
 /* Any thread may call these two, even after the heap has been closed. Releasing null does nothing. */
 tensor_memory *tensor_memory_retain(tensor_memory *memory);
 void tensor_memory_release(tensor_memory *memory);

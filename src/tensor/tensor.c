@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "tensor/notes.h"
+#include "tensor/reference.h"
 
 const char *tensor_shape_text(char text[TENSOR_SHAPE_TEXT], int ndim, const int64_t *shape) {
   int length = snprintf(text, TENSOR_SHAPE_TEXT, "[");
@@ -71,6 +71,7 @@ void tensor_storage_close(tensor_storage *storage) {
   storage->revoked = true;
   storage->guard.start = NULL;
   tensor_free_notes(storage);
+  tensor_share_unlink(storage);
   if (!storage->shares_memory) tensor_memory_release(memory);
 }
 

@@ -23,6 +23,7 @@ typedef struct tensor_storage {
   tensor_memory *memory; /* null once released */
   guard guard;           /* around the CPU data that Kiln allocates */
   struct tensor_notes *notes;
+  struct tensor_share *share; /* see tensor/reference.h */
 } tensor_storage;
 
 /* A tensor never moves: `view` points into it. */

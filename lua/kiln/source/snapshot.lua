@@ -113,7 +113,7 @@ function M.take(sources, include_dirs)
   for index, name in ipairs(snapshot.order) do -- the list grows as headers are found
     local text = snapshot.files[name]
     hashes[index] = name .. "\0" .. system.hash(text)
-    if name:sub(1, #M.KILN_INCLUDE) ~= M.KILN_INCLUDE then
+    if name ~= M.KILN_INCLUDE .. "/kiln/op.h" then -- most loads have it, and it needs only the system's headers
       for quote, header in M.includes(text) do M.resolve(snapshot, header, quote == '"' and name or nil) end
     end
   end

@@ -14,6 +14,7 @@
 #include "bind/call/marshal_peek.h"
 #include "bind/call/marshal_to_c.h"
 #include "bind/call/marshal_to_lua.h"
+#include "bind/call/reference.h"
 #include "bind/call/runtime.h"
 #include "bind/call/stand_ins.h"
 #include "bind/call/variadic.h"
@@ -343,6 +344,7 @@ int bind_open_call(lua_State *L) {
   runtime_push_symbols(L);
   lua_pushlightuserdata(L, (void *)callback_run);
   lua_setfield(L, -2, "kiln_callback_run");
+  reference_add_symbols(L);
   stand_ins_add(L, state);
   lua_setfield(L, -2, "runtime");
   access_check_push_symbols(L);

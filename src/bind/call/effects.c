@@ -178,18 +178,19 @@ static void find_source(marshal *m) {
   }
 }
 
-/* `argument` is 0 for a tensor from kiln_output. */
+const char *effects_push_loss(marshal *m, const effects *e, int argument) {
+  if (e->inherited) return lua_pushstring(m->L, e->inherited);
+  return lua_pushfstring(m->L,
+                         "no gradient passes through %s, which computed %s from a tensor that requires "
+                         "gradients. Give it one with kiln.differentiable; if none is wanted, call it inside "
+                         "kiln.no_grad or pass it t:detach()",
+                         m->function, argument ? push_argument(m, argument) : "its result");
+}
+
 static void note_loss(marshal *m, tensor *t, tensor_range range, int argument) {
   lua_State *L = m->L;
   int top = lua_gettop(L);
-  const char *loss = m->effects->inherited;
-  if (!loss)
-    loss =
-        lua_pushfstring(L,
-                        "no gradient passes through %s, which computed %s from a tensor that requires "
-                        "gradients. Give it one with kiln.differentiable; if none is wanted, call it inside "
-                        "kiln.no_grad or pass it t:detach()",
-                        m->function, argument ? push_argument(m, argument) : "its result");
+  const char *loss = effects_push_loss(m, m->effects, argument);
   if (tensor_is_live(t) && !tensor_note_loss(t->storage, range, loss)) bind_raise(L, "not enough memory");
   lua_settop(L, top);
 }

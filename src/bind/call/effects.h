@@ -77,6 +77,9 @@ void effects_before_launch(marshal *m, const ctype *kernel, void **arguments);
  * raises if a guard is broken, unless the call has `faulted`, which says more. */
 void effects_finish(marshal *m, int first, int outputs, bool faulted);
 
+/* Pushes and returns the loss of what the call wrote to an argument, or for 0, of its result. */
+const char *effects_push_loss(marshal *m, const effects *e, int argument);
+
 /* C may hand its results back in memory of its own, which kiln.view can make a tensor. Both pass a loss on to
  * the value on top of the stack: the result of a call that loses a gradient, or a pointer just read from
  * `container`. */

@@ -241,6 +241,17 @@ tensor *bind_tensor_wrap(lua_State *L, bind_state *state, const kiln_tensor *mem
   return NULL;
 }
 
+tensor *bind_tensor_push_bare(lua_State *L, bind_state *state) {
+  return push_empty(L, state);
+}
+
+void bind_tensor_add_storage(lua_State *L, bind_state *state, tensor_memory *memory) {
+  tensor *t = lua_touserdata(L, -1);
+  collect_before(L, state->tensors, 0);
+  keeper *home = push_keeper(L, state->tensors, 1);
+  attach_storage(L, t, home, tensor_memory_retain(memory));
+}
+
 tensor *bind_tensor_alias(lua_State *L, bind_state *state, int index, const char *caller) {
   index = lua_absindex(L, index);
   tensor *view = push_empty(L, state);

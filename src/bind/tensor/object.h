@@ -62,6 +62,12 @@ tensor *bind_tensor_new(lua_State *L, bind_state *state, dtype_id dtype, kiln_de
 tensor *bind_tensor_wrap(lua_State *L, bind_state *state, const kiln_tensor *memory, void (*release)(void *),
                          void *owner, int anchor);
 
+/* Pushes a tensor that has no storage, and so counts as freed, for the caller to describe. */
+tensor *bind_tensor_push_bare(lua_State *L, bind_state *state);
+
+/* Gives the bare tensor on top of the stack a storage of its own, which retains the memory. */
+void bind_tensor_add_storage(lua_State *L, bind_state *state, tensor_memory *memory);
+
 /* The live tensor at `index`. Raises for anything else, with `caller` at the start of the message. */
 tensor *bind_tensor_check(lua_State *L, const bind_state *state, int index, const char *caller);
 

@@ -1,0 +1,468 @@
+/* The functions of kiln/reference.h that need Lua. Each does that part in a protected call, so no Lua error
+ * passes through loaded code.
+ *
+ * One table in the registry, with weak values, leads from C back to Lua: it has the keeper of a storage under
+ * the address of its share, and a tensor that references were made from under its own address. */
+#include "bind/call/reference.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "bind/call/effects.h"
+#include "bind/call/runtime.h"
+#include "bind/tensor/device.h"
+#include "bind/tensor/object.h"
+#include "tensor/reference.h"
+
+enum { MAX_OPERAND_DEPTH = 8, MAX_OPERANDS = 64 };
+
+static const char shared_key; /* in the registry */
+
+static void push_shared(lua_State *L) {
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  if (lua_rawgetp(L, LUA_REGISTRYINDEX, &shared_key) != LUA_TNIL) return;
+  lua_newtable(L);
+  lua_createtable(L, 0, 1);
+  lua_pushliteral(L, "v");
+  lua_setfield(L, -2, "__mode");
+  lua_setmetatable(L, -2);
+  lua_copy(L, -1, -2);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &shared_key);
+}
+
+/* Pops a value, and keeps it under an address. */
+static void remember(lua_State *L, const void *address) {
+  push_shared(L);
+  lua_insert(L, -2);
+  lua_rawsetp(L, -2, address);
+  lua_pop(L, 1);
+}
+
+static int recall(lua_State *L, const void *address) {
+  push_shared(L);
+  int type = lua_rawgetp(L, -1, address);
+  lua_remove(L, -2);
+  return type;
+}
+
+/* From Lua. */
+
+static kiln_reference *refer_to(lua_State *L, bind_state *state, const tensor *t) {
+  kiln_reference *made = reference_to_tensor(t, state);
+  if (!made) bind_raise(L, "%s", kiln_reference_error());
+  return made;
+}
+
+/* The storage keeps the share, so nothing leaks if the table cannot grow. */
+static kiln_reference *take(lua_State *L, bind_state *state, int index, const char *caller) {
+  const tensor *t = bind_tensor_check(L, state, index, caller);
+  if (!t->storage->share) kiln_reference_release(refer_to(L, state, t));
+  lua_getiuservalue(L, index, TENSOR_KEEPER);
+  remember(L, t->storage->share);
+  tensor_require_live(L, t, caller);
+  return refer_to(L, state, t);
+}
+
+static kiln_reference *take_argument(lua_State *L, bind_state *state, int index, const char *caller) {
+  const tensor *t = bind_tensor_check(L, state, index, caller);
+  lua_pushvalue(L, index);
+  remember(L, t);
+  reference *made = reference_of(take(L, state, index, caller));
+  made->origin = t;
+  made->public.requires_grad = t->requires_grad;
+  made->share->was_given = true;
+  made->share->was_tracked |= t->requires_grad;
+  return &made->public;
+}
+
+kiln_reference *reference_from_lua(marshal *m, int index) {
+  index = lua_absindex(m->L, index);
+  tensor *t = bind_tensor_test(m->L, m->state, index);
+  if (!t) marshal_fail(m, NULL, "expected a tensor, got %s", tensor_push_description(m->L, index));
+  if (!tensor_is_live(t)) marshal_fail(m, NULL, "%s", tensor_fate(t));
+  if (m->effects) effects_add(m, (use){ACCESS_UNKNOWN, .tensor = t});
+  if (!tensor_on_cpu(t) && !m->saw_device) {
+    m->device = t->view.device;
+    m->saw_device = true;
+  }
+  return take_argument(m->L, m->state, index, m->function);
+}
+
+/* To Lua. */
+
+/* Pushes the keeper of the share's storage, if that is this state's and can still be reached. */
+static bool push_keeper_of(lua_State *L, const bind_state *state, tensor_share *share) {
+  if (share->user != state) return false;
+  if (recall(L, share) != LUA_TNIL) return true;
+  lua_pop(L, 1);
+  if (share->user == state) tensor_share_unlink(share->storage); /* it awaits its finalizer */
+  return false;
+}
+
+static void check_present(lua_State *L, const reference *self, const char *caller) {
+  void *data;
+  if (kiln_reference_data(&self->public, &data) != KILN_OK)
+    bind_raise(L, "%s: %s", caller, kiln_reference_error());
+}
+
+static void add_storage(lua_State *L, bind_state *state, tensor *t, const reference *self,
+                        const char *caller) {
+  tensor_share *share = self->share;
+  check_present(L, self, caller);
+  if (share->is_lent) bind_raise(L, "%s: the tensor's memory is lent to another host; use a clone", caller);
+  if (!device_is_known(state, t->view.device))
+    bind_raise(L, "%s: Kiln has no device of type %d", caller, t->view.device.device_type);
+  bind_tensor_add_storage(L, state, share->memory);
+  if (!tensor_share_link(share, t->storage, state)) return; /* another host has a storage of its own */
+  t->storage->guard = share->guard;
+  lua_getiuservalue(L, -1, TENSOR_KEEPER);
+  remember(L, share);
+}
+
+/* Pushes a new Lua value, outside any gradient graph. */
+static tensor *push_view(lua_State *L, bind_state *state, const reference *self, const char *caller) {
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  check_present(L, self, caller);
+  tensor *t = bind_tensor_push_bare(L, state);
+  reference_describe(self, t);
+  if (!push_keeper_of(L, state, self->share)) {
+    add_storage(L, state, t, self, caller);
+    return t;
+  }
+  lua_setiuservalue(L, -2, TENSOR_KEEPER);
+  t->storage = self->share->storage;
+  t->storage->references++;
+  return t;
+}
+
+static bool is_same_view(const tensor *t, const reference *self) {
+  const kiln_tensor *view = &self->public.view;
+  size_t bytes = (size_t)view->ndim * sizeof(int64_t);
+  return tensor_is_live(t) && t->storage->share == self->share && t->view.data == view->data &&
+         t->dtype == self->dtype && t->view.ndim == view->ndim && memcmp(t->shape, view->shape, bytes) == 0 &&
+         memcmp(t->strides, view->strides, bytes) == 0;
+}
+
+/* Pushes the Lua value that the reference was made from, if that is still there. */
+static tensor *push_origin(lua_State *L, const bind_state *state, const reference *self) {
+  if (!self->origin) return NULL;
+  recall(L, self->origin);
+  tensor *t = bind_tensor_test(L, state, -1);
+  if (t && is_same_view(t, self)) return t;
+  lua_pop(L, 1);
+  return NULL;
+}
+
+/* For the result on top of the stack. A loss counts as a write to the storage, so a mere view of an argument
+ * gets a node that refuses gradients. If the call wrote to that argument, its effects have seen to it. */
+static void lose_gradient(marshal *m, const effects *e, tensor *t, const tensor_share *share) {
+  lua_State *L = m->L;
+  if (dtype_kind_of(t->dtype) < KIND_FLOAT || (share->was_given && !share->was_tracked)) return;
+  const char *loss = effects_push_loss(m, e, 0);
+  if (share->was_tracked) {
+    bind_push_field(L, "kiln.autograd.graph", "attach");
+    lua_pushvalue(L, -3);
+    lua_createtable(L, 0, 2);
+    lua_pushstring(L, m->function);
+    lua_setfield(L, -2, "name");
+    lua_pushstring(L, loss);
+    lua_setfield(L, -2, "fault");
+    lua_pushboolean(L, true);
+    lua_call(L, 3, 0);
+  } else if (!tensor_note_loss(t->storage, tensor_range_of(t), loss)) {
+    bind_raise(L, "not enough memory");
+  }
+  lua_pop(L, 1);
+}
+
+static void check_guard(marshal *m, const guard *g) {
+  if (!guard_any(guard_damage(g))) return;
+  bool is_past_end = guard_any(guard_difference(g, g->end));
+  guard_restore(g);
+  bind_raise(m->L, "%s: a write went %s of its result, whose memory has %I bytes", m->function,
+             is_past_end ? "past the end" : "before the start", (lua_Integer)(g->end - g->start));
+}
+
+void reference_push(marshal *m, const kiln_reference *public, const effects *e) {
+  const reference *self = reference_of(public);
+  if (push_origin(m->L, m->state, self)) return;
+  tensor *t = push_view(m->L, m->state, self, m->function);
+  check_guard(m, &t->storage->guard);
+  if (e && e->loses_gradient) lose_gradient(m, e, t, self->share);
+}
+
+/* Running Lua for loaded code. */
+
+/* Runs function(job, the call's value at `index` if that is not 0), and leaves its results on the call's
+ * stack. Unlike call_run_lua, an error does not fail the call, since C++ may catch it. */
+static bool run_lua(const char *what, lua_CFunction function, void *job, int index, int results) {
+  call *c = call_current();
+  if (!c || c->parent)
+    return error_set(reference_error(), "%s works only on the thread of a call from Kiln%s", what,
+                     c ? ", and not inside a parallel loop" : "");
+  lua_State *L = c->L;
+  if (!lua_checkstack(L, 8)) return error_no_memory(reference_error());
+  int saved_errno = errno;
+  fault_current = NULL;
+  lua_pushcfunction(L, function);
+  lua_pushlightuserdata(L, job);
+  if (index) lua_pushvalue(L, index);
+  c->state->callbacks_running++;
+  bool ok = lua_pcall(L, index ? 2 : 1, results, 0) == LUA_OK;
+  c->state->callbacks_running--;
+  if (!ok) {
+    error_set(reference_error(), "%s", lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "it failed");
+    lua_pop(L, 1);
+  }
+  fault_current = &c->guard;
+  errno = saved_errno;
+  return ok;
+}
+
+static kiln_device with_number(lua_State *L, bind_state *state, kiln_device device) {
+  if (device.device_type == KILN_CPU) return KILN_DEVICE_CPU;
+  if (device.device_id < 0) device.device_id = device_open(L, state, device.device_type)->current;
+  return device;
+}
+
+typedef struct making {
+  tensor wanted;
+  kiln_reference *made;
+} making;
+
+static int make_on_device(lua_State *L) {
+  making *job = lua_touserdata(L, 1);
+  bind_state *state = bind_state_of(L);
+  const tensor *wanted = &job->wanted;
+  kiln_device device = with_number(L, state, wanted->view.device);
+  tensor *t = bind_tensor_new(L, state, wanted->dtype, device, wanted->view.ndim, wanted->shape);
+  job->made = refer_to(L, state, t);
+  bind_tensor_release(t);
+  return 0;
+}
+
+kiln_reference *kiln_reference_new(kiln_dtype dtype, kiln_device device, int ndim, const int64_t *shape) {
+  dtype_id id = reference_check_dtype(dtype);
+  if (id == DTYPE_NONE) return NULL;
+  if (device.device_type == KILN_CPU) {
+    const call *c = call_current();
+    const bind_tensors *tensors = c ? (c->parent ? c->parent : c)->state->tensors : NULL;
+    return reference_new_on_cpu(tensors ? tensors->heap : NULL, id, ndim, shape);
+  }
+  making job = {.made = NULL};
+  if (tensor_describe(&job.wanted, id, device, ndim, shape, NULL, reference_error()))
+    run_lua("making a tensor on a device", make_on_device, &job, 0, 0);
+  return job.made;
+}
+
+static int refer_to_argument(lua_State *L) {
+  *(kiln_reference **)lua_touserdata(L, 1) = take_argument(L, bind_state_of(L), 2, "kiln_reference_argument");
+  return 0;
+}
+
+kiln_reference *kiln_reference_argument(const kiln_tensor *argument) {
+  const call *c = call_current();
+  kiln_reference *made = NULL;
+  int index = c && !c->parent && argument ? lua_gettop(c->L) : 0;
+  while (index > 0 && lua_touserdata(c->L, index) != argument) index--;
+  if (index)
+    run_lua("kiln_reference_argument", refer_to_argument, &made, index, 0);
+  else
+    error_set(reference_error(), "the tensor is not an argument of the call that this thread is running");
+  return made;
+}
+
+static int push_output(lua_State *L) {
+  push_view(L, bind_state_of(L), lua_touserdata(L, 1), "kiln_reference_output");
+  return 1;
+}
+
+kiln_status kiln_reference_output(const kiln_reference *self) {
+  if (!run_lua("kiln_reference_output", push_output, reference_of(self), 0, 1)) return KILN_ERROR;
+  call_current()->outputs++;
+  return KILN_OK;
+}
+
+/* Takes the reference and its new source. The old storage is left to the collector, since the call's caller
+ * may have passed the same data twice. */
+static int assign_origin(lua_State *L) {
+  const reference *const *pair = lua_touserdata(L, 1);
+  bind_state *state = bind_state_of(L);
+  const tensor *source = push_view(L, state, pair[1], "resizing");
+  tensor *t = push_origin(L, state, pair[0]);
+  if (!t) return 0;
+  if (lua_getiuservalue(L, -1, TENSOR_HISTORY) != LUA_TNIL)
+    bind_raise(L, "a tensor that has or requires gradients cannot be resized; pass t:detach()");
+  lua_getiuservalue(L, 2, TENSOR_KEEPER);
+  lua_setiuservalue(L, 3, TENSOR_KEEPER);
+  t->storage->references--;
+  tensor_alias(t, source);
+  bind_tensor_release(lua_touserdata(L, 2));
+  pair[1]->share->was_given = true;
+  return 0;
+}
+
+kiln_status kiln_reference_assign(kiln_reference *self, const kiln_reference *source) {
+  const reference *pair[] = {reference_of(self), reference_of(source)};
+  if (pair[0]->origin && !run_lua("resizing a tensor from Lua", assign_origin, pair, 0, 0)) return KILN_ERROR;
+  reference_assign(reference_of(self), pair[1]);
+  return KILN_OK;
+}
+
+/* Operations by name. */
+
+typedef struct application {
+  bind_state *state;
+  const char *name;
+  const kiln_operand *operands;
+  kiln_operand *results;
+  int count, result_count;
+} application;
+
+/* On the stack of `apply`: a list of the Lua values that stand for references. Freeing them at the end leaves
+ * the references alone in charge, so that an intermediate result's memory goes as soon as C++ drops it. */
+enum { STAND_INS = 2 };
+
+static void add_stand_in(lua_State *L, int index) {
+  lua_pushvalue(L, index);
+  lua_rawseti(L, STAND_INS, (lua_Integer)lua_rawlen(L, STAND_INS) + 1);
+}
+
+static void push_tensor_operand(lua_State *L, const application *job, const kiln_reference *given) {
+  if (!given) bind_raise(L, "%s: the tensor is undefined", job->name);
+  push_view(L, job->state, reference_of(given), job->name);
+  add_stand_in(L, -1);
+}
+
+static void push_operand(lua_State *L, const application *job, const kiln_operand *operand, int depth);
+
+static void push_table(lua_State *L, const application *job, const kiln_operand *table, int depth) {
+  if (depth == MAX_OPERAND_DEPTH) bind_raise(L, "%s: its tables are nested too deeply", job->name);
+  lua_newtable(L);
+  for (lua_Integer i = 0, place = 1; i < table->count; i++) {
+    if (table->kind == KILN_OPERAND_INTEGERS)
+      lua_pushinteger(L, table->as.integers[i]);
+    else if (table->kind == KILN_OPERAND_TENSORS)
+      push_tensor_operand(L, job, table->as.tensors[i]);
+    else
+      push_operand(L, job, &table->as.items[i], depth + 1);
+    if (table->kind == KILN_OPERAND_TABLE && table->as.items[i].key)
+      lua_setfield(L, -2, table->as.items[i].key);
+    else
+      lua_rawseti(L, -2, place++);
+  }
+}
+
+static void push_dtype(lua_State *L, const application *job, kiln_dtype dtype) {
+  dtype_id id = reference_check_dtype(dtype);
+  if (id == DTYPE_NONE) bind_raise(L, "%s: %s", job->name, kiln_reference_error());
+  lua_pushstring(L, dtype_table[id].name);
+}
+
+static void push_operand(lua_State *L, const application *job, const kiln_operand *operand, int depth) {
+  luaL_checkstack(L, 8, NULL);
+  switch (operand->kind) {
+  case KILN_OPERAND_NIL: lua_pushnil(L); break;
+  case KILN_OPERAND_BOOLEAN: lua_pushboolean(L, operand->as.integer != 0); break;
+  case KILN_OPERAND_INTEGER: lua_pushinteger(L, operand->as.integer); break;
+  case KILN_OPERAND_REAL: lua_pushnumber(L, operand->as.real); break;
+  case KILN_OPERAND_TEXT: lua_pushstring(L, operand->as.text); break;
+  case KILN_OPERAND_DTYPE: push_dtype(L, job, operand->as.dtype); break;
+  case KILN_OPERAND_DEVICE:
+    device_push_name(L, job->state, with_number(L, job->state, operand->as.device));
+    break;
+  case KILN_OPERAND_TENSOR: push_tensor_operand(L, job, operand->as.tensor); break;
+  case KILN_OPERAND_INTEGERS:
+  case KILN_OPERAND_TENSORS:
+  case KILN_OPERAND_TABLE: push_table(L, job, operand, depth); break;
+  default: bind_raise(L, "%s: an operand has the unknown kind %d", job->name, (int)operand->kind);
+  }
+}
+
+/* A script may have changed the `kiln` table, so a function comes from its own module. */
+static void push_public_function(lua_State *L, const char *name) {
+  bind_push_field(L, "kiln.public", name);
+  if (lua_isnil(L, -1)) return;
+  bind_push_field(L, lua_tostring(L, -1), name);
+  lua_remove(L, -2);
+}
+
+/* The operands are on the stack from `first`. */
+static void push_operation(lua_State *L, const application *job, int first) {
+  const char *name = job->name;
+  if (strncmp(name, "kiln.", strlen("kiln.")) == 0) {
+    push_public_function(L, name + strlen("kiln."));
+  } else if (strncmp(name, "__", 2) == 0 && job->state->tensors) {
+    lua_rawgeti(L, LUA_REGISTRYINDEX, job->state->tensors->metatable);
+    lua_getfield(L, -1, name);
+    lua_remove(L, -2);
+  } else {
+    bind_tensor_check(L, job->state, first, name);
+    lua_getfield(L, first, name);
+  }
+  if (!lua_isfunction(L, -1)) bind_raise(L, "Kiln has no tensor operation '%s'", name);
+}
+
+static kiln_operand read_result(lua_State *L, const application *job, int index) {
+  if (lua_isnil(L, index)) return (kiln_operand){KILN_OPERAND_NIL};
+  if (lua_isboolean(L, index))
+    return (kiln_operand){KILN_OPERAND_BOOLEAN, .as.integer = lua_toboolean(L, index)};
+  if (lua_isinteger(L, index))
+    return (kiln_operand){KILN_OPERAND_INTEGER, .as.integer = lua_tointeger(L, index)};
+  if (lua_type(L, index) == LUA_TNUMBER)
+    return (kiln_operand){KILN_OPERAND_REAL, .as.real = lua_tonumber(L, index)};
+  add_stand_in(L, index);
+  return (kiln_operand){KILN_OPERAND_TENSOR, .as.tensor = take(L, job->state, index, job->name)};
+}
+
+static int apply(lua_State *L) {
+  application *job = lua_touserdata(L, 1);
+  int first = STAND_INS + 1;
+  job->state = bind_state_of(L);
+  lua_createtable(L, job->count + job->result_count, 0);
+  for (int i = 0; i < job->count; i++) push_operand(L, job, &job->operands[i], 0);
+  luaL_checkstack(L, job->result_count + LUA_MINSTACK, NULL);
+  push_operation(L, job, first);
+  lua_insert(L, first);
+  lua_call(L, job->count, job->result_count);
+  for (int i = 0; i < job->result_count; i++) job->results[i] = read_result(L, job, first + i);
+  for (int i = 1; lua_rawgeti(L, STAND_INS, i) != LUA_TNIL; i++) {
+    bind_tensor_release(lua_touserdata(L, -1));
+    lua_pop(L, 1);
+  }
+  return 0;
+}
+
+kiln_status kiln_apply(const char *name, const kiln_operand *operands, int count, kiln_operand *results,
+                       int result_count) {
+  if (count < 0 || count > MAX_OPERANDS || result_count < 0 || result_count > MAX_OPERANDS) {
+    error_set(reference_error(), "%s: there may be 0 to %d operands, and as many results", name,
+              MAX_OPERANDS);
+    return KILN_ERROR;
+  }
+  for (int i = 0; i < result_count; i++) results[i].kind = KILN_OPERAND_NIL;
+  if (run_lua(name, apply, &(application){NULL, name, operands, results, count, result_count}, 0, 0))
+    return KILN_OK;
+  for (int i = 0; i < result_count; i++) {
+    if (results[i].kind == KILN_OPERAND_TENSOR) kiln_reference_release(results[i].as.tensor);
+    results[i].kind = KILN_OPERAND_NIL;
+  }
+  return KILN_ERROR;
+}
+
+void reference_add_symbols(lua_State *L) {
+  static const named_address functions[] = {{"kiln_reference_error", (void *)kiln_reference_error},
+                                            {"kiln_reference_retain", (void *)kiln_reference_retain},
+                                            {"kiln_reference_release", (void *)kiln_reference_release},
+                                            {"kiln_reference_data", (void *)kiln_reference_data},
+                                            {"kiln_reference_new", (void *)kiln_reference_new},
+                                            {"kiln_reference_borrow", (void *)kiln_reference_borrow},
+                                            {"kiln_reference_adopt", (void *)kiln_reference_adopt},
+                                            {"kiln_reference_view", (void *)kiln_reference_view},
+                                            {"kiln_reference_assign", (void *)kiln_reference_assign},
+                                            {"kiln_reference_argument", (void *)kiln_reference_argument},
+                                            {"kiln_reference_output", (void *)kiln_reference_output},
+                                            {"kiln_apply", (void *)kiln_apply},
+                                            {NULL, NULL}};
+  runtime_add_symbols(L, functions);
+}
