@@ -18,7 +18,7 @@ void program_free(Program *program) {
   void *arrays[] = {program->code.items,    program->constants.items,  program->functions.items,
                     program->extents.items, program->call_sites.items, program->callees.items,
                     program->shared.items,  program->globals.items,    program->shared_uses.items,
-                    program->files.items,   program->locations.items};
+                    program->files.items,   program->locations.items,  program->wide.items};
   for (size_t i = 0; i < COUNT_OF(arrays); i++) free(arrays[i]);
   *program = (Program){0};
 }

@@ -93,6 +93,7 @@ enum {
   FLAG_UNCACHED = 1 << 18, // .cg, .cv or .wt, which older code uses in place of volatile
   FLAG_UPDATES = 1 << 19,  // an atomic update, or a call that may lead to one
   FLAG_PEEK = 1 << 20,     // a load that may come before an atomic update: see mark_peeks
+  FLAG_WIDE = 1 << 21,     // `offset` is the index of its WideOperands
 };
 
 // How uninitialised data passes through an instruction: see machine/undefined.c.
@@ -125,9 +126,27 @@ struct Instruction {
   uint8_t middle_type;       // the second
   uint8_t count;             // elements of a vector operand
   uint8_t rounding, relation, space, variant, use;
-  uint8_t results;   // which operands are written, one bit each
-  uint8_t discarded; // which of those nothing reads
+  uint8_t results;      // which operands are written, one bit each
+  uint8_t discarded;    // which of those nothing reads
+  bool opens_statement; // it is the first of those that one PTX instruction became
 };
+
+enum { MAX_VECTOR = 8, WIDE_VECTORS = 4 };
+
+// Registers that were written in braces. If they hold a warp's matrix, instructions/matrix.h explains the
+// fields after `count`.
+typedef struct {
+  Operand items[MAX_VECTOR];
+  uint8_t count, type, bits;
+  uint16_t rows, columns;
+  bool rows_first;
+} Vector;
+
+// What a matrix or texture instruction has beyond MAX_OPERANDS. It writes the first vector and reads the
+// others, and its handler follows uninitialised data through them.
+typedef struct {
+  Vector vectors[WIDE_VECTORS];
+} WideOperands;
 
 typedef struct {
   uint32_t offset, size;
@@ -183,6 +202,7 @@ typedef struct {
 
 typedef struct {
   ARRAY(Instruction) code;
+  ARRAY(WideOperands) wide;
   ARRAY(Row) constants;
   ARRAY(Function) functions;
   ARRAY(Extent) extents;

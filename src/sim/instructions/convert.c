@@ -63,6 +63,15 @@ static uint64_t pack_clamped(const Instruction *form, uint64_t a, uint64_t b, ui
   return (c << width | high) << width | low;
 }
 
+// Rounds to 10 bits of fraction, with ties away from zero.
+static uint32_t round_to_tf32(const Instruction *form, uint32_t bits) {
+  enum { DROPPED = 0x1fff, INFINITE = 0x7f800000 };
+  if (isnan(as_f32(bits))) return INT32_MAX & ~DROPPED;
+  uint32_t rounded = (bits + DROPPED / 2 + 1) & ~(uint32_t)DROPPED;
+  return form->flags & FLAG_FINITE && (rounded & INT32_MAX) == INFINITE ? rounded - DROPPED - 1 : rounded;
+}
+
+LANEWISE(tf32_of_f32, round_to_tf32(form, (uint32_t)a))
 LANEWISE(resize_integer, type_extend(type_extend(a, form->source_type), form->type))
 LANEWISE(f32_of_s32, f32_bits((float)(int32_t)a))
 LANEWISE(f64_of_f32, f64_bits(as_f32(a)))
@@ -104,6 +113,7 @@ const Form convert_forms[] = {
     FORM("cvt " ANY_INTEGER " " ANY_INTEGER, "ds", resize_integer),
     FORM("cvt sat " ANY_INTEGER " " ANY_INTEGER, "ds", saturate_integer),
     FORM("cvt rn f32 s32", "ds", f32_of_s32),
+    FORM("cvt rna ?satfinite tf32 f32", "ds", tf32_of_f32),
     FORM("cvt f64 f32", "ds", f64_of_f32),
     FORM("cvt rn f32 f64", "ds", f32_of_f64),
     FORM("cvt " TO_INTEGRAL " ?ftz ?sat " ANY_INTEGER " " REALS, "ds", real_to_integer),

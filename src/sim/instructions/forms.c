@@ -3,7 +3,7 @@
 
 static const Form *const families[] = {special_forms, integer_forms, bit_forms,     float_forms,
                                        memory_forms,  compare_forms, control_forms, convert_forms,
-                                       warp_forms,    barrier_forms, atomic_forms};
+                                       warp_forms,    barrier_forms, atomic_forms,  matrix_forms};
 
 typedef struct {
   const char *name;

@@ -26,6 +26,9 @@ typedef struct {
   { pattern, roles, run, USE_COMPUTE, 0 }
 #define END_OF_FORMS FORM(NULL, NULL, NULL)
 
+// The roles of a form that ptx/matrices.c expands into several instructions.
+#define MATRIX_ROLES "M"
+
 #define SIGNED "s16|s32|s64"
 #define INTEGERS SIGNED "|u16|u32|u64"
 #define BITS "b16|b32|b64"
@@ -34,9 +37,10 @@ typedef struct {
 #define SCOPES "cta|gpu|sys"
 
 extern const Form integer_forms[], bit_forms[], float_forms[], compare_forms[], convert_forms[],
-    memory_forms[], atomic_forms[], warp_forms[], barrier_forms[], control_forms[], special_forms[];
+    memory_forms[], atomic_forms[], warp_forms[], barrier_forms[], control_forms[], special_forms[],
+    matrix_forms[];
 
-enum { MAX_MODIFIERS = 10 };
+enum { MAX_MODIFIERS = 14 };
 
 typedef struct {
   Text opcode, modifiers[MAX_MODIFIERS];

@@ -1,23 +1,23 @@
 // Reads one instruction, finds the first form that fits its name and operands, and emits it.
 #include <stdio.h>
 
-#include "sim/instructions/forms.h"
-#include "sim/ptx/parser.h"
+#include "sim/ptx/statement.h"
 
-typedef enum { SHAPE_PLAIN, SHAPE_PAIR, SHAPE_VECTOR, SHAPE_ADDRESS } Shape;
+static CUresult parse_more_arguments(Parser *parser, Group *group) {
+  while (group->count < COUNT_OF(group->arguments) && parser_accept(parser, ","))
+    TRY(parse_argument(parser, &group->arguments[group->count++]));
+  return CUDA_SUCCESS;
+}
 
-// What stands between two commas: a, a|b, {a, b} or [a+offset].
-typedef struct {
-  Shape shape;
-  unsigned count;
-  Argument arguments[4];
-  uint64_t offset;
-} Group;
-
-typedef struct {
-  Group items[MAX_OPERANDS];
-  unsigned count;
-} Groups;
+// What follows the comma in [image, {x, y}].
+static CUresult parse_coordinates(Parser *parser, Group *group) {
+  bool braced = parser_accept(parser, "{");
+  group->shape = SHAPE_IMAGE;
+  TRY(parse_argument(parser, &group->arguments[group->count++]));
+  TRY(parse_more_arguments(parser, group));
+  if (braced) TRY(parser_expect(parser, "}"));
+  return parser_expect(parser, "]");
+}
 
 static CUresult parse_group(Parser *parser, Group *group) {
   group->shape = parser_accept(parser, "{")   ? SHAPE_VECTOR
@@ -27,14 +27,17 @@ static CUresult parse_group(Parser *parser, Group *group) {
   group->offset = 0;
   TRY(parse_argument(parser, &group->arguments[0]));
   if (group->shape == SHAPE_ADDRESS) {
+    if (parser_accept(parser, ",")) return parse_coordinates(parser, group);
     TRY(parser_offset(parser, &group->offset));
     return parser_expect(parser, "]");
   }
   if (group->shape == SHAPE_VECTOR) {
-    while (group->count < COUNT_OF(group->arguments) && parser_accept(parser, ","))
-      TRY(parse_argument(parser, &group->arguments[group->count++]));
+    TRY(parse_more_arguments(parser, group));
     if (group->count == 1) group->shape = SHAPE_PLAIN;
-    return parser_expect(parser, "}");
+    TRY(parser_expect(parser, "}"));
+    if (group->count != 4 || !parser_accept(parser, "|")) return CUDA_SUCCESS;
+    group->shape = SHAPE_VECTOR_PAIR;
+    return parse_argument(parser, &group->arguments[group->count++]);
   }
   if (!parser_accept(parser, "|")) return CUDA_SUCCESS;
   group->shape = SHAPE_PAIR;
@@ -58,7 +61,7 @@ static bool group_fits(const Group *group, char role, unsigned vector) {
   case 'D':
   case 'S': return vector == group->count && group->shape == (vector > 1 ? SHAPE_VECTOR : SHAPE_PLAIN);
   case '<':
-  case '>': return group->shape == SHAPE_VECTOR && group->count != 3;
+  case '>': return group->shape == SHAPE_VECTOR && (group->count == 2 || group->count == 4);
   case 'x': return group->shape == SHAPE_PLAIN && group->arguments[0].kind == ARGUMENT_SPECIAL;
   default: return group->shape == SHAPE_PLAIN;
   }
@@ -102,11 +105,9 @@ static CUresult bind_group(Parser *parser, const Group *group, char role, Instru
     if (!strchr("dDp<", role)) {
       Type type = role == '>' ? TYPE_B32 : role == 'r' ? instruction->type : instruction->source_type;
       TRY(argument_as_source(parser, argument, type, &instruction->operands[*slot]));
-    } else if (argument->kind == ARGUMENT_REGISTER && !argument->negated) {
-      instruction->operands[*slot] = argument->operand;
-      instruction->results |= (uint8_t)(1U << *slot);
     } else {
-      return PARSE_ERROR(parser, "'%.*s' is not a declared register", TEXT_ARGUMENTS(argument->token.text));
+      TRY(argument_as_result(parser, argument, &instruction->operands[*slot]));
+      instruction->results |= (uint8_t)(1U << *slot);
     }
   }
   *slot += role == 'p' && group->count == 1;
@@ -206,23 +207,39 @@ static CUresult parse_guard(Parser *parser, Instruction *instruction) {
   return CUDA_SUCCESS;
 }
 
-CUresult parse_instruction(Parser *parser) {
+// Emits the statement by the first of its forms that the operands fit.
+static CUresult emit_statement(Parser *parser, const Form *form, Statement *statement) {
+  statement->form = form;
+  if (!strcmp(form->roles, MATRIX_ROLES)) return expand_matrix(parser, statement);
+  form_apply_modifiers(&statement->search, &statement->instruction);
+  while (form && !groups_fit(&statement->groups, form->roles, statement->instruction.count))
+    form = form_search_next(&statement->search);
+  if (!form) return PARSE_MISFIT(parser, statement);
+  return emit_form(parser, form, &statement->groups, statement->instruction);
+}
+
+static CUresult parse_opcode_and_operands(Parser *parser) {
   Instruction instruction = {.ptx_line = parser->token.line, .count = 1};
   Text name;
   if (parser_accept(parser, "@")) TRY(parse_guard(parser, &instruction));
   TRY(parser_word(parser, &name));
   if (text_is(name, "call") || text_is(name, "call.uni")) return parse_call(parser, instruction);
 
-  FormSearch search;
-  const Form *form = form_search(&search, name);
+  Statement statement;
+  statement.name = name;
+  statement.instruction = instruction;
+  const Form *form = form_search(&statement.search, name);
   if (!form) return refuse(parser, instruction, "instruction", name);
-  Groups groups;
   parser->unsupported.length = 0;
-  TRY(parse_groups(parser, &groups));
+  TRY(parse_groups(parser, &statement.groups));
   if (parser->unsupported.length) return refuse(parser, instruction, "operand", parser->unsupported);
-  form_apply_modifiers(&search, &instruction);
-  while (form && !groups_fit(&groups, form->roles, instruction.count)) form = form_search_next(&search);
-  if (!form) return PARSE_ERROR(parser, "the operands do not fit '%.*s'", TEXT_ARGUMENTS(name));
-  TRY(emit_form(parser, form, &groups, instruction));
+  TRY(emit_statement(parser, form, &statement));
   return parser_expect(parser, ";");
+}
+
+CUresult parse_instruction(Parser *parser) {
+  uint32_t first = parser->program->code.count;
+  TRY(parse_opcode_and_operands(parser));
+  parser->program->code.items[first].opens_statement = true;
+  return CUDA_SUCCESS;
 }

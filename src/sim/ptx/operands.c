@@ -71,6 +71,13 @@ static CUresult emit_into_new_register(Parser *parser, Instruction instruction, 
   return parser_emit(parser, instruction);
 }
 
+CUresult argument_as_result(Parser *parser, const Argument *argument, Operand *operand) {
+  if (argument->kind != ARGUMENT_REGISTER || argument->negated)
+    return PARSE_ERROR(parser, "'%.*s' is not a declared register", TEXT_ARGUMENTS(argument->token.text));
+  *operand = argument->operand;
+  return CUDA_SUCCESS;
+}
+
 CUresult argument_as_source(Parser *parser, const Argument *argument, Type type, Operand *operand) {
   switch (argument->kind) {
   case ARGUMENT_REGISTER: *operand = argument->operand; break;

@@ -126,6 +126,7 @@ typedef struct {
 } Argument;
 
 CUresult parse_argument(Parser *parser, Argument *argument);
+CUresult argument_as_result(Parser *parser, const Argument *argument, Operand *operand);
 CUresult argument_as_source(Parser *parser, const Argument *argument, Type type, Operand *operand);
 CUresult argument_plus_offset(Parser *parser, const Argument *argument, uint64_t offset, Operand *operand);
 CUresult argument_as_address(Parser *parser, const Argument *argument, Instruction *instruction);

@@ -19,14 +19,27 @@ typedef struct {
 typedef struct {
   Instruction *code;
   Span span;
+  WideOperands *wide;
   bool *is_target;
   Lifetime *lifetimes;
   uint32_t *free_rows, free_count, row_count;
 } Packing;
 
-// The guard counts as one more source.
-static Operand *operand_at(Instruction *instruction, unsigned slot) {
-  return slot < MAX_OPERANDS ? &instruction->operands[slot] : &instruction->guard;
+// An instruction's slots are its operands, then its guard, then any wide operands.
+enum { FIRST_WIDE_SLOT = MAX_OPERANDS + 1, MAX_SLOTS = FIRST_WIDE_SLOT + WIDE_VECTORS * MAX_VECTOR };
+
+static unsigned slot_count(const Instruction *instruction) {
+  return instruction->flags & FLAG_WIDE ? MAX_SLOTS : FIRST_WIDE_SLOT;
+}
+
+static Operand *operand_at(const Packing *packing, Instruction *instruction, unsigned slot) {
+  if (slot < FIRST_WIDE_SLOT) return slot < MAX_OPERANDS ? &instruction->operands[slot] : &instruction->guard;
+  slot -= FIRST_WIDE_SLOT;
+  return &packing->wide[instruction->offset].vectors[slot / MAX_VECTOR].items[slot % MAX_VECTOR];
+}
+
+static bool is_result(const Instruction *instruction, unsigned slot) {
+  return slot < FIRST_WIDE_SLOT ? instruction->results >> slot & 1 : slot < FIRST_WIDE_SLOT + MAX_VECTOR;
 }
 
 static Lifetime *lifetime_of(const Packing *packing, Operand operand) {
@@ -35,9 +48,9 @@ static Lifetime *lifetime_of(const Packing *packing, Operand operand) {
 
 static void note_uses(Packing *packing, uint32_t at, uint32_t stretch, bool writes) {
   Instruction *instruction = &packing->code[at];
-  for (unsigned slot = 0; slot <= MAX_OPERANDS; slot++) {
-    Lifetime *lifetime = lifetime_of(packing, *operand_at(instruction, slot));
-    if (!lifetime || (instruction->results >> slot & 1) != writes) continue;
+  for (unsigned slot = 0; slot < slot_count(instruction); slot++) {
+    Lifetime *lifetime = lifetime_of(packing, *operand_at(packing, instruction, slot));
+    if (!lifetime || is_result(instruction, slot) != writes) continue;
     if (!lifetime->stretch)
       *lifetime = (Lifetime){.stretch = stretch, .short_lived = writes && !instruction->guard};
     lifetime->short_lived &= lifetime->stretch == stretch;
@@ -59,18 +72,20 @@ static void find_lifetimes(Packing *packing) {
 
 // Rows are freed only after the instruction, so that a result never lands on another register's source.
 static void assign_rows(Packing *packing, uint32_t at) {
-  Lifetime *used[MAX_OPERANDS + 1];
-  for (unsigned slot = 0; slot <= MAX_OPERANDS; slot++) {
-    Operand *operand = operand_at(&packing->code[at], slot);
+  Instruction *instruction = &packing->code[at];
+  Lifetime *used[MAX_SLOTS];
+  unsigned slots = slot_count(instruction);
+  for (unsigned slot = 0; slot < slots; slot++) {
+    Operand *operand = operand_at(packing, instruction, slot);
     Lifetime *lifetime = used[slot] = lifetime_of(packing, *operand);
     if (!lifetime) continue;
-    if (!lifetime->read) packing->code[at].discarded |= (uint8_t)(1U << slot);
+    if (!lifetime->read && slot < MAX_OPERANDS) instruction->discarded |= (uint8_t)(1U << slot);
     if (!lifetime->row)
       lifetime->row = lifetime->short_lived && packing->free_count ? packing->free_rows[--packing->free_count]
                                                                    : packing->row_count++;
     *operand = register_operand(lifetime->row);
   }
-  for (unsigned slot = 0; slot <= MAX_OPERANDS; slot++) {
+  for (unsigned slot = 0; slot < slots; slot++) {
     if (!used[slot] || !used[slot]->short_lived || used[slot]->last_use != at) continue;
     packing->free_rows[packing->free_count++] = used[slot]->row;
     used[slot]->short_lived = false;
@@ -78,7 +93,8 @@ static void assign_rows(Packing *packing, uint32_t at) {
 }
 
 CUresult pack_registers(Program *program, Function *function) {
-  Packing packing = {&program->code.items[function->code.first], function->code, .row_count = 1};
+  Packing packing = {&program->code.items[function->code.first], function->code, program->wide.items,
+                     .row_count = 1};
   packing.is_target = calloc(function->code.count, sizeof(bool));
   packing.lifetimes = calloc(function->register_count, sizeof(Lifetime));
   packing.free_rows = calloc(function->register_count, sizeof(uint32_t));
