@@ -7,8 +7,13 @@
 #include <stdlib.h>
 
 #include "os/lock.h"
+#include "os/mapping.h"
+#include "os/page_watch.h"
 
 enum { QUARANTINED_WINDOWS = 1 << 14, PAGE_WINDOWS = 1 << 10, HEAP_SIZE = 8 << 20, PINNED_ALIGNMENT = 4096 };
+
+// Each takes two of the mappings that the system allows a process.
+enum { MAX_WATCHABLE = 4096 };
 
 static mutex lock;
 
@@ -16,7 +21,7 @@ static mutex lock;
 static struct {
   Allocation *pages[GLOBAL_WINDOWS / PAGE_WINDOWS];
   _Atomic uint32_t last, retired;
-  uint32_t first_free, last_free, free_count, pinned;
+  uint32_t first_free, last_free, free_count, pinned, watchable_count;
   uint64_t used[LIMIT_DEVICES];
 } table;
 
@@ -46,12 +51,23 @@ static uint32_t take_window(void) {
   return *page ? ++table.last : 0;
 }
 
+static void free_bytes(Allocation *allocation) {
+  if (allocation->watchable) {
+    mapping_free(allocation->data, allocation->size);
+    mapping_free((void *)(uintptr_t)allocation->address, allocation->size);
+    table.watchable_count--;
+  } else {
+    free(allocation->data);
+  }
+  allocation->data = NULL;
+  allocation->watchable = false;
+}
+
 static void release_window(uint32_t index) {
   Allocation *allocation = window_at(index);
   allocation->live = false;
   if (allocation->kind != ALLOCATION_PINNED) table.used[allocation->owner->device] -= allocation->size;
-  free(allocation->data);
-  allocation->data = NULL;
+  free_bytes(allocation);
   *(table.free_count++ ? &window_at(table.last_free)->next : &table.first_free) = index;
   table.last_free = index;
 }
@@ -93,6 +109,22 @@ CUresult memory_allocate(MemoryOwner *owner, AllocationKind kind, uint64_t size,
   CUresult result = allocate_locked(owner, kind, size, allocation);
   mutex_unlock(&lock);
   return result;
+}
+
+CUresult memory_allocate_watchable(MemoryOwner *owner, uint64_t size, Allocation **result) {
+  mutex_lock(&lock);
+  CUresult failed = allocate_locked(owner, ALLOCATION_PINNED, size, result);
+  void *watchable, *quiet;
+  if (!failed && table.watchable_count < MAX_WATCHABLE && page_watch_allocate(size, &watchable, &quiet)) {
+    Allocation *allocation = *result;
+    free(allocation->data);
+    allocation->data = quiet;
+    allocation->address = (uintptr_t)watchable;
+    allocation->watchable = true;
+    table.watchable_count++;
+  }
+  mutex_unlock(&lock);
+  return failed;
 }
 
 static uint32_t window_of(uint64_t address) {
@@ -157,6 +189,11 @@ Allocation *memory_find(uint64_t address) {
   if (!memory_is_device_address(address)) return find_pinned(address);
   uint32_t index = window_of(address);
   return index && index <= table.last ? window_at(index) : NULL;
+}
+
+void memory_each_pinned(const MemoryOwner *owner, void (*visit)(const Allocation *allocation)) {
+  for (uint32_t index = table.pinned; index; index = window_at(index)->next)
+    if (window_at(index)->owner == owner) visit(window_at(index));
 }
 
 uint64_t memory_used(int device) {

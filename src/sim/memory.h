@@ -38,6 +38,7 @@ typedef struct {
   AllocationKind kind;
   uint64_t address, size;
   uint8_t *data;
+  bool watchable; // pinned, and `data` is a second mapping of the pages at `address`: see os/page_watch.h
   MemoryOwner *owner;
   uint32_t next; // in the list of pinned, retired or free windows
 } Allocation;
@@ -51,6 +52,9 @@ void memory_stop(void);
 // New device memory is zeroed. Reports a failure.
 CUresult memory_allocate(MemoryOwner *owner, AllocationKind kind, uint64_t size, Allocation **allocation);
 
+// Pinned memory, on which the host's accesses can be told from the device's if the system allows.
+CUresult memory_allocate_watchable(MemoryOwner *owner, uint64_t size, Allocation **allocation);
+
 // No kernel or copy that could use the memory may be running during these three.
 void memory_free(Allocation *allocation);
 void memory_free_all(const MemoryOwner *owner);
@@ -62,6 +66,9 @@ bool memory_has_retired(void);
 
 // The allocation, live or freed, whose window holds `address`, or the pinned one that contains it. Else NULL.
 Allocation *memory_find(uint64_t address);
+
+// No kernel or copy may be running.
+void memory_each_pinned(const MemoryOwner *owner, void (*visit)(const Allocation *allocation));
 
 uint64_t memory_used(int device);
 

@@ -88,6 +88,7 @@ TEST(kernels_use_only_memory_that_they_may) {
   EXPECT(CUDA_ERROR_INVALID_VALUE, SIM(cuCtxCreate_v2)(&second, 3, 1));
   OK(SIM(cuCtxCreate_v2)(&second, 0, 1));
   CUdeviceptr theirs = device_zeros(4);
+  OK(SIM(cuCtxSynchronize)());
   EXPECT(CUDA_ERROR_INVALID_HANDLE, launch(count, 1, 1, theirs));
   OK(SIM(cuCtxPopCurrent_v2)(NULL));
   EXPECT(CUDA_ERROR_ILLEGAL_ADDRESS, launch(count, 1, 1, theirs));

@@ -8,6 +8,9 @@
 // The full text for the calling thread's last failed call. It lasts until that thread's next call.
 const char *kiln_sim_report(void);
 
+// Takes the oldest finding that stopped nothing, or gives NULL. It lasts until this thread takes another.
+const char *kiln_sim_next_warning(void);
+
 // Makes every running kernel stop and fail with CUDA_ERROR_LAUNCH_TIMEOUT. Safe in a signal handler.
 void kiln_sim_interrupt(void);
 
@@ -34,6 +37,7 @@ CUresult cuCtxGetCurrent(CUcontext *handle);
 CUresult cuCtxSetCurrent(CUcontext handle);
 CUresult cuCtxGetDevice(CUdevice *device);
 CUresult cuCtxSynchronize(void);
+CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest);
 CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags);
 
 CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size);
@@ -77,6 +81,12 @@ CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigne
                                    CUstream stream, void **arguments);
 
 CUresult cuStreamCreate(CUstream *stream, unsigned flags);
+CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priority);
+CUresult cuStreamGetFlags(CUstream stream, unsigned *flags);
+CUresult cuStreamGetPriority(CUstream stream, int *priority);
+CUresult cuStreamGetCtx(CUstream stream, CUcontext *handle);
+CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback callback, void *user, unsigned flags);
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *user);
 CUresult cuStreamDestroy_v2(CUstream stream);
 CUresult cuStreamSynchronize(CUstream stream);
 CUresult cuStreamQuery(CUstream stream);

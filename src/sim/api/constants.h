@@ -96,6 +96,10 @@ enum {
   X(CAN_MAP_HOST_MEMORY, 19, 1)                                                                              \
   X(MAX_THREADS_PER_MULTIPROCESSOR, 39, LIMIT_MULTIPROCESSOR_THREADS)                                        \
   X(UNIFIED_ADDRESSING, 41, 1)                                                                               \
+  X(CONCURRENT_KERNELS, 31, 1)                                                                               \
+  X(ASYNC_ENGINE_COUNT, 40, 2)                                                                               \
+  X(GPU_OVERLAP, 15, 1)                                                                                      \
+  X(STREAM_PRIORITIES_SUPPORTED, 78, 1)                                                                      \
   X(COMPUTE_CAPABILITY_MAJOR, 75, LIMIT_ARCHITECTURE / 10)                                                   \
   X(COMPUTE_CAPABILITY_MINOR, 76, LIMIT_ARCHITECTURE % 10)                                                   \
   X(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, 81, LIMIT_MULTIPROCESSOR_SHARED)                                   \

@@ -138,7 +138,7 @@ CUresult cuCtxGetDevice(CUdevice *device) {
 
 CUresult cuCtxSynchronize(void) {
   CONTEXT_CALL(HOLD_TABLES);
-  return CUDA_SUCCESS;
+  return history_wait(&context->order.all);
 }
 
 CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {

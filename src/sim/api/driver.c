@@ -7,12 +7,14 @@
 #include "os/lock.h"
 #include "os/thread.h"
 #include "sim/machine/machine.h"
+#include "sim/warnings.h"
 
 enum { DRIVER_VERSION = 13000, MAX_THREADS = 256, DEVICE_ATTRIBUTE_LIMIT = 150 };
 
 // A waiting writer goes first, or threads that launch in turn could keep a cuMemFree waiting for ever.
 static shared_mutex memory_lock;
 static mutex table_lock;
+static condition_variable work_ended;
 static Settings settings;
 static ARRAY(Object) objects;
 static uint32_t first_free_object; // plus one
@@ -33,7 +35,24 @@ void driver_release_tables(DriverCall *call) {
   call->has_tables = false;
 }
 
+void driver_retake_tables(DriverCall *call) {
+  if (!call->has_tables) mutex_lock(&table_lock);
+  call->has_tables = true;
+}
+
+void driver_wait_for_work(void) {
+  condition_wait(&work_ended, &table_lock);
+}
+
+void driver_announce_work_ended(void) {
+  condition_wake_all(&work_ended);
+}
+
 void driver_leave(DriverCall *call) {
+  if (order_is_working()) {
+    driver_retake_tables(call);
+    order_end_work();
+  }
   driver_release_tables(call);
   if (call->hold == HOLD_TABLES) return;
   shared_mutex_unlock(&memory_lock);
@@ -105,6 +124,8 @@ void object_destroy(Object *object) {
 
 // Functions go with their modules.
 void objects_destroy_in(const Context *context) {
+  history_drain(&context->order.all);
+  memory_each_pinned(&context->memory, history_drain_memory);
   for (Object *object = objects.items; object < objects.items + objects.count; object++)
     if (object->context == context && object->kind != OBJECT_CONTEXT && object->kind != OBJECT_FUNCTION)
       object_destroy(object);
@@ -130,6 +151,7 @@ __attribute__((destructor)) static void driver_stop(void) {
     settings.device_count = 0;
     first_free_object = 0;
     memory_stop();
+    warnings_stop();
     mutex_unlock(&table_lock);
   }
   shared_mutex_unlock(&memory_lock);
@@ -145,20 +167,35 @@ static CUresult read_setting(const char *name, long least, long most, long *valu
   return CUDA_SUCCESS;
 }
 
+static CUresult read_checks(Settings *chosen) {
+  const char *text = getenv("KILN_SIM_CHECKS");
+  if (!text || !*text) text = "1";
+  chosen->checks = strcmp(text, "0") != 0;
+  chosen->lenient = strcmp(text, "1") != 0;
+  REQUIRE(!chosen->checks || !chosen->lenient || !strcmp(text, "warn"),
+          "KILN_SIM_CHECKS must be 0, 1 or warn, not '%s'", text);
+  return CUDA_SUCCESS;
+}
+
 CUresult cuInit(unsigned flags) {
   __attribute__((cleanup(driver_leave), unused)) DriverCall call = driver_enter(HOLD_TABLES);
   REQUIRE(!flags, "cuInit takes no flags");
   if (settings.device_count) return CUDA_SUCCESS;
-  long devices = 1, checks = 1, workers = thread_processor_count();
+  long devices = 1, workers = thread_processor_count();
   TRY(read_setting("KILN_SIM_DEVICES", 0, LIMIT_DEVICES, &devices));
-  TRY(read_setting("KILN_SIM_CHECKS", 0, 1, &checks));
+  TRY(read_checks(&settings));
   TRY(read_setting("KILN_SIM_THREADS", 1, MAX_THREADS, &workers));
-  settings = (Settings){(int)devices, (unsigned)workers, checks};
+  settings.device_count = (int)devices;
+  settings.workers = (unsigned)workers;
   return devices ? CUDA_SUCCESS : REPORT(CUDA_ERROR_NO_DEVICE, "KILN_SIM_DEVICES is 0");
 }
 
 const char *kiln_sim_report(void) {
   return report_text();
+}
+
+const char *kiln_sim_next_warning(void) {
+  return warning_take();
 }
 
 void kiln_sim_interrupt(void) {

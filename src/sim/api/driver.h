@@ -5,17 +5,19 @@
 #ifndef KILN_SIM_API_DRIVER_H
 #define KILN_SIM_API_DRIVER_H
 
+#include "sim/api/order.h"
 #include "sim/api/types.h"
 #include "sim/program.h"
 
 #include "sim/api/calls.h"
 
-typedef struct {
-  MemoryOwner memory;
+struct Context {
+  MemoryOwner memory; // first, so that an allocation's owner leads here
   CUcontext handle;
   bool primary;
   unsigned references; // 0 for a primary context that is not active
-} Context;
+  ContextOrder order;
+};
 
 typedef enum {
   OBJECT_NONE,
@@ -48,6 +50,7 @@ typedef struct {
   int device_count; // 0 before cuInit
   unsigned workers;
   bool checks;
+  bool lenient; // kernels go on past the bugs that hardware hides; with `checks`, those become warnings
 } Settings;
 
 const Settings *driver_settings(void);
@@ -66,6 +69,12 @@ typedef struct {
 DriverCall driver_enter(Hold hold);
 void driver_leave(DriverCall *call);
 void driver_release_tables(DriverCall *call); // before work that takes long
+void driver_retake_tables(DriverCall *call);
+
+// Lets go of the tables until another thread's kernel, copy or fill has ended.
+void driver_wait_for_work(void);
+void driver_announce_work_ended(void);
+
 CUresult driver_check_started(void);
 CUresult driver_check_device(CUdevice device);
 
@@ -96,5 +105,11 @@ void objects_destroy_in(const Context *context);
 CUresult context_current(Context **context);
 CUresult context_find(CUcontext handle, Context **context);
 CUresult stream_check(const Context *context, CUstream stream);
+
+// The null stream, CU_STREAM_LEGACY and CU_STREAM_PER_THREAD.
+enum { PER_THREAD_STREAM_HANDLE = 2 };
+static inline bool stream_is_built_in(CUstream stream) {
+  return (uintptr_t)stream <= PER_THREAD_STREAM_HANDLE;
+}
 
 #endif

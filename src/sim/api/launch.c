@@ -107,6 +107,20 @@ static CUresult run_cooperatively(LaunchRequest *request) {
   return result;
 }
 
+static CUresult run_in_order(DriverCall *call, Context *context, CUstream stream, LaunchRequest *request,
+                             bool cooperative) {
+  LaunchTrace trace = {0};
+  request->trace = &trace;
+  TRY(order_begin_kernel(context, stream));
+  driver_release_tables(call);
+  CUresult result = cooperative ? run_cooperatively(request) : launch_run(request);
+  request->trace = NULL;
+  driver_retake_tables(call);
+  CUresult race = order_end_kernel(context, stream, result ? NULL : request->kernel, &trace.footprint,
+                                   (Handover){trace.releases, trace.acquires});
+  return result ? result : race;
+}
+
 static CUresult launch(CUfunction function, LaunchRequest *request, CUstream stream, void **arguments,
                        void **extra, bool cooperative) {
   CONTEXT_CALL(HOLD_MEMORY);
@@ -119,14 +133,14 @@ static CUresult launch(CUfunction function, LaunchRequest *request, CUstream str
   if (kernel->refused)
     return REPORT(CUDA_ERROR_NOT_SUPPORTED, "kernel '%s': %s", symbol_name(kernel->function->name).text,
                   program_refusal(kernel->program, kernel->refused).text);
-  driver_release_tables(&call);
   request->owner = &context->memory;
   request->checks = driver_settings()->checks;
+  request->lenient = driver_settings()->lenient;
   request->max_workers = driver_settings()->workers;
   request->parameters = calloc(kernel->function->parameter_size + 1, 1);
   if (!request->parameters) return REPORT_NO_MEMORY();
   CUresult result = pack_arguments(kernel, arguments, extra, request->parameters);
-  if (!result) result = cooperative ? run_cooperatively(request) : launch_run(request);
+  if (!result) result = run_in_order(&call, context, stream, request, cooperative);
   free(request->parameters);
   return result;
 }

@@ -11,7 +11,10 @@ static CUresult allocate(AllocationKind kind, size_t size, void *result) {
   REQUIRE(size, "an allocation needs at least one byte");
   driver_release_tables(&call);
   Allocation *allocation;
-  TRY(memory_allocate(&context->memory, kind, size, &allocation));
+  if (kind == ALLOCATION_PINNED && driver_settings()->checks)
+    TRY(memory_allocate_watchable(&context->memory, size, &allocation));
+  else
+    TRY(memory_allocate(&context->memory, kind, size, &allocation));
   if (driver_settings()->checks && size <= LARGEST_FILLED) memset(allocation->data, FRESH_BYTE, size);
   memcpy(result, &allocation->address, sizeof allocation->address);
   return CUDA_SUCCESS;
@@ -22,6 +25,9 @@ static CUresult release(AllocationKind kind, uint64_t address) {
   if (!address) return CUDA_SUCCESS;
   Allocation *allocation = memory_find(address);
   if (allocation && allocation->live && allocation->kind == kind && allocation->address == address) {
+    // A driver waits before it frees, and programs count on that.
+    history_drain(&((const Context *)allocation->owner)->order.all);
+    if (!memory_is_device_address(address)) history_drain_memory(allocation);
     memory_free(allocation);
     return CUDA_SUCCESS;
   }
@@ -95,9 +101,21 @@ static CUresult resolve_end(End end, const char *role, size_t size, uint8_t **by
   return CUDA_SUCCESS;
 }
 
-static CUresult copy(End to, End from, size_t size, CUstream stream) {
+// When a copy or a fill runs.
+typedef struct {
+  CUstream stream;
+  bool synchronous;
+} Queue;
+
+static const Queue synchronously = {NULL, true};
+
+static Queue on_stream(CUstream stream) {
+  return (Queue){stream, false};
+}
+
+static CUresult copy(End to, End from, size_t size, Queue queue) {
   CONTEXT_CALL(HOLD_MEMORY);
-  TRY(stream_check(context, stream));
+  TRY(stream_check(context, queue.stream));
   if (!size) return CUDA_SUCCESS;
   uint8_t *target, *source;
   TRY(resolve_end(to, "destination", size, &target));
@@ -105,53 +123,56 @@ static CUresult copy(End to, End from, size_t size, CUstream stream) {
   REQUIRE(to.address == from.address ||
               (to.address - from.address >= size && from.address - to.address >= size),
           "the source and destination of a copy of %zu bytes overlap, which a device leaves undefined", size);
+  TRY(order_transfer(context, &(Transfer){queue.stream, queue.synchronous, .to.address = to.address,
+                                          .from.address = from.address, .width = size}));
   driver_release_tables(&call);
   memmove(target, source, size);
   return CUDA_SUCCESS;
 }
 
 CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t size, CUstream stream) {
-  return copy(device_end(to, NULL), host_end(from), size, stream);
+  return copy(device_end(to, NULL), host_end(from), size, on_stream(stream));
 }
 
 CUresult cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t size, CUstream stream) {
-  return copy(host_end(to), device_end(from, NULL), size, stream);
+  return copy(host_end(to), device_end(from, NULL), size, on_stream(stream));
 }
 
 CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
-  return copy(device_end(to, NULL), device_end(from, NULL), size, stream);
+  return copy(device_end(to, NULL), device_end(from, NULL), size, on_stream(stream));
 }
 
 CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,
                            size_t size, CUstream stream) {
-  return copy(device_end(to, &to_context), device_end(from, &from_context), size, stream);
+  return copy(device_end(to, &to_context), device_end(from, &from_context), size, on_stream(stream));
 }
 
 CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t size) {
-  return cuMemcpyHtoDAsync_v2(to, from, size, NULL);
+  return copy(device_end(to, NULL), host_end(from), size, synchronously);
 }
 
 CUresult cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t size) {
-  return cuMemcpyDtoHAsync_v2(to, from, size, NULL);
+  return copy(host_end(to), device_end(from, NULL), size, synchronously);
 }
 
 CUresult cuMemcpyDtoD_v2(CUdeviceptr to, CUdeviceptr from, size_t size) {
-  return cuMemcpyDtoDAsync_v2(to, from, size, NULL);
+  return copy(device_end(to, NULL), device_end(from, NULL), size, synchronously);
 }
 
 CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,
                       size_t size) {
-  return cuMemcpyPeerAsync(to, to_context, from, from_context, size, NULL);
+  return copy(device_end(to, &to_context), device_end(from, &from_context), size, synchronously);
 }
 
-static CUresult fill(CUdeviceptr to, const void *value, size_t width, size_t count, CUstream stream) {
+static CUresult fill(CUdeviceptr to, const void *value, size_t width, size_t count, Queue queue) {
   CONTEXT_CALL(HOLD_MEMORY);
-  TRY(stream_check(context, stream));
+  TRY(stream_check(context, queue.stream));
   if (!count) return CUDA_SUCCESS;
   REQUIRE(to % width == 0, "a fill with %zu-byte values needs an address aligned to that", width);
   size_t size = count > SIZE_MAX / width ? SIZE_MAX : count * width;
   uint8_t *bytes;
   TRY(resolve_end(device_end(to, NULL), "destination", size, &bytes));
+  TRY(order_transfer(context, &(Transfer){queue.stream, queue.synchronous, .to.address = to, .width = size}));
   driver_release_tables(&call);
   memcpy(bytes, value, width);
   for (size_t done = width; done < size; done *= 2)
@@ -160,25 +181,25 @@ static CUresult fill(CUdeviceptr to, const void *value, size_t width, size_t cou
 }
 
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUstream stream) {
-  return fill(to, &value, sizeof value, count, stream);
+  return fill(to, &value, sizeof value, count, on_stream(stream));
 }
 
 CUresult cuMemsetD16Async(CUdeviceptr to, unsigned short value, size_t count, CUstream stream) {
-  return fill(to, &value, sizeof value, count, stream);
+  return fill(to, &value, sizeof value, count, on_stream(stream));
 }
 
 CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) {
-  return fill(to, &value, sizeof value, count, stream);
+  return fill(to, &value, sizeof value, count, on_stream(stream));
 }
 
 CUresult cuMemsetD8_v2(CUdeviceptr to, unsigned char value, size_t count) {
-  return cuMemsetD8Async(to, value, count, NULL);
+  return fill(to, &value, sizeof value, count, synchronously);
 }
 
 CUresult cuMemsetD16_v2(CUdeviceptr to, unsigned short value, size_t count) {
-  return cuMemsetD16Async(to, value, count, NULL);
+  return fill(to, &value, sizeof value, count, synchronously);
 }
 
 CUresult cuMemsetD32_v2(CUdeviceptr to, unsigned value, size_t count) {
-  return cuMemsetD32Async(to, value, count, NULL);
+  return fill(to, &value, sizeof value, count, synchronously);
 }

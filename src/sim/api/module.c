@@ -94,6 +94,7 @@ CUresult cuModuleUnload(CUmodule handle) {
   CONTEXT_CALL(HOLD_EVERYTHING);
   Object *object;
   TRY(object_find_in(context, handle, OBJECT_MODULE, &object));
+  history_drain(&context->order.all); // as a driver waits; and work in flight points into the module
   object_destroy(object);
   return CUDA_SUCCESS;
 }

@@ -1,32 +1,42 @@
-// Streams and events. Work is done by the call that queues it, so these only keep the driver's rules on
-// handles.
+// Streams and events. Work is done by the call that queues it, so a query always succeeds, and is then a wait
+// like any other. order.c has what each of these means for the race check.
 #include <stdlib.h>
 
 #include "os/clock.h"
 #include "sim/api/driver.h"
 
-// The null stream, CU_STREAM_LEGACY and CU_STREAM_PER_THREAD.
-enum { LAST_BUILTIN_STREAM = 2, EVENT_FLAGS = 7 };
+// A lower number is a higher priority. It is kept, and changes nothing.
+enum { EVENT_FLAGS = 7, LEAST_PRIORITY = 0, GREATEST_PRIORITY = -5 };
 
 typedef struct {
   bool timed;
   uint64_t time; // 0 until recorded
+  Clock clock;
 } Event;
 
 CUresult stream_check(const Context *context, CUstream stream) {
   Object *object;
-  return (uintptr_t)stream <= LAST_BUILTIN_STREAM ? CUDA_SUCCESS
-                                                  : object_find_in(context, stream, OBJECT_STREAM, &object);
+  return stream_is_built_in(stream) ? CUDA_SUCCESS : object_find_in(context, stream, OBJECT_STREAM, &object);
 }
 
 // A stream that was created knows its context; the built-in ones mean the current context's.
-static CUresult stream_context(CUstream stream, Context **context) {
-  if ((uintptr_t)stream <= LAST_BUILTIN_STREAM) return context_current(context);
-  Object *object;
-  TRY(object_find(stream, OBJECT_STREAM, &object));
-  *context = object->context;
-  return CUDA_SUCCESS;
+static CUresult find_stream(CUstream handle, Context **context, Stream **stream) {
+  if (stream_is_built_in(handle)) {
+    TRY(context_current(context));
+  } else {
+    Object *object;
+    TRY(object_find(handle, OBJECT_STREAM, &object));
+    *context = object->context;
+  }
+  return order_find_stream(*context, handle, stream);
 }
+
+// Takes the locks, and declares `stream` and its `context`.
+#define STREAM_CALL(handle)                                                                                  \
+  DRIVER_CALL(HOLD_TABLES);                                                                                  \
+  Context *context;                                                                                          \
+  Stream *stream;                                                                                            \
+  TRY(find_stream(handle, &context, &stream))
 
 static CUresult destroy(const void *handle, ObjectKind kind) {
   DRIVER_CALL(HOLD_TABLES);
@@ -36,31 +46,87 @@ static CUresult destroy(const void *handle, ObjectKind kind) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
+CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest) {
+  CONTEXT_CALL(HOLD_TABLES);
+  if (least) *least = LEAST_PRIORITY;
+  if (greatest) *greatest = GREATEST_PRIORITY;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priority) {
   CONTEXT_CALL(HOLD_TABLES);
   REQUIRE_POINTER(stream);
   REQUIRE(flags <= CU_STREAM_NON_BLOCKING, "cuStreamCreate: unknown flags 0x%x", flags);
-  return object_create(OBJECT_STREAM, context, NULL, (void *)stream);
+  Stream *made = malloc(sizeof *made);
+  if (!made) return REPORT_NO_MEMORY();
+  if (priority > LEAST_PRIORITY) priority = LEAST_PRIORITY;
+  if (priority < GREATEST_PRIORITY) priority = GREATEST_PRIORITY;
+  order_open_stream(made, context, flags, priority);
+  return object_create(OBJECT_STREAM, context, made, (void *)stream);
 }
 
+CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
+  return cuStreamCreateWithPriority(stream, flags, LEAST_PRIORITY);
+}
+
+CUresult cuStreamGetFlags(CUstream handle, unsigned *flags) {
+  STREAM_CALL(handle);
+  REQUIRE_POINTER(flags);
+  *flags = stream->flags;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetPriority(CUstream handle, int *priority) {
+  STREAM_CALL(handle);
+  REQUIRE_POINTER(priority);
+  *priority = stream->priority;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetCtx(CUstream handle, CUcontext *owner) {
+  STREAM_CALL(handle);
+  REQUIRE_POINTER(owner);
+  *owner = context->handle;
+  return CUDA_SUCCESS;
+}
+
+// Its work stays in flight.
 CUresult cuStreamDestroy_v2(CUstream stream) {
   return destroy(stream, OBJECT_STREAM);
 }
 
+CUresult cuStreamSynchronize(CUstream handle) {
+  STREAM_CALL(handle);
+  return order_wait_for_stream(context, stream);
+}
+
 CUresult cuStreamQuery(CUstream stream) {
-  DRIVER_CALL(HOLD_TABLES);
-  Context *context;
-  return stream_context(stream, &context);
+  return cuStreamSynchronize(stream);
 }
 
-CUresult cuStreamSynchronize(CUstream stream) {
-  return cuStreamQuery(stream);
+// A host function follows its stream's work, and may tell any host thread so. That makes it a wait.
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *user) {
+  REQUIRE_POINTER(function);
+  TRY(cuStreamSynchronize(stream));
+  function(user);
+  return CUDA_SUCCESS;
 }
 
-CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
-  TRY(cuStreamQuery(stream));
+CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback callback, void *user, unsigned flags) {
+  REQUIRE_POINTER(callback);
+  REQUIRE(!flags, "cuStreamAddCallback takes no flags");
+  TRY(cuStreamSynchronize(stream));
+  callback(stream, CUDA_SUCCESS, user);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamWaitEvent(CUstream handle, CUevent event, unsigned flags) {
+  STREAM_CALL(handle);
   REQUIRE(!flags, "cuStreamWaitEvent: unknown flags 0x%x", flags);
-  return cuEventQuery(event);
+  Object *object;
+  TRY(object_find(event, OBJECT_EVENT, &object));
+  order_queue(context, stream, &((Event *)object->data)->clock);
+  return CUDA_SUCCESS;
 }
 
 CUresult cuEventCreate(CUevent *event, unsigned flags) {
@@ -79,26 +145,28 @@ CUresult cuEventDestroy_v2(CUevent event) {
   return destroy(event, OBJECT_EVENT);
 }
 
-CUresult cuEventRecord(CUevent event, CUstream stream) {
-  DRIVER_CALL(HOLD_TABLES);
-  Context *context;
+CUresult cuEventRecord(CUevent event, CUstream handle) {
+  STREAM_CALL(handle);
   Object *object;
-  TRY(stream_context(stream, &context));
   TRY(object_find_in(context, event, OBJECT_EVENT, &object));
-  ((Event *)object->data)->time = (uint64_t)clock_nanoseconds();
+  Event *recorded = object->data;
+  recorded->time = (uint64_t)clock_nanoseconds();
+  recorded->clock = *order_queue(context, stream, NULL);
   return CUDA_SUCCESS;
 }
 
-CUresult cuEventQuery(CUevent event) {
+CUresult cuEventSynchronize(CUevent event) {
   DRIVER_CALL(HOLD_TABLES);
   Object *object;
-  return object_find(event, OBJECT_EVENT, &object);
+  TRY(object_find(event, OBJECT_EVENT, &object));
+  return history_wait(&((Event *)object->data)->clock);
 }
 
-CUresult cuEventSynchronize(CUevent event) {
-  return cuEventQuery(event);
+CUresult cuEventQuery(CUevent event) {
+  return cuEventSynchronize(event);
 }
 
+// It succeeds only for events that have completed, so it is a query of both.
 CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
   DRIVER_CALL(HOLD_TABLES);
   REQUIRE_POINTER(milliseconds);
@@ -110,5 +178,6 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
     return REPORT(CUDA_ERROR_INVALID_HANDLE, "an event was created without timing");
   if (!from->time || !to->time) return REPORT(CUDA_ERROR_INVALID_HANDLE, "an event has not been recorded");
   *milliseconds = (float)((double)(int64_t)(to->time - from->time) / 1e6);
-  return CUDA_SUCCESS;
+  TRY(history_wait(&from->clock));
+  return history_wait(&to->clock);
 }

@@ -12,6 +12,8 @@ typedef struct CUmod_st *CUmodule;
 typedef struct CUfunc_st *CUfunction;
 typedef struct CUstream_st *CUstream;
 typedef struct CUevent_st *CUevent;
+typedef void (*CUhostFn)(void *user);
+typedef void (*CUstreamCallback)(CUstream stream, CUresult status, void *user);
 
 #define DEFINE_CONSTANT(name, value) name = (value),
 #define DEFINE_DEVICE_ATTRIBUTE(name, value, answer) CU_DEVICE_ATTRIBUTE_##name = (value),

@@ -108,8 +108,18 @@ ALWAYS_INLINE bool resolve(const Request *request, unsigned lane, uint64_t addre
   return false;
 }
 
+static Site site_of(const Request *request) {
+  const Instruction *instruction = request->instruction;
+  return (Site){instruction, request->kind != ACCESS_READ,
+                (instruction->flags & (FLAG_STRONG | FLAG_PEEK)) != 0};
+}
+
 bool access_region(const Request *request, unsigned lane, uint64_t address, Region *region) {
-  return resolve(request, lane, address, region);
+  if (!resolve(request, lane, address, region)) return false;
+  Footprint *footprint = request->warp->block->footprint;
+  if (footprint && (region->space == SPACE_GLOBAL || region->space == SPACE_CONSTANT))
+    footprint_mark(footprint, site_of(request), address, request->size);
+  return true;
 }
 
 // The usual case, without branches: a whole warp in the region of its first lane.
@@ -133,7 +143,7 @@ VECTORISED static bool place_lanes(const Request *request, Lanes lanes, Targets 
   const uint64_t *base = row_of(request->warp, instruction, 0);
   uint64_t mask = instruction->flags & FLAG_SHORT_ADDRESS ? UINT32_MAX : UINT64_MAX;
   Region region = {0};
-  targets->shared = targets->global = 0;
+  targets->shared = targets->global = targets->constant = 0;
   FOR_LANES(lane, lanes) {
     uint64_t address = (base[lane] + (uint64_t)instruction->offset) & mask;
     if (region.space == SPACE_LOCAL || !fits(request, &region, address)) {
@@ -142,18 +152,53 @@ VECTORISED static bool place_lanes(const Request *request, Lanes lanes, Targets 
           place_whole_warp(request, &region, base, mask, targets)) {
         targets->shared = region.space == SPACE_SHARED ? lanes : 0;
         targets->global = region.space == SPACE_GLOBAL ? lanes : 0;
+        targets->constant = region.space == SPACE_CONSTANT ? lanes : 0;
         return true;
       }
     }
     targets->host[lane] = region.host + (address - region.start);
     targets->shared |= (Lanes)(region.space == SPACE_SHARED) << lane;
     targets->global |= (Lanes)(region.space == SPACE_GLOBAL) << lane;
+    targets->constant |= (Lanes)(region.space == SPACE_CONSTANT) << lane;
   }
   return true;
+}
+
+// Marks `size` bytes at `offset` past each lane's base, in as few runs as the lanes' order allows.
+VECTORISED static void mark_lanes(const Request *request, Lanes lanes, uint64_t offset, uint64_t size) {
+  Footprint *footprint = request->warp->block->footprint;
+  const uint64_t *base = row_of(request->warp, request->instruction, 0);
+  Site site = site_of(request);
+  uint64_t begin = base[first_lane(lanes)], end = begin, gaps = ~lanes;
+  for (unsigned lane = 1; lane < WARP_SIZE; lane++) gaps |= base[lane] - base[lane - 1] - size;
+  if (!gaps) end += WARP_SIZE * size;
+  FOR_LANES(lane, gaps ? lanes : 0) {
+    if (base[lane] - begin > end - begin) {
+      footprint_mark(footprint, site, begin + offset, end - begin);
+      begin = end = base[lane];
+    }
+    if (base[lane] + size > end) end = base[lane] + size;
+  }
+  footprint_mark(footprint, site, begin + offset, end - begin);
+}
+
+// Compilers widen a load over elements that nothing uses, and those are left out.
+static void mark_footprint(const Request *request, Lanes lanes) {
+  const Instruction *instruction = request->instruction;
+  uint64_t offset = (uint64_t)instruction->offset, size = element_size(instruction);
+  if (request->kind != ACCESS_READ || !instruction->discarded || size * instruction->count != request->size) {
+    mark_lanes(request, lanes, offset, request->size);
+    return;
+  }
+  for (unsigned i = 0; i < instruction->count; i++)
+    if (!(instruction->discarded >> (1 + i) & 1)) mark_lanes(request, lanes, offset + i * size, size);
 }
 
 bool access_targets(Warp *warp, const Instruction *instruction, Lanes lanes, AccessKind kind, uint32_t size,
                     Targets *targets) {
   Request request = {warp, instruction, (Space)instruction->space, kind, size, size};
-  return place_lanes(&request, lanes, targets);
+  if (!place_lanes(&request, lanes, targets)) return false;
+  Lanes outside_block = targets->global | targets->constant;
+  if (outside_block && warp->block->footprint) mark_footprint(&request, outside_block);
+  return true;
 }

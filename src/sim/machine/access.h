@@ -25,7 +25,7 @@ typedef struct {
 // Where each lane's access lands.
 typedef struct {
   uint8_t *host[WARP_SIZE];
-  Lanes shared, global;
+  Lanes shared, global, constant;
 } Targets;
 
 // The region that holds a lane's access. Faults and returns false if there is none or the access is not

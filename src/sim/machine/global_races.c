@@ -81,6 +81,8 @@ void global_races_release(Block *block) {
 
 void global_races_acquire(Block *block) {
   block->acquired = block->launch->releases + 1;
+  atomic_bool *acquires = &block->launch->request.trace->acquires;
+  if (!*acquires) *acquires = true;
 }
 
 static void *allocate_history(GlobalRaces *races, size_t size) {

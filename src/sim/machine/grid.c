@@ -36,6 +36,7 @@ typedef struct {
   Launch *launch;
   Block *blocks[MAX_RESIDENT]; // the running ones first, then spares
   unsigned running, made;
+  Footprint footprint;
 } Worker;
 
 static void work(Launch *launch, Crew *crew);
@@ -66,6 +67,7 @@ static bool admit_block(Worker *worker) {
         snprintf(launch->report, sizeof launch->report, "the host is out of memory for a block's registers");
       return false;
     }
+    if (launch->request.checks) worker->blocks[worker->made]->footprint = &worker->footprint;
     worker->made++;
   }
   uint64_t number = launch->next_block++;
@@ -96,6 +98,9 @@ static void work(Launch *launch, Crew *crew) {
       start_crew(launch, crew);
   }
   for (unsigned i = 0; i < worker.made; i++) block_destroy(worker.blocks[i]);
+  mutex_lock(&launch->trace_lock);
+  footprint_absorb(&launch->request.trace->footprint, &worker.footprint);
+  mutex_unlock(&launch->trace_lock);
 }
 
 CUresult launch_run(const LaunchRequest *request) {
@@ -112,6 +117,7 @@ CUresult launch_run(const LaunchRequest *request) {
   for (unsigned i = 0; i < crew.count; i++) thread_join(crew.threads[i]);
   fesetenv(&environment);
   global_races_destroy(launch.races);
+  request->trace->releases = launch.releases;
   if (launch.printed) fflush(stdout);
   return launch.result ? REPORT(launch.result, "%s", launch.report) : CUDA_SUCCESS;
 }

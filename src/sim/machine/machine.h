@@ -7,6 +7,8 @@
 #ifndef KILN_SIM_MACHINE_MACHINE_H
 #define KILN_SIM_MACHINE_MACHINE_H
 
+#include "os/lock.h"
+#include "sim/footprint.h"
 #include "sim/program.h"
 
 enum { MAX_WARPS = LIMIT_BLOCK_THREADS / WARP_SIZE, BARRIER_COUNT = 16 };
@@ -38,6 +40,13 @@ ALWAYS_INLINE unsigned first_lane(Lanes lanes) {
   return (unsigned)__builtin_ctz(lanes);
 }
 
+// What a launch did that matters to work on other streams. With checks off it stays empty.
+typedef struct {
+  Footprint footprint;
+  bool releases;        // a thread has fenced
+  atomic_bool acquires; // a thread has read global memory atomically
+} LaunchTrace;
+
 typedef struct {
   const Kernel *kernel;
   MemoryOwner *owner;
@@ -46,6 +55,8 @@ typedef struct {
   uint64_t grid_workspace; // what a cooperative launch synchronises through, else 0
   unsigned max_workers;
   bool checks;
+  bool lenient; // it goes on past the bugs that hardware hides
+  LaunchTrace *trace;
 } LaunchRequest;
 
 typedef struct GlobalRaces GlobalRaces;
@@ -59,6 +70,7 @@ typedef struct {
   _Atomic uint64_t next_block;
   _Atomic uint64_t releases; // fences so far
   GlobalRaces *races;        // NULL with checks off
+  mutex trace_lock;
   atomic_bool printed;
   _Atomic CUresult result; // the first fault; whoever sets it writes `report`
   char report[REPORT_SIZE];
@@ -143,6 +155,7 @@ struct Block {
   const Instruction *harmless_barrier, *harmless_store; // the last pair that barrier.c found no fault with
   uint8_t *shared;
   Races *races;         // NULL with checks off
+  Footprint *footprint; // its worker's; NULL with checks off
   uint64_t acquired;    // one more than the launch's `releases` at its last atomic or volatile read; else 0
   uint32_t input_reads; // see global_races.c
   Warp *warps;

@@ -1,0 +1,18 @@
+/* Learning, after the fact, whether anything has touched some pages. Nothing traps, so the pages stay good
+ * for system calls, and no signal handler is involved. */
+#ifndef KILN_OS_PAGE_WATCH_H
+#define KILN_OS_PAGE_WATCH_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Maps the same zeroed pages at two addresses. Only `watchable` can be watched, and an access through `quiet`
+ * is never noticed. Each is freed with mapping_free. */
+bool page_watch_allocate(size_t size, void **watchable, void **quiet);
+
+/* Both take whole pages. The second says whether they were read or written since the first; where the system
+ * will not tell, the answer is no. */
+bool page_watch_begin(void *pages, size_t size);
+bool page_watch_end(void *pages, size_t size);
+
+#endif

@@ -1,0 +1,148 @@
+// A watch holds a hash of the bytes of one touch, and watches the pages that it fills.
+#include "sim/api/host_watch.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/hash.h"
+#include "os/page_watch.h"
+
+// Each may split the process's address space, of which the system allows only so many parts.
+enum { MAX_WATCHES = 2048 };
+
+typedef struct {
+  const Work *work;
+  const Touch *touch;
+  const Allocation *allocation;
+  bool has_hash;
+  uint64_t hash;
+  uint64_t pages, page_bytes; // no page is in two watches
+} Watch;
+
+static Watch watches[MAX_WATCHES];
+static unsigned watch_count;
+static int running_kernels;
+
+static uint64_t hash_of(const Watch *watch) {
+  const Touch *touch = watch->touch;
+  const uint8_t *bytes = watch->allocation->data;
+  uint64_t start = watch->allocation->address;
+  if (!touch->bits) return hash_number(bytes + (touch->begin - start), touch->end - touch->begin);
+  uint8_t touched[FOOTPRINT_PAGE];
+  size_t count = 0;
+  for (uint64_t address = touch->begin; address < touch->end; address++)
+    if (touch_has(touch, address)) touched[count++] = bytes[address - start];
+  return hash_number(touched, count);
+}
+
+static uint64_t first_byte(const Touch *touch) {
+  uint64_t address = touch->begin;
+  while (!touch_has(touch, address)) address++;
+  return address;
+}
+
+static uint64_t last_byte(const Touch *touch) {
+  uint64_t address = touch->end - 1;
+  while (!touch_has(touch, address)) address--;
+  return address;
+}
+
+static void watch_pages(Watch *watch) {
+  const Touch *touch = watch->touch;
+  const Allocation *allocation = watch->allocation;
+  if (!touch->site.writes || touch->bits || !allocation->watchable) return;
+  bool to_the_end = touch->end == allocation->address + allocation->size;
+  uint64_t begin = align_up(touch->begin, FOOTPRINT_PAGE);
+  uint64_t end = to_the_end ? align_up(touch->end, FOOTPRINT_PAGE) : touch->end - touch->end % FOOTPRINT_PAGE;
+  for (const Watch *other = watches; other < watch; other++)
+    if (other->pages < end && begin < other->pages + other->page_bytes) return;
+  if (begin >= end || !page_watch_begin((void *)(uintptr_t)begin, end - begin)) return;
+  watch->pages = begin;
+  watch->page_bytes = end - begin;
+}
+
+// A kernel that fences and raises a flag in the host's memory lets the host in without a wait.
+static bool signals_host(const Work *work) {
+  for (uint32_t i = 0; work->handover.releases && i < work->footprint.touches.count; i++) {
+    const Touch *touch = &work->footprint.touches.items[i];
+    if (touch->site.writes && touch->site.strong && !memory_is_device_address(touch->begin)) return true;
+  }
+  return false;
+}
+
+// Sealing joins ranges that meet, which may have been in allocations that lie side by side.
+static bool lies_in(const Touch *touch, const Allocation *allocation) {
+  return allocation && last_byte(touch) - allocation->address < allocation->size;
+}
+
+void host_watch_begin(const Work *work) {
+  if (!work->footprint.has_host_memory || signals_host(work)) return;
+  for (uint32_t i = 0; i < work->footprint.touches.count && watch_count < MAX_WATCHES; i++) {
+    const Touch *touch = &work->footprint.touches.items[i];
+    if (touch->site.strong || memory_is_device_address(touch->begin)) continue;
+    const Allocation *allocation = memory_find(first_byte(touch));
+    if (!lies_in(touch, allocation)) continue;
+    Watch *watch = &watches[watch_count++];
+    *watch = (Watch){work, touch, allocation, .has_hash = true};
+    watch->hash = hash_of(watch);
+    watch_pages(watch);
+  }
+}
+
+static CUresult report(const Watch *watch, const char *verb) {
+  const Touch *touch = watch->touch;
+  uint64_t start = watch->allocation->address;
+  char identity[sizeof(Phrase) + 32];
+  snprintf(identity, sizeof identity, "the host %s, %s", verb, history_place(watch->work, touch).text);
+  return history_report(
+      identity,
+      "race with the host: it %s page-locked memory that was in flight, within bytes %" PRIu64 " to %" PRIu64
+      " of an allocation of %" PRIu64 " bytes, which %s %s: the host must first "
+      "synchronise with that stream, or with an event recorded on it afterwards",
+      verb, first_byte(touch) - start, last_byte(touch) - start, watch->allocation->size,
+      history_describe(watch->work, touch).text, touch->site.writes ? "writes" : "reads");
+}
+
+static CUresult end_watch(const Watch *watch, bool reports) {
+  bool touched = watch->page_bytes && page_watch_end((void *)(uintptr_t)watch->pages, watch->page_bytes);
+  if (!reports) return CUDA_SUCCESS;
+  if (watch->has_hash && !running_kernels && hash_of(watch) != watch->hash) return report(watch, "wrote");
+  return touched ? report(watch, "read") : CUDA_SUCCESS;
+}
+
+// Ends the watches on work before `clock`, or on bytes that `footprint` writes. One of the two is NULL.
+static CUresult end_watches(const Clock *clock, const Footprint *footprint, bool reports) {
+  CUresult result = CUDA_SUCCESS;
+  unsigned kept = 0;
+  for (unsigned i = 0; i < watch_count; i++) {
+    Ticket ticket = watches[i].work->ticket;
+    bool ends = clock ? ticket.number <= clock->latest[ticket.track]
+                      : footprint_overwrites(footprint, watches[i].touch);
+    CUresult found = ends ? end_watch(&watches[i], reports && !result) : CUDA_SUCCESS;
+    if (found) result = found;
+    if (!ends) watches[kept++] = watches[i];
+  }
+  watch_count = kept;
+  return result;
+}
+
+CUresult host_watch_end(const Clock *clock) {
+  return end_watches(clock, NULL, true);
+}
+
+CUresult host_watch_end_overwritten(const Footprint *footprint) {
+  return footprint->has_host_memory ? end_watches(NULL, footprint, true) : CUDA_SUCCESS;
+}
+
+void host_watch_cancel(const Clock *clock) {
+  end_watches(clock, NULL, false);
+}
+
+void host_watch_count_kernel(int change) {
+  running_kernels += change;
+}
+
+void host_watch_forget_overwritten(const Footprint *footprint) {
+  for (unsigned i = 0; footprint->has_host_memory && i < watch_count; i++)
+    if (footprint_overwrites(footprint, watches[i].touch)) watches[i].has_hash = false;
+}
