@@ -6,9 +6,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Makes a function that TinyCC compiled with -freplaceable jump to `target`. Other threads may be running it.
- */
+/* The room that each kind of jump needs, which is also its alignment. */
+enum { JUMPS_NEAR_BYTES = 8, JUMPS_FAR_BYTES = 16 };
+
+/* Makes a function that TinyCC compiled, or room for a near jump, lead to a `target` that a distance can
+ * reach. Other threads may be running it. */
 void jumps_redirect(void *function, const void *target);
+
+/* Writes a jump to any address, where nothing runs yet. */
+void jumps_write_far(void *place, const void *target);
 
 /* Makes the operand at `place`, which counts from its own address, refer to `address`. */
 void jumps_write_distance(void *place, uintptr_t address);

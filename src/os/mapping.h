@@ -24,8 +24,8 @@ void *mapping_reserve(size_t size);
 /* The same, wholly between two addresses, and if need be as near their middle as there is room. */
 void *mapping_reserve_between(size_t size, uintptr_t lowest, uintptr_t highest);
 
-/* Writable and executable pages are readable too. */
-typedef enum mapping_access { MAPPING_READ, MAPPING_WRITE, MAPPING_EXECUTE } mapping_access;
+/* Writable and executable pages are readable too. The last is for code that changes while it may run. */
+typedef enum mapping_access { MAPPING_READ, MAPPING_WRITE, MAPPING_EXECUTE, MAPPING_ANY } mapping_access;
 
 /* Sets the access to the pages that a range touches. */
 bool mapping_protect(void *memory, size_t size, mapping_access access);

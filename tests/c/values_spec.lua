@@ -154,6 +154,20 @@ require("support.tiers")("C values", function(load)
     assert.equal(9999, of_tensor:sum():item())
   end)
 
+  it("takes a C function pointer as a finalizer, and leaves a global open when a variable for it closes", function()
+    local own = kiln.load { c = [[
+      int slots[2], released;
+      static void release(int *slot) { released += *slot; }
+      void (*releaser)(int *) = release;
+      int *take(void) { slots[1] = 7; return slots + 1; }
+    ]] }
+    do
+      local _ <close> = own.slots
+      local _ <close> = kiln.gc(own.take(), own.releaser)
+    end
+    assert.same({ 7, 7 }, { own.released, own.slots[1] })
+  end)
+
   it("reads and writes globals", function()
     m.counter = m.counter + 1
     m.origin.y, m.table[2] = 7, 8

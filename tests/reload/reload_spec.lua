@@ -147,7 +147,7 @@ describe("kiln.reload", function()
       if version == 1 then m.set(state) end
       collectgarbage()
     end
-    assert.same({ "version 1", 1 }, { state.name, m.run(state) })
+    assert.same({ "version 1", 4 }, { state.name, m.run(state) })
   end)
 
   it("never frees code under its caller, even an import's", function()

@@ -76,6 +76,64 @@ for _, tier in ipairs(TIERS) do
       m.stop()
     end)
 
+    it("has the function pointers in the heap follow, and stay equal", function()
+      local code = [[
+        void *calloc(unsigned long, unsigned long), free(void *);
+        struct entity { int hp; int (*update)(struct entity *); };
+        static int walk(struct entity *self) { return self->hp += %d; }
+        int run(struct entity *self) { return self->hp += 10 * %d; }
+        static int (*const moves[])(struct entity *) = { walk, run };
+        struct entity *spawn(int move) { struct entity *e = calloc(1, sizeof *e); e->update = moves[move]; return e; }
+        void drop(struct entity *e) { free(e); }
+        int tick(struct entity *e) { return e->update(e); }
+        int move_of(struct entity *e) { return e->update == walk ? 0 : e->update == run ? 1 : -1; }
+      ]]
+      local m, edit = project(code:format(1, 1), tier[2], tier[3])
+      local walker, runner = m.spawn(0), m.spawn(1)
+      assert(edit(code:format(2, 2)))
+      local late = m.spawn(0)
+      assert.same({ 2, 20, 2 }, { m.tick(walker), m.tick(runner), m.tick(late) })
+      assert.is_nil((edit(code:format(9, 9) .. "oops")))
+      assert(edit(code:format(3, 3)))
+      if tier[3] then assert(kiln.optimize(m)) end
+      assert.same({ 5, 50, 5 }, { m.tick(walker), m.tick(runner), m.tick(late) })
+      assert.same({ 0, 1, 0 }, { m.move_of(walker), m.move_of(runner), m.move_of(late) })
+      for _, entity in ipairs { walker, runner, late } do m.drop(entity) end
+    end)
+
+    it("has a library's handlers follow, or report that they cannot", function()
+      local library = kiln.load { compiler = "tcc", c = [[
+        static struct { int (*handler)(void *); void *user; } slots[4];
+        void subscribe(int at, void *handler, void *user) { slots[at].handler = handler, slots[at].user = user; }
+        int fire(int at) { return slots[at].handler(slots[at].user); } // ]] .. tier[1] }
+      local code = [[
+        void subscribe(int, void *, void *);
+        struct { %s int score; } game;
+        struct event { %s int size; } event = { .size = 7 };
+        static int plain(void) { return game.score += %d; }
+        static int untyped(void *user) { return *(int *)user + %d; }
+        static int typed(struct event *e) { return e->size + %d; }
+        void start(void) { %s }
+      ]]
+      local START = "subscribe(0, plain, 0), subscribe(1, untyped, &game.score), subscribe(2, typed, &event);"
+      local function version(n, game_field, event_field, start)
+        return code:format(game_field, event_field, n, n, n, start or START)
+      end
+      local spec = { imports = { library }, compiler = tier[2].compiler, cflags = tier[2].cflags }
+      local m, edit = project(version(1, "", ""), spec, tier[3])
+      m.start()
+      assert(edit(version(2, "", "", "")))
+      assert.same({ 2, 4, 9 }, { library.fire(0), library.fire(1), library.fire(2) })
+      assert(edit(version(3, "long added;", "")))
+      assert.same({ 5, 10, 5 }, { library.fire(0), library.fire(2), m.game.score })
+      assert.error_matches(function() library.fire(1) end, "a stale C pointer to 'untyped'")
+      assert(edit(version(4, "long added;", "long added;")))
+      assert.error_matches(function() library.fire(1) end, "a stale C pointer to 'untyped'")
+      assert.error_matches(function() library.fire(2) end, "a stale C pointer to 'typed'")
+      m.start()
+      assert.same({ 9, 13, 11 }, { library.fire(0), library.fire(1), library.fire(2) })
+    end)
+
     it("has an importer's pointers follow the import's functions and variables", function()
       local code = "struct world { %s int score; } world; int version(void) { return %d; }"
       local import, edit = project(code:format("", 1), tier[2], tier[3])
@@ -239,6 +297,46 @@ describe("state across a reload", function()
     far.leave()
     assert(reloaded, problem)
     assert.same({ 3, 5 }, { m.next(), m.next() })
+  end)
+
+  it("ends a script's pointers into a variable that has moved, and no others", function()
+    local code = [[
+      struct vec { float x; }; struct game { %s struct vec at; } game; struct vec other;
+      struct game *whole(void) { return &game; }
+      struct vec *part(void) { return &game.at; }
+      struct vec *apart(void) { return &other; }
+    ]]
+    local m, edit = project(code:format(""))
+    local whole, part, apart = m.whole(), m.part(), m.apart()
+    local inner, view = whole.at, kiln.view(part, { 1 }, "float32")
+    part.x, apart.x = 1, 2
+    assert(edit(code:format("int added;")))
+    for _, use in ipairs { function() return whole.at end, function() part.x = 5 end, function() return inner.x end } do
+      assert.error_matches(use, "a variable that a reload has since moved")
+    end
+    assert.has_error(function() return view[0] end)
+    assert.same({ 1, 2 }, { m.part().x, apart.x })
+  end)
+
+  it("lets a handler run at exit, after it has followed a reload and after it has been cut off", function()
+    local root = support.folder()
+    local output = support.eval(([[
+      local function save(code)
+        assert(io.open(%q, "w")):write("int atexit(void (*)(void)), puts(const char *); ", code):close()
+      end
+      local both = 'static void a(void) { puts("a%%d"); } static void b(void) { puts("b%%d"); }'
+      save(both:format(1, 1) .. "void start(void) { atexit(a), atexit(b); }")
+      local m = kiln.load { root = %q, sources = "a.c", compiler = "tcc" }
+      m.start()
+      save(both:format(2, 2))
+      assert(kiln.reload(m))
+      save('static void a(void) { puts("a3"); }')
+      assert(kiln.reload(m))
+      m = nil
+      collectgarbage()
+      collectgarbage()
+    ]]):format(root .. "/a.c", root))
+    assert.equal("b2\na3\n", output)
   end)
 
   it("converts a script's value of an earlier layout", function()

@@ -182,7 +182,7 @@ end
 
 ---Ties a finalizer to a pointer, and returns the pointer. The finalizer runs once: when the pointer is collected or
 ---closed, or when the script passes the pointer to it. `nil` removes it.
----@type fun(pointer: any, finalizer: function?): any
+---@type fun(pointer: any, finalizer: any): any
 M.gc = values.gc
 
 ---Closes a pointer now, as `<close>` does: its finalizer runs, and later use raises. Closing again does nothing.

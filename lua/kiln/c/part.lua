@@ -73,7 +73,7 @@ end
 local function compile_variant(self, dtype, deferral, older)
   local request = self:request_for(dtype)
   local handover = older and self.record.plan.keep_state ~= false and require("kiln.c.state").begin(older) or nil
-  if handover then request = require(REQUESTS).derive(request, { keeps_variables = true }) end
+  if handover then request = require(REQUESTS).derive(request, handover:request_changes()) end
   local variant = self:new_variant(request, dtype)
   if handover then variant.handover, handover.linkage = handover, variant.linkage end
   variant:start(variant:first_code(deferral))

@@ -19,12 +19,22 @@ local function learn_signature(pointer)
   pointer.signature, pointer.item = signature_of(item), nil
 end
 
+---Makes the stub that reports a call.
+---@param module string
+---@param name string the function's
+---@param result_size integer of a struct result; otherwise 0
+---@return userdata stub
+---@return lightuserdata address
+function M.stale_target(module, name, result_size)
+  return core.stale_target(STALE:format(module, name), result_size)
+end
+
 ---@param variant kiln.Variant
 ---@param pointer kiln.Pointer
 local function cut_off(variant, pointer)
   if not pointer.stale_target then
-    local message = STALE:format(variant.request.name, pointer.name)
-    pointer.stale_target, pointer.stale_address = core.stale_target(message, pointer.result_size)
+    pointer.stale_target, pointer.stale_address =
+      M.stale_target(variant.request.name, pointer.name, pointer.result_size)
   end
   pointer.forwarder:aim(pointer.stale_address)
   variant.stale[pointer.name .. " " .. pointer.signature] = pointer

@@ -37,6 +37,7 @@ local M = {}
 ---@field surroundings string[]? what else the key depends on: system_dirs, what they provide, and the libraries
 ---@field preprocessed string[]? the units as TinyCC saw them, to compile in place of the sources
 ---@field keeps_variables boolean? it is for a reload, and its variables may be those of earlier code
+---@field keeps_functions string[]? with that, the functions whose addresses earlier code may have given out
 ---@field is_urgent boolean? someone waits for it, so it does not queue behind other background builds
 ---@field target_flags string[]? in place of the flag for this machine's processor
 
@@ -85,7 +86,7 @@ function M.key(request)
     "c", request.snapshot.digest, request.snapshot.include_dirs, units_text, request.macros, request.macro_probes,
     flags.c, flags.cxx, flags.link, flags.forced, request.surroundings or "", request.shared, objects,
     tostring(request.check), request.target_flags or "", request.prefix, request.preprocessed or "",
-    request.compiler and request.compiler.identity or "", system.cpu(), request.keeps_variables and "kept" or "",
+    request.compiler and request.compiler.identity or "", system.cpu(), request.keeps_functions or "",
   })
 end
 

@@ -212,6 +212,28 @@ function Object:bytes_at(address, size)
   return start and self.bytes:sub(start + 1, start + size) or ""
 end
 
+---A shared library with other contents.
+---@param bytes table<integer, string> what to write, by address
+---@param words table<integer, integer> by the address of one of `loaded_words`, the offset that it is to lead to
+---@return string
+function Object:edited(bytes, words)
+  local edits, relocations = {}, self.sections[0].relocations or { offset = 0, size = 0 }
+  for address, text in pairs(bytes) do
+    local section = assert(self:section_at(address))
+    edits[#edits + 1] = { section.offset + address - section.address, text }
+  end
+  for at = relocations.offset, relocations.offset + relocations.size - 1, 24 do
+    local address, _, symbol = string.unpack("<I8I4I4", self.bytes, at + 1)
+    if words[address] and symbol == 0 then edits[#edits + 1] = { at + 16, string.pack("<i8", words[address]) } end
+  end
+  table.sort(edits, function(a, b) return a[1] < b[1] end)
+  local pieces, done = {}, 0
+  for _, edit in ipairs(edits) do
+    pieces[#pieces + 1], done = self.bytes:sub(done + 1, edit[1]) .. edit[2], edit[1] + #edit[2]
+  end
+  return table.concat(pieces) .. self.bytes:sub(done + 1)
+end
+
 ---Names by which the linker merges an object's sections with those of others: global symbols that it defines, and
 ---the signatures of its groups.
 ---@return table<kiln.elf.Symbol, true>
@@ -317,6 +339,15 @@ end
 function M.note_assembly(symbol)
   return '.pushsection .note.kiln, "a", %note\n.balign 4\n.long 5, 4, 1\n.asciz "Kiln"\n.balign 4\n'
     .. (".long %s - .\n.popsection"):format(symbol)
+end
+
+---C that leaves room among an object's code.
+---@param symbol string names its start
+---@param size integer
+---@param align integer
+---@return string
+function M.room_in_code(symbol, size, align)
+  return ('__asm__(".pushsection .text\\n.balign %d\\n%s: .skip %d\\n.popsection");\n'):format(align, symbol, size)
 end
 
 return M

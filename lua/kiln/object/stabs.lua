@@ -113,8 +113,7 @@ READERS[FUNCTION] = function(reading, stab)
   local unit, symbol = assert(reading.unit), assert(stab.symbol)
   entry.low, entry.high = stab.address, stab.address + symbol.size
   unit.low, unit.high = unit.rows[1] and unit.low or entry.low, entry.high
-  local has_site = reading.code:sub(symbol.value + 1, symbol.value + #target.JUMP_SITE) == target.JUMP_SITE
-  entry.lead = has_site and #target.JUMP_SITE or 0
+  entry.lead = #target.JUMP_SITE
   reading.body = entry.low + entry.lead + prologue_size(reading.code, symbol.value + entry.lead)
   table.insert(unit.rows, { address = entry.low, file = reading.file, line = stab.line })
   table.insert(unit.entries, entry)

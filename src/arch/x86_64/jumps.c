@@ -15,6 +15,11 @@ void jumps_redirect(void *function, const void *target) {
   atomic_store(start, rest | (uint64_t)distance << 8 | JUMP_OPCODE);
 }
 
+void jumps_write_far(void *place, const void *target) {
+  static const unsigned char jump[] = {0xff, 0x25, 0, 0, 0, 0}; /* through the word that follows */
+  memcpy((char *)memcpy(place, jump, sizeof jump) + sizeof jump, &target, sizeof target);
+}
+
 void jumps_write_distance(void *place, uintptr_t address) {
   int32_t distance = (int32_t)(address - (uintptr_t)place);
   memcpy(place, &distance, sizeof distance);

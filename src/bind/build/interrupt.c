@@ -1,4 +1,4 @@
-/* kiln.core.interrupt: tells src/fault/interrupt.h where loaded code is. */
+/* kiln.core.interrupt: tells src/fault/interrupt.h, and the state, where loaded code is. */
 #include "fault/interrupt.h"
 #include "bind/core/state.h"
 
@@ -14,7 +14,11 @@ static int lua_interrupt_range(lua_State *L) {
   static const luaL_Reg methods[] = {{"__gc", range_release}, {NULL, NULL}};
   size_t size = (size_t)luaL_checkinteger(L, 2);
   interrupt_range **range = bind_new_object(L, sizeof(void *), 0, "kiln.code_range", methods);
-  *range = interrupt_add_range(bind_state_of(L), lua_touserdata(L, 1), size);
+  bind_state *state = bind_state_of(L);
+  uintptr_t base = (uintptr_t)lua_touserdata(L, 1);
+  if (!state->code_end || base < state->code_start) state->code_start = base;
+  if (base + size > state->code_end) state->code_end = base + size;
+  *range = interrupt_add_range(state, lua_touserdata(L, 1), size);
   if (!*range) bind_raise(L, "not enough memory");
   return 1;
 }

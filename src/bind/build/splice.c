@@ -50,6 +50,28 @@ static int lua_splice_redirect(lua_State *L) {
   return 0;
 }
 
+/* jump(distance) -> the bytes of a near jump, to a place so far from its start */
+static int lua_splice_jump(lua_State *L) {
+  uint64_t code = 0;
+  jumps_redirect(&code, (void *)((uintptr_t)&code + (uintptr_t)luaL_checkinteger(L, 1)));
+  lua_pushlstring(L, (const char *)&code, JUMPS_NEAR_BYTES);
+  return 1;
+}
+
+/* far_jump(place, target) */
+static int lua_splice_far_jump(lua_State *L) {
+  jumps_write_far(check_address(L, 1), check_address(L, 2));
+  return 0;
+}
+
+/* unlock(address, size): lets code there be both changed and run */
+static int lua_splice_unlock(lua_State *L) {
+  error_info error;
+  bool ok = mapping_protect(check_address(L, 1), (size_t)luaL_checkinteger(L, 2), MAPPING_ANY) ||
+            error_set_errno(&error, "cannot change the running code");
+  return push_outcome(L, ok, &error);
+}
+
 /* fill(address, size, bytes): writes the bytes, and zeros after them */
 static int lua_splice_fill(lua_State *L) {
   size_t size = (size_t)luaL_checkinteger(L, 2), given;
@@ -116,11 +138,21 @@ static int lua_splice_pointer(lua_State *L) {
 }
 
 int bind_open_splice(lua_State *L) {
-  static const luaL_Reg functions[] = {{"rewrite", lua_splice_rewrite},   {"copy", lua_splice_copy},
-                                       {"redirect", lua_splice_redirect}, {"fill", lua_splice_fill},
-                                       {"move", lua_splice_move},         {"shift", lua_splice_shift},
-                                       {"reserve", lua_splice_reserve},   {"number", lua_splice_number},
-                                       {"pointer", lua_splice_pointer},   {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"rewrite", lua_splice_rewrite},
+                                       {"copy", lua_splice_copy},
+                                       {"redirect", lua_splice_redirect},
+                                       {"fill", lua_splice_fill},
+                                       {"move", lua_splice_move},
+                                       {"shift", lua_splice_shift},
+                                       {"reserve", lua_splice_reserve},
+                                       {"number", lua_splice_number},
+                                       {"pointer", lua_splice_pointer},
+                                       {"jump", lua_splice_jump},
+                                       {"far_jump", lua_splice_far_jump},
+                                       {"unlock", lua_splice_unlock},
+                                       {NULL, NULL}};
   luaL_newlib(L, functions);
+  bind_set_integer(L, "JUMP_BYTES", JUMPS_NEAR_BYTES);
+  bind_set_integer(L, "FAR_JUMP_BYTES", JUMPS_FAR_BYTES);
   return 1;
 }

@@ -188,6 +188,31 @@ static int unit_statics(lua_State *L) {
   return 1;
 }
 
+static bool is_uncalled_function(const scanned_unit *unit, const token *t) {
+  if (t->kind != TOKEN_NAME || t[1].kind == '(' || t[-1].kind == '.') return false;
+  const name_entry *entry = scan_find(unit, unit->list.text + t->span.start, t->span.length);
+  return entry && entry->last[USE_OTHER];
+}
+
+/* unit:uncalled() -> the set of names that may be functions', and that code or an initializer has elsewhere
+ * than before a call's parenthesis */
+static int unit_uncalled(lua_State *L) {
+  const scanned_unit *unit = check_unit(L);
+  const declaration *all = (const declaration *)unit->declarations.data;
+  lua_newtable(L);
+  for (const declaration *d = all; d < all + unit->declarations.size / sizeof *all; d++) {
+    if (!(d->flags & (DECLARATION_BODY | DECLARATION_INITIALIZED))) continue;
+    uint32_t end = d->flags & DECLARATION_BODY ? token_at(unit, d->end)->partner : d->end;
+    for (uint32_t i = d->first; i < end; i++) {
+      if (!is_uncalled_function(unit, token_at(unit, i))) continue;
+      push_span(L, unit, token_at(unit, i)->span);
+      lua_pushboolean(L, true);
+      lua_rawset(L, -3);
+    }
+  }
+  return 1;
+}
+
 /* unit:text() -> the text to compile, with every position unchanged */
 static int unit_text(lua_State *L) {
   const scanned_unit *unit = check_unit(L);
@@ -210,17 +235,12 @@ static int unit_release(lua_State *L) {
 
 /* scan(text, is_cplusplus) -> a closable unit; or nil, the reason, and whether that is a limit */
 static int unit_scan(lua_State *L) {
-  static const luaL_Reg methods[] = {{"files", unit_files},
-                                     {"declarations", unit_declarations},
-                                     {"about", unit_about},
-                                     {"tokens", unit_tokens},
-                                     {"find", unit_find},
-                                     {"definitions", unit_definitions},
-                                     {"statics", unit_statics},
-                                     {"text", unit_text},
-                                     {"__close", unit_release},
-                                     {"__gc", unit_release},
-                                     {NULL, NULL}};
+  static const luaL_Reg methods[] = {{"files", unit_files},     {"declarations", unit_declarations},
+                                     {"about", unit_about},     {"tokens", unit_tokens},
+                                     {"find", unit_find},       {"definitions", unit_definitions},
+                                     {"statics", unit_statics}, {"uncalled", unit_uncalled},
+                                     {"text", unit_text},       {"__close", unit_release},
+                                     {"__gc", unit_release},    {NULL, NULL}};
   size_t size;
   const char *text = luaL_checklstring(L, 1, &size);
   bool is_cplusplus = lua_toboolean(L, 2);

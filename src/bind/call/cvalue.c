@@ -56,8 +56,26 @@ cvalue *value_push(marshal *m) {
   return value;
 }
 
+void value_push_watched(lua_State *L) {
+  if (luaL_getsubtable(L, LUA_REGISTRYINDEX, "kiln.watched_pointers")) return;
+  lua_createtable(L, 0, 1);
+  lua_pushliteral(L, "k");
+  lua_setfield(L, -2, "__mode");
+  lua_setmetatable(L, -2);
+}
+
+static void watch_pointer(lua_State *L) {
+  value_push_watched(L);
+  lua_pushvalue(L, -2);
+  lua_pushboolean(L, true);
+  lua_rawset(L, -3);
+  lua_pop(L, 1);
+}
+
 cvalue *value_push_pointer(marshal *m, const ctype *pointer, void *address) {
   cvalue *value = value_push(m);
+  if ((uintptr_t)address >= m->state->code_start && (uintptr_t)address < m->state->code_end)
+    watch_pointer(m->L);
   value->address = address;
   value->target = pointer->target->kind == CTYPE_VOID ? NULL : pointer->target;
   value->is_const = pointer->is_const;
@@ -141,6 +159,8 @@ size_t value_bytes(const cvalue *value) {
 }
 
 void value_check_open(marshal *m, const cvalue *value) {
+  if (value->root->is_outdated && value->root->is_pointer)
+    marshal_fail(m, NULL, "the pointer leads into a variable that a reload has since moved; get it again");
   if (value->root->is_outdated)
     marshal_fail(m, NULL,
                  "the global was read before a reload that removed it or changed its type; read it again");

@@ -32,7 +32,7 @@ typedef struct cvalue {
   /* Of a root: */
   bool owns_memory, is_closed;
   bool stores_tensors;       /* a tensor's address has been stored in it, or in a value that it points to */
-  bool is_outdated;          /* it was a global, which a reload has removed or given another type */
+  bool is_outdated;          /* it was a global, or led into one, which a reload has left behind */
   guard guard;               /* around the memory that it owns */
   tensor *source;            /* for kiln.ptr */
   tensor *viewed;            /* the tensor whose storage every kiln.view of it shares */
@@ -69,6 +69,8 @@ cvalue *value_check(marshal *m, int index);
 /* Pushes a root with no address, which keeps m->owner unless that is 0. */
 cvalue *value_push(marshal *m);
 cvalue *value_push_pointer(marshal *m, const ctype *pointer, void *address);
+/* Pushes a table whose weak keys are the pointers that may lead into some module's variables. */
+void value_push_watched(lua_State *L);
 /* Pushes zeroed memory for one `type`; an array gives a value of its elements. */
 cvalue *value_push_object(marshal *m, const ctype *type);
 /* Pushes a userdata that holds zeroed, aligned memory. */

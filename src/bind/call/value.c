@@ -89,6 +89,21 @@ static int lua_value_move(lua_State *L) {
   return 0;
 }
 
+/* outdate(has_moved): ends each pointer for whose address, as an integer, the function returns true */
+static int lua_value_outdate(lua_State *L) {
+  value_push_watched(L);
+  for (lua_pushnil(L); lua_next(L, 2); lua_pop(L, 2)) {
+    cvalue *value = lua_touserdata(L, -2);
+    lua_pushvalue(L, 1);
+    lua_pushinteger(L, (lua_Integer)(uintptr_t)value->address);
+    lua_call(L, 1, 1);
+    if (value->root != value || !lua_toboolean(L, -1)) continue;
+    value->is_outdated = true;
+    if (value->viewed) tensor_storage_close(value->viewed->storage);
+  }
+  return 0;
+}
+
 /* ptr(tensor) */
 static int lua_value_ptr(lua_State *L) {
   marshal m = begin(L, "kiln.ptr", 0);
@@ -237,7 +252,9 @@ static int lua_value_gc(lua_State *L) {
     return 1;
   }
   cvalue *value = value_check(&m, 1);
-  if (!lua_isnil(L, 2) && !lua_isfunction(L, 2)) value_expected(&m, NULL, "a function", 2);
+  const cvalue *pointer = value_test(L, m.state, 2);
+  bool is_c_function = pointer && pointer->target && pointer->target->kind == CTYPE_FUNCTION;
+  if (!lua_isnil(L, 2) && !lua_isfunction(L, 2) && !is_c_function) value_expected(&m, NULL, "a function", 2);
   if (value->root != value) { /* it now has a life of its own, though it still keeps what it came from */
     value_forget_parts(L, 1);
     value->source = value->root->source;
@@ -278,11 +295,19 @@ static int lua_value_callback(lua_State *L) {
 }
 
 int bind_open_value(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"types", lua_value_types},       {"new", lua_value_new},   {"at", lua_value_at},
-      {"move", lua_value_move},         {"ptr", lua_value_ptr},   {"cast", lua_value_cast},
-      {"string", lua_value_string},     {"view", lua_value_view}, {"gc", lua_value_gc},
-      {"callback", lua_value_callback}, {"close", value_close},   {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"types", lua_value_types},
+                                       {"new", lua_value_new},
+                                       {"at", lua_value_at},
+                                       {"move", lua_value_move},
+                                       {"ptr", lua_value_ptr},
+                                       {"cast", lua_value_cast},
+                                       {"string", lua_value_string},
+                                       {"view", lua_value_view},
+                                       {"gc", lua_value_gc},
+                                       {"callback", lua_value_callback},
+                                       {"close", value_close},
+                                       {"outdate", lua_value_outdate},
+                                       {NULL, NULL}};
   marshal m = {.L = L, .state = bind_state_of(L)};
   if (!m.state->value_metatable) {
     value_make_metatable(L, m.state);

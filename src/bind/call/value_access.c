@@ -164,7 +164,9 @@ int value_close(lua_State *L) {
   }
   if (value->is_closed || !value->address) return 0;
   int status = LUA_OK;
-  if (lua_getiuservalue(L, SELF, VALUE_FINALIZER) == LUA_TTABLE && lua_rawgeti(L, -1, 1) != LUA_TNIL) {
+  bool has_finalizer = lua_getiuservalue(L, SELF, VALUE_FINALIZER) == LUA_TTABLE;
+  if (!has_finalizer && !value->is_pointer && !value->owns_memory) return 0; /* a global is the module's */
+  if (has_finalizer && lua_rawgeti(L, -1, 1) != LUA_TNIL) {
     lua_pushnil(L);
     lua_rawseti(L, -3, 1);
     lua_pushvalue(L, SELF);

@@ -43,6 +43,7 @@ typedef struct bind_state {
   const struct ctype *extra_types;    /* for variadic calls, once there has been one */
   const lua_State *without_gradients; /* a thread that is known to be inside kiln.no_grad, or null */
   uint64_t guards_placed;             /* numbers them; see tensor/guard.h */
+  uintptr_t code_start, code_end;     /* all loaded code lies between them, and so do its variables */
   int device_kind_count;
   device_kind device_kinds[MAX_DEVICE_KINDS];
   thread_pool *pool;

@@ -43,7 +43,8 @@ void *mapping_reserve_between(size_t size, uintptr_t lowest, uintptr_t highest) 
 }
 
 static int protection_for(mapping_access access) {
-  static const int extra[] = {[MAPPING_WRITE] = PROT_WRITE, [MAPPING_EXECUTE] = PROT_EXEC};
+  static const int extra[] = {
+      [MAPPING_WRITE] = PROT_WRITE, [MAPPING_EXECUTE] = PROT_EXEC, [MAPPING_ANY] = PROT_WRITE | PROT_EXEC};
   return PROT_READ | extra[access];
 }
 

@@ -1,6 +1,8 @@
 -- Keeps a variant's variables across a reload. One whose layout is unchanged stays where it is, and the new code's
 -- references to it are pointed there, so every pointer to it stays true. Any other is converted into the new code's own
--- memory. Only the new code is touched until `commit`, so a reload that fails changes nothing.
+-- memory. Functions keep their addresses too, through doors.lua.
+-- Only the new code is touched until `commit`, so a reload that fails changes nothing.
+local doors = require "kiln.c.state.doors"
 local layouts = require "kiln.c.state.layouts"
 local list = require "kiln.util.list"
 local programs = require "kiln.c.state.program"
@@ -19,6 +21,8 @@ local M = {}
 ---@field old kiln.LoadedProgram
 ---@field new kiln.LoadedProgram?
 ---@field heirs table<kiln.Resident, kiln.Resident> the new version of each old variable
+---@field jumps table<integer, integer> where each old door is to lead
+---@field name string the module's
 ---@field span { low: integer, high: integer } the addresses between which the old variables lie
 ---@field window kiln.Window
 ---@field linkage kiln.Linkage the new code's
@@ -40,6 +44,14 @@ function Handover:pair()
   end
 end
 
+---What the new code's request needs. A function keeps its door though the new code no longer takes its address.
+---@return table changes
+function Handover:request_changes()
+  local names = {}
+  for _, found in pairs(self.old.functions) do names[found.name] = true end
+  return { keeps_variables = true, keeps_functions = list.keys(names) }
+end
+
 ---Reads the new code, and decides which of its variables live where the old ones do.
 ---@param code kiln.Code
 ---@param alignment fun(variable: kiln.Resident): integer? that the code assumes; nil if it cannot be pointed elsewhere
@@ -47,13 +59,31 @@ function Handover:settle(code, alignment)
   self.new = programs.read(code, self.linkage)
   code.program, code.homes, code.owners, code.span = self.new, {}, {}, self.span
   self:pair()
+  local function stay(older, newer)
+    newer.home, newer.owner, code.homes[newer.own] = older.home, older.owner, older.home
+    if not list.contains(code.owners, older.owner) then table.insert(code.owners, older.owner) end
+  end
+  local has_converted = false
   for older, newer in pairs(self.heirs) do
     local align = older.is_writable and newer.is_writable and alignment(newer)
-    if align and older.home % align == 0 and layouts.is_same(older.type, newer.type) then
-      newer.home, newer.owner, code.homes[newer.own] = older.home, older.owner, older.home
-      if not list.contains(code.owners, older.owner) then table.insert(code.owners, older.owner) end
+    local is_same = layouts.is_same(older.type, newer.type)
+    if align and older.home % align == 0 and is_same then stay(older, newer) end
+    has_converted = has_converted or older.is_writable and not is_same
+  end
+  local cut_off = {}
+  for key, older in pairs(self.old.functions) do
+    local newer = self.new.functions[key]
+    if newer and doors.can_follow(older, newer, has_converted) then
+      stay(older, newer)
+      self.jumps[older.home], self.new.doors[older.home] = newer.own, newer
+    else
+      cut_off[#cut_off + 1] = older
     end
   end
+  self.new.dead_ends = self.old.dead_ends
+  if cut_off[1] then self.new.dead_ends = doors.cut_off(cut_off, self) end
+  code.owners[#code.owners + 1] = self.new.dead_ends
+  for door in pairs(self.jumps) do doors.unlock(door, self.name) end
 end
 
 ---Points code from TinyCC, which nothing has run, at the variables that stay.
@@ -94,11 +124,10 @@ function Handover:attach_second_tier(code, artifact)
     for _, key in ipairs(found.keys) do targets[key] = found end
   end
   self:settle(code, function(variable) return (targets[variable.object_key] or {}).align end)
-  for _, variable in ipairs(self.new.variables) do
-    if variable.home ~= variable.own then references.add_edits(edits, targets[variable.object_key], variable.home) end
-  end
-  for key, found in pairs(self.new.functions) do -- only one whose address is taken is sure to be callable
-    if type(key) == "string" and not targets[found.object_key] then self.new.functions[key] = nil end
+  for _, objects in ipairs({ self.new.variables, self.new.functions }) do
+    for _, object in pairs(objects) do
+      if object.home ~= object.own then references.add_edits(edits, targets[object.object_key], object.home) end
+    end
   end
   return select(2, splice.rewrite(code.image, splice.number(code.base), table.concat(edits)))
 end
@@ -132,6 +161,13 @@ function Handover:commit(heir, older, moves)
     end
     may_hold_addresses = may_hold_addresses or variable.is_writable and layouts.may_hold_address(variable.type)
   end
+  values.outdate_pointers(self.old, self.heirs)
+  for door, destination in pairs(self.jumps) do splice.redirect(door, destination) end
+  if next(self.jumps) and older.linkage.is_lasting then -- the process may go through a door until it exits
+    heir.linkage.is_lasting = true
+    heir.linkage:keep(heir.code)
+    doors.reopen_at_close(self.new.dead_ends)
+  end
   release_room(older)
   heir.is_used = true
   return may_hold_addresses
@@ -151,8 +187,11 @@ function M.begin(older)
   for _, variable in ipairs(old.variables) do
     low, high = math.min(low, variable.home), math.max(high, variable.home + variable.size)
   end
+  for _, found in pairs(old.functions) do low, high = math.min(low, found.home), math.max(high, found.home) end
   local window = { lowest = math.max(high - target.REACH, target.LOWEST_ADDRESS), highest = low + target.REACH }
-  return setmetatable({ old = old, heirs = {}, span = { low = low, high = high }, window = window }, Handover)
+  return setmetatable({
+    old = old, heirs = {}, jumps = {}, span = { low = low, high = high }, window = window, name = older.request.name,
+  }, Handover)
 end
 
 ---Keeps the code that a reload has replaced, with its strings, and what scripts have stored through it.

@@ -1,6 +1,7 @@
--- Lists a unit's variables, static ones included, with their types. As in the glue, every size and offset is asked of
--- the compiler, through constant arrays that are added to the text. Questions about a function's own types go right
--- after the variable's declaration, on the same line, since nothing outside the function can name those.
+-- Lists a unit's variables, static ones included, and the functions whose addresses it takes, with their types. As in
+-- the glue, every size and offset is asked of the compiler, through constant arrays that are added to the text.
+-- Questions about a function's own types go right after the variable's declaration, on the same line, since nothing
+-- outside the function can name those.
 local list = require "kiln.util.list"
 local outlines = require "kiln.c.join.outline"
 local parsers = require "kiln.c.declarations.parser"
@@ -18,6 +19,11 @@ local M = {}
 ---@field size integer
 ---@field align integer
 
+---@class kiln.AddressedFunction
+---@field id string of its type
+---@field parts kiln.Type[] its result's type and then its parameters', as for a variable
+---@field door integer? in a library from the system compiler, the offset that stands for its address
+
 ---One array of answers. Each goes to a key of a table.
 ---@alias kiln.Questions { symbol: string, tables: table[], keys: string[] }
 
@@ -28,7 +34,7 @@ local M = {}
 ---@field variables kiln.Variable[]
 ---@field questions kiln.Questions[] the first is at the end of the text
 ---@field bit_fields { symbol: string, field: kiln.Member, record: kiln.Type }[]
----@field signatures table<string, string>? of its functions, if a variable may lead to one
+---@field functions table<string, kiln.AddressedFunction> by symbol
 
 ---A place in the text where questions are asked.
 ---@alias kiln.Asker { questions: kiln.Questions, expressions: string[], lines: string[] }
@@ -40,7 +46,6 @@ local M = {}
 ---@field local_types table<string, true> by name, in the function that is being read
 ---@field described table<kiln.Type, kiln.Type>
 ---@field ending kiln.Asker
----@field has_functions boolean?
 local Lister = {}
 Lister.__index = Lister
 
@@ -124,7 +129,6 @@ function Lister:describe(type, expression, asker, is_complete)
     if is_complete then ask(asker, size, found, "size") end
   else
     self.described[type], found.size, found.signed = found, type.size, type.signed
-    self.has_functions = self.has_functions or type.kind == "function"
   end
   return found
 end
@@ -224,14 +228,39 @@ local function file_variables(parser)
 end
 
 ---@param parser kiln.Parser
----@return table<string, string> ids of the types of the functions that the unit defines
-local function signatures(parser)
-  local found, every_file = {}, parser.unit:files()
-  for _, index in ipairs(parser.unit:declarations(every_file, false)) do
-    local item = parser.unit:about(index) & units.BODY ~= 0 and parser:declaration(index).items[1]
-    if item then found[item.name] = item.type.id end
+---@param name string
+---@param needs_body boolean
+---@return kiln.Declared? the function of that name, if the unit declares one
+local function declared_function(parser, name, needs_body)
+  for _, index in ipairs(parser.unit:find(name, "other")) do
+    local is_wanted = not needs_body or parser.unit:about(index) & units.BODY ~= 0
+    for _, item in ipairs(is_wanted and parser:declaration(index).items or {}) do
+      if item.name == name and item.type.kind == "function" and not item.storage.typedef then return item end
+    end
   end
-  return found
+  return nil
+end
+
+---@param kept string[] functions whose addresses are to be taken, if the unit defines them
+function Lister:add_functions(kept)
+  local names = self.parser.unit:uncalled()
+  for number, name in ipairs(kept) do
+    if not names[name] and declared_function(self.parser, name, true) then
+      local symbol = self.prefix .. "kept" .. number
+      table.insert(self.ending.lines, CONSTANT:format("void *const", symbol, "", symbol, "(void *)" .. name))
+      names[name] = true
+    end
+  end
+  for _, name in ipairs(list.keys(names)) do
+    local item = declared_function(self.parser, name, false)
+    if item then
+      local type, parts = types.resolve(item.type), {}
+      for index, member in ipairs(list.append({ { type = type.target } }, type.members)) do
+        parts[index] = self:describe(member.type, ("(*(__typeof__(%s) *)0)"):format(member.type.name), self.ending)
+      end
+      self.inventory.functions[item.symbol or name] = { id = type.id, parts = parts }
+    end
+  end
 end
 
 ---@param parser kiln.Parser the unit's
@@ -239,11 +268,11 @@ end
 ---@param request kiln.Request
 ---@return kiln.Inventory
 ---@return table<integer, string> insertions into the unit's text, by the number of bytes before each
----@return boolean has_state some variable can change
+---@return boolean has_state some variable can change, or a function's address may be held
 function M.take(parser, number, request)
   local inventory = { unit = number, path = request.sources[number].path, variables = {}, questions = {} }
   local lister = { inventory = inventory, parser = parser, local_types = {}, described = {} }
-  inventory.bit_fields, lister.prefix = {}, ("%s%d_"):format(request.prefix, number)
+  inventory.bit_fields, inventory.functions, lister.prefix = {}, {}, ("%s%d_"):format(request.prefix, number)
   lister.ending = setmetatable(lister, Lister):new_asker()
   local insertions = lister:add_locals(parser.unit:statics())
   local items, has_state = file_variables(parser)
@@ -253,8 +282,8 @@ function M.take(parser, number, request)
     variable.is_const = item.const
     lister:add(variable, item, lister.ending)
   end
-  inventory.signatures = lister.has_functions and signatures(parser) or nil
-  has_state = has_state or next(insertions) ~= nil
+  lister:add_functions(request.keeps_functions or {})
+  has_state = has_state or next(insertions) ~= nil or next(inventory.functions) ~= nil
   insertions[#parser.unit:text()] = ('\n# 1 "<kiln variables>" 3\n%s\n'):format(text_of(lister.ending))
   return inventory, insertions, has_state
 end

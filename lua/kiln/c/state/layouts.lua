@@ -97,6 +97,19 @@ function M.may_hold_address(type)
   return holds(type, can_be_address)
 end
 
+---Whether a value could lead to memory whose type is not known.
+---@param type kiln.Type
+---@param seen table<kiln.Type, true>
+---@return boolean
+function M.leads_to_unknown(type, seen)
+  if seen[type] then return false end
+  seen[type] = true
+  return holds(type, function(part)
+    if part.kind ~= "pointer" then return false end
+    return part.target.kind == "void" or part.target.kind == "opaque" or M.leads_to_unknown(part.target, seen)
+  end)
+end
+
 ---@param record kiln.Type
 ---@return boolean whether some fields share their bytes
 local function has_overlap(record)

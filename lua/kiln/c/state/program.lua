@@ -1,5 +1,5 @@
--- A loaded program's variables and functions, in the same terms for both tiers. A variable has two addresses: its
--- `own`, where its compiler put it, and its `home`, where it lives, which may be in the memory of an earlier program.
+-- A loaded program's variables and functions, in the same terms for both tiers. Each has two addresses: its `own`,
+-- where its compiler put it, and its `home`, which pointers to it hold, and may be in the memory of an earlier program.
 local comparisons = require "kiln.c.join.comparison"
 local elf = require "kiln.object.elf"
 local glue_layouts = require "kiln.c.glue.layouts"
@@ -18,7 +18,14 @@ local M = {}
 ---@field owner any what keeps its home in memory
 ---@field is_writable boolean
 
----@alias kiln.Function { key: string, object_key: string, address: integer, signature: string }
+---One whose address is taken. Both of its addresses are those of doors: see doors.lua.
+---@class kiln.Function: kiln.AddressedFunction
+---@field name string
+---@field key string this and the rest are as a kiln.Resident's
+---@field object_key string
+---@field own integer
+---@field home integer
+---@field owner any
 
 ---@class kiln.LoadedProgram
 ---@field base integer
@@ -27,7 +34,9 @@ local M = {}
 ---@field initial fun(address: integer, size: integer): string? own bytes before any code ran; nil for zeros
 ---@field initial_pointer fun(address: integer): integer
 ---@field variables kiln.Resident[]
----@field functions table<string|integer, kiln.Function> by key and by address
+---@field functions table<string, kiln.Function> by key
+---@field doors table<integer, kiln.Function> the same, by both of their addresses
+---@field dead_ends any[]? what keeps alive the doors of earlier programs that have been cut off
 ---@field has_state boolean?
 
 ---@param address integer
@@ -38,9 +47,8 @@ function M.bytes(address, size)
 end
 
 ---@param program kiln.LoadedProgram
----@param code kiln.Code
-local function read_first_tier(program, code)
-  local found = comparisons.read_program(code)
+---@param found kiln.Program
+local function read_first_tier(program, found)
   local data, start = found.initial, found.data.address
   program.objects = found.objects
   function program.initial(address, size)
@@ -133,12 +141,15 @@ function M.answer(inventory, objects)
       settle(variable.type, seen)
     end
   end
+  for _, addressed in pairs(inventory.functions) do
+    for _, type in ipairs(addressed.parts) do settle(type, seen) end
+  end
 end
 
 ---@param program kiln.LoadedProgram
 ---@param inventory kiln.Inventory answered
----@param owner any
-local function add_unit(program, inventory, owner)
+---@param code kiln.Code
+local function add_unit(program, inventory, code)
   local function find(symbol, is_static)
     local object_key = (is_static and inventory.unit or 0) .. ":" .. symbol
     return program.objects[object_key], is_static and inventory.path .. ":" .. symbol or symbol, object_key
@@ -152,51 +163,80 @@ local function add_unit(program, inventory, owner)
         resident.type.size, resident.size = object.size, object.size
       end
       resident.key, resident.object_key, resident.own, resident.home = key, object_key, object.address, object.address
-      resident.is_writable, resident.owner = not (object.is_read_only or variable.is_const), owner
+      resident.is_writable, resident.owner = not (object.is_read_only or variable.is_const), code.handle
       program.has_state = program.has_state or not variable.is_const
       table.insert(program.variables, resident)
     end
   end
-  for name, signature in pairs(inventory.signatures or {}) do
+  for name, addressed in pairs(inventory.functions) do
     local object, key, object_key = find(name, program.objects[inventory.unit .. ":" .. name])
-    if object and object.is_function then
-      program.functions[key] = { key = key, object_key = object_key, address = object.address, signature = signature }
-      program.functions[object.address] = program.functions[key]
+    local own = object and object.is_function and object.address
+    if code.image then own = addressed.door and program.base + addressed.door end
+    if own and not program.functions[key] then
+      local found = addressed --[[@as kiln.Function]]
+      found.name, found.key, found.object_key, found.own, found.home = name, key, object_key, own, own
+      found.owner, program.functions[key], program.doors[own], program.has_state = code.handle, found, found, true
     end
   end
 end
 
 ---@param code kiln.Code with `variables`, which are used up
 ---@param linkage kiln.Linkage
----@param is_answered boolean? they are from another compile of the same text
+---@param listed kiln.Program? the first tier's objects, if `variables` were answered by another compile of its text
 ---@return kiln.LoadedProgram
-function M.read(code, linkage, is_answered)
-  local program = { base = splice.number(code.base), size = code.size, variables = {}, functions = {} }
+function M.read(code, linkage, listed)
+  local program = { base = splice.number(code.base), size = code.size, variables = {}, functions = {}, doors = {} }
   local inventories = code.image and serial.decode(code.variables) or code.variables --[[@as any]]
-  if code.image then read_second_tier(program, code, inventories, linkage) else read_first_tier(program, code) end
+  if code.image then
+    read_second_tier(program, code, inventories, linkage)
+  else
+    read_first_tier(program, listed or comparisons.read_program(code))
+  end
   for _, inventory in ipairs(inventories) do
-    if not is_answered then M.answer(inventory, program.objects) end
-    add_unit(program, inventory, code.handle)
+    if not listed then M.answer(inventory, program.objects) end
+    add_unit(program, inventory, code)
   end
   return program
 end
 
----Reads the variables of first-tier code that was compiled without the questions, by compiling it again with them.
+---Whether first-tier code has variables, or takes a function's address outside the glue's tables.
+---@param code kiln.Code
+---@param listed kiln.Program
+---@param prefix string of the glue's names
+---@return boolean
+local function may_have_state(code, listed, prefix)
+  local is_function, in_glue = {}, {}
+  for key, object in pairs(listed.objects) do
+    if key:find(prefix, 1, true) then
+      for word = object.address, object.is_function and 0 or object.address + object.size - 1, 8 do
+        in_glue[word] = true
+      end
+    elseif object.is_function then
+      is_function[object.address] = true
+    elseif not key:find("^=") then
+      return true
+    end
+  end
+  for at = 1, #code.references, 24 do
+    local word, own = string.unpack("=i8i8", code.references, at)
+    if is_function[own] and not in_glue[word] then return true end
+  end
+  return false
+end
+
+---Reads first-tier code that was compiled without the questions, by compiling it again with them.
 ---@param code kiln.Code
 ---@param request kiln.Request
 ---@param linkage kiln.Linkage
 ---@return kiln.LoadedProgram?
 function M.read_unasked(code, request, linkage)
-  local has_variables = false
-  for key, object in pairs(comparisons.read_program(code).objects) do
-    has_variables = has_variables or not (object.is_function or key:find("^=") or key:find(request.prefix, 1, true))
-  end
-  local probe = has_variables and require("kiln.c.tcc").probe(request, code)
+  local listed = comparisons.read_program(code)
+  local probe = may_have_state(code, listed, request.prefix) and require("kiln.c.tcc").probe(request, code)
   if not probe then return nil end
   local objects = comparisons.read_program(probe).objects
   for _, inventory in ipairs(probe.variables) do M.answer(inventory, objects) end
   code.variables = probe.variables
-  return M.read(code, linkage, true)
+  return M.read(code, linkage, listed)
 end
 
 return M

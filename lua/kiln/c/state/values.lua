@@ -103,9 +103,7 @@ function M.edit_test(old, new, heirs)
     if not (is_address(before) and is_address(after)) then return before ~= after end
     if is_inside(old, before) ~= is_inside(new, after) then return true end
     if not is_inside(old, before) then return false end -- an import's may have moved
-    if old.functions[before] and new.functions[after] then
-      return old.functions[before].key ~= new.functions[after].key
-    end
+    if old.doors[before] and new.doors[after] then return old.doors[before].key ~= new.doors[after].key end
     local older, offset = locate_old(before, wanted)
     local newer, new_offset = locate_new(after, step.new.type.target)
     if older and newer and (offset < older.size) == (new_offset < newer.size) then
@@ -131,14 +129,24 @@ end
 function M.move(old, new, heirs)
   local locate = locator(old, "home")
   return function(address, wanted)
-    local called = old.functions[address]
+    local called = old.doors[address]
     local successor = called and new.functions[called.key]
-    if successor and successor.signature == called.signature then return successor.address end
+    if successor and successor.id == called.id then return successor.home end
     local older, offset = locate(address, wanted)
     local newer = heirs[older]
     local new_offset = older and newer and layouts.follow(older.type, newer.type, offset, wanted)
     return new_offset and newer.home + new_offset
   end
+end
+
+---Ends the scripts' pointers into variables that have moved, since those would lead to the old copies.
+---@param old kiln.LoadedProgram
+---@param heirs table<kiln.Resident, kiln.Resident>
+function M.outdate_pointers(old, heirs)
+  local find, moved = finder(old, "home"), {}
+  for older, newer in pairs(heirs) do moved[older] = older.is_writable and older.home ~= newer.home or nil end
+  if not next(moved) then return end
+  require("kiln.core.value").outdate(function(address) return moved[find(address)] end)
 end
 
 ---Makes a function that says what a pointer of the old program's is to be in the new. It returns nil for the initial
@@ -149,7 +157,7 @@ end
 local function pointer_rule(old, moves)
   return function(step, value, initial)
     if not is_address(value) then return value end
-    local wanted, called = assert(step.old.type.target), old.functions[value]
+    local wanted, called = assert(step.old.type.target), old.doors[value]
     if value == initial and not is_inside(old, value) then return nil end -- the initialiser may name something else
     for index = #moves, 1, -1 do
       local moved = moves[index](value, wanted)

@@ -3,6 +3,7 @@
 local caches = require "kiln.build.cache"
 local declarations = require "kiln.c.declarations"
 local diagnostics = require "kiln.source.diagnostics"
+local doors = require "kiln.c.state.doors"
 local file = require "kiln.core.file"
 local glue_writer = require "kiln.c.glue"
 local inventories = require "kiln.c.state.inventory"
@@ -125,7 +126,7 @@ function Build:flags(language)
   -- Unique symbols would share a template's statics between modules, and keep the library from unloading.
   if language == "c++" and not toolchain.is_clang(request.compiler) then flags[#flags + 1] = "-fno-gnu-unique" end
   if language == "c++" then return list.append(flags, request.flags.cxx) end
-  list.append(flags, { DIALECT }, self.outline and { "-fdata-sections" } or {})
+  list.append(flags, { DIALECT }, (self.outline or self.inventories) and { "-fdata-sections" } or {})
   -- On TinyCC, `int n;` in two files is one variable.
   if self.outline and request.sources[2] then flags[#flags + 1] = "-fcommon" end
   -- At -O0 gcc would put strings among other constants, where they cannot be told apart.
@@ -222,6 +223,7 @@ function Build:unit_text(unit, found, index)
   if self.inventories then
     local has_state
     self.inventories[index], insertions, has_state = inventories.take(found.parser, index, request)
+    insertions[#unit:text()] = insertions[#unit:text()] .. doors.room(self.inventories[index], request.prefix)
     self.inventories.has_state = self.inventories.has_state or has_state
   end
   if not (self.outline or self.inventories) then return unit:text() end
@@ -328,13 +330,13 @@ function Build:link()
   return image
 end
 
----Links as `link` does, and also finds what a running first tier needs to be joined to the result.
+---Links as `link` does, gives functions their doors, and finds what running code needs to be joined to the result.
 ---@return string image
----@return string joints
+---@return string? joints if it has an outline
 function Build:link_for_joining()
   local references, objects = require "kiln.c.join.references", {}
   local joints = { outline = self.outline, targets = {} }
-  joints.processor_test = outlines.processor_test(self.request, self.outline)
+  joints.processor_test = self.outline and outlines.processor_test(self.request, self.outline)
   for index, name in ipairs(self.objects) do
     local is_read, object = pcall(require("kiln.object.elf").read, assert(file.read(name)))
     if is_read then mirrors.write_file(name, references.marked(object, index)) else joints.obstacle = object end
@@ -342,7 +344,10 @@ function Build:link_for_joining()
   end
   local image = self:link()
   if not joints.obstacle then joints.targets, joints.obstacle = references.find(objects, image, self.request.prefix) end
-  return image, require("kiln.core.serial").encode(joints)
+  if doors.are_wanted(self.inventories) then
+    image = doors.install(image, joints.targets, self.inventories, self.request.prefix)
+  end
+  return image, self.outline and require("kiln.core.serial").encode(joints)
 end
 
 ---The files that were read from outside the snapshot, and whether any may have changed meanwhile.
@@ -405,7 +410,7 @@ function M.fetch(request, log)
     end
     build:compile_all()
     local artifact = { name = request.name, interface = build.interface }
-    if build.outline then
+    if build.outline or doors.are_wanted(build.inventories) then
       artifact.image, artifact.joints = build:link_for_joining()
     else
       artifact.image = build:link()
