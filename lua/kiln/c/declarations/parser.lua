@@ -16,6 +16,7 @@ local M = {}
 ---@field tokens fun(self, declaration: integer, is_whole: boolean?): string[]
 ---@field definitions fun(self, binds_statics: boolean): table[]
 ---@field statics fun(self): table[]
+---@field uncalled fun(self): table<string, true>
 ---@field find fun(self, name: string, use: "typedef"|"tag"|"other"): integer[]
 ---@field text fun(self): string
 
