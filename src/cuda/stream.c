@@ -1,7 +1,7 @@
 #include "cuda/stream.h"
 
-static bool wait_for(cuda_device *device, driver_stream stream, cuda_device *other_device,
-                     driver_stream other, error_info *error) {
+bool cuda_stream_wait(cuda_device *device, driver_stream stream, cuda_device *other_device,
+                      driver_stream other, error_info *error) {
   static const char what[] = "cannot order two streams";
   cuda_scope outer, inner;
   driver_event event;
@@ -19,9 +19,9 @@ static bool wait_for(cuda_device *device, driver_stream stream, cuda_device *oth
 bool cuda_stream_keep_order(cuda_device *device, driver_stream stream, error_info *error) {
   driver_stream lent = device->streams.handle;
   if (!lent) return true;
-  if (stream != lent) return wait_for(device, stream, device, lent, error);
+  if (stream != lent) return cuda_stream_wait(device, stream, device, lent, error);
   for (const cuda_stream *other = device->streams.next; other; other = other->next) {
-    if (!wait_for(device, lent, device, other->handle, error)) return false;
+    if (!cuda_stream_wait(device, lent, device, other->handle, error)) return false;
   }
   return true;
 }
@@ -29,7 +29,7 @@ bool cuda_stream_keep_order(cuda_device *device, driver_stream stream, error_inf
 bool cuda_stream_follow(cuda_device *device, driver_stream stream, cuda_device *other_device,
                         driver_stream other, error_info *error) {
   return cuda_stream_keep_order(other_device, other, error) &&
-         wait_for(device, stream, other_device, other, error);
+         cuda_stream_wait(device, stream, other_device, other, error);
 }
 
 bool cuda_stream_set_default(cuda_runtime *runtime, driver_stream stream, error_info *error) {

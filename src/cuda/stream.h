@@ -19,6 +19,10 @@ bool cuda_stream_set_default(cuda_runtime *runtime, driver_stream stream, error_
 bool cuda_stream_follow(cuda_device *device, driver_stream stream, cuda_device *other_device,
                         driver_stream other, error_info *error);
 
+/* Only the wait itself, without first ordering `other` with the default stream. */
+bool cuda_stream_wait(cuda_device *device, driver_stream stream, cuda_device *other_device,
+                      driver_stream other, error_info *error);
+
 /* Makes later work on `stream` wait as it would if the default stream were the null one. */
 bool cuda_stream_keep_order(cuda_device *device, driver_stream stream, error_info *error);
 

@@ -316,11 +316,11 @@ describe("an object built by nvcc", function()
     local built = support.run { "nvcc", "-c", "-Xcompiler", "-fPIC", source, "-o", source .. ".o" }
     assert.equal(0, built.status, built.output)
     local m = kiln.load { root = folder, sources = "op.c", objects = "scale.cu.o" }
-    local first = kiln.cuda.devices()[1]
-    if first and not first.simulated then
+    if kiln.cuda.available() then
       local x = cuda.device { 21 }
       assert.equal("cudaSuccess", m.scale(kiln.ptr(x)))
-      assert.same({ 42 }, values(x))
+      assert.equal("cudaSuccess", m.scale(x))
+      assert.same({ 84 }, values(x))
     else
       assert.matches("^cudaError%u", m.scale(kiln.null))
     end

@@ -3,9 +3,9 @@ local support = require "support"
 
 -- From the bottom up. A folder may use those in the layers before its own.
 local C_LAYERS = {
-  "include", "base", "os", "arch sim", "object fault", "scan tinycc tensor", "cuda", "bind", "host", "cli",
+  "include", "base", "os", "arch sim", "object fault", "scan tinycc tensor", "cuda", "cudart", "bind", "host", "cli",
 }
-local BIND_LAYERS = { "core", "tensor", "files", "call", "cuda", "build", "install" }
+local BIND_LAYERS = { "core", "tensor", "files", "call", "cuda", "cudart", "build", "install" }
 local LUA_LAYERS = {
   "target", "util", "ctypes object source", "build", "c cuda", "load", "autograd formats tensor", "ship reload timing",
   "api host", "init", "repl", "cli",

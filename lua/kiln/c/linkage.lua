@@ -17,6 +17,8 @@ M.host_symbols = {}
 ---@field check boolean
 ---@field uses_imports boolean? the code has taken a name from one of them
 ---@field is_lasting boolean? the code uses one of target.LASTING_CALLS
+---@field cuda_runtime ("kiln"|"nvidia")? whose CUDA runtime the code calls, if any
+---@field cuda_client any its client of Kiln's
 local Linkage = {}
 Linkage.__index = Linkage
 
@@ -40,6 +42,18 @@ end
 ---@param handle any
 function Linkage:keep_if_lasting(handle)
   if self.is_lasting then self:keep(handle) end
+  if self.cuda_client then require("kiln.c.cuda_runtime").hold(self, handle) end
+end
+
+---Whether the code, or any that it imports, calls a CUDA runtime.
+---@return boolean
+function Linkage:reaches_cuda()
+  local imported = {}
+  for _, import in ipairs(self.imports) do import:add_code(imported) end
+  for _, code in ipairs(imported) do
+    if code.variant and code.variant.linkage and code.variant.linkage.cuda_runtime then return true end
+  end
+  return self.cuda_runtime ~= nil
 end
 
 ---@param name string
@@ -55,8 +69,9 @@ end
 
 ---What Kiln decides itself; the dynamic linker would not find these.
 ---@param name string
+---@param image string? the library that needs it
 ---@return lightuserdata?
-function Linkage:override(name)
+function Linkage:override(name, image)
   for _, import in ipairs(self.imports) do
     local address = import:address(name)
     self.uses_imports = self.uses_imports or address ~= nil
@@ -64,6 +79,9 @@ function Linkage:override(name)
   end
   self.is_lasting = self.is_lasting or target.LASTING_CALLS[name]
   local address = M.host_symbols[name] or call.runtime[name]
+  if not address and (name:find("^_?_?cuda%u") or name:find("^kiln_cuda_register_")) then
+    return require("kiln.c.cuda_runtime").address(self, name, image)
+  end
   if not address and self.check then return self:check_symbol(name) end
   return address
 end

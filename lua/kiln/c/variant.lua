@@ -68,7 +68,7 @@ end
 ---@return kiln.Code?
 ---@return string? problem
 local function load_artifact(artifact, origin, linkage, join, handover)
-  local handle, size = library.load(artifact.image, function(name) return linkage:override(name) end)
+  local handle, size = library.load(artifact.image, function(name) return linkage:override(name, artifact.image) end)
   if not handle then return nil, size end
   local code = { tier = "cc", origin = origin, interface = artifact.interface, image = artifact.image }
   local loaded = { base = handle:base(), size = size }
@@ -263,6 +263,7 @@ function Variant:bind(name)
     self.functions[name] = call.bind(held, name, item.type, code, {
       thunk = code.entries[item.thunk], address = address,
       catcher = code.interface.catcher and code.symbol(code.interface.catcher), is_checked = self.request.check,
+      takes_devices = self.linkage:reaches_cuda(),
     })
   else
     local problem = "the module no longer has it"

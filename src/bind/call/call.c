@@ -2,6 +2,7 @@
  * serve, and else goes through every check. A function can be pointed at new code while scripts hold it. */
 #include "bind/call/call.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "bind/call/access_check.h"
@@ -27,11 +28,20 @@ static ALWAYS_INLINE void begin(call *c, lua_State *L, const bound_function *fun
   c->device.device_type = KILN_CPU;
 }
 
+static _Noreturn void raise_stray_failure(call *c) {
+  luaL_checkstack(c->L, 4, NULL);
+  lua_pushfstring(c->L, "%s: %s", c->function->name, c->state->stray_failure);
+  free(atomic_exchange(&c->state->stray_failure, NULL));
+  lua_error(c->L);
+  __builtin_unreachable();
+}
+
 static _Noreturn void raise_failure(call *c, int base, bool faulted, const slot *result) {
   lua_State *L = c->L;
   const char *name = c->function->name;
   bool was_refused = atomic_exchange(&c->state->callback_refused, false);
   for (int i = 1; i <= c->outputs; i++) bind_tensor_release(lua_touserdata(L, base + i));
+  if (c->state->stray_failure) raise_stray_failure(c);
   if (c->error_index) {
     lua_pushvalue(L, c->error_index);
     lua_error(L);

@@ -26,6 +26,7 @@ void call_read_code(lua_State *L, int table, bound_function *function) {
   function->address = get_address(L, table, "address");
   function->catcher = (void (*)(call_thunk *, slot *, void *))get_address(L, table, "catcher");
   function->is_checked = bind_get_boolean(L, table, "is_checked");
+  function->takes_devices = bind_get_boolean(L, table, "takes_devices");
   function->is_plain = !function->type->is_variadic;
   function->can_peek = function->state->can_peek && function->is_plain && result->kind <= CTYPE_FLOAT &&
                        !marshal_is_indirect(result);

@@ -20,6 +20,7 @@ typedef struct bound_function {
   int types;     /* the stack or upvalue index of its type graph, or 0 if the C value at index 1 has that */
   bool is_plain; /* it has a type, which gives every argument's */
   bool can_peek, is_checked;
+  bool takes_devices; /* its pointers take tensors on any device, since it may hand them to kernels */
 } bound_function;
 
 /* A call in progress, or one range of a kiln_parallel_for inside one. */
@@ -56,6 +57,11 @@ typedef struct call_launch {
 /* The innermost call or range on this thread, or null outside loaded code. */
 call *call_current(void);
 
+/* The call that a range is part of; or else its argument. */
+static inline call *call_whole(call *current) {
+  return current && current->parent ? current->parent : current;
+}
+
 /* Runs Lua code on behalf of C, on the calling thread, with two light userdata and the function's
  * type graph as its arguments. Its results stay on the stack. An error fails the call and gives false. */
 bool call_run_lua(call *c, lua_CFunction function, void *first, void *second, int results);
@@ -73,7 +79,8 @@ enum { UPVALUE_FUNCTION = 1, UPVALUE_TYPES };
 /* The user values of a bound_function. */
 enum { FUNCTION_NAME = 1, FUNCTION_RETIRED, FUNCTION_USER_VALUES = FUNCTION_RETIRED };
 
-/* Completes a function that has its type, from the table { thunk, address, catcher, is_checked }. */
+/* Completes a function that has its type, from the table { thunk, address, catcher, is_checked, takes_devices
+ * }. */
 void call_read_code(lua_State *L, int table, bound_function *function);
 
 /* The bound function behind the Lua function at `index`, or null. */

@@ -251,7 +251,18 @@ static const char *push_device_words(marshal *m, kiln_device device) {
   return device.device_type == KILN_CPU ? "the cpu" : device_push_name(m->L, m->state, device);
 }
 
+/* A call's device is that of its first tensor that is not on the CPU. */
+static void note_device(marshal *m, kiln_device device) {
+  if (device.device_type == KILN_CPU || m->saw_device) return;
+  m->saw_device = true;
+  m->device = device;
+}
+
 static void check_device(marshal *m, const ctype *type, kiln_device device) {
+  if (m->call && m->call->function->takes_devices) {
+    note_device(m, device);
+    return;
+  }
   kiln_device wanted = m->for_kernel ? m->device : KILN_DEVICE_CPU;
   if (device.device_type != wanted.device_type)
     marshal_fail(m, type, "expected a %s tensor, got one on %s", device_use(m->L, m->state, wanted)->name,
@@ -302,9 +313,8 @@ static void *from_tensor(marshal *m, int index, const ctype *type, tensor *t, in
     if (!is_untyped(target)) check_elements(m, index, type, t);
     check_device(m, type, t->view.device);
     if (!t->contiguous) marshal_fail(m, type, "the tensor is not contiguous; pass t:contiguous()");
-  } else if (!tensor_on_cpu(t) && !m->saw_device) {
-    m->saw_device = true;
-    m->device = t->view.device;
+  } else {
+    note_device(m, t->view.device);
   }
   note_tensor(m, type, t);
   if (is_view) {
@@ -329,6 +339,7 @@ static void *from_value(marshal *m, int index, const ctype *type, cvalue *value,
     marshal_fail(m, type, "C may write through it, but the pointer is to const");
   tensor *source = value->root->source;
   if (m->for_kernel && source) check_device(m, type, source->view.device);
+  if (source && m->call && m->call->function->takes_devices) note_device(m, source->view.device);
   if (m->for_kernel && (uintptr_t)value->address % target->align)
     marshal_fail(m, type, "the pointer is not aligned to %d bytes", (int)target->align);
   if (m->for_kernel && value->root->owns_memory)
@@ -412,6 +423,19 @@ static void *from_function(marshal *m, int index, const ctype *type) {
   return bound->address;
 }
 
+/* One of Kiln's objects that stands for a library's handle. Its __pointer, which is on top of the stack,
+ * gives that handle and the tag of the struct that it points to. */
+static void *from_handle(marshal *m, int index, const ctype *type) {
+  lua_State *L = m->L;
+  lua_pushvalue(L, index);
+  lua_call(L, 1, 2);
+  void *handle = lua_touserdata(L, -2);
+  bool fits = is_untyped(type->target) || strstr(type->target->name, lua_tostring(L, -1));
+  lua_pop(L, 2);
+  if (!fits) refuse(m, index, type);
+  return handle;
+}
+
 static void *convert(marshal *m, int index, const ctype *type, int64_t *extent) {
   lua_State *L = m->L;
   tensor *t = bind_tensor_test(L, m->state, index);
@@ -422,6 +446,7 @@ static void *convert(marshal *m, int index, const ctype *type, int64_t *extent) 
   if (kind == LUA_TTABLE) return from_table(m, index, type, extent);
   if (kind == LUA_TFUNCTION && type->target->kind == CTYPE_FUNCTION) return from_function(m, index, type);
   if (kind == LUA_TLIGHTUSERDATA) return lua_touserdata(L, index);
+  if (kind == LUA_TUSERDATA && luaL_getmetafield(L, index, "__pointer")) return from_handle(m, index, type);
   if (kind != LUA_TSTRING || !takes_string(type)) refuse(m, index, type);
   *extent = (int64_t)lua_rawlen(L, index);
   return (void *)lua_tostring(L, index);

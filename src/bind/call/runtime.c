@@ -1,13 +1,11 @@
 #include "bind/call/runtime.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "bind/tensor/device.h"
 #include "bind/tensor/object.h"
-
-static call *whole_call(call *current) {
-  return current && current->parent ? current->parent : current;
-}
 
 /* Only the first failure is kept. */
 static void record_failure(call *c, const char *format, va_list arguments) {
@@ -17,7 +15,7 @@ static void record_failure(call *c, const char *format, va_list arguments) {
 }
 
 kiln_status kiln_fail(const char *format, ...) {
-  call *c = whole_call(call_current());
+  call *c = call_whole(call_current());
   va_list arguments;
   va_start(arguments, format);
   if (c) record_failure(c, format, arguments);
@@ -25,21 +23,30 @@ kiln_status kiln_fail(const char *format, ...) {
   return KILN_ERROR;
 }
 
+void runtime_fail_stray(bind_state *state, const char *message) {
+  if (state->options.log) state->options.log(state->options.user, message);
+  size_t size = strlen(message) + 1;
+  char *copy = malloc(size), *none = NULL;
+  if (copy && !atomic_compare_exchange_strong(&state->stray_failure, &none, memcpy(copy, message, size)))
+    free(copy);
+  state->callback_refused = true;
+}
+
 void runtime_abandon(call *current, void *caller, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  record_failure(whole_call(current), format, arguments);
+  record_failure(call_whole(current), format, arguments);
   va_end(arguments);
   current->guard.fault = (fault_info){.trace = {caller ? (char *)caller - 1 : NULL}};
   fault_unwind(&current->guard);
 }
 
 const char *runtime_call_name(const fault_guard *guard) {
-  return whole_call((call *)guard)->function->name;
+  return call_whole((call *)guard)->function->name;
 }
 
 void runtime_report_end(const fault_guard *guard, const char *reason) {
-  const call *c = whole_call((call *)guard);
+  const call *c = call_whole((call *)guard);
   char text[512];
   snprintf(text, sizeof text, "%s: %s; %s, so the process cannot go on", c->function->name,
            guard->fault.cause, reason);
@@ -86,7 +93,7 @@ kiln_status kiln_parallel_for(int64_t n, int64_t grain, void (*body)(int64_t, in
     if (n > 0) body(0, n, user);
     return KILN_OK;
   }
-  parallel_run run = {.whole = whole_call(current), .body = body, .user = user};
+  parallel_run run = {.whole = call_whole(current), .body = body, .user = user};
   fault_current = NULL;
   bind_parallel_for(run.whole->state, n, grain, run_range, &run);
   fault_current = &current->guard;
@@ -96,7 +103,7 @@ kiln_status kiln_parallel_for(int64_t n, int64_t grain, void (*body)(int64_t, in
 }
 
 int kiln_num_threads(void) {
-  const call *c = whole_call(call_current());
+  const call *c = call_whole(call_current());
   return c ? c->state->threads : 1;
 }
 

@@ -18,6 +18,10 @@ const char *runtime_call_name(const fault_guard *guard);
 /* A fault_reporter: names the call in its host's log. */
 void runtime_report_end(const fault_guard *guard, const char *reason);
 
+/* For loaded code on a thread of its own: fails the call from Lua that is running, or else the next. It also
+ * logs the message, since the thread may end the process first. */
+void runtime_fail_stray(bind_state *state, const char *message);
+
 /* Abandons the running C code, from the call site `caller`, as a fault would. */
 _Noreturn PRINTF_LIKE(3) void runtime_abandon(call *current, void *caller, const char *format, ...);
 

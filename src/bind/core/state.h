@@ -29,6 +29,7 @@ typedef struct bind_state {
   atomic_bool builds_finished;  /* a background build awaits collection */
   atomic_bool cancelled;        /* this is a background state whose job is no longer wanted */
   atomic_bool callback_refused; /* a callback was called where Lua cannot run, and no error has said so yet */
+  _Atomic(char *) stray_failure;    /* see runtime_fail_stray, which sets callback_refused too */
   _Atomic(const char *) stale_call; /* about a stale C pointer that was called, until a poll reports it */
   bool captures_faults;
   bool can_peek;         /* bind/core/peek.h understands this Lua */

@@ -244,6 +244,13 @@ static int stream_run(lua_State *L) {
   return status == LUA_OK ? lua_gettop(L) - 2 : lua_error(L);
 }
 
+/* For a C function's cudaStream_t or CUstream. */
+static int stream_pointer(lua_State *L) {
+  lua_pushlightuserdata(L, bind_stream_check(L, 1, "a stream for C")->stream->handle);
+  lua_pushliteral(L, "CUstream_st");
+  return 2;
+}
+
 static bind_stream *push_closed_stream(lua_State *L) {
   static const luaL_Reg methods[] = {{"synchronize", stream_synchronize},
                                      {"done", stream_done},
@@ -252,6 +259,7 @@ static bind_stream *push_closed_stream(lua_State *L) {
                                      {"copy", stream_copy},
                                      {"run", stream_run},
                                      {"handle", stream_handle},
+                                     {"__pointer", stream_pointer},
                                      {"close", stream_close},
                                      {"__close", stream_close},
                                      {"__gc", stream_gc},

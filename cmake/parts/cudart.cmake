@@ -1,0 +1,3 @@
+# Kiln's own CUDA runtime, which is part of the library.
+file(GLOB cudart_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cudart/*.c)
+target_sources(kiln-objects PRIVATE ${cudart_sources})
