@@ -37,6 +37,10 @@ local NEEDS_CXX17 = 13000
 ---@return string?
 local function language_standard(job)
   local standard = job.unit.flags.standard
+  if job.prepared.split.has_designators and not (standard or ""):find("^c%+%+2") then
+    job.unit.log("compiling as c++20, because NVRTC takes designated initializers only there")
+    return "c++20"
+  end
   if job.version < NEEDS_CXX17 or not (standard or ""):find("^c%+%+[01][134]$") then return standard end
   for _, header in ipairs(job.prepared.toolkit_headers) do
     if NEEDS_CCCL[header:match("^[^/.]*")] then
@@ -48,13 +52,17 @@ local function language_standard(job)
 end
 
 ---@param job kiln.cuda.Job
+---@param assembles boolean? the PTX goes on to the assembler
 ---@return string[]
-local function options_for(job)
+local function options_for(job, assembles)
   local unit, request, standard = job.unit, job.request, language_standard(job)
-  local options = { ("-arch=%s_%s"):format(request.cubin and "sm" or "compute", job.architecture), "-default-device" }
+  local kind = (assembles or request.cubin) and "sm" or "compute"
+  local options = { ("-arch=%s_%s"):format(kind, job.architecture), "-default-device" }
   if job.version >= HAS_OWN_CACHE then list.append(options, { "-no-cache", "-frandom-seed=1" }) end
   options[#options + 1] = "-DKILN_CUDA_VERSION=" .. job.version
   if standard then table.insert(options, "-std=" .. standard) end
+  local used = job.prepared.used
+  if used.__int128 or used.__int128_t or used.__uint128_t then table.insert(options, "--device-int128") end
   if request.dtype then table.insert(options, "-DKILN_SCALAR_IS_" .. request.dtype:upper()) end
   for _, folder in ipairs(job.include_dirs) do options[#options + 1] = "-I" .. folder end
   if job.prepared.has_computed_include then
@@ -140,9 +148,10 @@ local function hints(job, log)
 end
 
 ---@param job kiln.cuda.Job
-local function raise(job, log, status)
+---@param items kiln.Diagnostic[]? in place of those in the log
+local function raise(job, log, status, items)
   local unit, expression = job.unit, job.request.expression
-  local text = diagnostics.format(read_log(log, unit), unit.snapshot)
+  local text = diagnostics.format(items or read_log(log, unit), unit.snapshot)
   if text == "" then text = log:find("%S") and log:gsub("%s+$", "") or status end
   if log:find("^nvrtc: error") then text = text .. " (in cuda_flags)" end
   local subject = job.request.dtype and "CUDA for " .. job.request.dtype or "CUDA"
@@ -353,14 +362,49 @@ local function simulator_notes(ptx, kernels, outline)
   return table.concat(notes)
 end
 
+---The compile whose code runs. The compiler copies inline PTX unread, so a source that has some is assembled too,
+---quickly and for the verdict alone.
+---@param job kiln.cuda.Job
+---@param options string[]
+---@return string code
+---@return string log
+---@return string symbol
+local function compile_code(job, options)
+  local prepared, used, refusal = job.prepared, job.prepared.used, nil
+  if (used.asm or used.__asm or used.__asm__) and not job.request.cubin then
+    local own = { "-lineinfo", not job.unit.flags.wants_cubin and "-Xptxas=-O0" or nil }
+    local code, log, symbol = run(job, prepared, list.append(own, options_for(job, true)), "")
+    if code then return code, log, symbol end
+    if not log:find("ptxas", 1, true) or log:find("Unknown option", 1, true) then raise(job, log, symbol) end
+    refusal = log
+  end
+  local code, log, symbol = run(job, prepared, list.append({ "-lineinfo" }, options), "")
+  if not code then raise(job, log, symbol) end
+  -- A refusal that names no instruction, such as of too much shared memory, is explained when the code is loaded.
+  local items = refusal and require("kiln.cuda.assembler").errors(refusal, mend_file_names(code, job.unit.snapshot))
+  if items and items[1] then raise(job, refusal, symbol, items) end
+  return code, log, symbol
+end
+
+---What the real assembler makes of each kernel, for the architecture that the request leads to. It needs no driver.
+---@param unit kiln.cuda.Unit
+---@param request kiln.cuda.Request
+---@return table<string, kiln.cuda.Resources> kernels by symbol
+---@return string architecture such as "80"
+function M.resources(unit, request)
+  local job = start_job(unit, request)
+  local code, log, status = run(job, job.prepared, list.append({ "-Xptxas=-v" }, options_for(job, true)), "")
+  if not code then raise(job, log, status) end
+  return require("kiln.cuda.assembler").resources(log), job.architecture
+end
+
 ---@param unit kiln.cuda.Unit
 ---@param request kiln.cuda.Request
 ---@return kiln.cuda.Artifact
 function M.build(unit, request)
   local started, job = system.now(), start_job(unit, request)
   local prepared, options = job.prepared, options_for(job)
-  local code, log, symbol = run(job, prepared, list.append({ "-lineinfo" }, options), "")
-  if not code then raise(job, log, symbol) end
+  local code, log, symbol = compile_code(job, options)
   if log:find("%S") then unit.log("NVRTC says:\n%s", (log:gsub("%s+$", ""))) end
   local artifact = {}
   if not request.cubin then

@@ -1,6 +1,8 @@
 -- What a .cu file's includes mean under NVRTC, which has neither the host's C and C++ libraries nor any framework.
 local file = require "kiln.core.file"
+local gnu = require "kiln.cuda.source.gnu"
 local known_headers = require "kiln.cuda.source.known_headers"
+local libraries = require "kiln.cuda.source.libraries"
 local list = require "kiln.util.list"
 local target = require "kiln.target"
 
@@ -16,9 +18,31 @@ local STAND_INS = {
   { "float.h", "^FLT_[%u_%d]+$", "^DBL_[%u_%d]+$" },
   { "math.h", "^INFINITY$", "^NAN$", "^HUGE_VALF?$", "^M_PI_?%d?$", "^M_E$", "^M_L[ON][%u%d]+$", "^M_SQRT[%d_]+$",
     "^M_%d_%u+$" },
-  { "sys/types.h", "^uint$", "^ushort$", "^ulong$", "^ssize_t$" },
+  { "sys/types.h", "^ulong$", "^ssize_t$" },
   { "kiln_aten.h" },
   { "kiln_algorithm.h" },
+  { "kiln_sequences.h" },
+  { "kiln_complex.h" },
+  { "kiln_gnu.h", "^_*typeof_*$" },
+  { "kiln/framework_helpers.h" },
+}
+
+-- The names that bring in kiln/framework_helpers.h, for a source that is written for PyTorch or Paddle.
+local HELPER_NAMES = { "^C10_", "^CUDA_KERNEL_", "^gpuAtomic", "^atomicAdd$", "^fastAtomicAdd$", "^WARP_[SB][HYA]",
+  "^ACTIVE_MASK$", "^doLdg$", "^THC[CR]", "^ceil_div$", "^round_up$", "^ATenCeilDiv$", "CUDA_NUM_THREADS$",
+  "^GET_BLOCKS$", "^CudaAtomic", "^CudaShuffle" }
+local PADDLE_MACROS = {
+  HOSTDEVICE = " __host__ __device__", CREATE_SHFL_MASK = "(mask, predicate) mask = __ballot_sync(~0u, (predicate))",
+}
+
+-- What nvcc's own includes give every source, beside the stand-ins. A source that declares one of the types again
+-- must agree, and it often does so only for another platform.
+local LIBC_MACROS = {
+  RAND_MAX = " 2147483647", EXIT_SUCCESS = " 0", EXIT_FAILURE = " 1", MAXFLOAT = " 3.40282347e+38F",
+}
+local LIBC_TYPES = {
+  uint = "unsigned", ushort = "unsigned short", u_char = "unsigned char", u_short = "unsigned short",
+  u_int = "unsigned", u_int8_t = "unsigned char", u_int16_t = "unsigned short", u_int32_t = "unsigned",
 }
 
 local CUDA_VERSION = "#ifndef CUDA_VERSION\n"
@@ -59,6 +83,8 @@ local BUILT_IN = list.set [[stdio.h cstdio stdlib.h cstdlib string.h cstring ass
   sys/types.h algorithm utility type_traits limits array tuple complex initializer_list functional cuda_runtime.h
   cuda_runtime_api.h device_launch_parameters.h device_functions.h device_atomic_functions.h math_functions.h
   vector_types.h vector_functions.h builtin_types.h driver_types.h host_defines.h cub/cub.cuh]]
+-- The parts of CUB that launch kernels. They bring in its primitives too.
+local CUB_FOR_HOSTS = { "^cub/cub%.cuh$", "^cub/device/", "^cub/util_allocator", "^cub/util_device", "^cub/util_debug" }
 
 local function matches(name, patterns, first)
   for index = first or 1, #patterns do
@@ -81,13 +107,14 @@ end
 ---which finds it in the toolkit, passes over it in a branch that is not compiled, or reports it.
 ---@param name string
 ---@param is_quoted boolean
----@param used table<string, true> the words of the device code
+---@param split kiln.cuda.Split
 ---@return "replace"|"toolkit"|"built in"|"left out" action
 ---@return string? replacement
-function M.classify(name, is_quoted, used)
+function M.classify(name, is_quoted, split)
   if REPLACED[name] then return "replace", REPLACED[name] end
-  if BUILT_IN[name] then return "built in" end
-  local is_unused_thrust = name:find("^thrust/") and not used.thrust
+  if BUILT_IN[name] or matches(name, CUB_FOR_HOSTS) then return "built in" end
+  local is_thrust = name:find("^thrust/") and name ~= "thrust/version.h"
+  local is_unused_thrust = is_thrust and not libraries.needs_real_thrust(split)
   if known_headers.is_known(name, is_quoted) or is_unused_thrust then return "left out" end
   return "toolkit"
 end
@@ -100,69 +127,82 @@ function M.stand_ins()
   return texts
 end
 
--- Names in std:: that NVRTC has globally.
-local GLOBAL = list.set [[size_t ptrdiff_t abs fabs sqrt cbrt exp exp2 expm1 log log2 log10 log1p pow sin cos tan asin
-  acos atan atan2 sinh cosh tanh asinh acosh atanh erf erfc lgamma tgamma ceil floor round lround llround trunc rint
-  lrint llrint nearbyint fmod remainder fma fmin fmax fdim hypot copysign nextafter ldexp frexp modf scalbn isnan isinf
-  isfinite signbit sqrtf expf logf powf fabsf memcpy memset printf]]
-local ALGORITHMS = list.set "min max clamp swap"
--- Names in std:: that CCCL has, by header.
-local FROM_CCCL = {
-  limits = { "^numeric_limits$" },
-  array = { "^array$" },
-  complex = { "^complex$", "^conj$", "^real$", "^imag$", "^norm$", "^polar$" },
-  tuple = { "^tuple", "^make_tuple$", "^tie$", "^get$" },
-  utility = { "^pair$", "^make_pair$", "^declval$", "index_sequence", "integer_sequence$" },
-  functional = { "^plus$", "^minus$", "^multiplies$", "^less$", "^greater$", "^equal_to$" },
-  cstddef = { "^nullptr_t$", "^byte$" },
-  type_traits = { "^is_", "^enable_if", "^conditional", "^remove_", "^add_", "^make_signed", "^make_unsigned", "^decay",
-    "^common_type", "^underlying_type", "_constant$", "^true_type$", "^false_type$", "^void_t$" },
-}
+local function includes_any(included, patterns)
+  for name in pairs(included) do
+    if matches(name, patterns) then return true end
+  end
+  return false
+end
 
----@param names table<string, true> taken from std::
----@param include fun(header: string)
----@return string declarations
-local function standard_library(names, include)
+---The macros and types that device code uses, and that nvcc would have given it.
+---@param split kiln.cuda.Split
+---@param is_paddle boolean
+---@return string
+local function definitions(split, is_paddle)
   local lines = {}
-  for _, name in ipairs(list.keys(names)) do
-    if name:find("^u?int[%w_]+_t$") then include("stdint.h") end
-    if GLOBAL[name] or name:find("^u?int[%w_]+_t$") then lines[#lines + 1] = ("using ::%s;"):format(name) end
-    if ALGORITHMS[name] then include("kiln_algorithm.h") end
-    for header, patterns in pairs(FROM_CCCL) do
-      if matches(name, patterns) then
-        include("cuda/std/" .. header)
-        lines[#lines + 1] = ("using ::cuda::std::%s;"):format(name)
+  for _, macros in ipairs({ gnu.MACROS, LIBC_MACROS, is_paddle and PADDLE_MACROS or {} }) do
+    for name, rest in pairs(macros) do
+      if split.used[name] and not (split.macros[name] or split.declared[name]) then
+        lines[#lines + 1] = ("#ifndef %s\n#define %s%s\n#endif\n"):format(name, name, rest)
       end
     end
   end
-  return ("namespace std { %s }\n"):format(table.concat(lines, " "))
+  for name, type in pairs(LIBC_TYPES) do
+    if split.used[name] and not split.macros[name] then lines[#lines + 1] = ("typedef %s %s;\n"):format(type, name) end
+  end
+  table.sort(lines)
+  -- NVRTC refuses a function that is marked for the host alone, and device code may need one that is constexpr.
+  if split.used.__host__ or split.used.C10_HOST then lines[#lines + 1] = "#undef __host__\n#define __host__\n" end
+  return table.concat(lines)
 end
 
----NVRTC cannot compile all of <cub/cub.cuh>, so each primitive brings its own header: BlockRadixSort's is
----cub/block/block_radix_sort.cuh.
-local function cub_header(word)
-  local level = word:match("^(Block)%u%l") or word:match("^(Warp)%u%l")
-  return level and ("cub/%s/%s.cuh"):format(level:lower(), (word:gsub("%u", "_%0"):lower():sub(2)))
+---A `using namespace` needs its namespace to exist, even when nothing is taken from it.
+---@param split kiln.cuda.Split
+---@return string
+local function opened_namespaces(split)
+  local lines = {}
+  for index, name in ipairs(list.keys(split.opened)) do
+    local opening, depth = name:gsub("([^:]+):*", "namespace %1 { ")
+    lines[index] = opening .. ("}"):rep(depth) .. "\n"
+  end
+  return table.concat(lines)
+end
+
+---The headers that single words of the device code call for.
+---@param split kiln.cuda.Split
+---@param sources { has_cub: boolean, has_framework: boolean }
+---@param in_toolkit fun(name: string): string?
+---@param include kiln.cuda.Include
+local function include_for_words(split, sources, in_toolkit, include)
+  for word in pairs(split.used) do
+    local is_name, is_macro = word:find("^[%a_]"), split.macros[word]
+    if is_name and not split.declared[word] then
+      for _, stand_in in ipairs(not is_macro and STAND_INS or {}) do
+        if matches(word, stand_in, 2) then include(stand_in[1]) end
+      end
+      local primitive = sources.has_cub and libraries.cub_header(word, split)
+      if primitive and in_toolkit(primitive) then include(primitive) end
+    end
+    if is_name and sources.has_framework and not is_macro then
+      if matches(word, HELPER_NAMES) then include("kiln/framework_helpers.h") end
+      if word:find("^__%w*half") then include("cuda_fp16.h") end
+      if word:find("^__[%w_]*bfloat16") then include("cuda_bf16.h") end
+    end
+  end
 end
 
 ---What comes before the source: the headers that its device code needs but does not include in a usable form.
 ---@param split kiln.cuda.Split
 ---@param included table<string, true> what the sources ask for
 ---@param in_toolkit fun(name: string): string?
+---@param wanted table<string, true> headers that are already known to be needed, which it adds to
 ---@return string text
 ---@return string[] headers
-function M.prelude(split, included, in_toolkit)
-  local wanted, used, is_torch = {}, split.used, M.is_torch(included)
+function M.prelude(split, included, in_toolkit, wanted)
+  local used, is_torch, is_paddle = split.used, M.is_torch(included), includes_any(included, { "^paddle/" })
   local function include(header) wanted[header] = true end
-  for word in pairs(used) do
-    if word:find("^[%a_]") and not split.declared[word] then
-      for _, stand_in in ipairs(not split.macros[word] and STAND_INS or {}) do
-        if matches(word, stand_in, 2) then include(stand_in[1]) end
-      end
-      local primitive = included["cub/cub.cuh"] and cub_header(word)
-      if primitive and in_toolkit(primitive) then include(primitive) end
-    end
-  end
+  local sources = { has_cub = includes_any(included, CUB_FOR_HOSTS), has_framework = is_torch or is_paddle }
+  include_for_words(split, sources, in_toolkit, include)
   for _, name in ipairs({ "int64_t", "uint64_t", "intptr_t", "uintptr_t" }) do -- the file's own may be `long`
     if split.declared[name] then wanted["stdint.h"] = nil end
   end
@@ -170,15 +210,10 @@ function M.prelude(split, included, in_toolkit)
   if used.__half and not included["cuda_fp16.h"] then include("cuda_fp16.h") end
   if used.__nv_bfloat16 and not included["cuda_bf16.h"] then include("cuda_bf16.h") end
   if used.complex and used.cuda and not included["cuda/std/complex"] then include("cuda/std/complex") end
-  local standard = split.declared.std and {} or list.copy(split.standard)
-  if used.std and used.using then -- after `using namespace std`, these need no prefix
-    for _, name in ipairs({ "numeric_limits", "swap" }) do
-      if used[name] and not split.declared[name] then standard[name] = true end
-    end
-  end
-  local usings, headers, lines = standard_library(standard, include), list.keys(wanted), {}
-  for index, header in ipairs(headers) do lines[index] = ("#include <%s>\n"):format(header) end
-  return PREDEFINED .. (is_torch and CUDA_VERSION or "") .. table.concat(lines) .. usings, headers
+  local declared = libraries.declare(split, include)
+  local headers, lines = list.keys(wanted), { PREDEFINED, is_torch and CUDA_VERSION or "" }
+  for _, header in ipairs(headers) do lines[#lines + 1] = ("#include <%s>\n"):format(header) end
+  return table.concat(lines) .. definitions(split, is_paddle) .. opened_namespaces(split) .. declared, headers
 end
 
 return M

@@ -1,6 +1,7 @@
 -- A .cu file as it is, to the texts that NVRTC can compile. Host code is overwritten with spaces and directives stay
 -- where they are, so every line and column is still true.
 local declarations = require "kiln.source.declarations"
+local gnu = require "kiln.cuda.source.gnu"
 local headers = require "kiln.cuda.source.headers"
 local known_headers = require "kiln.cuda.source.known_headers"
 local list = require "kiln.util.list"
@@ -31,6 +32,7 @@ local IN_HOST_CODE, IN_DEVICE_CODE = "KILN_INTERNAL_IN_HOST_CODE", "KILN_INTERNA
 ---@field outline kiln.cuda.Outline
 ---@field probes kiln.cuda.Probe[]
 ---@field used table<string, true> the words of the device code
+---@field split kiln.cuda.Split
 ---@field toolkit_headers string[] included directly
 ---@field absent_headers string[] treated as empty
 ---@field has_computed_include boolean?
@@ -174,6 +176,14 @@ local function span_of(declaration)
   return { first = source.at[declaration.first], last = tokens.last_offset(source, declaration.last) }
 end
 
+---A virtual method loses only its body, since the class's layout depends on it.
+---@param method kiln.source.Declaration
+---@return kiln.cuda.Edit
+local function method_span(method)
+  if not method.words.virtual then return span_of(method) end
+  return { first = method.tokens.at[method.body] + 1, last = method.tokens.at[method.last] - 1 }
+end
+
 ---A macro's device code, written out in the macro's place.
 ---@return kiln.cuda.Edit?
 local function written_out(declaration, known)
@@ -198,7 +208,7 @@ local function host_spans(file, split, writes_out_macros)
     end
     if not split.kept[declaration] then spans[#spans + 1] = span_of(declaration) end
     for _, method in ipairs(declaration.members or {}) do -- only a class that is kept has any
-      if not split.kept[method] then spans[#spans + 1] = span_of(method) end
+      if not split.kept[method] then spans[#spans + 1] = method_span(method) end
     end
   end
   return spans
@@ -233,7 +243,7 @@ local function rewrite_include(prepared, directive, place)
   if directive.target then
     name = place and wrap(prepared, directive.target, place) or directive.target.name
   else
-    local action, replacement = headers.classify(directive.header, directive.is_quoted, prepared.used)
+    local action, replacement = headers.classify(directive.header, directive.is_quoted, prepared.split)
     if action == "toolkit" then
       table.insert(prepared.toolkit_headers, directive.header)
       return nil
@@ -334,15 +344,18 @@ local function prepare(unit, extra, in_toolkit, writes_out_macros)
   local outline, included = outlines.read(files, split), {}
   local prepared = {
     headers = headers.stand_ins(), outline = outline, probes = outlines.probes(files, split, outline),
-    used = split.used, toolkit_headers = {}, absent_headers = {},
+    used = split.used, split = split, toolkit_headers = {}, absent_headers = {},
   }
   prepared.headers["kiln/op.h"] = snapshots.read(KILN_HEADER)
+  local wanted = {}
   for _, file in ipairs(files) do
-    prepared.headers[file.name] = device_text(prepared, file, split, writes_out_macros)
+    local text, needs_gnu = gnu.rewrite(device_text(prepared, file, split, writes_out_macros), split)
+    prepared.headers[file.name] = text
+    if needs_gnu then wanted["kiln_gnu.h"] = true end
     for _, directive in ipairs(file.directives) do included[directive.header or ""] = true end
   end
   outline.is_torch = headers.is_torch(included)
-  local prelude, added = headers.prelude(split, included, in_toolkit)
+  local prelude, added = headers.prelude(split, included, in_toolkit, wanted)
   for _, name in ipairs(added) do
     if not prepared.headers[name] then table.insert(prepared.toolkit_headers, name) end
   end

@@ -5,16 +5,22 @@
 -- code names, directly or through macros. Host functions and variables never are: one that a kernel really uses
 -- then gives a compile error, as it would under nvcc.
 local declarations = require "kiln.source.declarations"
+local libraries = require "kiln.cuda.source.libraries"
 local list = require "kiln.util.list"
 local macros = require "kiln.source.macros"
 local tokens = require "kiln.source.tokens"
 
 local M = {}
 
-local DEVICE_MARKS = { "__global__", "__device__", "__constant__", "__shared__", "__managed__", "KILN_INLINE" }
-local KNOWN_NAMESPACES = list.set "std cuda cub thrust cooperative_groups nvcuda wmma at c10"
+local DEVICE_MARKS = { "__global__", "__device__", "__constant__", "__shared__", "__managed__", "KILN_INLINE",
+  "C10_DEVICE", "C10_HOST_DEVICE", "HOSTDEVICE" }
+local KNOWN_NAMESPACES = list.set "std cuda cub thrust cooperative_groups nvcuda wmma"
+-- Device code gets only what it uses of these, so Kiln declares them; and for the frameworks, those inside them too.
+local LIBRARIES, FRAMEWORKS = list.set "std cub thrust", list.set "at c10 torch phi paddle"
 local TRAIT_NAMESPACES = list.set "cub cuda"
-local HOST_WORDS, HOST_LIBRARY = list.set "<<< throw try fprintf", list.set "cout cerr string vector unordered_map"
+local HOST_WORDS = list.set "<<< throw try fprintf"
+local HOST_LIBRARY = list.set [[cout cerr string vector unordered_map ostream istream stringstream ostringstream
+  shared_ptr unique_ptr device_vector host_vector]]
 
 ---@class kiln.cuda.File
 ---@field path string
@@ -28,8 +34,12 @@ local HOST_WORDS, HOST_LIBRARY = list.set "<<< throw try fprintf", list.set "cou
 ---@class kiln.cuda.Split
 ---@field kept table<kiln.source.Declaration, true>
 ---@field used table<string, true> every word of the kept code
----@field standard table<string, true> the names that it takes from std::
----@field declared table<string, true> names that the sources declare, kept or not
+---@field taken table<string, table<string, true>> for each of LIBRARIES, the names that it has after that prefix
+---@field opened table<string, true> the namespaces of libraries and frameworks that it has `using namespace` for
+---@field applied table<string, true> the names with no prefix that it calls, or gives template arguments
+---@field has_designators boolean? it has an initializer such as `{ .x = 1 }`
+---@field inventory kiln.cuda.Inventory
+---@field declared table<string, true> names that the sources declare, kept or not, with and without their scopes
 ---@field macros kiln.source.Macros
 ---@field waiting table<string, kiln.source.Declaration[]> what is kept once its name is used
 ---@field read table<kiln.source.Tokens, true> the headers inside kept code whose words have been noted
@@ -51,13 +61,40 @@ function M.is_host_function(declaration)
   return declaration.kind == "function" and not (M.is_marked(declaration) or words.constexpr or words.consteval)
 end
 
-local function looks_like_host_code(declaration)
+local function is_member_or_qualified(source, at)
+  local before = source[at - 1]
+  return before == "." or before == "->" or before == "::"
+end
+
+---Whether a token names something of a library's that only the host has.
+local function is_from_host_library(source, at)
+  if source[at - 1] ~= "::" then return false end
+  if source[at] == "Tensor" then return FRAMEWORKS[source[at - 2]] ~= nil end
+  return HOST_LIBRARY[source[at]] ~= nil and LIBRARIES[source[at - 2]] ~= nil
+end
+
+---@param inventory kiln.cuda.Inventory
+---@param declaration kiln.source.Declaration
+local function looks_like_host_code(inventory, declaration)
   local source = declaration.tokens
   for at = declaration.first, declaration.last do
     local word = source[at]
-    local is_from_host_library = HOST_LIBRARY[word] and source[at - 1] == "::"
-    local calls_runtime = source[at + 1] == "(" and word:find("^cuda%u")
-    if HOST_WORDS[word] or is_from_host_library or calls_runtime then return true end
+    if HOST_WORDS[word] or is_from_host_library(source, at) then return true end
+    if word == "std" and source[at + 1] == "::" and source[at - 1] ~= "::" then
+      if not libraries.has("std", source[at + 2] or "") then return true end
+    end
+    if source[at + 1] == "(" and not is_member_or_qualified(source, at) then
+      if word:find("^cuda%u") or inventory.host_only[word] then return true end
+    end
+  end
+  return false
+end
+
+---Whether a function for both sides takes or returns a type of the host's. nvcc allows that until a kernel calls it.
+local function has_host_signature(declaration)
+  if declaration.kind ~= "function" or declaration.words.__global__ then return false end
+  for at = declaration.first, declaration.body or declaration.last do
+    if is_from_host_library(declaration.tokens, at) then return true end
   end
   return false
 end
@@ -78,15 +115,41 @@ local function keep_when_used(split, declaration, names)
   end
 end
 
+---The namespace that a using-directive names, such as "at::cuda", and its first part.
+local function namespace_used(source, at)
+  if source[at] == "::" then at = at + 1 end
+  local last = at
+  while source[last + 1] == "::" and source[last + 2] do last = last + 2 end
+  return table.concat(source, "", at, math.min(last, #source)), source[at]
+end
+
+local NOTABLE = list.set "std cub thrust ( < . namespace"
+
+---Notes what one of NOTABLE says about the words beside it.
+---@param split kiln.cuda.Split
+---@param source kiln.source.Tokens
+local function note_context(split, source, at)
+  local word, before = source[at], source[at - 1]
+  if word == "(" or word == "<" then
+    if not tokens.is_name(before) or split.applied[before] or is_member_or_qualified(source, at - 1) then return end
+    if word == "(" or tokens.closing_angle(source, at) then split.applied[before] = true end
+  elseif word == "." then
+    if before == "{" then split.has_designators = true end
+  elseif word == "namespace" then
+    local name, root = namespace_used(source, at + 1)
+    if before == "using" and (LIBRARIES[name] or FRAMEWORKS[root]) then split.opened[name] = true end
+  elseif source[at + 1] == "::" and source[at - 2] ~= "cuda" then
+    split.taken[word][source[at + 2] or ""] = true
+  end
+end
+
 ---@param split kiln.cuda.Split
 ---@param source kiln.source.Tokens
 local function use_range(split, source, first, last)
   local used = split.used
   for at = first, last do
     local word = source[at]
-    if word == "std" and source[at + 1] == "::" and source[at - 2] ~= "cuda" then
-      split.standard[source[at + 2] or ""] = true
-    end
+    if NOTABLE[word] then note_context(split, source, at) end
     if not used[word] then
       used[word] = true
       for _, declaration in ipairs(split.waiting[word] or {}) do keep(split, declaration) end
@@ -106,26 +169,57 @@ local function use_range(split, source, first, last)
   end
 end
 
----A class's host methods are kept only if device code calls them. Constructors and operators are called without
----being named, so they go only when they could not compile.
+local function is_class(declaration)
+  return declaration.kind == "type" and declaration.body ~= nil and not declaration.words.enum
+end
+
+---@param class kiln.source.Declaration
+---@param known kiln.source.Macros
+---@return kiln.source.Declarations
+local function members_of(class, known)
+  local range = { first = class.body + 1, last = tokens.closing(class.tokens, class.body) - 1 }
+  return declarations.read(class.tokens, known, range)
+end
+
+---A class's unmarked methods are kept only if device code calls them. Constructors, operators and virtual methods are
+---called without being named, so they go only when they are plainly the host's.
+---@param split kiln.cuda.Split
+---@param class kiln.source.Declaration
+---@param member kiln.source.Declaration
+---@return "always"|"if used"|"never"
+local function rule_for_member(split, class, member)
+  local words = member.words
+  if words.virtual and not member.body then return "always" end
+  if has_host_signature(member) and not words.virtual then return "never" end
+  if not M.is_host_function(member) then return "always" end
+  if words.__host__ or words.C10_HOST or looks_like_host_code(split.inventory, member) then return "never" end
+  return (words.virtual or member.name == class.name or member.name == "operator") and "always" or "if used"
+end
+
+---Lists the methods that may be left out, those of inner classes too.
+---@param split kiln.cuda.Split
+---@param class kiln.source.Declaration
+---@param methods kiln.source.Declaration[]
+local function find_host_methods(split, class, methods)
+  for _, member in ipairs(members_of(class, split.macros)) do
+    local rule = rule_for_member(split, class, member)
+    if is_class(member) then find_host_methods(split, member, methods) end
+    if rule ~= "always" then table.insert(methods, member) end
+    if rule == "if used" then keep_when_used(split, member, member.names) end
+  end
+end
+
 ---@param split kiln.cuda.Split
 ---@param class kiln.source.Declaration
 local function use_class(split, class)
-  local source, from = class.tokens, class.first
-  local range = { first = class.body + 1, last = tokens.closing(source, class.body) - 1 }
+  local from = class.first
   class.members = {}
-  for _, member in ipairs(declarations.read(source, split.macros, range)) do
-    if M.is_host_function(member) and not member.words.virtual then
-      local is_special, is_host = member.name == class.name or member.name == "operator", looks_like_host_code(member)
-      if is_host or not is_special then
-        use_range(split, source, from, member.first - 1)
-        from = member.last + 1
-        table.insert(class.members, member)
-        if not is_host then keep_when_used(split, member, member.names) end
-      end
-    end
+  find_host_methods(split, class, class.members)
+  for _, method in ipairs(class.members) do
+    use_range(split, class.tokens, from, method.words.virtual and method.body or method.first - 1)
+    from = method.last + 1
   end
-  use_range(split, source, from, class.last)
+  use_range(split, class.tokens, from, class.last)
 end
 
 ---Notes the words of everything in the queue, which may keep more and so add to it.
@@ -136,7 +230,7 @@ local function drain(split)
     while split.queue[1] do
       local declaration = table.remove(split.queue)
       if declaration.scope then done[#done + 1] = declaration end -- the others are the bodies of macros
-      if declaration.kind == "type" and declaration.body and not declaration.words.enum then
+      if is_class(declaration) then
         use_class(split, declaration)
       else
         use_range(split, declaration.tokens, declaration.first, declaration.last)
@@ -165,6 +259,7 @@ end
 ---@field namespaces table<string, true>
 ---@field device table<string, true> functions declared for the device
 ---@field host table<string, true> and for the host
+---@field host_only table<string, true> those outside classes whose names nothing on the device could have
 
 ---Whether a function is a definition outside its class, an explicit instantiation or a specialization. These may leave
 ---out the marks of the original.
@@ -193,18 +288,21 @@ end
 ---@return "always"|"if used"|"never"
 local function rule_for(inventory, declaration)
   local kind, words = declaration.kind, declaration.words
+  if has_host_signature(declaration) then return "never" end
+  if kind == "macro" and declaration.tokens[declaration.first]:find("^C10_LAUNCH_BOUNDS") then return "always" end
   if kind == "unknown" or M.is_marked(declaration) or is_plain_enum(declaration) then return "always" end
   if specializes_toolkit(declaration) then return "always" end
   if kind == "using" then
     local name = declaration.tokens[declaration.last - 1]
-    return (KNOWN_NAMESPACES[name] or inventory.namespaces[name]) and "always" or "never"
+    local _, root = namespace_used(declaration.tokens, declaration.first + 2)
+    return (KNOWN_NAMESPACES[name] or FRAMEWORKS[root] or inventory.namespaces[name]) and "always" or "never"
   elseif M.is_host_function(declaration) then
     return repeats_device_function(inventory, declaration) and "always" or "never"
   elseif kind == "function" then
     return declaration.name == "operator" and "always" or "if used"
   elseif kind == "variable" then
     if words.constexpr then return "if used" end
-    if words.const and not looks_like_host_code(declaration) then return "if used" end
+    if words.const and not looks_like_host_code(inventory, declaration) then return "if used" end
   end
   return kind == "type" and "if used" or "never"
 end
@@ -235,9 +333,12 @@ end
 ---@param files kiln.cuda.File[]
 ---@return kiln.cuda.Inventory
 local function take_inventory(split, files)
-  local inventory = { namespaces = {}, device = {}, host = {} }
-  local function note_function(part)
+  local inventory = { namespaces = {}, device = {}, host = {}, host_only = {} }
+  local on_device = {}
+  local function note_function(part, is_member)
     if part.kind ~= "function" then return end
+    local is_host_only = not is_member and M.is_host_function(part) and not repeats_a_declaration(part)
+    if is_host_only then inventory.host_only[part.name] = true else on_device[part.name] = true end
     if M.is_marked(part) then
       inventory.device[part.name] = true
     elseif not repeats_a_declaration(part) then
@@ -250,14 +351,16 @@ local function take_inventory(split, files)
     end
   end
   M.each_part(files, function(part)
-    for _, name in ipairs(part.names) do split.declared[name] = true end
+    for _, name in ipairs(part.names) do split.declared[name], split.declared[part.scope .. name] = true, true end
     if part.words.namespace and not part.words.using then inventory.namespaces[part.names[1] or ""] = true end
     note_function(part)
-    if part.kind == "type" and part.body and not part.words.enum then
-      local range = { first = part.body + 1, last = tokens.closing(part.tokens, part.body) - 1 }
-      for _, member in ipairs(declarations.read(part.tokens, split.macros, range)) do note_function(member) end
-    end
+    for _, member in ipairs(is_class(part) and members_of(part, split.macros) or {}) do note_function(member, true) end
   end)
+  for name in pairs(inventory.host_only) do -- a source may define for the host what CUDA has for the device
+    if on_device[name] or name:find("^make_") or name:find("^__") or libraries.has("std", name) then
+      inventory.host_only[name] = nil
+    end
+  end
   return inventory
 end
 
@@ -276,9 +379,12 @@ end
 ---@param roots kiln.source.Tokens further code that will be compiled, such as a template's arguments
 ---@return kiln.cuda.Split
 function M.run(files, known, roots)
-  local split =
-    { kept = {}, used = {}, standard = {}, declared = {}, macros = known, waiting = {}, read = {}, queue = {} }
+  local split = {
+    kept = {}, used = {}, taken = { std = {}, thrust = {}, cub = {} }, opened = {}, applied = {}, declared = {},
+    macros = known, waiting = {}, read = {}, queue = {},
+  }
   local inventory = take_inventory(split, files)
+  split.inventory = inventory
   for _, file in ipairs(files) do
     for _, declaration in ipairs(file.declarations) do apply_rule(split, inventory, declaration) end
   end
