@@ -212,8 +212,13 @@ void memory_describe_offset(int64_t offset, uint64_t size, const char *object, u
 }
 
 void memory_describe(uint64_t address, uint64_t size, char *text, size_t text_size) {
-  static const char *const names[] = {"an allocation", "a __device__ variable", "a __constant__ variable",
-                                      "a malloc block", "a pinned host allocation"};
+  static const char *const names[] = {"an allocation",
+                                      "a __device__ variable",
+                                      "a __constant__ variable",
+                                      "a malloc block",
+                                      "a pinned host allocation",
+                                      "an array",
+                                      "a description of an image"};
   const Allocation *allocation = memory_find(address);
   if (allocation) {
     const char *name = allocation->live ? names[allocation->kind] : "a freed allocation";

@@ -24,6 +24,8 @@ typedef enum {
   ALLOCATION_CONSTANT, // a module's .const variable
   ALLOCATION_HEAP,     // malloc in a kernel
   ALLOCATION_PINNED,   // cuMemAllocHost: its address is the host's
+  ALLOCATION_ARRAY,    // an array's texels
+  ALLOCATION_IMAGE,    // an Image: see images.h
 } AllocationKind;
 
 // The memory of one context.
@@ -46,6 +48,9 @@ typedef struct {
 // With checks on, memory that a device leaves undefined holds this byte, so that a kernel that counts on
 // zeros goes wrong here as it would there.
 enum { FRESH_BYTE = 0xcd };
+
+// Filling a huge allocation would commit pages that the program may never touch.
+enum { LARGEST_FILLED = 64 << 20 };
 
 void memory_stop(void);
 

@@ -94,6 +94,7 @@ enum {
   FLAG_UPDATES = 1 << 19,  // an atomic update, or a call that may lead to one
   FLAG_PEEK = 1 << 20,     // a load that may come before an atomic update: see mark_peeks
   FLAG_WIDE = 1 << 21,     // `offset` is the index of its WideOperands
+  FLAG_TEXEL = 1 << 22,    // a load or store of a surface
 };
 
 // How uninitialised data passes through an instruction: see machine/undefined.c.

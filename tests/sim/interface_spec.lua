@@ -20,6 +20,26 @@ local function declared_names()
   return names
 end
 
+-- Prints the layouts and constants of image_types.h, as whichever header is included first has them.
+local function layout_program()
+  local header = support.read(support.source_dir .. "/src/sim/api/image_types.h")
+  local values = {}
+  for name in header:gmatch("X%((CU[%w_]+),") do values[#values + 1] = name end
+  for body, name in header:gmatch("typedef struct (%b{}) ([%w_]+);") do
+    values[#values + 1] = ("sizeof(%s)"):format(name)
+    local union = body:match("union (%b{})") or ""
+    for inner, member in union:gmatch("struct (%b{}) (%w+)") do
+      for field in inner:gmatch("(%w+)[,;]") do
+        values[#values + 1] = ("offsetof(%s, res.%s.%s)"):format(name, member, field)
+      end
+    end
+    for field in body:gsub("union %b{}", ""):gsub("%b[]", ""):gmatch("(%w+)[,;]") do
+      values[#values + 1] = ("offsetof(%s, %s)"):format(name, field)
+    end
+  end
+  return ("#include <stddef.h>\nconst long values[] = {%s};\n"):format(table.concat(values, ",\n"))
+end
+
 describe("the simulator's interface", function()
   it("exports what it declares and nothing else", function()
     local listing = support.run({ "nm", "--dynamic", "--defined-only", support.build_dir .. "/libkiln-sim.so" })
@@ -41,5 +61,11 @@ describe("the simulator's interface", function()
     local source = support.folder({ ["agreement.c"] = AGREEMENT }) .. "/agreement.c"
     local result = support.run({ "cc", "-fsyntax-only", "-I", include, "-I", support.source_dir .. "/src", source })
     assert.same({ output = "", status = 0 }, result)
+
+    local layouts = support.folder({ ["layouts.c"] = layout_program() }) .. "/layouts.c"
+    local theirs = support.run({ "cc", "-S", "-o", "-", "-include", include .. "/cuda.h", layouts })
+    local ours = support.source_dir .. "/src/sim/api/image_types.h"
+    assert.equal(0, theirs.status, theirs.output)
+    assert.same(theirs, support.run({ "cc", "-S", "-o", "-", "-include", ours, layouts }))
   end)
 end)

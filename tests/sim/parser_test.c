@@ -62,8 +62,7 @@ TEST(knows_the_forms_of_real_kernels) {
   char text[TEXT_SIZE], body[128], *rest;
   read_beside("forms.txt", text);
   for (const char *form = strtok_r(text, "\n", &rest); form; form = strtok_r(NULL, "\n", &rest)) {
-    bool left_out = !strncmp(form, "tex.", 4) || !strncmp(form, "suld.", 5) || !strncmp(form, "sust.", 5) ||
-                    !strncmp(form, "mbarrier.", 9);
+    bool left_out = !strncmp(form, "mbarrier.", 9);
     snprintf(body, sizeof body, "ret; %s;", form);
     CUmodule module;
     if (!left_out && SIM(cuModuleLoadData)(&module, kernel_text("", body))) {
@@ -78,14 +77,14 @@ TEST(knows_the_forms_of_real_kernels) {
 TEST(refuses_only_the_kernels_that_need_what_is_missing) {
   const char *library =
       ".global .texref image; .extern .func cudaLaunchDevice(); .extern .func elsewhere();\n"
-      ".func fetch() { .reg .b32 r; tex.1d.v4.u32.s32 {r, r, r, r}, [image, {r}]; }";
+      ".func fetch() { .reg .b32 r; sured.b.add.1d.u32.trap [image, {r}], r; }";
   OK(launch(load_kernel(library, ""), 1, 1, 0));
   static const char *const cases[][2] = {
-      {"call fetch;", "the instruction 'tex.1d.v4.u32.s32', at PTX line 5"},
+      {"call fetch;", "the instruction 'sured.b.add.1d.u32.trap', at PTX line 5"},
       {"call cudaLaunchDevice;", "the external function 'cudaLaunchDevice'"},
       {"mov.u32 %r1, %clusterid.x;", "the operand '%clusterid.x'"},
       {"mov.u64 %d1, image;", "the operand 'image'"},
-      {"mov.u64 %d1, fetch; p: .callprototype _ (); call %d1, p;", "tex.1d"}};
+      {"mov.u64 %d1, fetch; p: .callprototype _ (); call %d1, p;", "sured.b"}};
   for (size_t i = 0; i < COUNT_OF(cases); i++) {
     EXPECT(CUDA_ERROR_NOT_SUPPORTED, launch(load_kernel(library, cases[i][0]), 1, 1, 0));
     expect_report(cases[i][1]);

@@ -75,6 +75,15 @@ enum {
   LIMIT_MULTIPROCESSOR_THREADS = 2048,
   LIMIT_MULTIPROCESSOR_SHARED = 164 * 1024,
   LIMIT_DEVICES = 16,
+  LIMIT_TEXTURE_ALIGNMENT = 512,
+  LIMIT_TEXTURE_PITCH_ALIGNMENT = 32,
+  LIMIT_TEXTURE_WIDTH = 131072,
+  LIMIT_TEXTURE_HEIGHT = 65536,
+  LIMIT_TEXTURE_3D = 16384,
+  LIMIT_TEXTURE_STACKED = 32768, // the width and the height of a layer or a cube's face
+  LIMIT_TEXTURE_LAYERS = 2048,
+  LIMIT_TEXTURE_LINEAR = 1 << 28,
+  LIMIT_TEXTURE_PITCH = (1 << 21) - 32,
 };
 
 // X(name after CU_DEVICE_ATTRIBUTE_, value, the simulated device's answer). Every other attribute is 0.
@@ -104,6 +113,30 @@ enum {
   X(COMPUTE_CAPABILITY_MINOR, 76, LIMIT_ARCHITECTURE % 10)                                                   \
   X(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, 81, LIMIT_MULTIPROCESSOR_SHARED)                                   \
   X(MAX_REGISTERS_PER_MULTIPROCESSOR, 82, 65536)                                                             \
+  X(TEXTURE_ALIGNMENT, 14, LIMIT_TEXTURE_ALIGNMENT)                                                          \
+  X(TEXTURE_PITCH_ALIGNMENT, 51, LIMIT_TEXTURE_PITCH_ALIGNMENT)                                              \
+  X(MAXIMUM_TEXTURE1D_WIDTH, 21, LIMIT_TEXTURE_WIDTH)                                                        \
+  X(MAXIMUM_TEXTURE2D_WIDTH, 22, LIMIT_TEXTURE_WIDTH)                                                        \
+  X(MAXIMUM_TEXTURE2D_HEIGHT, 23, LIMIT_TEXTURE_HEIGHT)                                                      \
+  X(MAXIMUM_TEXTURE3D_WIDTH, 24, LIMIT_TEXTURE_3D)                                                           \
+  X(MAXIMUM_TEXTURE3D_HEIGHT, 25, LIMIT_TEXTURE_3D)                                                          \
+  X(MAXIMUM_TEXTURE3D_DEPTH, 26, LIMIT_TEXTURE_3D)                                                           \
+  X(MAXIMUM_TEXTURE2D_LAYERED_WIDTH, 27, LIMIT_TEXTURE_STACKED)                                              \
+  X(MAXIMUM_TEXTURE2D_LAYERED_HEIGHT, 28, LIMIT_TEXTURE_STACKED)                                             \
+  X(MAXIMUM_TEXTURE2D_LAYERED_LAYERS, 29, LIMIT_TEXTURE_LAYERS)                                              \
+  X(MAXIMUM_TEXTURE1D_LAYERED_WIDTH, 42, LIMIT_TEXTURE_STACKED)                                              \
+  X(MAXIMUM_TEXTURE1D_LAYERED_LAYERS, 43, LIMIT_TEXTURE_LAYERS)                                              \
+  X(MAXIMUM_TEXTURECUBEMAP_WIDTH, 52, LIMIT_TEXTURE_STACKED)                                                 \
+  X(MAXIMUM_SURFACE1D_WIDTH, 55, LIMIT_TEXTURE_STACKED)                                                      \
+  X(MAXIMUM_SURFACE2D_WIDTH, 56, LIMIT_TEXTURE_WIDTH)                                                        \
+  X(MAXIMUM_SURFACE2D_HEIGHT, 57, LIMIT_TEXTURE_HEIGHT)                                                      \
+  X(MAXIMUM_SURFACE3D_WIDTH, 58, LIMIT_TEXTURE_3D)                                                           \
+  X(MAXIMUM_SURFACE3D_HEIGHT, 59, LIMIT_TEXTURE_3D)                                                          \
+  X(MAXIMUM_SURFACE3D_DEPTH, 60, LIMIT_TEXTURE_3D)                                                           \
+  X(MAXIMUM_TEXTURE1D_LINEAR_WIDTH, 69, LIMIT_TEXTURE_LINEAR)                                                \
+  X(MAXIMUM_TEXTURE2D_LINEAR_WIDTH, 70, LIMIT_TEXTURE_WIDTH)                                                 \
+  X(MAXIMUM_TEXTURE2D_LINEAR_HEIGHT, 71, LIMIT_TEXTURE_HEIGHT)                                               \
+  X(MAXIMUM_TEXTURE2D_LINEAR_PITCH, 72, LIMIT_TEXTURE_PITCH)                                                 \
   X(COOPERATIVE_LAUNCH, 95, 1)                                                                               \
   X(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97, LIMIT_SHARED_OPT_IN)                                              \
   X(MAX_BLOCKS_PER_MULTIPROCESSOR, 106, LIMIT_MULTIPROCESSOR_BLOCKS)                                         \

@@ -106,6 +106,9 @@ CUresult context_current(Context **context);
 CUresult context_find(CUcontext handle, Context **context);
 CUresult stream_check(const Context *context, CUstream stream);
 
+// Checks one end of a copy, and finds its bytes. It needs HOLD_MEMORY.
+CUresult copy_resolve(uint64_t address, bool on_host, const char *role, size_t size, uint8_t **bytes);
+
 // The null stream, CU_STREAM_LEGACY and CU_STREAM_PER_THREAD.
 enum { PER_THREAD_STREAM_HANDLE = 2 };
 static inline bool stream_is_built_in(CUstream stream) {

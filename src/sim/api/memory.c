@@ -2,8 +2,7 @@
 // host's.
 #include "sim/api/driver.h"
 
-// Filling a huge allocation would commit pages that the program may never touch.
-enum { LARGEST_FILLED = 64 << 20, HOST_ALLOCATION_FLAGS = 7 };
+enum { HOST_ALLOCATION_FLAGS = 7 };
 
 static CUresult allocate(AllocationKind kind, size_t size, void *result) {
   CONTEXT_CALL(HOLD_MEMORY);
@@ -99,6 +98,10 @@ static CUresult resolve_end(End end, const char *role, size_t size, uint8_t **by
           "the %s does not belong to the context given for it", role);
   *bytes = allocation->data + (end.address - allocation->address);
   return CUDA_SUCCESS;
+}
+
+CUresult copy_resolve(uint64_t address, bool on_host, const char *role, size_t size, uint8_t **bytes) {
+  return resolve_end((End){address, on_host, NULL}, role, size, bytes);
 }
 
 // When a copy or a fill runs.

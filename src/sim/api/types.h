@@ -2,6 +2,7 @@
 #ifndef KILN_SIM_API_TYPES_H
 #define KILN_SIM_API_TYPES_H
 
+#include "sim/api/image_types.h"
 #include "sim/support.h"
 
 typedef int CUdevice;

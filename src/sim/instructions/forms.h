@@ -26,8 +26,9 @@ typedef struct {
   { pattern, roles, run, USE_COMPUTE, 0 }
 #define END_OF_FORMS FORM(NULL, NULL, NULL)
 
-// The roles of a form that ptx/matrices.c expands into several instructions.
+// The roles of the forms whose operands ptx/matrices.c and ptx/images.c read.
 #define MATRIX_ROLES "M"
+#define IMAGE_ROLES "I"
 
 #define SIGNED "s16|s32|s64"
 #define INTEGERS SIGNED "|u16|u32|u64"
@@ -38,7 +39,7 @@ typedef struct {
 
 extern const Form integer_forms[], bit_forms[], float_forms[], compare_forms[], convert_forms[],
     memory_forms[], atomic_forms[], warp_forms[], barrier_forms[], control_forms[], special_forms[],
-    matrix_forms[];
+    matrix_forms[], texture_forms[];
 
 enum { MAX_MODIFIERS = 14 };
 

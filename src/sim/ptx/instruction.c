@@ -211,6 +211,7 @@ static CUresult parse_guard(Parser *parser, Instruction *instruction) {
 static CUresult emit_statement(Parser *parser, const Form *form, Statement *statement) {
   statement->form = form;
   if (!strcmp(form->roles, MATRIX_ROLES)) return expand_matrix(parser, statement);
+  if (!strcmp(form->roles, IMAGE_ROLES)) return expand_image(parser, statement);
   form_apply_modifiers(&statement->search, &statement->instruction);
   while (form && !groups_fit(&statement->groups, form->roles, statement->instruction.count))
     form = form_search_next(&statement->search);
@@ -232,8 +233,8 @@ static CUresult parse_opcode_and_operands(Parser *parser) {
   if (!form) return refuse(parser, instruction, "instruction", name);
   parser->unsupported.length = 0;
   TRY(parse_groups(parser, &statement.groups));
+  if (!parser->unsupported.length) TRY(emit_statement(parser, form, &statement));
   if (parser->unsupported.length) return refuse(parser, instruction, "operand", parser->unsupported);
-  TRY(emit_statement(parser, form, &statement));
   return parser_expect(parser, ";");
 }
 

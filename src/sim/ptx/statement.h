@@ -63,6 +63,9 @@ CUresult emit_wide_step(Parser *parser, const Statement *statement, const WideOp
 CUresult emit_transfer(Parser *parser, const Statement *statement, bool stores, unsigned bits, unsigned count,
                        const Operand *values, Instruction access);
 
+// images.c
+CUresult expand_image(Parser *parser, const Statement *statement);
+
 // matrices.c
 CUresult expand_matrix(Parser *parser, const Statement *statement);
 
