@@ -13,7 +13,10 @@ typedef struct driver_symbol {
 #define SYMBOL(symbol, ...) {#symbol, offsetof(driver_api, symbol)},
 static const driver_symbol required_symbols[] = {DRIVER_FUNCTIONS(SYMBOL){NULL, 0}};
 static const driver_symbol optional_symbols[] = {
-    DRIVER_OPTIONAL_FUNCTIONS(SYMBOL){"kiln_sim_report", offsetof(driver_api, report)}, {NULL, 0}};
+    DRIVER_OPTIONAL_FUNCTIONS(SYMBOL){"kiln_sim_report", offsetof(driver_api, report)},
+    {"kiln_sim_next_warning", offsetof(driver_api, next_warning)},
+    {"kiln_sim_narrow_pinned", offsetof(driver_api, narrow_pinned)},
+    {NULL, 0}};
 
 typedef struct driver_error {
   driver_result code;

@@ -152,7 +152,10 @@ enum { DRIVER_CONSTANTS(DRIVER_DECLARE_CONSTANT) };
 typedef struct driver_api {
   DRIVER_FUNCTIONS(DRIVER_DECLARE_FUNCTION)
   DRIVER_OPTIONAL_FUNCTIONS(DRIVER_DECLARE_FUNCTION)
-  const char *(*report)(void); /* only the simulator has it: the text of this thread's last failure */
+  /* Only the simulator has these: see sim/api/calls.h. */
+  const char *(*report)(void);
+  const char *(*next_warning)(void);
+  void *(*narrow_pinned)(void *data, size_t size);
 } driver_api;
 
 /* Opens and starts a driver, which then stays in the process for good. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cuda/memory.h"
+#include "os/thread.h"
 
 cuda_runtime *cuda_new(const char *driver_path, void *context, void *stream) {
   size_t size = strlen(driver_path) + 1;
@@ -162,10 +163,16 @@ static void explain_failure(const cuda_scope *scope, driver_result result, const
   driver_fail(scope->driver, result, what, error);
 }
 
+void cuda_log_warnings(cuda_runtime *runtime) {
+  if (!runtime->driver.next_warning || !runtime->log || runtime->log_thread != thread_identity()) return;
+  for (const char *text; (text = runtime->driver.next_warning());) runtime->log(runtime->log_user, text);
+}
+
 bool cuda_leave(cuda_scope *scope, driver_result result, const char *what, error_info *error) {
   driver_context popped;
   if (result != DRIVER_OK) explain_failure(scope, result, what, error);
   if (scope->pushed) scope->driver->cuCtxPopCurrent_v2(&popped);
+  cuda_log_warnings(scope->device->runtime);
   return result == DRIVER_OK;
 }
 

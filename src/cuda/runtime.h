@@ -41,6 +41,9 @@ typedef struct cuda_runtime {
   enum { CUDA_UNTRIED, CUDA_STARTED, CUDA_FAILED } status;
   error_info failure;
   bool caches_memory;
+  void (*log)(void *user, const char *message); /* the host's, or null */
+  void *log_user;
+  _Atomic uint64_t log_thread; /* the one that opened the host, or closes it; then 0 */
   driver_context host_context;
   driver_stream host_stream;
   int host_device; /* the device of those two */
@@ -74,6 +77,9 @@ bool cuda_enter(cuda_scope *scope, cuda_device *device, error_info *error);
 
 /* Ends the scope. Returns true for DRIVER_OK; otherwise the error starts with `what`. */
 bool cuda_leave(cuda_scope *scope, driver_result result, const char *what, error_info *error);
+
+/* Passes the simulator's warnings to the log, if this is the log's thread. cuda_leave does so. */
+void cuda_log_warnings(cuda_runtime *runtime);
 
 /* Waits for all the work of a device. One with no context yet has none. */
 bool cuda_synchronize(cuda_device *device, error_info *error);

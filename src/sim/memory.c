@@ -119,7 +119,8 @@ CUresult memory_allocate_watchable(MemoryOwner *owner, uint64_t size, Allocation
     Allocation *allocation = *result;
     free(allocation->data);
     allocation->data = quiet;
-    allocation->address = (uintptr_t)watchable;
+    allocation->address = allocation->used_begin = (uintptr_t)watchable;
+    allocation->used_end = allocation->address + size;
     allocation->watchable = true;
     table.watchable_count++;
   }

@@ -41,6 +41,7 @@ typedef struct {
   uint64_t address, size;
   uint8_t *data;
   bool watchable; // pinned, and `data` is a second mapping of the pages at `address`: see os/page_watch.h
+  uint64_t used_begin, used_end; // if so: the addresses that the host may use
   MemoryOwner *owner;
   uint32_t next; // in the list of pinned, retired or free windows
 } Allocation;

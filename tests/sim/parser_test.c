@@ -62,15 +62,13 @@ TEST(knows_the_forms_of_real_kernels) {
   char text[TEXT_SIZE], body[128], *rest;
   read_beside("forms.txt", text);
   for (const char *form = strtok_r(text, "\n", &rest); form; form = strtok_r(NULL, "\n", &rest)) {
-    bool left_out = !strncmp(form, "mbarrier.", 9);
     snprintf(body, sizeof body, "ret; %s;", form);
     CUmodule module;
-    if (!left_out && SIM(cuModuleLoadData)(&module, kernel_text("", body))) {
+    if (SIM(cuModuleLoadData)(&module, kernel_text("", body))) {
       expect_report(strncmp(form, "call", 4) ? "the operands do not fit" : "expected a name");
       continue;
     }
-    EXPECT(left_out ? CUDA_ERROR_NOT_SUPPORTED : CUDA_SUCCESS, launch(load_kernel("", body), 1, 1, 0));
-    if (left_out) expect_report(form);
+    OK(launch(load_kernel("", body), 1, 1, 0));
   }
 }
 

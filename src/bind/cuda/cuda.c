@@ -8,6 +8,7 @@
 #include "bind/tensor/object.h"
 #include "cuda/launch.h"
 #include "cuda/memory.h"
+#include "os/thread.h"
 
 const char bind_cuda_closed_text[] = "CUDA is closed, because the Lua state is closing";
 
@@ -142,7 +143,10 @@ static int lua_cuda_pin(lua_State *L) {
   view.data = block + GUARD_ROOM;
   if (bytes) memcpy(view.data, t->view.data, bytes);
   tensor *copy = bind_tensor_wrap(L, state, &view, cuda_pinned_release, owner, 0);
-  guard_place(&copy->storage->guard, view.data, bytes, state->guards_placed++);
+  /* The simulator must not take a look at the guards for a use of the tensor. */
+  const driver_api *driver = &device->runtime->driver;
+  void *guarded = driver->narrow_pinned ? driver->narrow_pinned(view.data, bytes) : view.data;
+  guard_place(&copy->storage->guard, guarded, bytes, state->guards_placed++);
   bind_tensor_begin_overwrite(L, state, copy, t, "kiln.cuda.pin");
   return 1;
 }
@@ -208,6 +212,11 @@ static int runtime_gc(lua_State *L) {
   device_kind *kind = *(device_kind **)lua_touserdata(L, 1);
   cuda_runtime *runtime = kind->runtime;
   kind->runtime = NULL;
+  if (runtime) {
+    runtime->log_thread = thread_identity();
+    cuda_log_warnings(runtime);
+    runtime->log_thread = 0;
+  }
   cuda_release(runtime);
   return 0;
 }
@@ -225,6 +234,9 @@ void bind_cuda_open(lua_State *L, bind_state *state, device_kind *kind) {
   if (!runtime) bind_raise(L, "not enough memory");
   if (problem) cuda_disable(runtime, problem);
   kind->runtime = runtime;
+  runtime->log = state->options.log;
+  runtime->log_user = state->options.user;
+  runtime->log_thread = thread_identity();
   error_info ignored; /* a host that has a context has opened the driver already */
   if (state->options.cuda_context && cuda_start(runtime, &ignored)) kind->current = runtime->host_device;
   lua_settop(L, top);

@@ -11,6 +11,11 @@ const char *kiln_sim_report(void);
 // Takes the oldest finding that stopped nothing, or gives NULL. It lasts until this thread takes another.
 const char *kiln_sim_next_warning(void);
 
+// Says that the host uses only these bytes of a page-locked allocation, so that any access to their pages is
+// an access to them. Gives a second address for `data`, through which the bytes around it can be used
+// unnoticed.
+void *kiln_sim_narrow_pinned(void *data, size_t size);
+
 // Makes every running kernel stop and fail with CUDA_ERROR_LAUNCH_TIMEOUT. Safe in a signal handler.
 void kiln_sim_interrupt(void);
 

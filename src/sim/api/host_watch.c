@@ -51,9 +51,9 @@ static void watch_pages(Watch *watch) {
   const Touch *touch = watch->touch;
   const Allocation *allocation = watch->allocation;
   if (!touch->site.writes || touch->bits || !allocation->watchable) return;
-  bool to_the_end = touch->end == allocation->address + allocation->size;
-  uint64_t begin = align_up(touch->begin, FOOTPRINT_PAGE);
-  uint64_t end = to_the_end ? align_up(touch->end, FOOTPRINT_PAGE) : touch->end - touch->end % FOOTPRINT_PAGE;
+  uint64_t begin = align_up(touch->begin, FOOTPRINT_PAGE), end = touch->end - touch->end % FOOTPRINT_PAGE;
+  if (touch->begin <= allocation->used_begin) begin = touch->begin - touch->begin % FOOTPRINT_PAGE;
+  if (touch->end >= allocation->used_end) end = align_up(touch->end, FOOTPRINT_PAGE);
   for (const Watch *other = watches; other < watch; other++)
     if (other->pages < end && begin < other->pages + other->page_bytes) return;
   if (begin >= end || !page_watch_begin((void *)(uintptr_t)begin, end - begin)) return;
@@ -91,7 +91,9 @@ void host_watch_begin(const Work *work) {
 
 static CUresult report(const Watch *watch, const char *verb) {
   const Touch *touch = watch->touch;
-  uint64_t start = watch->allocation->address;
+  const Allocation *allocation = watch->allocation;
+  uint64_t start = allocation->watchable ? allocation->used_begin : allocation->address;
+  uint64_t size = allocation->watchable ? allocation->used_end - start : allocation->size;
   char identity[sizeof(Phrase) + 32];
   snprintf(identity, sizeof identity, "the host %s, %s", verb, history_place(watch->work, touch).text);
   return history_report(
@@ -99,7 +101,7 @@ static CUresult report(const Watch *watch, const char *verb) {
       "race with the host: it %s page-locked memory that was in flight, within bytes %" PRIu64 " to %" PRIu64
       " of an allocation of %" PRIu64 " bytes, which %s %s: the host must first "
       "synchronise with that stream, or with an event recorded on it afterwards",
-      verb, first_byte(touch) - start, last_byte(touch) - start, watch->allocation->size,
+      verb, first_byte(touch) - start, last_byte(touch) - start, size,
       history_describe(watch->work, touch).text, touch->site.writes ? "writes" : "reads");
 }
 

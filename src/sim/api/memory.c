@@ -56,6 +56,15 @@ CUresult cuMemFreeHost(void *pointer) {
   return release(ALLOCATION_PINNED, (uintptr_t)pointer);
 }
 
+void *kiln_sim_narrow_pinned(void *data, size_t size) {
+  __attribute__((cleanup(driver_leave), unused)) DriverCall call = driver_enter(HOLD_MEMORY);
+  Allocation *allocation = memory_find((uintptr_t)data);
+  if (!allocation || !allocation->watchable) return data;
+  allocation->used_begin = (uintptr_t)data;
+  allocation->used_end = (uintptr_t)data + size;
+  return allocation->data + ((uintptr_t)data - allocation->address);
+}
+
 CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes) {
   CONTEXT_CALL(HOLD_TABLES);
   if (free_bytes) *free_bytes = DEVICE_MEMORY_SIZE - memory_used(context->memory.device);

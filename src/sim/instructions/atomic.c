@@ -50,14 +50,14 @@ static bool check_shared(const SharedAccess *access) {
     undefined_mark(warp, form->operands[1], 1U << access->lane, origin);
     return true;
   }
-  undefined_report(warp, form, access->lane, origin);
-  return false;
+  return undefined_report(warp, form, access->lane, origin);
 }
 
 static Flow update(Warp *warp, const Instruction *form, Lanes lanes) {
   Block *block = warp->block;
   unsigned size = element_size(form), source = form->results ? 2 : 1;
   Targets targets;
+  if (warp_gives_way(warp, form, lanes, SHARED_WRITING)) return FLOW_LEFT;
   if (!access_targets(warp, form, lanes, ACCESS_ATOMIC, size, &targets)) return FLOW_LEFT;
   if (block->races) {
     races_acquire(block->races, warp);

@@ -45,19 +45,17 @@ static bool went_round(Block *block, const Instruction *barrier, const Instructi
   return false;
 }
 
-static void report_unreachable(Block *block, const Instruction *barrier, uint32_t thread, const char *why,
-                               const char *where) {
-  fault(&block->warps[thread / WARP_SIZE], barrier, thread % WARP_SIZE, CUDA_ERROR_LAUNCH_FAILED,
-        "other threads wait at a barrier that this thread can never reach: %s%s", why, where);
-}
+#define UNREACHABLE "other threads wait at a barrier that this thread can never reach: "
 
 static void check_ended_threads(Block *block, const Instruction *barrier) {
   for (uint32_t index = 0; index < block->warp_count && !block->failed; index++) {
-    const Warp *warp = &block->warps[index];
+    Warp *warp = &block->warps[index];
     Lanes ended = (Lanes)low_bits(block->launch->block_threads - index * WARP_SIZE) & ~warp->live;
-    FOR_LANES(lane, ended)
-    if (!block->failed && went_round(block, barrier, warp->threads[lane].last_store))
-      report_unreachable(block, barrier, index * WARP_SIZE + lane, "it went round it and ended", "");
+    FOR_LANES(lane, ended) {
+      if (!went_round(block, barrier, warp->threads[lane].last_store)) continue;
+      (void)FINDING(warp, barrier, barrier, lane, UNREACHABLE "%s", "it went round it and ended");
+      return;
+    }
   }
 }
 
@@ -128,11 +126,11 @@ static Flow arrive(Warp *warp, const Instruction *form, Lanes lanes) {
   Barrier *barrier = &block->barriers[number];
   if (!(block->waiting_barriers >> number & 1)) barrier->first = form;
   if (block->races && !expected && form != barrier->first &&
-      form->flags & barrier->first->flags & FLAG_ALIGNED) {
-    report_unreachable(block, barrier->first, warp->index * WARP_SIZE + lane, "it waits at another, at ",
-                       program_location(warp->program, form).text);
+      form->flags & barrier->first->flags & FLAG_ALIGNED &&
+      !FINDING(warp, barrier->first, form, lane, UNREACHABLE "it waits at another, at %s",
+               program_location(warp->program, form).text))
     return FLOW_LEFT;
-  }
+  warp->shared_use = SHARED_IDLE;
   block->waiting_barriers |= 1U << number;
   barrier->expected = expected;
   barrier->arrived[warp->index] |= lanes;
@@ -156,13 +154,13 @@ void barrier_report_deadlock(Block *block) {
                                  ? block->barriers[first_lane(block->waiting_barriers)].first
                                  : first->parked[0].next;
   FOR_LANES(index, block->live_warps) {
-    const Warp *warp = &block->warps[index];
+    Warp *warp = &block->warps[index];
     for (const Path *path = warp->parked; path < warp->parked + warp->parked_count; path++) {
       if (path->next == place) continue;
       const char *why = path->lanes & warp->exchanging ? "it waits for other lanes of its warp at "
                                                        : "it waits at another, at ";
-      report_unreachable(block, place, index * WARP_SIZE + first_lane(path->lanes), why,
-                         program_location(warp->program, path->next).text);
+      fault(warp, place, first_lane(path->lanes), CUDA_ERROR_LAUNCH_FAILED, UNREACHABLE "%s%s", why,
+            program_location(warp->program, path->next).text);
       return;
     }
   }

@@ -157,7 +157,13 @@ Flow run_return(Warp *warp, const Instruction *instruction, Lanes lanes) {
   return FLOW_LEFT;
 }
 
+// Cooperative groups trap at a grid's barrier if the launch has given them no workspace.
 static Flow trap(Warp *warp, const Instruction *instruction, Lanes lanes) {
+  if (warp->lacks_workspace &&
+      (!instruction->location ||
+       strstr(program_location(warp->program, instruction).text, "cooperative_groups")))
+    return fault(warp, instruction, first_lane(lanes), CUDA_ERROR_LAUNCH_FAILED,
+                 "trap: grid.sync() needs a cooperative launch, and this one is plain");
   return fault(warp, instruction, first_lane(lanes), CUDA_ERROR_LAUNCH_FAILED, "trap");
 }
 

@@ -1,9 +1,10 @@
 // Matches instruction names against the families' tables, and gives modifiers their meaning.
 #include "sim/instructions/forms.h"
 
-static const Form *const families[] = {
-    special_forms, integer_forms, bit_forms,     float_forms,  memory_forms, compare_forms, control_forms,
-    convert_forms, warp_forms,    barrier_forms, atomic_forms, matrix_forms, texture_forms};
+static const Form *const families[] = {special_forms,    integer_forms,  bit_forms,     float_forms,
+                                       memory_forms,     compare_forms,  control_forms, convert_forms,
+                                       warp_forms,       barrier_forms,  atomic_forms,  matrix_forms,
+                                       async_copy_forms, mbarrier_forms, texture_forms};
 
 typedef struct {
   const char *name;

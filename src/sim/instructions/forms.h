@@ -39,7 +39,7 @@ typedef struct {
 
 extern const Form integer_forms[], bit_forms[], float_forms[], compare_forms[], convert_forms[],
     memory_forms[], atomic_forms[], warp_forms[], barrier_forms[], control_forms[], special_forms[],
-    matrix_forms[], texture_forms[];
+    matrix_forms[], async_copy_forms[], mbarrier_forms[], texture_forms[];
 
 enum { MAX_MODIFIERS = 14 };
 
@@ -55,7 +55,7 @@ const Form *form_search_next(FormSearch *search);
 void form_apply_modifiers(const FormSearch *search, Instruction *instruction);
 
 // What the parser emits by itself, or the machine recognises.
-Handler run_add, run_not, run_read_special, run_branch, run_call, run_return, run_exit;
+Handler run_add, run_not, run_read_special, run_branch, run_call, run_return, run_exit, run_async_copy;
 
 enum { SPECIAL_UNKNOWN = -1, SPECIAL_UNSUPPORTED = -2 };
 int special_register_named(Text name);

@@ -1,4 +1,4 @@
-// Loads, stores, copies into shared memory, and fences.
+// Loads, stores and fences.
 #include "sim/instructions/memory.h"
 
 ALWAYS_INLINE void gather(uint64_t *row, const Targets *targets, Lanes lanes, unsigned at, unsigned size) {
@@ -48,11 +48,19 @@ static bool check_load(Warp *warp, const Instruction *instruction, const Targets
   return true;
 }
 
+static void mark_stray(Warp *warp, const Instruction *instruction, Lanes lanes) {
+  Origin origin = {(uint32_t)(instruction - warp->program->code.items), ORIGIN_STRAY};
+  for (unsigned i = 0; i < instruction->count; i++)
+    undefined_mark(warp, instruction->operands[1 + i], lanes, origin);
+}
+
 static Flow load(Warp *warp, const Instruction *instruction, Lanes lanes) {
   unsigned size = element_size(instruction);
   Targets targets;
-  if (!access_targets(warp, instruction, lanes, ACCESS_READ, size * instruction->count, &targets))
+  if (warp_gives_way(warp, instruction, lanes, SHARED_READING) ||
+      !access_targets(warp, instruction, lanes, ACCESS_LOAD, size * instruction->count, &targets))
     return FLOW_LEFT;
+  if (targets.stray) mark_stray(warp, instruction, targets.stray);
   if (warp->block->races && !check_load(warp, instruction, &targets, lanes)) return FLOW_LEFT;
   for (unsigned i = 0; i < instruction->count; i++) {
     uint64_t *row = row_of(warp, instruction, 1 + i);
@@ -101,7 +109,6 @@ static Origin origin_in(Undefined undefined, unsigned lane) {
 // last one left.
 static bool store_checked(Warp *warp, const Instruction *instruction, const Targets *targets, Lanes lanes) {
   unsigned size = element_size(instruction);
-  if (warp->tracks_undefined && !forbid_undefined_store(warp, instruction, targets->global)) return false;
   FOR_LANES(lane, targets->global) warp->threads[lane].last_store = instruction;
   for (unsigned i = 0; i < instruction->count; i++) {
     Operand source = instruction->operands[1 + i];
@@ -132,47 +139,16 @@ static bool store_checked(Warp *warp, const Instruction *instruction, const Targ
 static Flow store(Warp *warp, const Instruction *instruction, Lanes lanes) {
   unsigned size = element_size(instruction);
   Targets targets;
-  if (!access_targets(warp, instruction, lanes, ACCESS_WRITE, size * instruction->count, &targets))
+  if (warp_gives_way(warp, instruction, lanes, SHARED_WRITING) ||
+      !access_targets(warp, instruction, lanes, ACCESS_WRITE, size * instruction->count, &targets))
     return FLOW_LEFT;
+  if (warp->tracks_undefined && !forbid_undefined_store(warp, instruction, targets.global)) return FLOW_LEFT;
   if (warp->block->races) {
     if (!store_checked(warp, instruction, &targets, lanes)) return FLOW_LEFT;
     lanes &= ~(targets.shared | targets.global);
   }
   for (unsigned i = 0; i < instruction->count; i++)
     WITH_CONSTANT_SIZE(size, scatter, row_of(warp, instruction, 1 + i), &targets, lanes, i * size);
-  return FLOW_NEXT;
-}
-
-// Copies `wanted` bytes of global memory to `to`, and fills the rest of `size` with zeros.
-static bool copy_for_lane(Warp *warp, const Instruction *form, unsigned lane, uint8_t *to, uint32_t size,
-                          uint32_t wanted) {
-  uint64_t address = row_of(warp, form, 1)[lane];
-  Request request = {warp, form, SPACE_GLOBAL, ACCESS_READ, wanted < size ? wanted : size, size};
-  Region region;
-  uint8_t bytes[16] = {0};
-  if (wanted && !access_region(&request, lane, address, &region)) return false;
-  for (uint32_t i = 0; i < request.size; i++)
-    bytes[i] = (uint8_t)element_load(region.host + (address - region.start) + i, 1, __ATOMIC_ACQUIRE);
-  SharedAccess access = shared_access(warp, form, lane, to, size);
-  if (warp->block->races && !races_write(&access, !memcmp(to, bytes, size), (Origin){0})) return false;
-  memcpy(to, bytes, size);
-  return true;
-}
-
-// cp.async [to], [from], size[, wanted | ignore]. The copy is complete at once, so the waits have nothing to
-// do.
-static Flow copy_to_shared(Warp *warp, const Instruction *form, Lanes lanes) {
-  uint32_t size = (uint32_t)row_of(warp, form, 2)[first_lane(lanes)];
-  if (size != 4 && size != 8 && size != 16)
-    return fault(warp, form, first_lane(lanes), CUDA_ERROR_ILLEGAL_INSTRUCTION,
-                 "cp.async copies 4, 8 or 16 bytes, not %u", size);
-  Targets targets;
-  if (!access_targets(warp, form, lanes, ACCESS_WRITE, size, &targets)) return FLOW_LEFT;
-  FOR_LANES(lane, targets.shared) {
-    uint32_t last = (uint32_t)row_of(warp, form, 3)[lane];
-    uint32_t wanted = form->flags & FLAG_COUNTED ? last : last & 1 ? 0 : size;
-    if (!copy_for_lane(warp, form, lane, targets.host[lane], size, wanted)) return FLOW_LEFT;
-  }
   return FLOW_NEXT;
 }
 
@@ -196,18 +172,11 @@ static Flow do_nothing(Warp *warp, const Instruction *instruction, Lanes lanes) 
   "ld|ldu ?" MEMORY_ORDERS " ?" SCOPES " ?const|param::entry|" WRITABLE                                      \
   " ?ca|cg|cs|lu|cv ?nc ?L2::64B|L2::128B|L2::256B" EVICTION
 
-#define COPY "cp async ca|cg shared|shared::cta global ?L2::64B|L2::128B|L2::256B"
-
 const Form memory_forms[] = {
     {"ld param b8|u8|s8|f32|f64|" BITS "|" INTEGERS, "dm", load_parameter, USE_ADDRESS, 0},
     {LOAD ELEMENTS, "Dm", load, USE_ADDRESS, 0},
     {"st ?" MEMORY_ORDERS " ?" SCOPES " ?" WRITABLE " ?wb|cg|cs|wt" EVICTION ELEMENTS, "mS", store,
      USE_ADDRESS, 0},
-    {COPY, "mas", copy_to_shared, USE_OBSERVE, 0},
-    {COPY, "masq", copy_to_shared, USE_OBSERVE, 0},
-    {COPY, "mass", copy_to_shared, USE_OBSERVE, FLAG_COUNTED},
-    FORM("cp async commit_group|wait_all", "", do_nothing),
-    FORM("cp async wait_group", "s", do_nothing),
     FORM("membar cta|gl|sys", "", fence),
     FORM("fence ?sc|acq_rel|acquire|release " SCOPES, "", fence),
     FORM("prefetch|prefetchu ?global|local L1|L2|L2::evict_last|L2::evict_normal", "m", do_nothing),

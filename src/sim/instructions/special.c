@@ -81,7 +81,7 @@ static uint64_t warp_value(Warp *warp, int special) {
   case GRID: return 0;
   case DYNAMIC_SHARED: return launch->dynamic_shared;
   case TOTAL_SHARED: return launch->kernel->static_shared + launch->dynamic_shared;
-  case WORKSPACE_HIGH: return launch->grid_workspace >> 32;
+  case WORKSPACE_HIGH: warp->lacks_workspace = !launch->grid_workspace; return launch->grid_workspace >> 32;
   case WORKSPACE_LOW: return (uint32_t)launch->grid_workspace;
   default: warp->polled = true; return (uint64_t)clock_nanoseconds() >> (special >= CLOCK_HIGH ? 32 : 0);
   }

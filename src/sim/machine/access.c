@@ -101,7 +101,7 @@ ALWAYS_INLINE bool fits(const Request *request, const Region *region, uint64_t a
          !(address & (request->alignment - 1));
 }
 
-ALWAYS_INLINE bool resolve(const Request *request, unsigned lane, uint64_t address, Region *region) {
+static bool resolve(const Request *request, unsigned lane, uint64_t address, Region *region) {
   *region = find_region(request, lane, address);
   if (fits(request, region, address) && permitted(request->kind, region->space)) return true;
   report_access(request, lane, address, region);
@@ -138,16 +138,38 @@ ALWAYS_INLINE bool place_whole_warp(const Request *request, const Region *region
   return !(outside >> 63) && !(offsets & (request->alignment - 1));
 }
 
-VECTORISED static bool place_lanes(const Request *request, Lanes lanes, Targets *targets) {
+// Hardware lets a read stray within shared memory, and some kernels do that and drop the value.
+static bool may_stray(const Request *request, unsigned lane, uint64_t address, const Region *region) {
+  const LaunchRequest *launch = &request->warp->block->launch->request;
+  if (!launch->lenient || region->space != SPACE_SHARED || !region->host ||
+      (uint32_t)region->start >> SHARED_WINDOW_BITS == SHARED_NULL || address & (request->alignment - 1))
+    return false;
+  return !launch->checks ||
+         FINDING(request->warp, request->instruction, request->instruction, lane,
+                 "out-of-bounds read of %u byte%s %s", request->size, request->size == 1 ? "" : "s",
+                 describe_place(request, address, region).text);
+}
+
+VECTORISED static bool place_lanes(const Request *request, Lanes lanes, bool is_load, Targets *targets) {
+  static uint64_t zeros[4];
   const Instruction *instruction = request->instruction;
   const uint64_t *base = row_of(request->warp, instruction, 0);
   uint64_t mask = instruction->flags & FLAG_SHORT_ADDRESS ? UINT32_MAX : UINT64_MAX;
   Region region = {0};
-  targets->shared = targets->global = targets->constant = 0;
+  targets->shared = targets->global = targets->constant = targets->stray = 0;
   FOR_LANES(lane, lanes) {
     uint64_t address = (base[lane] + (uint64_t)instruction->offset) & mask;
     if (region.space == SPACE_LOCAL || !fits(request, &region, address)) {
-      if (!resolve(request, lane, address, &region)) return false;
+      region = find_region(request, lane, address);
+      if (!fits(request, &region, address) || !permitted(request->kind, region.space)) {
+        if (!is_load || !may_stray(request, lane, address, &region)) {
+          report_access(request, lane, address, &region);
+          return false;
+        }
+        targets->host[lane] = (uint8_t *)zeros;
+        targets->stray |= 1U << lane;
+        continue;
+      }
       if (lanes == ALL_LANES && lane == 0 && region.space != SPACE_LOCAL &&
           place_whole_warp(request, &region, base, mask, targets)) {
         targets->shared = region.space == SPACE_SHARED ? lanes : 0;
@@ -196,8 +218,9 @@ static void mark_footprint(const Request *request, Lanes lanes) {
 
 bool access_targets(Warp *warp, const Instruction *instruction, Lanes lanes, AccessKind kind, uint32_t size,
                     Targets *targets) {
-  Request request = {warp, instruction, (Space)instruction->space, kind, size, size};
-  if (!place_lanes(&request, lanes, targets)) return false;
+  Request request = {warp, instruction, (Space)instruction->space, kind == ACCESS_LOAD ? ACCESS_READ : kind,
+                     size, size};
+  if (!place_lanes(&request, lanes, kind == ACCESS_LOAD, targets)) return false;
   Lanes outside_block = targets->global | targets->constant;
   if (outside_block && warp->block->footprint) mark_footprint(&request, outside_block);
   return true;

@@ -5,7 +5,8 @@
 
 #include "sim/machine/machine.h"
 
-typedef enum { ACCESS_READ, ACCESS_WRITE, ACCESS_ATOMIC } AccessKind;
+// ACCESS_LOAD is a read whose caller copes with Targets.stray. It is for access_targets only.
+typedef enum { ACCESS_READ, ACCESS_WRITE, ACCESS_ATOMIC, ACCESS_LOAD } AccessKind;
 
 // Addresses from `start` on that lie side by side at `host`.
 typedef struct {
@@ -26,6 +27,7 @@ typedef struct {
 typedef struct {
   uint8_t *host[WARP_SIZE];
   Lanes shared, global, constant;
+  Lanes stray; // in a lenient launch, loads outside every shared variable; they get zeros
 } Targets;
 
 // The region that holds a lane's access. Faults and returns false if there is none or the access is not

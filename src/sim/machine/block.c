@@ -28,6 +28,8 @@ Block *block_create(Launch *launch) {
 
 void block_destroy(Block *block) {
   for (uint32_t i = 0; i < block->warp_count; i++) warp_destroy(&block->warps[i]);
+  mbarriers_clear(block);
+  free(block->mbarriers.items);
   races_destroy(block->races);
   free(block->warps);
   free(block->shared);
@@ -45,6 +47,7 @@ void block_start(Block *block, uint64_t number) {
   block->barriers_passed = 0;
   FOR_LANES(number_of_barrier, block->waiting_barriers) block->barriers[number_of_barrier] = (Barrier){0};
   block->waiting_barriers = 0;
+  if (block->mbarriers.count) mbarriers_clear(block);
   Extent reserved = request->kernel->shared[SHARED_RESERVED];
   if (reserved.size) memset(block->shared + reserved.offset, 0, reserved.size);
   if (block->races) races_start_block(block->races);

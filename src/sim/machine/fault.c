@@ -2,7 +2,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/hash.h"
+#include "sim/instructions/forms.h"
 #include "sim/machine/machine.h"
+#include "sim/warnings.h"
 
 Phrase describe_thread(const Block *block, uint32_t thread) {
   const uint32_t *size = block->launch->request.block;
@@ -14,9 +17,11 @@ Phrase describe_thread(const Block *block, uint32_t thread) {
 
 Phrase describe_access(const Program *program, uint32_t instruction) {
   const Instruction *access = &program->code.items[instruction];
-  const char *verb = access->flags & FLAG_UPDATES ? "updated" : access->results ? "read" : "wrote";
+  const char *verb = access->results ? "read" : "wrote";
+  if (access->flags & FLAG_UPDATES) verb = "updated";
+  if (access->run == run_async_copy) verb = "copied with cp.async";
   Phrase phrase;
-  snprintf(phrase.text, sizeof phrase, "%s at %.1000s", verb, program_location(program, access).text);
+  snprintf(phrase.text, sizeof phrase, "%s at %.990s", verb, program_location(program, access).text);
   return phrase;
 }
 
@@ -69,23 +74,67 @@ Phrase describe_global(const Launch *launch, uint64_t address, uint64_t size) {
   return phrase;
 }
 
-Flow fault(Warp *warp, const Instruction *instruction, unsigned lane, CUresult code, const char *format,
-           ...) {
-  Block *block = warp->block;
-  Launch *launch = block->launch;
+PRINTF_LIKE(5, 0)
+static void write_report(char report[REPORT_SIZE], const Warp *warp, const Instruction *instruction,
+                         unsigned lane, const char *format, va_list arguments) {
+  const Block *block = warp->block;
+  const Launch *launch = block->launch;
+  int length = snprintf(report, REPORT_SIZE, "kernel '%.*s' at %s, %.60s, %.60s: ", MAX_NAME,
+                        symbol_name(launch->request.kernel->function->name).text,
+                        program_location(launch->program, instruction).text,
+                        describe_block(launch, block->number).text,
+                        describe_thread(block, warp->index * WARP_SIZE + lane).text);
+  vsnprintf(report + length, REPORT_SIZE - (size_t)length, format, arguments);
+}
+
+// True for the launch's first fault, whose caller then writes the report.
+static bool fail(Block *block, CUresult code) {
   CUresult none = CUDA_SUCCESS;
   block->failed = true;
-  if (!atomic_compare_exchange_strong(&launch->result, &none, code)) return FLOW_LEFT;
-  int length = snprintf(
-      launch->report, sizeof launch->report, "kernel '%.*s' at %s, %.60s, %.60s: ", MAX_NAME,
-      symbol_name(launch->request.kernel->function->name).text,
-      program_location(launch->program, instruction).text, describe_block(launch, block->number).text,
-      describe_thread(block, warp->index * WARP_SIZE + lane).text);
+  return atomic_compare_exchange_strong(&block->launch->result, &none, code);
+}
+
+Flow fault(Warp *warp, const Instruction *instruction, unsigned lane, CUresult code, const char *format,
+           ...) {
+  if (!fail(warp->block, code)) return FLOW_LEFT;
   va_list arguments;
   va_start(arguments, format);
-  vsnprintf(launch->report + length, sizeof launch->report - (size_t)length, format, arguments);
+  write_report(warp->block->launch->report, warp, instruction, lane, format, arguments);
   va_end(arguments);
   return FLOW_LEFT;
+}
+
+// Findings are distinct if their kinds, kernels or source lines are. One may recur for every thread, so the
+// block remembers the instructions that it has lately asked about.
+bool finding_is_new(Warp *warp, const Instruction *instruction, const Instruction *other, const char *kind) {
+  Block *block = warp->block;
+  const LaunchRequest *request = &block->launch->request;
+  if (!request->lenient) return true;
+  const void *parts[] = {instruction, other, kind};
+  uint64_t key = hash_number((const void *)parts, sizeof parts);
+  uint64_t *known = &block->known_findings[key % COUNT_OF(block->known_findings)];
+  if (*known == key) return false;
+  *known = key;
+  Phrase here = program_location(warp->program, instruction), there = program_location(warp->program, other);
+  bool in_order = strcmp(here.text, there.text) < 0;
+  char identity[REPORT_SIZE];
+  snprintf(identity, sizeof identity, "%.300s, %s, %s, %s", kind,
+           symbol_name(request->kernel->function->name).text, in_order ? here.text : there.text,
+           in_order ? there.text : here.text);
+  return warning_is_new(identity);
+}
+
+bool finding_report(Warp *warp, const Instruction *instruction, unsigned lane, const char *format, ...) {
+  Launch *launch = warp->block->launch;
+  bool goes_on = launch->request.lenient;
+  if (!goes_on && !fail(warp->block, CUDA_ERROR_LAUNCH_FAILED)) return false;
+  char warning[REPORT_SIZE];
+  va_list arguments;
+  va_start(arguments, format);
+  write_report(goes_on ? warning : launch->report, warp, instruction, lane, format, arguments);
+  va_end(arguments);
+  if (goes_on) warning_add(warning);
+  return goes_on;
 }
 
 Flow fault_no_memory(Warp *warp, const Instruction *instruction, Lanes lanes) {

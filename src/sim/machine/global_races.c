@@ -5,6 +5,7 @@
 // History is kept in pages that are made on first use, up to a limit, and belong to one size of element.
 #include "sim/machine/global_races.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "os/thread.h"
@@ -91,9 +92,8 @@ static void *allocate_history(GlobalRaces *races, size_t size) {
   return calloc(1, size);
 }
 
-ALWAYS_INLINE Visit visit_start(Warp *warp, const Instruction *instruction) {
+ALWAYS_INLINE Visit visit_start(Warp *warp, const Instruction *instruction, unsigned size) {
   const Block *block = warp->block;
-  unsigned size = element_size(instruction);
   Access present = {races_time(block->races), (uint32_t)block->number,
                     (uint32_t)(instruction - warp->program->code.items), block->launch->releases & 0xfffff,
                     .strong = (instruction->flags & (FLAG_STRONG | FLAG_PEEK | FLAG_UNCACHED)) != 0};
@@ -121,13 +121,18 @@ static void turn_to_page(Visit *visit, uint64_t key) {
   visit->page = page;
 }
 
-// Moves to one element of a lane's access, and gives its cell in the page.
-ALWAYS_INLINE unsigned visit_element(Visit *visit, unsigned lane, unsigned element) {
-  visit->address = access_address(visit->warp, visit->instruction, lane) + (uint64_t)element * visit->size;
+// Moves to an address, and gives its cell in the page.
+ALWAYS_INLINE unsigned visit_address(Visit *visit, unsigned lane, uint64_t address) {
+  visit->address = address;
   visit->present.thread = (visit->warp->index * WARP_SIZE + lane) & (LIMIT_BLOCK_THREADS - 1);
   uint64_t index = visit->address >> visit->size_shift, key = index >> PAGE_BITS << 4 | visit->size;
   if (key != visit->key) turn_to_page(visit, key);
   return index % PAGE_CELLS;
+}
+
+ALWAYS_INLINE unsigned visit_element(Visit *visit, unsigned lane, unsigned element) {
+  return visit_address(
+      visit, lane, access_address(visit->warp, visit->instruction, lane) + (uint64_t)element * visit->size);
 }
 
 // A block may learn of an atomic or volatile access by reading its effect, as the last to take a ticket does.
@@ -153,12 +158,14 @@ static const char *missing_order(const Block *block, bool same_block) {
 static void report_race(const Visit *visit, const char *verb, Access earlier) {
   const Block *block = visit->warp->block;
   bool same_block = earlier.block == visit->present.block;
-  fault(visit->warp, visit->instruction, visit->present.thread % WARP_SIZE, CUDA_ERROR_LAUNCH_FAILED,
-        "global-memory race: it %s %u byte%s %s, which %s%s%s %s, %s", verb, visit->size,
-        visit->size == 1 ? "" : "s", describe_global(block->launch, visit->address, visit->size).text,
-        describe_thread(block, earlier.thread).text, same_block ? "" : " of ",
-        same_block ? "" : describe_block(block->launch, earlier.block).text,
-        describe_access(visit->warp->program, earlier.instruction).text, missing_order(block, same_block));
+  (void)FINDING(visit->warp, visit->instruction, &visit->warp->program->code.items[earlier.instruction],
+                visit->present.thread % WARP_SIZE,
+                "global-memory race: it %s %u byte%s %s, which %s%s%s %s, %s", verb, visit->size,
+                visit->size == 1 ? "" : "s", describe_global(block->launch, visit->address, visit->size).text,
+                describe_thread(block, earlier.thread).text, same_block ? "" : " of ",
+                same_block ? "" : describe_block(block->launch, earlier.block).text,
+                describe_access(visit->warp->program, earlier.instruction).text,
+                missing_order(block, same_block));
 }
 
 // A cell's two reads; NULL if there is no room for them.
@@ -198,23 +205,28 @@ ALWAYS_INLINE void record_write(const Visit *visit, unsigned cell, bool same_val
   if (reads) reads[0] = last;
 }
 
-static atomic_bool *written_flag(const Warp *warp, const Instruction *instruction, unsigned lane) {
-  uint64_t window = access_address(warp, instruction, lane) >> GLOBAL_WINDOW_BITS;
-  return &warp->block->launch->races->written[window % WRITTEN_FLAGS];
+static atomic_bool *written_flag(const Warp *warp, uint64_t address) {
+  return &warp->block->launch->races->written[(address >> GLOBAL_WINDOW_BITS) % WRITTEN_FLAGS];
+}
+
+static bool records_reads(const Warp *warp, uint64_t address, uint32_t count) {
+  if (*written_flag(warp, address)) return true;
+  if (warp->block->input_reads >= INPUT_READS) return false;
+  warp->block->input_reads += count;
+  return true;
 }
 
 // Lanes nearly always use one allocation, so the first stands for all.
 static void note_written(const Warp *warp, const Instruction *instruction, Lanes lanes) {
-  atomic_bool *written = written_flag(warp, instruction, first_lane(lanes));
+  atomic_bool *written = written_flag(warp, access_address(warp, instruction, first_lane(lanes)));
   if (!*written) *written = true;
 }
 
 bool global_races_load(Warp *warp, const Instruction *instruction, const Targets *targets) {
-  if (!*written_flag(warp, instruction, first_lane(targets->global))) {
-    if (warp->block->input_reads >= INPUT_READS) return true;
-    warp->block->input_reads += (uint32_t)__builtin_popcount(targets->global) * instruction->count;
-  }
-  Visit visit = visit_start(warp, instruction);
+  uint32_t count = (uint32_t)__builtin_popcount(targets->global) * instruction->count;
+  if (!records_reads(warp, access_address(warp, instruction, first_lane(targets->global)), count))
+    return true;
+  Visit visit = visit_start(warp, instruction, element_size(instruction));
   FOR_LANES(lane, targets->global) {
     for (unsigned i = 0; i < instruction->count; i++) {
       if (instruction->discarded >> (1 + i) & 1) continue;
@@ -227,7 +239,7 @@ bool global_races_load(Warp *warp, const Instruction *instruction, const Targets
 
 bool global_races_update(Warp *warp, const Instruction *instruction, const Targets *targets) {
   note_written(warp, instruction, targets->global);
-  Visit visit = visit_start(warp, instruction);
+  Visit visit = visit_start(warp, instruction, element_size(instruction));
   FOR_LANES(lane, targets->global) {
     unsigned cell = visit_element(&visit, lane, 0);
     if (visit.page) record_write(&visit, cell, false);
@@ -237,7 +249,7 @@ bool global_races_update(Warp *warp, const Instruction *instruction, const Targe
 
 bool global_races_store(Warp *warp, const Instruction *instruction, const Targets *targets) {
   note_written(warp, instruction, targets->global);
-  Visit visit = visit_start(warp, instruction);
+  Visit visit = visit_start(warp, instruction, element_size(instruction));
   uint64_t mask = low_bits(visit.size * 8);
   FOR_LANES(lane, targets->global) {
     for (unsigned i = 0; i < instruction->count; i++) {
@@ -249,4 +261,33 @@ bool global_races_store(Warp *warp, const Instruction *instruction, const Target
     }
   }
   return visit_end(&visit);
+}
+
+bool global_races_read_words(Warp *warp, const Instruction *instruction, unsigned lane, uint64_t address,
+                             uint32_t size) {
+  enum { WORD = 4 };
+  if (!records_reads(warp, address, size / WORD)) return true;
+  Visit visit = visit_start(warp, instruction, WORD);
+  visit.present.strong = false; // its .cg is about caches, not about order
+  for (uint32_t at = 0; at + WORD <= size; at += WORD) {
+    unsigned cell = visit_address(&visit, lane, address + at);
+    if (visit.page) record_read(&visit, cell);
+  }
+  return visit_end(&visit);
+}
+
+Phrase global_races_describe_writer(Warp *warp, const Instruction *instruction, uint64_t address) {
+  Phrase phrase = {""};
+  for (unsigned size = 1; size <= sizeof(uint64_t); size *= 2) {
+    Visit visit = visit_start(warp, instruction, size);
+    unsigned cell = visit_address(&visit, 0, address);
+    Access write = visit.page ? visit.page->writes[cell] : (Access){0};
+    visit_end(&visit);
+    if (write.time)
+      snprintf(phrase.text, sizeof phrase, "; %.60s of %.60s %.800s",
+               describe_thread(warp->block, write.thread).text,
+               describe_block(warp->block->launch, write.block).text,
+               describe_access(warp->program, write.instruction).text);
+  }
+  return phrase;
 }

@@ -18,4 +18,12 @@ bool global_races_load(Warp *warp, const Instruction *instruction, const Targets
 bool global_races_update(Warp *warp, const Instruction *instruction, const Targets *targets);
 bool global_races_store(Warp *warp, const Instruction *instruction, const Targets *targets);
 
+// One lane's read of the whole words among `size` bytes, for cp.async.
+bool global_races_read_words(Warp *warp, const Instruction *instruction, unsigned lane, uint64_t address,
+                             uint32_t size);
+
+// "; thread (1, 0, 0) of block (0, 0, 0) wrote at file:line", or nothing if the launch's history does not
+// say.
+Phrase global_races_describe_writer(Warp *warp, const Instruction *instruction, uint64_t address);
+
 #endif

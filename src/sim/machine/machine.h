@@ -82,8 +82,9 @@ typedef struct {
   uint32_t depth; // of calls
 } Path;
 
-// The read that undefined data came from: of a shared window, or a shuffle. `window` is 0 for none.
-enum { ORIGIN_SHUFFLE = SHARED_WINDOWS };
+// The read that undefined data came from: of a shared window, a shuffle, or a load outside every shared
+// variable. `window` is 0 for none.
+enum { ORIGIN_SHUFFLE = SHARED_WINDOWS, ORIGIN_STRAY };
 typedef struct {
   uint32_t instruction, window;
 } Origin;
@@ -100,10 +101,17 @@ typedef struct {
   uint64_t *saved;          // the callee's registers, when the thread was already in it
 } Call;
 
+typedef struct PendingCopy PendingCopy;
+
 typedef struct {
   ARRAY(Call) calls;
   const Instruction *last_store; // to global memory
+  ARRAY(PendingCopy) copies;     // see copies.h
+  uint32_t completed_copies, committed_groups;
 } Thread;
+
+// What a warp has last done with shared memory, since its last barrier.
+typedef enum { SHARED_IDLE, SHARED_READING, SHARED_WRITING } SharedUse;
 
 typedef struct Block Block;
 
@@ -116,6 +124,12 @@ struct Warp {
   int budget;  // backward branches and calls left in this turn
   bool polled; // since the turn began, it has looked for another thread's write
   bool tracks_undefined;
+  bool keeps_step; // see warp_gives_way
+  SharedUse shared_use;
+  int kept_budget;      // the rest of a turn that it has interrupted to give way; else 0
+  bool has_copied;      // with cp.async
+  bool lacks_workspace; // it has looked for that of a cooperative launch, in a plain one
+  Lanes stalled;        // see mbarrier.c
   uint32_t turns, path_count, parked_count;
   Path paths[WARP_SIZE], parked[WARP_SIZE];
 
@@ -142,6 +156,7 @@ typedef struct {
 } Barrier;
 
 typedef struct Races Races;
+typedef struct Mbarrier Mbarrier;
 
 struct Block {
   Launch *launch;
@@ -160,6 +175,10 @@ struct Block {
   uint32_t input_reads; // see global_races.c
   Warp *warps;
   Barrier barriers[BARRIER_COUNT];
+  ARRAY(Mbarrier) mbarriers;
+  uint32_t vain_tests; // of mbarriers
+  int64_t stalled_since;
+  uint64_t known_findings[32]; // see finding_is_new
 };
 
 ALWAYS_INLINE uint64_t *operand_row(const Warp *warp, Operand operand) {
@@ -234,6 +253,18 @@ const Instruction *warp_branch_target(Warp *warp, const Instruction *branch);
 bool warp_reserve_registers(Warp *warp, uint32_t function);
 bool warp_reserve_local(Warp *warp, uint32_t size);
 
+// On hardware a block's warps leave a barrier together, and some kernels count on that. So in a lenient
+// launch, a warp that turns from reading shared memory to writing it, or back, first lets the others catch
+// up. If this is true the handler gives FLOW_LEFT, and runs again later.
+bool warp_change_shared_use(Warp *warp, const Instruction *instruction, Lanes lanes, SharedUse use);
+ALWAYS_INLINE bool warp_gives_way(Warp *warp, const Instruction *instruction, Lanes lanes, SharedUse use) {
+  return warp->keeps_step && warp->shared_use != use && instruction->space != SPACE_GLOBAL &&
+         warp_change_shared_use(warp, instruction, lanes, use);
+}
+
+// mbarrier.c
+void mbarriers_clear(Block *block);
+
 // The families whose lanes park look again when lanes exit.
 void exchange_lanes_exited(Warp *warp);
 void barrier_lanes_exited(Warp *warp);
@@ -243,6 +274,16 @@ void barrier_report_deadlock(Block *block);
 Flow fault(Warp *warp, const Instruction *instruction, unsigned lane, CUresult code, const char *format, ...)
     PRINTF_LIKE(5, 6);
 Flow fault_no_memory(Warp *warp, const Instruction *instruction, Lanes lanes);
+
+// A bug that hardware may hide, which involves two instructions. It is a fault, or in a lenient launch a
+// warning that is worded only once. Evaluates to whether the launch goes on.
+#define FINDING(warp, instruction, other, lane, format, ...)                                                 \
+  (!finding_is_new(warp, instruction, other, format) ||                                                      \
+   finding_report(warp, instruction, lane, format, __VA_ARGS__))
+bool finding_is_new(Warp *warp, const Instruction *instruction, const Instruction *other, const char *kind);
+bool finding_report(Warp *warp, const Instruction *instruction, unsigned lane, const char *format, ...)
+    PRINTF_LIKE(4, 5);
+
 Phrase describe_access(const Program *program, uint32_t instruction); // "read at file:line"
 Phrase describe_block(const Launch *launch, uint64_t number);
 Phrase describe_thread(const Block *block, uint32_t thread);
@@ -255,7 +296,7 @@ void undefined_mark(Warp *warp, Operand operand, Lanes lanes, Origin origin);
 bool undefined_store_local(Warp *warp, const uint8_t *local, uint32_t size, Origin origin);
 Origin undefined_load_local(const Warp *warp, const uint8_t *local, uint32_t size);
 void undefined_copy_local(Warp *warp, const uint8_t *to, const uint8_t *from, uint32_t size);
-void undefined_report(Warp *warp, const Instruction *use, unsigned lane, Origin origin);
+bool undefined_report(Warp *warp, const Instruction *use, unsigned lane, Origin origin); // as FINDING
 bool undefined_follow(Warp *warp, const Instruction *instruction, Lanes lanes, Lanes enabled);
 bool undefined_forbid(Warp *warp, const Instruction *instruction, Operand operand, Lanes lanes);
 

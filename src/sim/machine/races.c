@@ -12,6 +12,10 @@
 
 typedef uint64_t Time;
 
+// A copy in flight is later than every time, and this bit sets it apart from its thread's own accesses.
+#define IN_FLIGHT UINT64_MAX
+enum { COPY_ENGINE = 1 << 15 };
+
 typedef struct {
   Time time;
   uint32_t instruction;
@@ -86,9 +90,22 @@ void races_sync_lanes(Races *races, const Warp *warp, Lanes lanes) {
   FOR_LANES(lane, lanes & warp->live) learn(knowledge->of_lane[lane], joint);
 }
 
+void races_publish(Races *races, const Warp *warp, Time known[MAX_WARPS]) {
+  learn(known, races->warps[warp->index].of_warp);
+  known[warp->index] = ++races->now;
+}
+
+void races_learn(Races *races, const Warp *warp, const Time known[MAX_WARPS]) {
+  learn(races->warps[warp->index].of_warp, known);
+}
+
+Time races_now(const Races *races) {
+  return races->now;
+}
+
 void races_release(Races *races, const Warp *warp) {
-  learn(races->released, races->warps[warp->index].of_warp);
-  races->last_release = races->released[warp->index] = ++races->now;
+  races_publish(races, warp, races->released);
+  races->last_release = races->now;
 }
 
 void races_acquire(Races *races, const Warp *warp) {
@@ -99,7 +116,7 @@ void races_acquire(Races *races, const Warp *warp) {
 
 static inline bool ordered(const Races *races, const Access *earlier, unsigned thread) {
   if (earlier->time < races->barrier || earlier->thread == thread) return true;
-  if (earlier->time == races->now) return false;
+  if (earlier->time >= races->now) return false;
   unsigned warp = thread / WARP_SIZE, other_warp = earlier->thread / WARP_SIZE;
   const Knowledge *knowledge = &races->warps[warp];
   if (earlier->time < knowledge->of_warp[other_warp]) return true;
@@ -126,17 +143,26 @@ static uint32_t window_holding(const SharedAccess *access) {
   return SHARED_DYNAMIC;
 }
 
+// True if the launch goes on.
 static bool report_race(const SharedAccess *access, const char *verb, const Access *earlier) {
   Warp *warp = access->warp;
   const Kernel *kernel = warp->block->launch->request.kernel;
   uint32_t window = window_holding(access);
   uint32_t start = window == SHARED_DYNAMIC ? kernel->shared_end : kernel->shared[window].offset;
-  fault(warp, access->instruction, access->lane, CUDA_ERROR_LAUNCH_FAILED,
-        "shared-memory race: it %s offset %u of %s, which %s %s, with no barrier between", verb,
-        access->offset - start, describe_shared(warp->program, window).text,
-        describe_thread(warp->block, earlier->thread).text,
-        describe_access(warp->program, earlier->instruction).text);
-  return false;
+  const Instruction *other = &warp->program->code.items[earlier->instruction];
+  if (earlier->time == IN_FLIGHT)
+    return FINDING(
+        warp, access->instruction, other, access->lane,
+        "shared-memory race: it %s offset %u of %s, which a cp.async of %s at %s may still be writing: "
+        "that thread must first wait for it, with cp.async.wait_group, wait_all or an mbarrier",
+        verb, access->offset - start, describe_shared(warp->program, window).text,
+        describe_thread(warp->block, earlier->thread % COPY_ENGINE).text,
+        program_location(warp->program, other).text);
+  return FINDING(warp, access->instruction, other, access->lane,
+                 "shared-memory race: it %s offset %u of %s, which %s %s, with no barrier between", verb,
+                 access->offset - start, describe_shared(warp->program, window).text,
+                 describe_thread(warp->block, earlier->thread).text,
+                 describe_access(warp->program, earlier->instruction).text);
 }
 
 static inline Access access_now(const Races *races, const SharedAccess *access) {
@@ -189,8 +215,9 @@ bool races_read(const SharedAccess *access, Origin *undefined) {
   bool defined = false;
   Origin origin = {0};
   for (; cell < end; cell++) {
-    if (conflicts(races, &cell->write, &read) && !cell->write.repeated)
-      return report_race(access, "reads", &cell->write);
+    if (conflicts(races, &cell->write, &read) && !cell->write.repeated &&
+        !report_race(access, "reads", &cell->write))
+      return false;
     remember_read(races, cell, read);
     if (cell->write.time < races->block_start) continue;
     origin = cell->undefined;
@@ -212,15 +239,44 @@ bool races_write(const SharedAccess *access, bool same_value, Origin undefined) 
     write.repeated =
         same_value && (!follows_write || (cell->write.repeated && cell->write.time >= races->barrier));
     if (!write.repeated) {
-      if (conflicts(races, &cell->write, &write)) return report_race(access, "writes", &cell->write);
+      if (conflicts(races, &cell->write, &write) && !report_race(access, "writes", &cell->write))
+        return false;
       for (int i = 0; i < 2; i++)
-        if (conflicts(races, &cell->reads[i], &write)) return report_race(access, "writes", &cell->reads[i]);
+        if (conflicts(races, &cell->reads[i], &write) && !report_race(access, "writes", &cell->reads[i]))
+          return false;
     }
     // Other threads' atomics still race with a plain write that this one replaces, as they do with a read.
-    if (write.strong && !cell->write.strong && cell->write.time >= races->barrier)
+    if (write.strong && !cell->write.strong && cell->write.time >= races->barrier &&
+        cell->write.time != IN_FLIGHT)
       cell->reads[0] = cell->write;
     cell->write = write;
     cell->undefined = undefined;
   }
   return true;
+}
+
+bool races_begin_copy(const SharedAccess *access, bool same_value) {
+  Races *races = access->warp->block->races;
+  Cell *cell = races->cells + (access->offset >> races->granule_shift),
+       *end = cell + (access->size >> races->granule_shift);
+  if (!races_write(access, same_value, (Origin){0})) return false;
+  for (; cell < end; cell++) {
+    // Of threads that copy one value to one place, each may read it after its own wait.
+    if (cell->write.repeated) continue;
+    cell->write.time = IN_FLIGHT;
+    cell->write.thread |= COPY_ENGINE;
+  }
+  return true;
+}
+
+void races_end_copy(const SharedAccess *access, Time time) {
+  Races *races = access->warp->block->races;
+  uint16_t thread = access_now(races, access).thread;
+  Cell *cell = races->cells + (access->offset >> races->granule_shift),
+       *end = cell + (access->size >> races->granule_shift);
+  for (; cell < end; cell++) {
+    if (cell->write.thread != (thread | COPY_ENGINE)) continue;
+    cell->write.time = time;
+    cell->write.thread = thread;
+  }
 }

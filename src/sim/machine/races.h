@@ -17,6 +17,12 @@ void races_sync_lanes(Races *races, const Warp *warp, Lanes lanes);
 void races_release(Races *races, const Warp *warp);
 void races_acquire(Races *races, const Warp *warp);
 
+// The same halves through one object, such as an mbarrier, which holds a time for each warp.
+typedef uint64_t RaceTime;
+void races_publish(Races *races, const Warp *warp, RaceTime known[MAX_WARPS]);
+void races_learn(Races *races, const Warp *warp, const RaceTime known[MAX_WARPS]);
+RaceTime races_now(const Races *races);
+
 // The present, counted from 1 in each block, and whether what `other` did at such a time is ordered before
 // what `thread` does now.
 uint32_t races_time(const Races *races);
@@ -39,5 +45,9 @@ typedef struct {
 // where.
 bool races_read(const SharedAccess *access, Origin *undefined);
 bool races_write(const SharedAccess *access, bool same_value, Origin undefined);
+
+// A write by cp.async, which nothing is ordered after until it ends. It then counts as made at `time`.
+bool races_begin_copy(const SharedAccess *access, bool same_value);
+void races_end_copy(const SharedAccess *access, RaceTime time);
 
 #endif

@@ -46,22 +46,28 @@ void undefined_copy_local(Warp *warp, const uint8_t *to, const uint8_t *from, ui
   if (origins) memmove(origins + (to - warp->local), origins + (from - warp->local), size * sizeof(Origin));
 }
 
-void undefined_report(Warp *warp, const Instruction *use, unsigned lane, Origin origin) {
+bool undefined_report(Warp *warp, const Instruction *use, unsigned lane, Origin origin) {
+  const Instruction *read = &warp->program->code.items[origin.instruction];
+  if (origin.window == ORIGIN_STRAY) {
+    fault(warp, read, lane, CUDA_ERROR_ILLEGAL_ADDRESS,
+          "out-of-bounds read of shared memory; the value is used at %s",
+          program_location(warp->program, use).text);
+    return false;
+  }
   bool shuffled = origin.window == ORIGIN_SHUFFLE;
-  fault(warp, &warp->program->code.items[origin.instruction], lane, CUDA_ERROR_LAUNCH_FAILED,
-        "%s%s%s; the value is used at %s",
-        shuffled ? "shuffle from a lane that has ended, does not exist or is not in the mask"
-                 : "read of uninitialised shared memory in ",
-        shuffled ? "" : describe_shared(warp->program, origin.window).text,
-        shuffled ? "" : " (nothing writes it, or a barrier after the write is missing)",
-        program_location(warp->program, use).text);
+  return FINDING(warp, read, read, lane, "%s%s%s; the value is used at %s",
+                 shuffled ? "shuffle from a lane that has ended, does not exist or is not in the mask"
+                          : "read of uninitialised shared memory in ",
+                 shuffled ? "" : describe_shared(warp->program, origin.window).text,
+                 shuffled ? "" : " (nothing writes it, or a barrier after the write is missing)",
+                 program_location(warp->program, use).text);
 }
 
-// Faults, and returns false, if the operand is uninitialised in any of `lanes`.
+// Reports it if the operand is uninitialised in any of `lanes`. False if that ends the launch.
 bool undefined_forbid(Warp *warp, const Instruction *instruction, Operand operand, Lanes lanes) {
   lanes &= undefined_lanes(warp, operand);
-  if (lanes) undefined_report(warp, instruction, first_lane(lanes), undefined_of(warp, operand)->origin);
-  return !lanes;
+  return !lanes ||
+         undefined_report(warp, instruction, first_lane(lanes), undefined_of(warp, operand)->origin);
 }
 
 // The lanes where a defined operand of `and` or `or` settles the result alone.
@@ -100,7 +106,7 @@ bool undefined_follow(Warp *warp, const Instruction *instruction, Lanes lanes, L
     Lanes undefined = instruction->results >> slot & 1 ? 0 : undefined_lanes(warp, source) & enabled;
     if (!undefined) continue;
     bool observed = instruction->use == USE_OBSERVE || (instruction->use == USE_ADDRESS && slot == 0);
-    if (observed) return undefined_forbid(warp, instruction, source, undefined);
+    if (observed && !undefined_forbid(warp, instruction, source, undefined)) return false;
     undefined &= lanes_reached(warp, instruction, slot);
     if (undefined) result = (Undefined){result.lanes | undefined, undefined_of(warp, source)->origin};
   }

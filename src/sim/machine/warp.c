@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "sim/instructions/forms.h"
-#include "sim/machine/machine.h"
+#include "sim/machine/copies.h"
 
 enum { TURN_BUDGET = 64, POLL_COST = 8, TURNS_BEFORE_YIELD = 4096, LARGEST_FILLED_FRAME = 8192 };
 
@@ -52,6 +52,7 @@ bool warp_create(Warp *warp, Block *block, uint32_t index) {
   const uint32_t *size = block->launch->request.block;
   warp->block = block;
   warp->index = index;
+  warp->keeps_step = block->launch->request.lenient && block->launch->block_threads > WARP_SIZE;
   warp->rows[0] = program->constants.items;
   FOR_ALL_LANES(lane) {
     uint32_t thread = index * WARP_SIZE + lane;
@@ -74,6 +75,7 @@ void warp_destroy(Warp *warp) {
     const Thread *thread = &warp->threads[lane];
     for (uint32_t i = 0; i < thread->calls.count; i++) free(thread->calls.items[i].saved);
     free(thread->calls.items);
+    free(thread->copies.items);
   }
   for (uint32_t i = 0; warp->register_files && i < warp->program->functions.count; i++)
     free(warp->register_files[i]);
@@ -100,6 +102,8 @@ void warp_start(Warp *warp) {
   warp->yielded = warp->turns = 0;
   warp->budget = TURN_BUDGET;
   warp->polled = false;
+  warp->shared_use = SHARED_IDLE;
+  if (warp->has_copied) copies_abandon(warp);
   warp->paths[0] = (Path){&warp->program->code.items[kernel->code.first], warp->live, 0};
   warp->path_count = 1;
   FOR_ALL_LANES(lane) warp->local_top[lane] = frame_size;
@@ -134,6 +138,20 @@ void warp_resume(Warp *warp, uint32_t parked, Lanes lanes) {
 
 void warp_spend_turn(Warp *warp) {
   warp->budget -= warp->polled ? POLL_COST : 1;
+}
+
+bool warp_change_shared_use(Warp *warp, const Instruction *instruction, Lanes lanes, SharedUse use) {
+  bool is_shared = instruction->space == SPACE_SHARED ||
+                   (instruction->space == SPACE_GENERIC &&
+                    (row_of(warp, instruction, 0)[first_lane(lanes)] - GENERIC_SHARED) >> 32 == 0);
+  if (!is_shared) return false;
+  bool turns = warp->shared_use != SHARED_IDLE;
+  warp->shared_use = use;
+  if (!turns) return false;
+  warp_add_path(warp, instruction, lanes, warp->depth);
+  warp->kept_budget = warp->budget;
+  warp->budget = 0;
+  return true;
 }
 
 const Instruction *warp_branch_target(Warp *warp, const Instruction *branch) {
@@ -191,6 +209,9 @@ ALWAYS_INLINE void run_path(Warp *warp, Path path, const Instruction *join) {
 }
 
 static void end_turn(Warp *warp, Lanes lanes) {
+  warp->budget = warp->kept_budget;
+  warp->kept_budget = 0;
+  if (warp->budget > 0) return;
   // A loop of plain loads may be a wait too, though a compiler would have hoisted them.
   if (warp->polled || ++warp->turns % TURNS_BEFORE_YIELD == 0) {
     warp->yielded |= lanes;

@@ -1,0 +1,156 @@
+-- Work that is in flight, as a script meets it: on streams, in cp.async, and at mbarriers and grid barriers. And
+-- the settings that go on past a bug. order_test.c has the rules of streams in full.
+local cases = require "sim.cases"
+local kiln = require "kiln"
+local support = require "support"
+
+local kernels = cases.module("asynchronous")
+local path = support.source_dir .. "/tests/sim/asynchronous.cu"
+local ONE_BLOCK = { grid = 1, block = 64 }
+
+local function place(name)
+  local before = assert(support.read(path):match("^(.*)// " .. name .. "\n"))
+  return ("asynchronous.cu:%d"):format(select(2, before:gsub("\n", "")) + 1)
+end
+
+local function numbers()
+  return kiln.tensor(cases.list(256, function(i) return i end), "int32", "cuda")
+end
+
+local function run(name, launch)
+  local input, out = numbers(), kiln.zeros({ 64 }, "int32", "cuda")
+  kernels()[name](launch or ONE_BLOCK)(input, out)
+  return out:to("cpu"):totable(), input:to("cpu"):totable()
+end
+
+local SUMS = cases.list(64, function(t) return 4 * (63 - t) + 64 * (1 + 2 + 3) end)
+local IN_FLIGHT = "may still be writing"
+
+describe("cp.async and mbarriers", function()
+  for name in ("double_buffered with_groups with_barrier with_pipeline with_a_producer"):gmatch("%S+") do
+    cases.it(("run %s with no report"):format(name), function() assert.same(SUMS, (run(name))) end)
+  end
+
+  cases.it("count arrivals, drops and phases as the PTX manual says", function()
+    assert.same({ 5, 3, 0, 1, 0, 0, 1 }, { table.unpack(run("counts_arrivals"), 1, 7) })
+  end)
+
+  for _, fault in ipairs({
+    { "no_wait", "it reads offset", "which a cp.async of thread", IN_FLIGHT },
+    { "no_commit", IN_FLIGHT },
+    { "waits_for_too_few", "offset 256", IN_FLIGHT },
+    { "barrier_before_wait", "copied with cp.async", "no barrier between" },
+    { "overwrites_destination", "it writes", IN_FLIGHT },
+    { "changes_source", "the source of its cp.async", "changed before the wait", "wrote at" },
+    { "arrives_without_waiting", IN_FLIGHT },
+    { "writes_after_arriving", "shared-memory race" },
+    { "uninitialised_mbarrier", "mbarrier: it is not initialised" },
+    { "too_few_arrive", "lacks 1 of its 65 arrivals" },
+  }) do
+    cases.it(("report %s at its line"):format(fault[1]), function()
+      support.raises(function() run(fault[1]) end, place(fault[1]), table.unpack(fault, 2))
+      assert.same(SUMS, (run("double_buffered")))
+    end)
+  end
+end)
+
+describe("grid.sync()", function()
+  cases.it("is reported in a plain launch", function()
+    support.raises(function() run("rotates", { grid = 4, block = 64 }) end, place("rotates"),
+      "grid.sync() needs a cooperative launch")
+  end)
+end)
+
+describe("streams", function()
+  local function on(stream)
+    return { grid = 1, block = 64, stream = stream }
+  end
+
+  cases.it("report two kernels with no wait between, and pass them with one", function()
+    local x, y = numbers(), numbers()
+    local first <close>, second = kiln.cuda.stream(), kiln.cuda.stream()
+    kernels().put(on(first))(y, x)
+    support.raises(function() kernels().take(on(second))(x, y) end, "race between streams", "kernel 'take'",
+      place("take"), "kernel 'put'", place("put"), "must wait for an event")
+    kernels().put(on(first))(y, x)
+    second:wait(first)
+    kernels().take(on(second))(x, y)
+    assert.equal(5, y:to("cpu")[63])
+  end)
+
+  cases.it("report Lua's and C's use of a pinned tensor in flight", function()
+    local c = kiln.load { c = "int get(const int *x) { return x[1]; } void set(int *x) { x[1]++; } void skip(int *x) {}" }
+    local stream <close> = kiln.cuda.stream()
+    local host, x = kiln.cuda.pin(kiln.zeros({ 3 }, "int32")), kiln.tensor({ 1, 2, 3 }, "int32", "cuda")
+    local function during(to, from, use)
+      return function()
+        stream:copy(to, from)
+        use(host)
+        stream:synchronize()
+      end
+    end
+    local function get(tensor) return tensor[1] end
+    support.raises(during(host, x, get), "it read page-locked memory", "bytes 0 to 11", "a copy on stream")
+    support.raises(during(host, x, c.get), "it read page-locked memory")
+    support.raises(during(x, host, function() host[2] = 9 end), "it wrote page-locked memory")
+    support.raises(during(x, host, c.set), "it wrote page-locked memory")
+    during(x, host, get)()
+    during(host, x, c.skip)()
+    assert.same({ 1, 3, 9 }, host:totable())
+  end)
+end)
+
+describe("a lenient simulator", function()
+  -- Runs each kernel twice in a new process. Gives the lines that it printed, and those that it logged.
+  local function leniently(checks, names)
+    local output = support.eval(([[
+      local kiln = require "kiln"
+      local m, numbers = kiln.load { name = "asynchronous", sources = { %q } }, {}
+      for i = 1, 256 do numbers[i] = i - 1 end
+      for name in (%q):gmatch("%%S+") do
+        local out, ok, reason = kiln.zeros({ 64 }, "int32", "cuda")
+        for _ = 1, 2 do ok, reason = pcall(m[name] { grid = 1, block = 64 }, kiln.tensor(numbers, "int32", "cuda"), out) end
+        print("= " .. (ok and table.concat(out:to("cpu"):totable(), " ") or reason:gsub("\n", " ")))
+        io.stdout:flush()
+      end
+      local x = kiln.zeros({ 64 }, "int32", "cuda")
+      for _ = 1, 3 do m.put { grid = 1, block = 64, stream = kiln.cuda.stream() }(x, x) end
+    ]]):format(path, names), { KILN_SIM_CHECKS = checks })
+    local printed, logged = {}, {}
+    for line in output:gmatch("[^\n]+") do table.insert(line:find("^= ") and printed or logged, line) end
+    return printed, logged
+  end
+
+  local function count(lines, ...)
+    local found = 0
+    for _, line in ipairs(lines) do
+      local has_all = true
+      for _, piece in ipairs({ ... }) do has_all = has_all and line:find(piece, 1, true) end
+      if has_all then found = found + 1 end
+    end
+    return found
+  end
+
+  for _, checks in ipairs({ "warn", "0" }) do
+    cases.it(("gives what the author meant with KILN_SIM_CHECKS=%s"):format(checks), function()
+      local printed, logged = leniently(checks, "takes_the_largest strays uses_a_stray has_two_bugs with_pipeline")
+      assert.truthy(printed[1]:find("^= 63 62 61 60 59 58 57 56 0"), printed[1])
+      assert.truthy(printed[2]:find("^= 1 2 3 .* 63 %-1$"), printed[2])
+      assert.equal(1, count({ printed[3] }, place("uses_a_stray"), "out-of-bounds read of shared memory"))
+      assert.truthy(printed[4]:find("^= 0 1 2 .* 63$"), printed[4])
+      assert.equal("= " .. table.concat(SUMS, " "), printed[5])
+      if checks == "0" then return assert.same({}, logged) end
+      assert.equal(1, count(logged, place("takes_the_largest"), "shared-memory race"))
+      assert.equal(1, count(logged, place("strays"), "out-of-bounds read of 4 bytes at offset 256"))
+      assert.equal(1, count(logged, place("has_two_bugs"), "uninitialised"))
+      assert.equal(1, count(logged, place("has_two_bugs"), "global-memory race"))
+      assert.equal(1, count(logged, place("put"), "race between streams"))
+      assert.equal(6, #logged)
+    end)
+  end
+
+  cases.it("is not the default", function()
+    support.raises(function() run("takes_the_largest") end, "shared-memory race")
+    support.raises(function() run("strays") end, "out-of-bounds read")
+  end)
+end)
