@@ -1,7 +1,8 @@
-/* The arithmetic on adjacent elements. Integers wrap, so signed ones share the unsigned kernels wherever
- * order does not matter. NaN wins a minimum or a maximum. */
-#include <math.h>
+/* The kernels of the elementwise operations, on adjacent elements. The table in operations.h gives one for
+ * each wide dtype. Narrow integers are widened for those, except in the commonest operations, which have
+ * kernels of their own here, as complex values do. */
 #include <string.h>
+#include <tgmath.h>
 
 #include "tensor/loop.h"
 
@@ -12,43 +13,49 @@
 #endif
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the parameters are types and names */
-#define KERNEL(name, type, expression)                                                                       \
-  VECTORISED static void name(void *out, const void *left, const void *right, int64_t count) {               \
+#define PLAIN_KERNEL(name, operands, result_type, type, expression)                                          \
+  static void name(void *out, const void *first, const void *second, const void *third, int64_t count) {     \
     INDEPENDENT_ITERATIONS                                                                                   \
     for (int64_t i = 0; i < count; i++) {                                                                    \
-      type a = ((const type *)left)[i], b = ((const type *)right)[i];                                        \
-      (void)b;                                                                                               \
-      ((type *)out)[i] = expression;                                                                         \
+      type a = ((const type *)first)[i], b = operands > 1 ? ((const type *)second)[i] : a;                   \
+      type c = operands > 2 ? ((const type *)third)[i] : a;                                                  \
+      (void)b, (void)c;                                                                                      \
+      ((result_type *)out)[i] = expression;                                                                  \
     }                                                                                                        \
   }
+#define KERNEL(name, operands, type, expression)                                                             \
+  VECTORISED PLAIN_KERNEL(name, operands, type, type, expression)
+
+#define TYPE_OF_SAME(type) type
+#define TYPE_OF_FLOAT(type) type
+#define TYPE_OF_TRUTH(type) uint8_t
+
+#define WIDE_KERNELS(id, name, operands, kinds, result, on_floats, on_integers)                              \
+  VECTORISED PLAIN_KERNEL(name##_f32, operands, TYPE_OF_##result(float), float, on_floats)                   \
+  VECTORISED PLAIN_KERNEL(name##_f64, operands, TYPE_OF_##result(double), double, on_floats)                 \
+  VECTORISED PLAIN_KERNEL(name##_i64, operands, TYPE_OF_##result(int64_t), int64_t, on_integers)             \
+      PLAIN_KERNEL(name##_u64, operands, TYPE_OF_##result(uint64_t), uint64_t, on_integers)
 
 #define ORDER_KERNELS(min, max, type)                                                                        \
-  KERNEL(min, type, a < b ? a : b)                                                                           \
-  KERNEL(max, type, a > b ? a : b)
+  KERNEL(min, 2, type, a < b ? a : b)                                                                        \
+  KERNEL(max, 2, type, a > b ? a : b)
 
+/* Signed integers share these. */
 #define WRAPPING_KERNELS(add, subtract, multiply, negate, type)                                              \
-  KERNEL(add, type, (type)(a + b))                                                                           \
-  KERNEL(subtract, type, (type)(a - b))                                                                      \
-  KERNEL(multiply, type, (type)(1U * a * b))                                                                 \
-  KERNEL(negate, type, (type)(0U - a))
+  KERNEL(add, 2, type, (type)(a + b))                                                                        \
+  KERNEL(subtract, 2, type, (type)(a - b))                                                                   \
+  KERNEL(multiply, 2, type, (type)(1U * a * b))                                                              \
+  KERNEL(negate, 1, type, (type)(0U - a))
 
-#define FLOAT_KERNELS(add, subtract, multiply, divide, min, max, same, negate, mask, type)                   \
-  KERNEL(add, type, a + b)                                                                                   \
-  KERNEL(subtract, type, a - b)                                                                              \
-  KERNEL(multiply, type, (a) * (b))                                                                          \
-  KERNEL(divide, type, a / b)                                                                                \
-  KERNEL(min, type, (a < b) | (a != a) ? a : b)                                                              \
-  KERNEL(max, type, (a > b) | (a != a) ? a : b)                                                              \
-  KERNEL(same, type, (a == b) | ((a != a) & (b != b)) ? 1 : 0)                                               \
-  KERNEL(negate, type, -a)                                                                                   \
-  KERNEL(mask, type, b != 0 ? a : 0)
-
-#define COMPLEX_KERNELS(add, subtract, multiply, negate, conjugate, type)                                    \
-  KERNEL(add, type, ((type){a.re + b.re, a.im + b.im}))                                                      \
-  KERNEL(subtract, type, ((type){a.re - b.re, a.im - b.im}))                                                 \
-  KERNEL(multiply, type, ((type){a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re}))                     \
-  KERNEL(negate, type, ((type){-a.re, -a.im}))                                                               \
-  KERNEL(conjugate, type, ((type){a.re, -a.im}))
+#define COMPLEX_KERNELS(add, subtract, multiply, negate, conjugate, where, eq, ne, type)                     \
+  KERNEL(add, 2, type, ((type){a.re + b.re, a.im + b.im}))                                                   \
+  KERNEL(subtract, 2, type, ((type){a.re - b.re, a.im - b.im}))                                              \
+  KERNEL(multiply, 2, type, ((type){a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re}))                  \
+  KERNEL(negate, 1, type, ((type){-a.re, -a.im}))                                                            \
+  KERNEL(conjugate, 1, type, ((type){a.re, -a.im}))                                                          \
+  PLAIN_KERNEL(where, 3, type, type, a.re != 0 ? b : c)                                                      \
+  PLAIN_KERNEL(eq, 2, uint8_t, type, a.re == b.re && a.im == b.im)                                           \
+  PLAIN_KERNEL(ne, 2, uint8_t, type, a.re != b.re || a.im != b.im)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Smith's method, which does not overflow on the way to a quotient that fits. */
@@ -67,48 +74,51 @@ static inline kiln_complex64 narrow_quotient(kiln_complex64 a, kiln_complex64 b)
   return (kiln_complex64){(float)wide.re, (float)wide.im};
 }
 
-KERNEL(or_bool, uint8_t, (a | b) != 0)
-KERNEL(and_bool, uint8_t, (a != 0) & (b != 0))
+TENSOR_OPERATIONS(WIDE_KERNELS) /* NOLINT: the expressions convert to each type as they are stored */
+KERNEL(or_bool, 2, uint8_t, (a | b) != 0)
+KERNEL(and_bool, 2, uint8_t, (a != 0) & (b != 0))
 WRAPPING_KERNELS(add_8, subtract_8, multiply_8, negate_8, uint8_t)
 WRAPPING_KERNELS(add_16, subtract_16, multiply_16, negate_16, uint16_t)
 WRAPPING_KERNELS(add_32, subtract_32, multiply_32, negate_32, uint32_t)
-WRAPPING_KERNELS(add_64, subtract_64, multiply_64, negate_64, uint64_t)
 ORDER_KERNELS(min_i8, max_i8, int8_t)
 ORDER_KERNELS(min_i16, max_i16, int16_t)
 ORDER_KERNELS(min_i32, max_i32, int32_t)
-ORDER_KERNELS(min_i64, max_i64, int64_t)
 ORDER_KERNELS(min_u8, max_u8, uint8_t)
 ORDER_KERNELS(min_u16, max_u16, uint16_t)
 ORDER_KERNELS(min_u32, max_u32, uint32_t)
-ORDER_KERNELS(min_u64, max_u64, uint64_t)
-FLOAT_KERNELS(add_f32, subtract_f32, multiply_f32, divide_f32, min_f32, max_f32, same_f32, negate_f32,
-              mask_f32, float)
-FLOAT_KERNELS(add_f64, subtract_f64, multiply_f64, divide_f64, min_f64, max_f64, same_f64, negate_f64,
-              mask_f64, double)
-COMPLEX_KERNELS(add_c64, subtract_c64, multiply_c64, negate_c64, conjugate_c64, kiln_complex64)
-COMPLEX_KERNELS(add_c128, subtract_c128, multiply_c128, negate_c128, conjugate_c128, kiln_complex128)
-KERNEL(divide_c64, kiln_complex64, narrow_quotient(a, b))
-KERNEL(divide_c128, kiln_complex128, quotient(a, b))
+COMPLEX_KERNELS(add_c64, subtract_c64, multiply_c64, negate_c64, conjugate_c64, where_c64, eq_c64, ne_c64,
+                kiln_complex64)
+COMPLEX_KERNELS(add_c128, subtract_c128, multiply_c128, negate_c128, conjugate_c128, where_c128, eq_c128,
+                ne_c128, kiln_complex128)
+KERNEL(divide_c64, 2, kiln_complex64, narrow_quotient(a, b))
+KERNEL(divide_c128, 2, kiln_complex128, quotient(a, b))
 
-static loop_kernel *const kernels[DTYPE_COUNT][TENSOR_OPERATION_COUNT] = {
-    [DTYPE_BOOL] = {or_bool, NULL, and_bool, NULL, and_bool, or_bool},
-    [DTYPE_INT8] = {add_8, subtract_8, multiply_8, NULL, min_i8, max_i8, NULL, negate_8},
-    [DTYPE_INT16] = {add_16, subtract_16, multiply_16, NULL, min_i16, max_i16, NULL, negate_16},
-    [DTYPE_INT32] = {add_32, subtract_32, multiply_32, NULL, min_i32, max_i32, NULL, negate_32},
-    [DTYPE_INT64] = {add_64, subtract_64, multiply_64, NULL, min_i64, max_i64, NULL, negate_64},
-    [DTYPE_UINT8] = {add_8, subtract_8, multiply_8, NULL, min_u8, max_u8, NULL, negate_8},
-    [DTYPE_UINT16] = {add_16, subtract_16, multiply_16, NULL, min_u16, max_u16, NULL, negate_16},
-    [DTYPE_UINT32] = {add_32, subtract_32, multiply_32, NULL, min_u32, max_u32, NULL, negate_32},
-    [DTYPE_UINT64] = {add_64, subtract_64, multiply_64, NULL, min_u64, max_u64, NULL, negate_64},
-    [DTYPE_FLOAT32] = {add_f32, subtract_f32, multiply_f32, divide_f32, min_f32, max_f32, same_f32,
-                       negate_f32, NULL, mask_f32},
-    [DTYPE_FLOAT64] = {add_f64, subtract_f64, multiply_f64, divide_f64, min_f64, max_f64, same_f64,
-                       negate_f64, NULL, mask_f64},
-    [DTYPE_COMPLEX64] = {add_c64, subtract_c64, multiply_c64, divide_c64, NULL, NULL, NULL, negate_c64,
-                         conjugate_c64},
-    [DTYPE_COMPLEX128] = {add_c128, subtract_c128, multiply_c128, divide_c128, NULL, NULL, NULL, negate_c128,
-                          conjugate_c128},
-};
+#define INFO_ROW(id, name, operands, kinds, result, ...) {#name, kinds, operands, RESULT_##result},
+const tensor_operation_info tensor_operation_table[TENSOR_OPERATION_COUNT] = {TENSOR_OPERATIONS(INFO_ROW)};
+
+#define WIDE_ENTRIES(id, name, ...)                                                                          \
+  [DTYPE_FLOAT32][TENSOR_##id] = name##_f32, [DTYPE_FLOAT64][TENSOR_##id] = name##_f64,                      \
+  [DTYPE_INT64][TENSOR_##id] = name##_i64, [DTYPE_UINT64][TENSOR_##id] = name##_u64,
+
+/* Each of these rows starts with the first operations of the table, in their order. */
+#define NARROW_ROW(add, subtract, multiply, negate, min, max)                                                \
+  { add, subtract, multiply, NULL, negate, [TENSOR_MIN] = (min), [TENSOR_MAX] = (max) }
+
+static loop_kernel *const kernels[DTYPE_COUNT][TENSOR_OPERATION_COUNT] =
+    {[DTYPE_BOOL] = NARROW_ROW(or_bool, NULL, and_bool, NULL, and_bool, or_bool),
+     [DTYPE_INT8] = NARROW_ROW(add_8, subtract_8, multiply_8, negate_8, min_i8, max_i8),
+     [DTYPE_INT16] = NARROW_ROW(add_16, subtract_16, multiply_16, negate_16, min_i16, max_i16),
+     [DTYPE_INT32] = NARROW_ROW(add_32, subtract_32, multiply_32, negate_32, min_i32, max_i32),
+     [DTYPE_UINT8] = NARROW_ROW(add_8, subtract_8, multiply_8, negate_8, min_u8, max_u8),
+     [DTYPE_UINT16] = NARROW_ROW(add_16, subtract_16, multiply_16, negate_16, min_u16, max_u16),
+     [DTYPE_UINT32] = NARROW_ROW(add_32, subtract_32, multiply_32, negate_32, min_u32, max_u32),
+     [DTYPE_COMPLEX64] =
+         {add_c64, subtract_c64, multiply_c64, divide_c64, negate_c64,
+          conjugate_c64, [TENSOR_WHERE] = where_c64, [TENSOR_EQ] = eq_c64, [TENSOR_NE] = ne_c64},
+     [DTYPE_COMPLEX128] =
+         {add_c128, subtract_c128, multiply_c128, divide_c128, negate_c128,
+          conjugate_c128, [TENSOR_WHERE] = where_c128, [TENSOR_EQ] = eq_c128, [TENSOR_NE] = ne_c128},
+     TENSOR_OPERATIONS(WIDE_ENTRIES)};
 
 VECTORISED static void sum_floats(double *sums, const float *in, int64_t rows, int64_t row_stride) {
   double held[LOOP_SUMS];
@@ -126,14 +136,16 @@ void loop_sum_floats(double *sums, const float *in, int64_t rows, int64_t row_st
   }
 }
 
-dtype_id loop_compute_dtype(dtype_id dtype) {
-  return dtype == DTYPE_FLOAT16 || dtype == DTYPE_BFLOAT16 ? DTYPE_FLOAT32 : dtype;
+dtype_id loop_compute_dtype(tensor_operation operation, dtype_id dtype) {
+  if (kernels[dtype][operation]) return dtype;
+  return dtype_kind_of(dtype) == KIND_FLOAT ? DTYPE_FLOAT32 : DTYPE_INT64;
 }
 
 loop_kernel *loop_find_kernel(tensor_operation operation, dtype_id dtype) {
+  if (dtype == DTYPE_FLOAT32 && loop_float_functions[operation]) return loop_float_functions[operation];
   return kernels[dtype][operation];
 }
 
 bool tensor_supports(tensor_operation operation, dtype_id dtype) {
-  return kernels[loop_compute_dtype(dtype)][operation] != NULL;
+  return strchr(tensor_operation_table[operation].kinds, "bifc"[dtype_kind_of(dtype)]) != NULL;
 }

@@ -4,6 +4,7 @@
 #define KILN_TENSOR_COMPUTE_H
 
 #include "os/pool.h"
+#include "tensor/operations.h"
 #include "tensor/tensor.h"
 
 /* Where large operations run. A null `run` keeps them on the calling thread. */
@@ -12,28 +13,24 @@ typedef struct tensor_threads {
   const void *context;
 } tensor_threads;
 
-/* Devices' kernels number these alike. Negating and conjugating ignore the second operand. */
-typedef enum tensor_operation {
-  TENSOR_ADD,
-  TENSOR_SUBTRACT,
-  TENSOR_MULTIPLY,
-  TENSOR_DIVIDE,
-  TENSOR_MIN,
-  TENSOR_MAX,
-  TENSOR_SAME, /* 1 where the operands are equal or both NaN, else 0 */
-  TENSOR_NEGATE,
-  TENSOR_CONJUGATE,
-  TENSOR_MASK, /* the first operand where the second is not 0, else 0: a product would turn infinity to NaN */
-  TENSOR_OPERATION_COUNT
-} tensor_operation;
+typedef enum tensor_result { RESULT_SAME, RESULT_FLOAT, RESULT_TRUTH } tensor_result;
+
+/* The columns of tensor/operations.h that are not code. */
+typedef struct tensor_operation_info {
+  const char *name, *kinds;
+  int operands;
+  tensor_result result;
+} tensor_operation_info;
+
+extern const tensor_operation_info tensor_operation_table[TENSOR_OPERATION_COUNT];
 
 bool tensor_supports(tensor_operation operation, dtype_id dtype);
 
 void tensor_copy(tensor_threads threads, const tensor *to, const tensor *from);
 
-/* The output is contiguous, and its dtype must support the operation. */
-void tensor_apply(tensor_threads threads, tensor_operation operation, const tensor *out, const tensor *a,
-                  const tensor *b);
+/* Reads the operands as `dtype`, which must support the operation. The output is contiguous. */
+void tensor_apply(tensor_threads threads, tensor_operation operation, dtype_id dtype, const tensor *out,
+                  const tensor *const *operands);
 
 /* A contiguous tensor seen as [outer, length, inner], to be reduced along the middle. */
 typedef struct tensor_axes {
@@ -44,6 +41,39 @@ typedef struct tensor_axes {
  * added pairwise in double precision. Returns false when memory runs out. */
 bool tensor_reduce(tensor_threads threads, tensor_operation operation, const tensor *out, const tensor *in,
                    tensor_axes axes);
+
+/* Work that is neither elementwise nor a reduction. `out` is contiguous and not empty. A *wide* dtype is
+ * int64, uint64, float32 or float64. */
+typedef enum tensor_routine {
+  /* Along the last axis of `a`, which is contiguous, wide and not empty. */
+  ROUTINE_SOFTMAX,     /* of floats */
+  ROUTINE_LOG_SOFTMAX, /* of floats */
+  ROUTINE_CUMSUM,
+  ROUTINE_ARGMAX, /* `out` has one column: the first position of the best element, or of a NaN */
+  ROUTINE_ARGMIN,
+  ROUTINE_ASCENDING,  /* the first positions in sorted order, as many as `out` has columns. It is stable, */
+  ROUTINE_DESCENDING, /* and NaN counts as the largest */
+
+  ROUTINE_NONZERO, /* the positions of the true elements of `a`, which is contiguous; `out` just holds them */
+
+  /* `b` holds int64 positions along `axis`. On the other axes, a position is that of the element of `b`. */
+  ROUTINE_GATHER,      /* `out` has the shape of `b`, and takes its elements from `a` */
+  ROUTINE_SCATTER_ADD, /* `a` has the shape of `b`, and is added to `out`; in float32 or wider */
+
+  ROUTINE_MATMUL, /* [..., m, k] times [..., k, n], with the same leading axes and wide dtype, and k > 0 */
+  ROUTINE_COUNT
+} tensor_routine;
+
+extern const char *const tensor_routine_names[ROUTINE_COUNT + 1]; /* ends with null */
+
+typedef struct tensor_work {
+  tensor_routine routine;
+  const tensor *out, *a, *b;
+  int axis;
+} tensor_work;
+
+/* Fails when memory runs out, or a position is out of range. */
+bool tensor_run(tensor_threads threads, const tensor_work *work, error_info *error);
 
 typedef struct tensor_tolerance {
   double relative, absolute;
@@ -64,5 +94,8 @@ tensor_random tensor_random_seed(uint64_t seed);
  */
 void tensor_fill_random(tensor_threads threads, const tensor *out, tensor_random *random, bool normal);
 void tensor_fill_indices(const tensor *out);
+
+/* Fills a contiguous tensor with integers that are uniform from `low` to `high` - 1. */
+void tensor_fill_integers(const tensor *out, tensor_random *random, int64_t low, int64_t high);
 
 #endif

@@ -14,9 +14,13 @@ tensor_random tensor_random_seed(uint64_t seed) {
   return (tensor_random){mix(seed), 0};
 }
 
+static inline uint64_t random_bits(tensor_random random, int64_t index) {
+  return mix(random.key + (random.position + (uint64_t)index + 1) * 0x9e3779b97f4a7c15U);
+}
+
 /* Uniform in [0, 1), with no more bits than the target holds, so that none rounds up to 1. */
 static inline double uniform(tensor_random random, int64_t index, int bits) {
-  uint64_t value = mix(random.key + (random.position + (uint64_t)index + 1) * 0x9e3779b97f4a7c15U);
+  uint64_t value = random_bits(random, index);
   return (double)(int64_t)(value >> (64 - bits) << (53 - bits)) * 0x1p-53;
 }
 
@@ -70,6 +74,25 @@ void tensor_fill_indices(const tensor *out) {
   for (int64_t first = 0; first < out->numel; first += LOOP_CHUNK) {
     int64_t count = out->numel - first < LOOP_CHUNK ? out->numel - first : LOOP_CHUNK;
     for (int64_t i = 0; i < count; i++) values[i] = first + i;
+    char *to = (char *)out->view.data + first * dtype_table[out->dtype].size;
+    dtype_convert(to, out->dtype, values, DTYPE_INT64, count);
+  }
+}
+
+/* A remainder would favour small values, so a draw from the incomplete last round is made again. */
+static int64_t draw_integer(tensor_random *random, int64_t low, uint64_t range) {
+  for (;;) {
+    uint64_t bits = random_bits(*random, 0), offset = bits % range;
+    random->position++;
+    if (bits - offset <= 0 - range) return (int64_t)((uint64_t)low + offset);
+  }
+}
+
+void tensor_fill_integers(const tensor *out, tensor_random *random, int64_t low, int64_t high) {
+  int64_t values[LOOP_CHUNK];
+  for (int64_t first = 0; first < out->numel; first += LOOP_CHUNK) {
+    int64_t count = loop_chunk_length(out->numel, first);
+    for (int64_t i = 0; i < count; i++) values[i] = draw_integer(random, low, (uint64_t)high - (uint64_t)low);
     char *to = (char *)out->view.data + first * dtype_table[out->dtype].size;
     dtype_convert(to, out->dtype, values, DTYPE_INT64, count);
   }

@@ -42,9 +42,6 @@ void loop_share(tensor_threads threads, int64_t n, int64_t grain, pool_body *bod
     body(0, n, user);
 }
 
-/* Gets `length` elements along the innermost axis, with each operand's first. */
-typedef void loop_row(const tensor_loop *loop, char *const *data, int64_t length, void *user);
-
 typedef struct walk {
   const tensor_loop *loop;
   loop_row *row;
@@ -75,7 +72,7 @@ static void walk_range(int64_t begin, int64_t end, void *user) {
   }
 }
 
-static void loop_run(tensor_threads threads, const tensor_loop *loop, loop_row *row, void *user) {
+void loop_run(tensor_threads threads, const tensor_loop *loop, loop_row *row, void *user) {
   loop_share(threads, loop->operands[0]->numel, LOOP_GRAIN, walk_range, &(walk){loop, row, user});
 }
 
@@ -99,10 +96,6 @@ static const void *loop_read(const tensor_loop *loop, int operand, const char *r
   return staging;
 }
 
-static int64_t chunk_length(int64_t length, int64_t done) {
-  return length - done < LOOP_CHUNK ? length - done : LOOP_CHUNK;
-}
-
 static void copy_row(const tensor_loop *loop, char *const *data, int64_t length, void *user) {
   (void)user;
   dtype_id to = loop->operands[0]->dtype, from = loop->operands[1]->dtype;
@@ -114,7 +107,7 @@ static void copy_row(const tensor_loop *loop, char *const *data, int64_t length,
   } else {
     dtype_element staging[LOOP_CHUNK];
     for (int64_t done = 0; done < length; done += LOOP_CHUNK) {
-      int64_t count = chunk_length(length, done);
+      int64_t count = loop_chunk_length(length, done);
       const void *values = loop_read(loop, 1, data[1], done, count, to, staging);
       loop_move(data[0] + done * stride * size, stride, values, 1, count, size);
     }
@@ -178,29 +171,39 @@ void tensor_copy(tensor_threads threads, const tensor *to, const tensor *from) {
   if (to->numel && !copy_by_tiles(threads, &loop)) loop_run(threads, &loop, copy_row, NULL);
 }
 
+typedef struct application {
+  loop_kernel *kernel;
+  dtype_id takes, gives;
+} application;
+
 static void apply_row(const tensor_loop *loop, char *const *data, int64_t length, void *user) {
-  loop_kernel *kernel = *(loop_kernel **)user;
+  const application *job = user;
   dtype_element staging[LOOP_OPERANDS][LOOP_CHUNK];
   const void *inputs[LOOP_OPERANDS] = {NULL};
-  dtype_id result = loop->operands[0]->dtype, compute = loop_compute_dtype(result);
+  dtype_id result = loop->operands[0]->dtype;
   for (int64_t done = 0; done < length; done += LOOP_CHUNK) {
-    int64_t count = chunk_length(length, done);
-    for (int i = 1; i < LOOP_OPERANDS; i++) {
+    int64_t count = loop_chunk_length(length, done);
+    for (int i = 1; i < loop->count; i++) {
       if (done == 0 || loop->strides[i][0] != 0)
-        inputs[i] = loop_read(loop, i, data[i], done, count, compute, staging[i]);
+        inputs[i] = loop_read(loop, i, data[i], done, count, job->takes, staging[i]);
     }
     void *out = data[0] + done * (int64_t)dtype_table[result].size;
-    kernel(compute == result ? out : staging[0], inputs[1], inputs[2], count);
-    if (compute != result) dtype_convert(out, result, staging[0], compute, count);
+    job->kernel(job->gives == result ? out : staging[0], inputs[1], inputs[2], inputs[3], count);
+    if (job->gives != result) dtype_convert(out, result, staging[0], job->gives, count);
   }
 }
 
-void tensor_apply(tensor_threads threads, tensor_operation operation, const tensor *out, const tensor *a,
-                  const tensor *b) {
+void tensor_apply(tensor_threads threads, tensor_operation operation, dtype_id dtype, const tensor *out,
+                  const tensor *const *operands) {
+  const tensor_operation_info *info = &tensor_operation_table[operation];
+  const tensor *all[LOOP_OPERANDS] = {out};
   tensor_loop loop;
-  loop_kernel *kernel = loop_find_kernel(operation, loop_compute_dtype(out->dtype));
-  loop_plan(&loop, 3, (const tensor *[]){out, a, b});
-  loop_run(threads, &loop, apply_row, (void *)&kernel);
+  dtype_id compute = loop_compute_dtype(operation, dtype);
+  application job = {loop_find_kernel(operation, compute), compute,
+                     info->result == RESULT_TRUTH ? DTYPE_BOOL : compute};
+  for (int i = 0; i < info->operands; i++) all[1 + i] = operands[i];
+  loop_plan(&loop, 1 + info->operands, all);
+  loop_run(threads, &loop, apply_row, &job);
 }
 
 typedef struct comparison {
@@ -225,7 +228,7 @@ static void compare_row(const tensor_loop *loop, char *const *data, int64_t leng
   comparison *job = user;
   dtype_element staging[2][LOOP_CHUNK];
   for (int64_t done = 0; done < length && job->close; done += LOOP_CHUNK) {
-    int64_t count = chunk_length(length, done);
+    int64_t count = loop_chunk_length(length, done);
     const kiln_complex128 *a = loop_read(loop, 0, data[0], done, count, DTYPE_COMPLEX128, staging[0]);
     const kiln_complex128 *b = loop_read(loop, 1, data[1], done, count, DTYPE_COMPLEX128, staging[1]);
     for (int64_t i = 0; i < count && job->close; i++) job->close = is_close(a[i], b[i], job->tolerance);
@@ -242,7 +245,7 @@ static void compare_whole_row(const tensor_loop *loop, char *const *data, int64_
   comparison *job = user;
   dtype_element staging[2][LOOP_CHUNK];
   for (int64_t done = 0; done < length && job->close; done += LOOP_CHUNK) {
-    int64_t count = chunk_length(length, done);
+    int64_t count = loop_chunk_length(length, done);
     const void *left = loop_read(loop, 0, data[0], done, count, job->whole[0], staging[0]);
     const void *right = loop_read(loop, 1, data[1], done, count, job->whole[1], staging[1]);
     for (int64_t i = 0; i < count && job->close; i++) {

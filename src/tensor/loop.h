@@ -5,7 +5,7 @@
 #include "tensor/compute.h"
 
 /* Elements are staged a chunk at a time, in buffers that stay in the first-level cache. */
-enum { LOOP_OPERANDS = 3, LOOP_CHUNK = 512, LOOP_GRAIN = 1 << 16 };
+enum { LOOP_OPERANDS = 1 + TENSOR_MAX_OPERANDS, LOOP_CHUNK = 512, LOOP_GRAIN = 1 << 16 };
 
 /* A function compiled twice, with the processor choosing. ThreadSanitizer cannot run the chooser. */
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__SANITIZE_THREAD__)
@@ -27,16 +27,27 @@ void loop_plan(tensor_loop *loop, int count, const tensor *const *operands);
 /* pool_run on the given threads, or a plain call for a range that is not worth sharing. */
 void loop_share(tensor_threads threads, int64_t n, int64_t grain, pool_body *body, void *user);
 
+/* Gets `length` elements along the innermost axis, with each operand's first. */
+typedef void loop_row(const tensor_loop *loop, char *const *data, int64_t length, void *user);
+void loop_run(tensor_threads threads, const tensor_loop *loop, loop_row *row, void *user);
+
+static inline int64_t loop_chunk_length(int64_t length, int64_t done) {
+  return length - done < LOOP_CHUNK ? length - done : LOOP_CHUNK;
+}
+
 /* Strides are in elements. */
 void loop_move(void *to, int64_t to_stride, const void *from, int64_t from_stride, int64_t count,
                size_t size);
 
-/* `out` may be `a` itself. */
-typedef void loop_kernel(void *out, const void *a, const void *b, int64_t count);
+/* `out` may be `a` itself. An operand that the operation lacks is not read. */
+typedef void loop_kernel(void *out, const void *a, const void *b, const void *c, int64_t count);
 
-/* The type that a dtype is computed in, and the kernel for that type, or null. */
-dtype_id loop_compute_dtype(dtype_id dtype);
+/* The type that an operation computes a dtype in, and the kernel for that type. */
+dtype_id loop_compute_dtype(tensor_operation operation, dtype_id dtype);
 loop_kernel *loop_find_kernel(tensor_operation operation, dtype_id dtype);
+
+/* Faster kernels for float32 than those that call libm, or null. */
+extern loop_kernel *const loop_float_functions[TENSOR_OPERATION_COUNT];
 
 /* Sets each of `count` sums to the total of its column. There must be at least LOOP_SUMS, which is how many
  * stay in registers at a time. */

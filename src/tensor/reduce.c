@@ -19,7 +19,7 @@ typedef struct reduction {
 /* Combines `count` input elements into `result`. */
 static void take_in(const reduction *job, const char *in, int64_t count, void *result, void *staging) {
   if (job->in_dtype != job->compute) dtype_convert(staging, job->compute, in, job->in_dtype, count);
-  job->combine(result, result, job->in_dtype == job->compute ? in : staging, count);
+  job->combine(result, result, job->in_dtype == job->compute ? in : staging, NULL, count);
 }
 
 /* Such sums have a loop of their own, which widens as it adds. A double has so many bits to spare that its
@@ -47,7 +47,7 @@ __attribute__((noinline)) static void reduce_narrow_leaf(const reduction *job, c
     take_in(job, in + row * width * dtype_table[job->in_dtype].size, count, values, staging);
   }
   for (; group > 1; group -= group / 2)
-    job->combine(values, values, (char *)values + (group - group / 2) * row_size, group / 2 * width);
+    job->combine(values, values, (char *)values + (group - group / 2) * row_size, NULL, group / 2 * width);
   memcpy(result, values, row_size);
 }
 
@@ -73,7 +73,7 @@ static void reduce_rows(const reduction *job, const char *in, int64_t rows, int6
   } else {
     reduce_rows(job, in, rows / 2, width, result);
     reduce_rows(job, in + rows / 2 * row_stride, rows - rows / 2, width, other);
-    job->combine(result, result, other, width);
+    job->combine(result, result, other, NULL, width);
   }
 }
 
@@ -119,7 +119,8 @@ static void run(tensor_threads threads, reduction job) {
 }
 
 static dtype_id compute_dtype(tensor_operation operation, dtype_id dtype) {
-  if (operation != TENSOR_ADD || dtype_kind_of(dtype) <= KIND_INTEGER) return loop_compute_dtype(dtype);
+  if (operation != TENSOR_ADD || dtype_kind_of(dtype) <= KIND_INTEGER)
+    return loop_compute_dtype(operation, dtype);
   return dtype_kind_of(dtype) == KIND_FLOAT ? DTYPE_FLOAT64 : DTYPE_COMPLEX128;
 }
 

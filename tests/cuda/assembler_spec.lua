@@ -38,9 +38,11 @@ describe("ptxas assembles", function()
   end
 
   it("the kernels behind tensors", function()
-    local source = support.read(support.source_dir .. "/src/cuda/include/kiln/tensor_kernels.cuh")
-    for _, result in ipairs({ "kiln_bfloat16", "kiln_complex64" }) do
-      assemble_all({ cuda = source, defines = { RESULT = result } }, {})
+    local function read(path) return support.read(support.source_dir .. "/src/" .. path) end
+    local shared = read("tensor/operations.h") .. read("cuda/include/kiln/tensor_layout.cuh")
+    for file, element in pairs({ kernels = "kiln_bfloat16", routines = "float" }) do
+      local source = shared .. read("cuda/include/kiln/tensor_" .. file .. ".cuh")
+      assemble_all({ cuda = source, defines = { ELEMENT = element } }, {})
     end
   end)
 

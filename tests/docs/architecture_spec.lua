@@ -135,7 +135,7 @@ end)
 it("only the platforms' folders in src/os and src/arch include the system's headers", function()
   -- Standard C, without the signals, threads, clocks and locales that src/os provides.
   local anywhere = set_of([[assert.h ctype.h errno.h fenv.h float.h inttypes.h limits.h math.h setjmp.h stdalign.h
-    stdarg.h stdatomic.h stdbool.h stddef.h stdint.h stdio.h stdlib.h string.h wchar.h kiln/kiln.h kiln/op.h
+    stdarg.h stdatomic.h stdbool.h stddef.h stdint.h stdio.h stdlib.h string.h tgmath.h wchar.h kiln/kiln.h kiln/op.h
     kiln/reference.h]])
   local lua = "lua.h lauxlib.h lualib.h "
   local libraries = {

@@ -16,6 +16,8 @@ return {
     kiln.ones(shape,dtype,device) kiln.rand(shape,dtype,device) kiln.randn(shape,dtype,device)
     kiln.empty_like(like,dtype,device) kiln.zeros_like(like,dtype,device) kiln.arange(count,dtype,device)
     kiln.seed(seed) kiln.is_tensor(value) kiln.set_device(device) kiln.allclose(a,b,options)
+    kiln.assert_close(got,want,options) kiln.full(shape,value,dtype,device) kiln.randint(low,high,shape,dtype,device)
+    kiln.where(condition,a,b) kiln.maximum(a,b) kiln.minimum(a,b) kiln.cat(tensors,axis) kiln.stack(tensors,axis)
     kiln.read(path,options) kiln.write(path,value,options)
     kiln.differentiable(spec) kiln.no_grad(fn,...) kiln.gradcheck(fn,inputs,options)
     kiln.checker(name) kiln.by_device(native,name,options)
@@ -32,7 +34,10 @@ return {
   members = {
     Info = "name tier origin pinned functions imports ptx",
     Tensor = [[shape strides ndim dtype device requires_grad grad get set item totable each size numel is_contiguous to
-      clone contiguous reshape transpose slice fill copy sum mean min max detach backward free]],
+      clone contiguous reshape transpose slice fill copy sum mean min max detach backward free
+      any all argmax argmin abs sign exp log sqrt rsqrt sin cos tanh sigmoid erf floor ceil round lt le gt ge eq ne pow
+      clamp cumsum softmax log_softmax sort argsort topk matmul permute squeeze unsqueeze expand index_select gather
+      masked_select]],
     Context = "needs_grad save saved",
     CudaDevice = "device name arch driver simulated memory multiprocessors max_threads max_shared",
     CudaMemory = "used cached free total",

@@ -59,12 +59,15 @@ static void toy_fill(lua_State *L, bind_state *state, device_operand to, const d
 }
 
 static void toy_apply(lua_State *L, bind_state *state, const device_arithmetic *work) {
-  tensor out = reachable(work->out), a, b;
-  if (work->a) a = reachable(work->a);
-  if (work->b) b = reachable(work->b);
-  cpu_operations.apply(
-      L, state,
-      &(device_arithmetic){work->operation, &out, work->a ? &a : NULL, work->b ? &b : NULL, work->number});
+  tensor out = reachable(work->out), operands[TENSOR_MAX_OPERANDS];
+  device_arithmetic moved = *work;
+  moved.out = &out;
+  for (int i = 0; i < TENSOR_MAX_OPERANDS; i++) {
+    if (!work->operands[i]) continue;
+    operands[i] = reachable(work->operands[i]);
+    moved.operands[i] = &operands[i];
+  }
+  cpu_operations.apply(L, state, &moved);
 }
 
 static void toy_reduce(lua_State *L, bind_state *state, tensor_operation operation, device_operand out,

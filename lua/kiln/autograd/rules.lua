@@ -1,15 +1,18 @@
 -- The gradients of the built-in operations. Each rule gets a result and then the operation's own arguments, when
 -- one of those requires gradients. A complex gradient is dL/dre + i dL/dim, as in PyTorch.
 local core = require "kiln.core.tensor"
+local derivatives = require "kiln.autograd.derivatives"
 local graph = require "kiln.autograd.graph"
 
 local M = {}
+
+local elementwise = core.elementwise()
 
 ---Sums, counts and quotients in a 16-bit float would overflow, or be rounded more than once.
 ---@param tensor kiln.Tensor
 ---@return kiln.Tensor
 local function widened(tensor)
-  return tensor.dtype:find("16$") and tensor:to("float32") or tensor
+  return tensor.dtype:find("float16$") and tensor:to("float32") or tensor
 end
 
 ---Undoes broadcasting and promotion, so that a gradient has its input's shape, dtype and device.
@@ -147,15 +150,119 @@ for _, name in ipairs({ "min", "max" }) do
   M[name] = function(result, input, axis)
     local values, best, kept = graph.save(input), graph.save(result), kept_shape(input, axis)
     record(name, result, input, function(gradient)
-      local chosen = widened(core.same(graph.restore(values, name), graph.restore(best, name):reshape(kept)))
-      return core.mask((gradient / chosen:sum(axis)):reshape(kept), chosen)
+      local chosen = elementwise.same(graph.restore(values, name), graph.restore(best, name):reshape(kept))
+      local share = widened(gradient):reshape(kept)
+      return elementwise.where(chosen, share / chosen:sum(axis):to(share.dtype):reshape(kept), 0)
     end).saved = { values, best }
   end
 end
 
-function M.reshape(view, base)
-  local shape = base.shape
-  record_view("reshape", view, base, function(gradient) return gradient:reshape(shape) end)
+---Records an operation on any number of operands.
+---@param name string
+---@param result kiln.Tensor
+---@param operands any[]
+---@param gradient_of fun(position: integer, gradient: kiln.Tensor): kiln.Tensor
+---@return kiln.Node
+local function record_many(name, result, operands, gradient_of)
+  local inputs, positions, fault = {}, {}, nil
+  for position, operand in ipairs(operands) do
+    fault = fault or core.loss(operand)
+    if core.tracked(operand) then inputs[#inputs + 1], positions[#inputs + 1] = graph.source(operand), position end
+  end
+  local function backward(gradients)
+    local _, gradient = next(gradients)
+    local results = {}
+    for index, input in ipairs(inputs) do results[index] = fit(gradient_of(positions[index], gradient), input) end
+    return results
+  end
+  local node = { name = name, inputs = inputs, backward = backward, fault = fault }
+  graph.attach(result, node)
+  return node
+end
+
+for name, derivative in pairs(derivatives) do
+  M[name] = function(result, ...)
+    local operands, kept, saved = { ... }, {}, {}
+    for index, position in ipairs(derivative.uses) do
+      kept[index] = position == 0 and result or operands[position]
+      if core.is_tensor(kept[index]) then
+        kept[index] = graph.save(kept[index])
+        saved[#saved + 1] = kept[index]
+      end
+    end
+    record_many(name, result, operands, function(position, gradient)
+      local values = {}
+      for index, value in ipairs(kept) do
+        values[index] = type(value) == "table" and graph.restore(value, name) or value
+      end
+      return derivative[position](gradient, table.unpack(values))
+    end).saved = saved
+  end
+end
+
+function M.cat(result, axis, ...)
+  local bounds = { 0 }
+  for position, tensor in ipairs({ ... }) do bounds[position + 1] = bounds[position] + tensor:size(axis) end
+  record_many("cat", result, { ... }, function(position, gradient)
+    return gradient:slice(axis, bounds[position], bounds[position + 1])
+  end)
+end
+
+local KEEPDIM = { keepdim = true }
+
+-- These three are along the last axis.
+function M.softmax(result, input)
+  local saved = graph.save(result)
+  record("softmax", result, input, function(gradient)
+    local weights = graph.restore(saved, "softmax")
+    return weights * (gradient - (gradient * weights):sum(-1, KEEPDIM))
+  end).saved = { saved }
+end
+
+function M.log_softmax(result, input)
+  local saved = graph.save(result)
+  record("log_softmax", result, input, function(gradient)
+    return gradient - graph.restore(saved, "log_softmax"):exp() * gradient:sum(-1, KEEPDIM)
+  end).saved = { saved }
+end
+
+-- The sums run from the other end. Subtracting from the total instead would lose small ones.
+function M.cumsum(result, input)
+  record("cumsum", result, input, function(gradient)
+    local length = gradient:size(-1)
+    local reversed = length - 1 - core.arange(length, "int64", gradient.device)
+    return gradient:index_select(-1, reversed):cumsum(-1):index_select(-1, reversed)
+  end)
+end
+
+function M.gather(result, source, indices, axis)
+  local saved, shape = graph.save(indices), source.shape
+  record("gather", result, source, function(gradient)
+    return core.run(widened(gradient), graph.restore(saved, "gather"), axis, "scatter_add", shape, nil, "backward")
+  end).saved = { saved }
+end
+
+function M.matmul(result, a, b)
+  local kept = {}
+  local left = core.tracked(b) and keep_conjugate("matmul", a, kept)
+  local right = core.tracked(a) and keep_conjugate("matmul", b, kept)
+  record("matmul", result, a, right and function(gradient) return gradient:matmul(right():transpose(-2, -1)) end or nil,
+    b, left and function(gradient) return left():transpose(-2, -1):matmul(gradient) end or nil).saved = kept
+end
+
+for _, name in ipairs({ "reshape", "squeeze", "unsqueeze" }) do
+  M[name] = function(view, base)
+    local shape = base.shape
+    record_view(name, view, base, function(gradient) return gradient:reshape(shape) end)
+  end
+end
+
+function M.expand(view, base)
+  record_view("expand", view, base, unchanged)
+end
+
+function M.permute(view, base, inverse)
+  record_view("permute", view, base, function(gradient) return gradient:permute(inverse) end)
 end
 
 function M.transpose(view, base, first, second)
@@ -188,23 +295,30 @@ function M.refuse_copy(caller)
     .. "use source:detach() or kiln.no_grad"):format(caller), 0)
 end
 
-local VIEWS = { reshape = true, transpose = true, slice = true, row = true }
+local VIEWS = {
+  reshape = true, transpose = true, slice = true, row = true,
+  squeeze = true, unsqueeze = true, expand = true, permute = true,
+}
 
----Whether a forward that is being recorded has taken this operand from outside its arguments.
----@param operand any
+---Whether a forward that is being recorded has taken one of these operands from outside its arguments.
+---@param ... any
 ---@return boolean
-local function is_captured(operand)
-  return core.tracked(operand) and graph.follows(core.storage(operand))
+local function is_captured(...)
+  local operands = table.pack(...)
+  for position = 1, operands.n do
+    if core.tracked(operands[position]) and graph.follows(core.storage(operands[position])) then return true end
+  end
+  return false
 end
 
 -- What a forward computes from a captured tensor is marked, so that it is noticed if it reaches a result. A view
 -- shares that tensor's storage, so it is recorded instead, and counts as captured in turn.
 local rules = {}
 for name, rule in pairs(M) do
-  rules[name] = function(result, a, b, ...)
-    if graph.recording() or VIEWS[name] and is_captured(a) then
-      rule(result, a, b, ...)
-    elseif is_captured(a) or is_captured(b) then
+  rules[name] = function(result, ...)
+    if graph.recording() or VIEWS[name] and is_captured(...) then
+      rule(result, ...)
+    elseif is_captured(...) then
       core.set_loss(result, "a forward computed a tensor from one that requires gradients and is not its argument")
     end
   end

@@ -91,15 +91,30 @@ static void fill(lua_State *L, bind_state *state, device_operand to, const dtype
 /* A kernel gets each operand as a tensor, or a number as the bytes of its element. */
 static void apply(lua_State *L, bind_state *state, const device_arithmetic *work) {
   (void)state;
+  luaL_checkstack(L, 8, NULL);
   lua_pushinteger(L, work->operation);
-  lua_pushvalue(L, 3);
-  for (int index = 1; index <= 2; index++) {
-    if (lua_isuserdata(L, index))
-      lua_pushvalue(L, index);
+  lua_pushstring(L, dtype_table[work->dtype].name);
+  lua_pushvalue(L, 4);
+  int count = tensor_operation_table[work->operation].operands;
+  for (int i = 0; i < count; i++) {
+    if (work->operands[i])
+      lua_pushvalue(L, i + 1);
     else
-      lua_pushlstring(L, (const char *)&work->number, sizeof work->number);
+      lua_pushlstring(L, (const char *)&work->numbers[i], sizeof *work->numbers);
   }
-  launch(L, "apply", 4);
+  launch(L, "apply", 3 + count);
+}
+
+static void run(lua_State *L, bind_state *state, const tensor_work *work, const char *caller) {
+  (void)state;
+  bind_push_field(L, "kiln.tensor.cuda_routines", "run");
+  lua_pushstring(L, tensor_routine_names[work->routine]);
+  lua_pushvalue(L, 4);
+  lua_pushvalue(L, 1);
+  lua_pushvalue(L, 2);
+  lua_pushinteger(L, work->axis);
+  lua_pushstring(L, caller);
+  lua_call(L, 6, 0);
 }
 
 static void reduce(lua_State *L, bind_state *state, tensor_operation operation, device_operand out,
@@ -129,41 +144,65 @@ const device_operations cuda_operations = {.type = KILN_CUDA,
                                            .fill = fill,
                                            .apply = apply,
                                            .reduce = reduce,
+                                           .run = run,
                                            .wait = wait_for_device,
                                            .interrupt = cuda_interrupt};
 
-/* origin(t): a view of its first element alone, which a pointer parameter accepts, and its dtype's number. */
+/* origin(t): a view of its first element alone, which a pointer parameter accepts; its dtype's number; and
+ * its address. */
 static int origin(lua_State *L) {
   tensor *view = bind_tensor_alias(L, tensor_state(L), 1, "kernel");
   view->is_internal = true;
   tensor_mark_detached(view);
   while (view->view.ndim > 0) tensor_select(view, 0, 0);
   lua_pushinteger(L, view->dtype);
-  return 2;
+  lua_pushinteger(L, (lua_Integer)(uintptr_t)view->view.data);
+  return 3;
 }
 
-/* layout(out, a, b): the kernels' struct of that name, for operands that broadcast to `out`. */
+/* layout(first, ...): the kernels' struct of that name, for tensors that broadcast to the first. Any other
+ * value has strides of 0. */
 static int layout(lua_State *L) {
-  static const char *const names[LOOP_OPERANDS] = {"out", "a", "b"};
+  static const tensor scalar = {.numel = 1};
   const tensor *operands[LOOP_OPERANDS];
   tensor_loop loop = {0};
-  for (int i = 0; i < LOOP_OPERANDS; i++)
-    operands[i] = bind_tensor_check(L, tensor_state(L), i + 1, "kernel");
+  for (int i = 0; i < LOOP_OPERANDS; i++) {
+    operands[i] = bind_tensor_test(L, tensor_state(L), i + 1);
+    if (!operands[i]) operands[i] = &scalar;
+  }
   loop_plan(&loop, LOOP_OPERANDS, operands);
-  lua_createtable(L, 0, 2 + LOOP_OPERANDS);
+  for (int i = 0; i < LOOP_OPERANDS; i++) { /* planning leaves values past the last axis */
+    for (int axis = loop.ndim; axis < TENSOR_MAX_DIMS; axis++) loop.strides[i][axis] = 0;
+  }
+  lua_createtable(L, 0, 3);
   lua_pushinteger(L, loop.ndim);
   lua_setfield(L, -2, "ndim");
   tensor_push_integers(L, TENSOR_MAX_DIMS, loop.shape);
   lua_setfield(L, -2, "shape");
+  lua_createtable(L, LOOP_OPERANDS, 0);
   for (int i = 0; i < LOOP_OPERANDS; i++) {
     tensor_push_integers(L, TENSOR_MAX_DIMS, loop.strides[i]);
-    lua_setfield(L, -2, names[i]);
+    lua_rawseti(L, -2, i + 1);
   }
+  lua_setfield(L, -2, "strides");
+  return 1;
+}
+
+/* operations(): the number of each elementwise operation, and of a copy, by its name. */
+static int operations(lua_State *L) {
+  lua_createtable(L, 0, TENSOR_OPERATION_COUNT);
+  for (int operation = 0; operation < TENSOR_OPERATION_COUNT; operation++) {
+    lua_pushinteger(L, operation);
+    lua_setfield(L, -2, tensor_operation_table[operation].name);
+  }
+  lua_pushinteger(L, TENSOR_OPERATION_COUNT);
+  lua_setfield(L, -2, "copy");
   return 1;
 }
 
 int bind_open_cuda_tensor(lua_State *L) {
-  static const luaL_Reg functions[] = {{"origin", origin}, {"layout", layout}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"origin", origin}, {"layout", layout}, {"operations", operations}, {NULL, NULL}};
   luaL_newlibtable(L, functions);
   lua_pushlightuserdata(L, bind_state_of(L));
   luaL_setfuncs(L, functions, 1);

@@ -39,10 +39,20 @@ static void fill(lua_State *L, bind_state *state, device_operand to, const dtype
 
 static void apply(lua_State *L, bind_state *state, const device_arithmetic *work) {
   (void)L;
-  const tensor *a = work->a, *b = work->b;
-  tensor scalar;
-  if (!a || !b) scalar = (tensor){.view.data = (void *)&work->number, .dtype = work->out->dtype, .numel = 1};
-  tensor_apply(cpu_threads(state), work->operation, work->out, a ? a : &scalar, b ? b : &scalar);
+  const tensor *operands[TENSOR_MAX_OPERANDS];
+  tensor scalars[TENSOR_MAX_OPERANDS];
+  for (int i = 0; i < tensor_operation_table[work->operation].operands; i++) {
+    operands[i] = work->operands[i];
+    if (operands[i]) continue;
+    scalars[i] = (tensor){.view.data = (void *)&work->numbers[i], .dtype = work->dtype, .numel = 1};
+    operands[i] = &scalars[i];
+  }
+  tensor_apply(cpu_threads(state), work->operation, work->dtype, work->out, operands);
+}
+
+static void run(lua_State *L, bind_state *state, const tensor_work *work, const char *caller) {
+  error_info error;
+  if (!tensor_run(cpu_threads(state), work, &error)) bind_raise(L, "%s: %s", caller, error.message);
 }
 
 static void reduce(lua_State *L, bind_state *state, tensor_operation operation, device_operand out,
@@ -58,4 +68,5 @@ const device_operations cpu_operations = {.type = KILN_CPU,
                                           .copy = copy,
                                           .fill = fill,
                                           .apply = apply,
-                                          .reduce = reduce};
+                                          .reduce = reduce,
+                                          .run = run};

@@ -129,6 +129,36 @@ static int new_arange(lua_State *L) {
   return move_to_device(L, r, t);
 }
 
+/* full(shape, dtype, device, value) */
+static int new_full(lua_State *L) {
+  const char *caller = "kiln.full";
+  dtype_element element;
+  lua_settop(L, 4);
+  tensor_check_element(L, 4, tensor_opt_dtype(L, 2, DTYPE_FLOAT32, caller), &element, caller);
+  lua_settop(L, 3);
+  request r = read_request(L, caller, "{ extents }, value", NULL);
+  const tensor *t = push_shaped(L, r, r.device);
+  device_fill(L, r.state, (device_operand){t, lua_gettop(L)}, &element, caller);
+  return 1;
+}
+
+/* randint(shape, dtype, device, low, high) */
+static int new_randint(lua_State *L) {
+  const char *caller = "kiln.randint";
+  lua_Integer low = tensor_check_integer(L, 4, caller, "low"),
+              high = tensor_check_integer(L, 5, caller, "high");
+  if (low >= high) bind_raise(L, "%s: low must be less than high, got %I and %I", caller, low, high);
+  lua_settop(L, 3);
+  request r = read_request(L, caller, "low, high, { extents }", NULL);
+  dtype_element element;
+  lua_pushinteger(L, low);
+  lua_pushinteger(L, high - 1);
+  for (int index = 2; index <= 3; index++) tensor_check_element(L, index, r.dtype, &element, caller);
+  tensor *t = push_shaped(L, r, KILN_DEVICE_CPU);
+  tensor_fill_integers(t, &r.state->tensors->random, low, high);
+  return move_to_device(L, r, t);
+}
+
 static int seed(lua_State *L) {
   uint64_t value = (uint64_t)tensor_check_integer(L, 1, "kiln.seed", "the seed");
   tensor_state(L)->tensors->random = tensor_random_seed(value);
@@ -171,4 +201,6 @@ const luaL_Reg tensor_create_functions[] = {{"tensor", new_tensor},
                                             {"arange", new_arange},
                                             {"set_device", set_device},
                                             {"seed", seed},
+                                            {"full", new_full},
+                                            {"randint", new_randint},
                                             {NULL, NULL}};

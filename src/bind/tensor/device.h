@@ -25,11 +25,13 @@ typedef struct device_operand {
   int index;
 } device_operand;
 
-/* Elementwise arithmetic. The operands are at stack indices 1 and 2, and `out`, which is contiguous, at 3. */
+/* An elementwise operation, on operands that are read as `dtype`. They are at stack indices 1 to 3, and
+ * `out`, which is contiguous, at 4. */
 typedef struct device_arithmetic {
   tensor_operation operation;
-  const tensor *out, *a, *b; /* an operand is null if it is `number`, which has the dtype of `out` */
-  dtype_element number;
+  dtype_id dtype;
+  const tensor *out, *operands[TENSOR_MAX_OPERANDS];
+  dtype_element numbers[TENSOR_MAX_OPERANDS]; /* of `dtype`; each stands for an operand that is null */
 } device_arithmetic;
 
 typedef struct device_operations {
@@ -56,6 +58,10 @@ typedef struct device_operations {
   void (*apply)(lua_State *L, bind_state *state, const device_arithmetic *work);
   void (*reduce)(lua_State *L, bind_state *state, tensor_operation operation, device_operand out,
                  device_operand in, tensor_axes axes, const char *caller);
+
+  /* One of the routines of tensor/compute.h. `a` and `b` are at stack indices 1 and 2, and `out` at 4. It is
+   * null for a device that has none. */
+  void (*run)(lua_State *L, bind_state *state, const tensor_work *work, const char *caller);
 
   /* Returns once the device has finished its work. It is null for one that queues none. */
   void (*wait)(lua_State *L, bind_state *state, int number);

@@ -10,6 +10,6 @@ extern const luaL_Reg tensor_math_metamethods[];
 
 /* These go in kiln.core.tensor. */
 extern const luaL_Reg tensor_create_functions[], tensor_math_functions[], tensor_graph_functions[],
-    tensor_wrapper_functions[];
+    tensor_wrapper_functions[], tensor_routine_functions[];
 
 #endif

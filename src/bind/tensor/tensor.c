@@ -41,6 +41,19 @@ static int push_field(lua_State *L, const tensor *t, field which) {
   return 1;
 }
 
+/* The methods that are written in Lua join the others when a name is first missed. Pushes what the name at
+ * index 2 then means, and returns its type. */
+static int find_late_method(lua_State *L) {
+  bind_push_field(L, "kiln.tensor.maths", "methods");
+  for (lua_pushnil(L); lua_next(L, -2);) {
+    lua_pushvalue(L, -2);
+    lua_insert(L, -2);
+    lua_rawset(L, NAMES);
+  }
+  lua_pushvalue(L, 2);
+  return lua_rawget(L, NAMES);
+}
+
 /* For the unknown name at index 2. */
 static const char *push_hint(lua_State *L) {
   bind_push_field(L, "kiln.tensor.spelling", "hint");
@@ -58,6 +71,7 @@ static int tensor_index(lua_State *L) {
   const tensor *t = lua_touserdata(L, 1);
   if (type == LUA_TNUMBER) return push_field(L, t, (field)lua_tointeger(L, -1));
   if (lua_type(L, 2) != LUA_TSTRING) return tensor_read_row(L, tensor_state(L), t);
+  if (find_late_method(L) == LUA_TFUNCTION) return 1;
   bind_raise(L, "a tensor has no field or method '%s'%s", lua_tostring(L, 2), push_hint(L));
 }
 
@@ -122,10 +136,10 @@ static int refuse_operator(lua_State *L) {
 
 /* Lua's own messages for these suggest that a tensor has no arithmetic at all, or is the wrong argument. */
 static void add_refusals(lua_State *L) {
-  static const char *const order = "tensors have no order; compare numbers, from t:item() or t[i]";
-  const char *const refusals[][2] = {{"__pow", "tensors have + - * / but not ^; write a square as t * t"},
-                                     {"__mod", "tensors have + - * / but not %"},
-                                     {"__idiv", "tensors have + - * / but not //"},
+  static const char *const order =
+      "tensors have no order; compare numbers, from t:item() or t[i], or use t:lt(u)";
+  const char *const refusals[][2] = {{"__mod", "tensors have + - * / ^ but not %"},
+                                     {"__idiv", "tensors have + - * / ^ but not //"},
                                      {"__pairs", "pairs: loop over a tensor with t:each()"},
                                      {"__lt", order},
                                      {"__le", order}};
@@ -178,6 +192,7 @@ int bind_open_tensor(lua_State *L) {
   add_functions(L, state, functions);
   add_functions(L, state, tensor_create_functions);
   add_functions(L, state, tensor_math_functions);
+  add_functions(L, state, tensor_routine_functions);
   add_functions(L, state, tensor_graph_functions);
   add_functions(L, state, tensor_wrapper_functions);
   return 1;

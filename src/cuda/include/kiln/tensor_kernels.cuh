@@ -1,19 +1,12 @@
-/* The kernels behind tensors on CUDA, compiled once for each RESULT element type. The operation and the
- * operands' dtypes are arguments: every thread takes the same branch, and memory is what limits the speed.
- * The arithmetic and the conversions follow src/tensor/arithmetic.c and src/tensor/convert.c. */
-#include <kiln/op.h>
+/* The elementwise kernels behind tensors on CUDA, with reductions and gathers. They are compiled after
+ * src/tensor/operations.h and tensor_layout.cuh, once for each ELEMENT type; with FUNCTIONS defined, for
+ * those operations alone. The operation and the operands' dtypes are arguments: every thread takes the same
+ * branch, and memory is what limits the speed. The conversions follow src/tensor/convert.c. */
 
-enum { MAX_DIMS = 8 };
+constexpr tensor_operation COPY = TENSOR_OPERATION_COUNT;
 
-/* As tensor_operation and dtype_id number them. */
-enum { ADD, SUBTRACT, MULTIPLY, DIVIDE, MINIMUM, MAXIMUM, SAME, NEGATE, CONJUGATE, MASK, COPY };
+/* As dtype_id numbers them. */
 enum { B8, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64, C64, C128, NUMBER };
-
-/* Innermost axis first. The strides are the output's and then each operand's, in elements. */
-struct layout {
-  int ndim;
-  int64_t shape[MAX_DIMS], out[MAX_DIMS], a[MAX_DIMS], b[MAX_DIMS];
-};
 
 template <typename T> struct traits {
   typedef T value;
@@ -29,9 +22,6 @@ template <> struct traits<kiln_complex128> {
   typedef kiln_complex128 value;
   static constexpr bool is_integer = false, is_complex = true;
 };
-
-template <typename A, typename B> struct same_type { static constexpr bool holds = false; };
-template <typename A> struct same_type<A, A> { static constexpr bool holds = true; };
 
 template <typename T> using value_of = typename traits<T>::value;
 
@@ -108,14 +98,27 @@ template <typename T> __device__ value_of<T> unpack(uint64_t low, uint64_t high)
     return (T)low;
 }
 
-template <typename T> __device__ void store(void *data, int64_t offset, value_of<T> value) {
+/* Between an element and the value that it is computed as. */
+template <typename T> __device__ T narrow(value_of<T> value) {
   if constexpr (same_type<T, kiln_float16>::holds)
-    ((T *)data)[offset] = kiln_to_float16(value);
+    return kiln_to_float16(value);
   else if constexpr (same_type<T, kiln_bfloat16>::holds)
-    ((T *)data)[offset] = kiln_to_bfloat16(value);
+    return kiln_to_bfloat16(value);
   else
-    ((T *)data)[offset] = value;
+    return value;
 }
+
+template <typename T> __device__ value_of<T> widen(T element) {
+  if constexpr (same_type<T, kiln_float16>::holds)
+    return kiln_from_float16(element);
+  else if constexpr (same_type<T, kiln_bfloat16>::holds)
+    return kiln_from_bfloat16(element);
+  else
+    return element;
+}
+
+/* Adjacent elements, aligned so that they move in accesses of up to 16 bytes. */
+template <typename T, int N> struct alignas(N * sizeof(T) < 16 ? N * sizeof(T) : 16) pack { T items[N]; };
 
 __device__ inline kiln_complex128 quotient(kiln_complex128 a, kiln_complex128 b) {
   if (b.re == 0 && b.im == 0) return {a.re / fabs(b.re), a.im / fabs(b.re)};
@@ -125,79 +128,234 @@ __device__ inline kiln_complex128 quotient(kiln_complex128 a, kiln_complex128 b)
   return {(a.re * ratio + a.im) / scale, (a.im * ratio - a.re) / scale};
 }
 
-template <typename V> __device__ V operate_on_complex(int operation, V a, V b) {
+template <typename V> __device__ V operate_on_complex(int operation, V a, V b, V c) {
+  bool are_equal = a.re == b.re && a.im == b.im;
   switch (operation) {
-  case ADD: return {a.re + b.re, a.im + b.im};
-  case SUBTRACT: return {a.re - b.re, a.im - b.im};
-  case MULTIPLY: return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
-  case NEGATE: return {-a.re, -a.im};
-  case CONJUGATE: return {a.re, -a.im};
+  case COPY: return a;
+  case TENSOR_ADD: return {a.re + b.re, a.im + b.im};
+  case TENSOR_SUBTRACT: return {a.re - b.re, a.im - b.im};
+  case TENSOR_MULTIPLY: return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+  case TENSOR_NEGATE: return {-a.re, -a.im};
+  case TENSOR_CONJUGATE: return {a.re, -a.im};
+  case TENSOR_WHERE: return a.re != 0 ? b : c;
+  case TENSOR_EQ: return convert<V, float>(are_equal);
+  case TENSOR_NE: return convert<V, float>(!are_equal);
   default:
     kiln_complex128 wide = quotient({a.re, a.im}, {b.re, b.im});
     return convert<V, double>(wide.re, wide.im);
   }
 }
 
-/* Integers compute as uint64_t, which wraps. */
-template <typename V, typename Wide> __device__ V operate_on_real(int operation, V a, V b) {
-  switch (operation) {
-  case ADD: return V(Wide(a) + Wide(b));
-  case SUBTRACT: return V(Wide(a) - Wide(b));
-  case MULTIPLY: return V(Wide(a) * Wide(b));
-  case MINIMUM: return a < b || a != a ? a : b;
-  case MAXIMUM: return a > b || a != a ? a : b;
-  case SAME: return a == b || (a != a && b != b);
-  case NEGATE: return V(-Wide(a));
-  case MASK: return b != V(0) ? a : V(0);
-  default: return traits<Wide>::is_integer ? V(0) : V(a / b);
-  }
-}
+#define OPERATION_CASE(id, name, operands, kinds, result, on_floats, on_integers)                            \
+  case TENSOR_##id:                                                                                          \
+    _Pragma("unroll") for (int i = 0; i < N; i++) {                                                          \
+      [[maybe_unused]] V a = first[i], b = second[i], c = third[i];                                          \
+      if constexpr (traits<V>::is_integer || same_type<V, bool>::holds)                                      \
+        first[i] = V(on_integers);                                                                           \
+      else                                                                                                   \
+        first[i] = V(on_floats);                                                                             \
+    }                                                                                                        \
+    break;
 
-template <typename V> __device__ V operate(int operation, V a, V b) {
-  if constexpr (traits<V>::is_complex)
-    return operate_on_complex(operation, a, b);
-  else if constexpr (traits<V>::is_integer || same_type<V, bool>::holds)
-    return operate_on_real<V, uint64_t>(operation, a, b);
-  else
-    return operate_on_real<V, V>(operation, a, b);
-}
-
-__device__ inline int64_t thread_index() {
-  return (int64_t)blockIdx.x * blockDim.x + threadIdx.x;
-}
-
-/* An operand whose dtype is NUMBER is the number in `low` and `high`. COPY ignores `b`. */
-__global__ void apply(int operation, int64_t count, layout axes, void *out, const void *a, int a_dtype,
-                      const void *b, int b_dtype, uint64_t low, uint64_t high) {
-  int64_t rest = thread_index(), out_offset = 0, a_offset = 0, b_offset = 0;
-  if (rest >= count) return;
+/* Leaves the results in `first`. A truth is 1 or 0. */
+template <int N, typename V>
+__device__ void operate(int operation, V *first, const V *second, const V *third) {
+  if constexpr (traits<V>::is_complex) {
 #pragma unroll
-  for (int axis = 0; axis < MAX_DIMS; axis++) {
-    bool last = axis == axes.ndim - 1;
-    int64_t outer = last ? 0 : (uint64_t)rest / (uint64_t)axes.shape[axis];
-    int64_t position = rest - outer * axes.shape[axis];
-    out_offset += position * axes.out[axis];
-    a_offset += position * axes.a[axis];
-    b_offset += position * axes.b[axis];
-    rest = outer;
-    if (last) break;
+    for (int i = 0; i < N; i++) first[i] = operate_on_complex(operation, first[i], second[i], third[i]);
+  } else {
+    switch (operation) {
+#ifdef FUNCTIONS
+      TENSOR_FUNCTIONS(OPERATION_CASE)
+#else
+      TENSOR_ARITHMETIC(OPERATION_CASE)
+#endif
+    }
   }
-  value_of<RESULT> value = a_dtype == NUMBER ? unpack<RESULT>(low, high) : load<RESULT>(a, a_dtype, a_offset);
-  if (operation != COPY)
-    value = operate(operation, value,
-                    b_dtype == NUMBER ? unpack<RESULT>(low, high) : load<RESULT>(b, b_dtype, b_offset));
-  store<RESULT>(out, out_offset, value);
 }
 
-/* Reduces [outer, length, inner] to [outer, parts, inner]. Part p takes every parts-th row from row p, so
- * neighbouring threads read neighbouring elements. */
-__global__ void reduce(int operation, int64_t count, void *out, const void *in, int dtype, int64_t length,
-                       int64_t parts, int64_t inner) {
-  int64_t index = thread_index();
-  if (index >= count) return;
-  int64_t row = index / inner % parts, start = index / inner / parts * length * inner + index % inner;
-  value_of<RESULT> value = load<RESULT>(in, dtype, start + row * inner);
-  while ((row += parts) < length)
-    value = operate(operation, value, load<RESULT>(in, dtype, start + row * inner));
-  store<RESULT>(out, index, value);
+typedef value_of<ELEMENT> computed;
+
+/* The dtypes of the output and the operands. One that is NUMBER has its bytes in `low` and `high`. */
+struct sources {
+  int dtypes[MAX_TENSORS];
+  int64_t low[MAX_TENSORS], high[MAX_TENSORS];
+};
+
+template <typename V> __device__ bool is_true(V value) {
+  if constexpr (traits<V>::is_complex)
+    return value.re != 0;
+  else
+    return value != V(0);
 }
+
+/* Does the elements from `first` on, one to a thread, for any dtypes and strides. */
+__global__ void apply(int operation, int64_t first, int64_t count, layout axes, sources given, void *out,
+                      const void *a, const void *b, const void *c) {
+  if (first + thread_index() >= count) return;
+  offsets at = locate(axes, first + thread_index());
+  const void *data[MAX_TENSORS] = {out, a, b, c};
+  computed values[MAX_TENSORS];
+#pragma unroll
+  for (int i = 1; i < MAX_TENSORS; i++) {
+    values[i] = given.dtypes[i] == NUMBER ? unpack<ELEMENT>(given.low[i], given.high[i])
+                                          : load<ELEMENT>(data[i], given.dtypes[i], at.of[i]);
+  }
+  operate<1>(operation, &values[1], &values[2], &values[3]);
+  if (given.dtypes[0] == B8)
+    ((bool *)out)[at.of[0]] = is_true(values[1]);
+  else
+    ((ELEMENT *)out)[at.of[0]] = narrow<ELEMENT>(values[1]);
+}
+
+enum { PACK = 16 / sizeof(ELEMENT) };
+
+template <typename From, typename T> __device__ value_of<T> packed_value(From element) {
+  if constexpr (same_type<From, uint8_t>::holds && !same_type<T, uint8_t>::holds)
+    return convert<T, float>(element != 0);
+  else
+    return widen(element);
+}
+
+/* An operand that `repeats` has one element for the whole pack. */
+template <typename From, typename T>
+__device__ void load_pack(value_of<T> *values, const void *data, int64_t offset, bool repeats) {
+  const From *start = (const From *)data + offset;
+  if (repeats) {
+    value_of<T> only = packed_value<From, T>(*start);
+#pragma unroll
+    for (int i = 0; i < PACK; i++) values[i] = only;
+  } else {
+    pack<From, PACK> loaded = *(const pack<From, PACK> *)start;
+#pragma unroll
+    for (int i = 0; i < PACK; i++) values[i] = packed_value<From, T>(loaded.items[i]);
+  }
+}
+
+template <typename T>
+__device__ void load_any_pack(value_of<T> *values, const void *data, int dtype, int64_t offset,
+                              bool repeats) {
+  if (dtype == B8) {
+    load_pack<uint8_t, T>(values, data, offset, repeats);
+  } else if constexpr (!same_type<value_of<T>, float>::holds) {
+    load_pack<T, T>(values, data, offset, repeats);
+  } else if (dtype == F16) {
+    load_pack<kiln_float16, T>(values, data, offset, repeats);
+  } else if (dtype == BF16) {
+    load_pack<kiln_bfloat16, T>(values, data, offset, repeats);
+  } else {
+    load_pack<float, T>(values, data, offset, repeats);
+  }
+}
+
+/* Does 16 bytes of elements to a thread. Each tensor is aligned for that, and its innermost stride is 1 or 0.
+ * An operand is of ELEMENT or bool, or both it and ELEMENT are floats of up to 32 bits. */
+__global__ void apply_packed(int operation, int64_t count, layout axes, sources given, void *out,
+                             const void *a, const void *b, const void *c) {
+  if (thread_index() * PACK >= count) return;
+  offsets at = locate(axes, thread_index() * PACK);
+  const void *data[MAX_TENSORS] = {out, a, b, c};
+  computed values[MAX_TENSORS][PACK];
+#pragma unroll
+  for (int i = 1; i < MAX_TENSORS; i++) {
+    if (given.dtypes[i] != NUMBER) {
+      load_any_pack<ELEMENT>(values[i], data[i], given.dtypes[i], at.of[i], axes.strides[i][0] == 0);
+    } else {
+#pragma unroll
+      for (int j = 0; j < PACK; j++) values[i][j] = unpack<ELEMENT>(given.low[i], given.high[i]);
+    }
+  }
+  operate<PACK>(operation, values[1], values[2], values[3]);
+  if (given.dtypes[0] == B8) {
+    pack<uint8_t, PACK> truths;
+#pragma unroll
+    for (int j = 0; j < PACK; j++) truths.items[j] = is_true(values[1][j]);
+    *(pack<uint8_t, PACK> *)((uint8_t *)out + at.of[0]) = truths;
+  } else {
+    pack<ELEMENT, PACK> results;
+#pragma unroll
+    for (int j = 0; j < PACK; j++) results.items[j] = narrow<ELEMENT>(values[1][j]);
+    *(pack<ELEMENT, PACK> *)((ELEMENT *)out + at.of[0]) = results;
+  }
+}
+
+#ifndef FUNCTIONS
+
+/* Copies [height, width] from columns to rows, a tile to a block, so that both sides are read or written
+ * along their memory. `tiles` gives a tile's start in both tensors, and then its column and row. */
+__global__ void transpose(layout tiles, void *out, int64_t row_stride, const void *in, int dtype,
+                          int64_t column_stride, int64_t width, int64_t height) {
+  __shared__ computed tile[WARP][WARP + 1]; /* the spare column spreads a column over the banks */
+  offsets at = locate(tiles, blockIdx.x);
+  int64_t columns = width - at.of[2], rows = height - at.of[3];
+  int lane = threadIdx.x % WARP;
+  for (int column = threadIdx.x / WARP; column < WARP; column += BLOCK / WARP) {
+    if (column < columns && lane < rows)
+      tile[column][lane] = load<ELEMENT>(in, dtype, at.of[1] + column * column_stride + lane);
+  }
+  __syncthreads();
+  for (int row = threadIdx.x / WARP; row < WARP; row += BLOCK / WARP) {
+    if (row < rows && lane < columns)
+      ((ELEMENT *)out)[at.of[0] + row * row_stride + lane] = narrow<ELEMENT>(tile[lane][row]);
+  }
+}
+
+template <typename V> __device__ V combine(int operation, V a, V b) {
+  if (traits<V>::is_complex || operation == TENSOR_ADD)
+    operate<1>(TENSOR_ADD, &a, &b, &b);
+  else if (operation == TENSOR_MIN)
+    operate<1>(TENSOR_MIN, &a, &b, &b);
+  else
+    operate<1>(TENSOR_MAX, &a, &b, &b);
+  return a;
+}
+
+/* Reduces [outer, length, inner] to [outer, parts, inner]. Each result has `lanes` neighbouring threads,
+ * which take rows by turns, as the parts do. So neighbouring threads read neighbouring elements. */
+__global__ void reduce(int operation, int64_t count, void *out, const void *in, int dtype, int64_t length,
+                       int64_t parts, int64_t inner, int lanes) {
+  int64_t index = thread_index() / lanes, start = index / inner / parts * length * inner + index % inner;
+  int64_t first = index / inner % parts * lanes, row = first + threadIdx.x % lanes;
+  computed total = {};
+  if (index < count && row < length) {
+    total = load<ELEMENT>(in, dtype, start + row * inner);
+    for (int64_t next = row + parts * lanes; next < length; next += parts * lanes)
+      total = combine(operation, total, load<ELEMENT>(in, dtype, start + next * inner));
+  }
+  for (int distance = lanes / 2; distance; distance /= 2) {
+    computed other = from_other_lane(total, distance);
+    if (row + distance < length) total = combine(operation, total, other);
+  }
+  if (index < count && row == first) ((ELEMENT *)out)[index] = narrow<ELEMENT>(total);
+}
+
+/* In these two, `axes` has the indices, the tensor of their shape, and the indexed one without its indexed
+ * axis, which has `extent` and `stride`. */
+__global__ void gather(int64_t count, layout axes, const int64_t *indices, void *dense, const void *indexed,
+                       int64_t extent, int64_t stride) {
+  if (thread_index() >= count) return;
+  offsets at = locate(axes, thread_index());
+  int64_t index = indices[at.of[0]];
+  if (index >= 0 && index < extent)
+    ((ELEMENT *)dense)[at.of[1]] = ((const ELEMENT *)indexed)[at.of[2] + index * stride];
+}
+
+template <typename T> __device__ void add_atomically(T *to, T amount) {
+  if constexpr (traits<T>::is_complex) {
+    atomicAdd(&to->re, amount.re);
+    atomicAdd(&to->im, amount.im);
+  } else if constexpr (same_type<T, float>::holds || same_type<T, double>::holds) {
+    atomicAdd(to, amount);
+  }
+}
+
+__global__ void scatter_add(int64_t count, layout axes, const int64_t *indices, const void *dense,
+                            void *indexed, int64_t extent, int64_t stride) {
+  if (thread_index() >= count) return;
+  offsets at = locate(axes, thread_index());
+  int64_t index = indices[at.of[0]];
+  if (index >= 0 && index < extent)
+    add_atomically((ELEMENT *)indexed + at.of[2] + index * stride, ((const ELEMENT *)dense)[at.of[1]]);
+}
+
+#endif
