@@ -10,7 +10,7 @@
 #include "os/mapping.h"
 #include "os/page_watch.h"
 
-enum { QUARANTINED_WINDOWS = 1 << 14, PAGE_WINDOWS = 1 << 10, HEAP_SIZE = 8 << 20, PINNED_ALIGNMENT = 4096 };
+enum { QUARANTINED_WINDOWS = 1 << 14, PAGE_WINDOWS = 1 << 10, PINNED_ALIGNMENT = 4096 };
 
 // Each takes two of the mappings that the system allows a process.
 enum { MAX_WATCHABLE = 4096 };
@@ -56,7 +56,7 @@ static void free_bytes(Allocation *allocation) {
     mapping_free(allocation->data, allocation->size);
     mapping_free((void *)(uintptr_t)allocation->address, allocation->size);
     table.watchable_count--;
-  } else {
+  } else if (allocation->origin != ORIGIN_REGISTERED) {
     free(allocation->data);
   }
   allocation->data = NULL;
@@ -75,7 +75,8 @@ static void release_window(uint32_t index) {
 static CUresult allocate_locked(MemoryOwner *owner, AllocationKind kind, uint64_t size, Allocation **result) {
   bool pinned = kind == ALLOCATION_PINNED;
   uint64_t left = DEVICE_MEMORY_SIZE - (pinned ? 0 : table.used[owner->device]);
-  if (kind == ALLOCATION_HEAP && left > HEAP_SIZE - owner->heap_used) left = HEAP_SIZE - owner->heap_used;
+  if (kind == ALLOCATION_HEAP && left > owner->heap_limit - owner->heap_used)
+    left = owner->heap_limit - owner->heap_used;
   if (size > left)
     return REPORT(CUDA_ERROR_OUT_OF_MEMORY, "%" PRIu64 " bytes were asked for, and %" PRIu64 " are free",
                   size, left);
@@ -89,6 +90,7 @@ static CUresult allocate_locked(MemoryOwner *owner, AllocationKind kind, uint64_
   Allocation *allocation = *result = window_at(index);
   uint64_t middle = GLOBAL_BASE + ((2 * (uint64_t)index + 1) << (GLOBAL_WINDOW_BITS - 1));
   allocation->kind = kind;
+  allocation->origin = ORIGIN_PLAIN;
   allocation->address = pinned ? (uintptr_t)data : middle;
   allocation->size = size;
   allocation->data = data;
@@ -126,6 +128,29 @@ CUresult memory_allocate_watchable(MemoryOwner *owner, uint64_t size, Allocation
   }
   mutex_unlock(&lock);
   return failed;
+}
+
+static CUresult register_locked(MemoryOwner *owner, uint8_t *data, uint64_t size) {
+  for (uint32_t index = table.pinned; index; index = window_at(index)->next) {
+    const Allocation *other = window_at(index);
+    if ((uintptr_t)data - other->address < other->size || other->address - (uintptr_t)data < size)
+      return REPORT(CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED, "some of the memory is page-locked already");
+  }
+  Allocation *allocation;
+  TRY(allocate_locked(owner, ALLOCATION_PINNED, 1, &allocation));
+  free(allocation->data);
+  allocation->origin = ORIGIN_REGISTERED;
+  allocation->data = data;
+  allocation->address = (uintptr_t)data;
+  allocation->size = size;
+  return CUDA_SUCCESS;
+}
+
+CUresult memory_register(MemoryOwner *owner, void *data, uint64_t size) {
+  mutex_lock(&lock);
+  CUresult result = register_locked(owner, data, size);
+  mutex_unlock(&lock);
+  return result;
 }
 
 static uint32_t window_of(uint64_t address) {
@@ -223,6 +248,7 @@ void memory_describe(uint64_t address, uint64_t size, char *text, size_t text_si
   const Allocation *allocation = memory_find(address);
   if (allocation) {
     const char *name = allocation->live ? names[allocation->kind] : "a freed allocation";
+    if (allocation->origin == ORIGIN_MANAGED) name = "a managed allocation";
     memory_describe_offset((int64_t)(address - allocation->address), size, name, allocation->size, text,
                            text_size);
     return;

@@ -28,16 +28,21 @@ typedef enum {
   ALLOCATION_IMAGE,    // an Image: see images.h
 } AllocationKind;
 
+// Where a pinned allocation came from, if not from cuMemHostAlloc.
+typedef enum { ORIGIN_PLAIN, ORIGIN_MANAGED, ORIGIN_MANAGED_VARIABLE, ORIGIN_REGISTERED } AllocationOrigin;
+
 // The memory of one context.
 typedef struct {
   int device;
   _Atomic uint32_t peers; // devices whose memory its kernels may use, one bit each
-  uint64_t heap_used;
+  uint64_t heap_used, heap_limit;
+  uint64_t stack_limit; // for a thread that recurses
 } MemoryOwner;
 
 typedef struct {
   atomic_bool live; // the other fields are valid once this is seen set; `address` and `size` outlast it
   AllocationKind kind;
+  AllocationOrigin origin;
   uint64_t address, size;
   uint8_t *data;
   bool watchable; // pinned, and `data` is a second mapping of the pages at `address`: see os/page_watch.h
@@ -60,6 +65,9 @@ CUresult memory_allocate(MemoryOwner *owner, AllocationKind kind, uint64_t size,
 
 // Pinned memory, on which the host's accesses can be told from the device's if the system allows.
 CUresult memory_allocate_watchable(MemoryOwner *owner, uint64_t size, Allocation **allocation);
+
+// Makes the caller's own memory a pinned allocation, until memory_free.
+CUresult memory_register(MemoryOwner *owner, void *data, uint64_t size);
 
 // No kernel or copy that could use the memory may be running during these three.
 void memory_free(Allocation *allocation);

@@ -9,7 +9,7 @@
 
 enum { DATA_SIZE = 4096, MAX_KERNELS = 4, MICROSECONDS = 4000 };
 
-static MemoryOwner owner;
+static MemoryOwner owner = {.heap_limit = FIRST_HEAP_LIMIT, .stack_limit = FIRST_STACK_LIMIT};
 static FILE *sink;
 
 // A module may declare gigabytes, which cost nothing until they are touched, except under the sanitizer.

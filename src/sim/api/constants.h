@@ -13,6 +13,7 @@
   X(CUDA_ERROR_INVALID_IMAGE, 200, "invalid module image")                                                   \
   X(CUDA_ERROR_INVALID_CONTEXT, 201, "invalid context")                                                      \
   X(CUDA_ERROR_NO_BINARY_FOR_GPU, 209, "the image has no code for this device")                              \
+  X(CUDA_ERROR_UNSUPPORTED_LIMIT, 215, "there is no such limit")                                             \
   X(CUDA_ERROR_INVALID_PTX, 218, "invalid PTX")                                                              \
   X(CUDA_ERROR_UNSUPPORTED_PTX_VERSION, 222, "unsupported PTX version")                                      \
   X(CUDA_ERROR_INVALID_HANDLE, 400, "invalid handle")                                                        \
@@ -21,8 +22,11 @@
   X(CUDA_ERROR_ILLEGAL_ADDRESS, 700, "illegal memory access")                                                \
   X(CUDA_ERROR_LAUNCH_TIMEOUT, 702, "the launch was stopped before it ended")                                \
   X(CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, 704, "peer access is already enabled")                           \
+  X(CUDA_ERROR_PEER_ACCESS_NOT_ENABLED, 705, "peer access is not enabled")                                   \
   X(CUDA_ERROR_CONTEXT_IS_DESTROYED, 709, "the context is destroyed")                                        \
   X(CUDA_ERROR_ASSERT, 710, "device-side assertion failed")                                                  \
+  X(CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED, 712, "the memory is already registered")                      \
+  X(CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED, 713, "the memory is not registered")                              \
   X(CUDA_ERROR_HARDWARE_STACK_ERROR, 714, "call stack error")                                                \
   X(CUDA_ERROR_ILLEGAL_INSTRUCTION, 715, "illegal instruction")                                              \
   X(CUDA_ERROR_MISALIGNED_ADDRESS, 716, "misaligned address")                                                \
@@ -48,6 +52,16 @@
   X(CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, 4)                                                                    \
   X(CU_JIT_ERROR_LOG_BUFFER, 5)                                                                              \
   X(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                                                                   \
+  X(CU_LIMIT_STACK_SIZE, 0)                                                                                  \
+  X(CU_LIMIT_PRINTF_FIFO_SIZE, 1)                                                                            \
+  X(CU_LIMIT_MALLOC_HEAP_SIZE, 2)                                                                            \
+  X(CU_MEM_ATTACH_GLOBAL, 1)                                                                                 \
+  X(CU_MEM_ATTACH_HOST, 2)                                                                                   \
+  X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                                                                     \
+  X(CU_POINTER_ATTRIBUTE_DEVICE_POINTER, 3)                                                                  \
+  X(CU_POINTER_ATTRIBUTE_HOST_POINTER, 4)                                                                    \
+  X(CU_POINTER_ATTRIBUTE_IS_MANAGED, 8)                                                                      \
+  X(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                                                                  \
   X(CU_STREAM_NON_BLOCKING, 1)                                                                               \
   X(CU_EVENT_DISABLE_TIMING, 2)                                                                              \
   X(CU_EVENT_INTERPROCESS, 4)                                                                                \
@@ -85,6 +99,9 @@ enum {
   LIMIT_TEXTURE_LINEAR = 1 << 28,
   LIMIT_TEXTURE_PITCH = (1 << 21) - 32,
 };
+
+// The limits that a context starts with, and that cuCtxSetLimit changes.
+enum { FIRST_STACK_LIMIT = 1024, FIRST_PRINTF_LIMIT = 1 << 20, FIRST_HEAP_LIMIT = 8 << 20 };
 
 // X(name after CU_DEVICE_ATTRIBUTE_, value, the simulated device's answer). Every other attribute is 0.
 #define SIM_DEVICE_ATTRIBUTES(X)                                                                             \
@@ -137,8 +154,12 @@ enum {
   X(MAXIMUM_TEXTURE2D_LINEAR_WIDTH, 70, LIMIT_TEXTURE_WIDTH)                                                 \
   X(MAXIMUM_TEXTURE2D_LINEAR_HEIGHT, 71, LIMIT_TEXTURE_HEIGHT)                                               \
   X(MAXIMUM_TEXTURE2D_LINEAR_PITCH, 72, LIMIT_TEXTURE_PITCH)                                                 \
+  X(MANAGED_MEMORY, 83, 1)                                                                                   \
+  X(CONCURRENT_MANAGED_ACCESS, 89, 1)                                                                        \
+  X(CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, 91, 1)                                                          \
   X(COOPERATIVE_LAUNCH, 95, 1)                                                                               \
   X(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97, LIMIT_SHARED_OPT_IN)                                              \
+  X(HOST_REGISTER_SUPPORTED, 99, 1)                                                                          \
   X(MAX_BLOCKS_PER_MULTIPROCESSOR, 106, LIMIT_MULTIPROCESSOR_BLOCKS)                                         \
   X(RESERVED_SHARED_MEMORY_PER_BLOCK, 111, LIMIT_RESERVED_SHARED)
 

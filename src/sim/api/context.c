@@ -26,6 +26,9 @@ static CUresult context_create(CUdevice device, bool primary, Context **result) 
   Context *context = calloc(1, sizeof *context);
   if (!context) return REPORT_NO_MEMORY();
   context->memory.device = device;
+  context->memory.heap_limit = FIRST_HEAP_LIMIT;
+  context->memory.stack_limit = FIRST_STACK_LIMIT;
+  context->printf_limit = FIRST_PRINTF_LIMIT;
   context->primary = primary;
   TRY(object_create(OBJECT_CONTEXT, context, context, (void *)&context->handle));
   *result = context;
@@ -152,4 +155,13 @@ CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
   if (atomic_fetch_or(&context->memory.peers, bit) & bit)
     return REPORT(CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, "peer access is already enabled");
   return CUDA_SUCCESS;
+}
+
+CUresult cuCtxDisablePeerAccess(CUcontext peer) {
+  CONTEXT_CALL(HOLD_TABLES);
+  Context *other;
+  TRY(context_find(peer, &other));
+  uint32_t bit = 1U << other->memory.device;
+  if (atomic_fetch_and(&context->memory.peers, ~bit) & bit) return CUDA_SUCCESS;
+  return REPORT(CUDA_ERROR_PEER_ACCESS_NOT_ENABLED, "peer access is not enabled");
 }

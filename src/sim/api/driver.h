@@ -17,6 +17,7 @@ struct Context {
   bool primary;
   unsigned references; // 0 for a primary context that is not active
   ContextOrder order;
+  uint64_t printf_limit; // only remembered: no output is ever lost
 };
 
 typedef enum {

@@ -19,11 +19,17 @@ static CUresult allocate(AllocationKind kind, size_t size, void *result) {
   return CUDA_SUCCESS;
 }
 
+// Managed memory is freed as a device's is, and registered memory not at all.
+static bool is_freed_as(const Allocation *allocation, AllocationKind kind) {
+  if (allocation->origin == ORIGIN_MANAGED) return kind == ALLOCATION_DEVICE;
+  return allocation->origin == ORIGIN_PLAIN && allocation->kind == kind;
+}
+
 static CUresult release(AllocationKind kind, uint64_t address) {
   CONTEXT_CALL(HOLD_EVERYTHING);
   if (!address) return CUDA_SUCCESS;
   Allocation *allocation = memory_find(address);
-  if (allocation && allocation->live && allocation->kind == kind && allocation->address == address) {
+  if (allocation && allocation->live && is_freed_as(allocation, kind) && allocation->address == address) {
     // A driver waits before it frees, and programs count on that.
     history_drain(&((const Context *)allocation->owner)->order.all);
     if (!memory_is_device_address(address)) history_drain_memory(allocation);

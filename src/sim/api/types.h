@@ -7,7 +7,7 @@
 
 typedef int CUdevice;
 typedef unsigned long long CUdeviceptr;
-typedef unsigned CUdevice_attribute, CUfunction_attribute, CUjit_option;
+typedef unsigned CUdevice_attribute, CUfunction_attribute, CUjit_option, CUlimit, CUpointer_attribute;
 typedef struct CUctx_st *CUcontext;
 typedef struct CUmod_st *CUmodule;
 typedef struct CUfunc_st *CUfunction;

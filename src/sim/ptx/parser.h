@@ -54,7 +54,7 @@ typedef struct {
   Text name;
   Type type;
   uint64_t alignment, size;
-  bool unsized, opaque;
+  bool unsized, opaque, managed;
 } Declaration;
 
 // parser.c

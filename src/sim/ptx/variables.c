@@ -13,6 +13,12 @@ static uint64_t size_of(Type type) {
   return (type_info[type].bits + 7U) / 8;
 }
 
+static CUresult parse_attribute(Parser *parser, Declaration *declaration) {
+  TRY(parser_expect(parser, "("));
+  if (text_is(parser->token.text, ".managed")) declaration->managed = true;
+  return parser_skip_past(parser, ")");
+}
+
 // Reads the directives before the name. `size` becomes that of one element.
 static CUresult parse_attributes(Parser *parser, Declaration *declaration) {
   static const char *const opaque[] = {".texref", ".surfref", ".samplerref", NULL};
@@ -31,7 +37,7 @@ static CUresult parse_attributes(Parser *parser, Declaration *declaration) {
     else if (text_is(word, ".v2") || text_is(word, ".v4"))
       elements = (uint64_t)(word.start[2] - '0');
     else if (text_is(word, ".attribute"))
-      TRY(parser_skip_past(parser, ")"));
+      TRY(parse_attribute(parser, declaration));
     else if (text_is(word, ".ptr"))
       pointer = true;
     else if (text_is_any(word, opaque))
@@ -188,7 +194,13 @@ static CUresult declare_global(Parser *parser, Declaration *declaration, Space s
   GlobalVariable *variable = &program->globals.items[program->globals.count - 1];
   TRY(parser_copy(declaration->name, &variable->name));
   AllocationKind kind = space == SPACE_CONSTANT ? ALLOCATION_CONSTANT : ALLOCATION_VARIABLE;
-  TRY(memory_allocate(parser->owner, kind, declaration->size, &variable->allocation));
+  bool managed = declaration->managed && space == SPACE_GLOBAL && declaration->size;
+  TRY(memory_allocate(parser->owner, managed ? ALLOCATION_PINNED : kind, declaration->size,
+                      &variable->allocation));
+  if (managed) {
+    variable->allocation->origin = ORIGIN_MANAGED_VARIABLE;
+    memset(variable->allocation->data, 0, declaration->size);
+  }
   TRY(declare_variable(parser, declaration, space, variable->allocation->address));
   return parser_accept(parser, "=") ? parse_initialiser(parser, declaration->type, variable->allocation)
                                     : CUDA_SUCCESS;
