@@ -2,7 +2,7 @@
 #ifndef KILN_CUDART_CALLS_H
 #define KILN_CUDART_CALLS_H
 
-#include "cudart/types.h"
+#include "cudart/images.h"
 
 /* X(the toolkit's name, ours, parameters...); each returns a cudart_status. */
 #define CUDART_CALLS(X)                                                                                      \
@@ -61,6 +61,35 @@
   X(cudaMemcpyFromSymbol, cudart_copy_from_symbol, void *, const void *, size_t, size_t, driver_enum)        \
   X(cudaMemcpyFromSymbolAsync, cudart_copy_from_symbol_async, void *, const void *, size_t, size_t,          \
     driver_enum, driver_stream)                                                                              \
+  X(cudaMallocArray, cudart_array_create, cudart_array *, const cudart_channels *, size_t, size_t, unsigned) \
+  X(cudaMalloc3DArray, cudart_array_create_3d, cudart_array *, const cudart_channels *, cudart_extent,       \
+    unsigned)                                                                                                \
+  X(cudaFreeArray, cudart_array_free, cudart_array)                                                          \
+  X(cudaArrayGetInfo, cudart_array_describe, cudart_channels *, cudart_extent *, unsigned *, cudart_array)   \
+  X(cudaGetChannelDesc, cudart_array_channels, cudart_channels *, cudart_read_array)                         \
+  X(cudaMallocMipmappedArray, cudart_mipmap_create, cudart_mipmap *, const cudart_channels *, cudart_extent, \
+    unsigned, unsigned)                                                                                      \
+  X(cudaGetMipmappedArrayLevel, cudart_mipmap_level, cudart_array *, cudart_read_mipmap, unsigned)           \
+  X(cudaFreeMipmappedArray, cudart_mipmap_free, cudart_mipmap)                                               \
+  X(cudaMemcpy2DToArray, cudart_copy_2d_to_array, cudart_array, size_t, size_t, const void *, size_t,        \
+    size_t, size_t, driver_enum)                                                                             \
+  X(cudaMemcpy2DToArrayAsync, cudart_copy_2d_to_array_async, cudart_array, size_t, size_t, const void *,     \
+    size_t, size_t, size_t, driver_enum, driver_stream)                                                      \
+  X(cudaMemcpy2DFromArray, cudart_copy_2d_from_array, void *, size_t, cudart_read_array, size_t, size_t,     \
+    size_t, size_t, driver_enum)                                                                             \
+  X(cudaMemcpy2DFromArrayAsync, cudart_copy_2d_from_array_async, void *, size_t, cudart_read_array, size_t,  \
+    size_t, size_t, size_t, driver_enum, driver_stream)                                                      \
+  X(cudaMemcpy2DArrayToArray, cudart_copy_2d_between_arrays, cudart_array, size_t, size_t,                   \
+    cudart_read_array, size_t, size_t, size_t, size_t, driver_enum)                                          \
+  X(cudaMemcpyToArray, cudart_copy_to_array, cudart_array, size_t, size_t, const void *, size_t,             \
+    driver_enum)                                                                                             \
+  X(cudaMemcpyFromArray, cudart_copy_from_array, void *, cudart_read_array, size_t, size_t, size_t,          \
+    driver_enum)                                                                                             \
+  X(cudaCreateTextureObject, cudart_texture_create, cudart_image *, const cudart_resource *,                 \
+    const cudart_sampling *, const cudart_view *)                                                            \
+  X(cudaDestroyTextureObject, cudart_texture_destroy, cudart_image)                                          \
+  X(cudaCreateSurfaceObject, cudart_surface_create, cudart_image *, const cudart_resource *)                 \
+  X(cudaDestroySurfaceObject, cudart_surface_destroy, cudart_image)                                          \
   X(cudaStreamCreate, cudart_stream_create, driver_stream *)                                                 \
   X(cudaStreamCreateWithFlags, cudart_stream_create_with_flags, driver_stream *, unsigned)                   \
   X(cudaStreamCreateWithPriority, cudart_stream_create_with_priority, driver_stream *, unsigned, int)        \

@@ -67,8 +67,12 @@ static void copy_range(cudart_call *call, void *to, const void *from, size_t siz
                        bool waits) {
   bool is_stated_on_device = kind == COPY_DEVICE_TO_DEVICE;
   if (!settle_kind(call, to, from, &kind) || !size) return;
-  if (cudart_check(call, queue_range(call, to, from, size, kind)) && waits && !is_stated_on_device)
+  if (waits && kind == COPY_HOST_TO_DEVICE && !call->stream && call->more->cuMemcpyHtoD_v2) {
+    probe_host(call, from, size); /* this one waits only until the host's bytes are read */
+    call->status = call->more->cuMemcpyHtoD_v2((uintptr_t)to, from, size);
+  } else if (cudart_check(call, queue_range(call, to, from, size, kind)) && waits && !is_stated_on_device) {
     call->status = call->driver->cuStreamSynchronize(call->stream);
+  }
 }
 
 cudart_status cudart_copy(void *to, const void *from, size_t size, driver_enum kind) {
@@ -147,14 +151,16 @@ static bool check_end(cudart_call *call, const driver_box_end *end, cudart_exten
   return cudart_require(call, end->host && (extent.depth == 1 || end->y + extent.height <= end->height));
 }
 
-static void place_end(driver_box_end *end, bool is_on_device, cudart_extent extent) {
+static void place_end(cudart_call *call, driver_box_end *end, bool is_on_device, cudart_extent extent) {
   if (end->array) {
     end->place = PLACE_ARRAY;
     return;
   }
   end->place = is_on_device ? PLACE_DEVICE : PLACE_HOST;
   end->device = (uintptr_t)end->host;
-  if (!end->height) end->height = end->y + extent.height;
+  if (extent.depth == 1 && !end->z) end->height = end->y + extent.height;
+  for (size_t row = 0; call->driver->report && !is_on_device && row < extent.height * extent.depth; row++)
+    probe_host(call, row_of(end, row % extent.height, row / extent.height), extent.width);
 }
 
 void copy_box(cudart_call *call, driver_box_copy box, driver_enum kind, bool waits) {
@@ -163,8 +169,8 @@ void copy_box(cudart_call *call, driver_box_copy box, driver_enum kind, bool wai
       !extent.depth)
     return;
   if (!check_end(call, &box.from, extent) || !check_end(call, &box.to, extent)) return;
-  place_end(&box.from, reads_device(kind), extent);
-  place_end(&box.to, writes_device(kind), extent);
+  place_end(call, &box.from, reads_device(kind), extent);
+  place_end(call, &box.to, writes_device(kind), extent);
   bool is_whole =
       box.from.array || box.to.array || (call->more->cuMemcpy3DAsync_v2 && kind != COPY_HOST_TO_HOST);
   call->status =
@@ -172,54 +178,24 @@ void copy_box(cudart_call *call, driver_box_copy box, driver_enum kind, bool wai
   if (call->status == CUDART_OK && waits) call->status = call->driver->cuStreamSynchronize(call->stream);
 }
 
-static driver_box_copy rectangle(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width,
-                                 size_t height) {
-  return (driver_box_copy){
-      {.host = from, .pitch = from_pitch}, {.host = to, .pitch = to_pitch}, {width, height, 1}};
+cudart_status copy_rectangle(driver_box_end to, driver_box_end from, size_t width, size_t height,
+                             driver_enum kind, driver_stream stream, bool waits) {
+  cudart_call call;
+  if (cudart_enter_stream(&call, stream))
+    copy_box(&call, (driver_box_copy){from, to, {width, height, 1}}, kind, waits);
+  return cudart_leave(&call);
 }
 
 cudart_status cudart_copy_2d(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width,
                              size_t height, driver_enum kind) {
-  cudart_call call;
-  if (cudart_enter_stream(&call, NULL))
-    copy_box(&call, rectangle(to, to_pitch, from, from_pitch, width, height), kind, true);
-  return cudart_leave(&call);
+  driver_box_end target = {.host = to, .pitch = to_pitch}, source = {.host = from, .pitch = from_pitch};
+  return copy_rectangle(target, source, width, height, kind, NULL, true);
 }
 
 cudart_status cudart_copy_2d_async(void *to, size_t to_pitch, const void *from, size_t from_pitch,
                                    size_t width, size_t height, driver_enum kind, driver_stream stream) {
-  cudart_call call;
-  if (cudart_enter_stream(&call, stream))
-    copy_box(&call, rectangle(to, to_pitch, from, from_pitch, width, height), kind, false);
-  return cudart_leave(&call);
-}
-
-static driver_box_end end_of(cudart_array array, cudart_pitched memory, cudart_position position) {
-  return (driver_box_end){.x = position.x,
-                          .y = position.y,
-                          .z = position.z,
-                          .array = array,
-                          .host = memory.pointer,
-                          .pitch = memory.pitch,
-                          .height = memory.height};
-}
-
-static cudart_status copy_3d(const cudart_copy_3d *copy, driver_stream stream, bool waits) {
-  cudart_call call;
-  if (!cudart_enter_stream(&call, stream) || !cudart_require(&call, copy != NULL)) return cudart_leave(&call);
-  driver_box_copy box = {end_of(copy->from_array, copy->from, copy->from_position),
-                         end_of(copy->to_array, copy->to, copy->to_position), copy->extent};
-  if (cudart_require(&call, !box.from.array != !box.from.host && !box.to.array != !box.to.host))
-    copy_box(&call, box, copy->kind, waits);
-  return cudart_leave(&call);
-}
-
-cudart_status cudart_copy_box(const cudart_copy_3d *copy) {
-  return copy_3d(copy, NULL, true);
-}
-
-cudart_status cudart_copy_box_async(const cudart_copy_3d *copy, driver_stream stream) {
-  return copy_3d(copy, stream, false);
+  driver_box_end target = {.host = to, .pitch = to_pitch}, source = {.host = from, .pitch = from_pitch};
+  return copy_rectangle(target, source, width, height, kind, stream, false);
 }
 
 /* Fills. */
@@ -342,8 +318,4 @@ cudart_status cudart_copy_from_symbol(void *to, const void *shadow, size_t size,
 cudart_status cudart_copy_from_symbol_async(void *to, const void *shadow, size_t size, size_t offset,
                                             driver_enum kind, driver_stream stream) {
   return read_variable(to, shadow, size, offset, kind, stream, false);
-}
-
-cudart_channels cudart_make_channels(int x, int y, int z, int w, driver_enum kind) {
-  return (cudart_channels){{x, y, z, w}, kind};
 }

@@ -2,7 +2,7 @@
 #ifndef KILN_CUDART_DRIVER_H
 #define KILN_CUDART_DRIVER_H
 
-#include "cudart/types.h"
+#include "cudart/images.h"
 
 /* X(our name, cuda.h's name, value) */
 #define CUDART_DRIVER_CONSTANTS(X)                                                                           \
@@ -61,9 +61,21 @@ typedef struct driver_launch_config {
   X(cuMemHostRegister_v2, void *, size_t, unsigned)                                                          \
   X(cuMemHostUnregister, void *)                                                                             \
   X(cuPointerGetAttributes, unsigned, driver_enum *, void **, driver_address)                                \
+  X(cuMemcpyHtoD_v2, driver_address, const void *, size_t)                                                   \
   X(cuMemcpy3DAsync_v2, const driver_box_copy *, driver_stream)                                              \
   X(cuMemsetD8Async, driver_address, unsigned char, size_t, driver_stream)                                   \
   X(cuMemsetD2D8Async, driver_address, size_t, unsigned char, size_t, size_t, driver_stream)                 \
+  X(cuArray3DCreate_v2, cudart_array *, const driver_array_shape *)                                          \
+  X(cuArray3DGetDescriptor_v2, driver_array_shape *, cudart_array)                                           \
+  X(cuArrayDestroy, cudart_array)                                                                            \
+  X(cuMipmappedArrayCreate, cudart_mipmap *, const driver_array_shape *, unsigned)                           \
+  X(cuMipmappedArrayGetLevel, cudart_array *, cudart_mipmap, unsigned)                                       \
+  X(cuMipmappedArrayDestroy, cudart_mipmap)                                                                  \
+  X(cuTexObjectCreate, cudart_image *, const driver_resource *, const driver_sampling *,                     \
+    const driver_view *)                                                                                     \
+  X(cuTexObjectDestroy, cudart_image)                                                                        \
+  X(cuSurfObjectCreate, cudart_image *, const driver_resource *)                                             \
+  X(cuSurfObjectDestroy, cudart_image)                                                                       \
   X(cuStreamCreateWithPriority, driver_stream *, unsigned, int)                                              \
   X(cuStreamGetPriority, driver_stream, int *)                                                               \
   X(cuStreamGetFlags, driver_stream, unsigned *)                                                             \
