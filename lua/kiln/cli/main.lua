@@ -13,21 +13,41 @@ local FLAGS = {
   ["--watch"] = "watch",
 }
 
+-- The options for a C, C++ or CUDA program: the compiler's flag that each one's value goes after.
+local PROGRAM_OPTIONS = {
+  ["-I"] = "-I", ["-D"] = "-D", ["-L"] = "-L", ["--library"] = "-l", ["--flag"] = "", ["--with"] = "",
+}
+
 ---@class kiln.Invocation
 ---@field steps { option: string, value: string }[] each -e and -l, in order
+---@field files string[] a program's other sources and objects, from --with
+---@field compiler_flags string[] a program's -I, -D, -L, --library and --flag
 ---@field first integer where the script or the command is, if there is one
 ---@field [string] any the flags
+
+---@param name string?
+---@return boolean
+local function is_program(name)
+  return name ~= nil and name:find("%.[co]%l*$") ~= nil and require("kiln.cli.program").is_program(name)
+end
 
 ---@param arguments string[]
 ---@return kiln.Invocation?
 ---@return string? problem
 local function parse(arguments)
-  local found = { steps = {} } ---@type table<string, any>
+  local found = { steps = {}, files = {}, compiler_flags = {} } ---@type table<string, any>
   local index = 1
   while arguments[index] and arguments[index]:find("^%-.") and not found.is_literal do
     local word = arguments[index]
     local option, value = word:match("^%-([el])(.*)")
-    if option then
+    local for_program = word:match("^%-[IDL]") or word:match("^%-%-%l+")
+    if PROGRAM_OPTIONS[for_program] then
+      value = word:sub(#for_program + 1):gsub("^=", "")
+      if value == "" then index, value = index + 1, arguments[index + 1] end
+      if not value then return nil, ("'%s' needs an argument"):format(word) end
+      local words = for_program == "--with" and found.files or found.compiler_flags
+      table.insert(words, PROGRAM_OPTIONS[for_program] .. value)
+    elseif option then
       if value == "" then index, value = index + 1, arguments[index + 1] end
       if not value then return nil, ("'%s' needs an argument"):format(word) end
       table.insert(found.steps, { option = option, value = value })
@@ -41,6 +61,9 @@ local function parse(arguments)
       return nil, ("unknown option '%s'%s"):format(word, hint)
     end
     index = index + 1
+  end
+  if (found.files[1] or found.compiler_flags[1]) and not is_program(arguments[index]) then
+    return nil, "-I, -D, -L, --library, --flag and --with are for a .c, .cpp or .cu program"
   end
   found.first = index
   return found
@@ -121,6 +144,16 @@ end
 
 ---@param arguments string[]
 ---@param options kiln.Invocation
+---@return integer status of a failure to build it
+local function run_program(arguments, options)
+  local words = table.move(arguments, options.first, #arguments, 1, {})
+  local _, problem = pcall(require("kiln.cli.program").run, words, options.files, options.compiler_flags)
+  complain(protect.describe(problem))
+  return native.take_interrupt() and INTERRUPTED or FAILED
+end
+
+---@param arguments string[]
+---@param options kiln.Invocation
 ---@return integer status
 local function run_lua(arguments, options)
   local script = arguments[options.first]
@@ -131,6 +164,7 @@ local function run_lua(arguments, options)
   if COMMANDS[script] and not options.is_literal then
     return run_command(script, table.move(arguments, options.first + 1, #arguments, 1, {}))
   end
+  if is_program(script) then return run_program(arguments, options) end
   local resumed -- found before the script can change the working folder
   if script and options.interactive then resumed = require("kiln.util.path").absolute(script) end
   if script then status = run_script(arguments, options) end

@@ -1,6 +1,7 @@
 -- The text of kiln --help.
 return [=[
 usage: kiln [options] [script.lua [arguments]]
+       kiln [options] program.c|.cpp|.cu [arguments]
        kiln [options] COMMAND [arguments]
 
 With no script and no -e, kiln starts the REPL; type .help there.
@@ -19,6 +20,13 @@ options:
   --watch        run again whenever the script or a file that it loads is saved
   -v, --version  print the version
   -h, --help     print this; after a command, that command's help
+
+options for a program, which come before its name:
+  --with FILE    another source or object file
+  -I FOLDER, -D NAME[=VALUE], -L FOLDER
+                 as for a compiler
+  --library NAME link with a library, as a compiler's -l does
+  --flag FLAG    any other compiler flag, such as -std=c++20
 
 commands:
   new NAME       write a working op, with C, CUDA, a gradient and a test
