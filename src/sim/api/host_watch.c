@@ -107,7 +107,7 @@ static CUresult report(const Watch *watch, const char *verb) {
 
 static CUresult end_watch(const Watch *watch, bool reports) {
   bool touched = watch->page_bytes && page_watch_end((void *)(uintptr_t)watch->pages, watch->page_bytes);
-  if (!reports) return CUDA_SUCCESS;
+  if (!reports || !watch->allocation->live) return CUDA_SUCCESS;
   if (watch->has_hash && !running_kernels && hash_of(watch) != watch->hash) return report(watch, "wrote");
   return touched ? report(watch, "read") : CUDA_SUCCESS;
 }

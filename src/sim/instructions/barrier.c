@@ -76,12 +76,8 @@ static void release_warp(Warp *warp, Barrier *barrier) {
   barrier->arrived[warp->index] = barrier->parked[warp->index] = 0;
 }
 
-static void release_if_complete(Block *block, unsigned number) {
+__attribute__((noinline)) static void release(Block *block, unsigned number, bool whole_block) {
   Barrier *barrier = &block->barriers[number];
-  bool whole_block = !(block->live_warps & ~barrier->warps);
-  if (!whole_block &&
-      (!barrier->expected || (uint32_t)__builtin_popcount(barrier->warps) * WARP_SIZE < barrier->expected))
-    return;
   if (block->races) {
     if (!barrier->expected) check_ended_threads(block, barrier->first);
     if (whole_block && !barrier->expected)
@@ -99,11 +95,14 @@ static void release_if_complete(Block *block, unsigned number) {
   if (!early) block->waiting_barriers &= ~(1U << number);
 }
 
-static void count_warp(Warp *warp, unsigned number) {
+ALWAYS_INLINE void count_warp(Warp *warp, unsigned number) {
   Barrier *barrier = &warp->block->barriers[number];
   Lanes arrived = barrier->arrived[warp->index];
   if (arrived && !(warp->live & ~arrived)) barrier->warps |= 1U << warp->index;
-  release_if_complete(warp->block, number);
+  bool whole_block = !(warp->block->live_warps & ~barrier->warps);
+  if (whole_block ||
+      (barrier->expected && (uint32_t)__builtin_popcount(barrier->warps) * WARP_SIZE >= barrier->expected))
+    release(warp->block, number, whole_block);
 }
 
 void barrier_lanes_exited(Warp *warp) {

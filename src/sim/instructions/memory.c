@@ -26,7 +26,8 @@ ALWAYS_INLINE void scatter(const uint64_t *row, const Targets *targets, Lanes la
    : (size) == 2 ? move(__VA_ARGS__, 2)                                                                      \
                  : move(__VA_ARGS__, 1))
 
-static bool check_load(Warp *warp, const Instruction *instruction, const Targets *targets, Lanes lanes) {
+__attribute__((noinline)) static bool check_load(Warp *warp, const Instruction *instruction,
+                                                 const Targets *targets, Lanes lanes) {
   unsigned size = element_size(instruction);
   if (instruction->flags & (FLAG_STRONG | FLAG_UNCACHED)) races_acquire(warp->block->races, warp);
   if (targets->global && !global_races_load(warp, instruction, targets)) return false;
@@ -48,7 +49,7 @@ static bool check_load(Warp *warp, const Instruction *instruction, const Targets
   return true;
 }
 
-static void mark_stray(Warp *warp, const Instruction *instruction, Lanes lanes) {
+__attribute__((noinline)) static void mark_stray(Warp *warp, const Instruction *instruction, Lanes lanes) {
   Origin origin = {(uint32_t)(instruction - warp->program->code.items), ORIGIN_STRAY};
   for (unsigned i = 0; i < instruction->count; i++)
     undefined_mark(warp, instruction->operands[1 + i], lanes, origin);
@@ -83,8 +84,8 @@ VECTORISED static Flow load_parameter(Warp *warp, const Instruction *instruction
   if (!by_name || (offset & (size - 1)) ||
       !range_holds(0, launch->kernel->function->parameter_size, offset, size))
     return load(warp, instruction, lanes);
-  uint64_t value = type_extend(element_load(launch->parameters + offset, (unsigned)size, __ATOMIC_RELAXED),
-                               instruction->type);
+  uint64_t value = element_load(launch->parameters + offset, (unsigned)size, __ATOMIC_RELAXED);
+  if (type_info[instruction->type].is_signed) value = (uint64_t)sign_extend(value, (unsigned)size * 8);
   row_fill(row_of(warp, instruction, 1), value, lanes);
   return FLOW_NEXT;
 }
@@ -107,7 +108,8 @@ static Origin origin_in(Undefined undefined, unsigned lane) {
 
 // Writes the shared and global lanes itself, one by one, because each write must be compared with what the
 // last one left.
-static bool store_checked(Warp *warp, const Instruction *instruction, const Targets *targets, Lanes lanes) {
+__attribute__((noinline)) static bool store_checked(Warp *warp, const Instruction *instruction,
+                                                    const Targets *targets, Lanes lanes) {
   unsigned size = element_size(instruction);
   FOR_LANES(lane, targets->global) warp->threads[lane].last_store = instruction;
   for (unsigned i = 0; i < instruction->count; i++) {

@@ -125,17 +125,17 @@ bool access_region(const Request *request, unsigned lane, uint64_t address, Regi
 // The usual case, without branches: a whole warp in the region of its first lane.
 ALWAYS_INLINE bool place_whole_warp(const Request *request, const Region *region, const uint64_t *base,
                                     uint64_t mask, Targets *targets) {
-  uint64_t displacement = (uint64_t)request->instruction->offset, start = region->start,
+  uint64_t displacement = (uint64_t)request->instruction->offset - region->start,
            last = region->size - request->size;
   uint64_t outside = 0, offsets = 0;
   uintptr_t host = (uintptr_t)region->host;
   FOR_ALL_LANES(lane) {
-    uint64_t offset = ((base[lane] + displacement) & mask) - start;
-    outside |= offset | (last - offset);
+    uint64_t offset = (base[lane] + displacement) & mask;
+    outside |= last - offset;
     offsets |= offset;
     targets->host[lane] = (uint8_t *)(host + offset);
   }
-  return !(outside >> 63) && !(offsets & (request->alignment - 1));
+  return !((outside | offsets) >> 63) && !(offsets & (request->alignment - 1));
 }
 
 // Hardware lets a read stray within shared memory, and some kernels do that and drop the value.
@@ -150,38 +150,65 @@ static bool may_stray(const Request *request, unsigned lane, uint64_t address, c
                  describe_place(request, address, region).text);
 }
 
-VECTORISED static bool place_lanes(const Request *request, Lanes lanes, bool is_load, Targets *targets) {
+ALWAYS_INLINE uint64_t address_mask(const Instruction *instruction) {
+  return instruction->flags & FLAG_SHORT_ADDRESS ? UINT32_MAX : UINT64_MAX;
+}
+
+ALWAYS_INLINE void note_space(Targets *targets, Space space, Lanes lanes) {
+  if (space == SPACE_SHARED) targets->shared |= lanes;
+  if (space == SPACE_GLOBAL) targets->global |= lanes;
+  if (space == SPACE_CONSTANT) targets->constant |= lanes;
+}
+
+// Places the first lane, which fits the region, and those after it for as long as they do. Gives the rest.
+ALWAYS_INLINE Lanes place_run(const Request *request, const Region *region, Lanes lanes, Targets *targets) {
+  const uint64_t *base = row_of(request->warp, request->instruction, 0);
+  uint64_t displacement = (uint64_t)request->instruction->offset, mask = address_mask(request->instruction);
+  uint64_t start = region->start, last = region->size - request->size, misaligned = request->alignment - 1;
+  Lanes rest = region->space == SPACE_LOCAL ? lanes & -lanes : lanes, run = rest;
+  for (; rest; rest &= rest - 1) {
+    unsigned lane = first_lane(rest);
+    uint64_t address = (base[lane] + displacement) & mask;
+    if (address - start > last || address & misaligned) break;
+    targets->host[lane] = region->host + (address - start);
+  }
+  note_space(targets, region->space, run & ~rest);
+  return lanes & ~(run & ~rest);
+}
+
+// A lane whose access is not allowed: it faults, or else it strays.
+__attribute__((cold, noinline)) static bool place_wrong_lane(Request request, unsigned lane, uint64_t address,
+                                                             bool is_load, Targets *targets) {
   static uint64_t zeros[4];
+  Region region = find_region(&request, lane, address);
+  if (!is_load || !may_stray(&request, lane, address, &region)) {
+    report_access(&request, lane, address, &region);
+    return false;
+  }
+  targets->host[lane] = (uint8_t *)zeros;
+  targets->stray |= 1U << lane;
+  return true;
+}
+
+ALWAYS_INLINE bool place_lanes(const Request *request, Lanes lanes, bool is_load, Targets *targets) {
   const Instruction *instruction = request->instruction;
   const uint64_t *base = row_of(request->warp, instruction, 0);
-  uint64_t mask = instruction->flags & FLAG_SHORT_ADDRESS ? UINT32_MAX : UINT64_MAX;
-  Region region = {0};
+  uint64_t mask = address_mask(instruction);
   targets->shared = targets->global = targets->constant = targets->stray = 0;
-  FOR_LANES(lane, lanes) {
+  while (lanes) {
+    unsigned lane = first_lane(lanes);
     uint64_t address = (base[lane] + (uint64_t)instruction->offset) & mask;
-    if (region.space == SPACE_LOCAL || !fits(request, &region, address)) {
-      region = find_region(request, lane, address);
-      if (!fits(request, &region, address) || !permitted(request->kind, region.space)) {
-        if (!is_load || !may_stray(request, lane, address, &region)) {
-          report_access(request, lane, address, &region);
-          return false;
-        }
-        targets->host[lane] = (uint8_t *)zeros;
-        targets->stray |= 1U << lane;
-        continue;
-      }
-      if (lanes == ALL_LANES && lane == 0 && region.space != SPACE_LOCAL &&
-          place_whole_warp(request, &region, base, mask, targets)) {
-        targets->shared = region.space == SPACE_SHARED ? lanes : 0;
-        targets->global = region.space == SPACE_GLOBAL ? lanes : 0;
-        targets->constant = region.space == SPACE_CONSTANT ? lanes : 0;
-        return true;
-      }
+    Region region = find_region(request, lane, address);
+    if (!fits(request, &region, address) || !permitted(request->kind, region.space)) {
+      if (!place_wrong_lane(*request, lane, address, is_load, targets)) return false;
+      lanes &= lanes - 1;
+    } else if (lanes == ALL_LANES && region.space != SPACE_LOCAL &&
+               place_whole_warp(request, &region, base, mask, targets)) {
+      note_space(targets, region.space, lanes);
+      break;
+    } else {
+      lanes = place_run(request, &region, lanes, targets);
     }
-    targets->host[lane] = region.host + (address - region.start);
-    targets->shared |= (Lanes)(region.space == SPACE_SHARED) << lane;
-    targets->global |= (Lanes)(region.space == SPACE_GLOBAL) << lane;
-    targets->constant |= (Lanes)(region.space == SPACE_CONSTANT) << lane;
   }
   return true;
 }
@@ -205,23 +232,28 @@ VECTORISED static void mark_lanes(const Request *request, Lanes lanes, uint64_t 
 }
 
 // Compilers widen a load over elements that nothing uses, and those are left out.
-static void mark_footprint(const Request *request, Lanes lanes) {
-  const Instruction *instruction = request->instruction;
+__attribute__((noinline)) static void mark_footprint(Request request, Lanes lanes) {
+  const Instruction *instruction = request.instruction;
   uint64_t offset = (uint64_t)instruction->offset, size = element_size(instruction);
-  if (request->kind != ACCESS_READ || !instruction->discarded || size * instruction->count != request->size) {
-    mark_lanes(request, lanes, offset, request->size);
+  if (request.kind != ACCESS_READ || !instruction->discarded || size * instruction->count != request.size) {
+    mark_lanes(&request, lanes, offset, request.size);
     return;
   }
   for (unsigned i = 0; i < instruction->count; i++)
-    if (!(instruction->discarded >> (1 + i) & 1)) mark_lanes(request, lanes, offset + i * size, size);
+    if (!(instruction->discarded >> (1 + i) & 1)) mark_lanes(&request, lanes, offset + i * size, size);
 }
 
-bool access_targets(Warp *warp, const Instruction *instruction, Lanes lanes, AccessKind kind, uint32_t size,
-                    Targets *targets) {
+VECTORISED static bool find_targets(Warp *warp, const Instruction *instruction, Lanes lanes, AccessKind kind,
+                                    uint32_t size, Targets *targets) {
   Request request = {warp, instruction, (Space)instruction->space, kind == ACCESS_LOAD ? ACCESS_READ : kind,
                      size, size};
   if (!place_lanes(&request, lanes, kind == ACCESS_LOAD, targets)) return false;
   Lanes outside_block = targets->global | targets->constant;
-  if (outside_block && warp->block->footprint) mark_footprint(&request, outside_block);
+  if (outside_block && warp->block->footprint) mark_footprint(request, outside_block);
   return true;
+}
+
+bool access_targets(Warp *warp, const Instruction *instruction, Lanes lanes, AccessKind kind, uint32_t size,
+                    Targets *targets) {
+  return find_targets(warp, instruction, lanes, kind, size, targets);
 }

@@ -169,12 +169,16 @@ ALWAYS_INLINE bool runs_before(const Warp *warp, const Path *a, const Path *b) {
 // Removes the path to run next. `join` becomes the first instruction ahead of it where another path stands.
 ALWAYS_INLINE Path take_path(Warp *warp, const Instruction **join) {
   Path *best = &warp->paths[0];
+  *join = NULL;
+  if (warp->path_count == 1 && !warp->yielded) {
+    warp->path_count = 0;
+    return *best;
+  }
   for (uint32_t i = 1; i < warp->path_count; i++)
     if (runs_before(warp, &warp->paths[i], best)) best = &warp->paths[i];
   Path path = {best->next, best->lanes, best->depth};
   if (best != &warp->paths[--warp->path_count]) *best = warp->paths[warp->path_count];
   if (!(path.lanes & ~warp->yielded)) warp->yielded = 0;
-  *join = NULL;
   for (const Path *other = warp->paths; other < warp->paths + warp->path_count; other++)
     if (other->depth == path.depth && other->next > path.next && (!*join || other->next < *join))
       *join = other->next;
