@@ -45,6 +45,25 @@ local CUDA = [[
   }
 ]]
 
+local TENSOR_CORES = [[
+  #include <mma.h>
+  using namespace nvcuda::wmma;
+
+  __global__ void multiply(const half *a, const half *b, float *out, int n) {
+    fragment<matrix_a, 16, 16, 16, half, row_major> left;
+    fragment<matrix_b, 16, 16, 16, half, row_major> right;
+    fragment<accumulator, 16, 16, 16, float> sum;
+    int row = blockIdx.y * 16, column = blockIdx.x * 16;
+    fill_fragment(sum, 0);
+    for (int k = 0; k < n; k += 16) {
+      load_matrix_sync(left, a + row * n + k, n);
+      load_matrix_sync(right, b + k * n + column, n);
+      mma_sync(sum, left, right, sum);
+    }
+    store_matrix_sync(out + row * n + column, sum, n, mem_row_major);
+  }
+]]
+
 local C = [[
   void add(const float *a, const float *b, float *out, int n) {
     for (int i = 0; i < n; i++) out[i] = a[i] + b[i];
@@ -91,6 +110,25 @@ local function on_cpu_clock(action)
   end
 end
 
+local function measure_tensor_cores(tiled, checks)
+  local wmma = kiln.load { cuda = TENSOR_CORES }
+  local a, b = kiln.rand({ SIDE, SIDE }):to("float16"):to("cuda"), kiln.rand({ SIDE, SIDE }):to("float16"):to("cuda")
+  local wide_a, wide_b = a:to("float32"), b:to("float32")
+  local out, expected = kiln.zeros({ SIDE, SIDE }, "float32", "cuda"), kiln.zeros({ SIDE, SIDE }, "float32", "cuda")
+  local time, tiled_time = bench.best(ROUNDS, on_cpu_clock(function()
+    wmma.multiply { grid = SQUARE.grid, block = 32 }(a, b, out, SIDE)
+    kiln.cuda.synchronize()
+  end), on_cpu_clock(function()
+    tiled(SQUARE)(wide_a, wide_b, expected, SIDE)
+    kiln.cuda.synchronize()
+  end))
+  assert(kiln.allclose(out:to("cpu"), expected:to("cpu"), { rtol = 1e-5 }), "the wmma matmul gave a wrong answer")
+  local figures = ("%s, the tiled one %s: %.2fx its time")
+    :format(bench.duration(time), bench.duration(tiled_time), time / tiled_time)
+  local title = "simulated wmma 256x256 matmul, checks " .. (checks and "on" or "off")
+  bench.row(title, figures, "at most 1x", time <= tiled_time)
+end
+
 local function measure(checks)
   local compiles, reason = pcall(kiln.cuda.compile, { cuda = CUDA })
   if not compiles and reason:find("was not found", 1, true) then return print("simulator: skipped: " .. reason) end
@@ -114,6 +152,7 @@ local function measure(checks)
         rate >= case.floor)
     end
   end
+  measure_tensor_cores(device.multiply, checks)
 end
 
 -- The simulator reads its settings once, so each runs in a process of its own.

@@ -90,5 +90,5 @@ if kiln.enabled("cuda") and kiln.enabled("nvrtc") then
     reference = expected,
     rtol = 1e-4,
   })
-  print(("best on CUDA: %s"):format(best))
+  print(("on CUDA: %s"):format(best))
 end

@@ -14,6 +14,8 @@ typedef struct driver_symbol {
 static const driver_symbol required_symbols[] = {DRIVER_FUNCTIONS(SYMBOL){NULL, 0}};
 static const driver_symbol optional_symbols[] = {
     DRIVER_OPTIONAL_FUNCTIONS(SYMBOL){"kiln_sim_report", offsetof(driver_api, report)},
+    {"kiln_sim_start_profile", offsetof(driver_api, start_profile)},
+    {"kiln_sim_stop_profile", offsetof(driver_api, stop_profile)},
     {"kiln_sim_next_warning", offsetof(driver_api, next_warning)},
     {"kiln_sim_narrow_pinned", offsetof(driver_api, narrow_pinned)},
     {NULL, 0}};

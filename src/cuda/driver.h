@@ -156,6 +156,8 @@ typedef struct driver_api {
   const char *(*report)(void);
   const char *(*next_warning)(void);
   void *(*narrow_pinned)(void *data, size_t size);
+  int (*start_profile)(void); /* these too are the simulator's: see src/sim/api/calls.h */
+  void *(*stop_profile)(size_t *size);
 } driver_api;
 
 /* Opens and starts a driver, which then stays in the process for good. */

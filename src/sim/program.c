@@ -23,7 +23,7 @@ void program_free(Program *program) {
   *program = (Program){0};
 }
 
-static const char *file_name(const Program *program, const Location *location) {
+const char *program_file_name(const Program *program, const Location *location) {
   for (uint32_t i = 0; i < program->files.count; i++)
     if (program->files.items[i].number == location->file) return program->files.items[i].name;
   return "?";
@@ -36,10 +36,10 @@ Phrase program_location(const Program *program, const Instruction *instruction) 
   if (!instruction->location)
     snprintf(phrase.text, sizeof phrase, "PTX line %u", instruction->ptx_line);
   else if (inner->file == outer->file && inner->line == outer->line)
-    snprintf(phrase.text, sizeof phrase, "%s:%u", file_name(program, inner), inner->line);
+    snprintf(phrase.text, sizeof phrase, "%s:%u", program_file_name(program, inner), inner->line);
   else
-    snprintf(phrase.text, sizeof phrase, "%s:%u (inlined from %s:%u)", file_name(program, outer), outer->line,
-             file_name(program, inner), inner->line);
+    snprintf(phrase.text, sizeof phrase, "%s:%u (inlined from %s:%u)", program_file_name(program, outer),
+             outer->line, program_file_name(program, inner), inner->line);
   return phrase;
 }
 

@@ -194,6 +194,7 @@ typedef struct {
 typedef struct {
   uint32_t file, line, column;
   uint32_t outermost; // the location in the function that this one was inlined into; else its own index
+  uint32_t caller;    // the location of the call that it was inlined from, which is an earlier one; else 0
 } Location;
 
 typedef struct {
@@ -215,6 +216,7 @@ typedef struct {
   ARRAY(Location) locations; // 0 is "unknown"
   ARRAY(SourceFile) files;
   uint32_t target, constant_size;
+  uint64_t handle; // its module's
 } Program;
 
 static inline unsigned element_size(const Instruction *instruction) {
@@ -241,6 +243,8 @@ typedef struct {
 // A mangled symbol as its source spells it, such as "ops::reduce", in at most MAX_NAME characters.
 enum { MAX_NAME = 200 };
 Phrase symbol_name(const char *symbol);
+
+const char *program_file_name(const Program *program, const Location *location);
 
 // "file:line", or "PTX line n" for code without line information.
 Phrase program_location(const Program *program, const Instruction *instruction);

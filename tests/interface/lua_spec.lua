@@ -87,6 +87,8 @@ describe("a result has its released members, and no others:", function()
     return result, trials, config
   end
 
+  local function profiled() return kiln.cuda.profile(kiln.load(KERNEL).k { n = 1 }) end
+
   local SAMPLES = {
     Tensor = function()
       local x = kiln.ones({ 1 })
@@ -108,6 +110,9 @@ describe("a result has its released members, and no others:", function()
       return kiln.info(m)
     end,
     CudaDevice = function() return kiln.cuda.devices()[1] end,
+    Profile = profiled,
+    KernelProfile = function() return profiled().kernels[1] end,
+    LineProfile = function() return profiled().kernels[1].lines[1] end,
     CudaMemory = kiln.cuda.memory,
     CudaStream = kiln.cuda.stream,
     CudaEvent = kiln.cuda.event,
@@ -115,7 +120,7 @@ describe("a result has its released members, and no others:", function()
 
   for class, members in pairs(released.members) do
     it(class, function()
-      local reason = (class == "Info" or class:find("^Cuda")) and lacks("cuda")
+      local reason = (class == "Info" or class:find("^Cuda") or class:find("Profile")) and lacks("cuda")
       if reason then return pending(reason) end
       local sample = SAMPLES[class]()
       for _, name in ipairs(words(members)) do assert.is_not_nil(sample[name], name) end

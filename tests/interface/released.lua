@@ -23,7 +23,7 @@ return {
     kiln.checker(name) kiln.by_device(native,name,options)
     kiln.cuda.available() kiln.cuda.devices() kiln.cuda.synchronize(device) kiln.cuda.stream(device)
     kiln.cuda.current_stream(device) kiln.cuda.event(device) kiln.cuda.pin(tensor) kiln.cuda.memory(device)
-    kiln.cuda.empty_cache() kiln.cuda.compile(spec,options)
+    kiln.cuda.empty_cache() kiln.cuda.compile(spec,options) kiln.cuda.profile(fn,...)
     kiln.time_evaluator(fn,options) kiln.tune(spec,options)
     kiln.export(module,path,options) kiln.load_module(path) kiln.load_static_library(path,names) kiln.system_lib(name)
     kiln.enabled(target) kiln.now() kiln.num_threads()
@@ -40,6 +40,11 @@ return {
       masked_select]],
     Context = "needs_grad save saved",
     CudaDevice = "device name arch driver simulated memory multiprocessors max_threads max_shared",
+    Profile = "kernels",
+    KernelProfile = [[name launches lines registers spills occupancy occupancy_limit instructions global_requests
+      global_sectors wasted_sectors shared_passes bank_conflicts divergent_branches]],
+    LineProfile = [[file line text instructions global_requests global_sectors wasted_sectors shared_passes
+      bank_conflicts divergent_branches]],
     CudaMemory = "used cached free total",
     CudaStream = "run copy wait record synchronize done handle close",
     CudaEvent = "record synchronize done elapsed close",
@@ -120,7 +125,7 @@ return {
     doctor = "--json",
   },
   cache_actions = "list size clear dir",
-  repl_commands = ".c .cuda .time .ptx .asm .load .save .help .exit",
+  repl_commands = ".c .cuda .time .profile .ptx .asm .load .save .help .exit",
   saved_script_calls = "c cuda load show", -- of `require "kiln.repl"`
 
   variables = [[KILN_CACHE_DIR KILN_CACHE_MB KILN_CC KILN_CUDA KILN_CUDA_POOL KILN_HISTORY KILN_NUM_THREADS

@@ -123,6 +123,25 @@ describe("kiln.tune", function()
     assert.same({ { grid = 1, block = 4 }, 3 }, { best.launch, #best.trials })
   end)
 
+  it("checks simulated candidates, but neither ranks nor remembers them", function()
+    local reason = require("support.ops").lacks("cuda") or not kiln.cuda.devices()[1].simulated and "it needs --sim"
+    if reason then return pending(reason) end
+    local function search()
+      return kiln.tune({ cuda = "__global__ void count(int *x) { atomicMax(x, threadIdx.x % 4); }" }, {
+        launch = { { grid = 1, block = 2 }, { grid = 64, block = 1024 }, { grid = 1, block = 4 } },
+        setup = function() return kiln.zeros({ 1 }, "int32", "cuda") end,
+        run = function(m, config, x) return m.count(config.launch)(x) or x end,
+        reference = kiln.tensor({ 3 }, "int32"), progress = false,
+      })
+    end
+    for _ = 1, 2 do
+      local result = search()
+      assert.same({ 64, true, false, 3 }, { result.launch.grid, result.simulated, result.remembered, #result.trials })
+      assert.same({ "its output differs from the reference" }, { result.trials[1].skipped, result.trials[3].skipped })
+      assert.matches("^no winner", tostring(result))
+    end
+  end)
+
   it("insists on something to check", function()
     support.raises(function() kiln.tune({ c = "int x;" }, { run = function() end }) end, "'reference' is missing")
     local options = { run = function() end, reference = 1, defines = { N = 4 } }

@@ -115,6 +115,48 @@ function M.cuda.empty_cache()
   core.empty_cache()
 end
 
+---It prints as annotated source.
+---@class kiln.Profile
+---@field kernels kiln.KernelProfile[] in the order of their first launches
+
+---Counts are summed over all warps and launches. The assembler's figures are absent if the module has no source.
+---@class kiln.KernelProfile
+---@field name string
+---@field launches integer
+---@field lines kiln.LineProfile[] those that ran, by file and number
+---@field registers integer? for each thread
+---@field spills integer? bytes that each thread's code stores to local memory, for want of registers
+---@field occupancy number? the share of a multiprocessor's warps that can be resident, in its worst launch
+---@field occupancy_limit string? "registers", "shared memory" or "block size"
+---@field instructions integer of PTX
+---@field global_requests integer loads, stores and atomics on global memory
+---@field global_sectors integer the aligned 32-byte pieces that those touch
+---@field wasted_sectors integer sectors beyond the fewest that could hold the same bytes
+---@field shared_passes integer passes through shared memory's banks
+---@field bank_conflicts integer passes beyond the fewest possible
+---@field divergent_branches integer branches at which a warp's lanes went different ways
+
+---A kernel's counts for one source line.
+---@class kiln.LineProfile
+---@field file string
+---@field line integer
+---@field text string? absent if the module came without its source
+---@field instructions integer
+---@field global_requests integer
+---@field global_sectors integer
+---@field wasted_sectors integer
+---@field shared_passes integer
+---@field bank_conflicts integer
+---@field divergent_branches integer
+
+---Calls `fn` on the simulator, and counts each kernel's memory traffic, bank conflicts and divergence by source line.
+---@param fn function
+---@param ... any its arguments
+---@return kiln.Profile
+function M.cuda.profile(fn, ...)
+  return require("kiln.timing.profile").take(fn, ...)
+end
+
 ---@class kiln.CudaCompileOptions
 ---@field arch string? such as "sm_90"; by default what `cuda_flags` ask for, else "sm_75"
 ---@field dtype string? one of the spec's `dtypes`

@@ -63,6 +63,14 @@ local loads = 0
 ---@type table<kiln.Record, integer>
 M.order = setmetatable({}, { __mode = "k" })
 
+---Keeps every module, present or future, in `order` until the result is closed.
+---@return table
+function M.hold()
+  local weakness = getmetatable(M.order)
+  setmetatable(M.order, nil)
+  return setmetatable({}, { __close = function() setmetatable(M.order, weakness) end })
+end
+
 ---Those that kiln.poll has not seen yet.
 ---@type table<kiln.Record, true>
 M.arrivals = setmetatable({}, { __mode = "k" })

@@ -15,6 +15,7 @@ M.all = {
   c = { takes = "[code]", about = "C, to the end of its braces; `.c {` takes several functions, up to `}`" },
   cuda = { takes = "[code]", about = "the same for CUDA" },
   time = { takes = "expression", about = "times it, on the optimised tier" },
+  profile = { takes = "expression", about = "counts its kernels' costs by source line, on the simulator" },
   ptx = { takes = "name", about = "a kernel's PTX" },
   asm = { takes = "name", about = "a C function's machine code" },
   load = { takes = "file", about = "Lua, C or CUDA; it is loaded again when it has been saved" },
@@ -49,6 +50,10 @@ function M.all.time.run(session, text)
   local result = require("kiln").time_evaluator(chunk, { number = 1, repeats = 5, min_repeat_ms = 20 })()
   for _, variant in ipairs(waiting) do linker:want(variant) end
   session.console.write(require("kiln.timing.summary").describe(result, slow))
+end
+
+function M.all.profile.run(session, text)
+  session.console.write(tostring(require("kiln").cuda.profile(compile(text))))
 end
 
 function M.all.ptx.run(session, name)

@@ -155,7 +155,7 @@ local function unsupervised(_, action, ...)
   return action(...)
 end
 
----@param options table from `read_options`, and perhaps `supervise`, a kiln.Supervisor
+---@param options table from `read_options`, and perhaps `supervise`, a kiln.Supervisor, and `once_if_simulated`
 ---@param subject function
 ---@param ... any its arguments
 ---@return kiln.Timing
@@ -170,8 +170,10 @@ function M.measure(options, subject, ...)
     stopwatch = with_waits(device)
   end
   local flush, loop = cache_flusher(options.cache_flush_bytes, device), loop_for(select("#", ...))
-  local number, least, results = options.number, options.min_repeat_ms / 1e3, {}
-  for round = 1, options.repeats do
+  local simulated = is_cuda and require("kiln").cuda.devices()[1].simulated
+  local number, repeats, least, results = options.number, options.repeats, options.min_repeat_ms / 1e3, {}
+  if simulated and options.once_if_simulated then number, repeats, least = 1, 1, 0 end
+  for round = 1, repeats do
     if options.f_preproc then options.f_preproc(...) end
     local seconds, zero_times = 0.0, 0
     repeat
@@ -188,7 +190,7 @@ function M.measure(options, subject, ...)
   end
   return timings.new({
     results = results, number = number, device = device, unoptimized = find_slow_tier(subject),
-    simulated = is_cuda and require("kiln").cuda.devices()[1].simulated,
+    simulated = simulated,
   })
 end
 

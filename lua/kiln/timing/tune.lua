@@ -1,5 +1,5 @@
 -- A search over defines and launch shapes. Only a candidate that builds, runs and agrees with the reference can win,
--- and the winner is remembered.
+-- and the winner is remembered. The simulator's times say nothing about a GPU, so there candidates are only checked.
 local builders = require "kiln.load.builder"
 local evaluator = require "kiln.timing.evaluator"
 local list = require "kiln.util.list"
@@ -53,7 +53,7 @@ local RULES = {
 
 ---@class kiln.Tuned: kiln.TuneConfig
 ---@field time number
----@field simulated boolean
+---@field simulated boolean true if nothing was ranked, and this is only the first candidate that passed
 ---@field builder kiln.Builder with the winning defines
 ---@field module any
 ---@field trials kiln.Trial[] empty when the winner was remembered
@@ -126,7 +126,8 @@ end
 ---@return string
 local function outcome(trial)
   if trial.skipped then return "skipped: " .. trial.skipped:match("[^\n]*") end
-  return ("%s ms%s"):format(results.milliseconds(trial.time), trial.simulated and " (simulated)" or "")
+  if trial.simulated then return "passed on the simulator" end
+  return results.milliseconds(trial.time) .. " ms"
 end
 
 ---A candidate is built optimised at once, since TinyCC's code would be thrown away.
@@ -211,7 +212,7 @@ end
 ---@return kiln.Timing
 local function check_and_time(options, module, config, limit)
   local timing = list.copy(options.timing)
-  timing.supervise = supervisor(limit)
+  timing.supervise, timing.once_if_simulated = supervisor(limit), true
   local arguments = check(options, module, config, timing.supervise)
   return evaluator.measure(timing, options.run, module, config, table.unpack(arguments, 1, arguments.n))
 end
@@ -267,11 +268,16 @@ local function try_all(builder, options, candidates, report)
   return trials
 end
 
+---The fastest trial; or, if any was simulated, the first that passed, marked as simulated.
 ---@param trials kiln.Trial[]
 ---@return kiln.Trial
-local function fastest(trials)
-  local best, reasons = nil, {}
+local function choose(trials)
+  local first, best, reasons = nil, nil, {}
   for _, trial in ipairs(trials) do
+    if trial.time then first = first or trial end
+    if trial.simulated then
+      return { defines = first.defines, launch = first.launch, time = first.time, simulated = true }
+    end
     if trial.time and (not best or trial.time < best.time) then best = trial end
     if trial.skipped and #reasons < 10 then
       reasons[#reasons + 1] = ("  %s: %s"):format(describe(trial), trial.skipped)
@@ -282,7 +288,10 @@ local function fastest(trials)
 end
 
 local tuned_metatable = {
-  __tostring = function(tuned) return ("%s: %s"):format(describe(tuned), outcome(tuned)) end,
+  __tostring = function(tuned)
+    if not tuned.simulated then return ("%s: %s"):format(describe(tuned), outcome(tuned)) end
+    return ("no winner, since the simulator cannot rank; %s is the first that passed"):format(describe(tuned))
+  end,
 }
 
 ---@param given any
@@ -323,10 +332,10 @@ function M.search(builder, given)
   local winner, is_unreadable
   if not options.force then winner, is_unreadable = winners.recall(place, candidates) end
   options.expect = expectation(options.reference)
-  if not (winner and is_still_right(builder, options, winner)) then
+  if not (winner and not winner.simulated and is_still_right(builder, options, winner)) then
     trials = try_all(builder, options, candidates, progress_reporter(plan.name, options.progress))
-    winner = fastest(trials)
-    if not is_unreadable then winners.keep(place, winner) end
+    winner = choose(trials)
+    if not (is_unreadable or winner.simulated) then winners.keep(place, winner) end
   end
   local best = derive(builder, winner.defines)
   return setmetatable({

@@ -16,6 +16,11 @@ const char *kiln_sim_next_warning(void);
 // unnoticed.
 void *kiln_sim_narrow_pinned(void *data, size_t size);
 
+// Counts what this thread's launches cost. The first gives 0 if it is doing so already. The second gives the
+// counts, as machine/profile.c lays them out, for the caller to free; or NULL without memory.
+int kiln_sim_start_profile(void);
+void *kiln_sim_stop_profile(size_t *size);
+
 // Makes every running kernel stop and fail with CUDA_ERROR_LAUNCH_TIMEOUT. Safe in a signal handler.
 void kiln_sim_interrupt(void);
 

@@ -49,7 +49,10 @@ static CUresult register_module(Context *context, const Program *program, CUmodu
   if (!functions) free(module);
   CUresult result =
       functions ? object_create(OBJECT_MODULE, context, module, (void *)handle) : REPORT_NO_MEMORY();
-  if (result) free((void *)functions);
+  if (result)
+    free((void *)functions);
+  else
+    module->program.handle = (uintptr_t)*handle;
   return result;
 }
 

@@ -22,7 +22,7 @@ Flow run_branch(Warp *warp, const Instruction *instruction, Lanes lanes) {
   return FLOW_LEFT;
 }
 
-static Flow branch_indexed(Warp *warp, const Instruction *instruction, Lanes lanes) {
+Flow run_indexed_branch(Warp *warp, const Instruction *instruction, Lanes lanes) {
   const Instruction *table = &warp->program->code.items[instruction->offset];
   FOR_LANES(lane, lanes) {
     uint32_t index = (uint32_t)row_of(warp, instruction, 0)[lane],
@@ -175,7 +175,7 @@ static Flow sleep_briefly(Warp *warp, const Instruction *instruction, Lanes lane
 
 const Form control_forms[] = {
     FORM("bra ?uni", "l", run_branch),
-    {"brx idx ?uni", "st", branch_indexed, USE_OBSERVE, 0},
+    {"brx idx ?uni", "st", run_indexed_branch, USE_OBSERVE, 0},
     FORM("ret ?uni", "", run_return),
     FORM("exit", "", run_exit),
     FORM("trap|brkpt", "", trap),

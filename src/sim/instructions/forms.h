@@ -55,7 +55,8 @@ const Form *form_search_next(FormSearch *search);
 void form_apply_modifiers(const FormSearch *search, Instruction *instruction);
 
 // What the parser emits by itself, or the machine recognises.
-Handler run_add, run_not, run_read_special, run_branch, run_call, run_return, run_exit, run_async_copy;
+Handler run_add, run_not, run_read_special, run_branch, run_indexed_branch, run_call, run_return, run_exit,
+    run_async_copy;
 
 enum { SPECIAL_UNKNOWN = -1, SPECIAL_UNSUPPORTED = -2 };
 int special_register_named(Text name);

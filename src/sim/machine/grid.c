@@ -9,6 +9,7 @@
 #include "os/clock.h"
 #include "os/thread.h"
 #include "sim/machine/global_races.h"
+#include "sim/machine/profile.h"
 
 enum {
   MAX_WORKERS = 256,
@@ -107,12 +108,13 @@ CUresult launch_run(const LaunchRequest *request) {
   Launch launch = {.request = *request, .program = request->kernel->program, .interrupts = interrupts};
   launch.block_threads = request->block[0] * request->block[1] * request->block[2];
   launch.block_count = (uint64_t)request->grid[0] * request->grid[1] * request->grid[2];
+  TRY(profile_add_launch(request, &launch.profile));
   if (request->checks && !(launch.races = global_races_create())) return REPORT_NO_MEMORY();
   // The host may flush subnormals or round another way. New threads inherit what is set here.
   fenv_t environment;
   fegetenv(&environment);
   fesetenv(FE_DFL_ENV);
-  Crew crew = {.start_time = request->max_workers > 1 ? clock_nanoseconds() : 0};
+  Crew crew = {.start_time = request->max_workers > 1 && !launch.profile ? clock_nanoseconds() : 0};
   work(&launch, &crew);
   for (unsigned i = 0; i < crew.count; i++) thread_join(crew.threads[i]);
   fesetenv(&environment);

@@ -60,6 +60,7 @@ typedef struct {
 } LaunchRequest;
 
 typedef struct GlobalRaces GlobalRaces;
+typedef struct KernelProfile KernelProfile;
 
 typedef struct {
   LaunchRequest request;
@@ -71,6 +72,7 @@ typedef struct {
   _Atomic uint64_t releases; // fences so far
   GlobalRaces *races;        // NULL with checks off
   mutex trace_lock;
+  KernelProfile *profile; // NULL unless a profile is being taken
   atomic_bool printed;
   _Atomic CUresult result; // the first fault; whoever sets it writes `report`
   char report[REPORT_SIZE];

@@ -6,6 +6,7 @@
 
 #include "sim/instructions/forms.h"
 #include "sim/machine/copies.h"
+#include "sim/machine/profile.h"
 
 enum { TURN_BUDGET = 64, POLL_COST = 8, TURNS_BEFORE_YIELD = 4096, LARGEST_FILLED_FRAME = 8192 };
 
@@ -185,7 +186,7 @@ ALWAYS_INLINE Path take_path(Warp *warp, const Instruction **join) {
   return path;
 }
 
-ALWAYS_INLINE void run_path(Warp *warp, Path path, const Instruction *join) {
+ALWAYS_INLINE void run_path(Warp *warp, Path path, const Instruction *join, bool profiled) {
   const Instruction *instruction = path.next;
   warp->depth = path.depth;
   warp_enter_function(warp, instruction->function);
@@ -196,13 +197,14 @@ ALWAYS_INLINE void run_path(Warp *warp, Path path, const Instruction *join) {
       enabled &= instruction->flags & FLAG_GUARD_NEGATED ? ~truth : truth;
     }
     if (warp->tracks_undefined && !undefined_follow(warp, instruction, path.lanes, enabled)) return;
-    if (instruction->run == run_branch && enabled == path.lanes && !warp->path_count &&
+    if (!profiled && instruction->run == run_branch && enabled == path.lanes && !warp->path_count &&
         warp->budget > POLL_COST) {
       // The commonest branch, which every runnable lane takes, needs no scheduling.
       instruction = warp_branch_target(warp, instruction);
       continue;
     }
-    if (enabled && instruction->run(warp, instruction, enabled) == FLOW_LEFT) {
+    if (profiled ? profile_run(warp, instruction, path.lanes, enabled) == FLOW_LEFT
+                 : enabled && instruction->run(warp, instruction, enabled) == FLOW_LEFT) {
       if (enabled != path.lanes && !warp->block->failed)
         warp_add_path(warp, instruction + 1, path.lanes & ~enabled, path.depth);
       return;
@@ -225,17 +227,25 @@ static void end_turn(Warp *warp, Lanes lanes) {
   warp->polled = false;
 }
 
-VECTORISED static void run_paths(Warp *warp) {
+// `profiled` is a constant in each of its two copies, so that a plain launch never tests it.
+ALWAYS_INLINE void run_paths(Warp *warp, bool profiled) {
   while (warp->path_count && !warp->block->failed) {
     const Instruction *join;
     Path path = take_path(warp, &join);
-    run_path(warp, path, join);
+    run_path(warp, path, join, profiled);
     if (warp->budget > 0) continue;
     end_turn(warp, path.lanes);
     return;
   }
 }
 
+VECTORISED static void run_plainly(Warp *warp) {
+  run_paths(warp, false);
+}
+
 void warp_run_turn(Warp *warp) {
-  run_paths(warp);
+  if (warp->block->launch->profile)
+    run_paths(warp, true);
+  else
+    run_plainly(warp);
 }

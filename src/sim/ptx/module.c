@@ -37,26 +37,27 @@ static CUresult parse_position(Parser *parser, Location *location) {
 }
 
 // An `inlined_at` names an earlier .loc, which may itself have been inlined.
-static CUresult find_outermost(Program *program, Location caller, uint32_t *outermost) {
+static CUresult find_caller(Program *program, Location caller, Location *inlined) {
   uint32_t count = program->locations.count;
   for (uint32_t i = count - 1; i > 0 && count - i < INLINE_SEARCH; i--) {
     const Location *earlier = &program->locations.items[i];
-    *outermost = earlier->outermost;
+    inlined->caller = i;
+    inlined->outermost = earlier->outermost;
     if (earlier->file == caller.file && earlier->line == caller.line && earlier->column == caller.column)
       return CUDA_SUCCESS;
   }
-  *outermost = caller.outermost = count;
+  inlined->caller = inlined->outermost = caller.outermost = count;
   return ARRAY_PUSH(program->locations, caller);
 }
 
 CUresult parse_location(Parser *parser) {
   Program *program = parser->program;
-  Location location = {.outermost = program->locations.count}, caller;
+  Location location = {.outermost = program->locations.count}, caller = {0};
   TRY(parse_position(parser, &location));
   if (parser_accept(parser, ",")) {
     TRY(parser_skip_past(parser, "inlined_at"));
     TRY(parse_position(parser, &caller));
-    TRY(find_outermost(program, caller, &location.outermost));
+    TRY(find_caller(program, caller, &location));
   }
   // Line 0 marks code that the compiler merged from several lines; the line before it is the best guess.
   if (!location.line) return CUDA_SUCCESS;
