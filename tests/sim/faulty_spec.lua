@@ -52,7 +52,7 @@ local FAULTS = {
   { "failed_assertion", "thread (41, 0, 0)", "assertion failed: threadIdx.x != 41" },
   { "endless_recursion", "stack overflow" },
   { "large_recursion", "stack overflow", "1024 bytes" },
-  { "texture", "does not support the instruction 'tex.1d" },
+  { "texture", "0x0 is no texture object" },
 }
 
 describe("the simulator", function()
