@@ -71,6 +71,11 @@ static const char *find_symbols(driver_api *driver, void *library, const driver_
   return missing;
 }
 
+bool driver_is_installed(const char *path) {
+  error_info ignored;
+  return library_open(path, &ignored) != NULL;
+}
+
 bool driver_open(driver_api *driver, const char *path, error_info *error) {
   error_info reason;
   void *library = library_open(path, &reason);

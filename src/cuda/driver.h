@@ -17,6 +17,19 @@ typedef unsigned long long driver_address;
 typedef unsigned driver_enum; /* what cuda.h's enums are compatible with */
 typedef driver_enum driver_result;
 
+/* What cuLaunchKernelEx takes: these are laid out as CUlaunchAttribute and CUlaunchConfig. */
+struct CUlaunchConfig_st;
+typedef struct driver_attribute {
+  driver_enum id;
+  _Alignas(8) unsigned values[16];
+} driver_attribute;
+typedef struct driver_launch {
+  unsigned grid[3], block[3], shared;
+  driver_stream stream;
+  const driver_attribute *attributes;
+  unsigned attribute_count;
+} driver_launch;
+
 /* X(our name, cuda.h's name, value) */
 #define DRIVER_CONSTANTS(X)                                                                                  \
   X(DRIVER_OK, CUDA_SUCCESS, 0)                                                                              \
@@ -40,6 +53,9 @@ typedef driver_enum driver_result;
   X(FUNCTION_MAX_THREADS, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)                                        \
   X(FUNCTION_STATIC_SHARED, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)                                          \
   X(FUNCTION_MAX_DYNAMIC_SHARED, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)                         \
+  X(FUNCTION_LARGE_CLUSTERS, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 14)                        \
+  X(DRIVER_LAUNCH_COOPERATIVE, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, 2)                                           \
+  X(DRIVER_LAUNCH_CLUSTER, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, 4)                                         \
   X(JIT_ERROR_LOG, CU_JIT_ERROR_LOG_BUFFER, 5)                                                               \
   X(JIT_ERROR_LOG_SIZE, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                                               \
   X(STREAM_BLOCKING, CU_STREAM_DEFAULT, 0)                                                                   \
@@ -79,6 +95,9 @@ typedef driver_enum driver_result;
   X(cuMemcpyHtoDAsync_v2, driver_address, const void *, size_t, driver_stream)                               \
   X(cuMemcpyDtoHAsync_v2, void *, driver_address, size_t, driver_stream)                                     \
   X(cuMemcpyDtoDAsync_v2, driver_address, driver_address, size_t, driver_stream)                             \
+  X(cuMemsetD8Async, driver_address, unsigned char, size_t, driver_stream)                                   \
+  X(cuMemsetD16Async, driver_address, unsigned short, size_t, driver_stream)                                 \
+  X(cuMemsetD32Async, driver_address, unsigned, size_t, driver_stream)                                       \
   X(cuStreamCreate, driver_stream *, unsigned)                                                               \
   X(cuStreamDestroy_v2, driver_stream)                                                                       \
   X(cuStreamQuery, driver_stream)                                                                            \
@@ -94,6 +113,13 @@ typedef driver_enum driver_result;
 /* Null in a driver that lacks them. */
 #define DRIVER_OPTIONAL_FUNCTIONS(X)                                                                         \
   X(cuModuleLoadDataEx, driver_module *, const void *, unsigned, driver_enum *, void **)                     \
+  X(cuDeviceCanAccessPeer, int *, int, int)                                                                  \
+  X(cuCtxEnablePeerAccess, driver_context, unsigned)                                                         \
+  X(cuMemsetD2D32Async, driver_address, size_t, unsigned, size_t, size_t, driver_stream)                     \
+  X(cuOccupancyMaxActiveBlocksPerMultiprocessor, int *, driver_function, int, size_t)                        \
+  X(cuLaunchCooperativeKernel, driver_function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,  \
+    unsigned, driver_stream, void **)                                                                        \
+  X(cuLaunchKernelEx, const struct CUlaunchConfig_st *, driver_function, void **, void **)                   \
   X(cuMemcpyPeerAsync, driver_address, driver_context, driver_address, driver_context, size_t, driver_stream)
 
 /* X(name without CUDA_ERROR_, code, whether it ruins the context, meaning). Kiln keeps its own list because
@@ -133,6 +159,7 @@ typedef driver_enum driver_result;
   X(INVALID_ADDRESS_SPACE, 717, true, "a kernel used an address in the wrong space")                         \
   X(INVALID_PC, 718, true, "a kernel jumped outside its code")                                               \
   X(LAUNCH_FAILED, 719, true, "a kernel failed")                                                             \
+  X(COOPERATIVE_LAUNCH_TOO_LARGE, 720, false, "the blocks cannot all run at once")                           \
   X(TENSOR_MEMORY_LEAK, 721, true, "a kernel left tensor memory allocated")                                  \
   X(NOT_PERMITTED, 800, false, "not permitted")                                                              \
   X(NOT_SUPPORTED, 801, false, "not supported")                                                              \
@@ -159,6 +186,9 @@ typedef struct driver_api {
   int (*start_profile)(void); /* these too are the simulator's: see src/sim/api/calls.h */
   void *(*stop_profile)(size_t *size);
 } driver_api;
+
+/* Whether there is a library at the path. It starts nothing, so a child of the process can still use CUDA. */
+bool driver_is_installed(const char *path);
 
 /* Opens and starts a driver, which then stays in the process for good. */
 bool driver_open(driver_api *driver, const char *path, error_info *error);

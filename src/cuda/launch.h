@@ -27,9 +27,18 @@ static inline bool cuda_launch_is_empty(const kiln_launch_config *config) {
   return config->n == 0 && config->grid[0] == 0;
 }
 
+/* How the blocks of a launch run together, if they do. */
+typedef struct cuda_grouping {
+  bool is_cooperative;
+  uint32_t cluster[3]; /* blocks along each axis, or zeros for no clusters */
+} cuda_grouping;
+
 /* Completes `config` in place. `name` starts each error, and must live until it is given to
  * cuda_forget_kernel. */
 bool cuda_launch(cuda_device *device, driver_stream stream, cuda_function *function, const char *name,
                  kiln_launch_config *config, void **arguments, error_info *error);
+bool cuda_launch_grouped(cuda_device *device, driver_stream stream, cuda_function *function, const char *name,
+                         kiln_launch_config *config, cuda_grouping grouping, void **arguments,
+                         error_info *error);
 
 #endif

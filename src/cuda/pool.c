@@ -1,13 +1,13 @@
 /* The caching allocator. Invariant: no stream can still be using a block that is handed out.
  *
- * A released block may be in use by work queued on any stream, since raw addresses go where tensors do not.
- * While a device has one stream, that stream's order protects the block and it is reused at once. With more,
- * released blocks wait behind a fence, an event on every stream, and are reused once all of those have
- * passed. Releasing takes only a lock, so that any thread and any finalizer can do it. */
+ * While a device has one stream, that stream's order protects a released block, and it is reused at once.
+ * With more, reuse.h says when. Releasing takes only a lock, so that any thread and any finalizer can do it.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "cuda/memory.h"
+#include "cuda/reuse.h"
 #include "os/lock.h"
 
 /* Sizes round up to one of eight steps per doubling, which wastes at most an eighth. */
@@ -16,15 +16,10 @@ enum { SMALLEST_BLOCK = 512, STEP_BITS = 3, CLASS_COUNT = 64 << STEP_BITS, FIRST
 typedef struct block {
   driver_address address;
   size_t bytes;
+  cuda_time since;    /* when it was handed out */
+  cuda_moment users;  /* while it is held */
   struct block *next; /* in its bucket while in use, else in one of the lists */
 } block;
-
-typedef struct fence {
-  struct fence *next;
-  block *blocks;
-  int event_count;
-  driver_event events[];
-} fence;
 
 typedef struct cuda_pool {
   mutex lock;      /* guards this first group */
@@ -32,8 +27,8 @@ typedef struct cuda_pool {
   size_t bucket_count, live_count, in_use, reserved;
   block *released;
 
-  fence *fences; /* oldest first */
-  block *ready[CLASS_COUNT];
+  block *ready[CLASS_COUNT],
+      *held[CLASS_COUNT]; /* by size; a stream may still be using those that are held */
 } cuda_pool;
 
 static int step_shift(size_t bytes) {
@@ -47,9 +42,9 @@ static size_t round_size(size_t bytes) {
 }
 
 /* A size between two steps goes with the lower one. */
-static block **ready_list(cuda_pool *pool, size_t bytes) {
+static size_t class_of(size_t bytes) {
   int shift = step_shift(bytes);
-  return &pool->ready[((size_t)shift << STEP_BITS) + (bytes >> shift & ((1 << STEP_BITS) - 1))];
+  return ((size_t)shift << STEP_BITS) + (bytes >> shift & ((1 << STEP_BITS) - 1));
 }
 
 static void push_block(block **list, block *b) {
@@ -101,62 +96,25 @@ static block *take_released(cuda_pool *pool) {
   return blocks;
 }
 
-static void make_ready(cuda_pool *pool, block *blocks) {
-  for (block *b; (b = pop_block(&blocks));) push_block(ready_list(pool, b->bytes), b);
-}
-
-static void free_fence(const driver_api *driver, fence *f) {
-  for (int i = 0; i < f->event_count; i++) driver->cuEventDestroy_v2(f->events[i]);
-  free(f);
-}
-
-static fence *record_fence(const cuda_scope *scope) {
-  size_t count = 0;
-  for (const cuda_stream *s = &scope->device->streams; s; s = s->next) count++;
-  fence *f = calloc(1, sizeof *f + count * sizeof *f->events);
-  for (const cuda_stream *s = &scope->device->streams; f && s; s = s->next) {
-    driver_event *event = &f->events[f->event_count];
-    bool created = scope->driver->cuEventCreate(event, EVENT_UNTIMED) == DRIVER_OK;
-    f->event_count += created;
-    if (created && scope->driver->cuEventRecord(*event, s->handle) == DRIVER_OK) continue;
-    free_fence(scope->driver, f);
-    return NULL;
-  }
-  return f;
-}
-
-/* If no fence can be made the blocks stay released, to be tried again. */
-static void fence_released(const cuda_scope *scope) {
-  cuda_pool *pool = scope->device->pool;
+void cuda_pool_sort_released(cuda_device *device) {
+  cuda_pool *pool = device->pool;
+  if (!pool) return;
   block *blocks = take_released(pool);
-  fence **last = &pool->fences, *f = blocks ? record_fence(scope) : NULL;
-  if (f) {
-    while (*last) last = &(*last)->next;
-    f->blocks = blocks;
-    *last = f;
-    return;
+  bool has_one_stream = !device->streams.next && !device->loans;
+  for (block *b; (b = pop_block(&blocks));) {
+    b->users = has_one_stream ? (cuda_moment){0} : cuda_reuse_find_users(device, b->address, &b->since);
+    push_block(&(b->users.stream ? pool->held : pool->ready)[class_of(b->bytes)], b);
   }
-  mutex_lock(&pool->lock);
-  for (block *b; (b = pop_block(&blocks));) push_block(&pool->released, b);
-  mutex_unlock(&pool->lock);
 }
 
-static void open_oldest_fence(const cuda_scope *scope) {
-  cuda_pool *pool = scope->device->pool;
-  fence *f = pool->fences;
-  pool->fences = f->next;
-  make_ready(pool, f->blocks);
-  free_fence(scope->driver, f);
-}
-
-static driver_result open_passed_fences(const cuda_scope *scope) {
-  for (const fence *f; (f = scope->device->pool->fences); open_oldest_fence(scope)) {
-    for (int i = 0; i < f->event_count; i++) {
-      driver_result result = scope->driver->cuEventQuery(f->events[i]);
-      if (result != DRIVER_OK) return result == DRIVER_NOT_READY ? DRIVER_OK : result;
-    }
+/* A held block that no stream is using any more, or one that the current stream can borrow. */
+static block *take_held(cuda_device *device, size_t bytes) {
+  for (block **link = &device->pool->held[class_of(bytes)], *b; (b = *link); link = &b->next) {
+    if (cuda_reuse_has_passed(device, b->users, b->since) ||
+        cuda_reuse_lend(device, b->users, b->address, b->bytes))
+      return pop_block(link);
   }
-  return DRIVER_OK;
+  return NULL;
 }
 
 static void free_block(const cuda_scope *scope, block *b) {
@@ -170,12 +128,11 @@ static void free_block(const cuda_scope *scope, block *b) {
 
 static driver_result free_cached(const cuda_scope *scope) {
   cuda_pool *pool = scope->device->pool;
-  block *released = take_released(pool);
+  cuda_pool_sort_released(scope->device);
   driver_result result = scope->driver->cuCtxSynchronize();
-  for (block *b; (b = pop_block(&released));) free_block(scope, b);
-  while (pool->fences) open_oldest_fence(scope);
   for (int i = 0; i < CLASS_COUNT; i++) {
     for (block *b; (b = pop_block(&pool->ready[i]));) free_block(scope, b);
+    for (block *b; (b = pop_block(&pool->held[i]));) free_block(scope, b);
   }
   return result;
 }
@@ -209,10 +166,9 @@ static block *find_block_slowly(cuda_device *device, size_t bytes, size_t needed
   if (!cuda_enter(&scope, device, error)) return NULL;
   driver_result result = DRIVER_OK;
   block *b = NULL;
-  if (device->runtime->caches_memory) {
-    fence_released(&scope);
-    result = open_passed_fences(&scope);
-    if (result == DRIVER_OK) b = pop_block(ready_list(device->pool, bytes));
+  if (device->runtime->caches_memory && device->pool->held[class_of(bytes)]) {
+    result = cuda_reuse_poll(&scope);
+    if (result == DRIVER_OK) b = take_held(device, bytes);
   }
   if (!b && result == DRIVER_OK) result = allocate_block(&scope, bytes, needed, &b);
   char what[64] = "";
@@ -232,11 +188,13 @@ void *cuda_pool_allocate(cuda_device *device, size_t bytes, error_info *error) {
   size_t needed = bytes;
   if (device->runtime->caches_memory) {
     bytes = round_size(bytes);
-    if (!device->streams.next) make_ready(pool, take_released(pool));
-    b = pop_block(ready_list(pool, bytes));
+    cuda_pool_sort_released(device);
+    b = pop_block(&pool->ready[class_of(bytes)]);
+    if (!b) b = take_held(device, bytes);
   }
   if (!b) b = find_block_slowly(device, bytes ? bytes : 1, needed, error);
   if (!b) return NULL;
+  b->since = device->clock;
   mutex_lock(&pool->lock);
   if (++pool->live_count > pool->bucket_count) grow_buckets(pool);
   push_block(bucket_of(pool, b->address), b);

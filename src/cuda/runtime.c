@@ -26,11 +26,13 @@ static void close_device(cuda_device *device) {
   error_info ignored;
   cuda_synchronize(device, &ignored); /* which also flushes what kernels have printed */
   cuda_pool_free(device);
+  free(device->loans);
   if (device->retained) device->runtime->driver.cuDevicePrimaryCtxRelease_v2(device->handle);
 }
 
 void cuda_release(cuda_runtime *runtime) {
   if (!runtime || --runtime->references > 0) return;
+  cuda_pinned_trim(runtime);
   for (int i = 0; i < runtime->device_count; i++) close_device(&runtime->devices[i]);
   free(runtime);
 }
@@ -92,9 +94,9 @@ static bool adopt_host_context(cuda_runtime *runtime, error_info *error) {
   return true;
 }
 
-static bool is_switched_off(const char *variable) {
+static bool is_set_to(const char *variable, const char *wanted) {
   const char *value = getenv(variable);
-  return value && strcmp(value, "0") == 0;
+  return value && strcmp(value, wanted) == 0;
 }
 
 static bool check_switch(const char *variable, error_info *error) {
@@ -114,8 +116,8 @@ static bool start_driver(cuda_runtime *runtime, error_info *error) {
   if (runtime->host_context && !adopt_host_context(runtime, error)) return false;
   runtime->devices[runtime->host_device].streams.handle = runtime->host_stream;
   /* A memory checker must see each tensor's own bounds and lifetime. */
-  bool checked = runtime->driver.report && !is_switched_off("KILN_SIM_CHECKS");
-  runtime->caches_memory = !checked && !is_switched_off("KILN_CUDA_POOL");
+  bool checked = runtime->driver.report && !is_set_to("KILN_SIM_CHECKS", "0");
+  runtime->caches_memory = checked ? is_set_to("KILN_CUDA_POOL", "1") : !is_set_to("KILN_CUDA_POOL", "0");
   return true;
 }
 

@@ -15,9 +15,25 @@
 
 enum { CUDA_MAX_DEVICES = 32, CUDA_NAME_SIZE = 128 };
 
+/* A time on a device's clock, which ticks for each piece of work on a stream other than the default. */
+typedef uint64_t cuda_time;
+
+/* A stream's work up to a time. A stream is known by the time when it was opened, and the default one by 0.
+ */
+typedef struct cuda_moment {
+  cuda_time stream, time;
+} cuda_moment;
+
 typedef struct cuda_stream {
   driver_stream handle;
   struct cuda_stream *next; /* the device's next stream */
+
+  /* What the allocator knows of its progress; see reuse.h. */
+  cuda_time opened, last_work, finished;
+  driver_event marker; /* null until needed */
+  cuda_time marked;    /* where the marker is, if that is after `finished` */
+  cuda_moment awaited; /* what it last waited for on another stream */
+  bool is_exposed;     /* other code has its handle */
 } cuda_stream;
 
 typedef struct cuda_device {
@@ -30,7 +46,10 @@ typedef struct cuda_device {
   bool retained;          /* the context is the primary one, not the host's */
   cuda_stream streams;    /* the default stream, then the others */
   cuda_stream *current;
+  cuda_time clock;
   struct cuda_pool *pool;
+  struct cuda_loans *loans;
+  uint32_t peers_tried;    /* a bit for each device to whose memory access has been asked for */
   const char *last_kernel; /* for a fault that shows later; see cuda_forget_kernel */
   char last_kernel_copy[CUDA_NAME_SIZE];
 } cuda_device;
@@ -48,7 +67,7 @@ typedef struct cuda_runtime {
   driver_stream host_stream;
   int host_device; /* the device of those two */
   mutex pinned_lock;
-  struct pinned_memory *pinned;
+  struct pinned_memory *pinned, *pinned_cache; /* in use, and released */
   int device_count;
   cuda_device devices[CUDA_MAX_DEVICES];
   char path[];

@@ -46,6 +46,7 @@ bool cuda_stream_open(cuda_device *device, cuda_stream *stream, error_info *erro
   if (!cuda_enter(&scope, device, error)) return false;
   driver_result result = scope.driver->cuStreamCreate(&stream->handle, STREAM_BLOCKING);
   if (!cuda_leave(&scope, result, "cannot create a stream", error)) return false;
+  stream->opened = ++device->clock;
   stream->next = device->streams.next;
   device->streams.next = stream;
   if (cuda_stream_keep_order(device, stream->handle, error)) return true;
@@ -62,6 +63,7 @@ bool cuda_stream_close(cuda_device *device, cuda_stream *stream, error_info *err
   cuda_scope scope;
   if (!cuda_enter(&scope, device, error)) return false;
   driver_result result = scope.driver->cuStreamSynchronize(stream->handle);
+  if (stream->marker) scope.driver->cuEventDestroy_v2(stream->marker);
   scope.driver->cuStreamDestroy_v2(stream->handle);
   return cuda_leave(&scope, result, "closing a stream", error);
 }

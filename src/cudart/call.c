@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cuda/reuse.h"
 #include "cuda/stream.h"
 #include "cudart/host.h"
 #include "os/library.h"
@@ -149,11 +150,12 @@ static bool keep_order(cudart_call *call, driver_stream default_stream, error_in
  * order with that, and stays. */
 bool cudart_enter_stream(cudart_call *call, driver_stream stream) {
   if (!cudart_enter(call)) return false;
-  const cuda_device *device = call->device;
+  cuda_device *device = call->device;
   driver_stream default_stream = call->caller.is_in_call ? device->current->handle : device->streams.handle;
   call->stream = (uintptr_t)stream <= LAST_DEFAULT_STREAM ? default_stream : stream;
   error_info error;
-  if (!default_stream || keep_order(call, default_stream, &error)) return true;
+  bool is_noted = !call->caller.is_in_call || cuda_reuse_expose(device, device->current, &error);
+  if (is_noted && (!default_stream || keep_order(call, default_stream, &error))) return true;
   cudart_fail(call, CUDART_INVALID_HANDLE, "%s", error.message);
   return false;
 }

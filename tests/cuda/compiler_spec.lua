@@ -221,6 +221,7 @@ describe("NVRTC", function()
       local variable, libraries, headers = table.unpack(layout)
       local folder = support.folder {
         [headers .. "/cuda_fp16.h"] = "typedef int __half;\n#define MARK 424242", [libraries .. "/.keep"] = "",
+        [headers .. "/cuda/std/type_traits"] = "", [headers .. "/crt/mma.h"] = "",
       }
       local library = loaded_nvrtc()
       support.run { "ln", "-s", library, ("%s/%s/%s"):format(folder, libraries, library:match("libnvrtc%.so%.%d+")) }
@@ -229,6 +230,23 @@ describe("NVRTC", function()
       assert.matches("^%d+", support.eval(PROBE, environment))
     end)
   end
+
+  always("is the first install that fits the device and has the headers", function()
+    local function install(major, is_whole)
+      local files = { ["lib/libnvrtc.so." .. major] = "not a library", ["include/cuda_fp16.h"] = "" }
+      if is_whole then files["include/cuda/std/type_traits"], files["include/crt/mma.h"] = "", "" end
+      return support.folder(files)
+    end
+    local bare_13, whole_13, whole_12 = install(13), install(13, true), install(12, true)
+    for _, row in ipairs({
+      { "", bare_13, whole_13, whole_13 }, { "", whole_12, whole_13, whole_12 }, { "", whole_13, whole_12, whole_13 },
+      { "twelve", whole_13, whole_12, whole_12 }, { "pascal", whole_13, whole_12, whole_12 },
+    }) do
+      local modes, first, second, chosen = table.unpack(row)
+      local environment = { CUDA_HOME = false, CUDA_PATH = false, VIRTUAL_ENV = first, CONDA_PREFIX = second }
+      has(cuda.on_mock(modes, C_AND_CUDA, environment), "cannot open NVRTC: " .. chosen .. "/lib/")
+    end
+  end)
 
   always("that is missing leaves C working, and a kernel's error says where Kiln looked", function()
     local output = cuda.on_mock("", C_AND_CUDA, { CUDA_HOME = "/no/such/toolkit" })

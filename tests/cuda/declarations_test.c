@@ -25,6 +25,15 @@ DRIVER_OPTIONAL_FUNCTIONS(CHECK_DRIVER_FUNCTION)
 #define CHECK_CONSTANT(name, original, value) _Static_assert((int)(original) == (value), #original);
 DRIVER_CONSTANTS(CHECK_CONSTANT)
 
+_Static_assert(sizeof(driver_attribute) == sizeof(CUlaunchAttribute) &&
+                   offsetof(driver_attribute, values) == offsetof(CUlaunchAttribute, value),
+               "CUlaunchAttribute");
+_Static_assert(sizeof(driver_launch) == sizeof(CUlaunchConfig) &&
+                   offsetof(driver_launch, shared) == offsetof(CUlaunchConfig, sharedMemBytes) &&
+                   offsetof(driver_launch, stream) == offsetof(CUlaunchConfig, hStream) &&
+                   offsetof(driver_launch, attribute_count) == offsetof(CUlaunchConfig, numAttrs),
+               "CUlaunchConfig");
+
 #if CUDA_VERSION >= 13000 /* older headers lack the newest codes */
 #define CHECK_ERROR(name, code, sticky, meaning) _Static_assert(CUDA_ERROR_##name == (code), #name);
 DRIVER_ERRORS(CHECK_ERROR)

@@ -4,6 +4,7 @@
  *   trace    prints the calls that matter       two      has two devices       pascal  its first is sm_61
  *   old      refuses PTX as too new             ancient  refuses cubins too    small   has 1 MiB of memory
  *   nojit    has its PTX compiler switched off  hopper   its first is sm_90
+ *   twelve   is for CUDA 12.4                   none     has no device         events  traces those too
  *   fault    every kernel faults, stickily      busy     work ends only when something waits for it */
 #include <elf.h>
 #include <stdint.h>
@@ -15,6 +16,7 @@
 
 #define PROTOTYPE(symbol, ...) driver_result symbol(__VA_ARGS__);
 DRIVER_FUNCTIONS(PROTOTYPE)
+DRIVER_OPTIONAL_FUNCTIONS(PROTOTYPE)
 
 enum { ILLEGAL_ADDRESS = 700, INVALID_CONTEXT = 201, INVALID_IMAGE = 200, NOT_FOUND = 500 };
 enum { HEADER = 256, MAX_DEPTH = 8 };
@@ -29,7 +31,7 @@ struct CUevent_st {
 };
 
 static struct {
-  bool trace, two, pascal, hopper, nojit, old, ancient, small, fault, busy;
+  bool trace, two, pascal, hopper, nojit, old, ancient, small, fault, busy, events;
   bool is_working;
   driver_result sticky;
   size_t allocated;
@@ -73,17 +75,18 @@ driver_result cuInit(unsigned flags) {
   mock.trace = has("trace"), mock.two = has("two"), mock.pascal = has("pascal"), mock.old = has("old");
   mock.ancient = has("ancient"), mock.small = has("small"), mock.fault = has("fault"),
   mock.busy = has("busy"), mock.hopper = has("hopper"), mock.nojit = has("nojit");
+  mock.events = has("events");
   TRACE("init %u", flags);
   return DRIVER_OK;
 }
 
 driver_result cuDriverGetVersion(int *version) {
-  *version = mock.ancient ? 11040 : 13000;
+  *version = mock.ancient ? 11040 : has("twelve") ? 12040 : 13000;
   return DRIVER_OK;
 }
 
 driver_result cuDeviceGetCount(int *count) {
-  *count = mock.two ? 2 : 1;
+  *count = mock.two ? 2 : !has("none");
   return DRIVER_OK;
 }
 
@@ -216,6 +219,44 @@ driver_result cuLaunchKernel(driver_function function, unsigned grid_x, unsigned
   return status();
 }
 
+driver_result cuLaunchCooperativeKernel(driver_function function, unsigned grid_x, unsigned grid_y,
+                                        unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z,
+                                        unsigned shared, driver_stream stream, void **arguments) {
+  TRACE("cooperative");
+  return cuLaunchKernel(function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared, stream,
+                        arguments, NULL);
+}
+
+driver_result cuLaunchKernelEx(const struct CUlaunchConfig_st *config, driver_function function,
+                               void **arguments, void **extra) {
+  const driver_launch *launch = (const driver_launch *)config;
+  const unsigned *grid = launch->grid, *block = launch->block;
+  for (unsigned i = 0; i < launch->attribute_count; i++) {
+    const unsigned *values = launch->attributes[i].values;
+    TRACE("with %u = %u,%u,%u", launch->attributes[i].id, values[0], values[1], values[2]);
+  }
+  return cuLaunchKernel(function, grid[0], grid[1], grid[2], block[0], block[1], block[2], launch->shared,
+                        launch->stream, arguments, extra);
+}
+
+driver_result cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, driver_function function, int threads,
+                                                          size_t shared) {
+  (void)function, (void)shared;
+  *blocks = 2048 / threads;
+  return status();
+}
+
+driver_result cuDeviceCanAccessPeer(int *is_possible, int device, int peer) {
+  *is_possible = device != peer;
+  return DRIVER_OK;
+}
+
+driver_result cuCtxEnablePeerAccess(driver_context peer, unsigned flags) {
+  (void)flags;
+  TRACE("%d reaches %d", current_device(), (int)((char *)peer - mock.contexts));
+  return status();
+}
+
 driver_result cuMemAlloc_v2(driver_address *address, size_t bytes) {
   if (status() != DRIVER_OK) return status();
   char *block =
@@ -245,11 +286,13 @@ driver_result cuMemGetInfo_v2(size_t *available, size_t *total) {
 
 driver_result cuMemHostAlloc(void **data, size_t bytes, unsigned flags) {
   (void)flags;
+  TRACE("pin %zu", bytes);
   *data = malloc(bytes);
   return *data ? DRIVER_OK : DRIVER_OUT_OF_MEMORY;
 }
 
 driver_result cuMemFreeHost(void *data) {
+  TRACE("unpin");
   free(data);
   return status();
 }
@@ -271,6 +314,30 @@ driver_result cuMemcpyDtoHAsync_v2(void *to, driver_address from, size_t bytes, 
 driver_result cuMemcpyDtoDAsync_v2(driver_address to, driver_address from, size_t bytes,
                                    driver_stream stream) {
   return copy((void *)to, (void *)from, bytes, stream);
+}
+
+static driver_result set(driver_address to, const void *value, size_t size, size_t count, size_t step,
+                         driver_stream stream) {
+  TRACE("set %zu of %zu bytes on stream %zu", count, size, (size_t)stream);
+  for (size_t i = 0; i < count; i++) memcpy((char *)to + i * step, value, size);
+  return status();
+}
+
+driver_result cuMemsetD8Async(driver_address to, unsigned char value, size_t count, driver_stream stream) {
+  return set(to, &value, sizeof value, count, sizeof value, stream);
+}
+
+driver_result cuMemsetD16Async(driver_address to, unsigned short value, size_t count, driver_stream stream) {
+  return set(to, &value, sizeof value, count, sizeof value, stream);
+}
+
+driver_result cuMemsetD32Async(driver_address to, unsigned value, size_t count, driver_stream stream) {
+  return set(to, &value, sizeof value, count, sizeof value, stream);
+}
+
+driver_result cuMemsetD2D32Async(driver_address to, size_t pitch, unsigned value, size_t width, size_t height,
+                                 driver_stream stream) {
+  return width == 1 ? set(to, &value, sizeof value, height, pitch, stream) : NOT_FOUND;
 }
 
 driver_result cuStreamCreate(driver_stream *stream, unsigned flags) {
@@ -313,6 +380,7 @@ driver_result cuEventDestroy_v2(driver_event event) {
 }
 
 driver_result cuEventRecord(driver_event event, driver_stream stream) {
+  if (mock.events) TRACE("record on stream %zu", (size_t)stream);
   event->stream = stream;
   return status();
 }

@@ -1,4 +1,5 @@
--- Finds NVRTC and CUDA's headers in a toolkit, NVIDIA's wheels or a conda prefix, by looking at files alone.
+-- Finds NVRTC and CUDA's headers in a toolkit, NVIDIA's wheels or a conda prefix, by looking at files alone. Of
+-- several, it takes the first that fits the device and has all of the headers, or else the nearest to that.
 local file = require "kiln.core.file"
 local path = require "kiln.util.path"
 local target = require "kiln.target"
@@ -6,7 +7,7 @@ local target = require "kiln.target"
 local M = {}
 
 local MAJORS = { 13, 12 }
-local OLDEST_FOR_13 = 75
+local OLDEST_FOR_13, OLDEST_DRIVER_FOR_13 = 75, 13000
 local HIGHEST_MINOR = 20
 local LIBRARY_FOLDERS = { "/lib64", "/lib", target.CUDA_TARGET_DIR .. "/lib", "/lib/" .. target.MULTIARCH, "",
   "/cu13/lib", "/cuda_nvrtc/lib" }
@@ -14,6 +15,8 @@ local LIBRARY_FOLDERS = { "/lib64", "/lib", target.CUDA_TARGET_DIR .. "/lib", "/
 local HEADER_FOLDERS = { "/include", "/include/cccl", target.CUDA_TARGET_DIR .. "/include",
   target.CUDA_TARGET_DIR .. "/include/cccl", "/../cuda_runtime/include", "/../cuda_cccl/include",
   "/../cuda_nvcc/include", "/../curand/include" }
+-- One from each package of headers. PyTorch brings NVRTC with only some of them.
+local LANDMARKS = { "cuda_fp16.h", "cuda/std/type_traits", "crt/mma.h" }
 local HOW_TO_GET = "To get it, install the CUDA toolkit, or run `pip install nvidia-cuda-nvrtc nvidia-cuda-runtime "
   .. "nvidia-cuda-cccl nvidia-cuda-crt` or `conda install -c conda-forge cuda-nvrtc cuda-cudart-dev cuda-cccl`. "
   .. "CUDA_HOME names a folder to use."
@@ -66,25 +69,46 @@ local function describe(library, status, major)
 end
 
 ---@param root string
----@return kiln.cuda.Toolkit?
-local function look_in(root)
+---@param found kiln.cuda.Toolkit[] which it adds to
+local function look_in(root, found)
   for _, major in ipairs(file.stat(root) and MAJORS or {}) do
     for _, suffix in ipairs(LIBRARY_FOLDERS) do
       local library = root .. suffix .. "/" .. target.shared_name("nvrtc", major)
       local status = file.stat(library)
-      if status then return describe(library, status, major) end
+      if status then
+        table.insert(found, describe(library, status, major))
+        break
+      end
     end
   end
-  return nil
 end
 
 ---A prefix may hold NVRTC itself, or in the packages of its Python.
+---@return kiln.cuda.Toolkit[]
 local function look_in_prefix(prefix)
-  local found = look_in(prefix) or look_in(prefix .. "/nvidia")
-  for _, python in ipairs(not found and versioned(prefix .. "/lib", "^python3") or {}) do
-    found = found or look_in(python .. "/site-packages/nvidia") or look_in(python .. "/dist-packages/nvidia")
+  local found = {}
+  look_in(prefix, found)
+  look_in(prefix .. "/nvidia", found)
+  for _, python in ipairs(versioned(prefix .. "/lib", "^python3")) do
+    look_in(python .. "/site-packages/nvidia", found)
+    look_in(python .. "/dist-packages/nvidia", found)
   end
   return found
+end
+
+---0 for an install that lacks nothing. The wrong version is worse than having no headers.
+---@param toolkit kiln.cuda.Toolkit
+---@param needs_12 boolean
+---@return integer
+local function shortfall(toolkit, needs_12)
+  local count = 0
+  for _, name in ipairs(LANDMARKS) do
+    local is_there = false
+    for _, folder in ipairs(toolkit.include_dirs) do is_there = is_there or file.stat(folder .. "/" .. name) ~= nil end
+    if not is_there then count = count + 1 end
+  end
+  if needs_12 and not toolkit.version:find("^12%.") then count = count + #LANDMARKS + 1 end
+  return count
 end
 
 local function prefix_of(program)
@@ -92,7 +116,7 @@ local function prefix_of(program)
   return found and path.folder(path.folder(program == "nvcc" and file.real_path(found) or found))
 end
 
--- Each gives places to look, and runs only if those before it had nothing.
+-- Each gives places to look, and runs only if those before it had no install that lacks nothing.
 local SEARCH = {
   function() return { path.setting("VIRTUAL_ENV") } end,
   function() return { path.setting("CONDA_PREFIX") } end,
@@ -106,19 +130,24 @@ local SEARCH = {
   function() return { target.LOCAL_PREFIX, target.SYSTEM_PREFIX } end,
 }
 
+---@param needs_12 boolean
 ---@return kiln.cuda.Toolkit?
 ---@return string? reason
-local function search()
+local function search(needs_12)
   local variable = path.setting("CUDA_HOME") and "CUDA_HOME" or path.setting("CUDA_PATH") and "CUDA_PATH"
-  local searched = {}
+  local searched, best, least = {}, nil, math.huge
   local function named() return { path.absolute(variable and path.setting(variable) or "") } end
   for _, places in ipairs(variable and { named } or SEARCH) do
     for _, place in ipairs(places()) do
-      local found = look_in_prefix(place)
-      if found then return found end
+      for _, toolkit in ipairs(look_in_prefix(place)) do
+        local lacking = shortfall(toolkit, needs_12)
+        if lacking == 0 then return toolkit end
+        if lacking < least then best, least = toolkit, lacking end
+      end
       searched[#searched + 1] = place
     end
   end
+  if best then return best end
   local why = variable and (", which is %s; unset that to search the usual places"):format(variable) or ""
   return nil, ("NVRTC (%s or .12) was not found. Searched %s%s. %s")
     :format(target.shared_name("nvrtc", 13), table.concat(searched, ", "), why, HOW_TO_GET)
@@ -126,12 +155,28 @@ end
 
 local located, compiler
 
+---What `fit` was last told, as plain data for a worker thread.
+---@type { device: integer, driver: integer }?
+M.fitted = nil
+
+local function needs_12()
+  return M.fitted ~= nil and (M.fitted.device < OLDEST_FOR_13 or M.fitted.driver < OLDEST_DRIVER_FOR_13)
+end
+
+---Says what the code must run on, once the driver has told. The choice is made again if that could change it.
+---@param machine { device: integer, driver: integer }? the lowest compute capability, and a version such as 12040
+function M.fit(machine)
+  local needed = needs_12()
+  M.fitted = machine
+  if needs_12() ~= needed then located, compiler = nil, nil end
+end
+
 ---Opens nothing.
 ---@return kiln.cuda.Toolkit?
 ---@return string? reason the places searched, and how to get NVRTC
 function M.locate()
   local reason
-  if not located then located, reason = search() end
+  if not located then located, reason = search(needs_12()) end
   return located, reason
 end
 

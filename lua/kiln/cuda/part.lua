@@ -38,6 +38,7 @@ function M.device_architecture()
   local all = {}
   for device = 1, cuda.start() or 0 do all[device] = cuda.architecture(device - 1) end
   table.sort(all)
+  if all[1] and not nvrtc.fitted then nvrtc.fit({ device = all[1], driver = cuda.driver_version() }) end
   for _, architecture in ipairs(all) do
     if not nvrtc.has_dropped(architecture) then return architecture end
   end
@@ -161,18 +162,21 @@ end
 
 ---Decides whether the module has CUDA. If so, every source of it sees WITH_CUDA.
 ---@param record kiln.Record
+---@param units kiln.cuda.Unit[]? if they have been read already
 ---@return kiln.cuda.Part?
 ---@return string? reason why its sources are left out
-function M.read(record)
+function M.read(record, units)
   local plan = record.plan
   if not plan.with_cuda then return nil, "with_cuda is false" end
   if plan.with_cuda == "auto" then
     local usable, reason = M.usable()
     if not usable then return nil, reason end
   end
+  local device = plan.cuda_sources[1] and M.device_architecture() -- first, since it decides which NVRTC is used
   plan.definitions = list.append(nvrtc.definitions(), plan.own_definitions)
   if not plan.cuda_sources[1] then return nil end
-  local units, device, settings, digests = artifacts.units(plan), M.device_architecture(), {}, {}
+  units = units or artifacts.units(plan)
+  local settings, digests = {}, {}
   local part ---@type kiln.cuda.Part
   for index, unit in ipairs(units) do
     digests[index] = artifacts.digest(unit)

@@ -3,6 +3,7 @@
 local artifacts = require "kiln.cuda.artifact"
 local caches = require "kiln.build.cache"
 local list = require "kiln.util.list"
+local nvrtc = require "kiln.build.cuda_toolkit"
 local serial = require "kiln.core.serial"
 local system = require "kiln.core.system"
 
@@ -21,7 +22,7 @@ local function job_for(part, older)
     for _, image in pairs(used[unit.path] or {}) do table.insert(plain.requests, image.request) end
     units[index] = plain
   end
-  return { units = units, cache_folder = cache.folder, cache_owner = cache.owner }
+  return { units = units, cache_folder = cache.folder, cache_owner = cache.owner, machine = nvrtc.fitted }
 end
 
 ---A way to get the part's artifacts that gives up rather than compile.
@@ -50,6 +51,7 @@ local function ignore() end
 function M.run_job(bytes)
   system.lower_priority()
   local job, found = serial.decode(bytes), {}
+  nvrtc.fit(job.machine)
   local function obtain(key, fetch)
     local artifact, origin = fetch()
     found[key] = artifact

@@ -45,6 +45,22 @@ static int lua_cuda_start(lua_State *L) {
   return 1;
 }
 
+/* awaits_start() -> whether there is a driver that has not been started. Once it is, a child of the process
+ * cannot use CUDA. */
+static int lua_cuda_awaits_start(lua_State *L) {
+  const cuda_runtime *runtime = bind_cuda_runtime(L, bind_state_of(L));
+  lua_pushboolean(L, runtime->status == CUDA_UNTRIED && driver_is_installed(runtime->path));
+  return 1;
+}
+
+/* driver_version() -> such as 13000, once it has started */
+static int lua_cuda_driver_version(lua_State *L) {
+  int version = 0;
+  bind_cuda_device(L, 1)->runtime->driver.cuDriverGetVersion(&version);
+  lua_pushinteger(L, version);
+  return 1;
+}
+
 /* architecture(device) -> its compute capability, such as 86 */
 static int lua_cuda_architecture(lua_State *L) {
   const cuda_device *device = bind_cuda_device(L, 1);
@@ -104,6 +120,7 @@ static int lua_cuda_synchronize(lua_State *L) {
 }
 
 static int lua_cuda_empty_cache(lua_State *L) {
+  cuda_pinned_trim(bind_cuda_runtime(L, bind_state_of(L)));
   return for_devices(L, cuda_pool_trim);
 }
 
@@ -244,6 +261,8 @@ void bind_cuda_open(lua_State *L, bind_state *state, device_kind *kind) {
 
 int bind_open_cuda(lua_State *L) {
   static const luaL_Reg functions[] = {{"start", lua_cuda_start},
+                                       {"awaits_start", lua_cuda_awaits_start},
+                                       {"driver_version", lua_cuda_driver_version},
                                        {"architecture", lua_cuda_architecture},
                                        {"describe", lua_cuda_describe},
                                        {"current_device", lua_cuda_current_device},

@@ -2,12 +2,14 @@
 #include "bind/cuda/cuda.h"
 #include "bind/tensor/graph.h"
 #include "cuda/memory.h"
+#include "cuda/reuse.h"
 #include "cuda/stream.h"
 
 typedef struct bind_event {
   cuda_device *device; /* null once closed */
   driver_event handle;
   bool recorded;
+  cuda_moment moment; /* where it was recorded */
 } bind_event;
 
 static const char stream_type[] = "kiln.cuda.stream", event_type[] = "kiln.cuda.event";
@@ -75,6 +77,7 @@ static void record(lua_State *L, bind_event *e, const cuda_stream *stream) {
   cuda_scope scope = enter_stream(L, e->device, stream);
   leave(L, &scope, scope.driver->cuEventRecord(e->handle, stream->handle), "event:record");
   e->recorded = true;
+  e->moment = cuda_reuse_now(e->device, stream);
 }
 
 static int event_record(lua_State *L) {
@@ -174,15 +177,25 @@ static int stream_wait(lua_State *L) {
     error_info error;
     if (!cuda_stream_follow(s->device, s->stream->handle, other->device, other->stream->handle, &error))
       bind_cuda_raise(L, s->device->runtime, &error);
+    if (other->device == s->device) s->stream->awaited = cuda_reuse_now(s->device, other->stream);
     return 0;
   }
   const bind_event *e = check_recorded_event(L, 2, "stream:wait");
   cuda_scope scope = enter(L, s->device);
-  return leave(L, &scope, scope.driver->cuStreamWaitEvent(s->stream->handle, e->handle, 0), "stream:wait");
+  leave(L, &scope, scope.driver->cuStreamWaitEvent(s->stream->handle, e->handle, 0), "stream:wait");
+  if (e->device == s->device) s->stream->awaited = e->moment;
+  return 0;
+}
+
+static void push_handle(lua_State *L, const char *caller) {
+  const bind_stream *s = bind_stream_check(L, 1, caller);
+  error_info error;
+  if (!cuda_reuse_expose(s->device, s->stream, &error)) bind_cuda_raise(L, s->device->runtime, &error);
+  lua_pushlightuserdata(L, s->stream->handle);
 }
 
 static int stream_handle(lua_State *L) {
-  lua_pushlightuserdata(L, bind_stream_check(L, 1, "stream:handle")->stream->handle);
+  push_handle(L, "stream:handle");
   return 1;
 }
 
@@ -219,7 +232,7 @@ static int stream_copy(lua_State *L) {
   cuda_transfer transfer = {to->view.data, from->view.data, to->view.device, from->view.device, bytes};
   error_info error;
   bind_tensor_begin_overwrite(L, bind_state_of(L), to, from, "stream:copy");
-  if (!cuda_copy(s->device, s->stream->handle, transfer, false, &error))
+  if (!cuda_copy(s->device, s->stream, transfer, false, &error))
     bind_cuda_raise(L, s->device->runtime, &error);
   lua_settop(L, 2);
   return 1;
@@ -246,7 +259,7 @@ static int stream_run(lua_State *L) {
 
 /* For a C function's cudaStream_t or CUstream. */
 static int stream_pointer(lua_State *L) {
-  lua_pushlightuserdata(L, bind_stream_check(L, 1, "a stream for C")->stream->handle);
+  push_handle(L, "a stream for C");
   lua_pushliteral(L, "CUstream_st");
   return 2;
 }

@@ -9,8 +9,6 @@
 #include "cuda/memory.h"
 #include "tensor/loop.h"
 
-enum { FILL_PATTERN_BYTES = 16 << 10 };
-
 static cuda_device *find_device(bind_state *state, int number, error_info *error) {
   cuda_runtime *runtime = device_find(state, KILN_CUDA)->runtime;
   if (runtime) return cuda_find_device(runtime, number, error);
@@ -34,7 +32,7 @@ static bool transfer(bind_state *state, const device_transfer *moved, error_info
        from_cpu = moved->from_device.device_type == KILN_CPU;
   cuda_device *device = find_device(state, (to_cpu ? moved->from_device : moved->to_device).device_id, error);
   cuda_transfer same = {moved->to, moved->from, moved->to_device, moved->from_device, moved->bytes};
-  return device && cuda_copy(device, device->current->handle, same, to_cpu || from_cpu, error);
+  return device && cuda_copy(device, device->current, same, to_cpu || from_cpu, error);
 }
 
 /* Calls a function of kiln.tensor.cuda with the `count` values on top of the stack, and pops them. */
@@ -57,31 +55,24 @@ static void copy(lua_State *L, bind_state *state, device_operand to, device_oper
   launch(L, "copy", 2);
 }
 
-/* Uploads a short run of the value, and doubles it on the device until the tensor is full. */
-static void fill_by_transfers(lua_State *L, bind_state *state, const tensor *t, const dtype_element *value,
-                              const char *caller) {
-  char pattern[FILL_PATTERN_BYTES], *data = t->view.data;
-  size_t bytes = tensor_bytes(t), size = dtype_table[t->dtype].size;
-  size_t done = bytes < sizeof pattern ? bytes : sizeof pattern;
-  for (size_t offset = 0; offset < done; offset += size) memcpy(pattern + offset, value, size);
-  device_move_bytes(L, state, (device_transfer){data, pattern, t->view.device, KILN_DEVICE_CPU, done},
-                    caller);
-  for (; done < bytes; done *= 2) {
-    size_t step = done < bytes - done ? done : bytes - done;
-    device_move_bytes(L, state, (device_transfer){data + done, data, t->view.device, t->view.device, step},
-                      caller);
-  }
+static void fill_contiguous(lua_State *L, bind_state *state, const tensor *t, const dtype_element *value,
+                            const char *caller) {
+  error_info error;
+  cuda_device *device = find_device(state, t->view.device.device_id, &error);
+  size_t size = dtype_table[t->dtype].size;
+  if (!device || !cuda_fill(device, device->current, t->view.data, (size_t)t->numel, value, size, &error))
+    bind_raise(L, "%s: %s", caller, error.message);
 }
 
 static void fill(lua_State *L, bind_state *state, device_operand to, const dtype_element *value,
                  const char *caller) {
   const tensor *target = to.tensor;
   if (target->contiguous) {
-    fill_by_transfers(L, state, target, value, caller);
+    fill_contiguous(L, state, target, value, caller);
     return;
   }
   tensor *scalar = bind_tensor_new(L, state, target->dtype, target->view.device, 0, NULL);
-  fill_by_transfers(L, state, scalar, value, caller);
+  fill_contiguous(L, state, scalar, value, caller);
   tensor_require_live(L, target, caller);
   copy(L, state, to, (device_operand){scalar, lua_gettop(L)}, caller);
   bind_tensor_release(scalar);

@@ -40,7 +40,7 @@ static void *find_address(lua_State *L, int module_index, int symbol_index, size
 
 static void transfer(lua_State *L, cuda_device *device, cuda_transfer what) {
   error_info error;
-  if (!cuda_synchronize(device, &error) || !cuda_copy(device, device->current->handle, what, true, &error))
+  if (!cuda_synchronize(device, &error) || !cuda_copy(device, device->current, what, true, &error))
     bind_cuda_raise(L, device->runtime, &error);
 }
 

@@ -14,6 +14,7 @@
 #include "bind/cuda/kernel_config.h"
 #include "bind/tensor/object.h"
 #include "cuda/launch.h"
+#include "cuda/reuse.h"
 
 typedef struct kernel_entry {
   cuda_runtime *runtime; /* null once finalized */
@@ -44,7 +45,7 @@ enum {
   HANDLE_LAUNCHER,
   MOST_USER_VALUES = HANDLE_LAUNCHER
 };
-enum { UP_HANDLE = 1, UP_SIZE, UP_REST, UP_STREAM };
+enum { UP_HANDLE = 1, UP_SIZE, UP_REST, UP_STREAM, UP_GROUPING };
 
 static const char entry_type[] = "kiln.cuda.entry", handle_type[] = "kiln.cuda.kernel";
 
@@ -73,12 +74,32 @@ static void load_entry(lua_State *L, int index, const cuda_device *device) {
   lua_call(L, 2, 0);
 }
 
-static void launch(lua_State *L, kernel_entry *entry, cuda_device *device, const cuda_stream *stream,
-                   kiln_launch_config *config, void **arguments) {
+/* Tells the allocator of a launch. An address may be in an integer or in a struct, so every word counts as
+ * one. */
+static void note_launch(lua_State *L, const kernel_entry *entry, cuda_device *device, cuda_stream *stream,
+                        void **arguments) {
   error_info error;
-  if (!cuda_launch(device, stream->handle, &entry->functions[device->index], entry->name, config, arguments,
-                   &error))
-    bind_cuda_raise(L, entry->runtime, &error);
+  cuda_reuse_note_work(device, stream);
+  for (int i = 0; i < entry->type->member_count && cuda_reuse_has_loans(device); i++) {
+    const ctype *type = entry->type->members[i].type;
+    driver_address word;
+    size_t step = type->align < sizeof word ? 1 : sizeof word;
+    for (size_t offset = 0; offset + sizeof word <= type->size; offset += step) {
+      memcpy(&word, (const char *)arguments[i] + offset, sizeof word);
+      if (!cuda_reuse_reach(device, stream, word, &error)) bind_cuda_raise(L, entry->runtime, &error);
+    }
+  }
+}
+
+static inline void launch(lua_State *L, kernel_entry *entry, cuda_device *device, cuda_stream *stream,
+                          kiln_launch_config *config, uint64_t grouping, void **arguments) {
+  error_info error;
+  cuda_function *function = &entry->functions[device->index];
+  if (stream != &device->streams) note_launch(L, entry, device, stream, arguments);
+  bool ok = grouping ? cuda_launch_grouped(device, stream->handle, function, entry->name, config,
+                                           kernel_unpack_grouping(grouping), arguments, &error)
+                     : cuda_launch(device, stream->handle, function, entry->name, config, arguments, &error);
+  if (!ok) bind_cuda_raise(L, entry->runtime, &error);
 }
 
 /* A number from 1 to 31, the same for values that lead to the same choice. */
@@ -165,7 +186,7 @@ static void check_stream(lua_State *L, const kernel_entry *entry, const bind_str
                s->device->index, device);
 }
 
-static int launch_chosen(lua_State *L, const bind_stream *s) {
+static int launch_chosen(lua_State *L, const bind_stream *s, uint64_t grouping) {
   kernel_handle *handle = lua_touserdata(L, lua_upvalueindex(UP_HANDLE));
   int count = lua_gettop(L);
   kernel_entry *entry = handle->entry;
@@ -186,22 +207,24 @@ static int launch_chosen(lua_State *L, const bind_stream *s) {
   }
   void *arguments[CTYPE_MAX_PARAMETERS];
   point_at_values(entry->type, slots, arguments);
-  launch(L, entry, device, s ? s->stream : device->current, &config, arguments);
+  launch(L, entry, device, s ? s->stream : device->current, &config, grouping, arguments);
   return 0;
 }
 
-static int launch_from_lua(lua_State *L, const bind_stream *s) {
+static int launch_from_lua(lua_State *L, const bind_stream *s, uint64_t grouping) {
   kernel_handle *handle = lua_touserdata(L, lua_upvalueindex(UP_HANDLE));
   if (handle->chooses) choose_entry(L, handle, lua_gettop(L));
-  return launch_chosen(L, s);
+  return launch_chosen(L, s, grouping);
 }
 
 static int launch_on_current_stream(lua_State *L) {
-  return launch_from_lua(L, NULL);
+  return launch_from_lua(L, NULL, 0);
 }
 
-static int launch_on_given_stream(lua_State *L) {
-  return launch_from_lua(L, lua_touserdata(L, lua_upvalueindex(UP_STREAM)));
+/* With a stream of its own, a grouping, or both. */
+static int launch_with_options(lua_State *L) {
+  return launch_from_lua(L, lua_touserdata(L, lua_upvalueindex(UP_STREAM)),
+                         (uint64_t)lua_tointeger(L, lua_upvalueindex(UP_GROUPING)));
 }
 
 static kernel_handle *peek_handle(const peek_value *upvalues) {
@@ -222,15 +245,15 @@ static int launch_quickly(lua_State *L) {
   slot slots[MARSHAL_MAX_PEEKED];
   void *arguments[MARSHAL_MAX_PEEKED];
   if (!marshal_peek(L, handle->state, entry->type, values, count, slots, &place, NULL))
-    return launch_chosen(L, NULL);
+    return launch_chosen(L, NULL, 0);
   int index = place.device_id == NO_DEVICE ? bind_cuda_current(handle->state) : place.device_id;
   if (!entry->runtime || (unsigned)index >= CUDA_MAX_DEVICES || !entry->functions[index].handle)
-    return launch_chosen(L, NULL);
+    return launch_chosen(L, NULL, 0);
   point_at_values(entry->type, slots, arguments);
   kiln_launch_config config = kernel_unpack_launch(
       (packed_launch){(uint64_t)upvalues[UP_SIZE - 1].integer, (uint64_t)upvalues[UP_REST - 1].integer});
   cuda_device *device = &entry->runtime->devices[index];
-  launch(L, entry, device, device->current, &config, arguments);
+  launch(L, entry, device, device->current, &config, 0, arguments);
   return 0;
 }
 
@@ -262,8 +285,8 @@ static int kernel_configure(lua_State *L) {
   packed_launch launch;
   if (!kernel_read_launch(L, handle->name, &handle->keys, &launch)) return push_launcher(L, handle, launch);
   push_upvalues(L, launch);
-  lua_pushvalue(L, -UP_STREAM);
-  lua_pushcclosure(L, launch_on_given_stream, UP_STREAM);
+  lua_rotate(L, -UP_GROUPING, UP_REST); /* the stream and the grouping come after those */
+  lua_pushcclosure(L, launch_with_options, UP_GROUPING);
   return 1;
 }
 
@@ -358,7 +381,7 @@ static int entry_launch(lua_State *L) {
       find_device(L, entry, (int)luaL_optinteger(L, 3, bind_cuda_current(bind_state_of(L))));
   if (request->caller->marshal) effects_before_launch(request->caller->marshal, entry->type, arguments);
   if (!entry->functions[device->index].handle) load_entry(L, 1, device);
-  launch(L, entry, device, device->current, &config, arguments);
+  launch(L, entry, device, device->current, &config, 0, arguments);
   return 0;
 }
 

@@ -2,9 +2,10 @@
 
 #include "bind/cuda/cuda.h"
 
-static const char *const key_names[KEY_COUNT] = {"n", "grid", "block", "shared", "stream"};
+static const char *const key_names[KEY_COUNT] = {"n",      "grid",        "block",  "shared",
+                                                 "stream", "cooperative", "cluster"};
 
-/* How a grid or a block is packed. No device allows more than fits. */
+/* How a grid, a block or a cluster is packed. No device allows more than fits. */
 typedef struct extents_form {
   const char *key;
   lua_Integer most[3];
@@ -15,6 +16,8 @@ static const extents_form grid_form = {
     "grid", {UINT32_MAX, UINT16_MAX, UINT16_MAX}, {0, GRID_Y_SHIFT, GRID_Z_SHIFT}};
 static const extents_form block_form = {
     "block", {MAX_BLOCK, MAX_BLOCK, MAX_BLOCK}, {0, BLOCK_BITS, 2 * BLOCK_BITS}};
+static const extents_form cluster_form = {
+    "cluster", {MAX_CLUSTER, MAX_CLUSTER, MAX_CLUSTER}, {0, CLUSTER_BITS, 2 * CLUSTER_BITS}};
 
 /* Pushes the sequence of key names that the registry keeps. */
 static void push_key_names(lua_State *L) {
@@ -86,6 +89,21 @@ static uint64_t read_extents(lua_State *L, const char *kernel, const extents_for
   return read_count(L, kernel, form->key, 1, form->most[0]);
 }
 
+static uint64_t read_cooperative(lua_State *L, const char *kernel) {
+  if (!lua_isboolean(L, -1))
+    bind_raise(L, "%s: 'cooperative' must be true or false, got %s", kernel, luaL_typename(L, -1));
+  return (uint64_t)lua_toboolean(L, -1) << COOPERATIVE_FLAG;
+}
+
+cuda_grouping kernel_unpack_grouping(uint64_t packed) {
+  cuda_grouping grouping = {.is_cooperative = packed >> COOPERATIVE_FLAG & 1};
+  for (int axis = 0; axis < 3 && (packed & MAX_CLUSTER); axis++) {
+    uint32_t extent = packed >> cluster_form.shifts[axis] & MAX_CLUSTER;
+    grouping.cluster[axis] = extent ? extent : 1;
+  }
+  return grouping;
+}
+
 static _Noreturn void refuse_key(lua_State *L, const char *kernel) {
   int key = lua_gettop(L) - 1;
   if (lua_type(L, key) != LUA_TSTRING)
@@ -100,7 +118,7 @@ static _Noreturn void refuse_key(lua_State *L, const char *kernel) {
 bool kernel_read_launch(lua_State *L, const char *kernel, const launch_keys *keys, packed_launch *launch) {
   if (lua_gettop(L) != 1 || !lua_istable(L, 1))
     bind_raise(L, "%s is a kernel, so its launch comes first: %s { n = count }(arguments)", kernel, kernel);
-  uint64_t n = 0, grid = 0, block = 0, shared = 0;
+  uint64_t n = 0, grid = 0, block = 0, shared = 0, grouping = 0;
   bool has_n = false, has_stream = false;
   for (lua_pushnil(L); lua_next(L, 1); lua_pop(L, 1)) {
     const void *key = lua_topointer(L, -2);
@@ -114,12 +132,19 @@ bool kernel_read_launch(lua_State *L, const char *kernel, const launch_keys *key
       shared = read_count(L, kernel, "shared", 0, MAX_SHARED);
     else if (key == keys->addresses[KEY_STREAM])
       has_stream = bind_stream_check(L, -1, kernel);
+    else if (key == keys->addresses[KEY_COOPERATIVE])
+      grouping |= read_cooperative(L, kernel);
+    else if (key == keys->addresses[KEY_CLUSTER])
+      grouping |= read_extents(L, kernel, &cluster_form);
     else
       refuse_key(L, kernel);
   }
   if (has_n && grid) bind_raise(L, "%s: give either 'n' or 'grid', not both", kernel);
   if (!has_n && !(grid && block)) bind_raise(L, "%s: a launch needs 'n', or both 'grid' and 'block'", kernel);
   *launch = kernel_pack_launch(n, grid, block, shared);
-  if (has_stream) lua_getfield(L, 1, "stream");
-  return has_stream;
+  if (!has_stream && !grouping) return false;
+  lua_pushliteral(L, "stream");
+  lua_rawget(L, 1);
+  lua_pushinteger(L, (lua_Integer)grouping);
+  return true;
 }

@@ -4,8 +4,9 @@
 
 #include "bind/core/state.h"
 #include "bind/cuda/kernel_peek.h"
+#include "cuda/launch.h"
 
-enum { KEY_N, KEY_GRID, KEY_BLOCK, KEY_SHARED, KEY_STREAM, KEY_COUNT };
+enum { KEY_N, KEY_GRID, KEY_BLOCK, KEY_SHARED, KEY_STREAM, KEY_COOPERATIVE, KEY_CLUSTER, KEY_COUNT };
 
 /* Lua keeps one copy of each short string, so a key is known by its address. */
 typedef struct launch_keys {
@@ -24,9 +25,14 @@ typedef struct packed_launch {
 enum { GRID_Y_SHIFT = 32, GRID_Z_SHIFT = 48, BLOCK_BITS = 12, SHARED_SHIFT = 3 * BLOCK_BITS, GRID_FLAG = 63 };
 enum { MAX_BLOCK = (1 << BLOCK_BITS) - 1, MAX_SHARED = (1 << (GRID_FLAG - SHARED_SHIFT)) - 1 };
 
-/* Reads the table at index 1, the only argument. If it names a stream, that is pushed and the result is true.
- * Raises in the kernel's name on anything but a complete launch; the device's limits are checked later. */
+/* A grouping is packed in one more integer, which is 0 for an ordinary launch. */
+enum { CLUSTER_BITS = 8, MAX_CLUSTER = (1 << CLUSTER_BITS) - 1, COOPERATIVE_FLAG = 3 * CLUSTER_BITS };
+
+/* Reads the table at index 1, the only argument. If it names a stream or a grouping, the stream or nil is
+ * pushed, then the packed grouping, and the result is true. Raises in the kernel's name on anything but a
+ * complete launch; the device's limits are checked later. */
 bool kernel_read_launch(lua_State *L, const char *kernel, const launch_keys *keys, packed_launch *launch);
+cuda_grouping kernel_unpack_grouping(uint64_t packed);
 
 static inline packed_launch kernel_pack_launch(uint64_t n, uint64_t grid, uint64_t block, uint64_t shared) {
   return (packed_launch){n | grid, block | shared << SHARED_SHIFT | (uint64_t)(grid != 0) << GRID_FLAG};

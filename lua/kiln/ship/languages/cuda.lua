@@ -249,16 +249,17 @@ end
 ---@param record kiln.Record
 ---@param stored kiln.ship.Module
 ---@param may_compile boolean
+---@param units kiln.cuda.Unit[]? if they have been read already
 ---@return kiln.Part?
 ---@return string? reason why there are none
-local function open_for_builder(record, stored, may_compile)
+local function open_for_builder(record, stored, may_compile, units)
   local plan = record.plan
   if not plan.with_cuda then return nil, "with_cuda is false" end
   if plan.with_cuda == "auto" then
     local usable, reason = require(PARTS).usable()
     if not usable then return nil, reason end
   end
-  local from_sources = may_compile and require(PARTS).read(record) or nil
+  local from_sources = may_compile and require(PARTS).read(record, units) or nil
   if stored.cuda_data then return assemble(plan.name, stored.cuda_data, from_sources and from_sources.units) end
   if not from_sources then return nil, stored.without_cuda end
   if from_sources:can_compile_later() then return from_sources end
@@ -273,6 +274,11 @@ end
 ---@return string? reason
 function M.open(record, stored, _, may_compile)
   if record.plan.builder and (stored.cuda_data or stored.without_cuda) then
+    if record.plan.with_cuda == "auto" and require("kiln.core.cuda").awaits_start() then
+      local units = may_compile and require(ARTIFACTS).units(record.plan) or nil -- as they are now, beside the C
+      local function open() return open_for_builder(record, stored, may_compile, units) end
+      return require("kiln.cuda.deferred").new(record, open)
+    end
     local part, reason = open_for_builder(record, stored, may_compile)
     if reason and record.plan.with_cuda == true then error(("%s: %s"):format(record.plan.name, reason), 0) end
     return part, reason
