@@ -129,7 +129,7 @@ describe("C++", function()
     raises(function() m.sum({ 1 }, 2) end, "'n' is 2")
     assert.equal(3, m.with_default(1, 2))
     raises(function() m.by_reference(1) end, "cannot be called")
-    raises(function() return m.mangled end, 'not extern "C"')
+    assert.equal(7, m.mangled(7))
   end)
 
   it("turns an exception into an error, wherever it crosses", function()

@@ -230,18 +230,27 @@ function Part:get(spelled)
   if not variant then return nil end
   local item = variant.code.interface.items[name]
   if not item then return variant.code.interface.constants[name], true end
+  if item.is_accessor then return (variant.functions[name] or variant:bind(name))(), false end
   if not item.is_function then return read_variable(variant, name), false end
   if variant ~= self.plain and name == spelled then return self.dispatchers[name] or self:dispatcher(name), true end
   return variant.functions[name] or variant:bind(name), true
 end
 
 function Part:derive(name)
+  for _, variant in ipairs(self:main_variants()) do
+    local meaning = variant.code.cxx and variant.code.cxx:derive(name)
+    if meaning then return meaning end
+  end
   return require(MACROS).find(self, name)
 end
 
 function Part:set(spelled, value)
   local variant, name = self:find(spelled)
   local item = variant and variant.code.interface.items[name]
+  if variant and item and item.is_accessor then
+    if not item.overloads[2] then error(("%s cannot be assigned"):format(name), 0) end
+    return true, (variant.functions[name] or variant:bind(name))(value)
+  end
   if not (variant and item) or item.is_function then return nil end
   if item.const then error(("%s is const"):format(name), 0) end
   if variant ~= self.plain and name == spelled and self.record.plan.dtypes[2] then
@@ -255,7 +264,7 @@ end
 function Part:names()
   local names = {}
   for _, variant in ipairs(self:main_variants()) do
-    for name in pairs(variant.code.interface.items) do names[#names + 1] = name end
+    for name, item in pairs(variant.code.interface.items) do names[#names + 1] = not item.is_field and name or nil end
     for name in pairs(variant.code.interface.constants) do names[#names + 1] = name end
   end
   return names
@@ -265,7 +274,13 @@ function Part:explain(name)
   for _, source in ipairs(name:find("^[%a_][%w_]*$") and self.request.sources or {}) do
     local text = self.request.snapshot.files[source.path]
     if text:find("static%s[%w_%s*]-%f[%w_]" .. name .. "%s*%(") then return "it is static" end
-    if source.language == "c++" and text:find("%f[%w_]" .. name .. "%s*%b()%s*{") then return 'it is not extern "C"' end
+    if source.language == "c++" and text:find("template%s*%b<>[^;{}(]-%f[%w_]" .. name .. "%s*[({]") then
+      return "it is a template, and has no explicit instance"
+    end
+  end
+  for _, variant in ipairs(self:main_variants()) do
+    local reason = variant.code.cxx and variant.code.cxx:explain(name)
+    if reason then return reason end
   end
   return require(MACROS).explain(self, name)
 end
@@ -306,7 +321,7 @@ function Part:describe(info)
     if not origin or variant.code.origin == "compiled" then origin = variant.code.origin end
     info.pinned = info.pinned or variant.pinned
     for name, item in pairs(variant.code.interface.items) do
-      if item.is_function then table.insert(info.functions, name) end
+      if item.is_function and not item.is_accessor then table.insert(info.functions, name) end
     end
   end
   info.origin = info.origin or origin
@@ -380,6 +395,7 @@ end
 ---@param older kiln.Variant
 local function take_over_variant(heir, older)
   older:cancel_build()
+  if older.code.cxx then older.code.cxx.successor = heir.code.cxx end
   heir.functions, heir.pointers, heir.stale = older.functions, older.pointers, older.stale
   older.functions, older.pointers, older.stale = {}, {}, {}
   require("kiln.c.pointers").follow(heir)
@@ -449,6 +465,9 @@ function Part:takes_callbacks()
 end
 
 function Part:may_have_lent_addresses()
+  for _, variant in ipairs(self:variants()) do -- an object may hold a table of virtual functions, or a std::function
+    if variant.code.cxx and next(variant.code.cxx.classes) then return true end
+  end
   if next(linkages.host_symbols) or self.request.shared[1] then return true end -- either may hold a callback
   return require("kiln.c.pointers").can_give_addresses(self:variants())
 end

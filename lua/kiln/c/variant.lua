@@ -42,6 +42,7 @@ local WORKER = "kiln.c.system.worker"
 ---@field span { low: integer, high: integer }? the addresses between which they lie
 ---@field variant kiln.Variant? set by the variant that runs it, which a bound function thereby keeps alive
 ---@field launch function? serves kiln_launch
+---@field cxx kiln.cxx.Loaded?
 
 ---Whether a debugger or a profiler may want to hear of new code.
 ---@return boolean
@@ -251,20 +252,32 @@ function Variant:pointer(name, item, address)
   return self.pointers[name].forwarder:aim(address)
 end
 
+---@param code kiln.Code
+---@param thunk lightuserdata
+---@param address lightuserdata
+---@return table how to call a function, as kiln.core.call's bind takes it
+function Variant:calling(code, thunk, address)
+  return {
+    thunk = thunk, address = address, is_checked = self.request.check, takes_devices = self.linkage:reaches_cuda(),
+    catcher = code.interface.catcher and code.symbol(code.interface.catcher),
+  }
+end
+
 ---Makes a function, or points one that scripts already hold at the current code.
 ---@param name string
 ---@return function
 function Variant:bind(name)
   local code, held = self.code, self.functions[name]
   local item = code.interface.items[name]
+  local bound = code.cxx and (not item or item.overloads) and code.cxx:bind(held, name)
+  if bound then
+    self.functions[name] = bound
+    return bound
+  end
   local address = item and item.is_function and not item.problem and self:locate(item)
   if address then
     if not item.is_external then address = self:pointer(name, item, address) end -- C may be given it, and keep it
-    self.functions[name] = call.bind(held, name, item.type, code, {
-      thunk = code.entries[item.thunk], address = address,
-      catcher = code.interface.catcher and code.symbol(code.interface.catcher), is_checked = self.request.check,
-      takes_devices = self.linkage:reaches_cuda(),
-    })
+    self.functions[name] = call.bind(held, name, item.type, code, self:calling(code, code.entries[item.thunk], address))
   else
     local problem = "the module no longer has it"
     if item and item.is_function then
@@ -278,10 +291,20 @@ function Variant:bind(name)
   return self.functions[name]
 end
 
+---An export's interface is decoded on first use, which only C++ cannot wait for.
+---@param code kiln.Code
+---@return boolean
+local function has_cxx(code)
+  local stored = rawget(code, "stored")
+  if stored then return stored.has_cxx or false end
+  return code.interface.cxx ~= nil
+end
+
 ---Runs other code from now on.
 ---@param code kiln.Code
 function Variant:install(code)
   code.variant, code.launch, code.pins = self, self.launch, {}
+  if has_cxx(code) then code.cxx = require("kiln.cxx").attach(code) end
   if is_watched() then require("kiln.c.symbols").announce(code) end
   local replaces = self.code ~= nil
   self.retired[#self.retired + 1] = self.code
@@ -298,6 +321,7 @@ end
 ---@return lightuserdata?
 function Variant:address(name)
   local item = self.code.interface.items[name]
+  if self.code.cxx and name:find("^_Z") then return self.code.symbol(name) end
   if not (item and item.symbol) then return nil end
   local address = item.entry and self:locate(item) or self.code.symbol(item.symbol)
   self.is_used = self.is_used or address ~= nil

@@ -1,5 +1,7 @@
 -- Reads the DWARF that NVRTC writes into PTX for -G: version 2, one unit, strings in place. What it returns is
 -- well formed: attributes have their own types, and no type is made of itself. Anything else is refused.
+local forms = require "kiln.object.dwarf_forms"
+
 local M = {}
 
 ---A debugging information entry: a type, a function, a variable, or a part of one.
@@ -21,74 +23,15 @@ local TEXTS = { name = true, symbol = true }
 -- These may be expressions, and only a location's is kept.
 local MAY_BE_BLOCKS = { location = true, value = true, upper_bound = true, count = true }
 
----The kinds of entry that Kiln reads. An entry that makes no sense becomes UNKNOWN.
-local TAG = {
-  UNKNOWN = 0, ARRAY = 0x01, CLASS = 0x02, ENUM = 0x04, PARAMETER = 0x05, MEMBER = 0x0d, POINTER = 0x0f,
-  REFERENCE = 0x10, STRUCT = 0x13, FUNCTION_TYPE = 0x15, TYPEDEF = 0x16, UNION = 0x17, INHERITANCE = 0x1c,
-  MEMBER_POINTER = 0x1f, BASE_TYPE = 0x24, CONST = 0x26, FUNCTION = 0x2e, VARIABLE = 0x34, VOLATILE = 0x35,
-  RESTRICT = 0x37, UNSPECIFIED_TYPE = 0x3b, RVALUE_REFERENCE = 0x42,
-}
+local TAG = forms.TAG -- an entry that makes no sense becomes UNKNOWN
 M.TAG = TAG
 M.POINTERS = { [TAG.POINTER] = true, [TAG.REFERENCE] = true, [TAG.RVALUE_REFERENCE] = true }
 M.QUALIFIERS = { [TAG.CONST] = true, [TAG.VOLATILE] = true, [TAG.RESTRICT] = true }
 
-local HEADER_SIZE, MAX_ATTRIBUTES, MAX_TYPE_DEPTH = 11, 64, 1000
+local HEADER_SIZE, MAX_TYPE_DEPTH = 11, 1000
 
----@param problem string
----@return any never
-local function refuse(problem)
-  error("Kiln cannot read the DWARF that NVRTC wrote: " .. problem, 0)
-end
-
----@param bytes string
----@param at integer
----@return integer value
----@return integer next
-function M.unsigned(bytes, at)
-  local value, shift = 0, 0
-  repeat
-    local byte = shift < 70 and bytes:byte(at) or refuse("a number has no end")
-    value, shift, at = value | (byte & 127) << shift, shift + 7, at + 1
-  until byte < 128
-  return value, at
-end
-local unsigned = M.unsigned
-
-local function signed(bytes, at)
-  local value, next_at = unsigned(bytes, at)
-  local bits = (next_at - at) * 7
-  local is_negative = bits < 64 and value >> (bits - 1) == 1
-  return is_negative and value - (1 << bits) or value, next_at
-end
-
-local function packed(format)
-  local size = string.packsize(format)
-  return function(bytes, at)
-    if at + size - 1 > #bytes then refuse("it is cut short") end
-    return string.unpack(format, bytes, at)
-  end
-end
-
-local function block(read_size)
-  return function(bytes, at)
-    local size, start = read_size(bytes, at)
-    if size < 0 or size > #bytes - start + 1 then refuse("it is cut short") end
-    return bytes:sub(start, start + size - 1), start + size
-  end
-end
-
-local function text(bytes, at)
-  local stop = bytes:find("\0", at, true) or refuse("a string has no end")
-  return bytes:sub(at, stop - 1), stop + 1
-end
-
-local U8, U16, U32, I64 = packed("B"), packed("<I2"), packed("<I4"), packed("<i8")
-local FORMS = {
-  [0x01] = I64, [0x03] = block(U16), [0x04] = block(U32), [0x05] = U16, [0x06] = U32, [0x07] = I64, [0x08] = text,
-  [0x09] = block(unsigned), [0x0a] = block(U8), [0x0b] = U8, [0x0c] = U8, [0x0d] = signed, [0x0f] = unsigned,
-  [0x10] = I64, [0x11] = U8, [0x12] = U16, [0x13] = U32, [0x14] = I64, [0x15] = unsigned, [0x17] = U32,
-  [0x18] = block(unsigned), [0x19] = function(_, at) return 1, at end,
-}
+local refuse, unsigned = forms.refuse, forms.unsigned
+M.unsigned = unsigned
 
 local BYTES, SIZES = {}, { ["8"] = 1, ["16"] = 2, ["32"] = 4, ["64"] = 8 }
 for value = 0, 255 do BYTES[tostring(value)] = string.char(value) end
@@ -109,24 +52,6 @@ local function section(ptx, name)
     end)
   end
   return table.concat(pieces)
-end
-
-local function read_abbreviations(bytes)
-  local abbreviations, at = {}, 1
-  while at <= #bytes and bytes:byte(at) ~= 0 do
-    local entry, code, tag_at = {}, unsigned(bytes, at)
-    entry.tag, at = unsigned(bytes, tag_at)
-    entry.has_children, at = bytes:byte(at) == 1, at + 1
-    while bytes:byte(at) ~= 0 do
-      local attribute, form
-      attribute, at = unsigned(bytes, at)
-      form, at = unsigned(bytes, at)
-      if #entry == MAX_ATTRIBUTES then refuse("an abbreviation has too many attributes") end
-      entry[#entry + 1] = { ATTRIBUTES[attribute], FORMS[form] or refuse("the form " .. form .. " is unknown") }
-    end
-    abbreviations[code], at = entry, at + 2
-  end
-  return abbreviations
 end
 
 ---Whether a record's child takes room in it: a base class, or a member that is not static.
@@ -189,7 +114,8 @@ end
 ---@return table<integer, kiln.cuda.Die> dies by offset
 ---@return kiln.cuda.Die[] in_order
 function M.read(ptx)
-  local abbreviations, bytes = read_abbreviations(section(ptx, ".debug_abbrev")), section(ptx, ".debug_info")
+  local abbreviations = forms.abbreviations(section(ptx, ".debug_abbrev"), ATTRIBUTES)
+  local bytes = section(ptx, ".debug_info")
   local dies, in_order, parents, at = {}, {}, { {} }, HEADER_SIZE + 1
   while at <= #bytes do
     local offset, code, fields_at = at - 1, unsigned(bytes, at)

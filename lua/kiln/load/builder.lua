@@ -147,6 +147,7 @@ local FIELDS = {
   name = text,
   sources = paths,
   c = text,
+  cxx = text,
   cuda = text,
   root = one_path,
   headers = strings,

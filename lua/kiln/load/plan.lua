@@ -33,6 +33,7 @@ M.defaults = { verbose = false, check = false }
 
 ---By a source's extension.
 M.LANGUAGES = { c = "c", cu = "cuda", cc = "c++", cpp = "c++", cxx = "c++" }
+local INLINE = { c = "c", cxx = "cpp", cuda = "cu" } -- the extension for each field's code
 local EXTENSIONS_IN_WORDS = ".c, .cc, .cpp or .cu"
 
 ---The offset in `text` of the copy of `code` that starts nearest to `line`, and the line it starts on.
@@ -54,7 +55,7 @@ local function locate(text, code, line)
 end
 
 ---@param builder table
----@param field "c"|"cuda"
+---@param field "c"|"cxx"|"cuda"
 ---@param code string
 ---@return kiln.Source
 local function inline_source(builder, field, code)
@@ -64,7 +65,7 @@ local function inline_source(builder, field, code)
   if site.file then ok, text = pcall(snapshots.read, site.file) end
   local offset, line = nil, 1
   if ok and text then offset, line = locate(text, code, site.line) end
-  local source = { path = path.absolute(field == "c" and "<inline>.c" or "<inline>.cu", root), language = field }
+  local source = { path = path.absolute("<inline>." .. INLINE[field], root), language = M.LANGUAGES[INLINE[field]] }
   if offset and text then
     local indent = #text:sub(math.max(1, offset - 200), offset - 1):reverse():match("[^\n]*")
     source.label, source.shown = site.file or site.chunk, text
@@ -99,7 +100,7 @@ local function add_sources(plan)
     end
     if not matched then error(("%s: no source matches %s"):format(plan.name, pattern), 0) end
   end
-  for _, field in ipairs({ "c", "cuda" }) do
+  for _, field in ipairs({ "c", "cxx", "cuda" }) do
     if plan[field] and plan[field] ~= "" then add(inline_source(plan.builder, field, plan[field])) end
   end
 end

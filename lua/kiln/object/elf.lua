@@ -6,7 +6,7 @@ local SECTION, SYMBOL = "<I4I4I8I8I8I8I4I4I8I8", "<I4BBI2I8I8"
 local SECTION_SIZE, SYMBOL_SIZE = string.packsize(SECTION), string.packsize(SYMBOL)
 local SYMBOL_TABLE, STRING_TABLE, RELOCATIONS, DYNAMIC, NO_BITS, GROUP = 2, 3, 4, 6, 8, 17
 local WRITABLE, LOADED, CODE, STRINGS, THREAD_LOCAL = 0x1, 0x2, 0x4, 0x20, 0x400
-local LOCAL, GLOBAL, WEAK, FUNCTION, INDIRECT_FUNCTION = 0, 1, 2, 2, 10
+local LOCAL, GLOBAL, WEAK, FUNCTION, THREAD_DATA, INDIRECT_FUNCTION = 0, 1, 2, 2, 6, 10
 local VISIBLE, HIDDEN, FIRST_RESERVED_SECTION, COMMON, SONAME = 0, 2, 0xff00, 0xfff2, 14
 local SYMBOL_KINDS = { "data", "function", "section", "file" }
 local NAME_SHARING = 16 -- names may share their ends, but not so much that they dwarf the file
@@ -30,6 +30,8 @@ local NAME_SHARING = 16 -- names may share their ends, but not so much that they
 ---@field kind ("data"|"function"|"section"|"file")?
 ---@field is_defined boolean
 ---@field is_global boolean
+---@field is_weak boolean
+---@field is_thread_local boolean
 ---@field is_common boolean it is data that has no section until it is linked
 ---@field section integer
 ---@field value integer its offset in that section, or its address in a shared library
@@ -116,7 +118,7 @@ function M.read(bytes)
     object.symbols[index] = {
       name = name, name_at = at, info = info, other = other, section = section, value = value, size = size,
       is_defined = section ~= 0, is_global = info >> 4 ~= LOCAL, is_common = section == COMMON,
-      kind = SYMBOL_KINDS[info & 15],
+      kind = SYMBOL_KINDS[info & 15], is_weak = info >> 4 == WEAK, is_thread_local = info & 15 == THREAD_DATA,
     }
   end
   for _, section in ipairs(object.sections) do check(section.kind ~= GROUP or object.symbols[section.info]) end
@@ -269,6 +271,18 @@ function Object:with_symbols(symbols)
   end
   local bytes = replace_section(self.bytes, self.symbol_section, table.concat(entries))
   return replace_section(bytes, strings, table.concat(names))
+end
+
+---A copy that can do without some of the symbols that it needs: they are null if nothing defines them.
+---@param names table<string, true>
+---@return string
+function Object:weakened(names)
+  local entries = { ("\0"):rep(SYMBOL_SIZE) }
+  for index, symbol in ipairs(self.symbols) do
+    local info = names[symbol.name] and not symbol.is_defined and WEAK << 4 | symbol.info & 15 or symbol.info
+    entries[index + 1] = SYMBOL:pack(symbol.name_at, info, symbol.other, symbol.section, symbol.value, symbol.size)
+  end
+  return replace_section(self.bytes, self.symbol_section, table.concat(entries))
 end
 
 ---A copy in which what the object defines is hidden under a prefix. Public names are weak aliases, which nothing

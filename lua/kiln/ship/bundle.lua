@@ -34,6 +34,7 @@ local M = {}
 ---@return kiln.ship.StoredPiece
 local function store_piece(bundle, piece)
   local interface, wanted, positions = piece.interface, { piece.interface.catcher }, {}
+  wanted[#wanted + 1] = interface.cxx and interface.cxx.registry
   for _, entry_table in ipairs(interface.tables) do wanted[#wanted + 1] = entry_table.symbol end
   for _, name in ipairs(list.keys(piece.importable)) do
     if interface.items[name].is_external then table.insert(wanted, piece.importable[name]) end
@@ -42,7 +43,8 @@ local function store_piece(bundle, piece)
     table.insert(bundle.symbols, piece.prefix .. symbol)
     positions[symbol] = #bundle.symbols
   end
-  return { dtype = piece.dtype, interface_data = format.encode(interface), symbols = positions }
+  local data, has_cxx = format.encode(interface), interface.cxx and true
+  return { dtype = piece.dtype, interface_data = data, symbols = positions, has_cxx = has_cxx }
 end
 
 ---@param node kiln.ship.Node

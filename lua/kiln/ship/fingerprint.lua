@@ -43,7 +43,8 @@ end
 local function bases_of(builder)
   local bases, first = builder.include_dirs, builder.sources[1]
   local field = "headers"
-  if first then field = "sources" elseif builder.c then field = "c" elseif builder.cuda then field = "cuda" end
+  for _, inline in ipairs({ "cxx", "cuda", "c" }) do field = builder[inline] and inline or field end
+  if first then field = "sources" end
   local _, root = builders.origin(builder, field)
   bases[0] = first and path.folder(first:match("^[^*]*") .. "x") or root
   return bases, root
@@ -72,6 +73,7 @@ local function hash_settings(builder, bases, root)
   for _, field in ipairs(FLAG_FIELDS) do
     settings[field] = table.concat(builder[field], "\0"):gsub(path.literal(root) .. "%f[/%z]", ".")
   end
+  settings.cxx = builder.cxx -- format 1 lets it be absent
   if builder.pkg_config[1] then settings.pkg_config = builder.pkg_config end -- format 1 lets it be absent
   for field, value in pairs(settings) do settings[field] = format.hash(value) end
   return settings

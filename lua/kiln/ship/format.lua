@@ -34,6 +34,7 @@ local M = {}
 ---@class kiln.ship.StoredPiece
 ---@field dtype string?
 ---@field interface_data string a kiln.Interface
+---@field has_cxx boolean? its interface has `cxx`
 ---@field symbols table<string, integer> positions among the descriptor's addresses
 
 ---Equal data gives equal bytes, in any locale.

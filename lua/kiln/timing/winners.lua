@@ -38,7 +38,7 @@ local function hash_code(plan)
   end
   table.sort(parts)
   for _, field in ipairs(CODE_FIELDS) do parts[#parts + 1] = values.describe(plan.builder[field] or "") end
-  list.append(parts, plan.pkg_config)
+  list.append(parts, plan.pkg_config, { plan.cxx })
   for _, import in ipairs(plan.imports) do
     local record = modules.record_of(import)
     parts[#parts + 1] = hash_code(record and record.plan or plans.resolve(import))

@@ -84,12 +84,23 @@ static void write_back_tables(marshal *m, const ctype *type, const slot *slots) 
   }
 }
 
+/* For a function with no type: another stands in for it, or else its name is the error. */
+static int call_stand_in(lua_State *L, const bound_function *function, int count) {
+  if (!lua_isfunction(L, lua_upvalueindex(UPVALUE_TYPES))) bind_raise(L, "%s", function->name);
+  lua_pushvalue(L, lua_upvalueindex(UPVALUE_TYPES));
+  lua_insert(L, 1);
+  lua_call(L, count, LUA_MULTRET);
+  return lua_gettop(L);
+}
+
 static __attribute__((noinline)) int call_checked(lua_State *L, const bound_function *function, int count) {
   const ctype *type = function->type;
   if (!function->is_plain) {
-    if (!type) bind_raise(L, "%s", function->name);
+    if (!type) return call_stand_in(L, function, count);
     return variadic_call(L, function, count, call_checked);
   }
+  const ctype_converter *converter = type->converter;
+  if (converter) count = converter->complete_arguments(L, type, count);
   slot storage[CTYPE_MAX_PARAMETERS + 1], *slots = storage + 1;
   call c;
   begin(&c, L, function);
@@ -114,7 +125,9 @@ static __attribute__((noinline)) int call_checked(lua_State *L, const bound_func
   void *result = marshal_is_indirect(type->target) ? slots[-1].p : storage;
 
   int base = lua_gettop(L);
+  if (converter) converter->watch(&m, count, true);
   bool faulted = !call_run_guarded(&c, function->thunk, slots);
+  if (converter) converter->watch(&m, count, false);
   callback_expire(c.callbacks);
   if (c.closed) value_mark_closed(c.closed);
   if (e.count || c.outputs) effects_finish(&m, base + 1, c.outputs, faulted);
@@ -124,6 +137,7 @@ static __attribute__((noinline)) int call_checked(lua_State *L, const bound_func
   m.effects = NULL;
   m.argument_count = count;
   if (!lua_isnil(L, m.pins)) write_back_tables(&m, type, slots);
+  if (converter) return converter->collect_results(&m, type, result, base, c.outputs);
   if (!has_value(type->target)) return c.outputs;
   marshal_push(&m, type->target, result);
   if (e.loses_gradient && type->target->kind > CTYPE_FLOAT) effects_note_result(&m, &e);
@@ -268,7 +282,8 @@ static void retire_types(lua_State *L, const bind_state *state, int closure, int
 }
 
 /* bind(held or nil, name, type, keep, { thunk, address, catcher, is_checked })
- * -> the function. A held one is changed in place. With no type, a call raises `name`. */
+ * -> the function. A held one is changed in place. With no type, a call goes to `keep` if that is a
+ * function, and else raises `name`. */
 static int lua_call_bind(lua_State *L) {
   enum { CLOSURE = 1, NAME, TYPE, KEEP, CODE, USERDATA };
   lua_settop(L, CODE);
@@ -282,7 +297,7 @@ static int lua_call_bind(lua_State *L) {
   bound_function function = {.state = bind_state_of(L), .name = luaL_checkstring(L, NAME)};
   retire_types(L, function.state, CLOSURE, USERDATA);
   if (lua_isnil(L, TYPE)) {
-    lua_pushnil(L);
+    lua_pushvalue(L, KEEP);
   } else {
     function.type = ctype_push(L, TYPE, KEEP);
     function.types = lua_upvalueindex(UPVALUE_TYPES);

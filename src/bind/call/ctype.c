@@ -120,6 +120,9 @@ static void fill_type(builder *b, ctype *type) {
     type->is_variadic = bind_get_boolean(L, -1, "variadic");
     if (type->is_variadic) type->format = (int)get_integer(L, "format", 0);
   }
+  lua_getfield(L, -1, "converter");
+  type->converter = lua_islightuserdata(L, -1) ? lua_touserdata(L, -1) : NULL;
+  lua_pop(L, 1);
   type->has_unnamed_bits = type->kind == CTYPE_RECORD && bind_get_boolean(L, -1, "has_unnamed_bits");
   type->dtype = dtype ? dtype_from_name(dtype) : DTYPE_NONE;
   if (bind_get_boolean(L, -1, "target")) lua_getfield(L, -1, "target"), type->target = &b->types[place_of(b)];

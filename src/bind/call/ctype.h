@@ -38,6 +38,21 @@ typedef struct cmember {
   int length_size, length_stub; /* the program's size; or which of the unit's stubs computes it */
 } cmember;
 
+struct marshal;
+
+/* Stands in for C's rules, on a type that C lacks. bind/cxx has them. */
+typedef struct ctype_converter {
+  void (*write)(struct marshal *m, int index, const struct ctype *type, void *to);
+  void (*push)(struct marshal *m, const struct ctype *type, const void *from);
+
+  /* For a function type: returns the count of arguments, which it may add to; hears when the call starts and
+   * ends; and returns the count of results, which start after the stack index `base`. */
+  int (*complete_arguments)(lua_State *L, const struct ctype *function, int count);
+  void (*watch)(struct marshal *m, int count, bool is_running);
+  int (*collect_results)(struct marshal *m, const struct ctype *function, const void *result, int base,
+                         int outputs);
+} ctype_converter;
+
 typedef struct ctype {
   ctype_kind kind;
   ctype_role role;
@@ -64,6 +79,7 @@ typedef struct ctype {
   const cmember *members;
   int stub; /* which of the unit's stubs turns a call of this function type into a callback, or 0 */
   const struct bound_function *caller; /* of a function type: null until a pointer to it is first called */
+  const ctype_converter *converter;
 } ctype;
 
 /* Pushes the userdata that owns the graph for the description at `index`, and returns the graph's root. The

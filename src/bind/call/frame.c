@@ -29,7 +29,7 @@ void call_read_code(lua_State *L, int table, bound_function *function) {
   function->takes_devices = bind_get_boolean(L, table, "takes_devices");
   function->is_plain = !function->type->is_variadic;
   function->can_peek = function->state->can_peek && function->is_plain && result->kind <= CTYPE_FLOAT &&
-                       !marshal_is_indirect(result);
+                       !marshal_is_indirect(result) && !function->type->converter;
 }
 
 static void push_types(const call *c) {

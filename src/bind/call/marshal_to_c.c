@@ -478,6 +478,7 @@ static void *read_pointer(marshal *m, int index, const ctype *type, int64_t *ext
 
 static void write_value(marshal *m, int index, const ctype *type, void *to) {
   luaL_checkstack(m->L, 8, "a value nests too deeply");
+  if (type->converter) return type->converter->write(m, index, type, to);
   int64_t integer, extent;
   switch (type->kind) {
   case CTYPE_BOOL:
@@ -491,6 +492,18 @@ static void write_value(marshal *m, int index, const ctype *type, void *to) {
   case CTYPE_RECORD: write_record(m, index, type, to); break;
   default: marshal_fail(m, type, "no Lua value can stand for this type");
   }
+}
+
+void marshal_write(marshal *m, int index, const ctype *type, void *to) {
+  write_value(m, index, type, to);
+}
+
+void marshal_write_items(marshal *m, int index, const ctype *element, void *to, int64_t count) {
+  write_items(m, index, element, to, count);
+}
+
+void *marshal_read_pointer(marshal *m, int index, const ctype *type, int64_t *extent) {
+  return read_pointer(m, index, type, extent);
 }
 
 static void push_pins(marshal *m) {

@@ -13,6 +13,12 @@ void marshal_arguments(marshal *m, const ctype *function, int first, int count, 
 void marshal_store(marshal *m, int index, const ctype *type, void *to);
 void marshal_write_bits(marshal *m, int index, const cmember *field, char *record);
 
+/* For converters, in the midst of either: any value, the items of a sequence, and a pointer with the count of
+ * what it has room for. */
+void marshal_write(marshal *m, int index, const ctype *type, void *to);
+void marshal_write_items(marshal *m, int index, const ctype *element, void *to, int64_t count);
+void *marshal_read_pointer(marshal *m, int index, const ctype *type, int64_t *extent);
+
 /* Zeroed, pinned, aligned memory for `count` of the type. */
 void *marshal_allocate(marshal *m, const ctype *type, size_t count);
 

@@ -59,7 +59,10 @@ static void push_pointer(marshal *m, const ctype *type, const void *from) {
 
 void marshal_push(marshal *m, const ctype *type, const void *from) {
   uint64_t bits = 0;
-  if (type->kind == CTYPE_BOOL || type->kind == CTYPE_INT) {
+  if (type->converter) {
+    luaL_checkstack(m->L, 12, NULL);
+    type->converter->push(m, type, from);
+  } else if (type->kind == CTYPE_BOOL || type->kind == CTYPE_INT) {
     memcpy(&bits, from, type->size);
     push_integer(m->L, type, bits, (int)type->size * 8);
   } else if (marshal_is_number(type)) {

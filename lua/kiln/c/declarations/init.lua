@@ -14,6 +14,7 @@ local M = {}
 ---@class kiln.Declarations
 ---@field parser kiln.Parser
 ---@field files string[] by the unit's file positions
+---@field own table<integer, true> the positions of the module's own
 ---@field included string[] the files that were really opened
 ---@field bindables kiln.Bindable[] functions and variables
 ---@field constants { name: string, expression: string, kind: string }[]
@@ -198,6 +199,7 @@ function M.read(unit, source, request, expansions)
   local parser = parsers.new(unit, is_cplusplus, request.flags.char_is_unsigned)
   local files, own, included = M.files(unit, source, request)
   local found = { parser = parser, files = files, included = included, bindables = {}, constants = {}, named = {} }
+  found.own = own
   local reading = { found = found, binds_prototypes = source.headers ~= nil or is_cplusplus }
   reading.by_name, reading.prototypes, reading.enumerators = {}, {}, {}
   setmetatable(reading, Reading)

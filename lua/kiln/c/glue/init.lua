@@ -28,6 +28,7 @@ local LAYOUTS = "kiln.c.glue.layouts"
 ---@field entry_count integer
 ---@field state string? in an export, names a writable variable
 ---@field catcher string? the symbol of the C++ exception catcher
+---@field cxx kiln.cxx.Interface?
 
 ---@class kiln.Glue
 ---@field interface kiln.Interface

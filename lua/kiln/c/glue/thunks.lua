@@ -86,21 +86,4 @@ function M.thunk(plan)
     static void @(kiln_glue_slot *a, void *f) { %s; }"):format(call)
 end
 
----For a module with C++: runs a thunk, and turns an exception into a failure of the call.
-M.CATCHER = [[
-#include <exception>
-extern "C" int kiln_fail(const char *, ...);
-extern "C" void %s(void (*thunk)(void *, void *), void *slots, void *function) {
-  try {
-    thunk(slots, function);
-  } catch (const std::exception &error) {
-    kiln_fail("C++ exception: %%s", error.what());
-  } catch (const char *text) {
-    kiln_fail("C++ exception: %%s", text);
-  } catch (...) {
-    kiln_fail("C++ exception of an unknown type");
-  }
-}
-]]
-
 return M

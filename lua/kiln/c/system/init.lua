@@ -17,12 +17,13 @@ local requests = require "kiln.c.request"
 local snapshots = require "kiln.source.snapshot"
 local target = require "kiln.target"
 local tasks = require "kiln.build.task"
-local thunks = require "kiln.c.glue.thunks"
 local toolchain = require "kiln.build.toolchain"
 local undeclared_calls = require "kiln.c.undeclared_calls"
 local units = require "kiln.core.unit"
 
 local M = {}
+
+local CXX = "kiln.cxx.compile"
 
 ---What a build leaves, and the cache holds.
 ---@class kiln.Artifact
@@ -45,7 +46,7 @@ end
 
 -- The dialect that TinyCC takes, whatever the compiler's own default: newer ones have C23's keywords, and make errors
 -- of these warnings.
-local DIALECT = "-std=gnu17"
+local DIALECT, CXX_DIALECT = "-std=gnu17", "-std=gnu++17"
 local LENIENCE = { "-Wno-error=incompatible-pointer-types", "-Wno-error=int-conversion", "-Wno-error=implicit-int",
   "-Wno-error=implicit-function-declaration", "-Wno-error=return-type", "-Wno-return-mismatch",
   "-Wno-declaration-missing-parameter-type" }
@@ -66,7 +67,9 @@ local CHECK_SETTINGS = { "asan-instrumentation-with-call-threshold=0", "asan-sta
 ---@field glues kiln.Glue[]
 ---@field included table<string, true>
 ---@field entered table<string, true> the files that the preprocessor opened, by the paths that it used
----@field objects string[]
+---@field objects string[] one for each unit, and in the end those of `more_objects`
+---@field more_objects string[] this and the next are for kiln.cxx.compile
+---@field taken table<string, true>
 ---@field outline kiln.Outline? set when the build may have to take over from TinyCC
 ---@field inventories { [integer]: kiln.Inventory, has_state: boolean? }? set when a reload may keep its variables
 local Build = {}
@@ -125,7 +128,7 @@ function Build:flags(language)
   end
   -- Unique symbols would share a template's statics between modules, and keep the library from unloading.
   if language == "c++" and not toolchain.is_clang(request.compiler) then flags[#flags + 1] = "-fno-gnu-unique" end
-  if language == "c++" then return list.append(flags, request.flags.cxx) end
+  if language == "c++" then return list.append(flags, { CXX_DIALECT }, request.flags.cxx) end
   list.append(flags, { DIALECT }, (self.outline or self.inventories) and { "-fdata-sections" } or {})
   -- On TinyCC, `int n;` in two files is one variable.
   if self.outline and request.sources[2] then flags[#flags + 1] = "-fcommon" end
@@ -251,9 +254,15 @@ function Build:compile(source, index, attempt)
   local prefix = ("%s%d_"):format(self.request.prefix, index)
   self.glues[index] = glue_writer.write(self.interface, found, prefix, attempt.left_out)
   if self.outline then outlines.add(self.outline, unit, index, self.request) end
-  text = self:unit_text(unit, found, index)
-  mirrors.write_file(input, text .. self.glues[index]:finish())
-  local ok, output = self:run(list.append(flags, own_builtins(found)), object)
+  local code, glue = self:unit_text(unit, found, index), self.glues[index]:finish()
+  local ok, output
+  if is_cplusplus then
+    local fields = { code = code, suffix = glue, stem = stem, object = object, more_flags = own_builtins(found) }
+    ok, output = require(CXX).unit(self, text, found, fields)
+  else
+    mirrors.write_file(input, code .. glue)
+    ok, output = self:run(list.append(flags, own_builtins(found)), object)
+  end
   local undeclared = undeclared_calls.first(output, found)
   if undeclared and not attempt.forced[index] then
     attempt.forced[index], attempt.first_error = undeclared_calls.HEADERS, ok and undeclared or output
@@ -271,29 +280,19 @@ function Build:compile(source, index, attempt)
   return true
 end
 
-function Build:add_catcher()
-  local input, object = self.folder .. "/catcher.cc", self.folder .. "/catcher" .. target.OBJECT_SUFFIX
-  self.interface.catcher = self.request.prefix .. "catcher"
-  mirrors.write_file(input, thunks.CATCHER:format(self.interface.catcher))
-  local ok, output = self:run(list.append(self:flags("c++"), { "-fexceptions", "-c", input }), object)
-  if not ok then self:fail(output) end
-  table.insert(self.objects, object)
-end
-
 ---Compiles every unit to an object in `objects`.
 function Build:compile_all()
   local attempt = { forced = {}, left_out = {} }
   mirrors.write(self.mirror, self.request.snapshot)
   repeat
-    local done, has_cplusplus = true, false
+    local done = true
+    self.more_objects, self.taken = {}, {}
     self.interface, self.glues, self.objects = glue_writer.new_interface(), {}, {}
     self.outline = self.outline and outlines.new()
-    for index, source in ipairs(self.request.sources) do
-      done = done and self:compile(source, index, attempt)
-      has_cplusplus = has_cplusplus or source.language == "c++"
-    end
-    if done and has_cplusplus then self:add_catcher() end
+    for index, source in ipairs(self.request.sources) do done = done and self:compile(source, index, attempt) end
   until done
+  if self.interface.cxx then require(CXX).finish(self) end
+  list.append(self.objects, self.more_objects)
 end
 
 ---What follows the objects on the linker's command line.

@@ -1,0 +1,297 @@
+-- Compiles a module's C++, for kiln.c.system, which has already bound what is `extern "C"`.
+--
+-- A unit is compiled once with debugging data, which says what it declares. The lines that define those things for
+-- Lua then go into a small unit of their own, which the cache keeps across edits of the functions' bodies. If they
+-- need the source, as a class or a default argument does, they are appended to it and it is compiled again.
+local caches = require "kiln.build.cache"
+local debug_info = require "kiln.object.debug_info"
+local declarations = require "kiln.cxx.declarations"
+local elf = require "kiln.object.elf"
+local file = require "kiln.core.file"
+local list = require "kiln.util.list"
+local path = require "kiln.util.path"
+local precompiled = require "kiln.cxx.precompiled"
+local system = require "kiln.core.system"
+local target = require "kiln.target"
+local texts = require "kiln.cxx.text"
+local toolchain = require "kiln.build.toolchain"
+
+local M = {}
+
+local HEADERS, RUNTIME = "/<kiln>/include/kiln/internal/", "/<kiln>/cxx/runtime.cpp"
+local LINES_FILE, MAX_ATTEMPTS = "<kiln c++>", 8
+-- Past so many bytes of a module's own code, optimising what is compiled only for its declarations is a waste.
+local LARGE = 20000
+-- A module that names any of these defines its own names, and is not searched for others.
+local REGISTRARS = { "PYBIND11_MODULE", "TORCH_LIBRARY", "PD_BUILD_OP", "binding::define" }
+
+local USED_TYPES = { "-gdwarf-4", "-g2", "-gno-split-dwarf", "-fno-debug-types-section", "-gz=none" }
+local GCC_DETAIL = { "-femit-class-debug-always", "-fno-var-tracking", "-gno-strict-dwarf" }
+
+---@class kiln.cxx.Unit
+---@field build any the kiln.Build
+---@field flags string[]
+---@field is_clang boolean
+---@field code string the preprocessed source
+---@field suffix string the glue for its C
+---@field text kiln.cxx.Text
+---@field stem string starts the names of its files
+---@field object string
+---@field own table<string, true> the module's files
+---@field included table<string, true>
+---@field more_flags string[] that are about its own functions
+---@field headers string the leading ones
+---@field precompiled kiln.cxx.Precompiled?
+local Unit = { ALL_TYPES = list.append({ "-fno-eliminate-unused-debug-types" }, USED_TYPES) }
+Unit.__index = Unit
+
+---@param input string
+---@param output string
+---@param ... string[] flags
+---@return boolean ok
+---@return string messages
+function Unit:run(input, output, ...)
+  local flags = list.append({}, self.flags, self.is_clang and { "-fstandalone-debug" } or GCC_DETAIL, ...)
+  return self.build:run(list.append(flags, { "-c", input }), output)
+end
+
+---@param output string
+---@param write fun(omits_headers: boolean): string gives the code
+---@param ... string[] flags
+---@return boolean ok
+---@return string messages
+function Unit:compile(output, write, ...)
+  local input, headers = self.stem .. ".ii", self.precompiled
+  assert(file.write(input, (headers and headers.lead or "") .. write(headers ~= nil)))
+  local ok, messages = self:run(input, output, headers and headers.flags or {}, ...)
+  local blames_headers = not ok and headers and (not messages:find(":%d+: error: ")
+    or messages:find(headers.path, 1, true))
+  if not blames_headers then return ok, messages end
+  self.precompiled = nil
+  return self:compile(output, write, ...)
+end
+
+---@param name string
+---@return string
+local function embedded(name)
+  return assert(file.read_virtual(name))
+end
+
+---The parts of Kiln's headers that the lines need and the unit lacks.
+---@param templates table<string, true>
+---@return string
+function Unit:support(templates)
+  local parts = { '\n# 1 "<kiln>/bind.hpp" 3\n' }
+  if not self.included[HEADERS .. "bind.hpp"] then
+    parts[2] = embedded(HEADERS .. "bind.hpp"):gsub("\n#[^\n]*", "\n")
+  end
+  if self.included[HEADERS .. "standard.hpp"] then return table.concat(parts) end
+  parts[#parts + 1] = "namespace kiln { namespace binding { namespace {\n"
+  local standard = embedded(HEADERS .. "standard.hpp"):gsub("\n#[^\n]*", "\n")
+  local has_pairs = templates.map or templates.unordered_map
+  for name, section in standard:gmatch("/%* std::([%w_]+) %*/(.-\n)\n") do
+    if templates[name] or name == "pair" and has_pairs then parts[#parts + 1] = section end
+  end
+  return table.concat(parts) .. "}}}\n"
+end
+
+---@param reading kiln.cxx.Reading
+---@param form "text"|"alone"
+---@return string
+function Unit:definitions(reading, form)
+  local parts = { self:support(reading.templates), "namespace kiln_ = kiln::binding;\n" }
+  parts[3] = "__attribute__((constructor, cold)) static void kiln_glue_define() {\n"
+  for index, line in ipairs(reading.lines) do
+    if not line.is_refused then parts[#parts + 1] = ('# %d "%s" 3\n%s\n'):format(index, LINES_FILE, line[form]) end
+  end
+  return table.concat(parts) .. "}\n"
+end
+
+---An object that depends on nothing of the module's, from the cache or the compiler.
+---@param build any
+---@param output string
+---@param key (string|string[])[]
+---@param make fun(): boolean
+---@return boolean ok
+local function shared_object(build, output, key, make)
+  local cache = caches.open(build.request.cache_folder, "cxx_glue")
+  local hash = caches.key(list.append({ build.request.compiler.identity, system.cpu() }, key))
+  local entry = cache:get(hash)
+  if not (entry and file.write(output, entry.object)) then
+    if not make() then return false end
+    cache:put(hash, { object = assert(file.read(output)) })
+  end
+  table.insert(build.more_objects, output)
+  return true
+end
+
+---@param reading kiln.cxx.Reading
+---@return boolean ok
+function Unit:define_alone(reading)
+  for _, line in ipairs(reading.lines) do
+    if not line.alone then return false end
+  end
+  local code, output = self:definitions(reading, "alone"), self.stem .. "-glue" .. target.OBJECT_SUFFIX
+  return shared_object(self.build, output, { code, system.hash(self.headers), self.flags }, function()
+    local function write(omits_headers) return (omits_headers and "" or self.headers) .. code end
+    return (self:compile(output, write, { "-w", "-g0", "-O1" }))
+  end)
+end
+
+---Leaves out the lines that a compiler's errors blame.
+---@param reading kiln.cxx.Reading
+---@param messages string
+---@return boolean found_any
+local function refuse_lines(reading, messages)
+  local found_any, problems = false, reading.cxx.problems
+  for at, number in messages:gmatch("()" .. path.literal(LINES_FILE) .. ":(%d+):") do
+    local line, rest = reading.lines[tonumber(number)], messages:match("^[^\n]*", at)
+    local is_blamed = rest:find(": error: ") or rest:find("required from") or rest:find("requested here")
+    if line and is_blamed and not line.is_refused then
+      local reason = rest:find("requested here") and messages:sub(1, at):match(".*error: ([^\n]*)")
+        or messages:match("error: ([^\n]*)", at)
+      line.is_refused, found_any = true, true
+      if line.name then problems[line.name] = "the compiler refuses to bind it: " .. (reason or "") end
+    end
+  end
+  return found_any
+end
+
+---@param reading kiln.cxx.Reading
+---@return boolean ok
+---@return string messages
+function Unit:define_with_source(reading)
+  local function write(omits_headers)
+    local definitions = reading.lines[1] and self:definitions(reading, "text") or ""
+    return self.text:code(self.code, omits_headers) .. self.suffix .. definitions
+  end
+  local flags = { "-w", self.is_clang and "-ferror-limit=0" or "-fmax-errors=0", "-Wno-fatal-errors" }
+  for attempt = 1, MAX_ATTEMPTS + 1 do
+    local ok, messages = self:compile(self.object, write, self.more_flags, flags)
+    if ok or not reading.lines[1] then return ok, messages end
+    self.build.log("leaving out some of the C++, because %s", messages)
+    if not refuse_lines(reading, messages) or attempt == MAX_ATTEMPTS then
+      reading.cxx.failure, reading.lines = messages:match("error: ([^\n]*)") or messages, {}
+    end
+  end
+  return false, ""
+end
+
+---An inline function that nothing calls may use what nothing defines. Binding it must not stop the module from loading.
+---@param needed table<string, true> what the source alone leaves undefined
+function Unit:weaken_new_needs(needed)
+  local object, weak = elf.read(assert(file.read(self.object))), {}
+  for name in pairs(select(2, object:globals({}, {}))) do
+    local is_runtime = name:find("^_Z[nd]") or name:find("^_Z%u*[Ss][%ltd]") or name:find("^_[^Z]")
+      or name:find("^kiln_")
+    if not needed[name] and not is_runtime then weak[name], self.build.interface.cxx.undefined[name] = true, true end
+  end
+  if next(weak) and not self.build.request.objects[1] then assert(file.write(self.object, object:weakened(weak))) end
+end
+
+---@param object kiln.elf.Object
+---@return kiln.cxx.Reading?
+function Unit:read(object)
+  local info, symbols, verdicts = debug_info.read(object), {}, {}
+  if not info then return nil end
+  for _, symbol in ipairs(object.symbols) do
+    if symbol.is_global and symbol.is_defined then symbols[symbol.name] = symbol end
+  end
+  for index, name in ipairs(info.files) do verdicts[index] = self.own[name] or self.own[path.absolute(name)] end
+  local function is_own(entry)
+    return verdicts[entry.file or entry.origin and assert(info:at(entry.origin)).file] or false
+  end
+  return declarations.read({
+    info = info, text = self.text, interface = self.build.interface, symbols = symbols, taken = self.build.taken,
+    is_own = is_own,
+  })
+end
+
+---@param snapshot kiln.Snapshot
+---@return boolean
+local function defines_own_names(snapshot)
+  for name, text in pairs(snapshot.files) do
+    for _, word in ipairs(name:find("^/<kiln>") and {} or REGISTRARS) do
+      if text:find(word, 1, true) and text:find("\n[^/*\n]*" .. word .. "[%w_]*%s*%(") then return true end
+    end
+  end
+  return false
+end
+
+---@return boolean ok
+---@return string messages
+function Unit:compile_and_bind()
+  local text = self.text
+  local function write(keeps_inlines)
+    return function(omits_headers) return text:code(self.code, omits_headers, keeps_inlines) .. self.suffix end
+  end
+  if defines_own_names(self.build.request.snapshot) then return self:compile(self.object, write(), self.more_flags) end
+  local is_draft = text.inlines[1] ~= nil or #text.own > LARGE and text.own:find("%f[%w_]class%f[^%w_]") ~= nil
+  local flags = list.append({ #text.own > LARGE and is_draft and "-O0" or nil }, self.more_flags)
+  local detail = text.has_types and Unit.ALL_TYPES or USED_TYPES
+  local ok, messages = self:compile(self.object, write(true), flags, detail)
+  if not ok and text.inlines[1] then
+    text.inlines = {}
+    ok, messages = self:compile(self.object, write(), flags, detail)
+  end
+  if not ok then return false, messages end
+  local object = elf.read(assert(file.read(self.object)))
+  local reading = self:read(object) or { lines = {} }
+  if not is_draft and (not reading.lines[1] or not reading.needs_source and self:define_alone(reading)) then
+    return true, messages
+  end
+  local is_defined, problems = self:define_with_source(reading)
+  if not is_defined then return false, problems end
+  self:weaken_new_needs(text.inlines[1] and {} or select(2, object:globals({}, {})))
+  return true, messages
+end
+
+---@param build any
+---@return string[]
+local function flags_of(build)
+  return list.append(build:flags("c++"), { "-fexceptions" })
+end
+
+---Compiles one source to `fields.object`, and perhaps to one of the build's `more_objects` too.
+---@param build any a kiln.Build
+---@param written string the preprocessed source, with its KILN_LENs
+---@param found { files: string[], own: table<integer, true>, included: string[] }
+---@param fields { code: string, suffix: string, stem: string, object: string, more_flags: string[] }
+---@return boolean ok
+---@return string messages
+function M.unit(build, written, found, fields)
+  local unit = setmetatable(fields, Unit) --[[@as kiln.cxx.Unit]]
+  build.interface.cxx = build.interface.cxx or { classes = {}, notes = {}, problems = {}, aliases = {}, undefined = {} }
+  unit.build, unit.flags, unit.is_clang = build, flags_of(build), toolchain.is_clang(build.request.compiler)
+  unit.own, unit.included = {}, {}
+  local foreign = {}
+  for position, name in ipairs(found.files) do
+    if found.own[position] then unit.own[name], unit.own[path.absolute(name)] = true, true end
+  end
+  for _, name in ipairs(found.included) do unit.included[name], foreign[name] = true, not unit.own[name] end
+  unit.text = texts.read(written, function(name) return not foreign[name] end)
+  unit.headers = unit.text:leading_headers()
+  unit.precompiled = precompiled.find(unit, unit.headers)
+  return unit:compile_and_bind()
+end
+
+---Adds src/cxx/runtime.cpp to the build's `more_objects`, once every unit is compiled.
+---@param build any a kiln.Build
+function M.finish(build)
+  local interface, flags = build.interface, flags_of(build)
+  interface.catcher, interface.cxx.registry = build.request.prefix .. "catcher", build.request.prefix .. "registry"
+  list.append(flags, { "-w", "-g0", "-DCATCHER=" .. interface.catcher, "-DREGISTRY=" .. interface.cxx.registry })
+  local input, output = build.folder .. "/runtime.cpp", build.folder .. "/runtime" .. target.OBJECT_SUFFIX
+  shared_object(build, output, { flags }, function()
+    assert(file.write(input, embedded(RUNTIME)))
+    local ok, messages = build:run(list.append(flags, { "-c", input }), output)
+    return ok or build:fail(messages)
+  end)
+  for _, name in ipairs(next(interface.cxx.undefined) and build.objects or {}) do
+    for symbol in pairs((elf.read(assert(file.read(name))):globals({}, {}))) do
+      interface.cxx.undefined[symbol] = nil
+    end
+  end
+end
+
+return M

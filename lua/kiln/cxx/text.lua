@@ -1,0 +1,211 @@
+-- A preprocessed C++ unit as text: where the headers that lead it end, and hints about the module's own code.
+-- Declarations come from the compiler's debugging data. That leaves out default arguments, KILN_LEN, unused inline
+-- functions and which instances are explicit, so these are spotted here, and the compiler confirms each hint.
+local M = {}
+
+---@class kiln.cxx.Text
+---@field whole string
+---@field pieces { file: string, line: integer, marker: integer, first: integer, last: integer, is_own: boolean }[]
+---@field own string the module's own code, with its literals and directives blanked
+---@field starts { at: integer, piece: table }[] where each of its pieces starts in `own`
+---@field leading integer how many pieces come before the first own code
+---@field inlines integer[] where in `whole` the word `inline` of a free function starts
+---@field explicit string the explicit instantiations
+---@field has_initialisers boolean? some struct may give its fields initial values
+---@field has_types boolean it may declare classes, enums or constants that no function uses
+local Text = {}
+Text.__index = Text
+
+---@param whole string
+---@param is_own fun(file: string): boolean
+---@return table[]
+local function split(whole, is_own)
+  local pieces, at = {}, whole:sub(1, 2) == "# " and 1 or (whole:find("\n# ", 1, true) or #whole) + 1
+  while at <= #whole do
+    local line, file, first = whole:match('^# (%d+) "([^\n]*)"[^"\n]*\n?()', at)
+    local last = whole:find("\n# ", (first or at + 1) - 1, true) or #whole
+    if line then
+      pieces[#pieces + 1] =
+        { file = file, line = tonumber(line), marker = at, first = first, last = last, is_own = is_own(file) }
+    elseif pieces[1] then
+      pieces[#pieces].last = last
+    end
+    at = last + 1
+  end
+  return pieces
+end
+
+local function blank(text)
+  return (text:gsub("[^\n]", " "))
+end
+
+---@param code string
+---@param at integer where a quote is
+---@return integer last of the literal
+local function literal_end(code, at)
+  local quote = code:sub(at, at)
+  local delimiter = quote == '"' and code:sub(at - 1, at - 1) == "R" and code:match('^"([^%s()]*)%(', at)
+  if delimiter then return select(2, code:find(")" .. delimiter .. '"', at, true)) or #code end
+  if quote == "'" and code:sub(math.max(at - 24, 1), at - 1):find("%f[%w_]%d[%w.]*$") then return at end -- as in 1'000
+  repeat
+    at = code:find("[\\\n" .. quote .. "]", at + 1)
+    local is_escape = at and code:sub(at, at) == "\\"
+    if is_escape then at = at + 1 end
+  until not is_escape
+  return at or #code
+end
+
+---@param code string
+---@return string of the same length
+local function without_literals(code)
+  local parts, at = {}, 1
+  while true do
+    local start = code:find("[\"'#]", at)
+    parts[#parts + 1] = code:sub(at, (start or 0) - 1)
+    if not start then return table.concat(parts) end
+    local last = code:sub(start, start) == "#" and (code:find("\n", start, true) or #code) or literal_end(code, start)
+    parts[#parts + 1], at = blank(code:sub(start, last)), last + 1
+  end
+end
+
+---@param at integer in `own`
+---@return table piece
+---@return integer offset from the piece's start
+function Text:piece_at(at)
+  local low, high = 1, #self.starts
+  while low < high do
+    local middle = (low + high + 1) // 2
+    if self.starts[middle].at <= at then low = middle else high = middle - 1 end
+  end
+  return self.starts[low].piece, at - self.starts[low].at
+end
+
+---Looks at how each statement at namespace scope starts.
+function Text:read_statements()
+  local own, at, explicit = self.own, 1, {}
+  while true do
+    local stop = own:find("[;{}]", at)
+    if not stop then break end
+    local start, word = own:match("^%s*()([%w_]*)", at)
+    local head = own:sub(start, stop - 1)
+    local is_scope = head:find("^[%w%s]-%f[%w_]namespace%f[^%w_]") or head:find("^extern%s*$")
+    if word == "template" and not head:find("^template%s*<") then explicit[#explicit + 1] = head end
+    if word == "inline" and not is_scope and head:find("^[^=]*%(") or word == "inline" and head:find("operator") then
+      local piece, offset = self:piece_at(start)
+      table.insert(self.inlines, piece.first + offset)
+    end
+    local has_body = own:sub(stop, stop) == "{" and not is_scope
+    local outline = head:gsub("%b()", "")
+    for _, kind in ipairs({ "class", "struct", "union", "enum" }) do
+      self.has_types = self.has_types or outline:find("%f[%w_]" .. kind .. "%f[^%w_]") ~= nil
+    end
+    self.has_types = self.has_types or outline:find("%f[%w_]const.*=") ~= nil
+    at = (has_body and select(2, own:find("^%b{}", stop)) or stop) + 1
+    if has_body and word == "struct" and own:sub(stop + 1, at - 1):find("[={]") then self.has_initialisers = true end
+  end
+  self.explicit = table.concat(explicit, "\n")
+end
+
+---@param whole string
+---@param is_own fun(file: string): boolean takes a name as a line marker spells it
+---@return kiln.cxx.Text
+function M.read(whole, is_own)
+  local text = { whole = whole, pieces = split(whole, is_own), starts = {}, inlines = {}, has_types = false }
+  local codes, size = {}, 0
+  for index, piece in ipairs(text.pieces) do
+    local code = piece.is_own and whole:sub(piece.first, piece.last) or ""
+    if code:find("%S") then
+      text.leading = text.leading or index - 1
+      codes[#codes + 1], text.starts[#codes + 1], size = code, { at = size + 1, piece = piece }, size + #code
+    end
+  end
+  text.own, text.leading = without_literals(table.concat(codes)), text.leading or 0
+  setmetatable(text, Text):read_statements()
+  return text
+end
+
+---The headers that come before any code of the module's own, with nothing that names the module.
+---@return string
+function Text:leading_headers()
+  local parts = {}
+  for index = 1, self.leading do
+    local piece = self.pieces[index]
+    if (self.whole:find("%S", piece.first) or math.huge) <= piece.last then
+      parts[#parts + 1] = ('# %d "%s" 3\n'):format(piece.line, piece.file)
+      parts[#parts + 1] = self.whole:sub(piece.first, piece.last)
+    end
+  end
+  return table.concat(parts)
+end
+
+---What to compile. Without the leading headers their markers stay, so that the nesting of files does.
+---@param code string the unit as the compiler may see it, which has everything where `whole` has it
+---@param omits_headers boolean
+---@param keeps_inlines boolean? makes the compiler emit, and so describe, the inline functions
+---@return string
+function Text:code(code, omits_headers, keeps_inlines)
+  local parts, at = {}, 1
+  for index = 1, omits_headers and self.leading or 0 do
+    local piece = self.pieces[index]
+    parts[index], at = code:sub(piece.marker, piece.first - 1), piece.last + 1
+  end
+  for _, start in ipairs(keeps_inlines and self.inlines or {}) do
+    parts[#parts + 1], at = code:sub(at, start - 1) .. "__attribute__((used)) ", start
+  end
+  return table.concat(parts) .. code:sub(at)
+end
+
+---A list of parameters that has defaults or lengths.
+---@class kiln.cxx.Hint
+---@field file string
+---@field line integer
+---@field count integer
+---@field required integer
+---@field names string[] "" for one that has none
+---@field lengths table<integer, string>
+---@field defaults table<integer, string>
+
+local function fill(group)
+  return ("_"):rep(#group - 1) .. " "
+end
+
+---@param list string without its parentheses
+---@return kiln.cxx.Hint?
+local function read_parameters(list)
+  local hint = { count = 0, names = {}, lengths = {}, defaults = {} }
+  local flat = list:gsub("%b()", fill):gsub("%b{}", blank):gsub("%b[]", blank):gsub("%b<>", blank)
+  for first, last in (flat .. ","):gmatch("()[^,]*(),") do
+    local index, equals = hint.count + 1, flat:sub(first, last - 1):find("%f[=!<>+*/|&^%%-]=%f[^=]")
+    local declared = list:sub(first, equals and first + equals - 2 or last - 1)
+    local length = declared:match("__kiln_len%s*(%b())")
+    hint.count, hint.lengths[index] = index, length and length:match("^%(%s*(.-)%s*%)$")
+    hint.names[index] = declared:gsub("__kiln_len%s*%b()", ""):gsub("%b[]", ""):match("([%a_][%w_]*)%s*$") or ""
+    hint.defaults[index] = equals and list:sub(first + equals, last - 1)
+    hint.required = hint.required or equals and index - 1
+  end
+  if not (hint.required or next(hint.lengths)) then return nil end
+  hint.required = hint.required or hint.count
+  return hint
+end
+
+---@return table<string, kiln.cxx.Hint[]> by the name before the list
+function Text:hints()
+  local found, own = {}, self.own
+  for at, name, open in own:gmatch("()%f[%w_]([%w_]+)%s*()%(") do
+    if name == "operator" and own:find("^%(%s*%)%s*%(", open) then
+      name, open = "operator()", own:find("%(", open + 1)
+    end
+    local list = own:match("^%b()", open)
+    local hint = list and (list:find("=", 1, true) or list:find("__kiln_len", 1, true)) and name ~= "for"
+      and read_parameters(list:sub(2, -2))
+    if hint then
+      local piece, offset = self:piece_at(at)
+      hint.file, hint.line = piece.file, piece.line + select(2, own:sub(at - offset, at):gsub("\n", ""))
+      found[name] = found[name] or {}
+      table.insert(found[name], hint)
+    end
+  end
+  return found
+end
+
+return M

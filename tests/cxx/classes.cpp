@@ -1,0 +1,176 @@
+// Classes, each of which counts its living instances.
+#include <functional>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+static int living, destroyed;
+int count_living() {
+  return living;
+}
+int count_destroyed() {
+  return destroyed;
+}
+
+struct Counted {
+  Counted() {
+    living++;
+  }
+  Counted(const Counted &) {
+    living++;
+  }
+  ~Counted() {
+    living--, destroyed++;
+  }
+};
+
+struct Point {
+  double x, y;
+  Point(double x = 0, double y = 0) : x(x), y(y) {}
+  Point operator+(const Point &other) const {
+    return {x + other.x, y + other.y};
+  }
+  Point operator-() const {
+    return {-x, -y};
+  }
+  bool operator==(const Point &other) const {
+    return x == other.x && y == other.y;
+  }
+  double operator[](int i) const {
+    return i ? y : x;
+  }
+};
+inline Point operator*(double by, const Point &p) {
+  return {by * p.x, by * p.y};
+}
+double total_x(const std::vector<Point> &points) {
+  double total = 0;
+  for (auto &p : points) total += p.x;
+  return total;
+}
+
+struct Options {
+  int size = 5;
+  std::string name = "default";
+};
+std::string describe(const Options &options) {
+  return options.name + std::to_string(options.size);
+}
+
+class Counter {
+  Counted counted;
+  int step;
+
+public:
+  int total = 0;
+  const int start;
+  std::string label;
+  Point place;
+  float weights[3] = {1, 2, 3};
+
+  explicit Counter(int start, int step = 1) : step(step), total(start), start(start) {
+    if (start < 0) throw std::range_error("negative");
+  }
+  int next() {
+    return total += step;
+  }
+  int peek() const {
+    return total;
+  }
+  Counter &add(int by) {
+    return total += by, *this;
+  }
+  Counter &add(const Counter &other) {
+    return add(other.total);
+  }
+  const Point &where() const {
+    return place;
+  }
+  const Counter &frozen() const {
+    return *this;
+  }
+  float *data() {
+    return weights;
+  }
+  void during(std::function<void()> f) {
+    f();
+  }
+  static Counter zero() {
+    return Counter(0);
+  }
+  void undefined();
+  void calls_undefined() {
+    undefined();
+  }
+  std::vector<std::unique_ptr<Point>> owned;
+  Counter(const Counter &other) : step(other.step), total(other.total), start(other.start) {}
+};
+
+namespace shapes {
+struct Named {
+  std::string name = "shape";
+  virtual ~Named() {}
+};
+struct Shape {
+  Counted counted;
+  virtual ~Shape() {}
+  virtual double area() const = 0;
+};
+struct Square : Named, Shape {
+  double side;
+  Square(double side) : side(side) {}
+  double area() const override {
+    return side * side;
+  }
+};
+double area_of(const Shape &shape) {
+  return shape.area();
+}
+bool is_null(const Shape *shape) {
+  return !shape;
+}
+std::unique_ptr<Shape> make_unique(double side) {
+  return std::unique_ptr<Shape>(new Square(side));
+}
+std::shared_ptr<Shape> make_shared(double side) {
+  return std::make_shared<Square>(side);
+}
+void take(std::unique_ptr<Shape>) {}
+
+class Scene {
+  std::vector<std::shared_ptr<Shape>> shared;
+  const Shape *watched = nullptr;
+
+public:
+  void add(std::shared_ptr<Shape> shape) {
+    shared.push_back(shape);
+  }
+  void watch(const Shape *shape) {
+    watched = shape;
+  }
+  Shape *at(int i) {
+    return shared.at(i).get();
+  }
+  size_t size() const {
+    return shared.size();
+  }
+  double area() const {
+    double total = watched ? watched->area() : 0;
+    for (auto &shape : shared) total += shape->area();
+    return total;
+  }
+};
+} // namespace shapes
+
+template <class T> struct Box {
+  T held;
+  T get() const {
+    return held;
+  }
+};
+template struct Box<long>;
+using FloatBox = Box<float>;
+float unbox(FloatBox box) {
+  return box.held;
+}

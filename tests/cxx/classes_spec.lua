@@ -1,0 +1,127 @@
+local kiln = require "kiln"
+local support = require "support"
+
+local function fails(text, ...)
+  local ok, problem = pcall(...)
+  assert(not ok, "it did not fail")
+  assert(problem:find(text, 1, true), problem)
+end
+
+local function collect()
+  for _ = 1, 4 do collectgarbage() end
+end
+
+describe("C++ classes", function()
+  local m
+
+  setup(function()
+    m = kiln.load({ sources = { support.source_dir .. "/tests/cxx/classes.cpp" }, cxxflags = "-O1" })
+  end)
+
+  after_each(function()
+    collect()
+    assert.equal(0, m.count_living())
+  end)
+
+  it("have constructors, methods and fields", function()
+    local c = m.Counter(3)
+    assert.same({ 4, 4, 3, 8 }, { c:next(), c.total, c.start, m.Counter(3, 5):next() })
+    c.total, c.label, c.place.x, c.weights[1] = 10, "ten", 2.5, 7
+    assert.same({ 10, "ten", 2.5, 7 }, { c:peek(), c.label, c:where().x, c:data()[1] })
+    assert.is_true(rawequal(c, c:add(1):add(m["Counter::zero"]())))
+    assert.equal(11, c.total)
+    fails("const", function() c.start = 1 end)
+    fails("expected an integer", function() c.total = "a" end)
+    fails("Counter has no public member 'step'", function() return c.step end)
+    fails("did you mean 'next'", function() return c.nxet end)
+    fails("expected a Counter, got a Point", c.next, m.Point())
+    fails("C++ exception: negative", m.Counter, -1)
+  end)
+
+  it("destroy an object once, whether it is closed or collected", function()
+    local before = m.count_destroyed()
+    local kept
+    do
+      local c <close> = m.Counter(1)
+      local _ <close> = c
+      kept = c
+      m.Counter(2)
+    end
+    collect()
+    assert.equal(before + 2, m.count_destroyed())
+    fails("the Counter has been closed", kept.next, kept)
+    fails("the Counter has been closed", function() return kept.total end)
+    assert.equal("Counter: closed", tostring(kept))
+  end)
+
+  it("keep an owner alive for what refers into it, which ends when that is closed", function()
+    local place, data = m.Counter(1).place, m.Counter(1):data()
+    collect()
+    assert.same({ 2, 0, 3 }, { m.count_living(), place.y, data[2] })
+    local weights
+    do
+      local c <close> = m.Counter(1)
+      place, data, weights = c:where(), c:data(), c.weights
+    end
+    fails("has been closed", function() return place.x end)
+    fails("has been closed", function() return data[0] end)
+    fails("has been closed", function() return weights[0] end)
+  end)
+
+  it("refuse to close an object under a call", function()
+    local c = m.Counter(1)
+    fails("a call is still using it", c.during, c, function() local _ <close> = c end)
+    assert.equal(2, c:next())
+  end)
+
+  it("keep const", function()
+    fails("const", function() m.Counter(1):where().x = 1 end)
+  end)
+
+  it("have operators", function()
+    local p = -(m.Point(1, 2) + 2 * m.Point(3, 4))
+    assert.same({ -7, -10 }, { p[0], p[1] })
+    assert.is_true(p == m.Point(-7, -10) and p ~= m.Point())
+    fails("Point has no operator/", function() return p / 2 end)
+  end)
+
+  it("are made from tables where they are only read", function()
+    assert.equal(9, m.total_x({ m.Point(1, 0), { 3, 0 }, { x = 5 } }))
+    assert.equal(4, m.total_x(kiln.tensor({ { 1, 2 }, { 3, 4 } }, "float64")))
+    assert.same({ "default5", "a5" }, { m.describe({}), m.describe({ name = "a" }) })
+    assert.equal("b1", m.describe(m.Options(1, "b")))
+    fails("Options has no public member 'sise'", m.describe, { sise = 1 })
+  end)
+
+  it("inherit", function()
+    local square = m.Square(3)
+    assert.same({ 9, 9, "shape" }, { square:area(), m.area_of(square), square.name })
+    assert.same({ true, false }, { m.is_null(kiln.null), m.is_null(square) })
+    fails("expected a shapes::Shape", m.area_of, nil)
+    fails("it is abstract", m.Shape)
+  end)
+
+  it("share objects through smart pointers, and keep what a method is given a pointer to", function()
+    local scene = m.Scene()
+    scene:add(m.Square(1))
+    scene:add(m.make_shared(2))
+    scene:watch(m.make_unique(3))
+    do
+      local closed <close> = m.Square(4)
+      scene:add(closed)
+    end
+    collect()
+    assert.same({ 4, 30, 3, 4 }, { m.count_living(), scene:area(), #scene, scene:at(1):area() })
+    fails("Lua cannot give up an object", m.take, m.Square(1))
+  end)
+
+  it("include instances of templates", function()
+    assert.same({ 5, 1.5 }, { m["Box<long>"](5):get(), m.unbox(m.FloatBox(1.5)) })
+  end)
+
+  it("load though some members cannot be bound", function()
+    local c = m.Counter(1)
+    fails("it is declared, but nothing defines it", c.undefined, c)
+    fails("the compiler refuses to bind it", function() return c.owned end)
+  end)
+end)
