@@ -133,9 +133,17 @@ describe("a profile", function()
   end)
 
   it("describes a template's instance from a module that was loaded and dropped inside it", function()
-    local kernel = kiln.cuda.profile(function()
+    local function load_and_launch()
       kiln.load({ cuda = "template <class T> __global__ void k(T *x) { x[threadIdx.x * 8] = 1; }" })
         .k(WARP)(helpers.zeros(256))
+    end
+    load_and_launch()
+    for _ = 1, 3 do -- the earlier module is at each stage of being collected
+      collectgarbage()
+      assert.same({}, kiln.cuda.profile(os.time).kernels)
+    end
+    local kernel = kiln.cuda.profile(function()
+      load_and_launch()
       collectgarbage()
       collectgarbage()
     end).kernels[1]

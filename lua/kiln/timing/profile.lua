@@ -59,7 +59,8 @@ local function find_origins()
       local unit = part and part.units and part.units[index]
       for _, image in pairs(program.images) do
         for _, module in pairs(image.modules) do
-          origins[core.handle(module.handle)] = { image = image, unit = unit }
+          local handle = core.handle(module.handle) -- a collected record stays in `order` for one more cycle
+          if handle then origins[handle] = { image = image, unit = unit } end
         end
       end
     end

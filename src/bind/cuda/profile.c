@@ -34,9 +34,11 @@ static int lua_profile_stop(lua_State *L) {
   return 1;
 }
 
-/* handle(module) -> the number by which the counts name a loaded module */
+/* handle(module) -> the number by which the counts name a module; nil if it has been unloaded */
 static int lua_profile_handle(lua_State *L) {
-  lua_pushinteger(L, (lua_Integer)(uintptr_t)bind_module_check(L, 1)->handle);
+  const bind_module *module = luaL_checkudata(L, 1, "kiln.cuda.module");
+  if (!module->device) return 0;
+  lua_pushinteger(L, (lua_Integer)(uintptr_t)module->handle);
   return 1;
 }
 
