@@ -22,7 +22,7 @@ typedef struct thread_state {
   cudart_status last_error, finding;
   int calls_since_finding;
   bool has_chosen;
-  int chosen_device, chosen_beside; /* cudaSetDevice holds until the script's current device changes */
+  int chosen_device; /* by cudaSetDevice, in a call with no tensors on a device */
 } thread_state;
 
 static _Thread_local thread_state thread;
@@ -50,6 +50,7 @@ bool cudart_begin(cudart_call *call) {
   call->driver = &host->runtime->driver;
   call->more = &host->more;
   call->subject = entry->name;
+  call->lends_context = entry->lends_context;
   call->scope.pushed = call->is_fatal = false;
   host->hooks->describe_caller(host->user, &call->caller);
   if (thread.host != host->serial) thread = (thread_state){.host = host->serial};
@@ -84,20 +85,20 @@ bool cudart_start(cudart_call *call) {
   if (!call->host->is_started && !start_driver(call->host, &error))
     return cudart_check(call, CUDART_NO_DEVICE);
   const cudart_caller *caller = &call->caller;
-  if (thread.chosen_beside != caller->current_device) thread.has_chosen = false;
   int number = thread.has_chosen ? thread.chosen_device : caller->current_device;
   call->device = cudart_find_device(call, caller->tensor_device ? *caller->tensor_device : number);
   return call->device != NULL;
 }
 
 void cudart_choose_device(cudart_call *call, int number) {
+  driver_context context = call->host->runtime->devices[number].context;
+  if (call->lends_context) call->status = CUDART_DRIVER(call, cuCtxSetCurrent, context);
   if (call->caller.tensor_device) {
     *call->caller.tensor_device = number;
     return;
   }
   thread.has_chosen = true;
   thread.chosen_device = number;
-  thread.chosen_beside = call->caller.current_device;
 }
 
 cuda_device *cudart_find_device(cudart_call *call, int number) {
@@ -125,6 +126,8 @@ cuda_device *cudart_open_device(cudart_call *call, int number) {
 bool cudart_enter(cudart_call *call) {
   error_info error;
   if (!cudart_start(call) || !cudart_open_device(call, call->device->index)) return false;
+  if (call->lends_context)
+    return cudart_check(call, CUDART_DRIVER(call, cuCtxSetCurrent, call->device->context));
   return cuda_enter(&call->scope, call->device, &error) || cudart_check(call, CUDART_NOT_STARTED);
 }
 
@@ -178,6 +181,7 @@ cudart_status cudart_leave(cudart_call *call) {
   if (call->status != CUDART_OK) note_failure(call);
   if (call->scope.pushed) cuda_leave(&call->scope, DRIVER_OK, "", &ignored);
   cudart_host *host = call->host;
+  if (host->is_started && call->driver->report) cuda_log_warnings(host->runtime);
   if (call->is_fatal) host->hooks->fail(host->user, call->message);
   if (thread.finding && ++thread.calls_since_finding > PATIENCE) host->hooks->fail(host->user, NULL);
   return call->status;

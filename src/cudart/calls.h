@@ -131,6 +131,7 @@
   X(cudaMemPrefetchAsync_v2, cudart_take_hint, void)                                                         \
   X(cudaMemAdvise, cudart_take_hint, void)                                                                   \
   X(cudaMemAdvise_v2, cudart_take_hint, void)                                                                \
+  X(cudaStreamAttachMemAsync, cudart_take_hint, void)                                                        \
   X(cudaProfilerStart, cudart_take_hint, void)                                                               \
   X(cudaProfilerStop, cudart_take_hint, void)                                                                \
   X(__cudaPushCallConfiguration, cudart_push_configuration, cudart_dim3, cudart_dim3, size_t, driver_stream) \

@@ -61,7 +61,10 @@ typedef struct cudart_hooks {
 
 /* Opens no driver. These two return null when memory runs out. */
 cudart_host *cudart_open(cuda_runtime *runtime, const cudart_hooks *hooks, void *user);
-cudart_client *cudart_client_open(cudart_host *host);
+
+/* Kiln leaves a thread's current context alone. But NVIDIA's libraries, and code that calls the driver
+ * itself, count on the runtime to leave its device's context current; for such code, pass `lends_context`. */
+cudart_client *cudart_client_open(cudart_host *host, bool lends_context);
 
 /* A host lasts until it and all its clients are closed; calls then return cudaErrorCudartUnloading. Meanwhile
  * the hooks of a closed one get a null `user`. Only one thread at a time may open and close. */

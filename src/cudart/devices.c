@@ -104,7 +104,8 @@ typedef struct property {
 
 #define PROPERTY_ROW(member, type, offset_12, offset_13, attribute, number)                                  \
   {{offset_12, offset_13}, sizeof(type), number},
-static const property properties[] = {CUDART_PROPERTIES(PROPERTY_ROW) CUDART_OLD_PROPERTIES(PROPERTY_ROW)};
+static const property properties[] = {CUDART_PROPERTIES(PROPERTY_ROW) CUDART_NEW_PROPERTIES(PROPERTY_ROW)
+                                          CUDART_OLD_PROPERTIES(PROPERTY_ROW)};
 
 /* What an older driver does not know stays 0. */
 static cudart_status read_properties(cudart_call *call, int handle, char *to, bool is_13) {

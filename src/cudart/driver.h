@@ -51,6 +51,7 @@ typedef struct driver_launch_config {
   X(cuDeviceCanAccessPeer, int *, int, int)                                                                  \
   X(cuCtxEnablePeerAccess, driver_context, unsigned)                                                         \
   X(cuCtxDisablePeerAccess, driver_context)                                                                  \
+  X(cuCtxSetCurrent, driver_context)                                                                         \
   X(cuCtxGetLimit, size_t *, driver_enum)                                                                    \
   X(cuCtxSetLimit, driver_enum, size_t)                                                                      \
   X(cuCtxSetCacheConfig, driver_enum)                                                                        \

@@ -38,7 +38,7 @@ static cudart_status late_call(void) {
   return CUDART_UNLOADING;
 }
 
-static cudart_entry *new_entry(cudart_host *host, cudart_client *client, const char *name, void *function) {
+static cudart_entry *new_entry(cudart_client *client, bool is_own, const char *name, void *function) {
   size_t size = strlen(name) + 1;
   cudart_entry *entry = malloc(sizeof *entry + size);
   trampoline *made = entry ? trampoline_new(NULL) : NULL;
@@ -46,7 +46,10 @@ static cudart_entry *new_entry(cudart_host *host, cudart_client *client, const c
     free(entry);
     return NULL;
   }
-  *entry = (cudart_entry){.host = host, .client = client, .trampoline = made};
+  *entry = (cudart_entry){.host = client->host,
+                          .client = is_own ? client : NULL,
+                          .lends_context = client->lends_context,
+                          .trampoline = made};
   memcpy(entry->name, name, size);
   trampoline_make_callback(made, function, entry);
   return entry;
@@ -65,9 +68,9 @@ void *cudart_address(cudart_client *client, const char *name) {
   if (needs_no_host(function)) return function;
   cudart_entry **link = for_client ? &client->entries : &host->entries;
   mutex_lock(&host->lock);
-  while (*link && strcmp((*link)->name, name) != 0) link = &(*link)->next;
-  if (!*link)
-    *link = new_entry(host, for_client ? client : NULL, name, function ? function : (void *)missing_call);
+  while (*link && ((*link)->lends_context != client->lends_context || strcmp((*link)->name, name) != 0))
+    link = &(*link)->next;
+  if (!*link) *link = new_entry(client, for_client != NULL, name, function ? function : (void *)missing_call);
   cudart_entry *entry = *link;
   mutex_unlock(&host->lock);
   return entry ? trampoline_code(entry->trampoline) : NULL;
@@ -130,10 +133,10 @@ void cudart_close(cudart_host *host) {
   if (!host->clients) free_host(host);
 }
 
-cudart_client *cudart_client_open(cudart_host *host) {
+cudart_client *cudart_client_open(cudart_host *host, bool lends_context) {
   cudart_client *client = calloc(1, sizeof *client);
   if (!client) return NULL;
-  *client = (cudart_client){.next = host->clients, .host = host};
+  *client = (cudart_client){.next = host->clients, .host = host, .lends_context = lends_context};
   return host->clients = client;
 }
 

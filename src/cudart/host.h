@@ -20,6 +20,7 @@ typedef struct cudart_entry {
   struct cudart_entry *next;
   cudart_host *host;
   cudart_client *client; /* null unless the call is among CUDART_CLIENT_CALLS */
+  bool lends_context;    /* see cudart_client_open */
   trampoline *trampoline;
   char name[];
 } cudart_entry;
@@ -53,6 +54,7 @@ struct cudart_host {
 struct cudart_client {
   cudart_client *next;
   cudart_host *host;
+  bool lends_context;
   cudart_entry *entries;
   struct cudart_binary *own; /* holds the names for the resolver */
 };
@@ -65,6 +67,7 @@ typedef struct cudart_call {
   cudart_caller caller;
   cuda_device *device; /* the current one */
   cuda_scope scope;
+  bool lends_context;
   driver_stream stream; /* after cudart_enter_stream: the driver's name for it */
   const char *subject;  /* starts a message: the call's name, or its kernel's */
   bool is_fatal;        /* `message` must reach the script, whatever becomes of the status */

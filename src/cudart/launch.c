@@ -101,6 +101,7 @@ cudart_status cudart_launch_extended(const cudart_launch_config *config, const v
   registered kernel;
   if (cudart_enter_stream(&call, config ? config->stream : NULL) && cudart_require(&call, config != NULL) &&
       check_shape(&call, config) && registry_find(&call, stub, true, &kernel)) {
+    call.subject = "a launch failed"; /* the simulator names the kernel, and does so without mangling */
     call.status = submit(&call, kernel.function, config, arguments);
     if (call.status == CUDART_NOT_SUPPORTED) cudart_fail_if_simulated(&call); /* a GPU would have run it */
     if (call.status == CUDART_OK && call.caller.is_in_call) call.device->last_kernel = NULL;

@@ -1,4 +1,5 @@
 /* Allocating memory of every kind, and asking about it. An allocation of no bytes is a null pointer. */
+#include "cuda/memory.h"
 #include "cudart/host.h"
 
 enum { PITCH_ALIGNMENT = 512 };
@@ -10,11 +11,22 @@ static bool wants_bytes(cudart_call *call, void **pointer, size_t size) {
   return size > 0;
 }
 
+/* Memory that Kiln keeps for later tensors gives way, if the script is not running. */
+static cudart_status allocate_on_device(cudart_call *call, driver_address *address, size_t size) {
+  cudart_status status = call->driver->cuMemAlloc_v2(address, size);
+  if (status != CUDART_NO_MEMORY || !call->caller.is_in_call) return status;
+  error_info ignored;
+  mutex_lock(&call->host->lock);
+  cuda_pool_trim(call->device, &ignored);
+  mutex_unlock(&call->host->lock);
+  return call->driver->cuMemAlloc_v2(address, size);
+}
+
 cudart_status cudart_allocate(void **pointer, size_t size) {
   cudart_call call;
   driver_address address;
   if (cudart_enter(&call) && wants_bytes(&call, pointer, size) &&
-      cudart_check(&call, call.driver->cuMemAlloc_v2(&address, size)))
+      cudart_check(&call, allocate_on_device(&call, &address, size)))
     *pointer = (void *)address;
   return cudart_leave(&call);
 }
@@ -60,7 +72,7 @@ cudart_status cudart_allocate_async(void **pointer, size_t size, driver_stream s
   driver_address address;
   if (cudart_enter_stream(&call, stream) && wants_bytes(&call, pointer, size)) {
     call.status = has_pools(&call) ? call.more->cuMemAllocAsync(&address, size, call.stream)
-                                   : call.driver->cuMemAlloc_v2(&address, size);
+                                   : allocate_on_device(&call, &address, size);
     if (call.status == CUDART_OK) *pointer = (void *)address;
   }
   return cudart_leave(&call);

@@ -111,7 +111,10 @@ enum { PROPERTIES_UUID = 256, PROPERTIES_MEMORY = 288, PROPERTIES_SIZE_12 = 1032
   X(memoryPoolSupportedHandleTypes, unsigned, 760, 736, cudaDevAttrMemoryPoolSupportedHandleTypes, 119)      \
   X(deferredMappingCudaArraySupported, int, 764, 740, cudaDevAttrDeferredMappingCudaArraySupported, 121)     \
   X(ipcEventSupported, int, 768, 744, cudaDevAttrIpcEventSupport, 125)                                       \
-  X(clusterLaunch, int, 772, 748, cudaDevAttrClusterLaunch, 120)                                             \
+  X(clusterLaunch, int, 772, 748, cudaDevAttrClusterLaunch, 120)
+
+/* Those that only CUDA 13 has. */
+#define CUDART_NEW_PROPERTIES(X)                                                                             \
   X(deviceNumaConfig, int, -1, 756, cudaDevAttrNumaConfig, 130)                                              \
   X(deviceNumaId, int, -1, 760, cudaDevAttrNumaId, 131)                                                      \
   X(mpsEnabled, int, -1, 764, cudaDevAttrMpsEnabled, 133)                                                    \

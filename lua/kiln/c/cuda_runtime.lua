@@ -8,14 +8,27 @@ local M = {}
 
 local IN_EVERY_RUNTIME = "cudaGetLastError"
 
+-- One name from the driver, and from each library that works in the thread's current context.
+local IN_NVIDIAS_LIBRARIES = [[cuInit cublasCreate_v2 cublasLtCreate cudnnCreate cufftPlanMany curandCreateGenerator
+  cusparseCreate cusolverDnCreate cutensorCreate ncclCommInitRank nppGetLibVersion nvjpegCreateSimple]]
+
 ---The client of each handle to loaded code, which must not be closed while that code can run.
 local clients = setmetatable({}, { __mode = "k" })
+
+---@param linkage kiln.Linkage
+---@return boolean
+local function links_nvidias_libraries(linkage)
+  for name in IN_NVIDIAS_LIBRARIES:gmatch("%S+") do
+    if linkage:in_libraries(name) then return true end
+  end
+  return false
+end
 
 ---The linkage's client of Kiln's runtime.
 ---@param linkage kiln.Linkage
 ---@return any
 function M.client(linkage)
-  linkage.cuda_client = linkage.cuda_client or cudart.client()
+  linkage.cuda_client = linkage.cuda_client or cudart.client(links_nvidias_libraries(linkage))
   return linkage.cuda_client
 end
 
@@ -36,17 +49,21 @@ local function asks_for_nvidias(linkage, image)
   return not names("__cudaRegisterFatBinary") and library.global(IN_EVERY_RUNTIME) ~= nil
 end
 
+---Whether a name is defined where NVIDIA's runtime is not, and so only looks like one of its calls.
+---@param linkage kiln.Linkage
+---@param name string
+---@return boolean
+local function is_someone_elses(linkage, name)
+  if linkage:in_libraries(name) then return not linkage:in_libraries(IN_EVERY_RUNTIME) end
+  return library.global(name) ~= nil and not library.global(IN_EVERY_RUNTIME)
+end
+
 ---@param linkage kiln.Linkage
 ---@param name string an undefined one that looks like the runtime's
 ---@param image string? the library that needs it
 ---@return lightuserdata? address nil if it is to be found as any other name is
 function M.address(linkage, name, image)
-  if not cudart.has(name) then -- it may only look like one
-    local is_defined = linkage:in_libraries(name) or library.global(name)
-    if is_defined and not (linkage:in_libraries(IN_EVERY_RUNTIME) or library.global(IN_EVERY_RUNTIME)) then
-      return nil
-    end
-  end
+  if not cudart.has(name) and is_someone_elses(linkage, name) then return nil end
   if not linkage.cuda_runtime then
     linkage.cuda_runtime = asks_for_nvidias(linkage, image) and not cudart.is_simulated() and "nvidia" or "kiln"
   end

@@ -49,19 +49,19 @@ local function find_library(request, name, folders)
     or error(("%s: cannot find the library '%s' in %s"):format(request.name, name, table.concat(folders, ", ")), 0)
 end
 
----NVIDIA's CUDA runtime, if it is installed and has a call that an object needs and Kiln's lacks.
+---An object from nvcc runs on Kiln's CUDA runtime, unless it needs a call that only NVIDIA's has.
 ---@param request kiln.Request
 ---@param bytes string
 ---@param folders string[]
----@return string? path
-local function nvidias_runtime_for(request, bytes, folders)
+local function add_cuda_runtime(request, bytes, folders)
+  local is_found, found = pcall(find_library, request, "cudart", folders)
+  if not is_found then return end
+  request.nvidias_runtime = found
   local lacking = require("kiln.c.cuda_runtime").lacking(bytes)
-  local is_found, found = pcall(lacking[1] and find_library or error, request, "cudart", folders)
-  local opened = is_found and require("kiln.core.library").open(found)
+  local opened = lacking[1] and require("kiln.core.library").open(found)
   for _, name in ipairs(opened and lacking or {}) do
-    if opened:symbol(name) then return found end
+    if opened:symbol(name) then return table.insert(request.shared, found) end
   end
-  return nil
 end
 
 ---@param request kiln.Request
@@ -72,7 +72,7 @@ local function add_object(request, name, folders)
   if not bytes then error(("%s: %s"):format(request.name, problem), 0) end
   table.insert(request.objects, { path = name, hash = system.hash(bytes) })
   if bytes:find("__cudaRegisterFatBinary", 1, true) then -- built by nvcc
-    request.shared[#request.shared + 1] = nvidias_runtime_for(request, bytes, folders)
+    add_cuda_runtime(request, bytes, folders)
     table.insert(request.shared, find_library(request, "stdc++", folders))
   end
 end

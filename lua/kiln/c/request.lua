@@ -27,6 +27,7 @@ local M = {}
 ---@field system_dirs string[] searched before the compiler's own
 ---@field shared string[] paths of shared libraries
 ---@field objects { path: string, hash: string }[] .o and .a files
+---@field nvidias_runtime string? the path of libcudart, if one of those is from nvcc
 ---@field check boolean
 ---@field prefix string starts the glue's symbols
 ---@field cache_folder string?

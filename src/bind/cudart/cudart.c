@@ -204,16 +204,17 @@ static void release_client(late_release *self) {
   ((client_binding *)self)->client = NULL;
 }
 
-/* client() -> a client, which must be kept for as long as its code is loaded */
+/* client(lends_context) -> a client, which must be kept for as long as its code is loaded */
 static int lua_cudart_client(lua_State *L) {
   static const luaL_Reg methods[] = {{"address", client_address},
                                      {"register", client_register},
                                      {"set_resolver", client_set_resolver},
                                      {"resolve_all", client_resolve_all},
                                      {NULL, NULL}};
+  bool lends_context = lua_toboolean(L, 1);
   cudart_host *host = open_host(L)->host;
   client_binding *self = late_release_push(L, sizeof *self, client_type, methods);
-  self->client = cudart_client_open(host);
+  self->client = cudart_client_open(host, lends_context);
   if (!self->client) bind_raise(L, "not enough memory");
   self->late.release = release_client;
   lua_rawgetp(L, LUA_REGISTRYINDEX, &handles_key);

@@ -8,14 +8,9 @@
 #include "sim/instructions/forms.h"
 #include "sim/machine/machine.h"
 
-// A driver sizes the stack to fit code that does not recurse, and otherwise gives it 1 KiB. A call takes at
-// least its .local variables and a return address from that.
-enum {
-  MAX_CALL_DEPTH = 1024,
-  MAX_STACK = LIMIT_LOCAL + 64 * 1024,
-  RECURSION_STACK = 1024,
-  RETURN_ADDRESS = 8
-};
+// A driver sizes the stack to fit code that does not recurse, and otherwise gives it its limit. A call takes
+// at least its .local variables and a return address from that.
+enum { MAX_CALL_DEPTH = 1024, MAX_STACK = LIMIT_LOCAL + 64 * 1024, RETURN_ADDRESS = 8 };
 
 Flow run_branch(Warp *warp, const Instruction *instruction, Lanes lanes) {
   warp_add_path(warp, warp_branch_target(warp, instruction), lanes, warp->depth);
@@ -93,9 +88,10 @@ static void enter(Warp *warp, const Instruction *site, unsigned lane, uint32_t i
   } else if (!warp_reserve_registers(warp, index) || !warp_reserve_local(warp, top) ||
              !push_call(warp, site, lane, index)) {
     fault_no_memory(warp, site, 1U << lane);
-  } else if (recursion_stack(&warp->threads[lane]) > RECURSION_STACK) {
+  } else if (recursion_stack(&warp->threads[lane]) > warp->block->launch->request.owner->stack_limit) {
     fault(warp, site, lane, CUDA_ERROR_HARDWARE_STACK_ERROR,
-          "stack overflow, %u calls deep: a GPU gives recursion %d bytes", warp->depth, RECURSION_STACK);
+          "stack overflow, %u calls deep: a GPU gives recursion %d bytes", warp->depth,
+          (int)warp->block->launch->request.owner->stack_limit);
   } else {
     copy_parameters(warp, warp_local(warp, lane) + frame, callee->signature.inputs, warp_frame(warp, lane),
                     program->call_sites.items[site->offset].inputs);
