@@ -17,6 +17,7 @@ static const driver_symbol optional_symbols[] = {
     {"kiln_sim_start_profile", offsetof(driver_api, start_profile)},
     {"kiln_sim_stop_profile", offsetof(driver_api, stop_profile)},
     {"kiln_sim_next_warning", offsetof(driver_api, next_warning)},
+    {"kiln_sim_discard", offsetof(driver_api, discard)},
     {"kiln_sim_narrow_pinned", offsetof(driver_api, narrow_pinned)},
     {NULL, 0}};
 

@@ -182,6 +182,7 @@ typedef struct driver_api {
   /* Only the simulator has these: see sim/api/calls.h. */
   const char *(*report)(void);
   const char *(*next_warning)(void);
+  driver_result (*discard)(driver_address address);
   void *(*narrow_pinned)(void *data, size_t size);
   int (*start_profile)(void); /* these too are the simulator's: see src/sim/api/calls.h */
   void *(*stop_profile)(size_t *size);

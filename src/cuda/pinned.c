@@ -42,12 +42,17 @@ static pinned_memory *take_cache(cuda_runtime *runtime) {
 static void wait_and_free(cuda_runtime *runtime, pinned_memory *list) {
   cuda_scope scope;
   error_info ignored;
-  for (int i = 0; list && i < runtime->device_count; i++) cuda_synchronize(&runtime->devices[i], &ignored);
+  const driver_api *driver = &runtime->driver;
+  for (int i = 0; list && !driver->discard && i < runtime->device_count; i++)
+    cuda_synchronize(&runtime->devices[i], &ignored);
   while (list) {
     pinned_memory *memory = list;
     list = memory->next;
-    if (cuda_enter(&scope, memory->device, &ignored))
-      cuda_leave(&scope, scope.driver->cuMemFreeHost(memory->data), "", &ignored);
+    if (cuda_enter(&scope, memory->device, &ignored)) {
+      driver_result result = driver->discard ? driver->discard((driver_address)memory->data)
+                                             : driver->cuMemFreeHost(memory->data);
+      cuda_leave(&scope, result, "", &ignored);
+    }
     free(memory);
   }
 }
@@ -63,6 +68,7 @@ static bool is_device_idle(cuda_device *device) {
   if (!cuda_enter(&scope, device, &ignored)) return false;
   const cuda_stream *stream = &device->streams;
   while (stream && scope.driver->cuStreamQuery(stream->handle) == DRIVER_OK) stream = stream->next;
+  if (stream) cuda_log_failure(device->runtime); /* the simulator is never merely busy */
   cuda_leave(&scope, DRIVER_OK, "", &ignored);
   return !stream;
 }

@@ -119,7 +119,7 @@ static block *take_held(cuda_device *device, size_t bytes) {
 
 static void free_block(const cuda_scope *scope, block *b) {
   cuda_pool *pool = scope->device->pool;
-  scope->driver->cuMemFree_v2(b->address);
+  (scope->driver->discard ? scope->driver->discard : scope->driver->cuMemFree_v2)(b->address);
   mutex_lock(&pool->lock);
   pool->reserved -= b->bytes;
   mutex_unlock(&pool->lock);
@@ -220,7 +220,8 @@ void cuda_pool_release(cuda_device *device, void *data) {
   if (!caches) {
     cuda_scope scope;
     error_info ignored;
-    if (cuda_enter(&scope, device, &ignored)) scope.driver->cuCtxSynchronize(); /* cuMemFree need not wait */
+    /* cuMemFree need not wait. On the simulator a wait would hide the races that a GPU's cache leaves. */
+    if (cuda_enter(&scope, device, &ignored) && !scope.driver->discard) scope.driver->cuCtxSynchronize();
     free_block(&scope, b);
     cuda_leave(&scope, DRIVER_OK, "", &ignored);
   }

@@ -165,8 +165,16 @@ static void explain_failure(const cuda_scope *scope, driver_result result, const
   driver_fail(scope->driver, result, what, error);
 }
 
+static bool can_log(const cuda_runtime *runtime) {
+  return runtime->driver.next_warning && runtime->log && runtime->log_thread == thread_identity();
+}
+
+void cuda_log_failure(cuda_runtime *runtime) {
+  if (can_log(runtime)) runtime->log(runtime->log_user, runtime->driver.report());
+}
+
 void cuda_log_warnings(cuda_runtime *runtime) {
-  if (!runtime->driver.next_warning || !runtime->log || runtime->log_thread != thread_identity()) return;
+  if (!can_log(runtime)) return;
   for (const char *text; (text = runtime->driver.next_warning());) runtime->log(runtime->log_user, text);
 }
 

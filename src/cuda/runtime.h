@@ -100,6 +100,10 @@ bool cuda_leave(cuda_scope *scope, driver_result result, const char *what, error
 /* Passes the simulator's warnings to the log, if this is the log's thread. cuda_leave does so. */
 void cuda_log_warnings(cuda_runtime *runtime);
 
+/* For a wait that failed where nothing can be raised. A GPU repeats a fault, but the simulator reports it
+ * once. */
+void cuda_log_failure(cuda_runtime *runtime);
+
 /* Waits for all the work of a device. One with no context yet has none. */
 bool cuda_synchronize(cuda_device *device, error_info *error);
 

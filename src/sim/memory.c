@@ -21,6 +21,7 @@ static mutex lock;
 static struct {
   Allocation *pages[GLOBAL_WINDOWS / PAGE_WINDOWS];
   _Atomic uint32_t last, retired;
+  _Atomic uint64_t allocation_count;
   uint32_t first_free, last_free, free_count, pinned, watchable_count;
   uint64_t used[LIMIT_DEVICES];
 } table;
@@ -90,6 +91,7 @@ static CUresult allocate_locked(MemoryOwner *owner, AllocationKind kind, uint64_
   Allocation *allocation = *result = window_at(index);
   uint64_t middle = GLOBAL_BASE + ((2 * (uint64_t)index + 1) << (GLOBAL_WINDOW_BITS - 1));
   allocation->kind = kind;
+  allocation->serial = table.allocation_count++;
   allocation->origin = ORIGIN_PLAIN;
   allocation->address = pinned ? (uintptr_t)data : middle;
   allocation->size = size;
@@ -220,6 +222,10 @@ Allocation *memory_find(uint64_t address) {
 void memory_each_pinned(const MemoryOwner *owner, void (*visit)(const Allocation *allocation)) {
   for (uint32_t index = table.pinned; index; index = window_at(index)->next)
     if (window_at(index)->owner == owner) visit(window_at(index));
+}
+
+uint64_t memory_allocation_count(void) {
+  return table.allocation_count;
 }
 
 uint64_t memory_used(int device) {

@@ -44,6 +44,7 @@ typedef struct {
   AllocationKind kind;
   AllocationOrigin origin;
   uint64_t address, size;
+  uint64_t serial; // how many allocations came before it
   uint8_t *data;
   bool watchable; // pinned, and `data` is a second mapping of the pages at `address`: see os/page_watch.h
   uint64_t used_begin, used_end; // if so: the addresses that the host may use
@@ -83,6 +84,9 @@ Allocation *memory_find(uint64_t address);
 
 // No kernel or copy may be running.
 void memory_each_pinned(const MemoryOwner *owner, void (*visit)(const Allocation *allocation));
+
+// How many allocations there have ever been.
+uint64_t memory_allocation_count(void);
 
 uint64_t memory_used(int device);
 

@@ -55,6 +55,15 @@ describe("cp.async and mbarriers", function()
 end)
 
 describe("grid.sync()", function()
+  cases.it("orders the blocks of a cooperative launch", function()
+    local _, rotated = run("rotates", { grid = 200, block = 64, cooperative = true })
+    assert.same(cases.list(256, function(i) return i < 200 and (i + 3) % 200 or i end), rotated)
+  end)
+
+  cases.it("is refused more blocks than the device holds", function()
+    support.raises(function() run("rotates", { grid = 17, block = 1024, cooperative = true }) end, "17 blocks", "16 of them")
+  end)
+
   cases.it("is reported in a plain launch", function()
     support.raises(function() run("rotates", { grid = 4, block = 64 }) end, place("rotates"),
       "grid.sync() needs a cooperative launch")
@@ -69,7 +78,9 @@ describe("streams", function()
   cases.it("report two kernels with no wait between, and pass them with one", function()
     local x, y = numbers(), numbers()
     local first <close>, second = kiln.cuda.stream(), kiln.cuda.stream()
+    local spare = numbers()
     kernels().put(on(first))(y, x)
+    spare:free() -- which on a GPU waits for nothing
     support.raises(function() kernels().take(on(second))(x, y) end, "race between streams", "kernel 'take'",
       place("take"), "kernel 'put'", place("put"), "must wait for an event")
     kernels().put(on(first))(y, x)
@@ -97,6 +108,16 @@ describe("streams", function()
     during(x, host, get)()
     during(host, x, c.skip)()
     assert.same({ 1, 3, 9 }, host:totable())
+  end)
+
+  cases.it("log a race with the host if the script ends without a wait", function()
+    local output = support.eval([[
+      local kiln = require "kiln"
+      local stream, host = kiln.cuda.stream(), kiln.cuda.pin(kiln.zeros { 3 })
+      stream:copy(host, kiln.ones({ 3 }, "float32", "cuda"))
+      assert(host[0])
+    ]])
+    assert.equal(1, select(2, output:gsub("race with the host", "")))
   end)
 end)
 

@@ -142,7 +142,7 @@ TEST(lets_kernels_hand_over_through_a_flag) {
   CUfunction unfenced = load_kernel("", "st.u32 [%data], 7; st.volatile.u32 [%data+4], 1;");
   CUfunction consumer =
       strided(0, "again: ld.volatile.u32 %r1, [%data+4]; setp.eq.u32 %p1, %r1, 0; @%p1 bra again;" LOAD);
-  OK(run(fenced, a, 1, data) || run(consumer, b, 1, data) || SIM(cuCtxSynchronize)() ||
+  OK(run(fenced, a, 1, data) || run(consumer, b, 1, data) || fill(b, data) || SIM(cuCtxSynchronize)() ||
      run(unfenced, a, 1, data));
   STREAM_RACE(run(consumer, b, 1, data));
 }
@@ -206,6 +206,16 @@ TEST(follows_a_chain_of_more_streams_than_it_has_tracks) {
     last = record(next);
   }
   STREAM_RACE(fill(new_stream(0), data));
+}
+
+TEST(tells_an_allocation_from_an_earlier_one_at_its_address) {
+  CUstream a = new_stream(0), b = new_stream(0);
+  CUdeviceptr kept = settled_zeros(4), first = settled_zeros(4), data = first;
+  OK(fill(a, first) || fill(a, kept));
+  do OK(SIM(kiln_sim_discard)(data) || SIM(cuMemAlloc_v2)(&data, 4));
+  while (data != first);
+  OK(fill(b, data));
+  STREAM_RACE(fill(b, kept));
 }
 
 TEST(orders_devices_only_by_events) {
@@ -353,6 +363,7 @@ int main(void) {
                                      SIM_TEST(races_only_on_common_bytes),
                                      SIM_TEST(keeps_a_quiet_stream_while_others_are_busy),
                                      SIM_TEST(follows_a_chain_of_more_streams_than_it_has_tracks),
+                                     SIM_TEST(tells_an_allocation_from_an_earlier_one_at_its_address),
                                      SIM_TEST(orders_devices_only_by_events),
                                      SIM_TEST(gives_host_threads_one_legacy_stream_and_one_each),
                                      SIM_TEST(reports_the_host_in_pinned_memory_that_is_in_flight),

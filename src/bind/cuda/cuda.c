@@ -224,16 +224,23 @@ static const char *push_driver_path(lua_State *L) {
   return NULL;
 }
 
+/* The simulator may have a finding for the next wait, and this is the last chance to tell it. */
+static void close_log(cuda_runtime *runtime) {
+  error_info ignored;
+  runtime->log_thread = thread_identity();
+  for (int i = 0; runtime->driver.next_warning && i < runtime->device_count; i++) {
+    if (!cuda_synchronize(&runtime->devices[i], &ignored)) cuda_log_failure(runtime);
+  }
+  cuda_log_warnings(runtime);
+  runtime->log_thread = 0;
+}
+
 /* Memory that is still in use keeps the runtime, but finalizers that run after this one find CUDA closed. */
 static int runtime_gc(lua_State *L) {
   device_kind *kind = *(device_kind **)lua_touserdata(L, 1);
   cuda_runtime *runtime = kind->runtime;
   kind->runtime = NULL;
-  if (runtime) {
-    runtime->log_thread = thread_identity();
-    cuda_log_warnings(runtime);
-    runtime->log_thread = 0;
-  }
+  if (runtime) close_log(runtime);
   cuda_release(runtime);
   return 0;
 }

@@ -142,7 +142,12 @@ static bool close_stream(bind_stream *s, error_info *error) {
 
 static int stream_gc(lua_State *L) {
   error_info ignored;
-  close_stream(luaL_checkudata(L, 1, stream_type), &ignored);
+  bind_stream *s = luaL_checkudata(L, 1, stream_type);
+  if (!s->device) return 0;
+  cuda_runtime *runtime = s->device->runtime;
+  cuda_retain(runtime);
+  if (!close_stream(s, &ignored)) cuda_log_failure(runtime);
+  cuda_release(runtime);
   return 0;
 }
 

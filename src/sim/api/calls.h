@@ -21,6 +21,10 @@ void *kiln_sim_narrow_pinned(void *data, size_t size);
 int kiln_sim_start_profile(void);
 void *kiln_sim_stop_profile(size_t *size);
 
+// Frees device or page-locked memory with no wait for other work, so that it hides no race. Work in flight is
+// taken to keep the memory for as long as it needs, as an allocator with a cache would arrange.
+CUresult kiln_sim_discard(CUdeviceptr address);
+
 // Makes every running kernel stop and fail with CUDA_ERROR_LAUNCH_TIMEOUT. Safe in a signal handler.
 void kiln_sim_interrupt(void);
 

@@ -115,7 +115,22 @@ void history_drain_memory(const Allocation *allocation) {
 typedef struct {
   const Work *earlier, *later;
   CUresult result;
+  struct {
+    const Instruction *earlier, *later;
+  } warned[16];
+  unsigned warned_count;
 } Pair;
+
+// Under KILN_SIM_CHECKS=warn one race recurs for every page and launch, and wording it is slow.
+static bool has_warned(Pair *pair, const Overlap *overlap) {
+  const Instruction *earlier = overlap->first->site.instruction, *later = overlap->second->site.instruction;
+  for (unsigned i = 0; i < pair->warned_count; i++)
+    if (pair->warned[i].earlier == earlier && pair->warned[i].later == later) return true;
+  if (pair->warned_count == COUNT_OF(pair->warned)) return false;
+  pair->warned[pair->warned_count].earlier = earlier;
+  pair->warned[pair->warned_count++].later = later;
+  return false;
+}
 
 static bool is_signal(const Overlap *overlap, void *user) {
   (void)user;
@@ -131,6 +146,10 @@ static bool hands_over(const Work *earlier, const Work *later) {
 static bool report_race(const Overlap *overlap, void *user) {
   Pair *pair = user;
   if (overlap->first->site.strong && overlap->second->site.strong) return false;
+  // The address may have been freed since, and given to another allocation.
+  const Allocation *allocation = memory_find(overlap->address);
+  if (allocation && allocation->serial >= pair->earlier->allocation_count) return false;
+  if (has_warned(pair, overlap)) return false;
   char place[256], identity[2 * sizeof(Phrase) + 8];
   memory_describe(overlap->address, 1, place, sizeof place);
   Phrase first = history_place(pair->earlier, overlap->first),
@@ -150,12 +169,16 @@ static bool report_race(const Overlap *overlap, void *user) {
 }
 
 // Work whose race has been reported is dropped, so that a corrected program starts clean.
-static CUresult find_race(const Work *work, const Clock *clock) {
+static CUresult find_race(const Work *work, Clock *clock) {
+  Pair pair = {.later = work};
   for (unsigned i = 0; i < TRACK_COUNT; i++) {
     for (const Work *other = tracks[i].newest; other && other->ticket.number > clock->latest[i];
          other = other->older) {
-      if (hands_over(other, work)) break;
-      Pair pair = {other, work, CUDA_SUCCESS};
+      if (hands_over(other, work)) {
+        clock->latest[i] = other->ticket.number;
+        break;
+      }
+      pair.earlier = other;
       if (!footprint_find_overlap(&other->footprint, &work->footprint, report_race, &pair)) continue;
       Clock reported = {0};
       reported.latest[i] = other->ticket.number;
@@ -206,6 +229,7 @@ CUresult history_add(Work *work, Clock *clock, Ticket *ticket) {
   Track *track = &tracks[index];
   make_room(track, work->footprint.bytes);
   *kept = *work;
+  kept->allocation_count = memory_allocation_count();
   *ticket = kept->ticket = (Ticket){++work_count, index};
   kept->older = track->newest;
   *(kept->older ? &kept->older->newer : &track->oldest) = kept;

@@ -41,6 +41,7 @@ typedef struct Work {
   StreamName stream;
   Footprint footprint; // sealed
   Handover handover;
+  uint64_t allocation_count; // when it had ended
   Ticket ticket;
   struct Work *older, *newer;
 } Work;

@@ -25,13 +25,13 @@ static bool is_freed_as(const Allocation *allocation, AllocationKind kind) {
   return allocation->origin == ORIGIN_PLAIN && allocation->kind == kind;
 }
 
-static CUresult release(AllocationKind kind, uint64_t address) {
+static CUresult release(AllocationKind kind, uint64_t address, bool waits) {
   CONTEXT_CALL(HOLD_EVERYTHING);
   if (!address) return CUDA_SUCCESS;
   Allocation *allocation = memory_find(address);
   if (allocation && allocation->live && is_freed_as(allocation, kind) && allocation->address == address) {
     // A driver waits before it frees, and programs count on that.
-    history_drain(&((const Context *)allocation->owner)->order.all);
+    if (waits) history_drain(&((const Context *)allocation->owner)->order.all);
     if (!memory_is_device_address(address)) history_drain_memory(allocation);
     memory_free(allocation);
     return CUDA_SUCCESS;
@@ -46,7 +46,7 @@ CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size) {
 }
 
 CUresult cuMemFree_v2(CUdeviceptr address) {
-  return release(ALLOCATION_DEVICE, address);
+  return release(ALLOCATION_DEVICE, address, true);
 }
 
 CUresult cuMemAllocHost_v2(void **pointer, size_t size) {
@@ -59,7 +59,11 @@ CUresult cuMemHostAlloc(void **pointer, size_t size, unsigned flags) {
 }
 
 CUresult cuMemFreeHost(void *pointer) {
-  return release(ALLOCATION_PINNED, (uintptr_t)pointer);
+  return release(ALLOCATION_PINNED, (uintptr_t)pointer, true);
+}
+
+CUresult kiln_sim_discard(CUdeviceptr address) {
+  return release(memory_is_device_address(address) ? ALLOCATION_DEVICE : ALLOCATION_PINNED, address, false);
 }
 
 void *kiln_sim_narrow_pinned(void *data, size_t size) {
