@@ -148,7 +148,7 @@ static bool check_end(cudart_call *call, const driver_box_end *end, cudart_exten
   if (end->array) return true;
   if (extent.width > end->pitch || end->x > end->pitch - extent.width)
     return cudart_check(call, CUDART_INVALID_PITCH);
-  return cudart_require(call, end->host && (extent.depth == 1 || end->y + extent.height <= end->height));
+  return CUDART_REQUIRE(call, end->host && (extent.depth == 1 || end->y + extent.height <= end->height));
 }
 
 static void place_end(cudart_call *call, driver_box_end *end, bool is_on_device, cudart_extent extent) {
@@ -215,7 +215,8 @@ static cudart_status fill(cudart_pitched to, int value, cudart_extent extent, dr
                           bool may_wait) {
   cudart_call call;
   if (!cudart_enter_stream(&call, stream) || !extent.width || !extent.height) return cudart_leave(&call);
-  cudart_require(&call, extent.width <= to.pitch && (extent.depth <= 1 || extent.height <= to.height));
+  if (extent.width > to.pitch || (extent.depth > 1 && extent.height > to.height))
+    call.status = CUDART_INVALID_VALUE;
   for (size_t z = 0; call.status == CUDART_OK && z < extent.depth; z++)
     call.status = queue_fill(&call, (uintptr_t)to.pointer + z * to.height * to.pitch, to.pitch,
                              (unsigned char)value, extent);
@@ -257,7 +258,7 @@ cudart_status cudart_fill_async(void *to, int value, size_t size, driver_stream 
 cudart_status cudart_symbol_address(void **address, const void *shadow) {
   cudart_call call;
   registered variable;
-  if (cudart_enter(&call) && cudart_require(&call, address != NULL) &&
+  if (cudart_enter(&call) && CUDART_REQUIRE(&call, address != NULL) &&
       registry_find(&call, shadow, false, &variable))
     *address = (void *)variable.address;
   return cudart_leave(&call);
@@ -266,7 +267,7 @@ cudart_status cudart_symbol_address(void **address, const void *shadow) {
 cudart_status cudart_symbol_size(size_t *size, const void *shadow) {
   cudart_call call;
   registered variable;
-  if (cudart_enter(&call) && cudart_require(&call, size != NULL) &&
+  if (cudart_enter(&call) && CUDART_REQUIRE(&call, size != NULL) &&
       registry_find(&call, shadow, false, &variable))
     *size = variable.size;
   return cudart_leave(&call);
@@ -277,7 +278,7 @@ static void *enter_variable(cudart_call *call, driver_stream stream, const void 
                             size_t offset, bool has_direction) {
   registered variable;
   if (!cudart_enter_stream(call, stream) || !registry_find(call, shadow, false, &variable)) return NULL;
-  if (!cudart_require(call, offset <= variable.size && size <= variable.size - offset)) return NULL;
+  if (!CUDART_REQUIRE(call, offset <= variable.size && size <= variable.size - offset)) return NULL;
   if (!has_direction) call->status = CUDART_INVALID_DIRECTION;
   return has_direction ? (void *)(variable.address + offset) : NULL;
 }

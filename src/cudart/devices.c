@@ -11,20 +11,20 @@ cudart_status cudart_driver_version(int *version) {
   cudart_call call;
   if (version) *version = 0;
   if (cudart_start(&call)) call.status = call.driver->cuDriverGetVersion(version);
-  if (call.status == CUDART_NO_DEVICE) cudart_require(&call, version != NULL);
+  if (call.status == CUDART_NO_DEVICE) call.status = version ? CUDART_OK : CUDART_INVALID_VALUE;
   return cudart_leave(&call);
 }
 
 cudart_status cudart_device_count(int *count) {
   cudart_call call;
   if (count) *count = 0;
-  if (cudart_start(&call) && cudart_require(&call, count != NULL)) *count = call.host->runtime->device_count;
+  if (cudart_start(&call) && CUDART_REQUIRE(&call, count != NULL)) *count = call.host->runtime->device_count;
   return cudart_leave(&call);
 }
 
 cudart_status cudart_get_device(int *number) {
   cudart_call call;
-  if (cudart_start(&call) && cudart_require(&call, number != NULL)) *number = call.device->index;
+  if (cudart_start(&call) && CUDART_REQUIRE(&call, number != NULL)) *number = call.device->index;
   return cudart_leave(&call);
 }
 
@@ -37,7 +37,7 @@ cudart_status cudart_set_device(int number) {
 /* The flags say how to wait, or turn on what is always on. The context is shared, so it is left as it is. */
 cudart_status cudart_set_device_flags(unsigned flags) {
   cudart_call call;
-  if (cudart_start(&call)) cudart_require(&call, flags <= DEVICE_FLAGS);
+  if (cudart_start(&call) && flags > DEVICE_FLAGS) call.status = CUDART_INVALID_VALUE;
   return cudart_leave(&call);
 }
 
@@ -69,7 +69,7 @@ cudart_status cudart_set_limit(driver_enum limit, size_t value) {
 
 cudart_status cudart_set_device_cache(driver_enum preference) {
   cudart_call call;
-  if (cudart_enter(&call) && cudart_require(&call, preference <= CACHE_LAST_PREFERENCE) &&
+  if (cudart_enter(&call) && CUDART_REQUIRE(&call, preference <= CACHE_LAST_PREFERENCE) &&
       call.more->cuCtxSetCacheConfig)
     call.status = call.more->cuCtxSetCacheConfig(preference);
   return cudart_leave(&call);
@@ -128,7 +128,7 @@ static cudart_status read_properties(cudart_call *call, int handle, char *to, bo
 static cudart_status describe_device(cudart_properties *to, int number, bool is_13) {
   cudart_call call;
   const cuda_device *device = cudart_start(&call) ? cudart_find_device(&call, number) : NULL;
-  if (device && cudart_require(&call, to != NULL))
+  if (device && CUDART_REQUIRE(&call, to != NULL))
     call.status = read_properties(&call, device->handle, (char *)to, is_13);
   return cudart_leave(&call);
 }

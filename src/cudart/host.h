@@ -93,9 +93,7 @@ static inline bool cudart_check(cudart_call *call, cudart_status status) {
   call->status = status;
   return status == CUDART_OK;
 }
-static inline bool cudart_require(cudart_call *call, bool condition) {
-  return cudart_check(call, condition ? CUDART_OK : CUDART_INVALID_VALUE);
-}
+#define CUDART_REQUIRE(call, condition) ((condition) ? true : ((call)->status = CUDART_INVALID_VALUE, false))
 
 /* Sets the status, and a message for the script. Returns the status. */
 PRINTF_LIKE(3) cudart_status cudart_fail(cudart_call *call, cudart_status status, const char *format, ...);

@@ -124,7 +124,7 @@ static bool count_in_bytes(cudart_call *call, driver_box_copy *box) {
     driver_array_shape shape;
     if (!ends[i]->array) continue;
     if (!read_shape(call, ends[i]->array, &shape)) return false;
-    if (unit && unit != element_size(&shape)) return cudart_require(call, false);
+    if (unit && unit != element_size(&shape)) return cudart_check(call, CUDART_INVALID_VALUE);
     unit = element_size(&shape);
     ends[i]->x *= unit;
   }
@@ -144,11 +144,11 @@ static driver_box_end end_of(cudart_array array, cudart_pitched memory, cudart_p
 
 static cudart_status copy_3d(const cudart_copy_3d *copy, driver_stream stream, bool waits) {
   cudart_call call;
-  if (!cudart_enter_stream(&call, stream) || !cudart_require(&call, copy != NULL)) return cudart_leave(&call);
+  if (!cudart_enter_stream(&call, stream) || !CUDART_REQUIRE(&call, copy != NULL)) return cudart_leave(&call);
   driver_box_copy box = {end_of(copy->from_array, copy->from, copy->from_position),
                          end_of(copy->to_array, copy->to, copy->to_position), copy->extent};
   bool has_ends = !box.from.array != !box.from.host && !box.to.array != !box.to.host;
-  if (cudart_require(&call, has_ends) && count_in_bytes(&call, &box)) copy_box(&call, box, copy->kind, waits);
+  if (CUDART_REQUIRE(&call, has_ends) && count_in_bytes(&call, &box)) copy_box(&call, box, copy->kind, waits);
   return cudart_leave(&call);
 }
 
@@ -205,7 +205,7 @@ static cudart_status copy_run(driver_box_end array, const char *memory, size_t s
   if (!cudart_enter_stream(&call, NULL) || !read_shape(&call, array.array, &shape))
     return cudart_leave(&call);
   size_t row = shape.extent.width * element_size(&shape);
-  cudart_require(&call, array.x < row);
+  if (array.x >= row) call.status = CUDART_INVALID_VALUE;
   while (size && call.status == CUDART_OK) {
     size_t width = size < row - array.x ? size : row - array.x, height = width == row ? size / row : 1;
     driver_box_end linear = in_memory(memory, width);
@@ -232,7 +232,7 @@ cudart_status cudart_copy_from_array(void *to, cudart_array from, size_t x, size
 /* Textures and surfaces. */
 
 static bool read_resource(cudart_call *call, const cudart_resource *given, driver_resource *resource) {
-  if (!cudart_require(call, given && given->type <= RESOURCE_PITCHED)) return false;
+  if (!CUDART_REQUIRE(call, given && given->type <= RESOURCE_PITCHED)) return false;
   *resource = (driver_resource){.type = given->type, .handle = given->handle};
   if (given->type < RESOURCE_LINEAR) return true;
   resource->width = given->width;
@@ -257,7 +257,7 @@ static bool find_channels(cudart_call *call, const driver_resource *resource, cu
 static bool read_sampling(cudart_call *call, const cudart_sampling *given, const driver_resource *resource,
                           driver_sampling *sampling) {
   cudart_channels channels;
-  if (!cudart_require(call, given != NULL) || !find_channels(call, resource, &channels)) return false;
+  if (!CUDART_REQUIRE(call, given != NULL) || !find_channels(call, resource, &channels)) return false;
   bool gives_integers = channels.kind != CHANNEL_FLOAT && given->read_mode != READ_NORMALIZED;
   if (given->read_mode == READ_NORMALIZED && channels.bits[0] == 32)
     return cudart_check(call, CUDART_INVALID_NORM);

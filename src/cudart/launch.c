@@ -61,7 +61,7 @@ static bool check_shape(cudart_call *call, const cudart_launch_config *config) {
   cudart_dim3 block = config->block;
   bool fits = is_within(config->grid, device->max_grid) && is_within(block, device->max_block) &&
               block.x * block.y * block.z <= (unsigned)device->max_threads;
-  return fits ? cudart_require(call, config->shared <= INT_MAX)
+  return fits ? CUDART_REQUIRE(call, config->shared <= INT_MAX)
               : cudart_check(call, CUDART_INVALID_CONFIGURATION);
 }
 
@@ -99,7 +99,7 @@ static cudart_status submit(cudart_call *call, driver_function function, const c
 cudart_status cudart_launch_extended(const cudart_launch_config *config, const void *stub, void **arguments) {
   cudart_call call;
   registered kernel;
-  if (cudart_enter_stream(&call, config ? config->stream : NULL) && cudart_require(&call, config != NULL) &&
+  if (cudart_enter_stream(&call, config ? config->stream : NULL) && CUDART_REQUIRE(&call, config != NULL) &&
       check_shape(&call, config) && registry_find(&call, stub, true, &kernel)) {
     call.subject = "a launch failed"; /* the simulator names the kernel, and does so without mangling */
     call.status = submit(&call, kernel.function, config, arguments);
@@ -151,7 +151,7 @@ static void read_attributes(cudart_call *call, driver_function function, cudart_
 cudart_status cudart_describe_function(cudart_function_attributes *attributes, const void *stub) {
   cudart_call call;
   driver_function function = enter_kernel(&call, stub);
-  if (function && cudart_require(&call, attributes != NULL)) read_attributes(&call, function, attributes);
+  if (function && CUDART_REQUIRE(&call, attributes != NULL)) read_attributes(&call, function, attributes);
   return cudart_leave(&call);
 }
 
@@ -165,7 +165,7 @@ cudart_status cudart_set_function_attribute(const void *stub, driver_enum attrib
 cudart_status cudart_set_function_cache(const void *stub, driver_enum preference) {
   cudart_call call;
   driver_function function = enter_kernel(&call, stub);
-  if (function && cudart_require(&call, preference <= CACHE_LAST_PREFERENCE) &&
+  if (function && CUDART_REQUIRE(&call, preference <= CACHE_LAST_PREFERENCE) &&
       call.more->cuFuncSetCacheConfig)
     call.status = call.more->cuFuncSetCacheConfig(function, preference);
   return cudart_leave(&call);

@@ -6,7 +6,7 @@ enum { PITCH_ALIGNMENT = 512 };
 
 /* Returns whether there is anything to allocate. */
 static bool wants_bytes(cudart_call *call, void **pointer, size_t size) {
-  if (!cudart_require(call, pointer != NULL)) return false;
+  if (!CUDART_REQUIRE(call, pointer != NULL)) return false;
   *pointer = NULL;
   return size > 0;
 }
@@ -146,7 +146,7 @@ bool cudart_inspect(cudart_call *call, const void *pointer, cudart_pointer_attri
 
 cudart_status cudart_describe_pointer(cudart_pointer_attributes *attributes, const void *pointer) {
   cudart_call call;
-  if (cudart_enter(&call) && cudart_require(&call, attributes != NULL))
+  if (cudart_enter(&call) && CUDART_REQUIRE(&call, attributes != NULL))
     cudart_inspect(&call, pointer, attributes);
   return cudart_leave(&call);
 }
@@ -155,7 +155,7 @@ cudart_status cudart_host_device_pointer(void **on_device, void *on_host, unsign
   cudart_call call;
   cudart_pointer_attributes found;
   if (cudart_enter(&call) && cudart_inspect(&call, on_host, &found) &&
-      cudart_require(&call, on_device && !flags && found.host_pointer && found.device_pointer))
+      CUDART_REQUIRE(&call, on_device && !flags && found.host_pointer && found.device_pointer))
     *on_device = found.device_pointer;
   return cudart_leave(&call);
 }

@@ -26,7 +26,7 @@ static cudart_status create_stream(cudart_call *call, driver_stream *handle, uns
 
 cudart_status cudart_stream_create_with_priority(driver_stream *stream, unsigned flags, int priority) {
   cudart_call call;
-  if (cudart_enter(&call) && cudart_require(&call, stream != NULL))
+  if (cudart_enter(&call) && CUDART_REQUIRE(&call, stream != NULL))
     call.status = create_stream(&call, stream, flags, priority);
   return cudart_leave(&call);
 }
@@ -89,7 +89,7 @@ cudart_status cudart_stream_flags(driver_stream stream, unsigned *flags) {
 
 cudart_status cudart_stream_priority(driver_stream stream, int *priority) {
   cudart_call call;
-  if (cudart_enter_stream(&call, stream) && cudart_require(&call, priority != NULL)) {
+  if (cudart_enter_stream(&call, stream) && CUDART_REQUIRE(&call, priority != NULL)) {
     *priority = 0;
     if (call.more->cuStreamGetPriority) call.status = call.more->cuStreamGetPriority(call.stream, priority);
   }
@@ -108,7 +108,7 @@ cudart_status cudart_priority_range(int *least, int *greatest) {
 
 cudart_status cudart_stream_is_capturing(driver_stream stream, driver_enum *capture) {
   cudart_call call;
-  if (cudart_enter_stream(&call, stream) && cudart_require(&call, capture != NULL)) {
+  if (cudart_enter_stream(&call, stream) && CUDART_REQUIRE(&call, capture != NULL)) {
     *capture = 0;
     if (call.more->cuStreamIsCapturing) call.status = call.more->cuStreamIsCapturing(call.stream, capture);
   }
@@ -125,7 +125,7 @@ static cudart_status queue_function(cudart_call *call, cudart_host_function *fun
 
 cudart_status cudart_launch_host_function(driver_stream stream, cudart_host_function *function, void *user) {
   cudart_call call;
-  if (cudart_enter_stream(&call, stream) && cudart_require(&call, function != NULL))
+  if (cudart_enter_stream(&call, stream) && CUDART_REQUIRE(&call, function != NULL))
     call.status = queue_function(&call, function, user);
   return cudart_leave(&call);
 }
@@ -154,7 +154,7 @@ static cudart_status queue_callback(cudart_call *call, queued_callback queued) {
 cudart_status cudart_add_callback(driver_stream stream, cudart_stream_callback *callback, void *user,
                                   unsigned flags) {
   cudart_call call;
-  if (cudart_enter_stream(&call, stream) && cudart_require(&call, callback && !flags))
+  if (cudart_enter_stream(&call, stream) && CUDART_REQUIRE(&call, callback && !flags))
     call.status = queue_callback(&call, (queued_callback){callback, stream, user});
   return cudart_leave(&call);
 }

@@ -30,15 +30,19 @@ CUDART_ERRORS(CHECK_ERROR)
 
 /* cudaDeviceProp. */
 
+#if CUDART_VERSION >= 13000
+#define BY_VERSION(in_12, in_13) (in_13)
+#else
+#define BY_VERSION(in_12, in_13) (in_12)
+#endif
+
 #define CHECK_PROPERTY_AT(member, type, offset, attribute, number)                                           \
   _Static_assert(offsetof(struct cudaDeviceProp, member) == (offset) && (attribute) == (number) &&           \
                      sizeof(((struct cudaDeviceProp *)0)->member) == sizeof(type),                           \
                  #member);
 #define CHECK_PROPERTY(member, type, offset_12, offset_13, attribute, number)                                \
-  CHECK_PROPERTY_AT(member, type, CUDART_VERSION >= 13000 ? (offset_13) : (offset_12), attribute, number)
-_Static_assert(sizeof(struct cudaDeviceProp) ==
-                   (CUDART_VERSION >= 13000 ? PROPERTIES_SIZE_13 : PROPERTIES_SIZE_12),
-               "size");
+  CHECK_PROPERTY_AT(member, type, BY_VERSION(offset_12, offset_13), attribute, number)
+_Static_assert(sizeof(struct cudaDeviceProp) == BY_VERSION(PROPERTIES_SIZE_12, PROPERTIES_SIZE_13), "size");
 _Static_assert(offsetof(struct cudaDeviceProp, uuid) == PROPERTIES_UUID, "uuid");
 _Static_assert(offsetof(struct cudaDeviceProp, totalGlobalMem) == PROPERTIES_MEMORY, "totalGlobalMem");
 CUDART_PROPERTIES(CHECK_PROPERTY)
