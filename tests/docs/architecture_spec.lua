@@ -53,7 +53,7 @@ end
 local function includes()
   local found = {}
   for file, mark, header in search("^ *# *include", "src"):gmatch('([^:\n]+): *# *include *([<"])([^>"]+)[^\n]*') do
-    if file:find("%.[ch]$") and not file:find("^%l+/include/") then
+    if file:find("%.[ch]$") and not file:find("^%l+/include/") and not file:find("^include/kiln/.*/") then
       found[#found + 1] = {
         file = file, folder = file:match("^%l+"), header = header, is_own = mark == '"',
         text = file .. " includes " .. header,

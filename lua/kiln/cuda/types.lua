@@ -15,7 +15,8 @@ local ELEMENTS = {
   __half = "float16", __half_raw = "float16", kiln_float16 = "float16", __nv_bfloat16 = "bfloat16",
   __nv_bfloat16_raw = "bfloat16", kiln_bfloat16 = "bfloat16", kiln_complex64 = "complex64",
   kiln_complex128 = "complex128", ["complex<float>"] = "complex64", ["complex<double>"] = "complex128",
-  ["kiln_narrow<false>"] = "float16", ["kiln_narrow<true>"] = "bfloat16",
+  ["Narrow<false>"] = "float16", ["Narrow<true>"] = "bfloat16", ["Complex<float>"] = "complex64",
+  ["Complex<double>"] = "complex128",
 }
 local VECTOR_ELEMENTS = list.set "char short int long longlong float double"
 local PAIRS = list.set "__half2 __half2_raw __nv_bfloat162 __nv_bfloat162_raw"

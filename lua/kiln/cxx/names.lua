@@ -18,6 +18,9 @@ local KNOWN_RECORDS = {
   kiln_complex128 = { dtype = "complex128" }, __half = { dtype = "float16", size = 2 },
   __nv_bfloat16 = { dtype = "bfloat16", size = 2 }, ["std::complex<float>"] = { dtype = "complex64", size = 8 },
   ["std::complex<double>"] = { dtype = "complex128", size = 16 },
+  ["kiln::Narrow<false>"] = { dtype = "float16", size = 2 }, ["kiln::Narrow<true>"] = { dtype = "bfloat16", size = 2 },
+  ["kiln::Complex<float>"] = { dtype = "complex64", size = 8 },
+  ["kiln::Complex<double>"] = { dtype = "complex128", size = 16 },
 }
 
 ---@param name string

@@ -74,6 +74,10 @@ local function render(item, snapshot)
   local place = ("%s:%d%s"):format(path.shown(item.file), item.line, item.column and ":" .. item.column or "")
   local heading = ("%s: %s: %s"):format(place, item.severity, item.message)
   local text = source_line(snapshot, item.file, item.line)
+  if snapshot.frameworks and item.severity == "error" then
+    local reason = require("kiln.source.frameworks").explain(snapshot.frameworks, item.message, text or "")
+    heading = reason and ("%s (%s)"):format(heading, reason) or heading
+  end
   if not text then return heading end
   local column = math.min(item.column or guess_column(item.message, text), #text + 1)
   local first = #text > WINDOW and math.max(1, column - WINDOW // 2) or 1

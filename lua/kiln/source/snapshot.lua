@@ -25,6 +25,7 @@ M.KILN_INCLUDE = "/<kiln>/include"
 ---@class kiln.Snapshot
 ---@field files table<string, string> text by absolute path
 ---@field order string[] those paths, sources first
+---@field frameworks kiln.Framework[]? those whose headers Kiln stands in for
 ---@field missing string[] places where a header was looked for and not found
 ---@field shown table<string, string> text by label, for diagnostics on inline code
 ---@field include_dirs string[]
@@ -93,6 +94,20 @@ function M.resolve(snapshot, name, beside)
   return nil
 end
 
+-- How the names of frameworks' headers start, which spares other sources the look at source/frameworks.lua.
+local FRAMEWORK_STARTS = { AT = true, c1 = true, to = true, TH = true, py = true, pa = true }
+
+---Adds a header that exists only in this snapshot, in Kiln's folder.
+---@param snapshot kiln.Snapshot
+---@param name string as written in the #include
+---@param text string
+local function make_up(snapshot, name, text)
+  local place = path.absolute(name, M.KILN_INCLUDE)
+  if snapshot.files[place] or name:find("..", 1, true) then return end
+  snapshot.files[place] = text
+  table.insert(snapshot.order, place)
+end
+
 ---@param sources kiln.Source[]
 ---@param include_dirs string[] absolute; Kiln's own is added
 ---@return kiln.Snapshot
@@ -114,9 +129,15 @@ function M.take(sources, include_dirs)
     local text = snapshot.files[name]
     hashes[index] = name .. "\0" .. system.hash(text)
     if name ~= M.KILN_INCLUDE .. "/kiln/op.h" then -- most loads have it, and it needs only the system's headers
-      for quote, header in M.includes(text) do M.resolve(snapshot, header, quote == '"' and name or nil) end
+      for quote, header in M.includes(text) do
+        local found = M.resolve(snapshot, header, quote == '"' and name or nil)
+        if not found and FRAMEWORK_STARTS[header:sub(1, 2)] then
+          require("kiln.source.frameworks").stand_in(snapshot, header, make_up)
+        end
+      end
     end
   end
+  if snapshot.frameworks then require("kiln.source.frameworks").imply(snapshot, make_up) end
   snapshot.digest = system.hash(table.concat(hashes))
   return snapshot
 end

@@ -44,9 +44,11 @@ static const char *read_embedded(const char *path, size_t *size) {
 
 static const char *read_file(void *user, const char *path, size_t *size) {
   lua_State *L = user;
-  if (path_is_embedded(path)) return read_embedded(path, size);
+  const char *bytes = path_is_embedded(path) ? read_embedded(path, size) : NULL;
+  bool may_stand_in = strncmp(path, PATH_EMBEDDED "include/", strlen(PATH_EMBEDDED "include/")) == 0;
+  if (bytes || (path_is_embedded(path) && !may_stand_in)) return bytes; /* see source/frameworks.lua */
   push_callback_result(L, "read", path);
-  const char *bytes = lua_type(L, -1) == LUA_TSTRING ? lua_tolstring(L, -1, size) : NULL;
+  bytes = lua_type(L, -1) == LUA_TSTRING ? lua_tolstring(L, -1, size) : NULL;
   lua_pop(L, 1);
   return bytes;
 }

@@ -6,6 +6,7 @@
 #include "bind/call/reference.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "bind/call/effects.h"
@@ -255,12 +256,27 @@ kiln_reference *kiln_reference_new(kiln_dtype dtype, kiln_device device, int ndi
   return job.made;
 }
 
+kiln_status kiln_reference_begin_write(const kiln_reference *self) {
+  tensor_share *share = reference_of(self)->share;
+  const call *c = call_current();
+  if (share->is_read_only) {
+    error_set(reference_error(), "the tensor is a view of read-only memory; write to a clone");
+    return KILN_ERROR;
+  }
+  if (c && !c->parent && share->user == c->state) share->storage->version++;
+  return KILN_OK;
+}
+
 static int refer_to_argument(lua_State *L) {
   *(kiln_reference **)lua_touserdata(L, 1) = take_argument(L, bind_state_of(L), 2, "kiln_reference_argument");
   return 0;
 }
 
+_Static_assert(offsetof(reference, shape) != offsetof(tensor, shape), "a view's shape tells whose it is");
+
 kiln_reference *kiln_reference_argument(const kiln_tensor *argument) {
+  if (argument && (uintptr_t)argument->shape - (uintptr_t)argument == offsetof(reference, shape))
+    return kiln_reference_retain((kiln_reference *)argument);
   const call *c = call_current();
   kiln_reference *made = NULL;
   int index = c && !c->parent && argument ? lua_gettop(c->L) : 0;
@@ -307,6 +323,11 @@ kiln_status kiln_reference_assign(kiln_reference *self, const kiln_reference *so
   if (pair[0]->origin && !run_lua("resizing a tensor from Lua", assign_origin, pair, 0, 0)) return KILN_ERROR;
   reference_assign(reference_of(self), pair[1]);
   return KILN_OK;
+}
+
+void kiln_abandon(void) {
+  if (!fault_target()) abort(); /* as the loaded code asks, since there is nowhere to return to */
+  runtime_abandon(call_current(), __builtin_return_address(0), "kiln_abandon was called");
 }
 
 /* Operations by name. */
@@ -451,18 +472,21 @@ kiln_status kiln_apply(const char *name, const kiln_operand *operands, int count
 }
 
 void reference_add_symbols(lua_State *L) {
-  static const named_address functions[] = {{"kiln_reference_error", (void *)kiln_reference_error},
-                                            {"kiln_reference_retain", (void *)kiln_reference_retain},
-                                            {"kiln_reference_release", (void *)kiln_reference_release},
-                                            {"kiln_reference_data", (void *)kiln_reference_data},
-                                            {"kiln_reference_new", (void *)kiln_reference_new},
-                                            {"kiln_reference_borrow", (void *)kiln_reference_borrow},
-                                            {"kiln_reference_adopt", (void *)kiln_reference_adopt},
-                                            {"kiln_reference_view", (void *)kiln_reference_view},
-                                            {"kiln_reference_assign", (void *)kiln_reference_assign},
-                                            {"kiln_reference_argument", (void *)kiln_reference_argument},
-                                            {"kiln_reference_output", (void *)kiln_reference_output},
-                                            {"kiln_apply", (void *)kiln_apply},
-                                            {NULL, NULL}};
+  static const named_address functions[] = {
+      {"kiln_reference_error", (void *)kiln_reference_error},
+      {"kiln_reference_retain", (void *)kiln_reference_retain},
+      {"kiln_reference_release", (void *)kiln_reference_release},
+      {"kiln_reference_data", (void *)kiln_reference_data},
+      {"kiln_reference_new", (void *)kiln_reference_new},
+      {"kiln_reference_borrow", (void *)kiln_reference_borrow},
+      {"kiln_reference_adopt", (void *)kiln_reference_adopt},
+      {"kiln_reference_view", (void *)kiln_reference_view},
+      {"kiln_reference_assign", (void *)kiln_reference_assign},
+      {"kiln_reference_argument", (void *)kiln_reference_argument},
+      {"kiln_reference_output", (void *)kiln_reference_output},
+      {"kiln_abandon", (void *)kiln_abandon},
+      {"kiln_reference_begin_write", (void *)kiln_reference_begin_write},
+      {"kiln_apply", (void *)kiln_apply},
+      {NULL, NULL}};
   runtime_add_symbols(L, functions);
 }

@@ -36,6 +36,10 @@ void kiln_reference_release(kiln_reference *self);
 /* Gives view.data, unless that memory has gone. */
 kiln_status kiln_reference_data(const kiln_reference *self, void **data);
 
+/* Fails for read-only memory. In a call, it also counts a write for the gradient graph's checks, which by
+ * themselves see only the writes to the call's own arguments. */
+kiln_status kiln_reference_begin_write(const kiln_reference *self);
+
 /* A new contiguous tensor with unset elements. On another device than the CPU it must be made in a call, and
  * a device_id of -1 means the current one. */
 kiln_reference *kiln_reference_new(kiln_dtype dtype, kiln_device device, int ndim, const int64_t *shape);
@@ -57,11 +61,15 @@ kiln_reference *kiln_reference_view(const kiln_reference *self, kiln_dtype dtype
  */
 kiln_status kiln_reference_assign(kiln_reference *self, const kiln_reference *source);
 
-/* In a call: a reference to one of its `kiln_tensor *` arguments. */
+/* In a call: a reference to one of its `kiln_tensor *` arguments. Given a reference's own view, it retains
+ * that reference. */
 kiln_reference *kiln_reference_argument(const kiln_tensor *argument);
 
 /* In a call: makes the tensor its next result, as kiln_output does. The caller keeps its own count. */
 kiln_status kiln_reference_output(const kiln_reference *self);
+
+/* For C, which cannot throw: leaves the running call at once, after kiln_fail. Outside a call it aborts. */
+__attribute__((noreturn)) void kiln_abandon(void);
 
 typedef enum kiln_operand_kind {
   KILN_OPERAND_NIL,

@@ -5,6 +5,10 @@
 
 #include <kiln/op.h>
 
+#ifndef __CUDACC_RTC__
+#include <string.h>
+#endif
+
 #ifdef __CUDACC__
 #define KILN_HOST_DEVICE __host__ __device__
 #else
@@ -78,11 +82,17 @@ template <bool is_bfloat> struct Narrow {
   KILN_HOST_DEVICE constexpr Narrow(unsigned short bits, from_bits_t) : x(bits) {}
   KILN_HOST_DEVICE Narrow(float value)
       : x(is_bfloat ? kiln_to_bfloat16(value).bits : kiln_to_float16(value).bits) {}
-  template <class T, if_cuda_type<T> = 0>
-  KILN_HOST_DEVICE Narrow(const T &value) : x(*reinterpret_cast<const unsigned short *>(&value)) {}
+  template <class T, if_cuda_type<T> = 0> KILN_HOST_DEVICE Narrow(const T &value) {
+    memcpy(&x, &value, sizeof x);
+  }
 
   KILN_HOST_DEVICE operator float() const {
     return is_bfloat ? kiln_from_bfloat16(kiln_bfloat16{x}) : kiln_from_float16(kiln_float16{x});
+  }
+  template <class T, if_cuda_type<T> = 0> KILN_HOST_DEVICE operator T() const {
+    T value;
+    memcpy(static_cast<void *>(&value), &x, sizeof x);
+    return value;
   }
   KILN_HOST_DEVICE Narrow operator-() const {
     return Narrow(x ^ 0x8000, from_bits());

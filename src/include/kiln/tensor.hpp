@@ -122,11 +122,9 @@ class Tensor;
 /* An argument of `apply`. It only points at its tensor, text or items, so make it in the call itself. */
 struct Operand : kiln_operand {
   Operand() : kiln_operand() {}
-  Operand(bool value) : Operand(KILN_OPERAND_BOOLEAN, 0) {
-    as.integer = value;
-  }
   template <class T, typename internal::when<internal::is_integer<T>::value>::type = 0>
-  Operand(T value) : Operand(KILN_OPERAND_INTEGER, 0) {
+  Operand(T value)
+      : Operand(internal::same<T, bool>::value ? KILN_OPERAND_BOOLEAN : KILN_OPERAND_INTEGER, 0) {
     as.integer = (int64_t)value;
   }
   Operand(double value) : Operand(KILN_OPERAND_REAL, 0) {
@@ -276,6 +274,11 @@ public:
     if (kiln_reference_data(&self(), &data) != KILN_OK) fail("%s", kiln_reference_error());
     return data;
   }
+  /* The same, for code that is sure to write. It tells the gradient graph, even of a tensor that was kept. */
+  void *written_data() const {
+    if (kiln_reference_begin_write(&self()) != KILN_OK) fail("%s", kiln_reference_error());
+    return raw_data();
+  }
   template <class T> T *data() const {
     if (dtype() != DtypeOf<T>::value)
       fail("expected a tensor of %s, got one of %s", name_of(DtypeOf<T>::value), name_of(dtype()));
@@ -412,7 +415,7 @@ public:
   const Tensor &zero() const {
     if (!device().is_cpu() || !is_contiguous())
       return fill(dtype() == Dtype::Bool ? Operand(false) : Operand(0));
-    if (numel()) __builtin_memset(raw_data(), 0, numel() * size_of(dtype()));
+    if (numel()) __builtin_memset(written_data(), 0, numel() * size_of(dtype()));
     return *this;
   }
   /* Makes this tensor, its copies and the Lua value that it came from into views of the source's elements. */

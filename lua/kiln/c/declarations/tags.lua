@@ -12,6 +12,7 @@ local SCOPES = "kiln.c.declarations.scopes"
 local UNCHECKED_BASES = { bool = true, __int128 = true }
 local KILN_TYPES = {
   ["struct kiln_tensor"] = { role = "tensor" },
+  ["struct kiln_th_tensor"] = { role = "tensor" }, -- of kiln/torch/th.h
   ["enum kiln_status"] = { role = "status" },
   ["struct kiln_float16"] = { dtype = "float16" },
   ["struct kiln_bfloat16"] = { dtype = "bfloat16" },

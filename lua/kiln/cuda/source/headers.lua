@@ -4,6 +4,7 @@ local gnu = require "kiln.cuda.source.gnu"
 local known_headers = require "kiln.cuda.source.known_headers"
 local libraries = require "kiln.cuda.source.libraries"
 local list = require "kiln.util.list"
+local snapshots = require "kiln.source.snapshot"
 local target = require "kiln.target"
 
 local M = {}
@@ -19,13 +20,13 @@ local STAND_INS = {
   { "math.h", "^INFINITY$", "^NAN$", "^HUGE_VALF?$", "^M_PI_?%d?$", "^M_E$", "^M_L[ON][%u%d]+$", "^M_SQRT[%d_]+$",
     "^M_%d_%u+$" },
   { "sys/types.h", "^ulong$", "^ssize_t$" },
-  { "kiln_aten.h" },
   { "kiln_algorithm.h" },
   { "kiln_sequences.h" },
   { "kiln_complex.h" },
   { "kiln_gnu.h", "^_*typeof_*$" },
-  { "kiln/framework_helpers.h" },
 }
+-- Kiln's public headers that device code shares with host code.
+local SHARED = { "kiln/scalars.hpp", "kiln/scalar_limits.hpp", "kiln/framework_helpers.h", "kiln/torch/elements.hpp" }
 
 -- The names that bring in kiln/framework_helpers.h, for a source that is written for PyTorch or Paddle.
 local HELPER_NAMES = { "^C10_", "^CUDA_KERNEL_", "^gpuAtomic", "^atomicAdd$", "^fastAtomicAdd$", "^WARP_[SB][HYA]",
@@ -112,7 +113,7 @@ end
 ---@return string? replacement
 function M.classify(name, is_quoted, split)
   if REPLACED[name] then return "replace", REPLACED[name] end
-  if BUILT_IN[name] or matches(name, CUB_FOR_HOSTS) then return "built in" end
+  if BUILT_IN[name] or name:find("^kiln/") or matches(name, CUB_FOR_HOSTS) then return "built in" end
   local is_thrust = name:find("^thrust/") and name ~= "thrust/version.h"
   local is_unused_thrust = is_thrust and not libraries.needs_real_thrust(split)
   if known_headers.is_known(name, is_quoted) or is_unused_thrust then return "left out" end
@@ -124,6 +125,7 @@ end
 function M.stand_ins()
   local texts = list.copy(WRITTEN)
   for _, stand_in in ipairs(STAND_INS) do texts[stand_in[1]] = file.read_virtual(EMBEDDED .. stand_in[1]) end
+  for _, name in ipairs(SHARED) do texts[name] = file.read_virtual(snapshots.KILN_INCLUDE .. "/" .. name) end
   return texts
 end
 
@@ -206,7 +208,11 @@ function M.prelude(split, included, in_toolkit, wanted)
   for _, name in ipairs({ "int64_t", "uint64_t", "intptr_t", "uintptr_t" }) do -- the file's own may be `long`
     if split.declared[name] then wanted["stdint.h"] = nil end
   end
-  if (used.at or used.c10) and is_torch then include("kiln_aten.h") end
+  local has_scalars = used.kiln and (sources.has_framework or includes_any(included, { "^kiln/.*%.hpp$" }))
+  local has_elements = is_torch and (used.at or used.c10 or used.torch)
+  if has_scalars then include("kiln/scalars.hpp") end
+  if has_elements then include("kiln/torch/elements.hpp") end
+  if (has_scalars or has_elements) and used.numeric_limits then include("kiln/scalar_limits.hpp") end
   if used.__half and not included["cuda_fp16.h"] then include("cuda_fp16.h") end
   if used.__nv_bfloat16 and not included["cuda_bf16.h"] then include("cuda_bf16.h") end
   if used.complex and used.cuda and not included["cuda/std/complex"] then include("cuda/std/complex") end

@@ -60,7 +60,8 @@ end
 local function own_header(unit, file, quote, name)
   local path = snapshots.resolve(unit.snapshot, name, quote == '"' and file.path or nil)
   local function exists(landmark) return snapshots.read(landmark) ~= nil end
-  if not path or known_headers.is_installed_framework(name, path, exists) then return nil end
+  local is_kilns = path and path ~= KILN_HEADER and path:find(snapshots.KILN_INCLUDE, 1, true) == 1
+  if not path or is_kilns or known_headers.is_installed_framework(name, path, exists) then return nil end
   return path
 end
 

@@ -7,6 +7,11 @@
 
 #include <kiln/internal/bind.hpp>
 
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+#ifndef KILN_INTERNAL_FEW_CONVERSIONS /* a framework's headers define it, for sources that name none of these */
 #include <array>
 #include <deque>
 #include <functional>
@@ -14,12 +19,9 @@
 #include <map>
 #include <memory>
 #include <set>
-#include <string>
-#include <tuple>
 #include <unordered_map>
 #include <unordered_set>
-#include <utility>
-#include <vector>
+#endif
 #if __cplusplus >= 201703L
 #include <optional>
 #include <string_view>
@@ -39,6 +41,7 @@ struct convert<std::basic_string<char, Traits, A>> : string<std::basic_string<ch
 /* std::vector */
 template <class T, class A> struct convert<std::vector<T, A>> : vector<std::vector<T, A>, T> {};
 
+#ifndef KILN_INTERNAL_FEW_CONVERSIONS
 /* std::deque */
 template <class T, class A> struct convert<std::deque<T, A>> : container<std::deque<T, A>, T> {};
 
@@ -60,6 +63,7 @@ template <class T, std::size_t N> struct convert<std::array<T, N>> : sequence<st
     return made;
   }
 };
+#endif
 
 /* std::pair */
 template <class A, class B> struct convert<std::pair<A, B>> : tuple<std::pair<A, B>, A, B> {
@@ -78,6 +82,7 @@ template <class... T> struct convert<std::tuple<T...>> : tuple<std::tuple<T...>,
   }
 };
 
+#ifndef KILN_INTERNAL_FEW_CONVERSIONS
 /* std::map */
 template <class K, class V, class... X>
 struct convert<std::map<K, V, X...>> : container<std::map<K, V, X...>, std::pair<const K, V>, kind::map> {};
@@ -110,6 +115,7 @@ template <class T> struct lends_unique : address<T, false> {
 };
 template <class T> struct find_result<std::unique_ptr<T> &> { typedef lends_unique<T> type; };
 template <class T> struct find_result<const std::unique_ptr<T> &> { typedef lends_unique<T> type; };
+#endif
 
 #if __cplusplus >= 201703L
 /* std::basic_string_view */

@@ -1,0 +1,291 @@
+/* TORCH_LIBRARY and TORCH_LIBRARY_IMPL. An operator "ns::name" gives scripts `m.name`, which runs the
+ * implementation for its tensors' device. Its schema gives the defaults.
+ *
+ * The blocks of a module's files run in any order, so an operator is defined for Lua by its first
+ * implementation, and looks up the rest when it is called. */
+#ifndef KILN_TORCH_LIBRARY_HPP
+#define KILN_TORCH_LIBRARY_HPP
+
+#include <kiln/torch/pybind.hpp>
+
+namespace c10 {
+/* In order of preference, after the device's own. Kiln never chooses those from Meta on. */
+enum class DispatchKey {
+  CPU,
+  CUDA,
+  CompositeExplicitAutograd,
+  CompositeImplicitAutograd,
+  CatchAll = CompositeImplicitAutograd,
+  BackendSelect,
+  Autograd,
+  Meta,
+  Autocast = Meta,
+  AutocastCPU = Meta,
+  AutocastCUDA = Meta,
+  QuantizedCPU = Meta,
+  SparseCPU = Meta,
+  SparseCUDA = Meta,
+  MPS = Meta,
+  XPU = Meta
+};
+} // namespace c10
+
+namespace kiln::aten {
+
+using Key = c10::DispatchKey;
+
+/* A function, and one that calls it with the arguments as they are held. */
+struct Implementation {
+  void (*function)(), (*adapter)();
+};
+
+struct Operator {
+  Operator *next;
+  std::string name, schema;
+  const void *signature = nullptr; /* differs between any two */
+  bool is_inconsistent = false;
+  Implementation implementations[(int)Key::Meta] = {};
+
+  /* The text of a parameter in the schema, such as "float scale=1.0". */
+  __attribute__((noinline)) std::string_view parameter(int position) const {
+    size_t start = schema.find('(') + 1;
+    int depth = 0;
+    char quote = 0;
+    for (size_t at = start; at < schema.size(); at++) {
+      char c = schema[at];
+      if (quote ? c == quote : c == '"' || c == '\'') quote = quote ? 0 : c;
+      if (quote) continue;
+      bool ends = depth == 0 && (c == ',' || c == ')');
+      depth += (c == '(' || c == '[') - (c == ')' || c == ']');
+      if (!ends) continue;
+      std::string_view text = std::string_view(schema).substr(start, at - start);
+      if (text.find_first_not_of(" *") != text.npos && position-- == 0) return text;
+      if (c == ')') break;
+      start = at + 1;
+    }
+    return {};
+  }
+
+  /* What follows the "=", or "None" if an optional parameter has no default. */
+  __attribute__((noinline)) std::string default_of(int position, bool is_optional) const {
+    std::string_view text = parameter(position);
+    size_t start = text.find('=');
+    if (start == text.npos && is_optional) return "None";
+    if (start == text.npos) fail("argument %d is missing", position + 1);
+    text.remove_prefix(text.find_first_not_of(' ', start + 1));
+    std::string value(text.substr(0, text.find_last_not_of(' ') + 1));
+    size_t bracket = parameter(position).find('['); /* "int[2] size=1" means [1, 1] */
+    std::string all = value;
+    for (int count = bracket < start && value[0] != '[' ? atoi(&parameter(position)[bracket + 1]) : 0;
+         count > 1; count--)
+      all += "," + value;
+    return all;
+  }
+
+  Implementation choose(bool is_cuda) const {
+    auto found = implementations[(int)(is_cuda ? Key::CUDA : Key::CPU)];
+    for (int key = (int)Key::CUDA + 1; !found.function && key < (int)Key::Meta; key++)
+      found = implementations[key];
+    if (!found.function) fail("it has no implementation for %s", is_cuda ? "CUDA" : "the CPU");
+    return found;
+  }
+};
+
+/* The module's operators. */
+struct __attribute__((visibility("hidden"))) Operators {
+  Operator *first = nullptr;
+
+  ~Operators() {
+    while (Operator *gone = first) first = gone->next, delete gone;
+  }
+  /* It takes a name or a schema, with or without the namespace. */
+  __attribute__((noinline)) static Operator &find(std::string_view text) {
+    static Operators all;
+    std::string_view name = text.substr(0, text.find_first_of("( "));
+    if (name.find("::") != name.npos) name.remove_prefix(name.find("::") + 2);
+    Operator *found = all.first;
+    while (found && found->name != name) found = found->next;
+    if (!found) found = all.first = new Operator{all.first, std::string(name), {}};
+    if (text.find('(') != text.npos) found->schema = text;
+    return *found;
+  }
+};
+
+/* A default's text as a value. */
+template <class T> struct Default {
+  static T read(const std::string &text) {
+    bool is_truth = text == "True" || text == "False";
+    char *end;
+    double real = is_truth ? text == "True" : strtod(text.c_str(), &end);
+    if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, at::Scalar>) {
+      if (is_truth) return T(real != 0);
+      if (!*end) return text.find_first_of(".eEin") == text.npos ? T(atoll(text.c_str())) : T(real);
+    } else if constexpr (std::is_same_v<T, std::string>) {
+      if (text.size() > 1 && text.find('\\') == text.npos) return text.substr(1, text.size() - 2);
+    }
+    fail("Kiln cannot read the default %s; pass the argument", text.c_str());
+  }
+};
+template <class T> struct Default<std::optional<T>> {
+  static std::optional<T> read(const std::string &text) {
+    return text == "None" ? std::optional<T>() : Default<T>::read(text);
+  }
+};
+template <class T> struct Default<std::vector<T>> {
+  static std::vector<T> read(const std::string &text) {
+    std::vector<T> items;
+    for (size_t at = 0; (at = text.find_first_not_of("[], ", at)) != text.npos;
+         at = text.find_first_of(",]", at))
+      items.push_back(Default<T>::read(text.substr(at, text.find_first_of("], ", at) - at)));
+    return items;
+  }
+};
+
+/* The type that holds an argument. Implementations of one operator may differ in how they take it. */
+template <class T> struct Holding { using type = T; };
+template <class T> struct Holding<at::ArrayRef<T>> { using type = std::vector<T>; };
+template <> struct Holding<std::string_view> { using type = std::string; };
+template <class T> struct Holding<std::optional<T>> {
+  using type = std::optional<typename Holding<T>::type>;
+};
+template <class A> using Held = typename Holding<std::decay_t<A>>::type;
+
+/* What scripts give for an argument. Only a tensor can have no default. */
+template <class T> struct Slot {
+  using given = std::optional<T>;
+  static T &value(given &given, const Operator &op, int position) {
+    return given ? *given : given.emplace(Default<T>::read(op.default_of(position, false)));
+  }
+};
+template <class T> struct Slot<std::optional<T>> {
+  using given = std::optional<T>;
+  static given &value(given &given, const Operator &op, int position) {
+    if constexpr (!std::is_same_v<T, at::Tensor>) {
+      if (!given) given = Default<std::optional<T>>::read(op.default_of(position, true));
+    }
+    return given;
+  }
+};
+template <> struct Slot<at::Tensor> {
+  using given = at::Tensor;
+  static given &value(given &given, const Operator &, int) {
+    return given;
+  }
+};
+
+template <class T> bool is_on_cuda(const T &) {
+  return false;
+}
+inline bool is_on_cuda(const at::Tensor &t) {
+  return t.is_cuda();
+}
+template <class T> bool is_on_cuda(const std::vector<T> &items) {
+  bool found = false;
+  for (const T &item : items) found |= is_on_cuda(item);
+  return found;
+}
+template <class T> bool is_on_cuda(const std::optional<T> &item) {
+  return item && is_on_cuda(*item);
+}
+
+template <class R, class... T> struct Dispatcher {
+  static inline char signature;
+
+  template <size_t... I> static void define(const Operator &op, std::index_sequence<I...>) {
+    std::string names;
+    for (size_t position = 0; position < sizeof...(T); position++) {
+      std::string_view text = op.parameter(position);
+      text = text.substr(0, text.find('='));
+      text = text.substr(0, text.find_last_not_of(' ') + 1);
+      names.append(text.substr(text.find_last_of(' ') + 1)).append(",");
+    }
+    auto call = [&op](typename Slot<T>::given... given) -> R {
+      Implementation chosen = op.choose((is_on_cuda(given) || ...));
+      if (op.is_inconsistent) fail("its implementations differ in the types of their parameters");
+      auto adapter = reinterpret_cast<R (*)(void (*)(), T &...)>(chosen.adapter);
+      return adapter(chosen.function, Slot<T>::value(given, op, I)...);
+    };
+    binding::define(op.name.c_str(), call, names.c_str());
+  }
+};
+
+template <class R, class... A> std::decay_t<R> adapt(void (*function)(), Held<A> &...arguments) {
+  return reinterpret_cast<R (*)(A...)>(function)(arguments...);
+}
+
+template <class R, class... A> void implement(std::string_view name, Key key, R (*function)(A...)) {
+  using Common = Dispatcher<std::decay_t<R>, Held<A>...>;
+  if (key >= Key::Meta) return;
+  Operator &op = Operators::find(name);
+  if (!op.signature) Common::define(op, std::index_sequence_for<A...>());
+  op.is_inconsistent |= op.signature && op.signature != &Common::signature;
+  op.signature = &Common::signature;
+  op.implementations[(int)key] = {reinterpret_cast<void (*)()>(function),
+                                  reinterpret_cast<void (*)()>(adapt<R, A...>)};
+}
+
+} // namespace kiln::aten
+
+namespace torch {
+
+/* A function, or a lambda that captures nothing. */
+class Library {
+public:
+  explicit Library(DispatchKey key) : key_(key) {}
+  Library &def(std::string_view schema) {
+    return kiln::aten::Operators::find(schema), *this;
+  }
+  template <class F> Library &def(std::string_view schema, F function) {
+    return impl(schema, DispatchKey::CatchAll, function);
+  }
+  template <class F> Library &impl(std::string_view name, F function) {
+    return impl(name, key_, function);
+  }
+  template <class F> Library &impl(std::string_view name, DispatchKey key, F function) {
+    return kiln::aten::implement(name, key, +function), *this;
+  }
+  template <class F> Library &impl(std::string_view name, DeviceType type, F function) {
+    return impl(name, type == kCUDA ? DispatchKey::CUDA : DispatchKey::CPU, function);
+  }
+  /* Python would import it to find the operators' gradients, which scripts give with kiln.differentiable. */
+  Library &set_python_module(const char *) {
+    return *this;
+  }
+
+private:
+  DispatchKey key_;
+};
+
+/* The older way: `static auto registry = torch::RegisterOperators().op("ns::name", &function);` */
+struct RegisterOperators {
+  RegisterOperators() {}
+  template <class F> RegisterOperators(std::string_view name, F function) {
+    op(name, function);
+  }
+  template <class F> RegisterOperators &op(std::string_view name, F function) {
+    return Library(DispatchKey::CatchAll).def(name, function), *this;
+  }
+};
+
+} // namespace torch
+
+namespace c10 {
+using torch::RegisterOperators;
+}
+
+#define KILN_INTERNAL_LIBRARY(body, key, variable)                                                           \
+  __attribute__((cold)) static void body(::torch::Library &);                                                \
+  static const bool C10_CONCATENATE(body, _ran) = [] {                                                       \
+    ::torch::Library library(::c10::DispatchKey::key);                                                       \
+    return body(library), true;                                                                              \
+  }();                                                                                                       \
+  void body(::torch::Library &variable)
+#define TORCH_LIBRARY_IMPL(space, key, variable)                                                             \
+  KILN_INTERNAL_LIBRARY(C10_ANONYMOUS_VARIABLE(kiln_glue_library), key, variable)
+#define TORCH_LIBRARY(space, variable) TORCH_LIBRARY_IMPL(space, CatchAll, variable)
+#define TORCH_LIBRARY_FRAGMENT(space, variable) TORCH_LIBRARY(space, variable)
+#define TORCH_SELECTIVE_SCHEMA(text) text
+#define TORCH_SELECTIVE_NAME(text) text
+#define TORCH_FN(function) (function)
+
+#endif
