@@ -115,6 +115,14 @@ M.LASTING_CALLS = {
   _ZNSt6thread15_M_start_threadESt10unique_ptrINS_6_StateESt14default_deleteIS1_EEPFvvE = true, -- std::thread
 }
 
+---These run a function on another thread: the C library's, std::thread's, and gcc's and clang's OpenMP.
+M.THREAD_CALLS = {
+  pthread_create = true, thrd_create = true, __kmpc_fork_call = true,
+  GOMP_parallel = true, GOMP_parallel_sections = true,
+  GOMP_parallel_loop_nonmonotonic_dynamic = true, GOMP_parallel_loop_nonmonotonic_guided = true,
+  _ZNSt6thread15_M_start_threadESt10unique_ptrINS_6_StateESt14default_deleteIS1_EEPFvvE = true,
+}
+
 ---Whether a header is one of those in which the C library lays out its structs.
 ---@param path string absolute
 ---@return boolean

@@ -141,15 +141,20 @@ static bool fetch(rtc_program program, rtc_result (*get_size)(rtc_program, size_
 }
 
 static bool fetch_results(const rtc_instance *rtc, const rtc_job *job, rtc_program program) {
-  const char *symbol = "";
-  if (job->expression && rtc->nvrtcGetLoweredName(program, job->expression, &symbol) != RTC_OK) return false;
-  if (!buffer_append(job->symbol, symbol, strlen(symbol))) return false;
+  for (const char *const *expression = job->expressions; *expression; expression++) {
+    const char *symbol;
+    if (rtc->nvrtcGetLoweredName(program, *expression, &symbol) != RTC_OK) return false;
+    if (expression != job->expressions && !buffer_append(job->symbols, " ", 1)) return false;
+    if (!buffer_append(job->symbols, symbol, strlen(symbol))) return false;
+  }
   if (job->wants_cubin) return fetch(program, rtc->nvrtcGetCUBINSize, rtc->nvrtcGetCUBIN, false, job->code);
   return fetch(program, rtc->nvrtcGetPTXSize, rtc->nvrtcGetPTX, true, job->code);
 }
 
 static rtc_result run_compiler(const rtc_instance *rtc, const rtc_job *job, rtc_program program) {
-  rtc_result result = job->expression ? rtc->nvrtcAddNameExpression(program, job->expression) : RTC_OK;
+  rtc_result result = RTC_OK;
+  for (const char *const *expression = job->expressions; result == RTC_OK && *expression; expression++)
+    result = rtc->nvrtcAddNameExpression(program, *expression);
   if (result != RTC_OK) return result;
   /* NVRTC's own handlers end the process, and it puts ours back without their flags */
   signal_guard_begin(rtc->diverted);

@@ -50,9 +50,9 @@ const rtc_description *rtc_describe(const rtc_compiler *compiler);
 typedef struct rtc_job {
   const char *name, *source;
   const char *const *header_names, *const *header_texts, *const *options; /* with -G spelled so */
-  const char *expression; /* names a template kernel to instantiate, or is null */
+  const char *const *expressions; /* each names a kernel, perhaps of a template; null-terminated */
   bool wants_cubin;
-  buffer *code, *log, *symbol; /* results; the symbol is the expression's */
+  buffer *code, *log, *symbols; /* results; the last are the expressions', with spaces between */
 } rtc_job;
 
 /* When it fails, the log says why if the fault is in the source or the options. */

@@ -87,4 +87,7 @@ const char *cudart_next_unresolved(cudart_client *client, int device, const void
 bool cudart_set_place(cudart_client *client, const void *address, int device, cudart_place place,
                       error_info *error);
 
+/* Has the resolver asked again for each name. */
+void cudart_forget_places(cudart_client *client);
+
 #endif

@@ -161,10 +161,8 @@ bool registry_find(cudart_call *call, const void *address, bool is_kernel, regis
   mutex_lock(&host->lock);
   cudart_symbol *symbol = find_symbol(host, address);
   bool ok = symbol && symbol->is_kernel == is_kernel;
-  if (ok)
-    call->subject = symbol->name;
-  else
-    call->status = is_kernel ? CUDART_INVALID_FUNCTION : CUDART_INVALID_SYMBOL;
+  if (ok && symbol->binary->image) call->subject = symbol->name; /* the others mean nothing to a reader */
+  if (!ok) call->status = is_kernel ? CUDART_INVALID_FUNCTION : CUDART_INVALID_SYMBOL;
   if (ok && !known_place(symbol, device))
     ok = symbol->binary->image ? look_up_in_binary(call, symbol) : ask_resolver(call, symbol);
   if (ok) *found = symbol->on_device[device];
@@ -196,6 +194,15 @@ bool cudart_set_place(cudart_client *client, const void *address, int device, cu
   cudart_status status = symbol ? look_up(symbol, scope.device, place) : CUDART_INVALID_VALUE;
   mutex_unlock(&host->lock);
   return cuda_leave(&scope, status, place.symbol, error);
+}
+
+void cudart_forget_places(cudart_client *client) {
+  mutex_lock(&client->host->lock);
+  for (size_t i = 0; client->own && i < client->own->symbol_count; i++) {
+    free(client->own->symbols[i]->on_device);
+    client->own->symbols[i]->on_device = NULL;
+  }
+  mutex_unlock(&client->host->lock);
 }
 
 /* Releasing. */

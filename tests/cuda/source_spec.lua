@@ -110,8 +110,6 @@ describe("a whole CUDA program", function()
   it("loads as it is, with true line numbers", function()
     local m = load(files)
     assert.same({ { 17 }, { 49 }, { 62 } }, { result(m.kernel), result(m.made_kernel), result(m.last) })
-    raises(function() return m.launcher end, "main.cu:58", "host code", "kiln_launch", "objects")
-    raises(function() return m.made end, "main.cu:49", "host code")
   end)
 
   it("loads with a byte-order mark, CRLF and an awkward folder", function()
@@ -125,14 +123,9 @@ describe("a whole CUDA program", function()
   it("says what was left out when verbose", function()
     local script = ("kiln.load { sources = %q, verbose = true }"):format(support.folder(files) .. "/main.cu")
     for _ = 1, 2 do
-      has(support.eval(script), "host code left out:", "handle", "launcher", "main", "treated as empty:", "vector",
-        "helper_cuda.h")
+      has(support.eval(script), "host code, built when it is first wanted:", "handle", "launcher", "main",
+        "treated as empty:", "vector", "helper_cuda.h")
     end
-  end)
-
-  it("tells C that calls one of its launchers both ways to mend it", function()
-    raises(function() load(files, { c = "int launcher(double *); int go(void) { return launcher(0); }" }) end,
-      "launcher", "kiln_launch", "nvcc -c", "objects")
   end)
 
   it("keeps its specializations of the toolkit's traits", function()

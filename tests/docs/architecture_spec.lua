@@ -7,7 +7,7 @@ local C_LAYERS = {
 }
 local BIND_LAYERS = { "core", "tensor", "files", "call", "cxx", "cuda", "cudart", "build", "install" }
 local LUA_LAYERS = {
-  "target", "util", "ctypes object source", "build", "cxx", "c cuda", "load", "autograd formats tensor",
+  "target", "util", "ctypes object source", "build", "cxx", "c cuda", "launchers", "load", "autograd formats tensor",
   "ship reload timing", "api host", "init", "repl", "cli",
 }
 

@@ -35,7 +35,8 @@ end
 
 -- The fields that hold tables whose keys are the user's names.
 local BY_NAME = { items = true, constants = true, named = true, symbols = true, files = true, requires = true,
-  images = true, left_out = true, device_functions = true, types = true, settings = true }
+  images = true, left_out = true, device_functions = true, types = true, settings = true, host_names = true,
+  linkable = true }
 
 -- The fields in a library's manifest that the page on the format does not name.
 function M.undocumented(library)

@@ -19,6 +19,7 @@ M.host_symbols = {}
 ---@field is_lasting boolean? the code uses one of target.LASTING_CALLS
 ---@field cuda_runtime ("kiln"|"nvidia")? whose CUDA runtime the code calls, if any
 ---@field cuda_client any its client of Kiln's
+---@field launchers kiln.launchers.Library? the host halves of CUDA sources that the code has
 local Linkage = {}
 Linkage.__index = Linkage
 
@@ -72,6 +73,8 @@ end
 ---@param image string? the library that needs it
 ---@return lightuserdata?
 function Linkage:override(name, image)
+  local managed = self.launchers and self.launchers:on_undefined(self, name, image)
+  if managed then return managed end
   for _, import in ipairs(self.imports) do
     local address = import:address(name)
     self.uses_imports = self.uses_imports or address ~= nil

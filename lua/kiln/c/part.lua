@@ -22,6 +22,7 @@ local MACROS = "kiln.c.macros"
 ---@field heirlooms any[]? what its variables, kept across reloads, may still lead to
 ---@field macros kiln.Macros? the names that are bound on first use
 ---@field compiler "auto"|"tcc"|"cc" for variants yet to be made
+---@field is_compiled boolean?
 local Part = { language = "C" }
 Part.__index = Part
 
@@ -42,10 +43,11 @@ function Part:new_variant(request, dtype)
     end
     error(("cannot launch %s: %s"):format(kernel, self.record.left_out.CUDA or "the module has no CUDA sources"), 0)
   end
+  local linkage = linkages.new(request.name, request.shared, imports, request.check)
+  if self.record.plan.launchers then self.record.plan.launchers.prepare(linkage) end
   return variants.new({
     request = request, compiler = self.compiler, log = self.record.plan.log, explain = explain, launch = launch,
-    linkage = linkages.new(request.name, request.shared, imports, request.check),
-    on_switch = function() self:on_switch() end,
+    linkage = linkage, on_switch = function() self:on_switch() end,
   })
 end
 
@@ -65,6 +67,16 @@ function Part:add_ready(dtype, code)
   if dtype then self.by_dtype[dtype] = variant else self.plain = variant end
 end
 
+---The same for a library that is yet to be loaded.
+---@param dtype string?
+---@param artifact kiln.Artifact
+function Part:add_built(dtype, artifact)
+  local variant = self:new_variant(self:request_for(dtype), dtype)
+  variant:start(variant:open(artifact, "prebuilt"))
+  if variant.linkage.launchers then variant.linkage.launchers:start() end
+  if dtype then self.by_dtype[dtype] = variant else self.plain = variant end
+end
+
 ---Compiles the plain sources, or a dtype.
 ---@param self kiln.CPart
 ---@param dtype string?
@@ -77,6 +89,7 @@ local function compile_variant(self, dtype, deferral, older)
   local variant = self:new_variant(request, dtype)
   if handover then variant.handover, handover.linkage = handover, variant.linkage end
   variant:start(variant:first_code(deferral))
+  if variant.linkage.launchers then variant.linkage.launchers:start() end
   if dtype then self.by_dtype[dtype] = variant else self.plain = variant end
 end
 
@@ -199,6 +212,8 @@ end
 ---@return kiln.Variant?
 ---@return string name without any "<dtype>"
 function Part:find(name)
+  local launchers = self.record.plan.launchers
+  if launchers and launchers.is_hidden(name) then return nil, name end
   local plain_name, dtype = name:match("^(.-)%s*<%s*(%w+)%s*>$")
   for _, variant in ipairs(self:main_variants()) do
     local interface = variant.code.interface
@@ -310,6 +325,7 @@ function Part:pointer(spelled)
   end
   local address = item.type and item.symbol and variant:locate(item)
   if not address then error(("%s cannot be called: %s"):format(name, item.problem or "no library defines it"), 0) end
+  if variant.linkage.launchers then variant.linkage.launchers:resolve_all() end -- the host calls it without Lua
   return variant:pointer(name, item, address)
 end
 
@@ -423,6 +439,8 @@ end
 
 ---@param older kiln.CPart?
 function Part:compile(deferral, older)
+  if self.is_compiled then return true end
+  self.is_compiled = true
   if self.plain_sources[1] then compile_variant(self, nil, deferral, older and older.plain) end
   if not self.default_dtype then return true end
   local replaced = older and older.by_dtype or {}

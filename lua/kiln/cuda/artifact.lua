@@ -24,7 +24,8 @@ local M = {}
 ---@class kiln.cuda.Request
 ---@field device integer? the compute capability that the code must run on
 ---@field dtype string?
----@field expression string? a template kernel to instantiate
+---@field expression string? a template kernel to instantiate; or several, one to a line
+---@field host ("bare"|"described")? those are for a host half; a bare artifact lists no kernels or variables
 ---@field type string? a type to describe, as the parameter of a kernel named kiln_type_probe
 ---@field cubin string? machine code for this architecture, in place of PTX and signatures
 
@@ -33,7 +34,7 @@ local M = {}
 ---@field architecture string such as "75"
 ---@field wants_cubin true? its flags take effect only in a cubin
 ---@field nvrtc integer the compiler's version
----@field symbol string the symbol of the request's expression
+---@field symbol string that of each of the request's expressions, with spaces between
 ---@field kernels kiln.cuda.Kernel[]
 ---@field variables kiln.cuda.Variable[]
 ---@field constants table<string, number>
@@ -121,7 +122,7 @@ function M.fetch(unit, request, obtain)
   if system.prebuilt_only then return nil, "this host loads prebuilt modules only" end
   local general = caches.key({
     M.digest(unit), tostring(request.device), request.dtype or "", request.expression or "", request.type or "",
-    tostring(request.cubin),
+    tostring(request.cubin), request.host or "",
   })
   local toolkit, reason = nvrtc.locate()
   if not toolkit then

@@ -8,6 +8,7 @@ local nvrtc = require "kiln.build.cuda_toolkit"
 local path = require "kiln.util.path"
 local signatures = require "kiln.cuda.signatures"
 local sources = require "kiln.cuda.source"
+local symbols = require "kiln.cuda.symbols"
 local system = require "kiln.core.system"
 local traits = require "kiln.cuda.traits"
 
@@ -193,9 +194,11 @@ local function run(job, prepared, options, probes)
   local names, texts, request = list.keys(prepared.headers), {}, job.request
   for index, name in ipairs(names) do texts[index] = readable(prepared.headers[name]) end
   local source = prepared.source .. (request.type and TYPE_PROBE:format(request.type) or "") .. probes
+  local expressions = {}
+  for expression in (request.expression or ""):gmatch("[^\n]+") do expressions[#expressions + 1] = expression end
   return job.compiler:compile({
     name = "kiln.cu", source = readable(source), header_names = names, header_texts = texts,
-    options = without_repeats(options), expression = request.expression, cubin = request.cubin,
+    options = without_repeats(options), expressions = expressions, cubin = request.cubin,
   })
 end
 
@@ -345,19 +348,18 @@ end
 
 ---Comments for the simulator, which cannot tell from PTX whether a thread returned or went round a barrier.
 ---@param ptx string
----@param kernels kiln.cuda.Kernel[]
 ---@param outline kiln.cuda.Outline
 ---@return string
-local function simulator_notes(ptx, kernels, outline)
+local function simulator_notes(ptx, outline)
   local has_barrier = ptx:find("bar.", 1, true) or ptx:find("barrier.", 1, true)
   if not has_barrier or ptx:find("%f[%w_]exit%s*;") then return "" end
   local may_return, notes = {}, {}
   for _, written in ipairs(outline.kernels) do
     if written.is_defined then may_return[written.name] = may_return[written.name] or written.may_return end
   end
-  for _, kernel in ipairs(kernels) do
-    local never_returns = may_return[kernel.name:match("^[^<]*")] == false
-    if never_returns then table.insert(notes, ("\n// kiln: never returns early: %s\n"):format(kernel.symbol)) end
+  for symbol in ptx:gmatch("%.entry%s+([^%s(]+)") do
+    local never_returns = may_return[symbols.name(symbol) or symbol] == false
+    if never_returns then table.insert(notes, ("\n// kiln: never returns early: %s\n"):format(symbol)) end
   end
   return table.concat(notes)
 end
@@ -406,12 +408,12 @@ function M.build(unit, request)
   local prepared, options = job.prepared, options_for(job)
   local code, log, symbol = compile_code(job, options)
   if log:find("%S") then unit.log("NVRTC says:\n%s", (log:gsub("%s+$", ""))) end
-  local artifact = {}
+  local artifact = { kernels = {}, variables = {}, constants = {} }
   if not request.cubin then
-    artifact = read_signatures(job, code, options, symbol)
+    if request.host ~= "bare" then artifact = read_signatures(job, code, options, symbol) end
     artifact.outline, artifact.absent_headers = prepared.outline, prepared.absent_headers
     artifact.wants_cubin = unit.flags.wants_cubin
-    code = mend_file_names(code, unit.snapshot) .. simulator_notes(code, artifact.kernels, prepared.outline)
+    code = mend_file_names(code, unit.snapshot) .. simulator_notes(code, prepared.outline)
   end
   artifact.code, artifact.symbol, artifact.architecture, artifact.nvrtc = code, symbol, job.architecture, job.version
   artifact.unstable, artifact.dependencies = prepared.has_computed_include, {}
@@ -419,8 +421,8 @@ function M.build(unit, request)
     local found = in_toolkit(job, name)
     artifact.dependencies[#artifact.dependencies + 1] = found and caches.dependency(found)
   end
-  unit.log("NVRTC compiled %s for sm_%s in %.1f ms", request.expression or path.shown(unit.path), job.architecture,
-    (system.now() - started) * 1e3)
+  local subject = request.expression and request.expression:gsub("\n", ", ") or path.shown(unit.path)
+  unit.log("NVRTC compiled %s for sm_%s in %.1f ms", subject, job.architecture, (system.now() - started) * 1e3)
   return artifact
 end
 

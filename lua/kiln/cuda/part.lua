@@ -129,7 +129,7 @@ end
 
 local function log_omissions(plan, artifact)
   local left_out = list.keys(artifact.outline.left_out)
-  if left_out[1] then plan.log("host code left out: %s", table.concat(left_out, ", ")) end
+  if left_out[1] then plan.log("host code, built when it is first wanted: %s", table.concat(left_out, ", ")) end
   if artifact.absent_headers[1] then
     plan.log("headers treated as empty: %s", table.concat(artifact.absent_headers, ", "))
   end
@@ -256,6 +256,29 @@ function Part:variable_owner(spelling)
   return is_there and program or nil
 end
 
+---The kernels, the variables, and the functions that only kernels can call.
+---@return table<string, true>
+function Part:own_names()
+  local names = {}
+  for _, outline in ipairs(self:outlines()) do
+    for name in pairs(outline.device_functions) do
+      names[name] = not (outline.host_names or {})[name:match("[^:]*$")] or nil
+    end
+  end
+  for _, known in ipairs({ self.kernels, self.variables, self.ambiguous }) do
+    for name in pairs(known) do names[name] = true end
+  end
+  return names
+end
+
+---@return kiln.cuda.Outline[] one for each source
+function Part:outlines()
+  self:require_compiled()
+  local outlines = {}
+  for index, program in ipairs(self.programs) do outlines[index] = program.base.artifact.outline end
+  return outlines
+end
+
 function Part:names()
   self:require_compiled()
   return list.append(list.keys(self.kernels), list.keys(self.variables), list.keys(self.constants))
@@ -286,10 +309,6 @@ function Part:set(name, value)
   return owner ~= nil
 end
 
-local LEFT_OUT = "'%s' (%s) is host code, which NVRTC cannot compile, so it was left out. Either launch the kernel "
-  .. "itself, from Lua with m.kernel { n = count }(...) or from C with kiln_launch; or build the file with "
-  .. "`nvcc -c -Xcompiler -fPIC` and list the object in `objects`"
-
 function Part:explain(name)
   self:require_compiled()
   local spelling = read_spelling(name)
@@ -306,8 +325,9 @@ function Part:explain(name)
   for _, program in ipairs(self.programs) do
     local outline = program.base.artifact.outline
     for _, other in ipairs(list.keys(outline.left_out)) do
-      if other == spelling.name or other:sub(-#suffix) == suffix then
-        return LEFT_OUT:format(other, outline.left_out[other])
+      if other:sub(-#suffix) == suffix then return ('it is in a namespace; write m["%s"]'):format(other) end
+      if other == spelling.name then
+        return ("'%s' (%s) is host code that cannot be reached from here"):format(other, outline.left_out[other])
       end
     end
     if outline.device_functions[spelling.name] then
@@ -402,6 +422,17 @@ function Part:take_over_kernels(older, only)
       return target
     end)
   end
+end
+
+---Makes an image stand for a source's own, all of whose kernels and variables it has.
+---@param program kiln.cuda.Program
+---@param dtype string?
+---@param image kiln.cuda.Image
+function Part:replace_image(program, dtype, image)
+  program.images[programs.image_key({ dtype = dtype })] = image
+  if dtype == program.dtype then program.base = image end
+  self.launched = {}
+  self:take_over_kernels(self)
 end
 
 ---@param older kiln.cuda.Part

@@ -52,17 +52,26 @@ local M = {}
 ---@field pinned table<string, any> what was assigned, since it may own memory that a variable now points to
 ---@field heirlooms table<kiln.cuda.Module, true>? modules from before a reload that kept pointers may lead into
 ---@field copies table<string, kiln.cuda.Copy> by name, of the arrays and structs that were read since the last launch
+---@field watchers fun(left: kiln.cuda.Image?)[] each has a host half look its kernels and variables up again. It is
+---told of any image that the variables are about to leave, and may refuse that
 local Program = {}
 Program.__index = Program
 
+---@param request kiln.cuda.Request
+---@return string
+function M.image_key(request)
+  return ("%s %s%s"):format(request.dtype or "", request.expression or "", request.host and "\n" .. request.host or "")
+end
+
 ---@param dtype string?
 ---@param expression string?
+---@param host ("bare"|"described")?
 ---@return kiln.cuda.Image?
 ---@return string? reason
-function Program:find_image(dtype, expression)
-  local key = (dtype or "") .. " " .. (expression or "")
+function Program:find_image(dtype, expression, host)
+  local request = { device = self.device, dtype = dtype, expression = expression, host = host }
+  local key = M.image_key(request)
   if self.images[key] then return self.images[key] end
-  local request = { device = self.device, dtype = dtype, expression = expression }
   local artifact, origin = self.provide(request)
   if not artifact then return nil, origin end
   self.images[key] = { artifact = artifact, request = request, origin = origin, modules = {}, entries = {} }
@@ -86,12 +95,22 @@ function Program:image(dtype, expression)
   return image or error(("%s: cannot compile %s: %s"):format(self.name, expression or dtype, reason), 0)
 end
 
+---An image with the instances that a host half launches.
+---@param dtype string?
+---@param expressions string[]
+---@param is_described boolean? scripts can use its kernels and variables too
+---@return kiln.cuda.Image
+function Program:instances_image(dtype, expressions, is_described)
+  local image, reason = self:find_image(dtype, table.concat(expressions, "\n"), is_described and "described" or "bare")
+  return image or error(("%s: cannot compile %s: %s"):format(self.name, expressions[1], reason), 0)
+end
+
 ---@param settings { name: string, provide: kiln.cuda.Provider, device: integer?, dtypes: string[]?, dtype: string? }
 ---@return kiln.cuda.Program
 function M.new(settings)
   return setmetatable({
     name = settings.name, provide = settings.provide, device = settings.device, dtypes = settings.dtypes,
-    dtype = settings.dtype, images = {}, active = {}, homes = {}, pinned = {}, types = {}, copies = {},
+    dtype = settings.dtype, images = {}, active = {}, homes = {}, pinned = {}, types = {}, copies = {}, watchers = {},
   }, Program)
 end
 
@@ -108,7 +127,7 @@ end
 ---@return kiln.cuda.Module?
 ---@return string? problem
 function Program:load_cubin(image, device)
-  local request = { dtype = image.request.dtype, expression = image.request.expression }
+  local request = { dtype = image.request.dtype, expression = image.request.expression, host = image.request.host }
   request.cubin = require("kiln.cuda.flags").cubin_architecture(image.artifact.architecture, cuda.architecture(device))
   local artifact, problem = self.provide(request)
   local handle
@@ -187,6 +206,8 @@ function Program:inherit(older)
     local variable = home.variable
     if variable.size >= 8 and may_hold_pointer(variable.type) then self.heirlooms[home.module] = true end
   end
+  -- A host half may have its addresses already. A device that fails here fails again at its next use.
+  for device, image in pairs(self.active) do pcall(self.gather_variables, self, image, device) end
 end
 
 ---Brings the newest value of each variable into the image. Pointers among them follow what they point to.
@@ -227,6 +248,7 @@ function Program:activate(image, device, symbol)
   image.modules[device] = image.modules[device] or self:load(image, device)
   local module, before = image.modules[device], self.active[device]
   if before ~= image and image.artifact.variables[1] then
+    for _, watcher in ipairs(before and self.watchers or {}) do watcher(before) end
     self.active[device] = nil
     for _, entry in pairs(before and before.entries or {}) do entry:unbind(device) end
     self:gather_variables(image, device)
@@ -263,6 +285,7 @@ function Program:remember_copy(name, value, device)
   local earlier, fingerprint = self.copies[name], require("kiln.core.cuda_variable").fingerprint(value)
   self.copies[name] = { value = value, fingerprint = fingerprint, follows_change = earlier and was_changed(earlier) }
   for _, entry in pairs(self.active[device].entries) do entry:unbind(device) end
+  for _, watcher in ipairs(self.watchers) do watcher() end
 end
 
 ---The kiln.core.kernel entry for one of an image's kernels.

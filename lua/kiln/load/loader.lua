@@ -14,6 +14,7 @@ local LANGUAGES = {
   { name = "CUDA", module = "kiln.cuda.part", is_in = function(plan)
     return plan.cuda_sources[1] or plan.with_cuda == true
   end },
+  { name = "CUDA host code", module = "kiln.launchers.part", is_in = function(plan) return plan.cuda_sources[1] end },
   { name = "C", module = "kiln.c.part", is_in = function(plan) return plan.c_sources[1] or plan.headers[1] end },
 }
 

@@ -60,7 +60,7 @@ end
 ---@param snapshot kiln.Snapshot
 local function add_snapshot(inputs, snapshot)
   for _, name in ipairs(list.append({}, snapshot.order, snapshot.missing)) do
-    local is_made_up = name:find("^/<kiln>/") or name:find("/<%a+>%.cu?$")
+    local is_made_up = name:find("^/<kiln>/") or name:find("/<%w+>%.%l+$")
     if not is_made_up then inputs.texts[name] = inputs.texts[name] or hash(snapshot.files[name]) end
   end
 end

@@ -27,6 +27,9 @@ local M = {}
 ---@field needs_cuda boolean? `with_cuda` was true
 ---@field without_cuda string? why its CUDA sources were left out
 ---@field cuda_data string? a list of kiln.ship.Program
+---@field launchers_data string? a kiln.ship.Launchers
+---@field has_joined_launchers boolean? their code is among the pieces
+---@field without_launchers string? why the host code of its CUDA sources was left out
 ---@field script_data string? a kiln.ship.Script
 ---@field fingerprint_data string a kiln.ship.Fingerprint
 ---@field declaration string? tells its spec when a Lua file is run again

@@ -20,6 +20,7 @@ local M = {}
 ---@field size integer
 ---@field copy any keeps the code mapped, unless it is linked into the host
 ---@field range userdata? lets Ctrl-C stop the code
+---@field launchers kiln.launchers.Library?
 
 local function ignore() end
 
@@ -66,12 +67,15 @@ function M.map(export)
     for _, needed in ipairs(M.find_libraries(stored, name)) do library.open(needed) end
   end
   local linkage = linkages.new(name, {}, {}, false)
+  for _, stored in ipairs(manifest.modules) do
+    if stored.has_joined_launchers then require("kiln.launchers.runtime").of(linkage) end
+  end
   local function override(symbol) return linkage:override(symbol) end
   local descriptor, base, size = copy:load("kiln_export_" .. manifest.name, manifest.address_count, override)
   if not descriptor then return nil, base end
   if linkage.is_lasting then copy:keep() end
   local opened = { manifest = manifest, path = name, base = base, size = size, copy = copy }
-  opened.range = interrupt.range(base, size)
+  opened.range, opened.launchers = interrupt.range(base, size), linkage.launchers
   return M.connect(opened, descriptor)
 end
 

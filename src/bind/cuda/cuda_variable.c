@@ -197,6 +197,12 @@ static int variable_bytes(lua_State *L) {
   return 1;
 }
 
+/* address(module, symbol) -> where the variable is on its device */
+static int variable_address(lua_State *L) {
+  lua_pushlightuserdata(L, find_address(L, MODULE, SYMBOL, 0));
+  return 1;
+}
+
 int bind_open_cuda_variable(lua_State *L) {
   static const luaL_Reg functions[] = {{"read", variable_read},
                                        {"write", variable_write},
@@ -204,6 +210,7 @@ int bind_open_cuda_variable(lua_State *L) {
                                        {"relocate", variable_relocate},
                                        {"fingerprint", variable_fingerprint},
                                        {"bytes", variable_bytes},
+                                       {"address", variable_address},
                                        {NULL, NULL}};
   luaL_newlib(L, functions);
   return 1;

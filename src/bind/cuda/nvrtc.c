@@ -19,8 +19,8 @@ static void push_buffer(lua_State *L, const buffer *bytes) {
   lua_pushlstring(L, bytes->data ? bytes->data : "", bytes->size);
 }
 
-/* compiler:compile { name, source, header_names, header_texts, options, expression?, cubin? }
- *   -> code, log, the expression's symbol; or nil, log, NVRTC's status */
+/* compiler:compile { name, source, header_names, header_texts, options, expressions, cubin? }
+ *   -> code, log, the expressions' symbols with spaces between; or nil, log, NVRTC's status */
 static int compiler_compile(lua_State *L) {
   rtc_compiler *compiler = check_compiler(L);
   luaL_checktype(L, 2, LUA_TTABLE);
@@ -28,19 +28,19 @@ static int compiler_compile(lua_State *L) {
   rtc_job job;
   job.name = push_text_field(L, 2, "name");
   job.source = push_text_field(L, 2, "source");
-  job.expression = push_text_field(L, 2, "expression");
+  job.expressions = push_strings_field(L, 2, "expressions");
   job.wants_cubin = lua_getfield(L, 2, "cubin") != LUA_TNIL && lua_toboolean(L, -1);
   job.header_names = push_strings_field(L, 2, "header_names");
   job.header_texts = push_strings_field(L, 2, "header_texts");
   job.options = push_strings_field(L, 2, "options");
   job.code = bind_push_scratch(L);
   job.log = bind_push_scratch(L);
-  job.symbol = bind_push_scratch(L);
+  job.symbols = bind_push_scratch(L);
   error_info error;
   if (rtc_compile(compiler, &job, &error)) {
     push_buffer(L, job.code);
     push_buffer(L, job.log);
-    push_buffer(L, job.symbol);
+    push_buffer(L, job.symbols);
   } else {
     lua_pushnil(L);
     push_buffer(L, job.log);

@@ -199,6 +199,12 @@ static int client_resolve_all(lua_State *L) {
   return 0;
 }
 
+/* client:forget_places() */
+static int client_forget_places(lua_State *L) {
+  cudart_forget_places(check_client(L));
+  return 0;
+}
+
 static void release_client(late_release *self) {
   cudart_client_close(((client_binding *)self)->client);
   ((client_binding *)self)->client = NULL;
@@ -210,6 +216,7 @@ static int lua_cudart_client(lua_State *L) {
                                      {"register", client_register},
                                      {"set_resolver", client_set_resolver},
                                      {"resolve_all", client_resolve_all},
+                                     {"forget_places", client_forget_places},
                                      {NULL, NULL}};
   bool lends_context = lua_toboolean(L, 1);
   cudart_host *host = open_host(L)->host;

@@ -27,6 +27,7 @@ local M = {}
 ---@field parameters kiln.cuda.WrittenParameter[]
 ---@field template kiln.cuda.TemplateParameter[]? nil too for a specialization
 ---@field is_defined boolean
+---@field is_specialization boolean?
 ---@field may_return boolean its body has a `return`, perhaps through a macro
 ---@field first_line integer
 ---@field last_line integer
@@ -34,6 +35,9 @@ local M = {}
 ---@class kiln.cuda.Outline
 ---@field kernels kiln.cuda.WrittenKernel[]
 ---@field left_out table<string, string> the place of each host function and variable, by name
+---@field host_names table<string, true> all that the host half declares, without namespaces
+---@field linkable table<string, true> the ones that another source could need
+---@field wide_longs { signed: boolean, unsigned: boolean } whether a launcher's `long` is the device's `long long`
 ---@field device_functions table<string, true>
 ---@field types table<string, true> the words that name types
 ---@field is_torch boolean? it is written for PyTorch, whose 16-bit floats are types of its own
@@ -137,6 +141,7 @@ local function read_kernel(part, known)
   end
   local close = plain.template and plain.template > 0 and tokens.closing_angle(head, plain.template)
   if not close then return kernel end
+  kernel.is_specialization = close == plain.template + 1 or nil
   if head[close] == ">>" then head[close], close = ">", close + 1 end -- it also closes a default argument
   for index, words in ipairs(tokens.split(head, plain.template + 1, close - 1, true)) do
     kernel.template = kernel.template or {}
@@ -179,15 +184,58 @@ local function is_worth_listing(part, is_kept, is_in_source)
   return part.kind == "variable" and not (is_kept or part.words.const or part.words.constexpr)
 end
 
+---@param part kiln.source.Declaration that is marked for the device
+---@return boolean
+local function has_host_side(part)
+  return part.kind == "function" and (part.words.__host__ or part.words.KILN_INLINE) or false
+end
+
+---Whether another source could need this definition. It makes its own of a header's inline functions and templates.
+---@param part kiln.source.Declaration
+---@param is_in_source boolean
+---@return boolean
+local function is_linkable(part, is_in_source)
+  local words = part.words
+  if words.static or words.inline or part.kind == "variable" and words.extern then return false end
+  if part.template then return is_in_source end
+  return part.kind == "variable" or part.body ~= nil
+end
+
+---The host's `int64_t` is `long`, and NVRTC's is `long long`. So the `long` in an instance that a launcher makes is
+---taken for `int64_t`, unless the device code has no such name, or gives only `long` to templates. So too if unsigned.
+---@param files kiln.cuda.File[]
+---@param split kiln.cuda.Split
+---@return { signed: boolean, unsigned: boolean }
+local function read_wide_longs(files, split)
+  local function is_argument(pattern)
+    for _, file in ipairs(files) do
+      if file.text:find("[<,]%s*" .. pattern .. "%s*>") then return true end
+    end
+    return false
+  end
+  local function is_wide(name, ...)
+    if not split.used[name] then return false end
+    for _, plain in ipairs({ ... }) do
+      if is_argument(plain) then return is_argument("[std:]*" .. name) end
+    end
+    return true
+  end
+  return { signed = is_wide("int64_t", "long"), unsigned = is_wide("uint64_t", "unsigned long", "[std:]*size_t") }
+end
+
 ---@param files kiln.cuda.File[]
 ---@param split kiln.cuda.Split
 ---@return kiln.cuda.Outline
 function M.read(files, split)
   local outline, counters = { kernels = {}, left_out = {}, device_functions = {}, types = {} }, {}
+  outline.host_names, outline.linkable, outline.wide_longs = {}, {}, read_wide_longs(files, split)
   splits.each_part(files, function(part, whole, file)
     counters[file] = counters[file] or line_counter(file)
     local line = counters[file](whole.tokens.at[whole.first])
     local kernel = part.words.__global__ and split.kept[whole] and read_kernel(part, split.macros)
+    if not (part.words.__global__ or splits.is_marked(part) and not has_host_side(part)) then
+      for _, name in ipairs(part.names) do outline.host_names[name] = true end
+    end
     if kernel then
       kernel.first_line, kernel.last_line = line, counters[file](whole.tokens.at[whole.last])
       table.insert(outline.kernels, kernel)
@@ -197,7 +245,10 @@ function M.read(files, split)
       outline.device_functions[part.scope .. part.name] = true
     elseif is_worth_listing(part, split.kept[whole], file == files[1]) then
       local place = ("%s:%d"):format((file.text:match('^#line %d+ "(.-)"\n') or file.path):match("[^/]*$"), line)
-      for _, name in ipairs(part.names) do outline.left_out[part.scope .. name] = place end
+      for _, name in ipairs(part.names) do
+        outline.left_out[part.scope .. name] = place
+        if is_linkable(part, file == files[1]) then outline.linkable[name] = true end
+      end
     end
   end)
   outline.externs = split.used.extern and read_externs(files, split)

@@ -68,7 +68,7 @@ end
 ---@param request kiln.Request as a load would make it
 ---@param target_flags string[]
 ---@return kiln.Request
-local function export_request(node, request, target_flags)
+function M.export_request(node, request, target_flags)
   local macros, flags = {}, list.copy(request.flags)
   for index, definition in ipairs(node.definitions) do macros[index] = "-D" .. definition end
   flags.c, flags.cxx = portable(flags.c), portable(flags.cxx)
@@ -100,7 +100,8 @@ end
 function M.gather(node, loaded, target_flags)
   local plan = assert(node.plan)
   if not (plan.c_sources[1] or plan.headers[1]) then return end
-  local request = export_request(node, loaded and loaded.request or require(REQUESTS).new(plan), target_flags)
+  if node.has_new_sources then loaded = nil end
+  local request = M.export_request(node, loaded and loaded.request or require(REQUESTS).new(plan), target_flags)
   add_pieces(node, request)
   table.insert(node.snapshots, request.snapshot)
   list.append(node.objects, request.objects)

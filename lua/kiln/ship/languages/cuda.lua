@@ -18,6 +18,7 @@ local STORED = { "code", "architecture", "nvrtc", "symbol", "kernels", "variable
 ---@field reason string? why its sources are not
 ---@field units kiln.cuda.Unit[]
 ---@field loaded kiln.cuda.Part?
+---@field extend fun(part: kiln.cuda.Part)? compiles more into the export
 
 ---One CUDA source.
 ---@class kiln.ship.Program
@@ -59,7 +60,7 @@ end
 ---@param request kiln.cuda.Request
 ---@return string
 local function image_key(request)
-  return (request.dtype or "") .. " " .. (request.expression or "")
+  return require("kiln.cuda.program").image_key(request)
 end
 
 ---@param unit kiln.cuda.Unit
@@ -120,7 +121,7 @@ local function add_instances(node, part)
     end
     local loaded = running and running.programs[index]
     for _, image in pairs(loaded and loaded.images or {}) do
-      program:image(image.request.dtype, image.request.expression)
+      if not image.request.host then program:image(image.request.dtype, image.request.expression) end
     end
   end
   for _, text in ipairs(list.append({}, node.native_texts, node.lua_texts)) do
@@ -149,6 +150,7 @@ local function compile(node, options, named)
     if problem and not found then error(problem, 0) end
     if found then named[spelled] = true end
   end
+  if node.cuda.extend then node.cuda.extend(part) end
   return require("kiln.ship.format").encode(programs)
 end
 

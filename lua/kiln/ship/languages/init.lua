@@ -18,6 +18,9 @@ local LANGUAGES = {
   { name = "CUDA", module = "kiln.ship.languages.cuda", is_in = function(stored)
     return stored.cuda_data or stored.without_cuda or stored.cuda_macro ~= nil
   end },
+  { name = "CUDA host code", module = "kiln.ship.languages.launchers", is_in = function(stored)
+    return stored.launchers_data or stored.without_launchers
+  end },
   { name = "C", module = "kiln.ship.languages.c", is_in = function(stored) return stored.pieces[1] end },
 }
 

@@ -1,0 +1,74 @@
+-- Whether a module's C or C++ needs its host halves, which are then linked with it from the start.
+local declarations = require "kiln.source.declarations"
+local tokens = require "kiln.source.tokens"
+
+local M = {}
+
+-- The macros by which a source gives out names that it does not declare.
+local REGISTERING = { "PYBIND11_MODULE", "TORCH_LIBRARY", "PD_BUILD_" }
+
+---@param units kiln.cuda.Unit[]
+---@return boolean
+function M.registers_names(units)
+  for _, unit in ipairs(units) do
+    for _, macro in ipairs(REGISTERING) do
+      if unit.snapshot.files[unit.path]:find("%f[%w_]" .. macro .. "[%u_]*%s*%(") then return true end
+    end
+  end
+  return false
+end
+
+---@class kiln.launchers.Mentions
+---@field declared table<string, true>
+---@field defined table<string, true>
+---@field used table<string, true>
+
+---@param text string
+---@param mentions kiln.launchers.Mentions
+local function read_mentions(text, mentions)
+  local source, directives = tokens.read(text)
+  for _, directive in ipairs(directives) do
+    for _, word in ipairs(directive[1] == "define" and directive or {}) do mentions.used[word] = true end
+  end
+  for _, declaration in ipairs(declarations.read(source, {}, {})) do
+    local kind, first = declaration.kind, declaration.first
+    local is_promise = kind == "function" and not declaration.body or kind == "variable" and declaration.words.extern
+    for _, name in ipairs(declaration.names) do (is_promise and mentions.declared or mentions.defined)[name] = true end
+    for at = first, is_promise and first or declaration.last do mentions.used[source[at]] = true end
+  end
+end
+
+local function has_any(text, names)
+  for name in pairs(names) do
+    if text:find(name, 1, true) then return true end
+  end
+  return false
+end
+
+---It does if it declares and uses something that a CUDA source defines, and does not define that itself. C++ may also
+---reach what a CUDA source registers.
+---@param plan kiln.Plan
+---@param snapshot kiln.Snapshot of the C and C++
+---@param units kiln.cuda.Unit[]
+---@param outlines kiln.cuda.Outline[]
+---@return boolean
+function M.is_needed(plan, snapshot, units, outlines)
+  if plan.objects[1] then return false end -- nvcc has built the launchers
+  for _, source in ipairs(plan.c_sources) do
+    if source.language == "c++" and M.registers_names(units) then return true end
+  end
+  local offered, mentions = {}, { declared = {}, defined = {}, used = {} }
+  for _, outline in ipairs(outlines) do
+    for name in pairs(outline.linkable) do offered[name] = true end
+  end
+  for _, name in ipairs(snapshot.order) do
+    local text = snapshot.files[name]
+    if not name:find("^/<kiln>") and has_any(text, offered) then pcall(read_mentions, text, mentions) end
+  end
+  for name in pairs(offered) do
+    if mentions.declared[name] and mentions.used[name] and not mentions.defined[name] then return true end
+  end
+  return false
+end
+
+return M

@@ -1,0 +1,163 @@
+/* What the host half of a CUDA source starts with: the headers and functions that nvcc gives every source, and what
+ * the stubs, launches and shadows of lua/kiln/cuda/host/ expand to. No source includes it itself. */
+#ifndef KILN_INTERNAL_CUDA_HOST_HPP
+#define KILN_INTERNAL_CUDA_HOST_HPP
+
+#include <assert.h>
+#include <ctype.h>
+#include <float.h>
+#include <limits.h>
+#include <math.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include <new>
+#include <typeinfo>
+#include <utility>
+
+#include <kiln/op.h>
+
+/* The runtime's header keeps some templates, such as cudaMemcpyToSymbol's, for nvcc. So it is shown __CUDACC__, but
+ * only after the headers that it includes have been read without, or ruled out by their guards. */
+#define __CUDA_INCLUDE_COMPILER_INTERNAL_HEADERS__
+#include <channel_descriptor.h>
+#include <crt/host_config.h>
+#include <cuda_runtime_api.h>
+#include <device_launch_parameters.h>
+#include <driver_functions.h>
+#include <library_types.h>
+#include <vector_functions.h>
+#undef __CUDA_INCLUDE_COMPILER_INTERNAL_HEADERS__
+#define __COMMON_FUNCTIONS_H__
+#define __DEVICE_FUNCTIONS_H__
+#define __CUDACC__ 1
+#include <cuda_runtime.h>
+#undef __CUDACC__
+
+#undef __launch_bounds__
+#undef __cluster_dims__
+#undef __maxnreg__
+#define __launch_bounds__(...)
+#define __cluster_dims__(...)
+#define __maxnreg__(count)
+
+/* The libraries for device code are left out where host code only names their namespaces. */
+namespace cub {}
+namespace cooperative_groups {
+namespace experimental {}
+} // namespace cooperative_groups
+namespace nvcuda {
+namespace experimental {}
+namespace wmma {
+namespace experimental {}
+} // namespace wmma
+} // namespace nvcuda
+
+/* CUDA's own mathematics that host code may call too. */
+
+#define KILN_INTERNAL_MIN_MAX(Result, A, B)                                                                  \
+  static inline Result min(A a, B b) {                                                                       \
+    return (Result)b < (Result)a || a != a ? (Result)b : (Result)a;                                          \
+  }                                                                                                          \
+  static inline Result max(A a, B b) {                                                                       \
+    return (Result)a < (Result)b || a != a ? (Result)b : (Result)a;                                          \
+  }
+#define KILN_INTERNAL_MIXED_MIN_MAX(Narrow, Wide)                                                            \
+  KILN_INTERNAL_MIN_MAX(Narrow, Narrow, Narrow)                                                              \
+  KILN_INTERNAL_MIN_MAX(Wide, Wide, Wide)                                                                    \
+  KILN_INTERNAL_MIN_MAX(Wide, Narrow, Wide)                                                                  \
+  KILN_INTERNAL_MIN_MAX(Wide, Wide, Narrow)
+KILN_INTERNAL_MIXED_MIN_MAX(int, unsigned)
+KILN_INTERNAL_MIXED_MIN_MAX(long, unsigned long)
+KILN_INTERNAL_MIXED_MIN_MAX(long long, unsigned long long)
+KILN_INTERNAL_MIXED_MIN_MAX(float, double)
+
+/* Templates, so that a source's own function of such a name, or a newer C library's, takes their place. */
+#define KILN_INTERNAL_MATH(name, value)                                                                      \
+  template <class = void> inline double name(double x) {                                                     \
+    return value;                                                                                            \
+  }                                                                                                          \
+  template <class = void> inline float name##f(float x) {                                                    \
+    return (float)name<>((double)x);                                                                         \
+  }                                                                                                          \
+  template <class Float, class = decltype(static_cast<const float *>((Float *)0))> inline float name(Float x) { \
+    return name##f<>(x);                                                                                     \
+  }
+KILN_INTERNAL_MATH(rsqrt, 1 / sqrt(x))
+KILN_INTERNAL_MATH(rcbrt, 1 / cbrt(x))
+KILN_INTERNAL_MATH(sinpi, x == floor(x) ? 0 * x : sin(M_PI * remainder(x, 2)))
+KILN_INTERNAL_MATH(cospi, sinpi<>(0.5 - fabs(remainder(x, 2))))
+KILN_INTERNAL_MATH(normcdf, erfc(-x * M_SQRT1_2) / 2)
+
+extern "C" {
+unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared, struct CUstream_st *stream);
+cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared, void *stream);
+void kiln_cuda_register_kernel(const void *stub, const char *name);
+void kiln_cuda_register_variable(const void *shadow, const char *name);
+}
+
+inline bool kiln_cuda_configure(dim3 grid, dim3 block, size_t shared = 0, cudaStream_t stream = 0) {
+  return __cudaPushCallConfiguration(grid, block, shared, stream) != 0;
+}
+
+__attribute__((noinline)) inline void kiln_cuda_launch(const void *stub, void **arguments) {
+  dim3 grid, block;
+  size_t shared;
+  cudaStream_t stream;
+  if (__cudaPopCallConfiguration(&grid, &block, &shared, &stream) == cudaSuccess)
+    cudaLaunchKernel(stub, grid, block, arguments, shared, stream);
+}
+
+/* A launch takes the address of each argument. A reference is passed as a pointer. */
+template <class Parameter> struct kiln_cuda_argument {
+  void *address;
+  explicit kiln_cuda_argument(const volatile void *value) : address(const_cast<void *>(value)) {}
+};
+template <class Target> struct kiln_cuda_argument<Target &> {
+  const volatile void *pointer;
+  void *address;
+  explicit kiln_cuda_argument(const volatile void *value) : pointer(value), address(&pointer) {}
+};
+
+/* gcc leaves a parameter's __restrict__ in a function type that a template makes. */
+template <class Parameter> struct kiln_cuda_parameter {
+  typedef Parameter type;
+};
+template <class Target> struct kiln_cuda_parameter<Target *__restrict__> {
+  typedef Target *type;
+};
+template <class Target> struct kiln_cuda_parameter<Target *const __restrict__> {
+  typedef Target *type;
+};
+
+/* One for each kernel, or each instance of a template. It is registered under its own mangled name. */
+template <int unit, class Type, Type *stub> struct kiln_cuda_kernel {
+  static bool kiln_is_registered;
+  static bool kiln_register() {
+    kiln_cuda_register_kernel((const void *)stub, typeid(kiln_cuda_kernel).name());
+    return true;
+  }
+  template <class... Arguments> static void kiln_launch(const Arguments &...arguments) {
+    void *addresses[] = {arguments.address..., 0};
+    if (!kiln_is_registered) kiln_is_registered = kiln_register(); /* a static object's constructor launches it */
+    kiln_cuda_launch((const void *)stub, addresses);
+  }
+};
+template <int unit, class Type, Type *stub>
+bool kiln_cuda_kernel<unit, Type, stub>::kiln_is_registered = kiln_register();
+
+struct kiln_cuda_variable {
+  kiln_cuda_variable(const volatile void *shadow, const char *name) {
+    kiln_cuda_register_variable(const_cast<const void *>(shadow), name);
+  }
+};
+
+[[noreturn]] inline void kiln_cuda_device_only(const char *name) {
+  kiln_fail("host code called %s, which is for the device alone", name);
+  abort();
+}
+
+#endif
