@@ -96,6 +96,7 @@ using phi::PADDLE_CUDA_NUM_THREADS;
 }
 } // namespace paddle
 
+/* No macro defines a function below: before 12.9, NVRTC cannot compile such a one with -G. */
 #ifdef __CUDACC_RTC__
 
 namespace kiln_internal {
@@ -149,18 +150,28 @@ template <class T> __device__ T add(T *address, T value, long) {
 template <class T, class Real = typename T::value_type> __device__ T add(T *address, T value, int) {
   return T(::atomicAdd((Real *)address, value.real()), ::atomicAdd((Real *)address + 1, value.imag()));
 }
-#define KILN_INTERNAL_NATIVE_ADD(T, Native)                                                                  \
-  __device__ inline T add(T *address, T value, int) {                                                        \
-    return static_cast<T>(::atomicAdd((Native *)address, static_cast<Native>(value)));                       \
-  }
-KILN_INTERNAL_NATIVE_ADD(int, int)
-KILN_INTERNAL_NATIVE_ADD(unsigned, unsigned)
-KILN_INTERNAL_NATIVE_ADD(long, bits<long>)
-KILN_INTERNAL_NATIVE_ADD(long long, unsigned long long)
-KILN_INTERNAL_NATIVE_ADD(unsigned long long, unsigned long long)
-KILN_INTERNAL_NATIVE_ADD(float, float)
+__device__ inline int add(int *address, int value, int) {
+  return ::atomicAdd(address, value);
+}
+__device__ inline unsigned add(unsigned *address, unsigned value, int) {
+  return ::atomicAdd(address, value);
+}
+__device__ inline long add(long *address, long value, int) {
+  return ::atomicAdd((bits<long> *)address, (bits<long>)value);
+}
+__device__ inline long long add(long long *address, long long value, int) {
+  return ::atomicAdd((bits<long long> *)address, (bits<long long>)value);
+}
+__device__ inline unsigned long long add(unsigned long long *address, unsigned long long value, int) {
+  return ::atomicAdd(address, value);
+}
+__device__ inline float add(float *address, float value, int) {
+  return ::atomicAdd(address, value);
+}
 #if __CUDA_ARCH__ >= 600
-KILN_INTERNAL_NATIVE_ADD(double, double)
+__device__ inline double add(double *address, double value, int) {
+  return ::atomicAdd(address, value);
+}
 #endif
 
 /* Shuffles a value of any type, a word at a time. */
@@ -173,32 +184,53 @@ template <class T, class Shuffle> __device__ T by_words(T value, Shuffle shuffle
 }
 } // namespace kiln_internal
 
-#define KILN_INTERNAL_ATOMIC(name, result)                                                                   \
-  template <class T, class... None> __device__ T name(T *address, kiln_internal::given<T> value, None...) {  \
-    return result;                                                                                           \
-  }
-#define KILN_INTERNAL_ATOMIC_UPDATE(name, changed)                                                           \
-  KILN_INTERNAL_ATOMIC(name, kiln_internal::update(address, [=](T old) { return static_cast<T>(changed); }))
-#define KILN_INTERNAL_SHUFFLE(name, intrinsic)                                                               \
-  template <class T, class... None>                                                                          \
-  __device__ T name(T value, int lane, int width = 32, unsigned mask = ~0u, None...) {                       \
-    return kiln_internal::by_words(value,                                                                    \
-                                   [=](unsigned word) { return intrinsic(mask, word, lane, width); });       \
-  }
-
 namespace kiln_helpers {
-KILN_INTERNAL_ATOMIC(atomicAdd, kiln_internal::add(address, value, 0))
-KILN_INTERNAL_ATOMIC(gpuAtomicAdd, kiln_internal::add(address, value, 0))
-KILN_INTERNAL_ATOMIC(gpuAtomicAddNoReturn, kiln_internal::add(address, value, 0))
-KILN_INTERNAL_ATOMIC_UPDATE(gpuAtomicMul, (old) * (value))
+template <class T, class... None> __device__ T atomicAdd(T *address, kiln_internal::given<T> value, None...) {
+  return kiln_internal::add(address, value, 0);
+}
+template <class T, class... None>
+__device__ T gpuAtomicAdd(T *address, kiln_internal::given<T> value, None...) {
+  return kiln_internal::add(address, value, 0);
+}
+template <class T, class... None>
+__device__ T gpuAtomicAddNoReturn(T *address, kiln_internal::given<T> value, None...) {
+  return kiln_internal::add(address, value, 0);
+}
+template <class T, class... None>
+__device__ T gpuAtomicMul(T *address, kiln_internal::given<T> value, None...) {
+  return kiln_internal::update(address, [=](T old) { return static_cast<T>(old * value); });
+}
 /* A NaN on either side wins, as in torch.maximum. */
-KILN_INTERNAL_ATOMIC_UPDATE(gpuAtomicMax, value != value || old < value ? value : old)
-KILN_INTERNAL_ATOMIC_UPDATE(gpuAtomicMin, value != value || value < old ? value : old)
+template <class T, class... None>
+__device__ T gpuAtomicMax(T *address, kiln_internal::given<T> value, None...) {
+  return kiln_internal::update(
+      address, [=](T old) { return static_cast<T>(value != value || old < value ? value : old); });
+}
+template <class T, class... None>
+__device__ T gpuAtomicMin(T *address, kiln_internal::given<T> value, None...) {
+  return kiln_internal::update(
+      address, [=](T old) { return static_cast<T>(value != value || value < old ? value : old); });
+}
 
-KILN_INTERNAL_SHUFFLE(WARP_SHFL, __shfl_sync)
-KILN_INTERNAL_SHUFFLE(WARP_SHFL_UP, __shfl_up_sync)
-KILN_INTERNAL_SHUFFLE(WARP_SHFL_DOWN, __shfl_down_sync)
-KILN_INTERNAL_SHUFFLE(WARP_SHFL_XOR, __shfl_xor_sync)
+template <class T, class... None>
+__device__ T WARP_SHFL(T value, int lane, int width = 32, unsigned mask = ~0u, None...) {
+  return kiln_internal::by_words(value, [=](unsigned word) { return __shfl_sync(mask, word, lane, width); });
+}
+template <class T, class... None>
+__device__ T WARP_SHFL_UP(T value, int lane, int width = 32, unsigned mask = ~0u, None...) {
+  return kiln_internal::by_words(value,
+                                 [=](unsigned word) { return __shfl_up_sync(mask, word, lane, width); });
+}
+template <class T, class... None>
+__device__ T WARP_SHFL_DOWN(T value, int lane, int width = 32, unsigned mask = ~0u, None...) {
+  return kiln_internal::by_words(value,
+                                 [=](unsigned word) { return __shfl_down_sync(mask, word, lane, width); });
+}
+template <class T, class... None>
+__device__ T WARP_SHFL_XOR(T value, int lane, int width = 32, unsigned mask = ~0u, None...) {
+  return kiln_internal::by_words(value,
+                                 [=](unsigned word) { return __shfl_xor_sync(mask, word, lane, width); });
+}
 template <class... None> __device__ unsigned WARP_BALLOT(int predicate, unsigned mask = ~0u, None...) {
   return __ballot_sync(mask, predicate);
 }
@@ -224,10 +256,22 @@ __device__ void fastAtomicAdd(T *tensor, Index index, Index /* count */, kiln_in
 } // namespace at
 
 namespace phi {
-KILN_INTERNAL_ATOMIC(CudaAtomicAdd, kiln_internal::add(address, value, 0))
-KILN_INTERNAL_ATOMIC_UPDATE(CudaAtomicMul, (old) * (value))
-KILN_INTERNAL_ATOMIC_UPDATE(CudaAtomicMax, old < value ? value : old)
-KILN_INTERNAL_ATOMIC_UPDATE(CudaAtomicMin, value < old ? value : old)
+template <class T, class... None>
+__device__ T CudaAtomicAdd(T *address, kiln_internal::given<T> value, None...) {
+  return kiln_internal::add(address, value, 0);
+}
+template <class T, class... None>
+__device__ T CudaAtomicMul(T *address, kiln_internal::given<T> value, None...) {
+  return kiln_internal::update(address, [=](T old) { return static_cast<T>(old * value); });
+}
+template <class T, class... None>
+__device__ T CudaAtomicMax(T *address, kiln_internal::given<T> value, None...) {
+  return kiln_internal::update(address, [=](T old) { return static_cast<T>(old < value ? value : old); });
+}
+template <class T, class... None>
+__device__ T CudaAtomicMin(T *address, kiln_internal::given<T> value, None...) {
+  return kiln_internal::update(address, [=](T old) { return static_cast<T>(value < old ? value : old); });
+}
 
 namespace backends {
 namespace gpu {

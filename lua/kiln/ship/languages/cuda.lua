@@ -279,7 +279,8 @@ function M.open(record, stored, _, may_compile)
     if record.plan.with_cuda == "auto" and require("kiln.core.cuda").awaits_start() then
       local units = may_compile and require(ARTIFACTS).units(record.plan) or nil -- as they are now, beside the C
       local function open() return open_for_builder(record, stored, may_compile, units) end
-      return require("kiln.cuda.deferred").new(record, open)
+      local deferred = require "kiln.cuda.deferred"
+      return deferred.new(record, open)
     end
     local part, reason = open_for_builder(record, stored, may_compile)
     if reason and record.plan.with_cuda == true then error(("%s: %s"):format(record.plan.name, reason), 0) end
