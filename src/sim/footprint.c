@@ -203,3 +203,25 @@ bool footprint_overwrites(const Footprint *footprint, const Touch *touch) {
   }
   return false;
 }
+
+// The bits of the 64 bytes at `address` that lie from `begin` to `end`.
+static uint64_t bits_between(uint64_t address, uint64_t begin, uint64_t end) {
+  if (end <= address || begin >= address + 64) return 0;
+  uint64_t before_end = end - address < 64 ? low_bits((unsigned)(end - address)) : UINT64_MAX;
+  return begin > address ? before_end & ~low_bits((unsigned)(begin - address)) : before_end;
+}
+
+bool footprint_fills(const Footprint *footprint, uint64_t begin, uint64_t end) {
+  const Touch *first = footprint->touches.items + first_reaching(footprint, begin);
+  const Touch *last = footprint->touches.items + footprint->touches.count;
+  for (uint64_t address = begin - begin % 64; address < end; address += 64) {
+    uint64_t missing = bits_between(address, begin, end);
+    for (const Touch *touch = first; missing && touch < last && touch->begin < end; touch++) {
+      uint64_t bits = touch->bits ? touch->bits[address % FOOTPRINT_PAGE / 64] : UINT64_MAX;
+      if (touch->site.writes && !touch->site.strong)
+        missing &= ~(bits & bits_between(address, touch->begin, touch->end));
+    }
+    if (missing) return false;
+  }
+  return true;
+}

@@ -53,6 +53,9 @@ bool footprint_find_overlap(const Footprint *first, const Footprint *second,
 // Whether a sealed footprint writes a byte of a touch.
 bool footprint_overwrites(const Footprint *footprint, const Touch *touch);
 
+// Whether a sealed footprint's plain writes cover every byte of a range within one page.
+bool footprint_fills(const Footprint *footprint, uint64_t begin, uint64_t end);
+
 static inline bool touch_has(const Touch *touch, uint64_t address) {
   uint64_t offset = address - touch->begin;
   return offset < touch->end - touch->begin && (!touch->bits || touch->bits[offset / 64] >> offset % 64 & 1);

@@ -50,5 +50,7 @@ const char *warning_take(void) {
 
 void warnings_stop(void) {
   while (warning_take()) continue;
-  identity_count = added = taken = 0;
+  identity_count = 0;
+  added = 0;
+  taken = 0;
 }

@@ -61,7 +61,8 @@ describe("grid.sync()", function()
   end)
 
   cases.it("is refused more blocks than the device holds", function()
-    support.raises(function() run("rotates", { grid = 17, block = 1024, cooperative = true }) end, "17 blocks", "16 of them")
+    local launch = { grid = 17, block = 1024, cooperative = true }
+    support.raises(function() run("rotates", launch) end, "17 blocks", "16 of them")
   end)
 
   cases.it("is reported in a plain launch", function()
@@ -90,7 +91,11 @@ describe("streams", function()
   end)
 
   cases.it("report Lua's and C's use of a pinned tensor in flight", function()
-    local c = kiln.load { c = "int get(const int *x) { return x[1]; } void set(int *x) { x[1]++; } void skip(int *x) {}" }
+    local c = kiln.load { c = [[
+      int get(const int *x) { return x[1]; }
+      void set(int *x) { x[1]++; }
+      void skip(int *x) {}
+    ]] }
     local stream <close> = kiln.cuda.stream()
     local host, x = kiln.cuda.pin(kiln.zeros({ 3 }, "int32")), kiln.tensor({ 1, 2, 3 }, "int32", "cuda")
     local function during(to, from, use)
@@ -108,6 +113,21 @@ describe("streams", function()
     during(x, host, get)()
     during(host, x, c.skip)()
     assert.same({ 1, 3, 9 }, host:totable())
+  end)
+
+  cases.it("report the host's read of memory that a kernel fills from two lines", function()
+    local m = kiln.load { cuda = [[
+      __global__ void k(long long address) {
+        int *x = (int *)address + threadIdx.x;
+        if (threadIdx.x % 2) __stcs(x, 1);
+        else *x = 2;
+      }
+    ]] }
+    local host = kiln.cuda.pin(kiln.zeros({ 64 }, "int32"))
+    local address = kiln.load { c = "long long of(const int *x) { return (long long)x; }" }.of(host)
+    m.k(ONE_BLOCK)(address)
+    assert.equal(2, host[0])
+    support.raises(kiln.cuda.synchronize, "race with the host: it read", "kernel 'k'")
   end)
 
   cases.it("log a race with the host if the script ends without a wait", function()
@@ -130,7 +150,9 @@ describe("a lenient simulator", function()
       for i = 1, 256 do numbers[i] = i - 1 end
       for name in (%q):gmatch("%%S+") do
         local out, ok, reason = kiln.zeros({ 64 }, "int32", "cuda")
-        for _ = 1, 2 do ok, reason = pcall(m[name] { grid = 1, block = 64 }, kiln.tensor(numbers, "int32", "cuda"), out) end
+        for _ = 1, 2 do
+          ok, reason = pcall(m[name] { grid = 1, block = 64 }, kiln.tensor(numbers, "int32", "cuda"), out)
+        end
         print("= " .. (ok and table.concat(out:to("cpu"):totable(), " ") or reason:gsub("\n", " ")))
         io.stdout:flush()
       end

@@ -290,6 +290,9 @@ TEST(reports_the_host_in_pinned_memory_that_is_in_flight) {
   OK(run(strided(4, STORE), stream, 1024, (uintptr_t)pinned));
   (void)host[5];
   RACE(SIM(cuCtxSynchronize)(), "which kernel 'k' at PTX line");
+  OK(run(strided(8, STORE "st.u32 [%d1+4], %t;"), stream, 512, (uintptr_t)pinned));
+  (void)host[5];
+  RACE(SIM(cuCtxSynchronize)(), "it read page-locked memory");
   // A call that frees does not fail, but the finding is not lost.
   OK(SIM(cuMemcpyDtoHAsync_v2)(pinned, data, PAGE, stream));
   (void)host[0];
@@ -314,7 +317,7 @@ TEST(lets_the_host_use_the_rest_of_pinned_memory) {
   OK(SIM(cuMemcpyHtoDAsync_v2)(data, pinned, 4 * PAGE, stream));
   OK(SIM(cuStreamSynchronize)(stream));
   OK(run(strided(8, STORE), stream, 1024, (uintptr_t)pinned));
-  host[4] = 9;
+  host[4] = host[12] + 9;
   OK(SIM(cuStreamSynchronize)(stream));
   OK(run(strided(4, STORE "membar.sys; st.volatile.u32 [%data+8192], 1;"), stream, 1024, (uintptr_t)pinned));
   assert_true(host[2 * PAGE] == 1 && host[4] == 1);
@@ -343,8 +346,8 @@ TEST(passes_races_with_checks_off) {
 
 TEST(keeps_flags_and_priorities) {
   CUstream stream;
-  int least, greatest, priority;
-  unsigned flags;
+  int least = 0, greatest = 0, priority = 1;
+  unsigned flags = 0;
   OK(SIM(cuCtxGetStreamPriorityRange)(&least, &greatest));
   OK(SIM(cuStreamCreateWithPriority)(&stream, CU_STREAM_NON_BLOCKING, -1000));
   OK(SIM(cuStreamGetPriority)(stream, &priority) || SIM(cuStreamGetFlags)(stream, &flags));

@@ -47,16 +47,31 @@ static uint64_t last_byte(const Touch *touch) {
   return address;
 }
 
+// Whether the work writes all that the host may use of a page, from however many lines.
+static bool fills_page(const Watch *watch, uint64_t page) {
+  const Allocation *allocation = watch->allocation;
+  uint64_t begin = page > allocation->used_begin ? page : allocation->used_begin;
+  uint64_t end = page + FOOTPRINT_PAGE < allocation->used_end ? page + FOOTPRINT_PAGE : allocation->used_end;
+  return footprint_fills(&watch->work->footprint, begin, end);
+}
+
+static bool is_page_watched(const Watch *before, uint64_t page) {
+  for (const Watch *other = watches; other < before; other++)
+    if (page - other->pages < other->page_bytes) return true;
+  return false;
+}
+
+// Only its first and last pages can be shared with another touch.
 static void watch_pages(Watch *watch) {
   const Touch *touch = watch->touch;
-  const Allocation *allocation = watch->allocation;
-  if (!touch->site.writes || touch->bits || !allocation->watchable) return;
-  uint64_t begin = align_up(touch->begin, FOOTPRINT_PAGE), end = touch->end - touch->end % FOOTPRINT_PAGE;
-  if (touch->begin <= allocation->used_begin) begin = touch->begin - touch->begin % FOOTPRINT_PAGE;
-  if (touch->end >= allocation->used_end) end = align_up(touch->end, FOOTPRINT_PAGE);
+  if (!touch->site.writes || !watch->allocation->watchable) return;
+  uint64_t begin = touch->begin - touch->begin % FOOTPRINT_PAGE, end = align_up(touch->end, FOOTPRINT_PAGE);
+  if (!fills_page(watch, begin) || is_page_watched(watch, begin)) begin += FOOTPRINT_PAGE;
+  if (begin < end && !fills_page(watch, end - FOOTPRINT_PAGE)) end -= FOOTPRINT_PAGE;
+  if (begin >= end) return;
   for (const Watch *other = watches; other < watch; other++)
     if (other->pages < end && begin < other->pages + other->page_bytes) return;
-  if (begin >= end || !page_watch_begin((void *)(uintptr_t)begin, end - begin)) return;
+  if (!page_watch_begin((void *)(uintptr_t)begin, end - begin)) return;
   watch->pages = begin;
   watch->page_bytes = end - begin;
 }

@@ -195,8 +195,8 @@ static CUresult declare_global(Parser *parser, Declaration *declaration, Space s
   TRY(parser_copy(declaration->name, &variable->name));
   AllocationKind kind = space == SPACE_CONSTANT ? ALLOCATION_CONSTANT : ALLOCATION_VARIABLE;
   bool managed = declaration->managed && space == SPACE_GLOBAL && declaration->size;
-  TRY(memory_allocate(parser->owner, managed ? ALLOCATION_PINNED : kind, declaration->size,
-                      &variable->allocation));
+  TRY(managed ? memory_allocate_watchable(parser->owner, declaration->size, &variable->allocation)
+              : memory_allocate(parser->owner, kind, declaration->size, &variable->allocation));
   if (managed) {
     variable->allocation->origin = ORIGIN_MANAGED_VARIABLE;
     memset(variable->allocation->data, 0, declaration->size);
