@@ -38,7 +38,8 @@ static void run(const Program *program, const Function *function, bool checks) {
   if (kernel_link(&kernel, program, function) || memory_allocate(&owner, ALLOCATION_DEVICE, DATA_SIZE, &data))
     abort();
   for (uint32_t i = 0; i <= function->parameter_size / 8; i++) parameters[i] = data->address;
-  LaunchRequest request = {&kernel, &owner, {2, 1, 1}, {40, 1, 1}, 256, (uint8_t *)parameters, 0, 1, checks};
+  LaunchTrace trace = {0};
+  LaunchRequest request = {&kernel, &owner, {2, 1, 1}, {40, 1, 1}, 256, (uint8_t *)parameters, 0, 1, checks, .trace = &trace};
   FILE *output = stdout;
   stdout = sink;
   setitimer(ITIMER_VIRTUAL, &(struct itimerval){{0, MICROSECONDS}, {0, MICROSECONDS}}, NULL);
@@ -46,6 +47,7 @@ static void run(const Program *program, const Function *function, bool checks) {
   if (!kernel.refused && launch_run(&request) && !*report_text()) abort();
   setitimer(ITIMER_VIRTUAL, &(struct itimerval){{0, 0}, {0, 0}}, NULL);
   stdout = output;
+  footprint_free(&trace.footprint);
   kernel_free(&kernel);
 }
 

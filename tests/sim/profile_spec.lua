@@ -151,6 +151,20 @@ describe("a profile", function()
     helpers.has(kernel.lines[1].text, "x[threadIdx.x * 8] = 1")
   end)
 
+  it("covers a launcher's launches", function()
+    local m = kiln.load { cuda = [[
+      template <int STRIDE> __global__ void spread(float *x) { x[threadIdx.x * STRIDE] = 1; }
+      void launch(float *x) {
+        spread<1><<<1, 32>>>(x);
+        spread<8><<<2, 16>>>(x);
+      }
+    ]] }
+    local dense, sparse = table.unpack(kiln.cuda.profile(m.launch, helpers.zeros(256)).kernels)
+    assert.same({ "spread<1>", 4, 0 }, { dense.name, dense.global_sectors, dense.spills })
+    assert.same({ "spread<8>", 32, 0 }, { sparse.name, sparse.global_sectors, sparse.spills })
+    helpers.has(sparse.lines[1].text, "x[threadIdx.x * STRIDE] = 1")
+  end)
+
   it("ends when its function raises, and is refused inside another or without the simulator", function()
     support.raises(function() kiln.cuda.profile(error, "no luck") end, "no luck")
     support.raises(function() kiln.cuda.profile(kiln.cuda.profile, print) end, "a profile is being taken already")

@@ -78,11 +78,11 @@ local function resources_of(origin, symbol)
   local image, unit = origin.image, origin.unit
   if not (image and unit) then return nil end
   if not assembled[image] then
-    local found = {}
-    for name, resources in pairs((require("kiln.cuda.compile").resources(unit, image.request))) do
-      found[symbols.stable(name)] = resources
-    end
-    assembled[image] = found
+    -- The assembler takes the whole source, and may fail on a kernel that was never launched.
+    local ok, found = pcall(require("kiln.cuda.compile").resources, unit, image.request)
+    if not ok then require("kiln.core.system").log(("%s: no figures from the assembler: %s"):format(CALLER, found)) end
+    assembled[image] = {}
+    for name, resources in pairs(ok and found or {}) do assembled[image][symbols.stable(name)] = resources end
   end
   return assembled[image][symbols.stable(symbol)]
 end

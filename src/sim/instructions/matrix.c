@@ -35,12 +35,13 @@ Flow run_matrix_origin(Warp *warp, const Instruction *form, Lanes lanes) {
     return fault(warp, form, lane, CUDA_ERROR_ILLEGAL_INSTRUCTION,
                  "a wmma load or store needs one address and one stride, and lanes 0 and %u differ", lane);
   }
-  if (warp->block->races && (origin | pitch) % ROW_ALIGNMENT)
-    return fault(
-        warp, form, 0, CUDA_ERROR_MISALIGNED_ADDRESS,
-        "misaligned wmma matrix: it starts %u bytes past a multiple of 16, and its stride is %" PRIu64
-        " bytes; both must be multiples of 16",
-        (unsigned)(origin % ROW_ALIGNMENT), pitch);
+  // The programming guide asks for this, though a GPU often gets by with less.
+  if (warp->block->races && (origin | pitch) % ROW_ALIGNMENT &&
+      !FINDING(warp, form, form, 0,
+               "misaligned wmma matrix: it starts %u bytes past a multiple of 16, and its stride is %" PRIu64
+               " bytes; both must be multiples of 16",
+               (unsigned)(origin % ROW_ALIGNMENT), pitch))
+    return FLOW_LEFT;
   row_fill(row_of(warp, form, 0), origin, lanes);
   row_fill(row_of(warp, form, 1), pitch, lanes);
   return FLOW_NEXT;
