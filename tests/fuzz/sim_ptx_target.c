@@ -39,7 +39,8 @@ static void run(const Program *program, const Function *function, bool checks) {
     abort();
   for (uint32_t i = 0; i <= function->parameter_size / 8; i++) parameters[i] = data->address;
   LaunchTrace trace = {0};
-  LaunchRequest request = {&kernel, &owner, {2, 1, 1}, {40, 1, 1}, 256, (uint8_t *)parameters, 0, 1, checks, .trace = &trace};
+  LaunchRequest request = {&kernel, &owner, {2, 1, 1}, {40, 1, 1},     256, (uint8_t *)parameters,
+                           0,       1,      checks,    .trace = &trace};
   FILE *output = stdout;
   stdout = sink;
   setitimer(ITIMER_VIRTUAL, &(struct itimerval){{0, MICROSECONDS}, {0, MICROSECONDS}}, NULL);

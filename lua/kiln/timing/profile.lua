@@ -91,8 +91,14 @@ end
 ---@param symbol string
 ---@return string
 local function name_of(origin, symbol)
-  for _, kernel in ipairs(origin.image and origin.image.artifact.kernels or {}) do
+  local image = origin.image
+  for _, kernel in ipairs(image and image.artifact.kernels or {}) do
     if kernel.symbol == symbol then return kernel.name end
+  end
+  -- A launcher's instances are known only by the expressions that asked for them, which may start with a cast.
+  local next_symbol = (image and image.artifact.symbol or ""):gmatch("%S+")
+  for expression in (image and image.request.expression or ""):gmatch("[^\n]+") do
+    if next_symbol() == symbol then return (expression:gsub("^%b()", "")) end
   end
   return symbols.name(symbol) or symbol
 end
