@@ -198,12 +198,17 @@ describe("an object from nvcc", function()
     return { name = "scale", root = folder, headers = "scale.h", objects = "scale.o" }
   end
 
-  with_nvcc("runs", function()
+  with_nvcc("runs, in a module and in its export", function()
     if not kiln.cuda.available() then return pending(select(2, kiln.cuda.available())) end
     local spec, x = spec_with("-lineinfo", "--default-stream=per-thread"), cuda.device { 1, 2 }
     local m = kiln.load(spec)
     assert.same({ 1, 2 }, { m.scale_all(x, 2, 3), m.scale_all(x, 1, 2) })
-    assert.same({ 6, 6 }, values(x))
+    kiln.export(kiln.op(spec), spec.root .. "/scale.so")
+    local exported = kiln.load_module(spec.root .. "/scale.so")
+    for _ = 1, 4 do collectgarbage() end
+    assert.equal(1, exported.scale_all(x, 2, 10))
+    assert.same({ 60, 60 }, values(x))
+    has(support.run({ "readelf", "-d", spec.root .. "/scale.so" }).output, "libcudart") -- for programs without Kiln
     if kiln.cuda.devices()[1].simulated then
       raises(function() m.scale_all(x, 3, 1) end, "scale.cu:4", "past the end")
     end

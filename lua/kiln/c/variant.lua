@@ -43,6 +43,7 @@ local WORKER = "kiln.c.system.worker"
 ---@field variant kiln.Variant? set by the variant that runs it, which a bound function thereby keeps alive
 ---@field launch function? serves kiln_launch
 ---@field cxx kiln.cxx.Loaded?
+---@field linkage kiln.Linkage? of an export, which was linked before it had a variant
 
 ---Whether a debugger or a profiler may want to hear of new code.
 ---@return boolean
@@ -305,6 +306,8 @@ end
 function Variant:install(code)
   code.variant, code.launch, code.pins = self, self.launch, {}
   if has_cxx(code) then code.cxx = require("kiln.cxx").attach(code) end
+  local linked = code.linkage
+  if linked then self.linkage.cuda_runtime, self.linkage.cuda_client = linked.cuda_runtime, linked.cuda_client end
   if is_watched() then require("kiln.c.symbols").announce(code) end
   local replaces = self.code ~= nil
   self.retired[#self.retired + 1] = self.code

@@ -19,6 +19,7 @@ local M = {}
 ---@field base lightuserdata
 ---@field size integer
 ---@field copy any keeps the code mapped, unless it is linked into the host
+---@field linkage kiln.Linkage? unless it is linked into the host
 ---@field range userdata? lets Ctrl-C stop the code
 ---@field launchers kiln.launchers.Library?
 
@@ -63,18 +64,21 @@ function M.map(export)
     copy, image = core.copy(name, image)
     if not copy then return nil, image end
   end
-  for _, stored in ipairs(manifest.modules) do
-    for _, needed in ipairs(M.find_libraries(stored, name)) do library.open(needed) end
-  end
   local linkage = linkages.new(name, {}, {}, false)
   for _, stored in ipairs(manifest.modules) do
     if stored.has_joined_launchers then require("kiln.launchers.runtime").of(linkage) end
+    for _, needed in ipairs(M.find_libraries(stored, name)) do
+      linkage.libraries[#linkage.libraries + 1] = library.open(needed)
+    end
   end
-  local function override(symbol) return linkage:override(symbol) end
+  local function override(symbol) -- only the choice of a CUDA runtime reads the image
+    return linkage:override(symbol, symbol:find("cuda", 1, true) and not linkage.cuda_runtime and copy:bytes() or nil)
+  end
   local descriptor, base, size = copy:load("kiln_export_" .. manifest.name, manifest.address_count, override)
   if not descriptor then return nil, base end
   if linkage.is_lasting then copy:keep() end
-  local opened = { manifest = manifest, path = name, base = base, size = size, copy = copy }
+  if linkage.cuda_client then require("kiln.c.cuda_runtime").hold(linkage, copy) end
+  local opened = { manifest = manifest, path = name, base = base, size = size, copy = copy, linkage = linkage }
   opened.range, opened.launchers = interrupt.range(base, size), linkage.launchers
   return M.connect(opened, descriptor)
 end
@@ -99,7 +103,7 @@ function M.code_of(opened, stored)
   local function symbol(name) return opened.addresses[stored.symbols[name]] end
   return setmetatable({
     tier = "cc", origin = "prebuilt", stored = stored, symbol = symbol, base = opened.base, size = opened.size,
-    copy = opened.copy, range = opened.range,
+    copy = opened.copy, range = opened.range, linkage = opened.linkage,
   }, code_metatable)
 end
 

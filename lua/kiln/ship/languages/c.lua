@@ -107,6 +107,11 @@ function M.gather(node, loaded, target_flags)
   list.append(node.objects, request.objects)
   list.append(node.libraries, request.shared)
   list.append(node.link_flags, request.flags.link)
+  local runtime = request.nvidias_runtime -- Kiln binds its own in place of this, but a program without Kiln cannot
+  if runtime then
+    local folder = require("kiln.util.path").folder(runtime)
+    list.append(node.link_flags, { runtime }, require("kiln.target").search_flags(folder))
+  end
   list.append(node.compiler_flags, { request.flags.c, request.flags.cxx })
   for _, name in ipairs(request.snapshot.order) do
     if not name:find("^/<kiln>") then table.insert(node.native_texts, request.snapshot.files[name]) end
