@@ -4,7 +4,7 @@ local bench = require "support"
 local kiln = require "kiln"
 
 local MOCK = bench.build_dir .. "/libkiln-mock-driver.so"
-local LAUNCHES = 200000
+local LAUNCHES = 5000 -- few enough that some round is not interrupted
 
 -- `launcher` makes the calls that a compiler writes for saxpy<<<4, 256>>>(y, x, a, n).
 local SOURCE = [[
@@ -55,7 +55,7 @@ end
 
 local m = kiln.load { c = SOURCE, compiler = "cc" }
 m.prepare()
-local ours, direct = bench.best(25,
+local ours, direct = bench.best(200,
   function() assert(m.launcher(LAUNCHES) == 0) end,
   function() assert(m.bare(MOCK, LAUNCHES) == 0) end)
 local added = (ours - direct) / LAUNCHES
