@@ -274,9 +274,11 @@ end
 local function choose(trials)
   local first, best, reasons = nil, nil, {}
   for _, trial in ipairs(trials) do
-    if trial.time then first = first or trial end
-    if trial.simulated then
-      return { defines = first.defines, launch = first.launch, time = first.time, simulated = true }
+    if trial.time then
+      first = first or trial
+      if trial.simulated then
+        return { defines = first.defines, launch = first.launch, time = first.time, simulated = true }
+      end
     end
     if trial.time and (not best or trial.time < best.time) then best = trial end
     if trial.skipped and #reasons < 10 then
