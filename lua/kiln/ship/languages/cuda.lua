@@ -280,7 +280,7 @@ function M.open(record, stored, _, may_compile)
       local units = may_compile and require(ARTIFACTS).units(record.plan) or nil -- as they are now, beside the C
       local function open() return open_for_builder(record, stored, may_compile, units) end
       local deferred = require "kiln.cuda.deferred"
-      return deferred.new(record, open)
+      return deferred.new(record, open), nil
     end
     local part, reason = open_for_builder(record, stored, may_compile)
     if reason and record.plan.with_cuda == true then error(("%s: %s"):format(record.plan.name, reason), 0) end
