@@ -4,6 +4,7 @@
 #include <string.h>
 #include <tgmath.h>
 
+#include "tensor/complex_functions.h"
 #include "tensor/loop.h"
 
 #ifdef __clang__
@@ -56,22 +57,26 @@
   PLAIN_KERNEL(where, 3, type, type, a.re != 0 ? b : c)                                                      \
   PLAIN_KERNEL(eq, 2, uint8_t, type, a.re == b.re && a.im == b.im)                                           \
   PLAIN_KERNEL(ne, 2, uint8_t, type, a.re != b.re || a.im != b.im)
+
+/* Both sizes of complex value, from an expression in double precision. */
+#define WIDENED_KERNELS(name, operands, expression)                                                          \
+  static kiln_complex128 name##_of(kiln_complex128 a, kiln_complex128 b) {                                   \
+    (void)b;                                                                                                 \
+    return expression;                                                                                       \
+  }                                                                                                          \
+  PLAIN_KERNEL(name##_c64, operands, kiln_complex64, kiln_complex64,                                         \
+               narrowed(name##_of(widened(a), widened(b))))                                                  \
+  PLAIN_KERNEL(name##_c128, operands, kiln_complex128, kiln_complex128, name##_of(a, b))
+#define COMPLEX_FUNCTION(id, name, operands, ...)                                                            \
+  WIDENED_KERNELS(name, operands, complex_function(TENSOR_##id, a, b))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* Smith's method, which does not overflow on the way to a quotient that fits. */
-static inline kiln_complex128 quotient(kiln_complex128 a, kiln_complex128 b) {
-  if (b.re == 0 && b.im == 0) return (kiln_complex128){a.re / fabs(b.re), a.im / fabs(b.re)};
-  if (fabs(b.re) >= fabs(b.im)) {
-    double ratio = b.im / b.re, scale = b.re + b.im * ratio;
-    return (kiln_complex128){(a.re + a.im * ratio) / scale, (a.im - a.re * ratio) / scale};
-  }
-  double ratio = b.re / b.im, scale = b.im + b.re * ratio;
-  return (kiln_complex128){(a.re * ratio + a.im) / scale, (a.im * ratio - a.re) / scale};
+static kiln_complex128 widened(kiln_complex64 value) {
+  return complex_of(value.re, value.im);
 }
 
-static inline kiln_complex64 narrow_quotient(kiln_complex64 a, kiln_complex64 b) {
-  kiln_complex128 wide = quotient((kiln_complex128){a.re, a.im}, (kiln_complex128){b.re, b.im});
-  return (kiln_complex64){(float)wide.re, (float)wide.im};
+static kiln_complex64 narrowed(kiln_complex128 value) {
+  return (kiln_complex64){(float)value.re, (float)value.im};
 }
 
 TENSOR_OPERATIONS(WIDE_KERNELS) /* NOLINT: the expressions convert to each type as they are stored */
@@ -90,8 +95,9 @@ COMPLEX_KERNELS(add_c64, subtract_c64, multiply_c64, negate_c64, conjugate_c64, 
                 kiln_complex64)
 COMPLEX_KERNELS(add_c128, subtract_c128, multiply_c128, negate_c128, conjugate_c128, where_c128, eq_c128,
                 ne_c128, kiln_complex128)
-KERNEL(divide_c64, 2, kiln_complex64, narrow_quotient(a, b))
-KERNEL(divide_c128, 2, kiln_complex128, quotient(a, b))
+WIDENED_KERNELS(divide, 2, complex_quotient(a, b))
+WIDENED_KERNELS(abs, 1, complex_of(hypot(a.re, a.im), 0))
+TENSOR_FUNCTIONS(COMPLEX_FUNCTION)
 
 #define INFO_ROW(id, name, operands, kinds, result, ...) {#name, kinds, operands, RESULT_##result},
 const tensor_operation_info tensor_operation_table[TENSOR_OPERATION_COUNT] = {TENSOR_OPERATIONS(INFO_ROW)};
@@ -100,25 +106,30 @@ const tensor_operation_info tensor_operation_table[TENSOR_OPERATION_COUNT] = {TE
   [DTYPE_FLOAT32][TENSOR_##id] = name##_f32, [DTYPE_FLOAT64][TENSOR_##id] = name##_f64,                      \
   [DTYPE_INT64][TENSOR_##id] = name##_i64, [DTYPE_UINT64][TENSOR_##id] = name##_u64,
 
-/* Each of these rows starts with the first operations of the table, in their order. */
-#define NARROW_ROW(add, subtract, multiply, negate, min, max)                                                \
-  { add, subtract, multiply, NULL, negate, [TENSOR_MIN] = (min), [TENSOR_MAX] = (max) }
+#define COMPLEX_ENTRIES(id, name, ...)                                                                       \
+  [DTYPE_COMPLEX64][TENSOR_##id] = name##_c64, [DTYPE_COMPLEX128][TENSOR_##id] = name##_c128,
 
-static loop_kernel *const kernels[DTYPE_COUNT][TENSOR_OPERATION_COUNT] =
-    {[DTYPE_BOOL] = NARROW_ROW(or_bool, NULL, and_bool, NULL, and_bool, or_bool),
-     [DTYPE_INT8] = NARROW_ROW(add_8, subtract_8, multiply_8, negate_8, min_i8, max_i8),
-     [DTYPE_INT16] = NARROW_ROW(add_16, subtract_16, multiply_16, negate_16, min_i16, max_i16),
-     [DTYPE_INT32] = NARROW_ROW(add_32, subtract_32, multiply_32, negate_32, min_i32, max_i32),
-     [DTYPE_UINT8] = NARROW_ROW(add_8, subtract_8, multiply_8, negate_8, min_u8, max_u8),
-     [DTYPE_UINT16] = NARROW_ROW(add_16, subtract_16, multiply_16, negate_16, min_u16, max_u16),
-     [DTYPE_UINT32] = NARROW_ROW(add_32, subtract_32, multiply_32, negate_32, min_u32, max_u32),
-     [DTYPE_COMPLEX64] =
-         {add_c64, subtract_c64, multiply_c64, divide_c64, negate_c64,
-          conjugate_c64, [TENSOR_WHERE] = where_c64, [TENSOR_EQ] = eq_c64, [TENSOR_NE] = ne_c64},
-     [DTYPE_COMPLEX128] =
-         {add_c128, subtract_c128, multiply_c128, divide_c128, negate_c128,
-          conjugate_c128, [TENSOR_WHERE] = where_c128, [TENSOR_EQ] = eq_c128, [TENSOR_NE] = ne_c128},
-     TENSOR_OPERATIONS(WIDE_ENTRIES)};
+#define NARROW_ROW(add, subtract, multiply, negate, min, max)                                                \
+  {                                                                                                          \
+    [TENSOR_ADD] = (add), [TENSOR_SUBTRACT] = (subtract), [TENSOR_MULTIPLY] = (multiply),                    \
+    [TENSOR_NEGATE] = (negate), [TENSOR_MIN] = (min), [TENSOR_MAX] = (max)                                   \
+  }
+
+/* clang-format off */
+static loop_kernel *const kernels[DTYPE_COUNT][TENSOR_OPERATION_COUNT] = {
+    [DTYPE_BOOL] = NARROW_ROW(or_bool, NULL, and_bool, NULL, and_bool, or_bool),
+    [DTYPE_INT8] = NARROW_ROW(add_8, subtract_8, multiply_8, negate_8, min_i8, max_i8),
+    [DTYPE_INT16] = NARROW_ROW(add_16, subtract_16, multiply_16, negate_16, min_i16, max_i16),
+    [DTYPE_INT32] = NARROW_ROW(add_32, subtract_32, multiply_32, negate_32, min_i32, max_i32),
+    [DTYPE_UINT8] = NARROW_ROW(add_8, subtract_8, multiply_8, negate_8, min_u8, max_u8),
+    [DTYPE_UINT16] = NARROW_ROW(add_16, subtract_16, multiply_16, negate_16, min_u16, max_u16),
+    [DTYPE_UINT32] = NARROW_ROW(add_32, subtract_32, multiply_32, negate_32, min_u32, max_u32),
+    COMPLEX_ENTRIES(ADD, add, ) COMPLEX_ENTRIES(SUBTRACT, subtract, ) COMPLEX_ENTRIES(MULTIPLY, multiply, )
+    COMPLEX_ENTRIES(DIVIDE, divide, ) COMPLEX_ENTRIES(NEGATE, negate, ) COMPLEX_ENTRIES(CONJUGATE, conjugate, )
+    COMPLEX_ENTRIES(WHERE, where, ) COMPLEX_ENTRIES(ABS, abs, ) COMPLEX_ENTRIES(EQ, eq, ) COMPLEX_ENTRIES(NE, ne, )
+    TENSOR_FUNCTIONS(COMPLEX_ENTRIES)
+    TENSOR_OPERATIONS(WIDE_ENTRIES)};
+/* clang-format on */
 
 VECTORISED static void sum_floats(double *sums, const float *in, int64_t rows, int64_t row_stride) {
   double held[LOOP_SUMS];

@@ -1,6 +1,6 @@
 /* exp, log and their relatives in float32, written without branches so that the compiler vectorises them.
  * They use no fused multiply-add, so every processor gives the same bits. Each is within three units in the
- * last place of the exact value, as bench/accuracy.c measures for every float. */
+ * last place of the exact value, which bench/accuracy.lua measures. */
 #include <math.h>
 #include <string.h>
 

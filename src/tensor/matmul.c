@@ -11,6 +11,7 @@
 /* A block's depth and width are given in bytes, so that it fills the caches alike for every dtype. */
 enum { TILE_ROWS = 6, MOST_TILE_BYTES = 256, DEPTH_BYTES = 1024, WIDTH_BYTES = 1024 };
 enum { BLOCK_ROWS = 43 * TILE_ROWS, GRAIN_PRODUCTS = 1 << 20 };
+enum { DOT_VECTORS = 4, DOT_TURNS = 256 };
 
 /* Sets a tile, or adds to it. `strip` is [TILE_ROWS, DEPTH_BYTES], and `panel` is [depth, the tile's width].
  */
@@ -40,8 +41,31 @@ typedef void tile_kernel(char *tile, int64_t row_bytes, const void *strip, const
       }                                                                                                      \
     }                                                                                                        \
   }
+
+/* A product with one column would leave most of each tile empty, so each of its elements is summed alone. */
+#define DOT_KERNEL(name, type)                                                                               \
+  VECTORISED static void name(void *out, const void *row, const void *column, int64_t depth) {               \
+    typedef type vector __attribute__((vector_size(32), aligned(sizeof(type)), may_alias));                  \
+    const int64_t lanes = sizeof(vector) / sizeof(type), step = DOT_VECTORS * lanes;                         \
+    const type *a = row, *b = column;                                                                        \
+    double total = 0;                                                                                        \
+    int64_t k = 0;                                                                                           \
+    while (k + step <= depth) {                                                                              \
+      vector sums[DOT_VECTORS] = {0};                                                                        \
+      for (int turn = 0; turn < DOT_TURNS && k + step <= depth; turn++, k += step) {                         \
+        const vector *left = (const vector *)(a + k), *right = (const vector *)(b + k);                      \
+        UNROLLED for (int i = 0; i < DOT_VECTORS; i++) sums[i] += left[i] * right[i];                        \
+      }                                                                                                      \
+      UNROLLED for (int i = 1; i < DOT_VECTORS; i++) sums[0] += sums[i];                                     \
+      UNROLLED for (int i = 0; i < lanes; i++) total += sums[0][i];                                          \
+    }                                                                                                        \
+    for (; k < depth; k++) total += a[k] * b[k];                                                             \
+    *(type *)out = (type)total;                                                                              \
+  }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+DOT_KERNEL(dot_floats, float)
+DOT_KERNEL(dot_doubles, double)
 TILE_KERNEL(integers_16, , uint64_t, 16, 1)
 TILE_KERNEL(floats_16, , float, 16, 2)
 TILE_KERNEL(doubles_16, , double, 16, 2)
@@ -173,6 +197,16 @@ static void multiply_tasks(int64_t begin, int64_t end, void *user) {
   free(panels);
 }
 
+static void multiply_rows(int64_t begin, int64_t end, void *user) {
+  const product *job = user;
+  for (int64_t i = begin; i < end; i++) {
+    const char *row = element_at(job, job->a, i / job->rows, i % job->rows, 0);
+    const char *column = element_at(job, job->b, i / job->rows, 0, 0);
+    (job->size == sizeof(float) ? dot_floats : dot_doubles)(job->out + i * job->size, row, column,
+                                                            job->depth);
+  }
+}
+
 static matrix matrix_of(const tensor *t) {
   return (matrix){t, t->strides[t->view.ndim - 2], t->strides[t->view.ndim - 1]};
 }
@@ -186,6 +220,11 @@ bool routine_matmul(tensor_threads threads, const tensor_work *work) {
                  .columns = routine_extent(out, 1),
                  .depth = routine_extent(work->a, 1),
                  .size = (int64_t)dtype_table[out->dtype].size};
+  bool are_adjacent = job.a.column_stride == 1 && job.b.row_stride == 1;
+  if (job.columns == 1 && are_adjacent && dtype_kind_of(out->dtype) == KIND_FLOAT) {
+    loop_share(threads, out->numel, LOOP_GRAIN / job.depth + 1, multiply_rows, &job);
+    return true;
+  }
   choose_kernel(&job, out->dtype);
   job.row_blocks = (job.rows + BLOCK_ROWS - 1) / BLOCK_ROWS;
   job.column_blocks = (job.columns * job.size + WIDTH_BYTES - 1) / WIDTH_BYTES;

@@ -5,7 +5,7 @@
  * A row is X(ID, name, operands, kinds, result, on floats, on integers).
  *   kinds:  the dtypes that it takes, as letters for bool, integer, float and complex.
  *   result: SAME as the operands' common dtype; a FLOAT, which integers are first converted to; or a TRUTH.
- * The operands are a, b and c. Integers wrap. Each device has its own arithmetic for complex values. */
+ * The operands are a, b and c. Integers wrap. Complex values have code of their own. */
 #ifndef KILN_TENSOR_OPERATIONS_H
 #define KILN_TENSOR_OPERATIONS_H
 
@@ -15,9 +15,12 @@
 
 #include <kiln/op.h>
 
-/* NaN wins both. */
+/* NaN wins all three, and `high` wins over `low`. Nested choices of any other form are not vectorised. */
 #define LESSER(x, y) (((x) < (y)) | ((x) != (x)) ? (x) : (y))
 #define GREATER(x, y) (((x) > (y)) | ((x) != (x)) ? (x) : (y))
+#define RAISED(x, low) ((x) < (low) ? (low) : (x))
+#define BETWEEN(x, low, high)                                                                                \
+  (((low) != (low)) | ((high) != (high)) ? (low) + (high) : RAISED(x, low) > (high) ? (high) : RAISED(x, low))
 
 /* clang-format off */
 #define TENSOR_ARITHMETIC(X)                                                                                 \
@@ -28,13 +31,14 @@
   X(NEGATE,    negate,    1, "ifc",  SAME,  -a,                      0 - (uint64_t)a)                        \
   X(CONJUGATE, conjugate, 1, "c",    SAME,  0,                       0)                                      \
   X(SQUARE,    square,    1, "if",   SAME,  a * a,                   (uint64_t)a * (uint64_t)a)              \
+  X(CUBE,      cube,      1, "if",   SAME,  a * a * a,               (uint64_t)a * a * a)                    \
   X(MIN,       minimum,   2, "bif",  SAME,  LESSER(a, b),            a < b ? a : b)                          \
   X(MAX,       maximum,   2, "bif",  SAME,  GREATER(a, b),           a > b ? a : b)                          \
-  X(CLAMP_MIN, clamp_min, 2, "if",   SAME,  GREATER(a, b),           a > b ? a : b)                          \
-  X(CLAMP_MAX, clamp_max, 2, "if",   SAME,  LESSER(a, b),            a < b ? a : b)                          \
-  X(CLAMP,     clamp,     3, "if",   SAME,  LESSER(GREATER(a, b), c), a > c || b > c ? c : a > b ? a : b)    \
+  X(CLAMP_MIN, clamp_min, 2, "bif",  SAME,  GREATER(a, b),           a > b ? a : b)                          \
+  X(CLAMP_MAX, clamp_max, 2, "bif",  SAME,  LESSER(a, b),            a < b ? a : b)                          \
+  X(CLAMP,     clamp,     3, "if",   SAME,  BETWEEN(a, b, c),        a > c || b > c ? c : a > b ? a : b)     \
   X(WHERE,     where,     3, "bifc", SAME,  a != 0 ? b : c,          a != 0 ? b : c)                         \
-  X(ABS,       abs,       1, "if",   SAME,  fabs(a),                 a > 0 ? (uint64_t)a : 0 - (uint64_t)a)  \
+  X(ABS,       abs,       1, "ifc",  SAME,  fabs(a),                 a > 0 ? (uint64_t)a : 0 - (uint64_t)a)  \
   X(SIGN,      sign,      1, "bif",  SAME,  (a > 0) - (a < 0),       a > 0 ? 1 : a == 0 ? 0 : -1)            \
   X(FLOOR,     floor,     1, "if",   SAME,  floor(a),                a)                                      \
   X(CEIL,      ceil,      1, "if",   SAME,  ceil(a),                 a)                                      \
@@ -49,15 +53,15 @@
 
 /* These take much more code, so CUDA compiles them apart. */
 #define TENSOR_FUNCTIONS(X)                                                                                  \
-  X(POW,       pow,       2, "if",   SAME,  pow(a, b),               whole_power(a, b, b < 1 && b != 0))     \
-  X(EXP,       exp,       1, "f",    FLOAT, exp(a),                  0)                                      \
-  X(LOG,       log,       1, "f",    FLOAT, log(a),                  0)                                      \
-  X(SQRT,      sqrt,      1, "f",    FLOAT, sqrt(a),                 0)                                      \
-  X(RSQRT,     rsqrt,     1, "f",    FLOAT, 1 / sqrt(a),             0)                                      \
-  X(SIN,       sin,       1, "f",    FLOAT, sin(a),                  0)                                      \
-  X(COS,       cos,       1, "f",    FLOAT, cos(a),                  0)                                      \
-  X(TANH,      tanh,      1, "f",    FLOAT, tanh(a),                 0)                                      \
-  X(SIGMOID,   sigmoid,   1, "f",    FLOAT, 1 / (1 + exp(-a)),       0)                                      \
+  X(POW,       pow,       2, "ifc",  SAME,  pow(a, b),               whole_power(a, b, b < 1 && b != 0))     \
+  X(EXP,       exp,       1, "fc",   FLOAT, exp(a),                  0)                                      \
+  X(LOG,       log,       1, "fc",   FLOAT, log(a),                  0)                                      \
+  X(SQRT,      sqrt,      1, "fc",   FLOAT, sqrt(a),                 0)                                      \
+  X(RSQRT,     rsqrt,     1, "fc",   FLOAT, 1 / sqrt(a),             0)                                      \
+  X(SIN,       sin,       1, "fc",   FLOAT, sin(a),                  0)                                      \
+  X(COS,       cos,       1, "fc",   FLOAT, cos(a),                  0)                                      \
+  X(TANH,      tanh,      1, "fc",   FLOAT, tanh(a),                 0)                                      \
+  X(SIGMOID,   sigmoid,   1, "fc",   FLOAT, 1 / (1 + exp(-a)),       0)                                      \
   X(ERF,       erf,       1, "f",    FLOAT, erf(a),                  0)
 /* clang-format on */
 

@@ -39,7 +39,8 @@ describe("ptxas assembles", function()
 
   it("the kernels behind tensors", function()
     local function read(path) return support.read(support.source_dir .. "/src/" .. path) end
-    local shared = read("tensor/operations.h") .. read("cuda/include/kiln/tensor_layout.cuh")
+    local shared = read("tensor/operations.h") .. read("tensor/complex_functions.h")
+      .. read("cuda/include/kiln/tensor_layout.cuh")
     for file, element in pairs({ kernels = "kiln_bfloat16", routines = "float" }) do
       local source = shared .. read("cuda/include/kiln/tensor_" .. file .. ".cuh")
       assemble_all({ cuda = source, defines = { ELEMENT = element } }, {})

@@ -184,17 +184,11 @@ for name, derivative in pairs(derivatives) do
   M[name] = function(result, ...)
     local operands, kept, saved = { ... }, {}, {}
     for index, position in ipairs(derivative.uses) do
-      kept[index] = position == 0 and result or operands[position]
-      if core.is_tensor(kept[index]) then
-        kept[index] = graph.save(kept[index])
-        saved[#saved + 1] = kept[index]
-      end
+      kept[index] = keep_conjugate(name, position == 0 and result or operands[position], saved)
     end
     record_many(name, result, operands, function(position, gradient)
       local values = {}
-      for index, value in ipairs(kept) do
-        values[index] = type(value) == "table" and graph.restore(value, name) or value
-      end
+      for index, restore in ipairs(kept) do values[index] = restore() end
       return derivative[position](gradient, table.unpack(values))
     end).saved = saved
   end

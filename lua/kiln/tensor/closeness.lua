@@ -23,8 +23,7 @@ end
 ---@param tensor kiln.Tensor
 ---@return kiln.Tensor
 local function magnitude(tensor)
-  if not tensor.dtype:find("^complex") then return tensor:to("float64"):abs() end
-  return (tensor * core.conjugate(tensor)):to("float64"):sqrt()
+  return tensor:to(core.promote(tensor.dtype, "float64")):abs()
 end
 
 ---@param got kiln.Tensor

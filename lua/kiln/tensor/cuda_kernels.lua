@@ -11,8 +11,11 @@ local C_TYPES = {
   complex64 = "kiln_complex64", complex128 = "kiln_complex128",
 }
 
-local OPERATIONS, LAYOUT = "tensor/operations.h", "cuda/include/kiln/tensor_layout.cuh"
-local KERNELS, ROUTINES = "cuda/include/kiln/tensor_kernels.cuh", "cuda/include/kiln/tensor_routines.cuh"
+local LAYOUT = "cuda/include/kiln/tensor_layout.cuh"
+local ROUTINES = { LAYOUT, "cuda/include/kiln/tensor_routines.cuh" }
+local ELEMENTWISE = {
+  "tensor/operations.h", "tensor/complex_functions.h", LAYOUT, "cuda/include/kiln/tensor_kernels.cuh",
+}
 
 ---@param name string
 ---@param paths string[] the embedded files that make its source
@@ -36,9 +39,9 @@ local function family(name, paths, flags)
   })
 end
 
-M.arithmetic = family("arithmetic", { OPERATIONS, LAYOUT, KERNELS }, "--fmad=false") -- to round as the CPU does
-M.functions = family("functions", { OPERATIONS, LAYOUT, KERNELS })
-M.routines = family("routines", { LAYOUT, ROUTINES })
+M.arithmetic = family("arithmetic", ELEMENTWISE, "--fmad=false") -- to round as the CPU does
+M.functions = family("functions", ELEMENTWISE)
+M.routines = family("routines", ROUTINES)
 
 M.WARP, M.BLOCK = 32, 256
 

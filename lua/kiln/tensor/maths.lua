@@ -12,8 +12,29 @@ local methods = {
   permute = shapes.permute, squeeze = shapes.squeeze, unsqueeze = shapes.unsqueeze, expand = shapes.expand,
 }
 
-local ELEMENTWISE = "abs sign exp log sqrt rsqrt sin cos tanh sigmoid erf floor ceil round pow lt le gt ge eq ne"
+local ELEMENTWISE = "sign exp log sqrt rsqrt sin cos tanh sigmoid erf floor ceil round pow lt le gt ge eq ne"
 for name in ELEMENTWISE:gmatch("%S+") do methods[name] = elementwise[name] end
+
+local PARTS = { complex64 = "float32", complex128 = "float64" }
+
+---@param tensor kiln.Tensor a complex one
+---@return kiln.Tensor re
+---@return kiln.Tensor im
+local function split(tensor)
+  return tensor:to(PARTS[tensor.dtype]), (tensor * { 0, -1 }):to(PARTS[tensor.dtype])
+end
+
+---@param re kiln.Tensor
+---@param im kiln.Tensor
+---@return kiln.Tensor
+local function join(re, im)
+  return re + im:to(core.promote(im.dtype, "complex64")) * { 0, 1 }
+end
+
+function methods.abs(...)
+  local size = elementwise.abs(...)
+  return size:to(PARTS[size.dtype] or size.dtype)
+end
 
 function methods.clamp(tensor, low, high)
   arguments.tensor("clamp", tensor)
@@ -28,7 +49,7 @@ end
 ---@param dtype kiln.Dtype
 ---@return kiln.Dtype
 local function wide_dtype(caller, dtype)
-  if dtype:find("^complex") then fail(caller, "not defined for %s", dtype) end
+  if PARTS[dtype] then fail(caller, "not defined for %s", dtype) end
   if dtype == "float64" or dtype == "uint64" then return dtype end
   return dtype:find("float") and "float32" or "int64"
 end
@@ -76,6 +97,10 @@ end
 
 function methods.cumsum(tensor, axis)
   local dtype = arguments.tensor("cumsum", tensor).dtype
+  if PARTS[dtype] then
+    local re, im = split(tensor)
+    return join(re:cumsum(axis), im:cumsum(axis))
+  end
   return scan("cumsum", tensor, axis, dtype:find("float") and dtype or wide_dtype("cumsum", dtype))
 end
 
@@ -122,7 +147,7 @@ for name, reduction in pairs({ any = "max", all = "min" }) do
   methods[name] = function(tensor, given_axis, options)
     local truths = arguments.tensor(name, tensor):detach():to("bool")
     local axis, keepdim = arguments.reduction(name, given_axis, options)
-    if axis ~= nil then arguments.axis(name, truths, axis, truths.ndim) end
+    if axis ~= nil then arguments.axis(name, truths, axis) end
     if truths:numel() > 0 then return truths[reduction](truths, axis, { keepdim = keepdim }) end
     return truths:sum(axis, { keepdim = keepdim }):eq(name == "all" and 0 or 1)
   end
@@ -263,11 +288,11 @@ end
 ---@param leading integer[]
 ---@return kiln.Tensor
 local function multiply_complex(a, b, leading)
-  local part = a.dtype == "complex64" and "float32" or "float64"
-  local a_re, a_im, b_re, b_im = a:to(part), (a * { 0, -1 }):to(part), b:to(part), (b * { 0, -1 }):to(part)
+  local a_re, a_im = split(a)
+  local b_re, b_im = split(b)
   local re = multiply(a_re, b_re, leading) - multiply(a_im, b_im, leading)
   local im = multiply(a_re, b_im, leading) + multiply(a_im, b_re, leading)
-  return re + im:to(a.dtype) * { 0, 1 }
+  return join(re, im)
 end
 
 function methods.matmul(a, b)
@@ -282,7 +307,7 @@ function methods.matmul(a, b)
   end
   ---@cast leading integer[]
   local result
-  if dtype:find("^complex") then
+  if PARTS[dtype] then
     result = multiply_complex(left:to(dtype), right:to(dtype), leading)
   else
     local wide = wide_dtype("matmul", dtype)

@@ -76,6 +76,7 @@ static const tensor *find_operands(lua_State *L, bind_state *state, device_arith
       if (!device_equal(like->view.device, t->view.device))
         bind_raise(L, "%s: the tensors are on different devices, %s and %s", caller,
                    device_push_name(L, state, like->view.device), device_push_name(L, state, t->view.device));
+      if (tensor_broadcasts_to(t, like->view.ndim, like->shape)) continue;
       int64_t shape[TENSOR_MAX_DIMS] = {0};
       joint->view.ndim = check_broadcast(L, like, t, shape, caller);
       joint->view.device = t->view.device;
@@ -89,13 +90,14 @@ static const tensor *find_operands(lua_State *L, bind_state *state, device_arith
   return like;
 }
 
-/* As in PyTorch, a square and a square root are exactly those. */
+/* As in PyTorch, the commonest powers are plain products and roots. */
 static void simplify_power(lua_State *L, device_arithmetic *work, const char *caller) {
-  if (work->operands[1]) return;
+  if (work->operands[1] || dtype_kind_of(work->dtype) == KIND_COMPLEX) return;
   lua_Number exponent = lua_tonumber(L, 2);
   if (exponent < 0 && dtype_kind_of(work->dtype) == KIND_INTEGER)
     bind_raise(L, "%s: integers have no negative powers; write the exponent as a float", caller);
   if (exponent == 2) work->operation = TENSOR_SQUARE;
+  if (exponent == 3) work->operation = TENSOR_CUBE;
   if (exponent == 0.5) work->operation = TENSOR_SQRT;
   if (exponent == -0.5) work->operation = TENSOR_RSQRT;
 }
@@ -197,6 +199,11 @@ static bool check_keepdim(lua_State *L, const char *caller) {
 /* Splits the shape around the axis at index 2, or takes it whole, and gives the shape that is left. */
 static tensor_axes split_axes(lua_State *L, const tensor *t, int *ndim, int64_t *shape, const char *caller) {
   bool keepdim = check_keepdim(L, caller), is_whole = lua_isnil(L, 2);
+  if (t->view.ndim == 0 && lua_isinteger(L, 2) && lua_tointeger(L, 2) <= 0 && lua_tointeger(L, 2) >= -1) {
+    is_whole = true; /* as in PyTorch, one element counts as an axis */
+    lua_pushnil(L);
+    lua_replace(L, 2);
+  }
   int reduced = is_whole ? 0 : tensor_check_axis(L, t, 2, caller);
   tensor_axes axes = {1, 1, 1};
   *ndim = 0;

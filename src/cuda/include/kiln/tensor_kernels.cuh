@@ -1,7 +1,8 @@
 /* The elementwise kernels behind tensors on CUDA, with reductions and gathers. They are compiled after
- * src/tensor/operations.h and tensor_layout.cuh, once for each ELEMENT type; with FUNCTIONS defined, for
- * those operations alone. The operation and the operands' dtypes are arguments: every thread takes the same
- * branch, and memory is what limits the speed. The conversions follow src/tensor/convert.c. */
+ * src/tensor/operations.h, complex_functions.h and tensor_layout.cuh, once for each ELEMENT type; with
+ * FUNCTIONS defined, for those operations alone. The operation and the operands' dtypes are arguments: every
+ * thread takes the same branch, and memory is what limits the speed. The conversions follow
+ * src/tensor/convert.c. */
 
 constexpr tensor_operation COPY = TENSOR_OPERATION_COUNT;
 
@@ -120,15 +121,11 @@ template <typename T> __device__ value_of<T> widen(T element) {
 /* Adjacent elements, aligned so that they move in accesses of up to 16 bytes. */
 template <typename T, int N> struct alignas(N * sizeof(T) < 16 ? N * sizeof(T) : 16) pack { T items[N]; };
 
-__device__ inline kiln_complex128 quotient(kiln_complex128 a, kiln_complex128 b) {
-  if (b.re == 0 && b.im == 0) return {a.re / fabs(b.re), a.im / fabs(b.re)};
-  bool flat = fabs(b.re) >= fabs(b.im);
-  double ratio = flat ? b.im / b.re : b.re / b.im, scale = flat ? b.re + b.im * ratio : b.im + b.re * ratio;
-  if (flat) return {(a.re + a.im * ratio) / scale, (a.im - a.re * ratio) / scale};
-  return {(a.re * ratio + a.im) / scale, (a.im * ratio - a.re) / scale};
-}
-
 template <typename V> __device__ V operate_on_complex(int operation, V a, V b, V c) {
+#ifdef FUNCTIONS
+  kiln_complex128 wide = complex_function(operation, {a.re, a.im}, {b.re, b.im});
+  return convert<V, double>(wide.re, wide.im);
+#else
   bool are_equal = a.re == b.re && a.im == b.im;
   switch (operation) {
   case COPY: return a;
@@ -140,10 +137,12 @@ template <typename V> __device__ V operate_on_complex(int operation, V a, V b, V
   case TENSOR_WHERE: return a.re != 0 ? b : c;
   case TENSOR_EQ: return convert<V, float>(are_equal);
   case TENSOR_NE: return convert<V, float>(!are_equal);
+  case TENSOR_ABS: return convert<V, double>(hypot((double)a.re, (double)a.im));
   default:
-    kiln_complex128 wide = quotient({a.re, a.im}, {b.re, b.im});
+    kiln_complex128 wide = complex_quotient({a.re, a.im}, {b.re, b.im});
     return convert<V, double>(wide.re, wide.im);
   }
+#endif
 }
 
 #define OPERATION_CASE(id, name, operands, kinds, result, on_floats, on_integers)                            \
