@@ -1,5 +1,5 @@
--- Trains a small convolutional network whose every layer is a Kiln op (see train/), saves its weights, and scores
--- them as read back from the file.
+-- Trains a small convolutional network from ops written in C (see train/) and tensor maths, saves its weights, and
+-- scores them as read back from the file.
 local USAGE = [[
 usage: kiln examples/train.lua [OPTION VALUE]... [FOLDER]
 

@@ -1,4 +1,4 @@
--- The network's layers as one op, for float32 on the CPU. Images are [n, height, width, channels].
+-- The layers that tensors have no method for, as one op, for float32 on the CPU. Images are [n, height, width, channels].
 local kiln = require "kiln"
 
 local function conv(native)
@@ -52,48 +52,6 @@ local function max_pool(native)
   }
 end
 
-local function linear(native)
-  return kiln.differentiable {
-    name = "linear",
-    forward = function(ctx, x, weights, bias)
-      local check = kiln.checker("linear")
-      x = check("x", x, { "N", "I" }, "float32")
-      weights = check("weights", weights, { "I", "O" }, "float32")
-      bias = check("bias", bias, { "O" }, "float32")
-      local y = kiln.empty({ check.N, check.O }, "float32", "cpu")
-      ctx.sizes = { check.N, check.I, check.O }
-      native.linear_forward(x, weights, bias, y, table.unpack(ctx.sizes))
-      ctx:save(x, weights, bias)
-      return y
-    end,
-    backward = function(ctx, dy)
-      local x, weights, bias = ctx:saved()
-      local dx, dweights, dbias = kiln.empty_like(x), kiln.empty_like(weights), kiln.empty_like(bias)
-      native.linear_backward_weights(x, dy, dweights, dbias, table.unpack(ctx.sizes))
-      native.linear_backward_input(dy, weights:transpose(0, 1):contiguous(), dx, table.unpack(ctx.sizes))
-      return dx, dweights, dbias
-    end,
-  }
-end
-
-local function cross_entropy(native)
-  return kiln.differentiable {
-    name = "cross_entropy",
-    forward = function(ctx, scores, labels)
-      local check = kiln.checker("cross_entropy")
-      scores = check("scores", scores, { "N", "C" }, "float32")
-      labels = check("labels", labels, { "N" }, "uint8")
-      local loss, slope = kiln.empty({}, "float32", "cpu"), kiln.empty_like(scores)
-      native.cross_entropy(scores, labels, loss, slope, check.N, check.C)
-      ctx:save(slope)
-      return loss
-    end,
-    backward = function(ctx, dloss)
-      return ctx:saved() * dloss, nil
-    end,
-  }
-end
-
 return kiln.op {
   name = "layers",
   sources = { "*.c" },
@@ -101,10 +59,7 @@ return kiln.op {
     return {
       conv = conv(native),
       max_pool = max_pool(native),
-      linear = linear(native),
-      cross_entropy = cross_entropy(native),
       gather_batch = native.gather_batch,
-      count_correct = native.count_correct,
       descend = native.descend,
     }
   end,

@@ -1,4 +1,4 @@
-/* What learning needs beside the layers: batches, the loss, the score and the step. */
+/* What learning needs beside the layers: batches, and the step. */
 #include <math.h>
 
 #include <kiln/op.h>
@@ -14,37 +14,6 @@ kiln_status gather_batch(const uint8_t *images KILN_LEN(total * size), const uin
     targets[i] = labels[picks[i]];
   }
   return KILN_OK;
-}
-
-static int64_t best_class(const float *scores, int64_t classes) {
-  int64_t best = 0;
-  for (int64_t j = 1; j < classes; j++)
-    if (scores[j] > scores[best]) best = j;
-  return best;
-}
-
-/* The mean softmax cross-entropy, and its gradient with respect to the scores. */
-kiln_status cross_entropy(const float *scores KILN_LEN(n * classes), const uint8_t *labels KILN_LEN(n),
-                          float *loss KILN_LEN(1), float *slope KILN_LEN(n * classes), int64_t n,
-                          int64_t classes) {
-  double total = 0;
-  for (int64_t i = 0; i < n; i++, scores += classes, slope += classes) {
-    if (labels[i] >= classes)
-      return kiln_fail("cross_entropy: label %d, but there are %lld classes", labels[i], (long long)classes);
-    float top = scores[best_class(scores, classes)], sum = 0;
-    for (int64_t j = 0; j < classes; j++) sum += slope[j] = expf(scores[j] - top);
-    for (int64_t j = 0; j < classes; j++) slope[j] = (slope[j] / sum - (float)(j == labels[i])) / (float)n;
-    total += logf(sum) + (top - scores[labels[i]]);
-  }
-  *loss = (float)(total / (double)n);
-  return KILN_OK;
-}
-
-int64_t count_correct(const float *scores KILN_LEN(n * classes), const uint8_t *labels KILN_LEN(n), int64_t n,
-                      int64_t classes) {
-  int64_t correct = 0;
-  for (int64_t i = 0; i < n; i++) correct += best_class(scores + i * classes, classes) == labels[i];
-  return correct;
 }
 
 /* One step of gradient descent with momentum. */

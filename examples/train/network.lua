@@ -35,7 +35,15 @@ end
 local function predict(weights, x)
   x = activation.relu(layers.max_pool(layers.conv(x, weights.conv1, weights.bias1)))
   x = activation.relu(layers.max_pool(layers.conv(x, weights.conv2, weights.bias2)))
-  return layers.linear(x:reshape({ #x, x:numel() // #x }), weights.linear, weights.bias3)
+  return x:reshape(#x, -1):matmul(weights.linear) + weights.bias3
+end
+
+---The mean softmax cross-entropy.
+---@param scores kiln.Tensor [n, classes]
+---@param labels kiln.Tensor [n]
+---@return kiln.Tensor
+function M.cross_entropy(scores, labels)
+  return -scores:log_softmax(1):gather(1, labels:unsqueeze(1)):mean()
 end
 
 local function gather(split, picks)
@@ -75,7 +83,7 @@ function M.learner(weights, split)
   end
   return function(picks, rate)
     local x, labels = gather(split, picks)
-    local loss = layers.cross_entropy(predict(weights, x), labels)
+    local loss = M.cross_entropy(predict(weights, x), labels)
     loss:backward()
     for name, tensor in pairs(weights) do
       layers.descend(tensor:detach(), velocities[name], tensor.grad, tensor:numel(), rate, M.MOMENTUM)
@@ -94,8 +102,7 @@ function M.accuracy(weights, split)
   kiln.no_grad(function()
     for _, picks in ipairs(M.batches(#split.labels, 100, false)) do
       local x, labels = gather(split, picks)
-      local scores = predict(weights, x)
-      correct = correct + layers.count_correct(scores, labels, #picks, scores:size(1))
+      correct = correct + predict(weights, x):argmax(1):eq(labels):sum():item()
     end
   end)
   return correct / #split.labels

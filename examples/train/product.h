@@ -1,4 +1,4 @@
-/* The one matrix product under every layer: c = start + a b.
+/* The one matrix product under a convolution and its gradients: c = start + a b.
  *
  * The left matrix is never laid out. Its element (i, k) is a[rows[i] + columns[k]], which describes a plain
  * matrix, a transposed one, and all the patches of an image alike, so a convolution needs no im2col copy. */

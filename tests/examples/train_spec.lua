@@ -46,12 +46,6 @@ local function plain_conv(x, w, bias, dy)
   return y, dx, dw, dbias
 end
 
-local function plain_linear(x, w, bias, dy)
-  local y, dx, dw, dbias = plain_conv(x:reshape({ #x, 1, 1, #w }), w:reshape({ 1, 1, #w, #bias }), bias,
-    dy:reshape({ #x, 1, 1, #bias }))
-  return y:reshape(dy.shape), dx:reshape(x.shape), dw:reshape(w.shape), dbias
-end
-
 local function plain_pool(x, dy)
   local y, dx = kiln.zeros(dy.shape), kiln.zeros(x.shape)
   each_index(dy.shape, function(n, row, column, c)
@@ -97,24 +91,10 @@ for _, build in ipairs(BUILDS) do
       check_layer(layers.conv, plain_conv, { random({ 1, 3, 3, 1 }), random({ 3, 3, 1, 43 }), random({ 43 }) })
     end)
 
-    it("multiply as the definition does", function()
-      check_layer(layers.linear, plain_linear, { random({ 7, 25 }), random({ 25, 10 }), random({ 10 }) })
-    end)
-
     it("pool as the definition does, with the first of equals winning", function()
       local x = kiln.randn({ 2, 4, 6, 11 }):to("int32"):to("float32")
       x.requires_grad = true
       check_layer(layers.max_pool, plain_pool, { x })
-    end)
-
-    it("give the cross-entropy of scores of any size", function()
-      local scores = kiln.tensor({ { 0, math.log(3) }, { 1000, 1000 } })
-      scores.requires_grad = true
-      local loss = layers.cross_entropy(scores, kiln.tensor({ 1, 0 }, "uint8"))
-      assert.near(-(math.log(0.75) + math.log(0.5)) / 2, loss:item(), 1e-6)
-      loss:backward()
-      assert_close(kiln.tensor({ { 0.125, -0.125 }, { -0.25, 0.25 } }), scores.grad)
-      support.raises(function() layers.cross_entropy(scores, kiln.tensor({ 1, 2 }, "uint8")) end, "label 2")
     end)
   end)
 end
@@ -177,6 +157,17 @@ describe("examples/train.lua", function()
       assert.equal(accuracy, train("--epochs", 0, "--load", path, folder).output:match("test accuracy (%S+)%%"))
     end)
   end
+
+  it("gives the cross-entropy of scores of any size", function()
+    local cross_entropy = require("train.network").cross_entropy
+    local scores = kiln.tensor({ { 0, math.log(3) }, { 1000, 1000 } })
+    scores.requires_grad = true
+    local loss = cross_entropy(scores, kiln.tensor({ 1, 0 }, "uint8"))
+    assert.near(-(math.log(0.75) + math.log(0.5)) / 2, loss:item(), 1e-6)
+    loss:backward()
+    assert_close(kiln.tensor({ { 0.125, -0.125 }, { -0.25, 0.25 } }), scores.grad)
+    support.raises(function() cross_entropy(scores, kiln.tensor({ 1, 2 }, "uint8")) end, "index 2 is out of range")
+  end)
 
   it("turns CIFAR-10's planes into pixels", function()
     local record = "\7" .. "\1\2" .. ("\0"):rep(1022) .. ("\3"):rep(1024) .. ("\0"):rep(32) .. ("\4"):rep(992)
