@@ -34,20 +34,21 @@ def first(indices, count, axis):
     return indices.take(range(count), axis)
 
 
-# A row is the operands' shapes (see `shapes`), the dtypes ("f" for floats alone), the Lua, and the NumPy.
+# A row is the operands' shapes (see `shapes`), the kinds of dtype (float, integer, complex), the Lua, and the NumPy.
 # X is an axis, K a count along it, and i holds indices along it.
 CASES = [
-    *[("one", "f", f"a:{name}()", f"np.{name}(a)") for name in "exp log sqrt sin cos tanh floor ceil round".split()],
-    ("one", "fi", "a:abs()", "np.abs(a)"),
-    ("one", "f", "a:rsqrt()", "1 / np.sqrt(a)"),
-    ("one", "f", "a:sigmoid()", "1 / (1 + np.exp(-a))"),
+    *[("one", "fc", f"a:{name}()", f"np.{name}(a)") for name in "exp log sqrt sin cos tanh".split()],
+    *[("one", "f", f"a:{name}()", f"np.{name}(a)") for name in "floor ceil round".split()],
+    ("one", "fic", "a:abs()", "np.abs(a)"),
+    ("one", "fc", "a:rsqrt()", "1 / np.sqrt(a)"),
+    ("one", "fc", "a:sigmoid()", "1 / (1 + np.exp(-a))"),
     ("one", "f", "a:erf()", "np.vectorize(math.erf, otypes=[a.dtype])(a)"),
     ("one", "fi", "a:clamp(-1, 2)", "np.clip(a, -1, 2)"),
     ("one", "fi", "a:clamp(nil, 1), a:clamp(1)", "np.minimum(a, 1), np.maximum(a, 1)"),
     ("three", "fi", "a:clamp(b, c)", "np.minimum(np.maximum(a, b), c)"),
-    ("one", "fi", "a ^ 2, a ^ 3", "a ** 2, a ** 3"),
-    ("one", "f", "2 ^ a, a ^ -1.5", "2 ** a, a ** -1.5"),
-    ("two", "f", "a ^ b", "a ** b"),
+    ("one", "fic", "a ^ 2, a ^ 3", "a ** 2, a ** 3"),
+    ("one", "fc", "2 ^ a, a ^ -1.5", "2 ** a, a ** -1.5"),
+    ("two", "fc", "a ^ b", "a ** b"),
     ("two", "fi", "a:lt(b), a:le(b), a:gt(b), a:ge(1), a:eq(b), a:ne(b)", "a < b, a <= b, a > b, a >= 1, a == b, a != b"),
     ("two", "fi", "kiln.maximum(a, b), kiln.minimum(a, b)", "np.maximum(a, b), np.minimum(a, b)"),
     ("three", "fi", "kiln.where(c:gt(0), a, b)", "np.where(c > 0, a, b)"),
@@ -56,16 +57,16 @@ CASES = [
     ("filled", "f", "a:max(X, KEEP), a:mean(X, KEEP)", "a.max(X, keepdims=True), a.mean(X, keepdims=True)"),
     ("filled", "fi", "a:argmax(X), a:argmin(X, KEEP)", "a.argmax(X), np.expand_dims(a.argmin(X), X)"),
     ("filled", "fi", "a:argmax(), a:argmin()", "a.argmax(), a.argmin()"),
-    ("axis", "fi", "a:cumsum(X)", "a.cumsum(X)"),
+    ("axis", "fic", "a:cumsum(X)", "a.cumsum(X)"),
     ("axis", "f", "a:softmax(X), a:log_softmax(X)", "np.exp(log_softmax(a, X)), log_softmax(a, X)"),
     ("axis", "fi", "a:sort(X)", "taken(a, a.argsort(X, kind='stable'), X)"),
     ("axis", "fi", "a:argsort(X, { descending = true })", "descending(a, X)"),
     ("axis", "fi", "a:topk(K, X)", "taken(a, first(descending(a, X), K, X), X)"),
     ("axis", "fi", "a:topk(K, X, { largest = false })", "taken(a, first(a.argsort(X, kind='stable'), K, X), X)"),
-    ("filled", "fi", "a:gather(X, i)", "np.take_along_axis(a, i, X)"),
+    ("filled", "fic", "a:gather(X, i)", "np.take_along_axis(a, i, X)"),
     ("filled", "fi", "a:index_select(X, i:reshape(-1):slice(0, 0, K))", "a.take(i.ravel()[:K], X)"),
     ("two", "fi", "a:masked_select(b:gt(0))", "np.broadcast_arrays(a, b)[0][np.broadcast_arrays(a, b)[1] > 0]"),
-    ("product", "fi", "a:matmul(b)", "a @ b"),
+    ("product", "fic", "a:matmul(b)", "a @ b"),
     ("axis", "fi", "kiln.cat({ a, a:slice(X, K) * 2, a }, X)", "np.concatenate([a, np.split(a, [K], X)[1] * 2, a], X)"),
     ("axis", "fi", "kiln.stack({ a, -a }, X)", "np.stack([a, -a], X)"),
     ("axis", "fi", "a:unsqueeze(X), a:squeeze()", "np.expand_dims(a, X), a.squeeze()"),
@@ -95,6 +96,8 @@ def shapes(kind, size):
 def values(shape, dtype, special):
     if dtype.startswith("int"):
         return random.integers(-5, 6, shape).astype(dtype)
+    if dtype == "complex128":
+        return np.asarray(random.standard_normal(shape) + 1j * random.standard_normal(shape))
     plain = 2 * random.standard_normal(shape)
     return np.where(random.random(shape) < special, random.choice(SPECIAL, shape), plain).astype(dtype)
 
@@ -105,16 +108,17 @@ def evaluate(expression, names):
 
 
 def differences(expression, names, weights, operand):
-    """The gradient of the weighted sum of the float results."""
+    """The gradient of the real part of the weighted sum of the inexact results."""
     def loss(place, step):
         moved = names[operand].copy()
         moved[place] += step
         results = evaluate(expression, {**names, operand: moved})
-        return sum((results[position] * weight).sum() for position, weight in weights.items())
+        return sum((results[position] * weight).sum().real for position, weight in weights.items())
 
     gradient = np.zeros_like(names[operand])
     for place in np.ndindex(gradient.shape):
-        gradient[place] = (loss(place, 1e-6) - loss(place, -1e-6)) / 2e-6
+        for unit in (1, 1j) if gradient.dtype.kind == "c" else (1,):
+            gradient[place] += unit * (loss(place, 1e-6 * unit) - loss(place, -1e-6 * unit)) / 2e-6
     return gradient
 
 
@@ -122,7 +126,7 @@ def make_case(row, dtype, size, special, with_gradient):
     """Returns the arrays, and the axis and count. Floats are worked out in double precision."""
     kind, _, lua, expression = row
     arrays = {name: values(shape, dtype, special) for name, shape in zip("abc", shapes(kind, size))}
-    if with_gradient and any(word in lua for word in ("log(", "sqrt", "^")):
+    if with_gradient and dtype[0] == "f" and any(word in lua for word in ("log(", "sqrt", "^")):
         arrays["a"] = np.asarray(abs(arrays["a"]) + 0.5)
     a = arrays["a"]
     axis = int(random.integers(-a.ndim, a.ndim)) if a.ndim else 0
@@ -137,11 +141,11 @@ def make_case(row, dtype, size, special, with_gradient):
     results = evaluate(expression, names)
     if a.ndim == 0 and dtype == "int8":  # NumPy 1 widens a lone element that meets a number
         results = [result.astype(dtype) if result.dtype.kind == "i" else result for result in results]
-    floats = [position for position, result in enumerate(results) if result.dtype.kind == "f"]
+    floats = [position for position, result in enumerate(results) if result.dtype.kind in "fc"]
     for position, result in enumerate(results):
-        arrays[f"result{position + 1}"] = result.astype(dtype) if position in floats else result
+        arrays[f"result{position + 1}"] = result.astype(dtype) if position in floats and dtype[0] == "f" else result
     if with_gradient and floats:
-        weights = {position: random.standard_normal(results[position].shape) for position in floats}
+        weights = {position: values(results[position].shape, results[position].dtype.name, 0) for position in floats}
         arrays.update({f"weight{position + 1}": weight for position, weight in weights.items()})
         arrays.update({"gradient_" + name: differences(expression, names, weights, name) for name in operands})
     return arrays, axis, count
@@ -153,6 +157,7 @@ PLANS = [
     ("float32", "long", 0, False), ("float32", "long", 0.01, False), ("float16", "small", 0.2, False),
     ("float64", "small", 0.4, False), ("float64", "small", 0, True), ("float64", "small", 0, True),
     ("float64", "empty", 0, True), ("int64", "long", 0, False), ("int8", "small", 0, False),
+    ("complex128", "small", 0, True), ("complex128", "small", 0, True),
 ]
 
 if __name__ == "__main__":

@@ -6,21 +6,18 @@ local support = require "support"
 local TOLERANCES = {
   float16 = { rtol = 2e-3, atol = 1e-3, equal_nan = true },
   float32 = { rtol = 2e-6, atol = 5e-5, equal_nan = true },
+  complex128 = { rtol = 1e-12, atol = 1e-13 },
   float64 = { rtol = 1e-12, atol = 1e-13, equal_nan = true },
 }
 local DIFFERENCES = { rtol = 1e-5, atol = 1e-5 }
 
 local function draw_cases()
-  local path = os.tmpname()
-  local archive = path .. ".npz"
-  os.remove(path)
+  local archive = support.folder() .. "/cases.npz"
   for _, python in ipairs({ "/usr/bin/python3", "python3" }) do
     if support.run({ python, "-c", "import numpy" }).status == 0 then
       local drawn = support.run({ python, support.source_dir .. "/tests/tensor/maths_cases.py", archive })
       assert(drawn.status == 0, drawn.output)
-      local arrays = kiln.read(archive)
-      os.remove(archive)
-      return assert(load("return {" .. drawn.output .. "}"))(), arrays
+      return assert(load("return {" .. drawn.output .. "}"))(), kiln.read(archive)
     end
   end
 end
@@ -43,7 +40,7 @@ local function check(case, device)
     local want, weight = stored("result" .. position), stored("weight" .. position)
     assert.equal(want.dtype, got.dtype)
     kiln.assert_close(got, want, TOLERANCES[want.dtype])
-    if weight then loss = (got * weight:to(device)):sum() + (loss or 0) end
+    if weight then loss = (got * weight:to(device)):sum():to("float64") + (loss or 0) end
   end
   if not loss then return end
   loss:backward()
