@@ -43,7 +43,7 @@ describe("ptxas assembles", function()
       .. read("cuda/include/kiln/tensor_layout.cuh")
     for file, element in pairs({ kernels = "kiln_bfloat16", routines = "float" }) do
       local source = shared .. read("cuda/include/kiln/tensor_" .. file .. ".cuh")
-      assemble_all({ cuda = source, defines = { ELEMENT = element } }, {})
+      assemble_all({ cuda = source, defines = { ELEMENT = element, STRIDED = 1, PACKED = 1, MOVEMENT = 1 } }, {})
     end
   end)
 

@@ -83,13 +83,13 @@ local function launch(operation, dtype, values, layout)
     end
   end
   local is_function = operation >= OPERATIONS.pow and operation ~= COPY
-  local module = (is_function and kernels.functions or kernels.arithmetic)[dtype]
+  local families = is_function and kernels.functions or kernels.arithmetic
   local packed = is_packed and count - count % pack or 0
   if packed > 0 then
-    module.apply_packed { n = packed // pack }(operation, packed, layout, sources, table.unpack(data))
+    families.packed[dtype].apply_packed { n = packed // pack }(operation, packed, layout, sources, table.unpack(data))
   end
   if packed < count then
-    module.apply { n = count - packed }(operation, packed, count, layout, sources, table.unpack(data))
+    families.strided[dtype].apply { n = count - packed }(operation, packed, count, layout, sources, table.unpack(data))
   end
 end
 
@@ -113,7 +113,10 @@ end
 function M.copy(to, from)
   local layout = operands.layout(to, from)
   local across = transposed_axis(layout, 2)
-  if not across then return launch(COPY, to.dtype, { to, from }, layout) end
+  if not across then -- packs of the wider type keep each access within whole sectors
+    local narrows = from.dtype == "float32" and SHORT_FLOATS[to.dtype]
+    return launch(COPY, narrows and from.dtype or to.dtype, { to, from }, layout)
+  end
   -- The kernel gets the two tiled axes apart, and the layout counts their tiles.
   local width, height, tiles = layout.shape[1], layout.shape[across], to:numel()
   local to_stride, from_stride = layout.strides[1][across], layout.strides[2][1]
@@ -125,7 +128,7 @@ function M.copy(to, from)
   layout.strides[3][1], layout.strides[4][across] = TILE, TILE -- two spare tensors give the column and the row
   local target <close> = operands.origin(to)
   local source <close>, dtype = operands.origin(from)
-  kernels.arithmetic[to.dtype].transpose { grid = tiles, block = kernels.BLOCK }(
+  kernels.movement[to.dtype].transpose { grid = tiles, block = kernels.BLOCK }(
     layout, target, to_stride, source, dtype, from_stride, width, height)
 end
 
@@ -143,7 +146,7 @@ function M.reduce(operation, out, input, length, inner)
   local count = out:numel() * parts
   local partial <close> = (parts > 1 or dtype ~= out.dtype) and core.empty(count, dtype, out.device) or out:detach()
   local data <close>, input_dtype = operands.origin(input)
-  kernels.arithmetic[dtype].reduce(kernels.threads(count * lanes))(
+  kernels.movement[dtype].reduce(kernels.threads(count * lanes))(
     operation, count, partial, data, input_dtype, length, parts, inner, lanes)
   if parts > 1 then
     M.reduce(operation, out, partial, parts, inner)

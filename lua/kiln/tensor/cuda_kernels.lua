@@ -17,20 +17,21 @@ local ELEMENTWISE = {
   "tensor/operations.h", "tensor/complex_functions.h", LAYOUT, "cuda/include/kiln/tensor_kernels.cuh",
 }
 
----@param name string
+---@param name string its words, in capitals, are defined as macros
 ---@param paths string[] the embedded files that make its source
 ---@param flags string?
 ---@return table<kiln.Dtype, table>
 local function family(name, paths, flags)
   return setmetatable({}, {
     __index = function(loaded, dtype)
-      local texts = {}
+      local texts, defines = {}, { ELEMENT = C_TYPES[dtype] }
+      for word in name:upper():gmatch("%u+") do defines[word] = 1 end
       for position, path in ipairs(paths) do texts[position] = file.read_virtual("/<kiln>/" .. path) end
       loaded[dtype] = kiln.load {
         name = ("tensor_%s_%s"):format(name, dtype),
         cuda = table.concat(texts),
         root = "/",
-        defines = { ELEMENT = C_TYPES[dtype], [name:upper()] = 1 },
+        defines = defines,
         cuda_flags = flags,
         with_cuda = true,
       }
@@ -39,8 +40,11 @@ local function family(name, paths, flags)
   })
 end
 
-M.arithmetic = family("arithmetic", ELEMENTWISE, "--fmad=false") -- to round as the CPU does
-M.functions = family("functions", ELEMENTWISE)
+local UNFUSED = "--fmad=false" -- so that arithmetic rounds as on the CPU
+
+M.arithmetic = { strided = family("strided", ELEMENTWISE, UNFUSED), packed = family("packed", ELEMENTWISE, UNFUSED) }
+M.functions = { strided = family("strided_functions", ELEMENTWISE), packed = family("packed_functions", ELEMENTWISE) }
+M.movement = family("movement", ELEMENTWISE, UNFUSED)
 M.routines = family("routines", ROUTINES)
 
 M.WARP, M.BLOCK = 32, 256

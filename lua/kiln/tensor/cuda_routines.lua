@@ -112,21 +112,29 @@ local function follow_indices(kernel, dense, indexed, indices, axis)
   local index_data <close> = operands.origin(indices)
   local dense_data <close> = operands.origin(dense)
   local indexed_data <close> = operands.origin(indexed)
-  kernels.arithmetic[dense.dtype][kernel] { n = indices:numel() }(indices:numel(), layout,
+  kernels.movement[dense.dtype][kernel] { n = indices:numel() }(indices:numel(), layout,
     index_data, dense_data, indexed_data, indexed:size(axis), indexed.strides[axis + 1])
 end
 
--- A kernel cannot raise, so this waits for the least and the greatest index.
-function routines.gather(out, source, indices, axis, caller)
+---A kernel cannot raise, so this waits for the least and the greatest index.
+---@param caller string
+---@param indices kiln.Tensor
+---@param extent integer
+local function check_range(caller, indices, extent)
   local distinct = indices
   for position, stride in ipairs(indices.strides) do
     if stride == 0 then distinct = distinct:slice(position - 1, 0, 1) end
   end
   local least, greatest = distinct:min():item(), distinct:max():item()
-  if least < 0 or greatest >= source:size(axis) then
+  if least < 0 or greatest >= extent then
     error(("%s: index %d is out of range for an axis of %d (tensors count from 0)")
-      :format(caller, least < 0 and least or greatest, source:size(axis)), 0)
+      :format(caller, least < 0 and least or greatest, extent), 0)
   end
+end
+
+-- The other callers have made their own indices.
+function routines.gather(out, source, indices, axis, caller)
+  if caller == "gather" or caller == "index_select" then check_range(caller, indices, source:size(axis)) end
   follow_indices("gather", out, source, indices, axis)
 end
 

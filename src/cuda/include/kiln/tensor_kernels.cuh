@@ -1,8 +1,8 @@
 /* The elementwise kernels behind tensors on CUDA, with reductions and gathers. They are compiled after
- * src/tensor/operations.h, complex_functions.h and tensor_layout.cuh, once for each ELEMENT type; with
- * FUNCTIONS defined, for those operations alone. The operation and the operands' dtypes are arguments: every
- * thread takes the same branch, and memory is what limits the speed. The conversions follow
- * src/tensor/convert.c. */
+ * src/tensor/operations.h, complex_functions.h and tensor_layout.cuh, for one ELEMENT type. So that a first
+ * use waits for little, STRIDED, PACKED and MOVEMENT each choose some of the kernels, and FUNCTIONS the
+ * operations. The operation and the operands' dtypes are arguments: every thread takes the same branch, and
+ * memory is what limits the speed. The conversions follow src/tensor/convert.c. */
 
 constexpr tensor_operation COPY = TENSOR_OPERATION_COUNT;
 
@@ -119,7 +119,9 @@ template <typename T> __device__ value_of<T> widen(T element) {
 }
 
 /* Adjacent elements, aligned so that they move in accesses of up to 16 bytes. */
-template <typename T, int N> struct alignas(N * sizeof(T) < 16 ? N * sizeof(T) : 16) pack { T items[N]; };
+template <typename T, int N, size_t ALIGNMENT = (N * sizeof(T) < 16 ? N * sizeof(T) : 16)> struct pack {
+  alignas(ALIGNMENT) T items[N];
+};
 
 template <typename V> __device__ V operate_on_complex(int operation, V a, V b, V c) {
 #ifdef FUNCTIONS
@@ -188,6 +190,36 @@ template <typename V> __device__ bool is_true(V value) {
     return value != V(0);
 }
 
+/* Unless it IS_ALIGNED for a pack, there is just one element. */
+template <typename To, int N, bool IS_ALIGNED, typename V>
+__device__ void store_pack(void *out, int64_t offset, const V *values) {
+  pack<To, N> results;
+#pragma unroll
+  for (int i = 0; i < N; i++) {
+    if constexpr (same_type<To, bool>::holds)
+      results.items[i] = is_true(values[i]);
+    else
+      results.items[i] = narrow<To>(values[i]);
+  }
+  if constexpr (!IS_ALIGNED)
+    ((To *)out)[offset] = results.items[0];
+  else
+    *(pack<To, N> *)((To *)out + offset) = results;
+}
+
+/* The output is of T or bool, or else a 16-bit float where T is float. */
+template <typename T, int N, bool IS_ALIGNED>
+__device__ void store_any_pack(void *out, int dtype, int64_t offset, const value_of<T> *values) {
+  if constexpr (same_type<T, float>::holds) {
+    if (dtype == F16) return store_pack<kiln_float16, N, IS_ALIGNED>(out, offset, values);
+    if (dtype == BF16) return store_pack<kiln_bfloat16, N, IS_ALIGNED>(out, offset, values);
+  }
+  if (dtype == B8) return store_pack<bool, N, IS_ALIGNED>(out, offset, values);
+  store_pack<T, N, IS_ALIGNED>(out, offset, values);
+}
+
+#ifdef STRIDED
+
 /* Does the elements from `first` on, one to a thread, for any dtypes and strides. */
 __global__ void apply(int operation, int64_t first, int64_t count, layout axes, sources given, void *out,
                       const void *a, const void *b, const void *c) {
@@ -201,11 +233,11 @@ __global__ void apply(int operation, int64_t first, int64_t count, layout axes, 
                                           : load<ELEMENT>(data[i], given.dtypes[i], at.of[i]);
   }
   operate<1>(operation, &values[1], &values[2], &values[3]);
-  if (given.dtypes[0] == B8)
-    ((bool *)out)[at.of[0]] = is_true(values[1]);
-  else
-    ((ELEMENT *)out)[at.of[0]] = narrow<ELEMENT>(values[1]);
+  store_any_pack<ELEMENT, 1, false>(out, given.dtypes[0], at.of[0], &values[1]);
 }
+
+#endif
+#ifdef PACKED
 
 enum { PACK = 16 / sizeof(ELEMENT) };
 
@@ -265,20 +297,11 @@ __global__ void apply_packed(int operation, int64_t count, layout axes, sources 
     }
   }
   operate<PACK>(operation, values[1], values[2], values[3]);
-  if (given.dtypes[0] == B8) {
-    pack<uint8_t, PACK> truths;
-#pragma unroll
-    for (int j = 0; j < PACK; j++) truths.items[j] = is_true(values[1][j]);
-    *(pack<uint8_t, PACK> *)((uint8_t *)out + at.of[0]) = truths;
-  } else {
-    pack<ELEMENT, PACK> results;
-#pragma unroll
-    for (int j = 0; j < PACK; j++) results.items[j] = narrow<ELEMENT>(values[1][j]);
-    *(pack<ELEMENT, PACK> *)((ELEMENT *)out + at.of[0]) = results;
-  }
+  store_any_pack<ELEMENT, PACK, true>(out, given.dtypes[0], at.of[0], values[1]);
 }
 
-#ifndef FUNCTIONS
+#endif
+#ifdef MOVEMENT
 
 /* Copies [height, width] from columns to rows, a tile to a block, so that both sides are read or written
  * along their memory. `tiles` gives a tile's start in both tensors, and then its column and row. */
