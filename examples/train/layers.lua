@@ -1,4 +1,4 @@
--- The layers that tensors have no method for, as one op, for float32 on the CPU. Images are [n, height, width, channels].
+-- Convolution and pooling as one op, for float32 on the CPU. Images are [n, height, width, channels].
 local kiln = require "kiln"
 
 local function conv(native)

@@ -65,7 +65,8 @@ ON_ANY_DEVICE kiln_complex128 complex_power(kiln_complex128 a, kiln_complex128 b
 }
 
 /* For the operations of TENSOR_FUNCTIONS that take complex values. */
-ON_ANY_DEVICE kiln_complex128 complex_function(int operation, kiln_complex128 a, kiln_complex128 b) {
+ON_ANY_DEVICE kiln_complex128 complex_function(tensor_operation operation, kiln_complex128 a,
+                                               kiln_complex128 b) {
   kiln_complex128 one = complex_of(1, 0);
   switch (operation) {
   case TENSOR_POW: return complex_power(a, b);

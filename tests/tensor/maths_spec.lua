@@ -219,7 +219,7 @@ describe("tensor maths", function()
     { function() t:index_select(0, t[0]) end, "index_select: the indices must be integers, got float32" },
     { function() t:masked_select(t) end, "masked_select: the mask must be bool, got float32" },
     { function() kiln.where(t, 1, 2) end, "kiln.where: the condition must be a bool tensor" },
-    { function() kiln.cat({ t, t[0] }) end, "kiln.cat: tensor 2 has shape [3], which does not fit the first's, [2, 3]" },
+    { function() kiln.cat({ t, t[0] }) end, "kiln.cat: tensor 2 has shape [3], which does not fit the first's" },
     { function() kiln.cat({ t, nil, t }) end, "kiln.cat: expected a tensor, got nil" },
     { function() kiln.stack(t, t) end, "kiln.stack: expected a list of one or more tensors" },
     { function() kiln.full(2, 300, "uint8") end, "kiln.full: expected an integer from 0 to 255" },

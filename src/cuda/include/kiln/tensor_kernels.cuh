@@ -125,7 +125,7 @@ template <typename T, int N, size_t ALIGNMENT = (N * sizeof(T) < 16 ? N * sizeof
 
 template <typename V> __device__ V operate_on_complex(int operation, V a, V b, V c) {
 #ifdef FUNCTIONS
-  kiln_complex128 wide = complex_function(operation, {a.re, a.im}, {b.re, b.im});
+  kiln_complex128 wide = complex_function((tensor_operation)operation, {a.re, a.im}, {b.re, b.im});
   return convert<V, double>(wide.re, wide.im);
 #else
   bool are_equal = a.re == b.re && a.im == b.im;
