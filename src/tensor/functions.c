@@ -78,7 +78,7 @@ INLINE float logarithm(float x) {
   float tail = s2 * (2.0F / 3 + s2 * (2.0F / 5 + s2 * (2.0F / 7 + s2 * (2.0F / 9))));
   float value = exponent * LN2_HIGH + (f - (s * (f - tail) - exponent * LN2_LOW));
   float special = x == 0 ? -INFINITY : x < 0 ? NAN : x;
-  return (x > 0) & (x < INFINITY) ? value : special;
+  return ((x > 0) & (x < INFINITY)) ? value : special;
 }
 
 /* tanh(x) is e / (e + 2) for e = exp(2 x) - 1, which is found without cancellation. */
@@ -131,7 +131,7 @@ INLINE float power(float x, float y) {
   value = size != 0 ? value : y > 0 ? 0 : y < 0 ? INFINITY : 1;
   bool is_whole = rintf(y) == y, is_odd = is_whole & (rintf(y * 0.5F) != y * 0.5F);
   value = is_odd ? copysignf(value, x) : value;
-  return is_whole | (x >= 0) ? value : NAN;
+  return (is_whole | (x >= 0)) ? value : NAN;
 }
 
 /* Where `is_hard` holds, libm is asked instead. */

@@ -16,11 +16,13 @@
 #include <kiln/op.h>
 
 /* NaN wins all three, and `high` wins over `low`. Nested choices of any other form are not vectorised. */
-#define LESSER(x, y) (((x) < (y)) | ((x) != (x)) ? (x) : (y))
-#define GREATER(x, y) (((x) > (y)) | ((x) != (x)) ? (x) : (y))
+#define LESSER(x, y) ((((x) < (y)) | ((x) != (x))) ? (x) : (y))
+#define GREATER(x, y) ((((x) > (y)) | ((x) != (x))) ? (x) : (y))
 #define RAISED(x, low) ((x) < (low) ? (low) : (x))
 #define BETWEEN(x, low, high)                                                                                \
-  (((low) != (low)) | ((high) != (high)) ? (low) + (high) : RAISED(x, low) > (high) ? (high) : RAISED(x, low))
+  ((((low) != (low)) | ((high) != (high))) ? (low) + (high)                                                  \
+   : RAISED(x, low) > (high)               ? (high)                                                          \
+                                           : RAISED(x, low))
 
 /* clang-format off */
 #define TENSOR_ARITHMETIC(X)                                                                                 \
