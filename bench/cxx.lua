@@ -43,7 +43,8 @@ local function new_body()
 end
 local function peer()
   serial = serial + 1
-  return tonumber(bench.run({ bench.python, bench.source_dir .. "/bench/peers/cxx.py", scratch.path, tostring(serial) }))
+  local script = bench.source_dir .. "/bench/peers/cxx.py"
+  return tonumber(bench.run({ bench.python, script, scratch.path, tostring(serial) }))
 end
 
 local first, second = new_body(), new_body()

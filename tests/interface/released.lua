@@ -58,7 +58,7 @@ return {
   keys = {
     ["kiln.op"] = [[name sources c cuda root headers include_dirs defines cflags cxxflags cuda_flags ldflags libraries
       library_dirs objects imports with_cuda dtypes compiler prebuilt lua_files check keep_state verbose cache_dir
-      wrap pkg_config]],
+      wrap pkg_config cxx]],
     launch = "n grid block shared stream",
     ["kiln.optimize"] = "reset",
     ["kiln.reload"] = "reset",
@@ -125,7 +125,7 @@ return {
     doctor = "--json",
   },
   cache_actions = "list size clear dir",
-  repl_commands = ".c .cuda .time .profile .ptx .asm .load .save .help .exit",
+  repl_commands = ".c .cxx .cuda .time .profile .ptx .asm .load .save .help .exit",
   saved_script_calls = "c cuda load show", -- of `require "kiln.repl"`
 
   variables = [[KILN_CACHE_DIR KILN_CACHE_MB KILN_CC KILN_CUDA KILN_CUDA_POOL KILN_HISTORY KILN_NUM_THREADS

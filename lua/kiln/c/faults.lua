@@ -37,6 +37,8 @@ function M.describe(running, message, ...)
   local variant, candidates = assert(running.variant), {}
   variant:add_code(candidates)
   for _, import in ipairs(variant.linkage.imports) do import:add_code(candidates) end
+  local lacking = running.cxx and message:find("null pointer") and running.cxx:describe_lacking()
+  if lacking then message = ("%s (%s)"):format(message, lacking) end
   for _, address in ipairs({ ... }) do
     for _, code in ipairs(candidates) do
       local offset = variants.offset_in(code, address)

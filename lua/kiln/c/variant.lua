@@ -86,9 +86,14 @@ local function load_artifact(artifact, origin, linkage, join, handover)
     code.base, code.first = base, join.first
   end
   code.is_copied = code.base ~= loaded.base
+  local whole
   function code.symbol(name)
     local address = handle:symbol(name)
     local offset = address and M.offset_in(loaded, address)
+    if address and not offset and code.interface.cxx then -- a variable that starts as zero lies past the file's end
+      whole = whole or { base = loaded.base, size = require("kiln.object.elf").extent(artifact.image) }
+      offset = M.offset_in(whole, address)
+    end
     return offset and library.advance(code.base, offset)
   end
   return read_entries(code)

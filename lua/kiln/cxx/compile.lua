@@ -177,16 +177,39 @@ function Unit:define_with_source(reading)
   return false, ""
 end
 
----An inline function that nothing calls may use what nothing defines. Binding it must not stop the module from loading.
----@param needed table<string, true> what the source alone leaves undefined
-function Unit:weaken_new_needs(needed)
-  local object, weak = elf.read(assert(file.read(self.object))), {}
-  for name in pairs(select(2, object:globals({}, {}))) do
-    local is_runtime = name:find("^_Z[nd]") or name:find("^_Z%u*[Ss][%ltd]") or name:find("^_[^Z]")
-      or name:find("^kiln_")
-    if not needed[name] and not is_runtime then weak[name], self.build.interface.cxx.undefined[name] = true, true end
+---The symbols that an object needs, other than for inline functions that nothing calls.
+---@param object kiln.elf.Object
+---@return table<string, true>
+local function needs_of(object)
+  local queue, seen, needed = {}, {}, {}
+  for _, section in ipairs(object.sections) do
+    if section.has_code_or_data and not section.is_shared then queue[#queue + 1], seen[section] = section, true end
   end
-  if next(weak) and not self.build.request.objects[1] then assert(file.write(self.object, object:weakened(weak))) end
+  for _, section in ipairs(queue) do
+    for _, _, symbol in object:relocations(section) do
+      local home = symbol.is_defined and object.sections[symbol.section]
+      if not symbol.is_defined then needed[symbol.name] = true end
+      if home and not seen[home] then queue[#queue + 1], seen[home] = home, true end
+    end
+  end
+  return needed
+end
+
+---An inline function that nothing calls may use what nothing defines. Binding it must not stop the module from loading.
+---What the module's `objects` may have stays as it is, since a weak symbol takes nothing out of an archive.
+---@param needed table<string, true> by the source alone
+function Unit:weaken_new_needs(needed)
+  local object, weak, linked = elf.read(assert(file.read(self.object))), {}, {}
+  for index, other in ipairs(self.build.request.objects) do linked[index] = file.read(other.path) or "" end
+  local linked_bytes = table.concat(linked)
+  for name in pairs(select(2, object:globals({}, {}))) do
+    local is_runtime = name:find("^_Z[nd]") or name:find("^_Z%u*S[%ltd]") or name:find("^_[^Z]") or name:find("^kiln_")
+      or name:find("__cxxabi", 1, true)
+    if not (needed[name] or is_runtime or linked_bytes:find(name .. "\0", 1, true)) then
+      weak[name], self.build.interface.cxx.undefined[name] = true, true
+    end
+  end
+  if next(weak) then assert(file.write(self.object, object:weakened(weak))) end
 end
 
 ---@param object kiln.elf.Object
@@ -242,7 +265,7 @@ function Unit:compile_and_bind()
   end
   local is_defined, problems = self:define_with_source(reading)
   if not is_defined then return false, problems end
-  self:weaken_new_needs(text.inlines[1] and {} or select(2, object:globals({}, {})))
+  self:weaken_new_needs(needs_of(object))
   return true, messages
 end
 

@@ -30,6 +30,7 @@ local BOOLEAN, FLOAT = 2, 4
 
 ---@class kiln.cxx.Note
 ---@field symbol string?
+---@field parameters string? their names, where another unit knows them better than the definition does
 ---@field lengths table<integer, string>? each parameter's KILN_LEN
 ---@field is_method boolean?
 ---@field is_constructor boolean?
@@ -48,7 +49,7 @@ local BOOLEAN, FLOAT = 2, 4
 ---@field interface kiln.Interface
 ---@field cxx kiln.cxx.Interface
 ---@field symbols table<string, kiln.elf.Symbol> those that the unit defines
----@field taken table<string, true> the symbols and classes that any unit of the module has bound
+---@field taken table<string, any> the symbols and classes that any unit has bound; for a method, its note
 ---@field is_own fun(entry: kiln.DebugEntry): boolean
 ---@field lines kiln.cxx.Line[]
 ---@field templates table<string, true> the standard library's that the lines use
@@ -240,6 +241,7 @@ function Reading:add_function(entry, class)
     local given, is_whole = table.move(spelled, 1, count, 1, {}), count == #parameters
     local note = { lengths = lengths_for(hint, count), is_method = this_type and true, is_constructor = class and true }
     note.symbol = not entry.virtuality and entry.symbol or nil
+    if this and is_whole and entry.symbol then self.taken[entry.symbol] = note end
     local words = table.concat(list.append({ this_type and "self" }, table.move(hint.names, 1, count, 1, {})), ",")
     local rest = ("%s, %d"):format(quote(words), self:note(note))
     if class then
@@ -317,6 +319,15 @@ function Reading:add_variable(entry)
   end
 end
 
+---clang does not describe a constant that nothing uses.
+---@param name string
+function Reading:add_unlisted_constant(name)
+  if self.taken[name] or self.interface.constants[name] or self.interface.items[name] then return end
+  self.taken[name] = true
+  self:line(nil, "kiln_::define_constant<decltype(::%s)>(%s, []() -> decltype(::%s) { return ::%s; });", name,
+    quote(name), name, name)
+end
+
 ---@param entry kiln.DebugEntry
 function Reading:add_enum(entry)
   local scope = entry.parent == self.info.root and "" or self.types:name(entry.parent)
@@ -381,12 +392,31 @@ function Reading:add_members(record, name, spelled, note)
   if not note.has_constructors then self:line(nil, "kiln_::define_constructor<%s>(%s);", spelled, quote(name)) end
 end
 
+---Adds what only this unit knows of a class that an earlier one has bound: the members that it defines.
+---@param record kiln.DebugEntry
+function Reading:complete_class(record)
+  for _, child in ipairs(self.info:children(record)) do
+    local note = self.definitions[child.offset] and self.taken[child.symbol]
+    if child.tag == TAG.FUNCTION and type(note) == "table" then
+      local count = #self.types:parameters(child)
+      local hint = self:hint_for(child, self:parameter_names(child, count))
+      if not note.lengths then
+        note.lengths = lengths_for(hint, count)
+        note.parameters = table.concat(list.append({ note.is_method and "self" }, hint.names), ",")
+      end
+    elseif (child.tag == TAG.MEMBER and child.is_declaration or child.tag == TAG.VARIABLE) and is_public(child) then
+      self:add_variable(child)
+    end
+  end
+end
+
 ---@param record kiln.DebugEntry
 function Reading:add_class(record)
   local qualified = assert(self.types:name(record))
   local name, spelled = names.readable(qualified), "::" .. names.without_anonymous(qualified)
   local is_plain = self.types:is_plain(record)
-  if self.taken["class " .. name] or record.is_declaration or not (is_plain or self.is_own(record)) then return end
+  if self.taken["class " .. name] then return self.is_own(record) and self:complete_class(record) end
+  if record.is_declaration or not (is_plain or self.is_own(record)) then return end
   local note = { layout = self.types:layout(record), is_plain = is_plain, fields = {} }
   self.taken["class " .. name], self.cxx.classes[name] = true, note
   local line = self:line(name, "kiln_::define_class<%s>(%s);", spelled, quote(name))
@@ -465,6 +495,7 @@ function M.read(fields)
     end
   end
   add_classes()
+  for _, name in ipairs(reading.text.constants) do reading:add_unlisted_constant(name) end
   return reading
 end
 

@@ -110,19 +110,18 @@ end
 ---@return string? problem
 function Loaded:type_of(definition)
   local note = self.interface.notes[definition.note] or {}
-  if self.interface.undefined[note.symbol] and not self.code.variant.linkage:resolve(note.symbol) then
-    return nil, "it is declared, but nothing defines it"
-  end
+  if self:lacks(note.symbol) then return nil, "it is declared, but nothing defines it" end
   local type, problem = signatures.read(self, definition.description)
   if not type then return nil, problem end
   local index = 0
-  for word in ((definition.parameters or "") .. ","):gmatch("([^,]*),") do
+  for word in ((note.parameters or definition.parameters or "") .. ","):gmatch("([^,]*),") do
     index = index + 1
     if type.members[index] and word ~= "" then type.members[index].name = word end
   end
   if definition.is_functor then type.id = type.id .. " of a functor" end -- C cannot be given its address
   if definition.role == FIELD and type.members[2] then note = { is_method = true } end
   type.kept, type.is_constructor = kept_arguments(type, note), note.is_constructor
+  if type.kept then type.converter = core.converters.keeping_signature end
   problem = add_lengths(type, note)
   return not problem and type or nil, problem
 end
@@ -184,6 +183,36 @@ function Loaded:bind(held, name)
   return call.bind(held, name, nil, dispatcher)
 end
 
+---@param name string
+---@return string? a line for each overload that can be called
+function Loaded:prototypes(name)
+  local lines, class = {}, self.classes[name]
+  if class and not class.has_constructors then return ("%s(%s)"):format(name, table.concat(class.fields, ", ")) end
+  for _, definition in ipairs(self:definitions_of(name)) do
+    local type = self:type_of(definition)
+    local line = type and require("kiln.ctypes").prototype(definition.name, type)
+    lines[#lines + 1] = line and class and line:sub(#name + 2) or line
+  end
+  return lines[1] and table.concat(lines, "\n")
+end
+
+---@param symbol string?
+---@return boolean
+function Loaded:lacks(symbol)
+  local linkage = self.code.variant.linkage
+  if not self.interface.undefined[symbol] or self.code.origin == "prebuilt" and linkage.imports[1] then return false end
+  return not linkage:resolve(assert(symbol))
+end
+
+---What may explain a fault.
+---@return string?
+function Loaded:describe_lacking()
+  for _, symbol in ipairs(list.keys(self.interface.undefined)) do
+    if self:lacks(symbol) then return ("it may have used %s, which is declared but not defined"):format(symbol) end
+  end
+  return nil
+end
+
 ---The names that end in this one, or that are spelled in another way.
 ---@param name string
 ---@return string[]
@@ -202,6 +231,8 @@ function Loaded:matches(name)
     end
   end
   table.sort(partial)
+  local first = interface.constants[partial[1]] -- an enumerator is named with and without its enum
+  if first and first == interface.constants[partial[2]] and not partial[3] then partial[2] = nil end
   return exact[1] and exact or partial
 end
 

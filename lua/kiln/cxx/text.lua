@@ -1,7 +1,11 @@
 -- A preprocessed C++ unit as text: where the headers that lead it end, and hints about the module's own code.
 -- Declarations come from the compiler's debugging data. That leaves out default arguments, KILN_LEN, unused inline
 -- functions and which instances are explicit, so these are spotted here, and the compiler confirms each hint.
+local list = require "kiln.util.list"
+
 local M = {}
+
+local NUMBER_WORDS = list.set "const constexpr static inline bool char short int long signed unsigned float double auto"
 
 ---@class kiln.cxx.Text
 ---@field whole string
@@ -10,6 +14,7 @@ local M = {}
 ---@field starts { at: integer, piece: table }[] where each of its pieces starts in `own`
 ---@field leading integer how many pieces come before the first own code
 ---@field inlines integer[] where in `whole` the word `inline` of a free function starts
+---@field constants string[] the names of those that are plain numbers, with their namespaces
 ---@field explicit string the explicit instantiations
 ---@field has_initialisers boolean? some struct may give its fields initial values
 ---@field has_types boolean it may declare classes, enums or constants that no function uses
@@ -80,9 +85,21 @@ function Text:piece_at(at)
   return self.starts[low].piece, at - self.starts[low].at
 end
 
+---@param head string a statement
+---@param scopes string[]
+function Text:note_constant(head, scopes)
+  local words, name = head:match("^([%w_%s]-)([%a_][%w_]*)%s*=")
+  if not (words and words:find("%f[%w_]const")) then return end
+  for word in words:gmatch("%S+") do
+    if not NUMBER_WORDS[word] and not word:find("_t$") then return end
+  end
+  for index = #scopes, 1, -1 do name = scopes[index] ~= "" and scopes[index] .. "::" .. name or name end
+  table.insert(self.constants, name)
+end
+
 ---Looks at how each statement at namespace scope starts.
 function Text:read_statements()
-  local own, at, explicit = self.own, 1, {}
+  local own, at, explicit, scopes = self.own, 1, {}, {}
   while true do
     local stop = own:find("[;{}]", at)
     if not stop then break end
@@ -100,6 +117,9 @@ function Text:read_statements()
       self.has_types = self.has_types or outline:find("%f[%w_]" .. kind .. "%f[^%w_]") ~= nil
     end
     self.has_types = self.has_types or outline:find("%f[%w_]const.*=") ~= nil
+    self:note_constant(head, scopes)
+    if own:sub(stop, stop) == "}" then table.remove(scopes) end
+    if own:sub(stop, stop) == "{" and is_scope then scopes[#scopes + 1] = head:match("namespace%s+([%w_:]+)") or "" end
     at = (has_body and select(2, own:find("^%b{}", stop)) or stop) + 1
     if has_body and word == "struct" and own:sub(stop + 1, at - 1):find("[={]") then self.has_initialisers = true end
   end
@@ -111,6 +131,7 @@ end
 ---@return kiln.cxx.Text
 function M.read(whole, is_own)
   local text = { whole = whole, pieces = split(whole, is_own), starts = {}, inlines = {}, has_types = false }
+  text.constants = {}
   local codes, size = {}, 0
   for index, piece in ipairs(text.pieces) do
     local code = piece.is_own and whole:sub(piece.first, piece.last) or ""
@@ -169,18 +190,18 @@ local function fill(group)
   return ("_"):rep(#group - 1) .. " "
 end
 
----@param list string without its parentheses
+---@param parameters string without its parentheses
 ---@return kiln.cxx.Hint?
-local function read_parameters(list)
+local function read_parameters(parameters)
   local hint = { count = 0, names = {}, lengths = {}, defaults = {} }
-  local flat = list:gsub("%b()", fill):gsub("%b{}", blank):gsub("%b[]", blank):gsub("%b<>", blank)
+  local flat = parameters:gsub("%b()", fill):gsub("%b{}", blank):gsub("%b[]", blank):gsub("%b<>", blank)
   for first, last in (flat .. ","):gmatch("()[^,]*(),") do
     local index, equals = hint.count + 1, flat:sub(first, last - 1):find("%f[=!<>+*/|&^%%-]=%f[^=]")
-    local declared = list:sub(first, equals and first + equals - 2 or last - 1)
+    local declared = parameters:sub(first, equals and first + equals - 2 or last - 1)
     local length = declared:match("__kiln_len%s*(%b())")
     hint.count, hint.lengths[index] = index, length and length:match("^%(%s*(.-)%s*%)$")
     hint.names[index] = declared:gsub("__kiln_len%s*%b()", ""):gsub("%b[]", ""):match("([%a_][%w_]*)%s*$") or ""
-    hint.defaults[index] = equals and list:sub(first + equals, last - 1)
+    hint.defaults[index] = equals and parameters:sub(first + equals, last - 1)
     hint.required = hint.required or equals and index - 1
   end
   if not (hint.required or next(hint.lengths)) then return nil end
@@ -195,9 +216,10 @@ function Text:hints()
     if name == "operator" and own:find("^%(%s*%)%s*%(", open) then
       name, open = "operator()", own:find("%(", open + 1)
     end
-    local list = own:match("^%b()", open)
-    local hint = list and (list:find("=", 1, true) or list:find("__kiln_len", 1, true)) and name ~= "for"
-      and read_parameters(list:sub(2, -2))
+    local parameters = own:match("^%b()", open)
+    local hint = parameters and (parameters:find("=", 1, true) or parameters:find("__kiln_len", 1, true))
+      and name ~= "for"
+      and read_parameters(parameters:sub(2, -2))
     if hint then
       local piece, offset = self:piece_at(at)
       hint.file, hint.line = piece.file, piece.line + select(2, own:sub(at - offset, at):gsub("\n", ""))

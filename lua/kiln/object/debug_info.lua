@@ -25,6 +25,7 @@ local STRING_OFFSET = 0x0e
 ---@field root kiln.DebugEntry
 ---@field files string[] by an entry's `file`
 ---@field bytes string
+---@field count integer of the entries decoded
 ---@field abbreviations table
 ---@field entries table<integer, kiln.DebugEntry> those decoded so far, by offset
 local Info = {}
@@ -35,7 +36,7 @@ Info.__index = Info
 ---@return kiln.DebugEntry? entry nil at the end of a list of children
 function Info:decode(at, parent)
   local bytes, offset = self.bytes, at - 1
-  local code = bytes:byte(at)
+  local code = bytes:byte(at) or forms.refuse("it is cut short")
   if code == 0 then return nil end
   code, at = forms.unsigned(bytes, at)
   local abbreviation = self.abbreviations[code] or forms.refuse("an abbreviation is undefined")
@@ -62,7 +63,10 @@ function Info:children(entry, depth)
     local child = self:decode(at, entry)
     if not child then break end
     children[#children + 1] = child
-    local sibling = math.type(child.sibling) == "integer" and child.sibling >= at and child.sibling + 1
+    self.count = self.count + 1 -- a sibling that leads into its own children would have them read many times
+    if self.count > #self.bytes then forms.refuse("its entries overlap") end
+    local sibling = math.type(child.sibling) == "integer" and child.sibling >= at and child.sibling < #self.bytes
+      and child.sibling + 1
     if not (child.after or sibling) then self:children(child, (depth or 0) + 1) end
     at = child.after or sibling
   end
@@ -75,6 +79,7 @@ end
 ---@return kiln.DebugEntry?
 function Info:at(offset)
   if not offset then return nil end
+  if not math.type(offset) then forms.refuse("a reference has the wrong form") end
   local holder = self.root
   while not self.entries[offset] do
     local children = self:children(holder)
@@ -92,7 +97,7 @@ end
 ---@return string[] files
 local function read_files(lines)
   local folders, files = {}, {}
-  if lines == "" then return files end
+  if #lines < 16 then return files end
   local version = string.unpack("<I2", lines, 5)
   local at = version >= 4 and 16 or 15
   at = at + (lines:byte(at) or 0)
@@ -126,6 +131,7 @@ function M.read(object)
   end
   local abbreviations = forms.abbreviations(contents.abbrev, ATTRIBUTES, { [STRING_OFFSET] = string_at })
   local info = { bytes = contents.info, abbreviations = abbreviations, entries = {}, files = read_files(contents.line) }
+  info.count = 0
   info.root = setmetatable(info, Info):decode(HEADER_SIZE + 1)
   return info.root and info
 end

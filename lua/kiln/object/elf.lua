@@ -5,7 +5,7 @@ local M = {}
 local SECTION, SYMBOL = "<I4I4I8I8I8I8I4I4I8I8", "<I4BBI2I8I8"
 local SECTION_SIZE, SYMBOL_SIZE = string.packsize(SECTION), string.packsize(SYMBOL)
 local SYMBOL_TABLE, STRING_TABLE, RELOCATIONS, DYNAMIC, NO_BITS, GROUP = 2, 3, 4, 6, 8, 17
-local WRITABLE, LOADED, CODE, STRINGS, THREAD_LOCAL = 0x1, 0x2, 0x4, 0x20, 0x400
+local WRITABLE, LOADED, CODE, STRINGS, IN_GROUP, THREAD_LOCAL = 0x1, 0x2, 0x4, 0x20, 0x200, 0x400
 local LOCAL, GLOBAL, WEAK, FUNCTION, THREAD_DATA, INDIRECT_FUNCTION = 0, 1, 2, 2, 6, 10
 local VISIBLE, HIDDEN, FIRST_RESERVED_SECTION, COMMON, SONAME = 0, 2, 0xff00, 0xfff2, 14
 local SYMBOL_KINDS = { "data", "function", "section", "file" }
@@ -21,6 +21,7 @@ local NAME_SHARING = 16 -- names may share their ends, but not so much that they
 ---@field is_writable boolean once the library has been loaded
 ---@field is_strings boolean the linker may merge them with equal ones
 ---@field is_thread_local boolean
+---@field is_shared boolean other objects may have it too, and the linker keeps one
 ---@field is_offset_table boolean the global one
 ---@field relocations kiln.elf.Section? set if it refers to any symbol
 ---@field [string] any the fields of ELF's own header
@@ -92,6 +93,7 @@ local function classify(section)
   section.is_writable = flags & WRITABLE ~= 0 and not name:find("^%.data%.rel%.ro")
   section.is_code, section.is_strings = flags & CODE ~= 0, flags & STRINGS ~= 0
   section.is_thread_local, section.is_offset_table = flags & THREAD_LOCAL ~= 0, name:find("^%.got") ~= nil
+  section.is_shared = flags & IN_GROUP ~= 0
 end
 
 ---@param bytes string an object file or a shared library

@@ -1,4 +1,4 @@
--- The REPL's dot commands, other than .c and .cuda, which are input of their own kind.
+-- The REPL's dot commands, other than .c, .cxx and .cuda, which are input of their own kind.
 local chunks = require "kiln.repl.chunks"
 local list = require "kiln.util.list"
 local suggest = require "kiln.util.suggest"
@@ -13,6 +13,7 @@ local M = {}
 ---@type table<string, kiln.repl.Command>
 M.all = {
   c = { takes = "[code]", about = "C, to the end of its braces; `.c {` takes several functions, up to `}`" },
+  cxx = { takes = "[code]", about = "the same for C++" },
   cuda = { takes = "[code]", about = "the same for CUDA" },
   time = { takes = "expression", about = "times it, on the optimised tier" },
   profile = { takes = "expression", about = "counts its kernels' costs by source line, on the simulator" },

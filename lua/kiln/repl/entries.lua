@@ -4,8 +4,10 @@ local list = require "kiln.util.list"
 
 local M = {}
 
+---@alias kiln.repl.Language "c"|"cxx"|"cuda"
+
 ---@class kiln.repl.Entry
----@field kind "lua"|"c"|"cuda"|"command"
+---@field kind "lua"|kiln.repl.Language|"command"
 ---@field text string
 ---@field command string?
 ---@field chunk function?
@@ -18,6 +20,7 @@ local M = {}
 local C_WORDS = list.set [[void char short int long float double signed unsigned bool _Bool const static inline extern
   struct union enum typedef volatile FILE kiln_status kiln_tensor]]
 local CUDA_WORDS = list.set "__global__ __device__ __host__ __constant__ __managed__ template namespace using constexpr"
+local LANGUAGES = list.set "c cxx cuda"
 local DIRECTIVES = list.set "include define undef if ifdef ifndef pragma"
 local BRACES, ENDINGS = { ["{"] = 1, ["}"] = -1 }, list.set "; } )"
 
@@ -37,10 +40,10 @@ end
 
 ---The language of code that came without `.c` or `.cuda`.
 ---@param code kiln.repl.Code
----@param language "c"|"cuda" of the last block
----@return "c"|"cuda"
+---@param language kiln.repl.Language of the last block
+---@return kiln.repl.Language
 local function guess_language(code, language)
-  local words, has_function = {}, false
+  local words, has_function, follows_cxx = {}, false, language == "cxx"
   for _, source in ipairs(list.append({ code.source }, code.directives)) do
     for at, word in ipairs(source) do
       words[word] = true
@@ -48,13 +51,14 @@ local function guess_language(code, language)
       if word == "{" and source[at - 1] == ")" then has_function = true end
     end
   end
+  if follows_cxx then return (words.__global__ or words.__device__ or words.__constant__) and "cuda" or "cxx" end
   local needs_cuda = words.__global__ or words.__device__ or words.template or words.struct or words.namespace
   if has_function and not needs_cuda then return "c" end -- NVRTC compiles no host function
   return language
 end
 
 ---@param code kiln.repl.Code
----@param language "c"|"cuda"|nil nil if the code does not say
+---@param language kiln.repl.Language? nil if the code does not say
 ---@return string? text if the code is finished; without the braces, if it is all between two
 local function finished_text(code, language)
   local text, source = code.text, code.source
@@ -89,10 +93,10 @@ local function follow_lines()
   end
 end
 
----@param marked "c"|"cuda"|nil the command that came before the code
+---@param marked kiln.repl.Language? the command that came before the code
 ---@param first string
 ---@param more kiln.repl.More
----@param language "c"|"cuda" of the last block
+---@param language kiln.repl.Language of the last block
 ---@return kiln.repl.Entry
 local function read_native(marked, first, more, language)
   local is_block = first == "" -- it begins on a line of its own, so only braces or an empty line end it
@@ -156,11 +160,11 @@ end
 
 ---@param line string the first
 ---@param more kiln.repl.More
----@param language "c"|"cuda" for native code that does not say which it is
+---@param language kiln.repl.Language for native code that does not say which it is
 ---@return kiln.repl.Entry
 function M.read(line, more, language)
   local command, rest = line:match("^%s*%.(%a+)%s*(.-)%s*$")
-  if command == "c" or command == "cuda" then return read_native(command, rest, more, language) end
+  if LANGUAGES[command] then return read_native(command, rest, more, language) end
   if command then return { kind = "command", command = command, text = rest } end
   if only_looks_like_lua(line) then return read_native(nil, line, more, language) end
   local text = line:gsub("^=", "", 1)

@@ -10,6 +10,10 @@ local owners = {}
 ---@type table<string, table|string>
 local variables = {}
 
+---The value that each other name was given.
+---@type table<string, any>
+local published = {}
+
 local is_hooked = false
 
 ---Called with each name that gets a new meaning.
@@ -51,7 +55,7 @@ end
 function M.publish(name, record)
   pcall(record.lookup, record, name)
   local fixed = rawget(record.namespace, name)
-  owners[name], variables[name] = record, nil
+  owners[name], variables[name], published[name] = record, nil, fixed
   if fixed == nil then set_variable(name, record.namespace) else rawset(_G, name, fixed) end
   if M.on_publish then M.on_publish(name) end
 end
@@ -71,6 +75,13 @@ function M.forget(name, record)
   if type(rawget(_G, name)) == "function" then return end
   owners[name] = nil
   rawset(_G, name, nil)
+end
+
+---Whether a published name has not been assigned something else since.
+---@param name string
+---@return boolean
+function M.is_intact(name)
+  return rawget(_G, name) == published[name]
 end
 
 ---@param name string

@@ -56,7 +56,8 @@ function M.signature(subject)
   if found.variant then
     local item = found.variant.code.interface.items[found.name]
     if item and item.type then return types.prototype(found.name, item.type) end
-    return found.name .. " (it cannot be called)"
+    local prototypes = found.variant.code.cxx and found.variant.code.cxx:prototypes(found.name)
+    return prototypes or found.name .. " (it cannot be called)"
   end
   for _, item in ipairs((found.record --[[@as table]]).items or {}) do
     local head = item.names[1] == found.name and item.text:match("^template.-%b()")

@@ -367,7 +367,7 @@ end
 
 ---@param text string
 ---@param source kiln.source.Tokens
----@param language "c"|"cuda"
+---@param language kiln.repl.Language
 ---@return kiln.source.Declaration[]
 ---@return boolean is_complete false if more text could finish the last one
 function M.split(text, source, language)

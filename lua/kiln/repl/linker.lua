@@ -246,34 +246,68 @@ local function own_function_flags(unit)
   return list.keys(flags)
 end
 
+local EXTENSIONS = { c = "c", cxx = "cpp", cuda = "cu" }
+
+---@param language kiln.repl.Language
+---@param text string
+---@param label string of the newest block in it
+---@param flags string[]
+---@return kiln.Record
+function Linker:compile(language, text, label, flags)
+  local spec = { name = "repl", include_dirs = self.include_dirs, with_cuda = language == "cuda", cflags = flags }
+  local plan, callees = plans.resolve(builders.new(spec, builders.site("=stdin", "stdin", 1), "the REPL")), {}
+  table.insert(language == "cuda" and plan.cuda_sources or plan.c_sources, {
+    path = path.absolute("<inline>." .. EXTENSIONS[language], plan.root), text = text, label = label,
+    language = plans.LANGUAGES[EXTENSIONS[language]], shown = self.shown[label],
+  })
+  local record = loader.read(plan, { language ~= "cuda" and self:as_import(callees) or nil })
+  loader.compile(record)
+  plan.builder = nil -- there is nothing to reload it from
+  record:expose()
+  table.insert(self.units, record)
+  self.callees[record] = callees
+  return record
+end
+
 ---Compiles and links a unit.
 ---@param language "c"|"cuda"
 ---@param unit table<kiln.repl.Item, boolean>
 ---@param changed table<string, true>?
 ---@return kiln.Record
 function Linker:build(language, unit, changed)
-  local spec = { name = "repl", include_dirs = self.include_dirs, with_cuda = language == "cuda" }
-  spec.cflags = own_function_flags(unit)
-  local plan = plans.resolve(builders.new(spec, builders.site("=stdin", "stdin", 1), "the REPL"))
-  local items, newest, callees = {}, nil, {}
+  local items, newest = {}, nil
   for item, is_whole in pairs(unit) do
     if is_whole then items[#items + 1] = item end
     if is_whole and (not newest or item.serial > newest.serial) then newest = item end
   end
-  local label = assert(newest).label
-  table.insert(plan[language .. "_sources"], {
-    path = path.absolute(language == "c" and "<inline>.c" or "<inline>.cu", plan.root), language = language,
-    text = render(unit), label = label, shown = self.shown[label],
-  })
-  local record = loader.read(plan, { language == "c" and self:as_import(callees) or nil })
-  loader.compile(record)
-  plan.builder = nil -- there is nothing to reload it from
-  record:expose()
-  table.insert(self.units, record)
-  self.callees[record] = callees
+  local record = self:compile(language, render(unit), assert(newest).label, own_function_flags(unit))
   self:link(record, items, changed)
   if plain_of(record) then self:want(plain_of(record)) end
   return record
+end
+
+---Makes the session's C++ that of a newer record. A name that C or Lua has taken since stays theirs, unless the
+---block defines it.
+---@param record kiln.Record|table
+---@param older kiln.Record?
+---@param defined table<string, true> the names that the block defines
+function Linker:link_cxx(record, older, defined)
+  local before = older and plain_of(older).code.interface or { items = {}, constants = {} }
+  local code = plain_of(record).code
+  record.published = {}
+  for _, name in ipairs(record:names()) do
+    local is_new = defined[name] or not (before.items[name] or before.constants[name])
+    local was, now = before.items[name], code.interface.items[name]
+    local is_own = not (now and now.is_external) or code.symbol(now.symbol) ~= nil -- rather than only declared
+    is_new = is_new and is_own
+    if is_new or is_own and older and self.owners[name] == older then
+      self:claim(record, name, was and now and was.type and now.type and was.type.id ~= now.type.id)
+    end
+    if is_new or is_own and older and globals.owner(name) == older and globals.is_intact(name) then
+      globals.publish(name, record)
+    end
+    if is_new and not name:find("::") then table.insert(record.published, name) end
+  end
 end
 
 ---Makes the use of a stale item raise.

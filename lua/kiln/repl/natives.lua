@@ -62,7 +62,7 @@ local function define(language, items, label, record)
 end
 
 ---Compiles a block, and makes its names globals.
----@param language "c"|"cuda"
+---@param language kiln.repl.Language
 ---@param text string
 ---@return kiln.Record? nil when it holds nothing
 ---@return string[] notes on earlier code that no longer compiles
@@ -71,6 +71,7 @@ function M.define(language, text)
   local label = (language == "cuda" and "snippet " or "block ") .. blocks -- a kernel's faults name blocks of threads
   text = snapshots.clean(text, label)
   M.linker.shown[label] = text
+  if language == "cxx" then return require("kiln.repl.cxx").define(M.linker, text, label), {} end
   local next_packing = list.copy(packing)
   local items, is_complete = read(text, language, label, next_packing)
   if not is_complete then error(label .. " ends inside a declaration, a comment or an #if", 0) end

@@ -12,7 +12,7 @@ return function(write, complain)
     for _, note in ipairs(notes) do complain(note) end
   end
 
-  ---@param language "c"|"cuda"
+  ---@param language kiln.repl.Language
   ---@return fun(text: string)
   local function definer(language)
     return function(text)
@@ -22,7 +22,7 @@ return function(write, complain)
     end
   end
 
-  M.c, M.cuda = definer("c"), definer("cuda")
+  M.c, M.cxx, M.cuda = definer("c"), definer("cxx"), definer("cuda")
 
   ---@param ... any
   function M.show(...)

@@ -14,7 +14,7 @@ local M = {}
 ---@field console kiln.repl.Output
 ---@field script kiln.repl.Script
 ---@field resumed string? the script that has run before the first prompt
----@field language "c"|"cuda" of the last block
+---@field language kiln.repl.Language of the last block
 ---@field notes string[] about earlier code that no longer compiles, yet to be shown
 ---@field unhidden string[] locals that native names have replaced, yet to be put in the script
 ---@field after_entry function? called as soon as an entry has run
@@ -36,7 +36,7 @@ end
 ---@param session kiln.repl.Session
 ---@param entry kiln.repl.Entry
 local function run_native(session, entry)
-  session.language, session.has_blocks = entry.kind --[[@as "c"|"cuda"]], true
+  session.language, session.has_blocks = entry.kind --[[@as kiln.repl.Language]], true
   local record, notes = require("kiln.repl.natives").define(session.language, entry.text)
   session.notes = notes
   session.script:add_native(session.language, entry.text)
@@ -64,7 +64,7 @@ local function run_command(session, entry)
   require("kiln.repl.commands").run(session, entry.command, entry.text)
 end
 
-local RUNNERS = { lua = run_lua, c = run_native, cuda = run_native, command = run_command }
+local RUNNERS = { lua = run_lua, c = run_native, cxx = run_native, cuda = run_native, command = run_command }
 
 ---@param session kiln.repl.Session
 local function refresh_files(session)

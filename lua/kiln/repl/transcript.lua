@@ -36,7 +36,7 @@ function Script:add_lua(text, is_expression)
   end
 end
 
----@param language "c"|"cuda"
+---@param language kiln.repl.Language
 ---@param text string
 function Script:add_native(language, text)
   local level = ""

@@ -33,6 +33,7 @@ end
 local function resolve(piece, scope, name)
   if piece.defined[name] then return piece.prefix .. name end
   for _, other in ipairs(scope) do
+    if other.defined[name] and name:find("^_Z") then return other.prefix .. name end -- C++ has no items by symbol
     if other.importable[name] then return other.prefix .. other.importable[name] end
   end
   return nil

@@ -12,7 +12,7 @@ local function macro(word) return word:find("^%-[DU][^/]*$") and word or "" end
 -- The fields that tell specs apart, and for a list that may hold paths, what counts of each item.
 local TELLING = {
   name = false, c = false, cuda = false, defines = false, dtypes = false, sources = base_name, headers = base_name,
-  objects = base_name, cflags = macro, cxxflags = macro, cuda_flags = macro, pkg_config = false,
+  objects = base_name, cflags = macro, cxxflags = macro, cuda_flags = macro, pkg_config = false, cxx = false,
 }
 
 ---Tells a spec from the others that its file declares, wherever that file lies. Exports hold this hash.

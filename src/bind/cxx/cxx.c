@@ -81,13 +81,22 @@ static int collect_results(marshal *m, const ctype *function, const void *result
     lua_insert(L, base + outputs + 1);
   }
   int count = lua_gettop(L) - base;
-  lua_rotate(L, base + 1, -outputs);
-  object_keep_arguments(m, function, has_result && count ? base + 1 : 0);
+  if (outputs) lua_rotate(L, base + 1, -outputs);
+  if (type->kind == CTYPE_POINTER) object_attach_result(m, base + 1);
+  return count;
+}
+
+static int collect_and_keep(marshal *m, const ctype *function, const void *result, int base, int outputs) {
+  int count = collect_results(m, function, result, base, outputs);
+  object_keep_arguments(m, function, base + 1);
   return count;
 }
 
 static const ctype_converter function_converter = {
     .complete_arguments = complete_arguments, .watch = watch, .collect_results = collect_results};
+
+static const ctype_converter keeping_converter = {
+    .complete_arguments = complete_arguments, .watch = watch, .collect_results = collect_and_keep};
 
 /* check(graph of a function type, name, ...) raises unless a call with these arguments would start. */
 static int lua_cxx_check(lua_State *L) {
@@ -161,12 +170,14 @@ int bind_open_cxx(lua_State *L) {
   static const struct {
     const char *name;
     const ctype_converter *converter;
-  } converters[] = {
-      {"string", &container_string},     {"list", &container_list},         {"view", &container_view},
-      {"optional", &container_optional}, {"tuple", &container_tuple},       {"map", &container_map},
-      {"any_number", &container_number}, {"in_out", &container_in_out},     {"object", &object_by_pointer},
-      {"bytes", &object_by_bytes},       {"shared", &object_by_share},      {"function", &object_function},
-      {"tensor", &object_tensor},        {"signature", &function_converter}};
+  } converters[] = {{"string", &container_string},     {"list", &container_list},
+                    {"view", &container_view},         {"optional", &container_optional},
+                    {"tuple", &container_tuple},       {"map", &container_map},
+                    {"any_number", &container_number}, {"in_out", &container_in_out},
+                    {"object", &object_by_pointer},    {"bytes", &object_by_bytes},
+                    {"shared", &object_by_share},      {"function", &object_function},
+                    {"tensor", &object_tensor},        {"keeping_signature", &keeping_converter},
+                    {"signature", &function_converter}};
   luaL_newlib(L, functions);
   object_add_functions(L);
   lua_newtable(L);

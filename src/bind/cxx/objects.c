@@ -10,6 +10,7 @@
 #include "bind/cxx/wire.h"
 
 typedef struct object {
+  const char *mark; /* tells it from other userdata, whatever its class */
   void *address;
   const ctype *type;   /* a record of the fields that C could have, whose identity is the class's */
   struct object *root; /* what it refers into, or itself */
@@ -27,10 +28,8 @@ static const char loans_key; /* in the registry */
 
 static object *object_test(lua_State *L, int index) {
   if (lua_type(L, index) != LUA_TUSERDATA || lua_rawlen(L, index) != sizeof(object)) return NULL;
-  if (!lua_getmetatable(L, index)) return NULL;
-  bool is_object = lua_rawgetp(L, -1, &class_key) != LUA_TNIL;
-  lua_pop(L, 2);
-  return is_object ? lua_touserdata(L, index) : NULL;
+  object *self = lua_touserdata(L, index);
+  return self->mark == &class_key ? self : NULL;
 }
 
 static bool is_closed(const object *self) {
@@ -89,7 +88,7 @@ static object *push_object(marshal *m, const ctype *class) {
   lua_State *L = m->L;
   luaL_checkstack(L, 12, NULL);
   object *self = lua_newuserdatauv(L, sizeof *self, OBJECT_USER_VALUES);
-  *self = (object){.type = class, .root = self};
+  *self = (object){.mark = &class_key, .type = class, .root = self};
   lua_pushvalue(L, m->owner);
   lua_setiuservalue(L, -2, OBJECT_TYPES);
   if (object_push_detail(m, class, "metatable") == LUA_TFUNCTION) lua_call(L, 0, 1);
@@ -512,11 +511,11 @@ static void keep_listed(marshal *m, int keeper, const char *kept, const ctype *f
   lua_pop(L, 1);
 }
 
-void object_keep_arguments(marshal *m, const ctype *function, int result) {
+void object_attach_result(marshal *m, int result) {
   lua_State *L = m->L;
   int top = lua_gettop(L);
   luaL_checkstack(L, 12, NULL);
-  cvalue *value = result ? value_test(L, m->state, result) : NULL;
+  cvalue *value = value_test(L, m->state, result);
   bool is_loose = value && value->is_pointer && value->root == value && !value->source;
   int owner = is_loose ? find_owner(m, value->address) : 0;
   if (owner) {
@@ -524,14 +523,16 @@ void object_keep_arguments(marshal *m, const ctype *function, int result) {
     lua_pushvalue(L, result);
     value_attach(L, value, top + 1);
   }
-  if (object_push_detail(m, function, "kept") == LUA_TSTRING) {
-    const char *kept = lua_tostring(L, -1);
-    int keeper = has_detail(m, function, "is_constructor") ? result : 1;
-    if (keeper && object_test(L, keeper)) {
-      push_root(L, keeper);
-      keep_listed(m, lua_gettop(L), kept, function);
-    }
-  }
+  lua_settop(L, top);
+}
+
+void object_keep_arguments(marshal *m, const ctype *function, int result) {
+  lua_State *L = m->L;
+  int top = lua_gettop(L), keeper = has_detail(m, function, "is_constructor") ? result : 1;
+  if (!object_test(L, keeper)) return;
+  object_push_detail(m, function, "kept");
+  push_root(L, keeper);
+  keep_listed(m, top + 2, lua_tostring(L, top + 1), function);
   lua_settop(L, top);
 }
 

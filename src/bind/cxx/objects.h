@@ -14,8 +14,11 @@ int object_push_detail(marshal *m, const ctype *type, const char *field);
 /* Counts a call, by 1 or -1, for the objects among its arguments: they cannot be closed under it. */
 void object_count_use(lua_State *L, int count, int change);
 
-/* After a call whose first result is at `result`, or 0: ties that and the object of a method to the arguments
- * that they may point into. */
+/* After a call whose first result is at `result`: a pointer there ends with the object that it may be into.
+ */
+void object_attach_result(marshal *m, int result);
+
+/* And a new object, or a method's, keeps the arguments that it may have stored pointers to. */
 void object_keep_arguments(marshal *m, const ctype *function, int result);
 
 /* After a call: leaves to C++ alone whatever it was lent. */

@@ -758,6 +758,11 @@ template <class T> void define_variable(const char *name, T *variable, int note 
   define_writer(decltype(is_assignable<T>(0))(), name, variable);
 }
 
+template <class T> void define_constant(const char *name, T (*read)()) {
+  auto function = [read]() -> plain<T> { return read(); };
+  define_as<decltype(function), plain<T>>(role::variable, name, function);
+}
+
 /* For a variable of a C type, which the note gives. */
 inline void define_address(const char *name, const volatile void *variable, int note) {
   definition made = {name,   nullptr, role::variable, note, nullptr, nullptr, const_cast<void *>(variable),
