@@ -7,8 +7,8 @@ local core = require "kiln.core.tensor"
 ---@alias kiln.Element number|boolean|number[] a complex element is `{ re, im }`
 ---@alias kiln.Operand kiln.Tensor|kiln.Element
 ---@alias kiln.Reduction fun(self: kiln.Tensor, axis?: integer|table, options?: { keepdim?: boolean }): kiln.Tensor
----@alias kiln.Function fun(self: kiln.Tensor): kiln.Tensor
----@alias kiln.Comparison fun(self: kiln.Tensor, other: kiln.Operand): kiln.Tensor
+---@alias kiln.Elementwise fun(self: kiln.Tensor): kiln.Tensor
+---@alias kiln.Relation fun(self: kiln.Tensor, other: kiln.Operand): kiln.Tensor
 ---@alias kiln.Constructor fun(shape: kiln.Shape, dtype?: kiln.Dtype, device?: string): kiln.Tensor
 
 ---A strided view of elements on one device. Elements and axes count from 0.
@@ -45,26 +45,26 @@ local core = require "kiln.core.tensor"
 ---@field all kiln.Reduction
 ---@field argmax kiln.Reduction
 ---@field argmin kiln.Reduction
----@field abs kiln.Function
----@field sign kiln.Function
----@field exp kiln.Function
----@field log kiln.Function
----@field sqrt kiln.Function
----@field rsqrt kiln.Function
----@field sin kiln.Function
----@field cos kiln.Function
----@field tanh kiln.Function
----@field sigmoid kiln.Function
----@field erf kiln.Function
----@field floor kiln.Function
----@field ceil kiln.Function
----@field round kiln.Function
----@field lt kiln.Comparison
----@field le kiln.Comparison
----@field gt kiln.Comparison
----@field ge kiln.Comparison
----@field eq kiln.Comparison
----@field ne kiln.Comparison
+---@field abs kiln.Elementwise
+---@field sign kiln.Elementwise
+---@field exp kiln.Elementwise
+---@field log kiln.Elementwise
+---@field sqrt kiln.Elementwise
+---@field rsqrt kiln.Elementwise
+---@field sin kiln.Elementwise
+---@field cos kiln.Elementwise
+---@field tanh kiln.Elementwise
+---@field sigmoid kiln.Elementwise
+---@field erf kiln.Elementwise
+---@field floor kiln.Elementwise
+---@field ceil kiln.Elementwise
+---@field round kiln.Elementwise
+---@field lt kiln.Relation
+---@field le kiln.Relation
+---@field gt kiln.Relation
+---@field ge kiln.Relation
+---@field eq kiln.Relation
+---@field ne kiln.Relation
 ---@field pow fun(self: kiln.Tensor, exponent: kiln.Operand): kiln.Tensor
 ---@field clamp fun(self: kiln.Tensor, low?: kiln.Operand, high?: kiln.Operand): kiln.Tensor
 ---@field cumsum fun(self: kiln.Tensor, axis: integer): kiln.Tensor

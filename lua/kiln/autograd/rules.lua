@@ -171,6 +171,7 @@ local function record_many(name, result, operands, gradient_of)
   end
   local function backward(gradients)
     local _, gradient = next(gradients)
+    ---@cast gradient kiln.Tensor
     local results = {}
     for index, input in ipairs(inputs) do results[index] = fit(gradient_of(positions[index], gradient), input) end
     return results

@@ -67,7 +67,7 @@ local Views = {
 ---@param values (kiln.Tensor|string)[] the output and then the operands; a string holds the bytes of a number
 ---@param layout table
 local function launch(operation, dtype, values, layout)
-  local count, pack = values[1]:numel(), PACK_BYTES // SIZES[dtype]
+  local count, pack = (values[1] --[[@as kiln.Tensor]]):numel(), PACK_BYTES // SIZES[dtype]
   local is_packed = layout.shape[1] % pack == 0 or layout.ndim == 1 and count >= LEAST_SPLIT
   local sources = { dtypes = { NUMBER, NUMBER, NUMBER, NUMBER }, low = { 0, 0, 0, 0 }, high = { 0, 0, 0, 0 } }
   local data <close> = setmetatable({}, Views)
@@ -101,7 +101,7 @@ function M.apply(operation, dtype, ...)
   local copies <close> = setmetatable({}, Views)
   for position = 2, #values do
     if transposed_axis(layout, position) then -- a copy through tiles costs less than reading it across its rows
-      values[position] = core.tensor(values[position])
+      values[position] = core.tensor(values[position] --[[@as kiln.Tensor]])
       copies[#copies + 1] = values[position]
     end
   end

@@ -25,7 +25,7 @@ local function family(name, paths, flags)
   return setmetatable({}, {
     __index = function(loaded, dtype)
       local texts, defines = {}, { ELEMENT = C_TYPES[dtype] }
-      for word in name:upper():gmatch("%u+") do defines[word] = 1 end
+      for word in name:upper():gmatch("%u+") do defines[word] = "1" end
       for position, path in ipairs(paths) do texts[position] = file.read_virtual("/<kiln>/" .. path) end
       loaded[dtype] = kiln.load {
         name = ("tensor_%s_%s"):format(name, dtype),
