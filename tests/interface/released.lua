@@ -126,7 +126,7 @@ return {
   },
   cache_actions = "list size clear dir",
   repl_commands = ".c .cxx .cuda .time .profile .ptx .asm .load .save .help .exit",
-  saved_script_calls = "c cuda load show", -- of `require "kiln.repl"`
+  saved_script_calls = "c cxx cuda load show", -- of `require "kiln.repl"`
 
   variables = [[KILN_CACHE_DIR KILN_CACHE_MB KILN_CC KILN_CUDA KILN_CUDA_POOL KILN_HISTORY KILN_NUM_THREADS
     KILN_SIM_CHECKS KILN_SIM_DEVICES KILN_SIM_THREADS KILN_SYMBOLS KILN_WASM_CC]],
