@@ -204,6 +204,10 @@ void *tensor_memory_data(const tensor_memory *memory) {
   return memory->data;
 }
 
+size_t tensor_memory_size(const tensor_memory *memory) {
+  return memory->data ? memory->charge : SIZE_MAX;
+}
+
 bool tensor_memory_keeps_data(const tensor_memory *memory) {
   return memory->data || memory->release;
 }

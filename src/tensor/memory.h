@@ -32,6 +32,9 @@ tensor_memory *tensor_memory_wrap(tensor_heap *heap, size_t bytes, void (*releas
 
 void *tensor_memory_data(const tensor_memory *memory);
 
+/* How much of the CPU's or a device's memory it holds, or SIZE_MAX for someone else's data. */
+size_t tensor_memory_size(const tensor_memory *memory);
+
 /* Whether the data lasts as long as the memory does. It does not if it was wrapped with no `release`. */
 bool tensor_memory_keeps_data(const tensor_memory *memory);
 

@@ -52,7 +52,10 @@ void tensor_share_unlink(tensor_storage *storage) {
   if (!share) return;
   if (share->is_lent) share->is_revoked = true;
   storage->share = NULL;
+  kiln_reference_release(share->argument);
+  share->argument = NULL;
   share->storage = NULL;
+  share->keeper = NULL;
   share->user = NULL;
   release_share(share);
 }

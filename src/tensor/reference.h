@@ -17,6 +17,8 @@ typedef struct tensor_share {
   tensor_memory *memory;
   _Atomic(const void *) user; /* who has `storage`, and alone may look at it; or null */
   tensor_storage *storage;
+  const void *keeper;       /* the Lua value that the storage lies in, once it can be found from here */
+  kiln_reference *argument; /* the storage's count of the latest one that a call was lent */
   guard guard;
   atomic_bool is_revoked;
   bool is_lent; /* `memory` cannot keep the data, which is sure to last only as long as the storage */

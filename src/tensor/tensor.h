@@ -35,6 +35,7 @@ typedef struct tensor {
   bool contiguous;
   bool requires_grad;
   bool is_read_only;    /* the system does not let its memory be written */
+  bool was_lent; /* see reference_lend */
   bool is_internal;     /* an operand of one of Kiln's own kernels, which errors do not name */
   uint64_t detached_at; /* the version of its storage when it last left a gradient graph */
   int64_t shape[TENSOR_MAX_DIMS], strides[TENSOR_MAX_DIMS];

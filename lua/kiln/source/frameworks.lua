@@ -114,7 +114,8 @@ function M.imply(snapshot, make_up)
 end
 
 -- How gcc, clang, TinyCC and NVRTC say that something does not exist.
-local ABSENCES = { "is not a member of", "has no member", "no member named", "was not declared", "has not been declared",
+local ABSENCES = { "is not a member of", "has no member", "no member named", "was not declared",
+  "has not been declared",
   "does not name a", "no type named", "no template named", "undeclared", "unknown type name", "is undefined",
   "no matching function for call", "no matching member function", "implicit declaration", "no arguments to",
   "is not a namespace%-name", "expected constructor, destructor" }

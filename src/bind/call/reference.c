@@ -1,8 +1,8 @@
 /* The functions of kiln/reference.h that need Lua. Each does that part in a protected call, so no Lua error
  * passes through loaded code.
  *
- * One table in the registry, with weak values, leads from C back to Lua: it has the keeper of a storage under
- * the address of its share, and a tensor that references were made from under its own address. */
+ * One table in the registry, with weak values, leads from C back to Lua: it has the keepers of shared storages,
+ * and the tensors that references were made from, each under its own address. */
 #include "bind/call/reference.h"
 
 #include <errno.h>
@@ -31,12 +31,14 @@ static void push_shared(lua_State *L) {
   lua_rawsetp(L, LUA_REGISTRYINDEX, &shared_key);
 }
 
-/* Pops a value, and keeps it under an address. */
-static void remember(lua_State *L, const void *address) {
+/* Pops a userdata, and keeps it under its address, which it returns. */
+static const void *remember(lua_State *L) {
+  const void *address = lua_touserdata(L, -1);
   push_shared(L);
   lua_insert(L, -2);
   lua_rawsetp(L, -2, address);
   lua_pop(L, 1);
+  return address;
 }
 
 static int recall(lua_State *L, const void *address) {
@@ -54,20 +56,20 @@ static kiln_reference *refer_to(lua_State *L, bind_state *state, const tensor *t
   return made;
 }
 
-/* The storage keeps the share, so nothing leaks if the table cannot grow. */
 static kiln_reference *take(lua_State *L, bind_state *state, int index, const char *caller) {
   const tensor *t = bind_tensor_check(L, state, index, caller);
-  if (!t->storage->share) kiln_reference_release(refer_to(L, state, t));
   lua_getiuservalue(L, index, TENSOR_KEEPER);
-  remember(L, t->storage->share);
+  const void *keeper = remember(L);
   tensor_require_live(L, t, caller);
-  return refer_to(L, state, t);
+  kiln_reference *made = refer_to(L, state, t);
+  reference_of(made)->share->keeper = keeper;
+  return made;
 }
 
 static kiln_reference *take_argument(lua_State *L, bind_state *state, int index, const char *caller) {
   const tensor *t = bind_tensor_check(L, state, index, caller);
   lua_pushvalue(L, index);
-  remember(L, t);
+  remember(L);
   reference *made = reference_of(take(L, state, index, caller));
   made->origin = t;
   made->public.requires_grad = t->requires_grad;
@@ -76,8 +78,15 @@ static kiln_reference *take_argument(lua_State *L, bind_state *state, int index,
   return &made->public;
 }
 
-kiln_reference *reference_from_lua(marshal *m, int index) {
-  index = lua_absindex(m->L, index);
+static bool is_same_view(const tensor *t, const reference *self) {
+  const kiln_tensor *view = &self->public.view;
+  size_t bytes = (size_t)view->ndim * sizeof(int64_t);
+  return tensor_is_live(t) && t->storage->share == self->share && t->view.data == view->data &&
+         t->dtype == self->dtype && t->view.ndim == view->ndim && memcmp(t->shape, view->shape, bytes) == 0 &&
+         memcmp(t->strides, view->strides, bytes) == 0;
+}
+
+static tensor *check_argument(marshal *m, int index) {
   tensor *t = bind_tensor_test(m->L, m->state, index);
   if (!t) marshal_fail(m, NULL, "expected a tensor, got %s", tensor_push_description(m->L, index));
   if (!tensor_is_live(t)) marshal_fail(m, NULL, "%s", tensor_fate(t));
@@ -86,7 +95,35 @@ kiln_reference *reference_from_lua(marshal *m, int index) {
     m->device = t->view.device;
     m->saw_device = true;
   }
+  return t;
+}
+
+kiln_reference *reference_from_lua(marshal *m, int index) {
+  index = lua_absindex(m->L, index);
+  check_argument(m, index);
   return take_argument(m->L, m->state, index, m->function);
+}
+
+/* Whether it was made from this very Lua value, and not from a collected one that had its address. */
+static bool is_current(const kiln_reference *held, const tensor *t) {
+  return held && t->was_lent && reference_of(held)->origin == t && held->requires_grad == t->requires_grad &&
+         is_same_view(t, reference_of(held));
+}
+
+kiln_reference *reference_lend(marshal *m, int index) {
+  tensor *t = bind_tensor_test(m->L, m->state, index);
+  if (!t || !tensor_is_live(t) || !m->call || !m->effects || m->step->outer) return NULL;
+  tensor_share *share = t->storage->share;
+  if (share && is_current(share->argument, t)) return check_argument(m, index), share->argument;
+  for (int i = 0; i < m->effects->count; i++) { /* an earlier argument may be using the storage's one */
+    const tensor *earlier = m->effects->uses[i].tensor;
+    if (earlier && earlier->storage == t->storage) return NULL;
+  }
+  kiln_reference *made = reference_from_lua(m, index);
+  share = reference_of(made)->share;
+  kiln_reference_release(share->argument);
+  t->was_lent = true;
+  return share->argument = made;
 }
 
 /* To Lua. */
@@ -94,7 +131,7 @@ kiln_reference *reference_from_lua(marshal *m, int index) {
 /* Pushes the keeper of the share's storage, if that is this state's and can still be reached. */
 static bool push_keeper_of(lua_State *L, const bind_state *state, tensor_share *share) {
   if (share->user != state) return false;
-  if (recall(L, share) != LUA_TNIL) return true;
+  if (recall(L, share->keeper) != LUA_TNIL) return true;
   lua_pop(L, 1);
   if (share->user == state) tensor_share_unlink(share->storage); /* it awaits its finalizer */
   return false;
@@ -113,11 +150,16 @@ static void add_storage(lua_State *L, bind_state *state, tensor *t, const refere
   if (share->is_lent) bind_raise(L, "%s: the tensor's memory is lent to another host; use a clone", caller);
   if (!device_is_known(state, t->view.device))
     bind_raise(L, "%s: Kiln has no device of type %d", caller, t->view.device.device_type);
-  bind_tensor_add_storage(L, state, share->memory);
+  bool has_new_keeper = bind_tensor_add_storage(L, state, share->memory);
+  lua_getiuservalue(L, -1, TENSOR_KEEPER);
+  const void *keeper = lua_touserdata(L, -1);
+  if (has_new_keeper)
+    remember(L);
+  else
+    lua_pop(L, 1);
   if (!tensor_share_link(share, t->storage, state)) return; /* another host has a storage of its own */
   t->storage->guard = share->guard;
-  lua_getiuservalue(L, -1, TENSOR_KEEPER);
-  remember(L, share);
+  share->keeper = keeper;
 }
 
 /* Pushes a new Lua value, outside any gradient graph. */
@@ -134,14 +176,6 @@ static tensor *push_view(lua_State *L, bind_state *state, const reference *self,
   t->storage = self->share->storage;
   t->storage->references++;
   return t;
-}
-
-static bool is_same_view(const tensor *t, const reference *self) {
-  const kiln_tensor *view = &self->public.view;
-  size_t bytes = (size_t)view->ndim * sizeof(int64_t);
-  return tensor_is_live(t) && t->storage->share == self->share && t->view.data == view->data &&
-         t->dtype == self->dtype && t->view.ndim == view->ndim && memcmp(t->shape, view->shape, bytes) == 0 &&
-         memcmp(t->strides, view->strides, bytes) == 0;
 }
 
 /* Pushes the Lua value that the reference was made from, if that is still there. */

@@ -370,11 +370,14 @@ static void write_function(marshal *m, int index, const ctype *type, void *to) {
 }
 
 static void write_tensor(marshal *m, int index, const ctype *type, void *to) {
-  loan *self = push_loan(m->L);
+  kiln_reference *given = reference_lend(m, index);
   (void)type;
-  marshal_pin(m);
-  self->tensor = reference_from_lua(m, index);
-  memcpy(to, &self->tensor, sizeof(void *));
+  if (!given) {
+    loan *self = push_loan(m->L);
+    marshal_pin(m);
+    given = self->tensor = reference_from_lua(m, index);
+  }
+  memcpy(to, &given, sizeof(void *));
 }
 
 /* From C++ to Lua. */

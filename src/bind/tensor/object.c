@@ -54,6 +54,8 @@ void tensor_install(lua_State *L, bind_state *state) {
   luaL_ref(L, LUA_REGISTRYINDEX);
   lua_pushboolean(L, false);
   tensors->nursery_reference = luaL_ref(L, LUA_REGISTRYINDEX);
+  lua_pushboolean(L, false);
+  tensors->lodging_reference = luaL_ref(L, LUA_REGISTRYINDEX);
   lua_createtable(L, 0, 1);
   lua_pushcfunction(L, keeper_gc);
   lua_setfield(L, -2, "__gc");
@@ -97,7 +99,7 @@ static tensor *push_empty(lua_State *L, bind_state *state) {
   const bind_tensors *tensors = state->tensors ? state->tensors : open_tensors(L);
   tensor *t = lua_newuserdatauv(L, sizeof *t, TENSOR_USER_VALUES);
   t->storage = NULL;
-  t->requires_grad = t->is_read_only = t->is_internal = false;
+  t->requires_grad = t->is_read_only = t->is_internal = t->was_lent = false;
   t->detached_at = 0;
   lua_rawgeti(L, LUA_REGISTRYINDEX, tensors->metatable);
   lua_setmetatable(L, -2);
@@ -245,11 +247,24 @@ tensor *bind_tensor_push_bare(lua_State *L, bind_state *state) {
   return push_empty(L, state);
 }
 
-void bind_tensor_add_storage(lua_State *L, bind_state *state, tensor_memory *memory) {
+bool bind_tensor_add_storage(lua_State *L, bind_state *state, tensor_memory *memory) {
+  bind_tensors *tensors = state->tensors;
   tensor *t = lua_touserdata(L, -1);
-  collect_before(L, state->tensors, 0);
-  keeper *home = push_keeper(L, state->tensors, 1);
-  attach_storage(L, t, home, tensor_memory_retain(memory));
+  bool is_small = tensor_memory_size(memory) <= SMALL_BYTES;
+  bool has_room = is_small && tensors->lodging && tensors->lodging->count < NURSERY_TENSORS;
+  if (has_room) {
+    lua_rawgeti(L, LUA_REGISTRYINDEX, tensors->lodging_reference);
+  } else {
+    collect_before(L, tensors, 0);
+    push_keeper(L, tensors, is_small ? NURSERY_TENSORS : 1);
+  }
+  if (is_small && !has_room) {
+    tensors->lodging = lua_touserdata(L, -1);
+    lua_pushvalue(L, -1);
+    lua_rawseti(L, LUA_REGISTRYINDEX, tensors->lodging_reference);
+  }
+  attach_storage(L, t, lua_touserdata(L, -1), tensor_memory_retain(memory));
+  return !has_room;
 }
 
 tensor *bind_tensor_alias(lua_State *L, bind_state *state, int index, const char *caller) {
