@@ -1,5 +1,5 @@
-/* What the host half of a CUDA source starts with: the headers and functions that nvcc gives every source, and what
- * the stubs, launches and shadows of lua/kiln/cuda/host/ expand to. No source includes it itself. */
+/* What the host half of a CUDA source starts with: the headers and functions that nvcc gives every source,
+ * and what the stubs, launches and shadows of lua/kiln/cuda/host/ expand to. No source includes it itself. */
 #ifndef KILN_INTERNAL_CUDA_HOST_HPP
 #define KILN_INTERNAL_CUDA_HOST_HPP
 
@@ -20,8 +20,9 @@
 
 #include <kiln/op.h>
 
-/* The runtime's header keeps some templates, such as cudaMemcpyToSymbol's, for nvcc. So it is shown __CUDACC__, but
- * only after the headers that it includes have been read without, or ruled out by their guards. */
+/* The runtime's header keeps some templates, such as cudaMemcpyToSymbol's, for nvcc. So it is shown
+ * __CUDACC__, but only after the headers that it includes have been read without, or ruled out by their
+ * guards. */
 #define __CUDA_INCLUDE_COMPILER_INTERNAL_HEADERS__
 #include <channel_descriptor.h>
 #include <crt/host_config.h>
@@ -75,7 +76,8 @@ KILN_INTERNAL_MIXED_MIN_MAX(long, unsigned long)
 KILN_INTERNAL_MIXED_MIN_MAX(long long, unsigned long long)
 KILN_INTERNAL_MIXED_MIN_MAX(float, double)
 
-/* Templates, so that a source's own function of such a name, or a newer C library's, takes their place. */
+/* Templates, so that a source's own function of such a name, or a newer C library's, takes their place. In a
+ * namespace, so that a source may specialise a template of its own with such a name. */
 #define KILN_INTERNAL_MATH(name, value)                                                                      \
   template <class = void> inline double name(double x) {                                                     \
     return value;                                                                                            \
@@ -83,14 +85,20 @@ KILN_INTERNAL_MIXED_MIN_MAX(float, double)
   template <class = void> inline float name##f(float x) {                                                    \
     return (float)name<>((double)x);                                                                         \
   }                                                                                                          \
-  template <class Float, class = decltype(static_cast<const float *>((Float *)0))> inline float name(Float x) { \
+  template <class = void> inline float name(float x) {                                                       \
     return name##f<>(x);                                                                                     \
+  }                                                                                                          \
+  template <class Integer, class = decltype(Integer() % 2)> inline double name(Integer x) {                  \
+    return name<>((double)x);                                                                                \
   }
+namespace kiln_cuda_math {
 KILN_INTERNAL_MATH(rsqrt, 1 / sqrt(x))
 KILN_INTERNAL_MATH(rcbrt, 1 / cbrt(x))
 KILN_INTERNAL_MATH(sinpi, x == floor(x) ? 0 * x : sin(M_PI * remainder(x, 2)))
 KILN_INTERNAL_MATH(cospi, sinpi<>(0.5 - fabs(remainder(x, 2))))
-KILN_INTERNAL_MATH(normcdf, erfc(-x * M_SQRT1_2) / 2)
+KILN_INTERNAL_MATH(normcdf, erfc(-x *M_SQRT1_2) / 2)
+} // namespace kiln_cuda_math
+using namespace kiln_cuda_math;
 
 extern "C" {
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared, struct CUstream_st *stream);
@@ -123,15 +131,9 @@ template <class Target> struct kiln_cuda_argument<Target &> {
 };
 
 /* gcc leaves a parameter's __restrict__ in a function type that a template makes. */
-template <class Parameter> struct kiln_cuda_parameter {
-  typedef Parameter type;
-};
-template <class Target> struct kiln_cuda_parameter<Target *__restrict__> {
-  typedef Target *type;
-};
-template <class Target> struct kiln_cuda_parameter<Target *const __restrict__> {
-  typedef Target *type;
-};
+template <class Parameter> struct kiln_cuda_parameter { typedef Parameter type; };
+template <class Target> struct kiln_cuda_parameter<Target *__restrict__> { typedef Target *type; };
+template <class Target> struct kiln_cuda_parameter<Target *const __restrict__> { typedef Target *type; };
 
 /* One for each kernel, or each instance of a template. It is registered under its own mangled name. */
 template <int unit, class Type, Type *stub> struct kiln_cuda_kernel {
@@ -142,7 +144,8 @@ template <int unit, class Type, Type *stub> struct kiln_cuda_kernel {
   }
   template <class... Arguments> static void kiln_launch(const Arguments &...arguments) {
     void *addresses[] = {arguments.address..., 0};
-    if (!kiln_is_registered) kiln_is_registered = kiln_register(); /* a static object's constructor launches it */
+    if (!kiln_is_registered)
+      kiln_is_registered = kiln_register(); /* a static object's constructor launches it */
     kiln_cuda_launch((const void *)stub, addresses);
   }
 };

@@ -83,9 +83,11 @@ local function last_statement(source, open, close)
   return (has_semicolon or STATEMENT_WORDS[source[start]]) and start or nil
 end
 
----`({ statements; value; })`
+---`({ statements; value; })`, unless the parentheses are a macro's, whose argument is then a plain block.
 local function statement_expression(rewriting, at)
   local source = rewriting.source
+  local macro = rewriting.known[source[at - 1] or ""]
+  if macro and macro.longest.parameters then return end
   local close = source[at + 1] == "{" and tokens.closing(source, at + 1)
   local last = close and source[close + 1] == ")" and last_statement(source, at + 1, close)
   if not last then return end

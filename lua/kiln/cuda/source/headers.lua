@@ -26,7 +26,8 @@ local STAND_INS = {
   { "kiln_gnu.h", "^_*typeof_*$" },
 }
 -- Kiln's public headers that device code shares with host code.
-local SHARED = { "kiln/scalars.hpp", "kiln/scalar_limits.hpp", "kiln/framework_helpers.h", "kiln/torch/elements.hpp" }
+local SHARED = { "kiln/scalars.hpp", "kiln/scalar_limits.hpp", "kiln/framework_helpers.h", "kiln/torch/elements.hpp",
+  "kiln/torch/version.h" }
 
 -- The names that bring in kiln/framework_helpers.h, for a source that is written for PyTorch or Paddle.
 local HELPER_NAMES = { "^C10_", "^CUDA_KERNEL_", "^gpuAtomic", "^atomicAdd$", "^fastAtomicAdd$", "^WARP_[SB][HYA]",
@@ -217,7 +218,7 @@ function M.prelude(split, included, in_toolkit, wanted)
   if used.__nv_bfloat16 and not included["cuda_bf16.h"] then include("cuda_bf16.h") end
   if used.complex and used.cuda and not included["cuda/std/complex"] then include("cuda/std/complex") end
   local declared = libraries.declare(split, include)
-  local headers, lines = list.keys(wanted), { PREDEFINED, is_torch and CUDA_VERSION or "" }
+  local headers, lines = list.keys(wanted), { PREDEFINED, is_torch and CUDA_VERSION .. "#include <kiln/torch/version.h>\n" or "" }
   for _, header in ipairs(headers) do lines[#lines + 1] = ("#include <%s>\n"):format(header) end
   return table.concat(lines) .. definitions(split, is_paddle) .. opened_namespaces(split) .. declared, headers
 end

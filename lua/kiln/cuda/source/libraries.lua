@@ -24,6 +24,13 @@ local ONLY_THRUST = list.set "sequence sort_by_key stable_sort_by_key transform_
 local THRUSTS_OWN_FORM = list.set "for_each transform_reduce"
 local FUNCTORS = [[plus minus multiplies divides modulus negate less greater less_equal greater_equal equal_to
   not_equal_to logical_and logical_or logical_not bit_and bit_or bit_xor]]
+-- Bases of old functors, which libcu++ has dropped.
+local WRITTEN = {
+  unary_function = "template <class A, class R> struct unary_function { using argument_type = A; "
+    .. "using result_type = R; };",
+  binary_function = "template <class A, class B, class R> struct binary_function { using first_argument_type = A; "
+    .. "using second_argument_type = B; using result_type = R; };",
+}
 -- NVRTC has these in std:: already.
 local BUILT_IN = list.set "move forward initializer_list"
 
@@ -103,8 +110,8 @@ local function from_standard(name, include, has_complex)
   if is_integer_type or GLOBAL[name] or MATH[name] or MATH[name:match("^(.*)f$")] then
     local overload = has_complex and OF_COMPLEX[name] and COMPLEX_FUNCTION:format(name, name) or ""
     return ("using ::%s; %s"):format(name, overload)
-  elseif BUILT_IN[name] then
-    return ""
+  elseif BUILT_IN[name] or WRITTEN[name] then
+    return WRITTEN[name] or ""
   elseif IN_ALGORITHM_H[name] then
     include("kiln_algorithm.h")
     return ""

@@ -24,11 +24,7 @@
 #include <kiln/framework_helpers.h>
 #include <kiln/message.hpp>
 #include <kiln/torch/elements.hpp>
-
-/* The release whose spellings these headers follow. Older ones work too. */
-#define TORCH_VERSION_MAJOR 2
-#define TORCH_VERSION_MINOR 5
-#define TORCH_VERSION_PATCH 0
+#include <kiln/torch/version.h>
 
 #define TORCH_API
 #define C10_API
