@@ -112,6 +112,7 @@ end
 local function build(sources, flags)
   local kiln, host_symbols = require "kiln", require("kiln.c.linkage").host_symbols
   for _, name in ipairs(ENDINGS) do host_symbols[name] = library.global(name) end
+  require("kiln.load.plan").defaults.is_program = true
   local program = kiln.load(spec_of(sources, flags))
   local main, uses_cuda = inspect(program)
   local runner = kiln.load {

@@ -20,6 +20,7 @@ local M = {}
 ---@field adopted table<any, string> the spellings of handles that older parts gave out
 ---@field launched table<string, any> the entries that C has launched
 ---@field obtain kiln.cuda.Obtain? set while a reload compiles it
+---@field before_compiling function? may start other work, to run beside NVRTC
 local Part = { language = "CUDA" }
 Part.__index = Part
 
@@ -135,11 +136,27 @@ local function log_omissions(plan, artifact)
   end
 end
 
+---A way to get the part's artifacts that calls `before_compiling` when the cache first lacks one.
+---@param part kiln.cuda.Part
+---@return kiln.cuda.Obtain
+local function announcing(part)
+  return function(key, fetch)
+    local listener = not require("kiln.core.file").stat(part.record.plan.cache:path(key)) and part.before_compiling
+    if listener then
+      part.before_compiling = nil
+      local ok, problem = pcall(listener)
+      if not ok then require("kiln.build.task").pass_on_interrupt(problem) end
+    end
+    return fetch()
+  end
+end
+
 ---Raises unless `with_cuda` is "auto" and the trouble is that no NVRTC can compile for the device.
 ---@param older kiln.cuda.Part?
 function Part:compile(deferral, older)
   local plan = self.record.plan
   self.obtain = deferral and require("kiln.cuda.worker").without_waiting(deferral, self, older)
+  if self.before_compiling and not older then self.obtain = announcing(self) end
   local ok, result, reason = pcall(self.compile_programs, self)
   self.obtain = nil
   if not ok then

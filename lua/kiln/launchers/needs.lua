@@ -18,6 +18,17 @@ function M.registers_names(units)
   return false
 end
 
+---What the sources declare, for those who cannot wait for NVRTC's artifacts.
+---@param units kiln.cuda.Unit[]
+---@return kiln.cuda.Outline[]
+function M.outlines(units)
+  local outlines = {}
+  for index, unit in ipairs(units) do
+    outlines[index] = require("kiln.cuda.source").prepare(unit, "", function() end).outline
+  end
+  return outlines
+end
+
 ---@class kiln.launchers.Mentions
 ---@field declared table<string, true>
 ---@field defined table<string, true>

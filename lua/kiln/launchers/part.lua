@@ -10,6 +10,7 @@ local RUNTIME = "kiln.launchers.runtime"
 ---@class kiln.Plan
 ---@field launchers { is_hidden: (fun(name: string): boolean), prepare: fun(linkage: kiln.Linkage) }? set if its C++
 ---has host halves. The first says whether a name is the device's, and the second sees each linkage before it is used
+---@field is_program boolean? the command will run its `main`
 
 ---@class kiln.launchers.Part: kiln.Part
 ---@field code kiln.CPart? once it is built by itself
@@ -17,6 +18,7 @@ local RUNTIME = "kiln.launchers.runtime"
 ---@field dependencies kiln.Dependency[]
 ---@field open (fun(self: kiln.launchers.Part): kiln.CPart)? takes the code from an export
 ---@field device_names table<string, true>?
+---@field job kiln.Job? that builds it beside NVRTC
 ---@field is_building boolean?
 local Part = { language = "CUDA host code", key = "" } -- the CUDA part's key covers its sources
 Part.__index = Part
@@ -59,25 +61,13 @@ function Part:view(plan)
   return setmetatable({ plan = plan, imports = imports }, { __index = function(_, key) return self.record[key] end })
 end
 
----The module's plan, with the host halves in place of its C and C++.
----@param plan kiln.Plan
----@param units kiln.cuda.Unit[]
----@param architecture integer?
----@param deferral kiln.Deferral?
----@return kiln.Plan
----@return kiln.Dependency[]
-function M.own_plan(plan, units, architecture, deferral)
-  local own = require("kiln.util.list").copy(plan)
-  own.c_sources, own.headers, own.objects, own.compiler = {}, {}, {}, "cc"
-  return own, require(SOURCES).add_to(own, units, architecture, deferral)
-end
-
 ---@param deferral kiln.Deferral?
 ---@param older kiln.CPart?
 ---@return kiln.CPart
 function Part:build(deferral, older)
   local device = self:device()
-  local plan, dependencies = M.own_plan(self.record.plan, assert(device.units), device.programs[1].device, deferral)
+  local plan, dependencies =
+    require(SOURCES).own_plan(self.record.plan, assert(device.units), device.programs[1].device, deferral)
   local code = require(C_PART).read(self:view(plan))
   self:connect(plan, require(SOURCES).halves(plan, device.units))
   code:compile(deferral, older)
@@ -213,7 +203,12 @@ Part.takes_callbacks, Part.may_have_lent_addresses = forward "takes_callbacks", 
 ---@param record kiln.Record
 ---@return kiln.launchers.Part? part nil if the module does without its CUDA
 function M.read(record)
-  return record:part("CUDA") and setmetatable({ record = record, dependencies = {} }, Part)
+  local device, plan = record:part("CUDA"), record.plan
+  local part = device and setmetatable({ record = record, dependencies = {} }, Part)
+  if part and (plan.c_sources[1] or plan.is_program) then
+    function device.before_compiling() part.job = require("kiln.launchers.head_start").begin(record, device) end
+  end
+  return part
 end
 
 return M

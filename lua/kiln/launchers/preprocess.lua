@@ -15,6 +15,7 @@ local M = {}
 
 -- The words that the translation goes by. Each is a macro for itself, so that `#ifndef __device__` finds it.
 local KEPT_WORDS = { "__global__", "__device__", "__host__", "__shared__", "__constant__", "__managed__" }
+local MIRROR, PRELUDE_END = "/src", "#pragma kiln_prelude\n"
 local NVCC_MACROS = [[
 #define __CUDACC__ 1
 #define __NVCC__ 1
@@ -40,10 +41,11 @@ local NVCC_MACROS = [[
 
 ---@param job kiln.launchers.Job
 ---@param mirror string
+---@param prelude string
 ---@return string
-local function input_text(job, mirror)
+local function input_text(job, mirror, prelude)
   local unit, major, minor = job.unit, job.toolkit.version:match("^(%d+)%.(%d+)")
-  local lines = { texts.PRELUDE, NVCC_MACROS:format(major, minor, job.architecture) }
+  local lines = { prelude, PRELUDE_END, NVCC_MACROS:format(major, minor, job.architecture) }
   for _, word in ipairs(KEPT_WORDS) do lines[#lines + 1] = ("#undef %s\n#define %s %s\n"):format(word, word, word) end
   lines[#lines + 1] = texts.START
   for index = 2, #unit.sources do
@@ -92,7 +94,7 @@ end
 ---@return kiln.Snapshot
 local function with_prelude(unit)
   local snapshot = snapshots.take({ { path = snapshots.KILN_INCLUDE .. "/kiln/cuda_host.hpp" } }, {})
-  snapshot.include_dirs, snapshot.shown = unit.snapshot.include_dirs, unit.snapshot.shown
+  snapshot.include_dirs = unit.snapshot.include_dirs
   for _, name in ipairs(unit.snapshot.order) do
     if not snapshot.files[name] then table.insert(snapshot.order, name) end
     snapshot.files[name] = unit.snapshot.files[name]
@@ -100,7 +102,23 @@ local function with_prelude(unit)
   return snapshot
 end
 
----@param output string
+---All that the preprocessor keeps from the prelude is its macros, and reading just those takes a third of the time.
+---@param output string what it made of the prelude
+---@param mirror string
+---@return { macros: string }? nil if one of the module's own headers took a part
+local function prelude_macros(output, mirror)
+  local lines = {}
+  for name in output:gmatch('\n# 1 "' .. path.literal(mirror) .. '([^\n]*)" 1') do
+    if name:sub(1, #snapshots.KILN_INCLUDE) ~= snapshots.KILN_INCLUDE then return nil end
+  end
+  for line in output:match('\n# 1 "[^\n]*/cuda_host%.hpp" 1.*'):gmatch("\n(#[du][en][fd][^\n]*)") do
+    lines[#lines + 1] = line
+  end
+  return { macros = table.concat(lines, "\n") .. "\n" }
+end
+
+---The prelude's own are left out: they change only with the compiler or the toolkit, which the key covers.
+---@param output string what the preprocessor made of the source
 ---@param mirror string
 ---@return kiln.Dependency[] the files that were read from outside the snapshot
 local function dependencies_of(output, mirror)
@@ -112,24 +130,40 @@ end
 
 ---@param job kiln.launchers.Job
 ---@param task kiln.Task
+---@param input string
+---@param folder string that holds the mirror
+---@return string output
+local function run_compiler(job, task, input, folder)
+  local mirror, product = folder .. MIRROR, folder .. "/host.ii"
+  local command = list.append(arguments_for(job, mirror), { input, "-o", product })
+  job.unit.log("running %s", table.concat(command, " "))
+  local ok, messages = task:run(command, { environment = { "LC_ALL=C" }, product = product, about = command[1] })
+  if ok then return assert(file.read(product)) end
+  messages = messages:gsub(path.literal(mirror), "")
+  local text = diagnostics.format(diagnostics.parse(messages), job.unit.snapshot)
+  error(text:find(":%d") and text or messages, 0)
+end
+
+---@param job kiln.launchers.Job
+---@param task kiln.Task
 ---@return { text: string, dependencies: kiln.Dependency[] }
 local function run(job, task)
   local scratch <close> = tasks.scratch()
-  local unit, mirror, product = job.unit, scratch.path .. "/src", scratch.path .. "/host.ii"
-  local snapshot, input = with_prelude(unit), ("%s%s/<host half>"):format(mirror, path.folder(unit.path))
-  mirrors.write(mirror, snapshot)
-  mirrors.write_file(input, input_text(job, mirror))
-  local command = list.append(arguments_for(job, mirror), { input, "-o", product })
-  unit.log("running %s", table.concat(command, " "))
-  local ok, messages = task:run(command, { environment = { "LC_ALL=C" }, product = product, about = command[1] })
-  if not ok then
-    messages = messages:gsub(path.literal(mirror), "")
-    local text = diagnostics.format(diagnostics.parse(messages), snapshot)
-    error(text:find(":%d") and text or messages, 0)
-  end
-  local output = assert(file.read(product))
+  local unit, mirror = job.unit, scratch.path .. MIRROR
+  local input = ("%s%s/<host half>"):format(mirror, path.folder(unit.path))
+  mirrors.write(mirror, with_prelude(unit))
+  local cache = caches.open(unit.cache.folder, "cuda_prelude")
+  local key = caches.key({
+    "prelude", job.compiler.identity, job.toolkit.identity, job.flags, job.dtype or "", unit.flags.include_dirs,
+  })
+  local prelude = cache:get(key)
+  mirrors.write_file(input, input_text(job, mirror, prelude and prelude.macros or texts.PRELUDE))
+  local output = run_compiler(job, task, input, scratch.path)
+  local boundary = assert(output:find(PRELUDE_END, 1, true))
+  local macros = not prelude and prelude_macros(output:sub(1, boundary), mirror)
+  if macros then cache:put(key, macros) end
   local text = texts.from_preprocessed(output, places_in(unit, mirror), job.number)
-  return { text = text, dependencies = dependencies_of(output, mirror) }
+  return { text = text, dependencies = dependencies_of(output:sub(boundary), mirror) }
 end
 
 ---@param job kiln.launchers.Job

@@ -142,4 +142,17 @@ function M.add_to(plan, units, architecture, deferral)
   return dependencies
 end
 
+---The module's plan, with the host halves in place of its C and C++.
+---@param plan kiln.Plan
+---@param units kiln.cuda.Unit[]
+---@param architecture integer?
+---@param deferral kiln.Deferral?
+---@return kiln.Plan
+---@return kiln.Dependency[]
+function M.own_plan(plan, units, architecture, deferral)
+  local own = list.copy(plan)
+  own.c_sources, own.headers, own.objects, own.compiler = {}, {}, {}, "cc"
+  return own, M.add_to(own, units, architecture, deferral)
+end
+
 return M

@@ -20,16 +20,6 @@ local WITHOUT = "%s was exported without its host code: %s"
 ---@field default_dtype string? this and the next are absent if the code is among the pieces
 ---@field libraries { dtype: string?, image: string, interface: kiln.Interface }[]?
 
----@param node kiln.ship.Node
----@return kiln.cuda.Outline[]
-local function outlines_of(node)
-  local outlines = {}
-  for index, unit in ipairs(node.cuda.units) do
-    outlines[index] = require("kiln.cuda.source").prepare(unit, "", function() end).outline
-  end
-  return outlines
-end
-
 ---Whether there is host code beside a `main`.
 ---@param node kiln.ship.Node
 ---@param outlines kiln.cuda.Outline[]
@@ -57,7 +47,7 @@ end
 ---@param target_flags string[]
 ---@return string[] images
 local function build_libraries(node, stored, target_flags)
-  local plan, images = require(PARTS).own_plan(plan_of(node), node.cuda.units), {}
+  local plan, images = require(SOURCES).own_plan(plan_of(node), node.cuda.units), {}
   local request = require("kiln.c.request").new(plan)
   request = require("kiln.ship.languages.c").export_request(node, request, target_flags)
   local part = require(C_PARTS).new(require("kiln.load.module").new(plan, {}), request)
@@ -129,7 +119,7 @@ end
 function M.gather(node, loaded, target_flags)
   local cuda, plan = assert(node.cuda), assert(node.plan)
   if not (cuda.is_included and cuda.units[1]) then return end
-  local outlines, is_joined = outlines_of(node), loaded and loaded.is_joined
+  local outlines, is_joined = require(NEEDS).outlines(cuda.units), loaded and loaded.is_joined
   if not is_joined and plan.c_sources[1] then
     local snapshot = require("kiln.c.request").new(plan).snapshot
     is_joined = require(NEEDS).is_needed(plan, snapshot, cuda.units, outlines)
