@@ -1,5 +1,5 @@
--- Host code in a .cu file: loading it and calling its launcher, beside `nvcc -shared` and beside a C module. It needs no
--- GPU: launches go to a driver that does nothing.
+-- Host code in a .cu file: loading it and calling its launcher, beside `nvcc -shared` and beside a C module. It needs
+-- no GPU: launches go to a driver that does nothing.
 package.path = arg[0]:gsub("[^/]*$", "?/init.lua;") .. package.path
 local bench = require "support"
 local kiln = require "kiln"

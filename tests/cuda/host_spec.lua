@@ -124,6 +124,14 @@ describe("the host half", function()
     cuda.lacks(output, "NVRTC compiled")
   end)
 
+  it("gives all instances the same variables, also those that only instances have", function()
+    local m = kiln.load { cuda = [[
+      template <class T> __device__ T counter;
+      template <class T> __global__ void k(int *x) { *x = ++counter<int>; }
+      void go(int *x) { k<float><<<1, 1>>>(x); k<double><<<1, 1>>>(x); k<float><<<1, 1>>>(x); }]] }
+    assert.same({ 3 }, filled(m.go, 1))
+  end)
+
   it("reloads with its kernels, whose variables stay", function()
     local function source(step)
       return ([[

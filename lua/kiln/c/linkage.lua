@@ -17,6 +17,7 @@ M.host_symbols = {}
 ---@field check boolean
 ---@field uses_imports boolean? the code has taken a name from one of them
 ---@field is_lasting boolean? the code uses one of target.LASTING_CALLS
+---@field starts_threads boolean? it may run its own code, or an import's, on another thread
 ---@field cuda_runtime ("kiln"|"nvidia")? whose CUDA runtime the code calls, if any
 ---@field cuda_client any its client of Kiln's
 ---@field launchers kiln.launchers.Library? the host halves of CUDA sources that the code has
@@ -44,6 +45,19 @@ end
 function Linkage:keep_if_lasting(handle)
   if self.is_lasting then self:keep(handle) end
   if self.cuda_client then require("kiln.c.cuda_runtime").hold(self, handle) end
+end
+
+---A launcher finds its kernels by asking Lua, which another thread cannot. So if the code or its imports start threads,
+---all of their launchers ask now. Call it once the code is loaded.
+function Linkage:ready_launchers()
+  if not (self.launchers or self.starts_threads) then return end
+  local imported, linkages, has_threads = {}, { self }, false
+  for _, import in ipairs(self.imports) do import:add_code(imported) end
+  for _, code in ipairs(imported) do linkages[#linkages + 1] = code.variant and code.variant.linkage end
+  for _, linkage in ipairs(linkages) do has_threads = has_threads or linkage.starts_threads end
+  for _, linkage in ipairs(has_threads and linkages or {}) do
+    if linkage.launchers then linkage.launchers:resolve_all() end
+  end
 end
 
 ---Whether the code, or any that it imports, calls a CUDA runtime.
@@ -81,6 +95,7 @@ function Linkage:override(name, image)
     if address then return address end
   end
   self.is_lasting = self.is_lasting or target.LASTING_CALLS[name]
+  self.starts_threads = self.starts_threads or target.THREAD_CALLS[name]
   local address = M.host_symbols[name] or call.runtime[name]
   if not address and (name:find("^_?_?cuda%u") or name:find("^kiln_cuda_register_")) then
     return require("kiln.c.cuda_runtime").address(self, name, image)

@@ -73,7 +73,7 @@ end
 function Part:add_built(dtype, artifact)
   local variant = self:new_variant(self:request_for(dtype), dtype)
   variant:start(variant:open(artifact, "prebuilt"))
-  if variant.linkage.launchers then variant.linkage.launchers:start() end
+  variant.linkage:ready_launchers()
   if dtype then self.by_dtype[dtype] = variant else self.plain = variant end
 end
 
@@ -89,7 +89,7 @@ local function compile_variant(self, dtype, deferral, older)
   local variant = self:new_variant(request, dtype)
   if handover then variant.handover, handover.linkage = handover, variant.linkage end
   variant:start(variant:first_code(deferral))
-  if variant.linkage.launchers then variant.linkage.launchers:start() end
+  variant.linkage:ready_launchers()
   if dtype then self.by_dtype[dtype] = variant else self.plain = variant end
 end
 

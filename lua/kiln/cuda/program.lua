@@ -13,6 +13,7 @@ local M = {}
 ---@field artifact kiln.cuda.Artifact
 ---@field request kiln.cuda.Request
 ---@field origin string
+---@field has_state boolean? some variable of its can change
 ---@field modules table<integer, kiln.cuda.Module> by device
 ---@field entries table<kiln.cuda.Kernel, any> from kiln.core.kernel
 
@@ -74,8 +75,10 @@ function Program:find_image(dtype, expression, host)
   if self.images[key] then return self.images[key] end
   local artifact, origin = self.provide(request)
   if not artifact then return nil, origin end
-  self.images[key] = { artifact = artifact, request = request, origin = origin, modules = {}, entries = {} }
-  return self.images[key]
+  local image = { artifact = artifact, request = request, origin = origin, modules = {}, entries = {} }
+  for _, variable in ipairs(artifact.variables) do image.has_state = image.has_state or not variable.is_const end
+  self.images[key] = image
+  return image
 end
 
 ---@param name string?
@@ -247,7 +250,7 @@ end
 function Program:activate(image, device, symbol)
   image.modules[device] = image.modules[device] or self:load(image, device)
   local module, before = image.modules[device], self.active[device]
-  if before ~= image and image.artifact.variables[1] then
+  if before ~= image and image.has_state then
     for _, watcher in ipairs(before and self.watchers or {}) do watcher(before) end
     self.active[device] = nil
     for _, entry in pairs(before and before.entries or {}) do entry:unbind(device) end
@@ -280,11 +283,12 @@ end
 ---Keeps a copy for the next launch to check. Unbinding the kernels sends that launch through their loader.
 ---@param name string
 ---@param value any
+---@param image kiln.cuda.Image
 ---@param device integer
-function Program:remember_copy(name, value, device)
+function Program:remember_copy(name, value, image, device)
   local earlier, fingerprint = self.copies[name], require("kiln.core.cuda_variable").fingerprint(value)
   self.copies[name] = { value = value, fingerprint = fingerprint, follows_change = earlier and was_changed(earlier) }
-  for _, entry in pairs(self.active[device].entries) do entry:unbind(device) end
+  for _, entry in pairs((self.active[device] or image).entries) do entry:unbind(device) end
   for _, watcher in ipairs(self.watchers) do watcher() end
 end
 
@@ -326,7 +330,7 @@ function Program:read(name, dtype)
   local device = cuda.current_device()
   local module, symbol = self:activate(image, device, variable.symbol)
   local value = require("kiln.core.cuda_variable").read(module, symbol, name, variable.type)
-  if type(value) == "userdata" then self:remember_copy(name, value, device) end
+  if type(value) == "userdata" then self:remember_copy(name, value, image, device) end
   return value
 end
 

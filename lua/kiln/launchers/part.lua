@@ -6,6 +6,8 @@ local M = {}
 
 local C_PART, SOURCES, NEEDS = "kiln.c.part", "kiln.launchers.sources", "kiln.launchers.needs"
 local RUNTIME = "kiln.launchers.runtime"
+local NO_THRUST = "\nnote: host code can call Thrust's algorithms for the device only if nvcc builds it; use "
+  .. "`nvcc -c -Xcompiler -fPIC`, and list the object in `objects`"
 
 ---@class kiln.Plan
 ---@field launchers { is_hidden: (fun(name: string): boolean), prepare: fun(linkage: kiln.Linkage) }? set if its C++
@@ -131,6 +133,7 @@ function Part:code_for(name)
   self.is_building = true
   local ok, result = pcall(self.open or self.build, self)
   self.is_building = nil
+  if not ok and tostring(result):find("unimplemented for this system", 1, true) then result = result .. NO_THRUST end
   if not ok then error(result, 0) end
   self.code = result
   return result

@@ -1,6 +1,5 @@
 -- Ties loaded host halves to their module's CUDA, through Kiln's CUDA runtime.
 local cuda = require "kiln.core.cuda"
-local target = require "kiln.target"
 
 local M = {}
 
@@ -16,8 +15,8 @@ local HOLDS_ADDRESSES = "%s: host code holds the addresses of this source's vari
 ---@field client any of the runtime
 ---@field image string? the library's bytes
 ---@field takes_addresses boolean? its code can learn where a variable is
+---@field chooses_devices boolean?
 ---@field has_threads boolean? its code may launch from a thread where Lua cannot be asked
----@field resolved table<integer, true> the devices on which all its names have been looked up
 local Library = {}
 Library.__index = Library
 
@@ -53,14 +52,20 @@ function Library:resolve(name, device, is_kernel)
   return resolver:resolve(variable or name, device, is_kernel)
 end
 
----Looks all the names up on the current device, for code that will run where Lua cannot be asked.
+---Looks all the names up on each device that it may use, for code that will run where Lua cannot be asked.
 function Library:resolve_all()
-  if not cuda.start() then return end
-  local device = cuda.current_device()
+  local count = self.client and cuda.start()
+  if not count then return end
   self.has_threads = true
   for _, resolver in pairs(self.resolvers) do resolver.wants_all = true end
-  if self.client and not self.resolved[device] then self.client:resolve_all(device) end
-  self.resolved[device] = true
+  local function try(...) -- a name that cannot be found fails when it is used, if it ever is
+    local ok, module, symbol = pcall(self.resolve, self, ...)
+    if not ok then require("kiln.build.task").pass_on_interrupt(module) end
+    return ok and module or nil, symbol
+  end
+  for device = 0, count - 1 do
+    if self.chooses_devices or device == cuda.current_device() then self.client:resolve_all(device, try) end
+  end
 end
 
 ---Sees each name that the library needs, as it is loaded.
@@ -70,7 +75,7 @@ end
 ---@return lightuserdata? address if it is a __managed__ variable's
 function Library:on_undefined(linkage, name, image)
   if name == "cudaGetSymbolAddress" then self.takes_addresses = true end
-  self.has_threads = self.has_threads or target.THREAD_CALLS[name] or name == "kiln_parallel_for"
+  if name == "cudaSetDevice" then self.chooses_devices = true end
   if not name:find("^kiln_cuda_") then return nil end
   self.image, self.client = image, require("kiln.c.cuda_runtime").client(linkage)
   self.client:set_resolver(function(...) return self:resolve(...) end)
@@ -88,16 +93,11 @@ function Library:add(part, halves)
   for _, half in ipairs(halves) do self.halves[half.number] = { half = half, part = part } end
 end
 
----Call it once the code is loaded and its halves are added.
-function Library:start()
-  if self.has_threads then self:resolve_all() end
-end
-
 ---The halves that a linkage's code has. Call it before that is loaded.
 ---@param linkage kiln.Linkage
 ---@return kiln.launchers.Library
 function M.of(linkage)
-  linkage.launchers = linkage.launchers or setmetatable({ halves = {}, resolvers = {}, resolved = {} }, Library)
+  linkage.launchers = linkage.launchers or setmetatable({ halves = {}, resolvers = {} }, Library)
   return linkage.launchers
 end
 

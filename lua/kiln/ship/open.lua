@@ -21,7 +21,6 @@ local M = {}
 ---@field copy any keeps the code mapped, unless it is linked into the host
 ---@field linkage kiln.Linkage? unless it is linked into the host
 ---@field range userdata? lets Ctrl-C stop the code
----@field launchers kiln.launchers.Library?
 
 local function ignore() end
 
@@ -79,7 +78,7 @@ function M.map(export)
   if linkage.is_lasting then copy:keep() end
   if linkage.cuda_client then require("kiln.c.cuda_runtime").hold(linkage, copy) end
   local opened = { manifest = manifest, path = name, base = base, size = size, copy = copy, linkage = linkage }
-  opened.range, opened.launchers = interrupt.range(base, size), linkage.launchers
+  opened.range = interrupt.range(base, size)
   return M.connect(opened, descriptor)
 end
 

@@ -82,8 +82,9 @@ static void push_held(lua_State *L, int handle) {
   lua_remove(L, -2);
 }
 
-/* The module and the symbol are kept for as long as the client. */
-static void ask_resolver(lua_State *L, const question *asked) {
+/* The module and the symbol are kept for as long as the client. `other` is where a resolver is to ask in
+ * place of the client's, or 0; only that may give no answer. */
+static bool ask_resolver(lua_State *L, const question *asked, int other) {
   int top = lua_gettop(L), held = top + 3;
   lua_rawgetp(L, LUA_REGISTRYINDEX, &handles_key);
   if (lua_rawgetp(L, -1, asked->client) != LUA_TUSERDATA)
@@ -91,20 +92,26 @@ static void ask_resolver(lua_State *L, const question *asked) {
   push_held(L, top + 2);
   if (lua_rawgeti(L, held, HELD_RESOLVER) == LUA_TNIL)
     bind_raise(L, "%s: its module has no CUDA sources", asked->name);
+  if (other) lua_copy(L, other, -1);
   lua_pushstring(L, asked->name);
   lua_pushinteger(L, asked->device);
   lua_pushboolean(L, asked->is_kernel);
   lua_call(L, 3, 2);
+  if (other && lua_isnil(L, -2)) {
+    lua_settop(L, top);
+    return false;
+  }
   *asked->place = (cudart_place){bind_module_check(L, -2)->handle, bind_check_text(L, -1)};
   for (int i = 0; i < 2; i++) {
     lua_pushboolean(L, true);
     lua_rawset(L, held);
   }
   lua_settop(L, top);
+  return true;
 }
 
 static int run_resolver(lua_State *L) {
-  ask_resolver(L, lua_touserdata(L, 1));
+  ask_resolver(L, lua_touserdata(L, 1), 0);
   return 0;
 }
 
@@ -182,7 +189,7 @@ static int client_set_resolver(lua_State *L) {
   return 0;
 }
 
-/* client:resolve_all(device or nil) */
+/* client:resolve_all(device or nil, a resolver or nil) */
 static int client_resolve_all(lua_State *L) {
   const cuda_device *device = bind_cuda_device(L, 2);
   cudart_place place;
@@ -192,8 +199,8 @@ static int client_resolve_all(lua_State *L) {
   size_t position = 0;
   while ((asked.name =
               cudart_next_unresolved(asked.client, asked.device, &address, &asked.is_kernel, &position))) {
-    ask_resolver(L, &asked);
-    if (!cudart_set_place(asked.client, address, asked.device, place, &error))
+    if (ask_resolver(L, &asked, lua_isnoneornil(L, 3) ? 0 : 3) &&
+        !cudart_set_place(asked.client, address, asked.device, place, &error))
       bind_cuda_raise(L, device->runtime, &error);
   }
   return 0;

@@ -53,7 +53,7 @@ function Editor:spell(first, last)
     local touches = at == first or source.at[at] == tokens.last_offset(source, at - 1) + 1 -- as the halves of `+=` do
     pieces[#pieces + 1] = (touches and "" or " ") .. self:current(at)
   end
-  return table.concat(pieces)
+  return (table.concat(pieces):gsub("\n", " "))
 end
 
 ---@return string

@@ -20,6 +20,7 @@ local BATCH_SIZE = 8
 ---@field mangled string[] the names of all that the host half can launch
 ---@field wants_all boolean? there is no point in batches, since every instance will be asked for
 ---@field wanted table<string, kiln.cuda.Instance>? by expression: those that the source's own image lacks
+---@field has_state boolean? the source has variables that can change
 ---@field shared kiln.cuda.Image? the one with the variables
 local Resolver = {}
 Resolver.__index = Resolver
@@ -92,16 +93,47 @@ function Resolver:try_image(expressions, has_signatures)
   return ok and result or nil
 end
 
+---Puts every instance in the image that scripts use, if NVRTC takes them all.
+function Resolver:share_one_image()
+  local expressions = list.keys(self:missing())
+  local image = expressions[1] and self:try_image(expressions, true)
+  if image then self.part:replace_image(self.program, self.dtype, image) end
+  self.shared, self.has_state = image or self.shared, true
+end
+
 ---The image that has the source's plain kernels and its variables.
 ---@return kiln.cuda.Image
 function Resolver:main_image()
-  if self.shared then return self.shared end
-  local own = self.program:image(self.dtype)
-  local expressions = own.artifact.variables[1] and list.keys(self:missing()) or {}
-  local image = expressions[1] and self:try_image(expressions, true)
-  if image then self.part:replace_image(self.program, self.dtype, image) end
-  self.shared = image or own
+  if not self.shared then
+    self.shared = self.program:image(self.dtype)
+    if self.shared.has_state then self:share_one_image() end
+  end
   return self.shared
+end
+
+---The symbols of the variables that some PTX defines, each with where its declaration ends.
+---@param ptx string
+---@return table<string, integer>
+local function variables_in(ptx)
+  local found = {}
+  for head, last in ptx:gmatch("\n(%.[^\n=;]*)()") do
+    local symbol = (head:find("%.global%s") or head:find("%.const%s")) and head:match("%.[bfsu]%d+%s+([^%s%[]+)")
+    if symbol then found[symbol] = last end
+  end
+  return found
+end
+
+---Whether instances use a variable that only they have: a variable template's, or the static of a function template.
+---@param image kiln.cuda.Image
+---@param own kiln.cuda.Image without them
+---@return boolean
+local function adds_variables(image, own)
+  local ptx, known = image.artifact.code, variables_in(own.artifact.code)
+  for symbol, last in pairs(variables_in(ptx)) do
+    local is_named = symbol:find("^_Z[^T]") and not symbol:find("__PRETTY_FUNCTION__", 1, true)
+    if is_named and not known[symbol] and ptx:find(symbol, last, true) then return true end
+  end
+  return false
 end
 
 ---@param image kiln.cuda.Image?
@@ -126,13 +158,14 @@ function Resolver:find_kernel(mangled)
   local expression = self:expression(instance)
   local symbol = find_plain(main, instance) or find_instance(main, expression)
   if symbol then return main, symbol end
-  local has_variables = main.artifact.variables[1] ~= nil
-  local batch = not has_variables and self:batch_of(instance) or {}
+  local batch = not self.has_state and self:batch_of(instance) or {}
   local image = batch[2] and self:try_image(batch)
   if not (image and find_instance(image, expression)) then
-    image = self.program:instances_image(self.dtype, { expression }, has_variables)
+    image = self.program:instances_image(self.dtype, { expression }, self.has_state)
   end
-  return image, assert(find_instance(image, expression))
+  if self.has_state or not adds_variables(image, main) then return image, assert(find_instance(image, expression)) end
+  self:share_one_image()
+  return self:find_kernel(mangled)
 end
 
 ---A variable that is const is not among the artifact's, so this reads the PTX.
@@ -141,9 +174,8 @@ end
 ---@return string symbol
 function Resolver:find_variable(name)
   local image = self:main_image()
-  for head in image.artifact.code:gmatch("\n(%.[^\n=;]*)") do
-    local symbol = (head:find("%.global%s") or head:find("%.const%s")) and head:match("%.[bfsu]%d+%s+([^%s%[]+)")
-    if symbol and symbols.name(symbol) == name then return image, symbol end
+  for symbol in pairs(variables_in(image.artifact.code)) do
+    if symbols.name(symbol) == name then return image, symbol end
   end
   error(("%s: the device code has no variable '%s'"):format(self.program.name, name), 0)
 end

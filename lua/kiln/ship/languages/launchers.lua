@@ -169,13 +169,13 @@ end
 ---@param opened kiln.ship.Library
 ---@param launchers kiln.ship.Launchers
 local function connect_pieces(part, opened, launchers)
-  local library, plan, halves = opened.launchers, part.record.plan, launchers.halves
+  local library, plan, halves = (opened.linkage or {}).launchers, part.record.plan, launchers.halves
   part.is_joined, part.device_names = true, list.set(table.concat(launchers.device_names, " "))
   part:connect(plan, halves)
   if not library then return end -- it is linked into the host
   library:add(part:device(), halves)
-  library:start()
-  function plan.launchers.prepare(linkage) linkage.launchers, linkage.cuda_runtime = library, "kiln" end
+  if opened.linkage.starts_threads then library:resolve_all() end
+  function plan.launchers.prepare(linkage) linkage.launchers = library end
 end
 
 ---@param record kiln.Record
