@@ -8,7 +8,7 @@ local scratch <close> = bench.scratch()
 local WORDS = [[
 #include <string>
 #include <vector>
-int %s(std::string text, int least) {
+int count_words(std::string text, %s least) {
   std::vector<std::string> words(1);
   for (char c : text) {
     if (c == ' ') words.emplace_back(); else words.back() += c;
@@ -30,16 +30,17 @@ local function in_process(field, code, call, expected)
 end
 
 local serial = 0
-local function load_words(name, start)
-  return in_process("cxx", WORDS:format(name, start), name .. '("a few short words", 3)', start + 3)
+local function load_words(type, start)
+  return in_process("cxx", WORDS:format(type, start), 'count_words("a few short words", 3)', start + 3)
 end
-local function new_function()
-  serial = serial + 1
-  return load_words("count_words_" .. serial, serial)
+-- The code that converts arguments is cached by their types.
+local unused_types = { "short", "long", "long long", "float", "double" }
+local function new_signature()
+  return load_words(table.remove(unused_types), 0)
 end
 local function new_body()
   serial = serial + 1
-  return load_words("count_words", serial)
+  return load_words("int", serial)
 end
 local function peer()
   serial = serial + 1
@@ -48,15 +49,15 @@ local function peer()
 end
 
 local first, second = new_body(), new_body()
-local new, edited, theirs = bench.best(5, new_function, new_body, peer)
+local new, edited, theirs = bench.best(#unused_types, new_signature, new_body, peer)
 bench.faster("cold load, an empty cache", first, "tvm-ffi", theirs)
 bench.faster("  the second, which precompiles the headers", second, "tvm-ffi", theirs)
-bench.faster("cold load, a new function", new, "tvm-ffi", theirs, 8)
-bench.faster("cold load, an edited body", edited, "tvm-ffi", theirs, 8)
+bench.faster("cold load, a signature seen before", edited, "tvm-ffi", theirs, 8)
+bench.faster("cold load, a new signature", new, "tvm-ffi", theirs, 8)
 
 local ADD = "int add(int a, int b) { return a + b; }"
 local function cached_c() return in_process("c", "#include <string.h>\n" .. ADD, "add(2, 3)", 5) end
-local function cached_cxx() return load_words("count_words", 0) end
+local function cached_cxx() return load_words("int", 0) end
 cached_c()
 cached_cxx()
 local from_cache, c_from_cache = bench.best(30, cached_cxx, cached_c)

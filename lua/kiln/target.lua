@@ -139,6 +139,8 @@ M.RUNTIME_VERSIONS = { ["stdc++"] = 6, gomp = 1 }
 M.PIC_FLAG = "-fPIC"
 ---Makes a shared library whose code uses its own symbols, whatever else the process has by those names.
 M.SHARED_FLAGS = { "-shared", "-Wl,-Bsymbolic" }
+---A linker that is used for C++ if it is installed, and the flag that chooses it.
+M.QUICK_LINKER, M.QUICK_LINKER_FLAG = "ld.gold", "-fuse-ld=gold"
 ---Joins objects into one.
 M.MERGE_FLAGS = { "-r", "-nostdlib" }
 ---Followed by a symbol, takes it out of an archive though nothing refers to it.

@@ -163,6 +163,32 @@ public:
 };
 } // namespace shapes
 
+// Its destructor uses what it was given.
+struct Link {
+  Counted counted;
+  int alive = 1;
+  Link *next = nullptr;
+  static inline int broken;
+  void point_at(Link *other) {
+    next = other;
+  }
+  ~Link() {
+    broken += next && !next->alive;
+    *static_cast<volatile int *>(&alive) = 0;
+  }
+};
+struct Ring {
+  Counted counted;
+  Ring *next = nullptr;
+  void point_at(Ring *other) {
+    next = other;
+  }
+};
+struct Large {
+  Counted counted;
+  std::vector<char> bytes = std::vector<char>(4 << 20, 1);
+};
+
 template <class T> struct Box {
   T held;
   T get() const {

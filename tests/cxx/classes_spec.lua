@@ -78,6 +78,34 @@ describe("C++ classes", function()
     fails("const", function() m.Counter(1):where().x = 1 end)
   end)
 
+  it("outlast the objects that point at them", function()
+    local function chain(class, count)
+      local links = {}
+      for index = 1, count do links[index] = class() end
+      for index = 2, count do links[index - 1]:point_at(links[index]) end
+      return links
+    end
+    chain(m.Link, 5000)
+    collect()
+    assert.same({ 0, 0 }, { m.count_living(), m["Link::broken"] })
+    local links = chain(m.Link, 2)
+    do local _ <close> = links[2] end
+    assert.equal(2, m.count_living())
+    do local _ <close> = links[1] end
+    assert.same({ 0, 0 }, { m.count_living(), m["Link::broken"] })
+    links = chain(m.Ring, 2)
+    links[2]:point_at(links[1])
+  end)
+
+  it("do not pile up, though Lua cannot see how large they are", function()
+    local most = 0
+    for _ = 1, 150 do
+      m.Large()
+      most = math.max(most, m.count_living())
+    end
+    assert.is_true(most < 100, most)
+  end)
+
   it("have operators", function()
     local p = -(m.Point(1, 2) + 2 * m.Point(3, 4))
     assert.same({ -7, -10 }, { p[0], p[1] })

@@ -28,6 +28,12 @@ std::string greeting = "hello";
 extern "C" int plain(int x) {
   return x + LIMIT;
 }
+double plain(double) {
+  return 0;
+}
+constexpr int square(int x) {
+  return x * x;
+}
 int add(int a, int b) {
   return a + b;
 }

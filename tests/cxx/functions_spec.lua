@@ -15,7 +15,7 @@ describe("C++ functions", function()
   end)
 
   it("take numbers with C's checks", function()
-    assert.same({ 5, 13, 8 }, { m.add(2, 3), m.plain(1), m.twice(4) })
+    assert.same({ 5, 13, 8, 9 }, { m.add(2, 3), m.plain(1), m.twice(4), m.square(3) })
     fails("add: argument 2 'b' (int): expected an integer, got 1.5", m.add, 1, 1.5)
     fails("256 is out of range (0 to 255)", m.byte, 256)
     fails("expected 2 arguments, got 1", m.add, 1)

@@ -484,7 +484,7 @@ end
 
 function Part:may_have_lent_addresses()
   for _, variant in ipairs(self:variants()) do -- an object may hold a table of virtual functions, or a std::function
-    if variant.code.cxx and next(variant.code.cxx.classes) then return true end
+    if variant.code.cxx and variant.code.cxx.has_definitions then return true end
   end
   if next(linkages.host_symbols) or self.request.shared[1] then return true end -- either may hold a callback
   return require("kiln.c.pointers").can_give_addresses(self:variants())

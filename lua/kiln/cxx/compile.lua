@@ -1,7 +1,7 @@
 -- Compiles a module's C++, for kiln.c.system, which has already bound what is `extern "C"`.
 --
 -- A unit is compiled once with debugging data, which says what it declares. The lines that define those things for
--- Lua then go into a small unit of their own, which the cache keeps across edits of the functions' bodies. If they
+-- Lua then go into a small unit of their own, which the cache keeps while the functions' types stay the same. If they
 -- need the source, as a class or a default argument does, they are appended to it and it is compiled again.
 local caches = require "kiln.build.cache"
 local debug_info = require "kiln.object.debug_info"
@@ -13,6 +13,7 @@ local path = require "kiln.util.path"
 local precompiled = require "kiln.cxx.precompiled"
 local system = require "kiln.core.system"
 local target = require "kiln.target"
+local tasks = require "kiln.build.task"
 local texts = require "kiln.cxx.text"
 local toolchain = require "kiln.build.toolchain"
 
@@ -26,7 +27,8 @@ local LARGE = 20000
 local REGISTRARS = { "PYBIND11_MODULE", "TORCH_LIBRARY", "PD_BUILD_OP", "binding::define" }
 
 local USED_TYPES = { "-gdwarf-4", "-g2", "-gno-split-dwarf", "-fno-debug-types-section", "-gz=none" }
-local GCC_DETAIL = { "-femit-class-debug-always", "-fno-var-tracking", "-gno-strict-dwarf" }
+local GCC_DETAIL = { "-femit-class-debug-always", "-gno-strict-dwarf", "-fno-var-tracking", "-gno-inline-points",
+  "-gno-statement-frontiers" }
 
 ---@class kiln.cxx.Unit
 ---@field build any the kiln.Build
@@ -128,14 +130,17 @@ end
 ---@param reading kiln.cxx.Reading
 ---@return boolean ok
 function Unit:define_alone(reading)
-  for _, line in ipairs(reading.lines) do
+  local symbols = {}
+  for index, line in ipairs(reading.lines) do
     if not line.alone then return false end
+    symbols["kiln_symbol_" .. index] = line.symbol
   end
   local code, output = self:definitions(reading, "alone"), self.stem .. "-glue" .. target.OBJECT_SUFFIX
-  return shared_object(self.build, output, { code, system.hash(self.headers), self.flags }, function()
+  local ok = shared_object(self.build, output, { code, system.hash(self.headers), self.flags }, function()
     local function write(omits_headers) return (omits_headers and "" or self.headers) .. code end
     return (self:compile(output, write, { "-w", "-g0", "-O1" }))
   end)
+  return ok and assert(file.write(output, elf.read(assert(file.read(output))):renamed("", symbols, {})))
 end
 
 ---Leaves out the lines that a compiler's errors blame.
@@ -259,7 +264,12 @@ function Unit:compile_and_bind()
   end
   if not ok then return false, messages end
   local object = elf.read(assert(file.read(self.object)))
-  local reading = self:read(object) or { lines = {} }
+  local is_read, reading = pcall(self.read, self, object)
+  if not is_read then
+    tasks.pass_on_interrupt(reading)
+    self.build.interface.cxx.failure = tostring(reading)
+  end
+  reading = is_read and reading or { lines = {} }
   if not is_draft and (not reading.lines[1] or not reading.needs_source and self:define_alone(reading)) then
     return true, messages
   end

@@ -30,7 +30,8 @@ local BOOLEAN, FLOAT = 2, 4
 
 ---@class kiln.cxx.Note
 ---@field symbol string?
----@field parameters string? their names, where another unit knows them better than the definition does
+---@field name string? this and the next take the place of the definition's
+---@field parameters string?
 ---@field lengths table<integer, string>? each parameter's KILN_LEN
 ---@field is_method boolean?
 ---@field is_constructor boolean?
@@ -41,6 +42,7 @@ local BOOLEAN, FLOAT = 2, 4
 ---@field name string? what cannot be bound if the compiler refuses the line
 ---@field text string
 ---@field alone string? the same for a unit of its own, which has only the leading headers
+---@field symbol string? what that calls "kiln_symbol_" and its number, so that it depends on a function's type alone
 
 ---@class kiln.cxx.Reading
 ---@field info kiln.DebugInfo
@@ -250,9 +252,11 @@ function Reading:add_function(entry, class)
     else
       local callable, type = self:callable(entry, this_type, given, is_whole)
       local line = self:line(is_whole and name or nil, "kiln_::define(%s, %s, %s);", quote(name), callable, rest)
-      line.alone = type and self.symbols[entry.symbol]
-        and ("{ extern void kiln_%d() __asm__(%s); kiln_::define(%s, reinterpret_cast<%s>(kiln_%d), %s); }"):format(
-          #self.lines, quote(entry.symbol), quote(name), type, #self.lines, rest)
+      if type and self.symbols[entry.symbol] then
+        note.name, note.parameters, line.symbol = name, words, entry.symbol
+        line.alone = ('{ extern void kiln_%d() __asm__("kiln_symbol_%d"); kiln_::define("", (%s)kiln_%d, "", %d); }')
+          :format(#self.lines, #self.lines, type, #self.lines, #self.cxx.notes)
+      end
     end
   end
 end
@@ -300,7 +304,8 @@ function Reading:add_variable(entry)
   if entry.value and self:add_constant(name, entry, type) then return end
   local symbol = self.symbols[entry.symbol or (self.definitions[entry.offset] or {}).symbol or name]
   local is_visible = symbol or (entry.value or not entry.is_declaration and not entry.is_external) and is_const
-  if not is_visible or symbol and symbol.is_thread_local then return end
+  local may_be_inline = RECORDS[entry.parent.tag] and self.types:is_c(entry) -- its address is null if it is not
+  if not (is_visible or may_be_inline) or symbol and symbol.is_thread_local then return end
   self.taken[name] = true
   local spelled = "::" .. names.without_anonymous(qualified)
   if entry.value and self.types:is_c(entry) and type.tag == TAG.BASE_TYPE then

@@ -29,6 +29,7 @@ local FUNCTION, FIELD, TYPE, BASE, VARIABLE = 0, 1, 2, 3, 4
 ---@field interface kiln.cxx.Interface
 ---@field classes table<string, kiln.cxx.Class> by Lua's name
 ---@field by_type table<string, kiln.cxx.Class> by the name that descriptions have
+---@field has_definitions boolean
 ---@field successor kiln.cxx.Loaded? what a reload has replaced it with
 local Loaded = {}
 Loaded.__index = Loaded
@@ -82,6 +83,7 @@ local function kept_arguments(type, note)
     local is_copy = given.target and given.target.id == keeper.target.id and not given.may_be_null
     local is_object = given.form == "object" and not given.destroy and not is_copy
     local is_memory = given.kind == "pointer" and not given.name:find("&$") or given.form == "view"
+      or given.form == "string"
     letters[index] = is_object and (given.may_be_null or note.is_constructor) and "a" or is_memory and "l" or "-"
   end
   return table.concat(letters):find("[al]") and table.concat(letters)
@@ -259,13 +261,15 @@ end
 ---@return kiln.Item
 function Loaded:function_item(name)
   local items = self.code.interface.items
-  if not (items[name] and items[name].overloads) then items[name] = { is_function = true, overloads = {} } end
+  items[name] = items[name] or { is_function = true, overloads = {} }
   return items[name]
 end
 
 ---@param definition kiln.cxx.Definition
 function Loaded:add(definition)
+  definition.name = (self.interface.notes[definition.note] or {}).name or definition.name
   local name, role, items = definition.name, definition.role, self.code.interface.items
+  if role ~= BASE and items[name] and not items[name].overloads then return end -- what C has keeps its name
   if role == BASE then
     local base = self.by_type[signatures.describe(definition.description).name]
     if base and self.classes[name] then
@@ -273,13 +277,17 @@ function Loaded:add(definition)
     end
   elseif role == VARIABLE and not definition.description then
     local note = self.interface.notes[definition.note]
-    items[name] = { type = note.type, const = note.const, entry = self:entry(definition.address) }
+    items[name] = definition.address and {
+      type = note.type, const = note.const, entry = self:entry(definition.address),
+    }
   elseif role ~= TYPE then
     local item = self:function_item(name)
     table.insert(item.overloads, definition)
     item.is_accessor, item.is_field = role ~= FUNCTION or nil, role == FIELD or nil
     local template = role == FUNCTION and not self.classes[name] and name:match("^(.*[%w_])%b<>$")
-    if template then table.insert(self:function_item(template).overloads, definition) end
+    if template and not (items[template] and not items[template].overloads) then
+      table.insert(self:function_item(template).overloads, definition)
+    end
   end
 end
 
@@ -307,6 +315,7 @@ function M.attach(code)
   for index = #definitions, 1, -1 do
     if definitions[index].role == TYPE then loaded:add_class(definitions[index]) end
   end
+  loaded.has_definitions = definitions[1] ~= nil
   for index = #definitions, 1, -1 do loaded:add(definitions[index]) end
   for name in pairs(interface.cxx.problems) do
     local scope, last = names.split(name)

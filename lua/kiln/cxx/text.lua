@@ -107,7 +107,8 @@ function Text:read_statements()
     local head = own:sub(start, stop - 1)
     local is_scope = head:find("^[%w%s]-%f[%w_]namespace%f[^%w_]") or head:find("^extern%s*$")
     if word == "template" and not head:find("^template%s*<") then explicit[#explicit + 1] = head end
-    if word == "inline" and not is_scope and head:find("^[^=]*%(") or word == "inline" and head:find("operator") then
+    local is_inline = (word == "inline" or word == "constexpr") and not is_scope and own:sub(stop, stop) == "{"
+    if is_inline and (head:find("^[^=]*%(") or head:find("operator")) then
       local piece, offset = self:piece_at(start)
       table.insert(self.inlines, piece.first + offset)
     end

@@ -8,6 +8,7 @@
 #include "bind/cxx/containers.h"
 #include "bind/cxx/objects.h"
 #include "bind/cxx/wire.h"
+#include "os/clock.h"
 
 /* Calls. */
 
@@ -65,7 +66,24 @@ static int complete_arguments(lua_State *L, const ctype *function, int count) {
   return function->member_count;
 }
 
+/* Lua sees only a few bytes of an object, so it could let thousands of large ones pile up. Filling memory
+ * takes time, so the collector hears of a kilobyte for every so many nanoseconds that making one took. */
+enum { NANOSECONDS_PER_KILOBYTE = 4000, MOST_KILOBYTES = 1 << 20 };
+static _Thread_local int64_t making_started;
+
+static void charge_for_making(lua_State *L) {
+  int64_t kilobytes = (clock_nanoseconds() - making_started) / NANOSECONDS_PER_KILOBYTE;
+  if (kilobytes > 0 && lua_gc(L, LUA_GCISRUNNING) == 1)
+    lua_gc(L, LUA_GCSTEP, kilobytes < MOST_KILOBYTES ? (int)kilobytes : MOST_KILOBYTES);
+}
+
+static bool may_make_object(const ctype *function) {
+  const ctype_converter *result = function->target->converter;
+  return result == &object_by_pointer || result == &object_by_share;
+}
+
 static void watch(marshal *m, int count, bool is_running) {
+  if (is_running && may_make_object(m->effects->function)) making_started = clock_nanoseconds();
   luaL_checkstack(m->L, 4, NULL);
   object_count_use(m->L, count, is_running ? 1 : -1);
   if (!is_running) object_end_shares(m);
@@ -83,6 +101,7 @@ static int collect_results(marshal *m, const ctype *function, const void *result
   int count = lua_gettop(L) - base;
   if (outputs) lua_rotate(L, base + 1, -outputs);
   if (type->kind == CTYPE_POINTER) object_attach_result(m, base + 1);
+  if (may_make_object(function)) charge_for_making(L);
   return count;
 }
 

@@ -18,7 +18,8 @@ typedef struct object {
   call_thunk *destroy;
   cvalue *view;
   int uses, loans; /* of a root: the calls in progress, and the shares that C++ may still hold */
-  bool is_const, is_closed;
+  int keepers;     /* and the objects that may hold a pointer to it */
+  bool is_const, is_closed, has_waited;
 } object;
 
 enum { OBJECT_TYPES = 1, OBJECT_ROOT, OBJECT_VIEW, OBJECT_KEPT, OBJECT_USER_VALUES = OBJECT_KEPT };
@@ -121,28 +122,63 @@ static void keep(lua_State *L, int index) {
   lua_pop(L, 1);
 }
 
+static void mark_closed(object *self) {
+  self->is_closed = true;
+  if (self->view && self->root == self) value_mark_closed(self->view);
+}
+
+/* Ends what the root at `index` keeps. Those objects that were waiting only for that join the queue. */
+static void release_kept(lua_State *L, int index, int queue) {
+  if (lua_getiuservalue(L, index, OBJECT_KEPT) == LUA_TNIL) return;
+  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+    object *kept = lua_rawequal(L, -1, -2) ? object_test(L, -1) : NULL;
+    if (!kept || --kept->keepers || !kept->is_closed || kept->loans) continue;
+    if (lua_isnil(L, queue)) lua_newtable(L), lua_replace(L, queue);
+    lua_pushvalue(L, -1);
+    lua_rawseti(L, queue, (lua_Integer)lua_rawlen(L, queue) + 1);
+  }
+  lua_pushnil(L);
+  lua_setiuservalue(L, index, OBJECT_KEPT);
+}
+
+/* Destroys the instance of the root at index 1, and then any that had to outlast it. */
+static int destroy_in_order(lua_State *L) {
+  enum { NEXT = 1, QUEUE };
+  lua_settop(L, NEXT);
+  lua_pushnil(L);
+  for (lua_Integer done = 0;; lua_replace(L, NEXT), lua_settop(L, QUEUE)) {
+    object *self = lua_touserdata(L, NEXT);
+    void *holder = self->holder;
+    self->holder = NULL;
+    if (holder && !bind_state_of(L)->is_closed) run_operation(L, self->type->name, self->destroy, holder);
+    release_kept(L, NEXT, QUEUE);
+    if (lua_isnil(L, QUEUE) || lua_rawgeti(L, QUEUE, ++done) == LUA_TNIL) return 0;
+  }
+}
+
+/* Its keepers are garbage too, and their destructors may use it, so it waits for them. If they wait for it in
+ * turn, the next collection ends that. */
 static int object_gc(lua_State *L) {
   object *self = object_test(L, 1);
-  if (!self) return 0;
-  void *holder = self->holder;
-  if (self->root == self || holder) self->is_closed = true; /* another finalizer may still use a reference */
-  self->holder = NULL;
-  if (self->view && self->root == self) value_mark_closed(self->view);
-  if (holder && !bind_state_of(L)->is_closed) run_operation(L, self->type->name, self->destroy, holder);
+  if (!self || self->root != self) return 0;
+  mark_closed(self);
+  if (!self->keepers || self->has_waited) return destroy_in_order(L);
+  self->has_waited = true;
+  lua_getmetatable(L, 1);
+  lua_setmetatable(L, 1);
   return 0;
 }
 
 static void sweep_loans(lua_State *L);
 
-/* While C++ has a share in it, its instance stays until it is collected. */
+/* While C++ may still use its instance, that stays. */
 static int object_close(lua_State *L) {
   object *self = object_test(L, 1);
   if (!self) return 0;
   if (self->uses) bind_raise(L, "the %s cannot be closed, since a call is still using it", self->type->name);
   if (self->loans) sweep_loans(L);
-  self->is_closed = true;
-  if (self->view && self->root == self) value_mark_closed(self->view);
-  return self->loans ? 0 : object_gc(L);
+  mark_closed(self);
+  return self->root != self || self->loans || self->keepers ? 0 : destroy_in_order(L);
 }
 
 void object_count_use(lua_State *L, int count, int change) {
@@ -496,12 +532,29 @@ const ctype_converter object_by_share = {.write = write_share, .push = push_shar
 const ctype_converter object_tensor = {.write = write_tensor, .push = push_tensor};
 const ctype_converter object_function = {.write = write_function, .push = push_function};
 
+/* With the keeper's table on top of the stack, in which a root that counts it is its own value. */
+static void keep_object(lua_State *L, int keeper, int index) {
+  object *root = object_test(L, index)->root;
+  push_root(L, index);
+  bool is_new = lua_rawget(L, -2) != LUA_TUSERDATA && root != lua_touserdata(L, keeper);
+  lua_pop(L, 1);
+  if (!is_new) return;
+  push_root(L, index);
+  lua_pushvalue(L, -1);
+  lua_rawset(L, -3);
+  root->keepers++;
+}
+
 /* `kept` has a byte for each parameter: 'a' to keep all that it is ever given, 'l' the latest, '-' none. */
 static void keep_listed(marshal *m, int keeper, const char *kept, const ctype *function) {
   lua_State *L = m->L;
   push_kept(L, keeper);
   for (int i = 0; kept[i]; i++) {
     if (kept[i] == '-' || lua_isnil(L, i + 1)) continue;
+    if (object_test(L, i + 1)) {
+      keep_object(L, keeper, i + 1);
+      continue;
+    }
     if (kept[i] == 'a')
       lua_pushvalue(L, i + 1);
     else

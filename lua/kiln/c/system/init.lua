@@ -317,7 +317,12 @@ end
 ---@return string image
 function Build:link()
   local output = self.folder .. "/module" .. target.SHARED_SUFFIX
-  local ok, messages = self:run(list.append({}, target.SHARED_FLAGS, self.objects, self:link_flags()), output)
+  local arguments, request = list.append({}, target.SHARED_FLAGS, self.objects, self:link_flags()), self.request
+  -- The usual linker spends most of a small module's link on reading the C++ library.
+  local can_hurry = self.interface.cxx and not (request.objects[1] or request.flags.link[1] or request.shared[1])
+    and path.which(target.QUICK_LINKER)
+  local ok, messages = can_hurry and self:run(list.append({ target.QUICK_LINKER_FLAG }, arguments), output), ""
+  if not ok then ok, messages = self:run(arguments, output) end
   if not ok then
     error(("%s: linking failed:\n%s"):format(self.request.name, messages:gsub(path.literal(self.folder .. "/"), "")), 0)
   end
