@@ -154,6 +154,19 @@ describe("gdb", function()
       "f %(x=2%) at [^\n]*a.c:3\n", "f %(x=3%) at [^\n]*a.c:4\n", "f %(x=4%) at [^\n]*a.c:5\n", "exited normally")
   end)
 
+  it("stops in the new version of a function that is called through a kept pointer", function()
+    if obstacle then return pending(obstacle) end
+    local folder = support.folder({ ["main.lua"] = [[
+      local text = "static int f(int x) { return x * %d; } int (*kept)(int) = f; int run(int x) { return kept(x); }"
+      io.open("a.c", "w"):write(text:format(1)):close()
+      local m = kiln.load { sources = "a.c", compiler = "tcc" }
+      io.open("a.c", "w"):write("\n\n", text:format(2)):close()
+      assert(kiln.reload(m))
+      assert(m.run(7) == 14)]] })
+    shows(debug(folder, "break f; run; backtrace 2; continue"), "#0 +f %(x=7%) at [^\n]*a.c:3\n", "#1 [^\n]* run ",
+      "exited normally")
+  end)
+
   it("shows a module's own global when another has one of that name", function()
     if obstacle then return pending(obstacle) end
     local folder = support.folder({ ["main.lua"] = [[

@@ -77,6 +77,15 @@ local function tell_profiler(code, object, places)
   end
 end
 
+---A function that a reload has kept has the address of an earlier door, but its code is where it was compiled.
+---@param code kiln.Code
+---@return table<integer, integer> where the variables live, by their own addresses
+local function homes_of_variables(code)
+  local homes = {}
+  for _, variable in ipairs(code.homes and code.program.variables or {}) do homes[variable.own] = variable.home end
+  return homes
+end
+
 ---@param code kiln.Code
 ---@param for_debugger boolean
 ---@param for_profiler boolean
@@ -86,7 +95,7 @@ local function describe(code, for_debugger, for_profiler)
   if for_debugger and code.tier == "cc" then
     assert(core.tell_debugger(symbol_files.moved(object, places)))
   elseif for_debugger then
-    local units = require("kiln.object.stabs").read(object, places, code.homes or {})
+    local units = require("kiln.object.stabs").read(object, places, homes_of_variables(code))
     assert(core.tell_debugger(symbol_files.placed(object, places, require("kiln.object.dwarf").write(units))))
   end
   if for_profiler then tell_profiler(code, object, places) end
