@@ -50,6 +50,13 @@ local function game(version, speed, has_mana)
   return GAME:format("long mana;", speed, version, 3, ".mana = 7", version, "(int)current->mana")
 end
 
+local HANDLERS = [[
+  static struct { int (*handler)(void *); void *user; } slots[4];
+  void subscribe(int at, void *handler, void *user) { slots[at].handler = handler, slots[at].user = user; }
+  void *handler(int at) { return slots[at].handler; }
+  int fire(int at) { return slots[at].handler(slots[at].user); }
+]]
+
 local TIERS = {
   { "the first tier", { compiler = "tcc" } },
   { "joined tiers", {}, true },
@@ -102,10 +109,7 @@ for _, tier in ipairs(TIERS) do
     end)
 
     it("has a library's handlers follow, or report that they cannot", function()
-      local library = kiln.load { compiler = "tcc", c = [[
-        static struct { int (*handler)(void *); void *user; } slots[4];
-        void subscribe(int at, void *handler, void *user) { slots[at].handler = handler, slots[at].user = user; }
-        int fire(int at) { return slots[at].handler(slots[at].user); } // ]] .. tier[1] }
+      local library = kiln.load { compiler = "tcc", c = HANDLERS .. "// " .. tier[1] }
       local code = [[
         void subscribe(int, void *, void *);
         struct { %s int score; } game;
@@ -132,6 +136,27 @@ for _, tier in ipairs(TIERS) do
       assert.error_matches(function() library.fire(2) end, "a stale C pointer to 'typed'")
       m.start()
       assert.same({ 9, 13, 11 }, { library.fire(0), library.fire(1), library.fire(2) })
+    end)
+
+    it("cuts off a handler whose untyped data has a new layout, until the edit is undone", function()
+      local library = kiln.load { compiler = "tcc", c = HANDLERS .. "// undone on " .. tier[1] }
+      local code = [[
+        void subscribe(int, void *, void *), *calloc(unsigned long, unsigned long), free(void *);
+        typedef struct { %s int hp; } mob;
+        static int think(void *user) { mob *self = user; return self->hp + %d; }
+        void *start(void) { mob *m = calloc(1, sizeof *m); m->hp = 70; subscribe(0, think, m); return m; }
+        int is_think(void *handler) { return handler == think; }
+        void stop(void *m) { free(m); }
+      ]]
+      local spec = { imports = { library }, compiler = tier[2].compiler, cflags = tier[2].cflags }
+      local m, edit = project(code:format("", 1), spec, tier[3])
+      local mob = m.start()
+      assert(edit(code:format("int mana;", 2)))
+      assert.error_matches(function() library.fire(0) end, "a stale C pointer to 'think'")
+      assert(edit(code:format("", 3)))
+      if tier[3] then assert(kiln.optimize(m)) end
+      assert.same({ 73, 1 }, { library.fire(0), m.is_think(library.handler(0)) })
+      m.stop(mob)
     end)
 
     it("has an importer's pointers follow the import's functions and variables", function()
@@ -316,6 +341,72 @@ describe("state across a reload", function()
     end
     assert.has_error(function() return view[0] end)
     assert.same({ 1, 2 }, { m.part().x, apart.x })
+  end)
+
+  describe("for a handler that an import holds", function()
+    local SUBSCRIBE = "void subscribe(int, void *, void *);"
+    local function subscriber(code, library_code)
+      local library = kiln.load { compiler = "tcc", c = (library_code or HANDLERS) .. "// " .. code }
+      return library, project(code, { imports = { library }, compiler = "tcc", sources = "*.c" })
+    end
+
+    for _, compiler in ipairs { "tcc", "cc" } do
+      it("reports it for as long as it has gone, and runs it when it is back, with " .. compiler, function()
+        local code = SUBSCRIBE .. "static int f(void *user) { return 1; } void start(void) { subscribe(0, f, 0); }"
+        local library = kiln.load { compiler = "tcc", c = HANDLERS .. "// gone with " .. compiler }
+        local m, edit = project(code, { imports = { library }, compiler = compiler })
+        m.start()
+        for version = 1, 2 do
+          assert(edit(("int version(void) { return %d; }"):format(version)))
+          assert.error_matches(function() library.fire(0) end, "a stale C pointer to 'f'")
+        end
+        assert(edit("static int f(void *user) { return 2; }"))
+        assert.equal(2, library.fire(0))
+      end)
+    end
+
+    it("follows it to another file", function()
+      local start = "void start(void) { subscribe(0, f, 0); }"
+      local library, m, edit, root = subscriber(SUBSCRIBE .. "static int f(void *user) { return 1; }" .. start)
+      m.start()
+      support.write(root .. "/b.c", "int f(void *user) { return 2; }")
+      assert(edit(SUBSCRIBE .. "int f(void *);" .. start))
+      assert.equal(2, library.fire(0))
+    end)
+
+    it("notices a change to a struct that only another file, or only the function, defines", function()
+      local code = SUBSCRIBE .. [[
+        struct mob; int hit(struct mob *);
+        static int count(void *user) { struct tally { %s int n; } *t = user; return t->n; }
+        void start(void *memory) { subscribe(0, hit, memory), subscribe(1, count, memory); }
+      ]]
+      local other = "struct mob { %s int hp; }; int hit(struct mob *self) { return self->hp; }"
+      local library, m, edit, root = subscriber("")
+      local memory = kiln.new(m, "int[2]", { 7, 8 })
+      for slot, fields in pairs { [0] = { "int mana;", "" }, [1] = { "", "int first;" } } do
+        support.write(root .. "/b.c", other:format(""))
+        assert(edit(code:format("")))
+        m.start(memory)
+        assert.equal(7, library.fire(slot))
+        support.write(root .. "/b.c", other:format(fields[1]))
+        assert(edit(code:format(fields[2])))
+        assert.error_matches(function() library.fire(slot) end, "a stale C pointer")
+      end
+    end)
+
+    it("keeps its code after a reset, though it was handed over inside a struct or with no type", function()
+      for _, parameter in ipairs { "const struct handlers *given", "void *given" } do
+        local header = ("struct handlers { int (*run)(void); }; void subscribe(%s)"):format(parameter)
+        local code = header .. [[; static int run(void) { return %d; }
+          void start(void) { struct handlers mine = { run }; subscribe(&mine); }]]
+        local library, m, edit = subscriber(code:format(1), "static int (*run)(void);" .. header
+          .. "{ run = ((struct handlers *)given)->run; } int fire(void) { return run(); }")
+        m.start()
+        assert(edit(code:format(2), { reset = true }))
+        assert(edit(code:format(3)))
+        assert.equal(1, library.fire())
+      end
+    end)
   end)
 
   it("lets a handler run at exit, after it has followed a reload and after it has been cut off", function()

@@ -121,10 +121,20 @@ local function can_receive_address(type)
   return false
 end
 
----@param type kiln.Type
+---Whether an argument could be a function's address, or lead to one, as a table of handlers does.
+---@param type kiln.Type a parameter's
 ---@return boolean
-local function is_function_pointer(type)
-  return type.kind == "pointer" and (type.same or type).target.kind == "function"
+local function can_carry_function(type)
+  local queue, seen = { type }, {}
+  for _, inner in ipairs(queue) do
+    inner = inner.same or inner
+    if inner.kind == "function" or inner.kind == "void" then return true end
+    if not seen[inner] and inner.role ~= "tensor" then
+      seen[inner], queue[#queue + 1] = true, inner.target
+      for _, member in ipairs(inner.members or {}) do queue[#queue + 1] = member.type end
+    end
+  end
+  return false
 end
 
 ---@param variants kiln.Variant[]
@@ -145,7 +155,7 @@ end
 ---@param variants kiln.Variant[]
 ---@return boolean
 function M.takes_callbacks(variants)
-  return has_parameter(variants, is_function_pointer)
+  return has_parameter(variants, can_carry_function)
 end
 
 ---Whether a caller could have been given an address inside the variants' code or data.

@@ -68,8 +68,18 @@ function M.install(image, targets, inventories, prefix)
   return object:edited(bytes, words)
 end
 
+---@param older table<string, kiln.Type>
+---@param newer table<string, kiln.Type>
+---@return boolean whether the structs that both have are the same
+local function have_same_records(older, newer)
+  for name, record in pairs(older) do
+    if newer[name] and not layouts.is_same(record, newer[name]) then return false end
+  end
+  return true
+end
+
 ---Whether callers of the older function can be sent to the newer. They may hand it pointers that they have kept. One
----with no type may lead to the old copy of a variable, which the new code would read in another layout.
+---with no type may lead to the old copy of a variable, or to any struct, which new code would read in another layout.
 ---@param older kiln.Function
 ---@param newer kiln.Function
 ---@param has_converted boolean some variable's layout has changed
@@ -78,9 +88,9 @@ function M.can_follow(older, newer, has_converted)
   if older.id ~= newer.id then return false end
   for index, type in ipairs(older.parts) do
     if not layouts.is_same_throughout(type, newer.parts[index]) then return false end
-    if has_converted and index > 1 and layouts.leads_to_unknown(type, {}) then return false end
   end
-  return true
+  if not layouts.takes_unknown(older.parts) then return true end
+  return not has_converted and have_same_records(older.records, newer.records)
 end
 
 ---Lets a door be changed later, when nothing may fail.
@@ -106,6 +116,7 @@ function M.cut_off(functions, handover)
     splice.far_jump(place, splice.number(address))
     M.unlock(place, handover.name)
     table.insert(dead_ends, { stub, found.owner })
+    found.dead_ends = dead_ends
     dead_ends.before[found.home] = library.bytes(splice.pointer(found.home), splice.JUMP_BYTES)
     handover.jumps[found.home], place = place, place + splice.FAR_JUMP_BYTES
   end
@@ -117,6 +128,12 @@ local reopens_doors = {
     for door, bytes in pairs(dead_ends.before) do splice.fill(door, #bytes, bytes) end
   end,
 }
+
+---Takes note that a function which was cut off leads to live code again.
+---@param found kiln.Function
+function M.reopen(found)
+  found.dead_ends.before[found.home] = nil
+end
 
 ---For code that is never unloaded. The stubs end with the host, and a handler may still be called as the process exits.
 ---@param dead_ends table?

@@ -13,6 +13,8 @@ local values = require "kiln.c.state.values"
 
 local M = {}
 
+local MOST_UNDONE = 16 -- how many of a function's earlier versions can be brought back
+
 ---The addresses between which new code must lie to reach the old variables.
 ---@alias kiln.Window { lowest: integer, highest: integer }
 
@@ -22,6 +24,7 @@ local M = {}
 ---@field new kiln.LoadedProgram?
 ---@field heirs table<kiln.Resident, kiln.Resident> the new version of each old variable
 ---@field jumps table<integer, integer> where each old door is to lead
+---@field reopened kiln.Function[] those that an earlier reload cut off, and that follow this one
 ---@field name string the module's
 ---@field span { low: integer, high: integer } the addresses between which the old variables lie
 ---@field window kiln.Window
@@ -29,19 +32,25 @@ local M = {}
 local Handover = {}
 Handover.__index = Handover
 
----Finds each old variable's heir: by its key, or else by a name that only one unmatched variable has on each side, as
----when it has moved to another file or become static.
-function Handover:pair()
-  local by_key, by_name, orphans = {}, {}, {}
-  for _, newer in ipairs(self.new.variables) do by_key[newer.key] = newer end
-  for _, older in ipairs(self.old.variables) do
-    self.heirs[older], by_key[older.key] = by_key[older.key], nil
-    if not self.heirs[older] then orphans[older.symbol] = orphans[older.symbol] == nil and older end
+---Finds the heirs of variables or of functions: by key, or else by a name that only one unmatched object has on each
+---side, as when it has moved to another file or become static.
+---@generic T: kiln.Resident|kiln.Function
+---@param olds table<any, T>
+---@param news table<any, T>
+---@param field "symbol"|"name" holds the name
+---@return table<T, T> heirs
+local function pair(olds, news, field)
+  local heirs, by_key, by_name, orphans = {}, {}, {}, {}
+  for _, newer in pairs(news) do by_key[newer.key] = newer end
+  for _, older in pairs(olds) do
+    heirs[older], by_key[older.key] = by_key[older.key], nil
+    if not heirs[older] then orphans[older[field]] = orphans[older[field]] == nil and older end
   end
-  for _, newer in pairs(by_key) do by_name[newer.symbol] = by_name[newer.symbol] == nil and newer end
-  for symbol, older in pairs(orphans) do
-    if older then self.heirs[older] = by_name[symbol] or nil end
+  for _, newer in pairs(by_key) do by_name[newer[field]] = by_name[newer[field]] == nil and newer end
+  for name, older in pairs(orphans) do
+    if older then heirs[older] = by_name[name] or nil end
   end
+  return heirs
 end
 
 ---What the new code's request needs. A function keeps its door though the new code no longer takes its address.
@@ -49,41 +58,66 @@ end
 function Handover:request_changes()
   local names = {}
   for _, found in pairs(self.old.functions) do names[found.name] = true end
+  for _, found in ipairs(self.old.waiting) do names[found.name] = true end
   return { keeps_variables = true, keeps_functions = list.keys(names) }
 end
 
----Reads the new code, and decides which of its variables live where the old ones do.
+---Has a new variable or function live at an older one's address.
+---@param code kiln.Code
+---@param older kiln.Resident|kiln.Function
+---@param newer kiln.Resident|kiln.Function
+local function stay(code, older, newer)
+  newer.home, newer.owner, code.homes[newer.own] = older.home, older.owner, older.home
+  if not list.contains(code.owners, older.owner) then table.insert(code.owners, older.owner) end
+end
+
+---Decides where each old door is to lead. One that has been cut off waits for the edit to be undone, until a variable
+---moves: the function's callers may then hold pointers to the old copy.
+---@param code kiln.Code
+---@param has_converted boolean some variable's layout has changed
+function Handover:settle_doors(code, has_converted)
+  local new, cut_off = self.new, {}
+  local function follow(older, newer)
+    if not (newer and newer.home == newer.own and doors.can_follow(older, newer, has_converted)) then return false end
+    stay(code, older, newer)
+    self.jumps[older.home], new.doors[older.home] = newer.own, newer
+    return true
+  end
+  local heirs = pair(self.old.functions, new.functions, "name")
+  for _, older in pairs(self.old.functions) do
+    if not follow(older, heirs[older]) then cut_off[#cut_off + 1] = older end
+  end
+  local versions = {}
+  if not has_converted then list.append(new.waiting, cut_off) end
+  for _, older in ipairs(has_converted and {} or self.old.waiting) do -- the newest come first
+    versions[older.key] = (versions[older.key] or 0) + 1
+    if follow(older, new.functions[older.key]) then
+      table.insert(self.reopened, older)
+    elseif versions[older.key] < MOST_UNDONE then
+      table.insert(new.waiting, older)
+    end
+  end
+  new.dead_ends = cut_off[1] and doors.cut_off(cut_off, self) or self.old.dead_ends
+  new.has_state = new.has_state or new.dead_ends ~= nil
+  code.owners[#code.owners + 1] = new.dead_ends
+  for door in pairs(self.jumps) do doors.unlock(door, self.name) end
+end
+
+---Reads the new code, and decides which of its variables and functions live where the old ones do.
 ---@param code kiln.Code
 ---@param alignment fun(variable: kiln.Resident): integer? that the code assumes; nil if it cannot be pointed elsewhere
 function Handover:settle(code, alignment)
   self.new = programs.read(code, self.linkage)
   code.program, code.homes, code.owners, code.span = self.new, {}, {}, self.span
-  self:pair()
-  local function stay(older, newer)
-    newer.home, newer.owner, code.homes[newer.own] = older.home, older.owner, older.home
-    if not list.contains(code.owners, older.owner) then table.insert(code.owners, older.owner) end
-  end
+  self.heirs = pair(self.old.variables, self.new.variables, "symbol")
   local has_converted = false
   for older, newer in pairs(self.heirs) do
     local align = older.is_writable and newer.is_writable and alignment(newer)
     local is_same = layouts.is_same(older.type, newer.type)
-    if align and older.home % align == 0 and is_same then stay(older, newer) end
+    if align and older.home % align == 0 and is_same then stay(code, older, newer) end
     has_converted = has_converted or older.is_writable and not is_same
   end
-  local cut_off = {}
-  for key, older in pairs(self.old.functions) do
-    local newer = self.new.functions[key]
-    if newer and doors.can_follow(older, newer, has_converted) then
-      stay(older, newer)
-      self.jumps[older.home], self.new.doors[older.home] = newer.own, newer
-    else
-      cut_off[#cut_off + 1] = older
-    end
-  end
-  self.new.dead_ends = self.old.dead_ends
-  if cut_off[1] then self.new.dead_ends = doors.cut_off(cut_off, self) end
-  code.owners[#code.owners + 1] = self.new.dead_ends
-  for door in pairs(self.jumps) do doors.unlock(door, self.name) end
+  self:settle_doors(code, has_converted)
 end
 
 ---Points code from TinyCC, which nothing has run, at the variables that stay.
@@ -163,6 +197,7 @@ function Handover:commit(heir, older, moves)
   end
   values.outdate_pointers(self.old, self.heirs)
   for door, destination in pairs(self.jumps) do splice.redirect(door, destination) end
+  for _, found in ipairs(self.reopened) do doors.reopen(found) end
   if next(self.jumps) and older.linkage.is_lasting then -- the process may go through a door until it exits
     heir.linkage.is_lasting = true
     heir.linkage:keep(heir.code)
@@ -187,10 +222,14 @@ function M.begin(older)
   for _, variable in ipairs(old.variables) do
     low, high = math.min(low, variable.home), math.max(high, variable.home + variable.size)
   end
-  for _, found in pairs(old.functions) do low, high = math.min(low, found.home), math.max(high, found.home) end
+  for _, functions in ipairs({ old.functions, old.waiting }) do
+    for _, found in pairs(functions) do low, high = math.min(low, found.home), math.max(high, found.home) end
+  end
+  if low > high then low, high = old.base, old.base end -- all that it has is dead ends
   local window = { lowest = math.max(high - target.REACH, target.LOWEST_ADDRESS), highest = low + target.REACH }
   return setmetatable({
-    old = old, heirs = {}, jumps = {}, span = { low = low, high = high }, window = window, name = older.request.name,
+    old = old, heirs = {}, jumps = {}, reopened = {}, span = { low = low, high = high }, window = window,
+    name = older.request.name,
   }, Handover)
 end
 

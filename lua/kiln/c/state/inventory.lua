@@ -2,6 +2,8 @@
 -- the glue, every size and offset is asked of the compiler, through constant arrays that are added to the text.
 -- Questions about a function's own types go right after the variable's declaration, on the same line, since nothing
 -- outside the function can name those.
+local declarations = require "kiln.c.declarations"
+local layouts = require "kiln.c.state.layouts"
 local list = require "kiln.util.list"
 local outlines = require "kiln.c.join.outline"
 local parsers = require "kiln.c.declarations.parser"
@@ -35,6 +37,7 @@ local M = {}
 ---@field questions kiln.Questions[] the first is at the end of the text
 ---@field bit_fields { symbol: string, field: kiln.Member, record: kiln.Type }[]
 ---@field functions table<string, kiln.AddressedFunction> by symbol
+---@field records table<string, kiln.Type> by name, the module's structs that a pointer with no type may lead to
 
 ---A place in the text where questions are asked.
 ---@alias kiln.Asker { questions: kiln.Questions, expressions: string[], lines: string[] }
@@ -169,10 +172,10 @@ end
 ---@param outer kiln.Parser
 ---@return table<string, kiln.Declared[]> statics by name, in order
 function Lister:enter(body, outer)
-  local declarations, names_types = local_declarations(units.lex(body))
+  local found, names_types = local_declarations(units.lex(body))
   local statics = {}
   self.parser, self.local_types = names_types and parsers.new(outer.unit, false, outer.char_is_unsigned) or outer, {}
-  for _, tokens in ipairs(declarations) do
+  for _, tokens in ipairs(found) do
     local declared = self.parser:declaration(1, tokens)
     for _, type in ipairs(declared.tags) do self.local_types[type.name] = true end
     for _, item in ipairs(declared.items) do
@@ -263,16 +266,44 @@ function Lister:add_functions(kept)
   end
 end
 
+---@return boolean whether a function whose address is taken can be handed a pointer with no type
+function Lister:has_untyped_handler()
+  for _, addressed in pairs(self.inventory.functions) do
+    if layouts.takes_unknown(addressed.parts) then return true end
+  end
+  return false
+end
+
+---A type that is defined inside a function cannot be asked about from outside, so the digest of its text stands for it.
+---@param own table<integer, true> the positions of the module's own files
+function Lister:add_records(own)
+  local parser, records = self.parser, self.inventory.records
+  for _, entry in ipairs(parser.unit:definitions(false)) do
+    local name, is_own_type = entry.name, own[entry.file] and not entry.is_variable
+    if is_own_type and name:find(".", 1, true) then
+      records[name] = { kind = "opaque", id = tostring(entry.digest) }
+    elseif is_own_type then
+      for _, declared in pairs({ parser:tag(name), (parser:typedef(name)) }) do
+        local type = declared.type
+        if types.resolve(type).kind == "record" then
+          records[type.name] = self:describe(type, ("(*(%s *)0)"):format(type.name), self.ending)
+        end
+      end
+    end
+  end
+end
+
 ---@param parser kiln.Parser the unit's
 ---@param number integer the unit's place in the request
 ---@param request kiln.Request
 ---@return kiln.Inventory
 ---@return table<integer, string> insertions into the unit's text, by the number of bytes before each
----@return boolean has_state some variable can change, or a function's address may be held
+---@return boolean has_state some variable can change, or a function's address may be held; or so it was before
 function M.take(parser, number, request)
   local inventory = { unit = number, path = request.sources[number].path, variables = {}, questions = {} }
   local lister = { inventory = inventory, parser = parser, local_types = {}, described = {} }
   inventory.bit_fields, inventory.functions, lister.prefix = {}, {}, ("%s%d_"):format(request.prefix, number)
+  inventory.records = {}
   lister.ending = setmetatable(lister, Lister):new_asker()
   local insertions = lister:add_locals(parser.unit:statics())
   local items, has_state = file_variables(parser)
@@ -283,7 +314,11 @@ function M.take(parser, number, request)
     lister:add(variable, item, lister.ending)
   end
   lister:add_functions(request.keeps_functions or {})
+  if request.sources[2] or lister:has_untyped_handler() then -- another unit may have the handler
+    lister:add_records((select(2, declarations.files(parser.unit, request.sources[number], request))))
+  end
   has_state = has_state or next(insertions) ~= nil or next(inventory.functions) ~= nil
+  has_state = has_state or request.keeps_variables == true -- what has gone from it must be cut off
   insertions[#parser.unit:text()] = ('\n# 1 "<kiln variables>" 3\n%s\n'):format(text_of(lister.ending))
   return inventory, insertions, has_state
 end

@@ -101,13 +101,23 @@ end
 ---@param type kiln.Type
 ---@param seen table<kiln.Type, true>
 ---@return boolean
-function M.leads_to_unknown(type, seen)
+local function leads_to_unknown(type, seen)
   if seen[type] then return false end
   seen[type] = true
   return holds(type, function(part)
     if part.kind ~= "pointer" then return false end
-    return part.target.kind == "void" or part.target.kind == "opaque" or M.leads_to_unknown(part.target, seen)
+    return part.target.kind == "void" or part.target.kind == "opaque" or leads_to_unknown(part.target, seen)
   end)
+end
+
+---@param parts kiln.Type[] a function's result and parameters
+---@return boolean whether one of the parameters could
+function M.takes_unknown(parts)
+  local seen = {}
+  for index = 2, #parts do
+    if leads_to_unknown(parts[index], seen) then return true end
+  end
+  return false
 end
 
 ---@param record kiln.Type

@@ -26,6 +26,8 @@ local M = {}
 ---@field own integer
 ---@field home integer
 ---@field owner any
+---@field records table<string, kiln.Type> its program's
+---@field dead_ends table? those that its door leads to, once it has been cut off
 
 ---@class kiln.LoadedProgram
 ---@field base integer
@@ -36,6 +38,8 @@ local M = {}
 ---@field variables kiln.Resident[]
 ---@field functions table<string, kiln.Function> by key
 ---@field doors table<integer, kiln.Function> the same, by both of their addresses
+---@field records table<string, kiln.Type> its inventories', by source and name
+---@field waiting kiln.Function[] earlier programs' that have been cut off, and that undoing an edit would bring back
 ---@field dead_ends any[]? what keeps alive the doors of earlier programs that have been cut off
 ---@field has_state boolean?
 
@@ -144,6 +148,7 @@ function M.answer(inventory, objects)
   for _, addressed in pairs(inventory.functions) do
     for _, type in ipairs(addressed.parts) do settle(type, seen) end
   end
+  for _, record in pairs(inventory.records) do settle(record, seen) end
 end
 
 ---@param program kiln.LoadedProgram
@@ -168,6 +173,7 @@ local function add_unit(program, inventory, code)
       table.insert(program.variables, resident)
     end
   end
+  for name, record in pairs(inventory.records) do program.records[inventory.path .. ":" .. name] = record end
   for name, addressed in pairs(inventory.functions) do
     local object, key, object_key = find(name, program.objects[inventory.unit .. ":" .. name])
     local own = object and object.is_function and object.address
@@ -175,7 +181,8 @@ local function add_unit(program, inventory, code)
     if own and not program.functions[key] then
       local found = addressed --[[@as kiln.Function]]
       found.name, found.key, found.object_key, found.own, found.home = name, key, object_key, own, own
-      found.owner, program.functions[key], program.doors[own], program.has_state = code.handle, found, found, true
+      found.owner, found.records = code.handle, program.records
+      program.functions[key], program.doors[own], program.has_state = found, found, true
     end
   end
 end
@@ -186,6 +193,7 @@ end
 ---@return kiln.LoadedProgram
 function M.read(code, linkage, listed)
   local program = { base = splice.number(code.base), size = code.size, variables = {}, functions = {}, doors = {} }
+  program.records, program.waiting = {}, {}
   local inventories = code.image and serial.decode(code.variables) or code.variables --[[@as any]]
   if code.image then
     read_second_tier(program, code, inventories, linkage)
