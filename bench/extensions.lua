@@ -17,9 +17,8 @@ local scratch <close> = bench.scratch()
 local function peer(source, ...)
   local start, printed = kiln.now(), {}
   local folder = scratch.path .. "/torch-" .. source:match("%w+$")
-  for name, value in bench.run({ bench.python, FOLDER .. "peers/extensions.py", source, folder, ... }):gmatch("(%S+) (%S+)\n") do
-    printed[name] = tonumber(value)
-  end
+  local output = bench.run { bench.python, FOLDER .. "peers/extensions.py", source, folder, ... }
+  for name, value in output:gmatch("(%S+) (%S+)\n") do printed[name] = tonumber(value) end
   return printed, kiln.now() - start
 end
 
@@ -49,7 +48,8 @@ bench.faster("new process, from the cache to a result", ours, "PyTorch", theirs,
 
 local m, a = kiln.load { sources = { CPU_SOURCE }, cache_dir = scratch.path .. "/warm" }, kiln.ones(4)
 local pybind = peer(CPU_SOURCE, "calls")
-for _, row in ipairs { { "add", "a call with two small tensors, giving a third" }, { "count", "the same, giving a number" } } do
+local rows = { { "add", "a call with two small tensors, giving a third" }, { "count", "the same, giving a number" } }
+for _, row in ipairs(rows) do
   local call = m[row[1]]
   local seconds = bench.best(9, function()
     for _ = 1, CALLS do call(a, a) end

@@ -17,6 +17,15 @@ describe("a PyTorch extension", function()
     assert.equal(999 * 1000 // 2, m.total(1000))
   end)
 
+  it("computes with tensors inside a parallel loop", function()
+    local rows = kiln.tensor { { 2, 3, 0.5, -1, 4 } }:expand(40, 5)
+    for _ = 1, 2 do
+      local each, running = m.products(rows)
+      kiln.assert_close(each, -12)
+      assert.same({ 2, 6, 3, -3, -12 }, running[39]:totable())
+    end
+  end)
+
   it("raises the messages of its checks, from a parallel loop too", function()
     raises(function() m.row_sums(kiln.zeros(3)) end, "row_sums: ", "expected a matrix, got shape [3] of Float")
     local rows = kiln.ones { 500, 2 }
@@ -33,7 +42,8 @@ describe("a PyTorch extension", function()
     assert.equal(2, m["inner::smallest"] { 5, 2, 7 })
   end)
 
-  it("has pybind11's classes", function()
+  it("has pybind11's classes and enums", function()
+    assert.same({ 5, 5 }, { m["Mode::MEAN"], m.MEAN })
     local counter = m.Counter(1)
     assert.same({ 11, 31, 31 }, { counter:next(), counter:next(2), counter.count })
     raises(function() counter.count = 0 end)

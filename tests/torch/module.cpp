@@ -52,6 +52,8 @@ static at::Tensor row_sums(at::Tensor x) {
   return sums;
 }
 
+enum class Mode { SUM, MEAN = 5 };
+
 struct Counter {
   Counter(int start, int step) : count(start), step(step) {}
   int next(int times) {
@@ -93,6 +95,14 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   m.def_submodule("inner").def("smallest", [](std::vector<int> items) {
     return *std::min_element(items.begin(), items.end()); /* no header of its own declares it */
   });
+  m.def("products", [](at::Tensor x) {
+    at::Tensor each = x.new_empty({x.size(0)});
+    at::parallel_for(0, x.size(0), 1, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; i++) each[i] = x[i].prod();
+    });
+    return std::make_tuple(each, x.cumprod(1));
+  });
+  py::enum_<Mode>(m, "Mode").value("MEAN", Mode::MEAN).export_values();
   py::class_<Counter>(m, "Counter")
       .def(py::init<int, int>(), py::arg("start"), py::arg("step") = 10)
       .def("next", &Counter::next, py::arg("times") = 1)

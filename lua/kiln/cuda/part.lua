@@ -52,6 +52,11 @@ local function add_unique(part, names, name, meaning)
   names[name] = not part.ambiguous[name] and meaning or nil
 end
 
+---The constants in Kiln's version of a framework's headers are not the module's.
+local function is_frameworks(name)
+  return name:find("^c10::k%u") or name:find("^torch::k%u") or name:find("^[%l:]+::[%u_]*CUDA_NUM_THREADS$")
+end
+
 local function add_names(part, program)
   local artifact = program.base.artifact
   local function add_kernel(name)
@@ -65,9 +70,13 @@ local function add_names(part, program)
   for _, variable in ipairs(artifact.variables) do
     -- An extern declaration that this source never uses leaves the name to the source that defines it.
     local is_unused_extern = (artifact.outline.externs or {})[variable.name] == false and #part.programs > 1
-    if variable.name and not is_unused_extern then add_unique(part, part.variables, variable.name, program) end
+    if variable.name and not is_unused_extern and not is_frameworks(variable.name) then
+      add_unique(part, part.variables, variable.name, program)
+    end
   end
-  for name, value in pairs(artifact.constants) do add_unique(part, part.constants, name, value) end
+  for name, value in pairs(artifact.constants) do
+    if not is_frameworks(name) then add_unique(part, part.constants, name, value) end
+  end
 end
 
 local EXTERN = "%s: '%s' is declared extern in one CUDA source and defined in another. Each source is compiled alone, "

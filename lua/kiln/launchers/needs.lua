@@ -5,7 +5,7 @@ local tokens = require "kiln.source.tokens"
 local M = {}
 
 -- The macros by which a source gives out names that it does not declare.
-local REGISTERING = { "PYBIND11_MODULE", "TORCH_LIBRARY", "PD_BUILD_" }
+local REGISTERING = { "PYBIND11_MODULE", "TORCH_LIBRARY", "RegisterOperators", "PD_BUILD_" }
 
 ---@param units kiln.cuda.Unit[]
 ---@return boolean

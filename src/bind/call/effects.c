@@ -287,6 +287,24 @@ void effects_before_launch(marshal *m, const ctype *kernel, void **arguments) {
   }
 }
 
+use *effects_find_exposed(const marshal *m, const void *argument, size_t size) {
+  const effects *e = m->effects;
+  for (use *u = e->uses; u < e->uses + e->count; u++) {
+    const tensor *t = tensor_of(u);
+    if (!t || u->access != ACCESS_UNKNOWN || u->is_compared || !tensor_is_watched(t->storage)) continue;
+    tensor_range range = tensor_range_of(t);
+    for (uintptr_t address, at = 0; at + sizeof address <= size; at += sizeof address) {
+      memcpy(&address, (const char *)argument + at, sizeof address);
+      if (range.low <= address && address < range.high) return u;
+    }
+  }
+  return NULL;
+}
+
+void effects_compare_later(marshal *m, use *u) {
+  compare_later(m, u, tensor_of(u));
+}
+
 static const guard *guard_of(const use *u) {
   if (u->value) return &u->value->root->guard;
   if (!u->tensor) return &u->copy;

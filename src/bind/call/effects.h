@@ -73,6 +73,13 @@ void effects_begin(marshal *m);
 /* When C launches a kernel of this type in the course of the call. */
 void effects_before_launch(marshal *m, const ctype *kernel, void **arguments);
 
+/* The same for a launcher, which knows no kernel's type but says which arguments could be written through.
+ * The first gives the next use that any word of such an argument points into, and that the second must then
+ * be given.
+ */
+use *effects_find_exposed(const marshal *m, const void *argument, size_t size);
+void effects_compare_later(marshal *m, use *u);
+
 /* Once C has returned, however it did. `outputs` tensors from kiln_output start at stack index `first`. It
  * raises if a guard is broken, unless the call has `faulted`, which says more. */
 void effects_finish(marshal *m, int first, int outputs, bool faulted);

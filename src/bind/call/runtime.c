@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bind/call/effects.h"
 #include "bind/tensor/device.h"
 #include "bind/tensor/object.h"
 
@@ -158,6 +159,19 @@ kiln_status kiln_launch(const char *kernel, kiln_launch_config launch, void **ar
                                                                                             : KILN_ERROR;
 }
 
+static int compare_exposed(lua_State *L) {
+  effects_compare_later(((call *)lua_touserdata(L, 1))->marshal, lua_touserdata(L, 2));
+  return 0;
+}
+
+/* A launcher calls it for each of a kernel's arguments that is or may hold a pointer that is not to const. */
+static void note_writable(const void *argument, size_t size) {
+  call *c = call_current();
+  if (!c || c->parent || !c->marshal) return;
+  for (use *u; !c->failed && (u = effects_find_exposed(c->marshal, argument, size));)
+    call_run_lua(c, compare_exposed, c, u, 0);
+}
+
 void runtime_add_symbols(lua_State *L, const named_address *symbols) {
   for (; symbols->name; symbols++) {
     lua_pushlightuserdata(L, symbols->address);
@@ -171,6 +185,7 @@ void runtime_push_symbols(lua_State *L) {
                                            {"kiln_num_threads", (void *)kiln_num_threads},
                                            {"kiln_output", (void *)kiln_output},
                                            {"kiln_launch", (void *)kiln_launch},
+                                           {"kiln_internal_note_writable", (void *)note_writable},
                                            {NULL, NULL}};
   lua_newtable(L);
   runtime_add_symbols(L, services);

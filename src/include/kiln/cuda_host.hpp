@@ -105,6 +105,7 @@ unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared, struc
 cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared, void *stream);
 void kiln_cuda_register_kernel(const void *stub, const char *name);
 void kiln_cuda_register_variable(const void *shadow, const char *name);
+void kiln_internal_note_writable(const void *argument, size_t size);
 }
 
 inline bool kiln_cuda_configure(dim3 grid, dim3 block, size_t shared = 0, cudaStream_t stream = 0) {
@@ -119,21 +120,36 @@ __attribute__((noinline)) inline void kiln_cuda_launch(const void *stub, void **
     cudaLaunchKernel(stub, grid, block, arguments, shared, stream);
 }
 
+/* gcc leaves a parameter's __restrict__ in a function type that a template makes. */
+template <class Parameter> struct kiln_cuda_parameter { typedef Parameter type; };
+template <class Target> struct kiln_cuda_parameter<Target *const> { typedef Target *type; };
+template <class Target> struct kiln_cuda_parameter<Target *__restrict__> { typedef Target *type; };
+template <class Target> struct kiln_cuda_parameter<Target *const __restrict__> { typedef Target *type; };
+
+/* Whether a kernel could write through such a parameter, which the gradient graph must then hear of. */
+template <class Parameter> struct kiln_cuda_writes {
+  enum { value = __is_class(Parameter) || __is_union(Parameter) };
+};
+template <class Target> struct kiln_cuda_writes<Target *> {
+  enum { value = true };
+};
+template <class Target> struct kiln_cuda_writes<const Target *> {
+  enum { value = false };
+};
+
 /* A launch takes the address of each argument. A reference is passed as a pointer. */
 template <class Parameter> struct kiln_cuda_argument {
   void *address;
-  explicit kiln_cuda_argument(const volatile void *value) : address(const_cast<void *>(value)) {}
+  explicit kiln_cuda_argument(const volatile void *value) : address(const_cast<void *>(value)) {
+    if (kiln_cuda_writes<typename kiln_cuda_parameter<Parameter>::type>::value)
+      kiln_internal_note_writable(address, sizeof(Parameter));
+  }
 };
 template <class Target> struct kiln_cuda_argument<Target &> {
   const volatile void *pointer;
   void *address;
   explicit kiln_cuda_argument(const volatile void *value) : pointer(value), address(&pointer) {}
 };
-
-/* gcc leaves a parameter's __restrict__ in a function type that a template makes. */
-template <class Parameter> struct kiln_cuda_parameter { typedef Parameter type; };
-template <class Target> struct kiln_cuda_parameter<Target *__restrict__> { typedef Target *type; };
-template <class Target> struct kiln_cuda_parameter<Target *const __restrict__> { typedef Target *type; };
 
 /* One for each kernel, or each instance of a template. It is registered under its own mangled name. */
 template <int unit, class Type, Type *stub> struct kiln_cuda_kernel {

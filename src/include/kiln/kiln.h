@@ -230,7 +230,7 @@ KILN_API kiln_status kiln_push_tensor(kiln_host *host, struct lua_State *L, cons
                                       void (*release)(void *owner), void *owner);
 
 /* Takes back every tensor that was pushed with this `data`: using one, or a view of one, now raises.
- * `release` runs at once, unless a DLPack export still holds the memory. */
+ * `release` runs at once, unless a DLPack export or a kiln::Tensor still holds the memory. */
 KILN_API kiln_status kiln_revoke(kiln_host *host, const void *data);
 
 /* The tensor at `index`, borrowed for as long as it stays on the stack and is not freed. */

@@ -517,7 +517,12 @@ inline Operand::Operand(List<Tensor> tensors) : Operand(KILN_OPERAND_TENSORS, te
   as.tensors = reinterpret_cast<kiln_reference *const *>(tensors.data());
 }
 
+namespace internal {
+inline thread_local unsigned applications; /* shows whether some code needs the call's own thread */
+}
+
 inline Tensor apply(const char *name, List<Operand> operands, Tensor *second) {
+  internal::applications++;
   kiln_operand results[2];
   if (kiln_apply(name, operands.data(), (int)operands.size(), results, second ? 2 : 1) != KILN_OK)
     fail("%s", kiln_reference_error());

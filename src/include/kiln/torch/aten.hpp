@@ -82,7 +82,22 @@ using DeviceGuard = kiln::aten::DeviceGuard;
 using OptionalDeviceGuard = kiln::aten::DeviceGuard;
 } // namespace c10
 
+struct THCState;
+
 namespace at {
+
+struct Context {
+  THCState *lazyInitCUDA() const {
+    return nullptr;
+  }
+  /* Kiln has no setting that asks for them. */
+  bool deterministicAlgorithms() const {
+    return false;
+  }
+};
+inline Context globalContext() {
+  return {};
+}
 
 inline optional<Device> device_of(const optional<Tensor> &t) {
   return t && t->defined() ? optional<Device>(t->device()) : nullopt;
@@ -101,10 +116,19 @@ inline int get_num_threads() {
   return kiln_num_threads();
 }
 
-/* Runs body(begin, end) over ranges on the host's threads. */
+/* Runs body(begin, end) over ranges on the host's threads. Kiln's operations need the calling thread, so the
+ * first time that a loop runs, its first index is tried there. If that uses any, the whole loop stays there.
+ */
 template <class Body> void parallel_for(int64_t begin, int64_t end, int64_t grain, const Body &body) {
+  static thread_local enum { UNTRIED, PARALLEL, SERIAL } way;
+  if (end > begin && way == UNTRIED) {
+    unsigned before = kiln::internal::applications;
+    body(begin, begin + 1);
+    way = kiln::internal::applications == before ? PARALLEL : SERIAL;
+    begin++;
+  }
   if (end <= begin) return;
-  if (end - begin <= grain) return (void)body(begin, end);
+  if (end - begin <= grain || way == SERIAL) return (void)body(begin, end);
   kiln::aten::Loop<Body> loop{body, begin, nullptr, false};
   kiln_parallel_for(end - begin, grain, loop.run, &loop);
   if (loop.error) std::rethrow_exception(loop.error);
@@ -128,6 +152,14 @@ T parallel_reduce(int64_t begin, int64_t end, int64_t grain, const T identity, c
   for (const Part &part : parts) total = join(total, part.value);
   return total;
 }
+
+namespace native {
+inline bool canUse32BitIndexMath(const Tensor &t, int64_t limit = INT_MAX) {
+  int64_t reach = 0;
+  for (int axis = 0; axis < t.dim(); axis++) reach += (t.size(axis) - 1) * t.stride(axis);
+  return t.numel() < limit && reach < limit;
+}
+} // namespace native
 
 /* The checks of ATen/TensorUtils.h. */
 

@@ -36,6 +36,9 @@ inline DeviceIndex current_device() {
 inline void set_device(int index) {
   C10_CUDA_CHECK(cudaSetDevice(index));
 }
+inline cudaError_t MaybeSetDevice(int index) {
+  return cudaSetDevice(index);
+}
 inline void device_synchronize() {
   C10_CUDA_CHECK(cudaDeviceSynchronize());
 }
@@ -77,6 +80,10 @@ inline CUDAStream getDefaultCUDAStream(int device = -1) {
 namespace at::cuda {
 
 using namespace c10::cuda;
+
+namespace detail {
+using at::native::canUse32BitIndexMath;
+}
 
 inline bool is_available() {
   return device_count() > 0;

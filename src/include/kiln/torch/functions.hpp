@@ -169,6 +169,12 @@ inline Tensor elu(const Tensor &x, Scalar alpha = 1) {
 inline Tensor leaky_relu(const Tensor &x, Scalar slope = 0.01) {
   return where(x.gt(0), x, x.mul(slope));
 }
+inline Tensor &elu_(const Tensor &x, Scalar alpha = 1) {
+  return x.store(elu(x, alpha));
+}
+inline Tensor &leaky_relu_(const Tensor &x, Scalar slope = 0.01) {
+  return x.store(leaky_relu(x, slope));
+}
 inline Tensor silu(const Tensor &x) {
   return x.mul(x.sigmoid());
 }
@@ -225,7 +231,7 @@ inline ScalarType result_type(const TensorOrScalar &a, const TensorOrScalar &b) 
   EACH(transpose) EACH(squeeze) EACH(unsqueeze) EACH(split) EACH(chunk) EACH(unbind) EACH(masked_fill)       \
   EACH(max) EACH(min) EACH(argmax) EACH(argmin) EACH(argsort) EACH(sort) EACH(topk) EACH(softmax)            \
   EACH(log_softmax) EACH(norm) EACH(equal) EACH(scatter) EACH(scatter_add) EACH(index_add) EACH(zero_)       \
-  EACH(fill_) EACH(relu_) EACH(sigmoid_) EACH(tanh_) EACH(clamp_)
+  EACH(cumprod) EACH(prod) EACH(fill_) EACH(relu_) EACH(sigmoid_) EACH(tanh_) EACH(clamp_)
 #define KILN_INTERNAL_LIST_METHODS(EACH)                                                                     \
   EACH(sum) EACH(mean) EACH(var) EACH(amax) EACH(amin) EACH(any) EACH(all) EACH(reshape) EACH(permute) EACH(flip)
 KILN_INTERNAL_FLOAT_FUNCTIONS(KILN_INTERNAL_WITH_OUT)

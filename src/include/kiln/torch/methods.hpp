@@ -429,6 +429,21 @@ KILN_INTERNAL_APART Tensor Tensor::norm(Scalar power, IntArrayRef axes, bool kee
   return abs().to(promoteTypes(scalar_type(), kFloat)).pow(p).sum(axes, keepdim).pow(1 / p).to(scalar_type());
 }
 
+/* Each step doubles the run of elements that a product covers. */
+KILN_INTERNAL_APART Tensor Tensor::cumprod(int64_t axis) const {
+  Tensor result = to(isIntegralType(scalar_type(), true) ? kLong : scalar_type(), false, true);
+  for (int64_t step = 1; dim() && step < size(axis); step *= 2)
+    result.slice(axis, step) *= result.slice(axis, 0, -step);
+  return result;
+}
+
+KILN_INTERNAL_APART Tensor Tensor::prod(optional<int64_t> axis, bool keepdim) const {
+  if (!axis || dim() == 0) return flatten().prod(0);
+  if (size(*axis) == 0) return sum(*axis, keepdim).fill_(1);
+  Tensor last = cumprod(*axis).narrow(*axis, -1, 1).clone(MemoryFormat::Contiguous);
+  return keepdim ? last : last.squeeze(axis);
+}
+
 /* Products. */
 
 KILN_INTERNAL_APART Tensor Tensor::matmul(const Tensor &other) const {

@@ -205,6 +205,25 @@ private:
   }
 };
 
+/* Its values are integers, named "Enum::Value". */
+template <class T> class enum_ {
+public:
+  enum_(const module_ &scope, const char *name, const char * = nullptr) : name_(scope.kiln_name(name)) {}
+  enum_ &value(const char *name, T value, const char * = nullptr) {
+    auto read = [value] { return value; };
+    kiln::binding::define_as<decltype(read), T>(kiln::binding::role::variable, (name_ + "::" + name).c_str(),
+                                                read);
+    return *this;
+  }
+  /* Scripts may leave out the scope of any name. */
+  enum_ &export_values() {
+    return *this;
+  }
+
+private:
+  std::string name_;
+};
+
 } // namespace pybind11
 
 namespace py = pybind11;

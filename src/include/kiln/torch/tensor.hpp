@@ -303,6 +303,8 @@ public:
   }
   Tensor cumsum(int64_t axis) const { return run("cumsum", axis); }
   Tensor cumsum(int64_t axis, ScalarType type) const { return to(type).cumsum(axis).to(type); }
+  Tensor cumprod(int64_t axis) const;
+  Tensor prod(optional<int64_t> axis = {}, bool keepdim = false) const;
   Tensor softmax(int64_t axis) const { return run("softmax", axis); }
   Tensor log_softmax(int64_t axis) const { return run("log_softmax", axis); }
   bool equal(const Tensor &other) const { return is_same_size(other) && eq(other).all().item().toBool(); }

@@ -19,17 +19,6 @@ inline void *THCudaMalloc(THCState *, size_t bytes) {
 inline void THCudaFree(THCState *, void *data) {
   C10_CUDA_CHECK(cudaFree(data));
 }
-
-namespace at {
-struct Context {
-  THCState *lazyInitCUDA() const {
-    return nullptr;
-  }
-};
-inline Context globalContext() {
-  return {};
-}
-} // namespace at
 #else
 #if __has_include(<cuda_runtime_api.h>)
 #include <cuda_runtime_api.h>
