@@ -110,6 +110,7 @@ public:
 namespace shapes {
 struct Named {
   std::string name = "shape";
+  int sides = 4;
   virtual ~Named() {}
 };
 struct Shape {
@@ -117,7 +118,7 @@ struct Shape {
   virtual ~Shape() {}
   virtual double area() const = 0;
 };
-struct Square : Named, Shape {
+struct Square : virtual Named, Shape {
   double side;
   Square(double side) : side(side) {}
   double area() const override {

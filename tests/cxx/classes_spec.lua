@@ -123,7 +123,7 @@ describe("C++ classes", function()
 
   it("inherit", function()
     local square = m.Square(3)
-    assert.same({ 9, 9, "shape" }, { square:area(), m.area_of(square), square.name })
+    assert.same({ 9, 9, "shape", 4 }, { square:area(), m.area_of(square), square.name, square.sides })
     assert.same({ true, false }, { m.is_null(kiln.null), m.is_null(square) })
     fails("expected a shapes::Shape", m.area_of, nil)
     fails("it is abstract", m.Shape)

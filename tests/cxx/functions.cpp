@@ -108,6 +108,17 @@ void fill(float *items, float value, int n) {
   for (int i = 0; i < n; i++) items[i] = value;
 }
 
+void corners(int out[2]) {
+  out[0] = 1, out[1] = 2;
+}
+void first_of(float (&items)[3]) {
+  items[0] = 9;
+}
+template <int N, class T = int> T number() {
+  return N;
+}
+template int number<3>();
+
 Vec scaled(Vec v, float by) {
   return {v.x * by, v.y * by};
 }

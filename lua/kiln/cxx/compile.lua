@@ -150,6 +150,7 @@ end
 local function refuse_lines(reading, messages)
   local found_any, problems = false, reading.cxx.problems
   for at, number in messages:gmatch("()" .. path.literal(LINES_FILE) .. ":(%d+):") do
+    ---@cast at any
     local line, rest = reading.lines[tonumber(number)], messages:match("^[^\n]*", at)
     local is_blamed = rest:find(": error: ") or rest:find("required from") or rest:find("requested here")
     if line and is_blamed and not line.is_refused then

@@ -33,6 +33,7 @@ local BOOLEAN, FLOAT = 2, 4
 ---@field name string? this and the next take the place of the definition's
 ---@field parameters string?
 ---@field lengths table<integer, string>? each parameter's KILN_LEN
+---@field bounds table<integer, string>? of those that are declared as arrays
 ---@field is_method boolean?
 ---@field is_constructor boolean?
 ---@field type kiln.Type? of a variable that C could have
@@ -41,6 +42,7 @@ local BOOLEAN, FLOAT = 2, 4
 ---@class kiln.cxx.Line
 ---@field name string? what cannot be bound if the compiler refuses the line
 ---@field text string
+---@field is_refused boolean?
 ---@field alone string? the same for a unit of its own, which has only the leading headers
 ---@field symbol string? what that calls "kiln_symbol_" and its number, so that it depends on a function's type alone
 
@@ -93,7 +95,7 @@ function Reading:reach(type)
   if (name or type.tag == TAG.ENUM) and (self.is_own(type) or type.is_declaration and not template) then
     self.needs_source = true
   end
-  if template then
+  if name and template then
     self.templates[template] = true
     for word in name:gmatch("([%w_]+)<") do self.templates[word] = true end -- it may only be declared
   elseif name then
@@ -155,7 +157,7 @@ end
 ---@return kiln.cxx.Hint
 function Reading:hint_for(entry, parameter_names)
   local name, count = entry.name:gsub("%b<>$", ""), #parameter_names
-  local merged, namesakes = { required = count, lengths = {}, defaults = {}, names = parameter_names }, {}
+  local merged, namesakes = { required = count, lengths = {}, defaults = {}, bounds = {}, names = parameter_names }, {}
   for _, other in ipairs(self.hints[name] and self.functions or {}) do
     if other ~= entry and other.name == entry.name and #self.types:parameters(other) == count then
       namesakes[#namesakes + 1] = other
@@ -169,6 +171,11 @@ function Reading:hint_for(entry, parameter_names)
       hint.is_claimed = RECORDS[entry.parent.tag] ~= nil
       if hint.required < merged.required then merged.required, merged.defaults = hint.required, hint.defaults end
       if next(hint.lengths) then merged.lengths = hint.lengths end
+      for index, bound in pairs(self:is_at(hint, entry) and hint.bounds or {}) do
+        if parameter_names[index] == "" or parameter_names[index] == hint.names[index] then
+          merged.bounds[index] = bound
+        end
+      end
       if next(hint.lengths) or merged.names[1] == "" then merged.names = hint.names end
     end
   end
@@ -242,6 +249,7 @@ function Reading:add_function(entry, class)
   for count = #parameters, hint.required, -1 do
     local given, is_whole = table.move(spelled, 1, count, 1, {}), count == #parameters
     local note = { lengths = lengths_for(hint, count), is_method = this_type and true, is_constructor = class and true }
+    note.bounds = next(hint.bounds) and hint.bounds
     note.symbol = not entry.virtuality and entry.symbol or nil
     if this and is_whole and entry.symbol then self.taken[entry.symbol] = note end
     local words = table.concat(list.append({ this_type and "self" }, table.move(hint.names, 1, count, 1, {})), ",")
@@ -300,7 +308,9 @@ end
 function Reading:add_variable(entry)
   local qualified, type, is_const = self.types:name(entry), self.types:of(entry)
   local name = qualified and names.readable(qualified)
-  if not name or self.taken[name] or self.interface.items[name] or name:find("^kiln_glue_") then return end
+  if not (name and qualified) or self.taken[name] or self.interface.items[name] or name:find("^kiln_glue_") then
+    return
+  end
   if entry.value and self:add_constant(name, entry, type) then return end
   local symbol = self.symbols[entry.symbol or (self.definitions[entry.offset] or {}).symbol or name]
   local is_visible = symbol or (entry.value or not entry.is_declaration and not entry.is_external) and is_const
@@ -308,7 +318,7 @@ function Reading:add_variable(entry)
   if not (is_visible or may_be_inline) or symbol and symbol.is_thread_local then return end
   self.taken[name] = true
   local spelled = "::" .. names.without_anonymous(qualified)
-  if entry.value and self.types:is_c(entry) and type.tag == TAG.BASE_TYPE then
+  if entry.value and type and type.tag == TAG.BASE_TYPE then
     self:line(name, "{ static const auto value = %s; kiln_::define_address(%s, &value, %d); }", spelled, quote(name),
       self:note({ type = self.types:describe(entry), const = true }))
   elseif self.types:is_c(entry) then
@@ -345,17 +355,34 @@ function Reading:add_enum(entry)
   end
 end
 
+---The fields of a virtual base have no fixed place, so even those of C's types need functions.
+---@param base kiln.DebugEntry
+---@param spelled string the base
+function Reading:add_moving_fields(base, spelled)
+  for _, child in ipairs(self.info:children(base)) do
+    if child.name and type_readers.is_field(child) and is_public(child) and self.types:is_c(child) then
+      local field = ("%s::%s"):format(names.readable(assert(self.types:name(base))), child.name)
+      if not self.taken[field] then
+        self:line(nil, "kiln_::define_field(%s, &%s::%s);", quote(field), spelled, child.name)
+      end
+      self.taken[field] = true
+    end
+  end
+end
+
 ---@param record kiln.DebugEntry
 ---@param name string of the class that is being read
 ---@param spelled string
 function Reading:add_bases(record, name, spelled)
-  local queue = { record }
+  local queue, is_virtual = { record }, {}
   for _, class in ipairs(queue) do
     for _, child in ipairs(self.info:children(class)) do
       local base = child.tag == TAG.INHERITANCE and is_public(child) and self.types:of(child)
       if base and self.is_own(base) and not list.contains(queue, base) and self.types:spell(child) then
         queue[#queue + 1] = base
         self:reach(base)
+        is_virtual[base] = is_virtual[class] or child.virtuality
+        if is_virtual[base] then self:add_moving_fields(base, assert(self.types:spell(child))) end
         self:line(nil, "kiln_::define_base<%s, %s>(%s);", spelled, self.types:spell(child), quote(name))
       end
     end
@@ -367,15 +394,14 @@ end
 ---@param spelled string
 ---@param note kiln.cxx.ClassNote
 function Reading:add_members(record, name, spelled, note)
-  local constructor, has_default = (record.name or ""):match("^[%w_]*"), false
+  local constructor = (record.name or ""):match("^[%w_]*")
   for _, child in ipairs(self.info:children(record)) do
     local is_open = child.name and is_public(child) and not child.is_artificial and not child.is_deleted
     if child.tag == TAG.FUNCTION and child.name == constructor and not child.is_artificial then
       note.has_constructors = true
-      has_default = has_default or #self.types:parameters(child) == 0
       local first = self.types:parameters(child)[1]
-      local moves = first and (self.types:of(first) or {}).tag == TAG.RVALUE_REFERENCE
-        and self.types:of(self.types:of(first)) == record
+      local given = first and self.types:of(first)
+      local moves = given and given.tag == TAG.RVALUE_REFERENCE and self.types:of(given) == record
       if is_open and not moves then self:add_function(child, spelled) end
     elseif is_open and child.tag == TAG.FUNCTION then
       if not child.name:find("^~") and not child.needs_rvalue and self:is_wanted(child) then
@@ -384,7 +410,7 @@ function Reading:add_members(record, name, spelled, note)
     elseif is_open and type_readers.is_field(child) then
       table.insert(note.fields, child.name)
       local field, type = name .. "::" .. child.name, self.types:of(child)
-      if not self.types:is_c(child) and type.tag ~= TAG.REFERENCE then
+      if type and not self.types:is_c(child) and type.tag ~= TAG.REFERENCE then
         self:reach(type)
         self:line(field, "kiln_::define_field(%s, &%s::%s);", quote(field), spelled, child.name)
       end
@@ -463,7 +489,7 @@ function Reading:gather(scope, others)
       if entry.name and entry.name ~= "std" and not entry.name:find("^__") then self:gather(entry, others) end
     elseif entry.line and self.is_own(entry) and not entry.is_artificial then
       table.insert(entry.tag == TAG.FUNCTION and self.functions or others, entry)
-      if entry.tag == TAG.TYPEDEF then self.types:of({ type = entry.offset }) end
+      if entry.tag == TAG.TYPEDEF then self.types:of({ tag = TAG.TYPEDEF, offset = 0, type = entry.offset }) end
     end
   end
 end

@@ -22,6 +22,7 @@ local FUNCTION, FIELD, TYPE, BASE, VARIABLE = 0, 1, 2, 3, 4
 
 ---@class kiln.Item
 ---@field overloads kiln.cxx.Definition[]? of a C++ function
+---@field is_field boolean?
 ---@field is_accessor boolean? they read and write a field or a variable
 
 ---@class kiln.cxx.Loaded
@@ -36,7 +37,7 @@ Loaded.__index = Loaded
 
 ---@return kiln.cxx.Loaded
 function Loaded:newest()
-  local loaded = self
+  local loaded = self --[[@as any]]
   while loaded.successor do loaded = loaded.successor end
   return loaded
 end
@@ -82,7 +83,7 @@ local function kept_arguments(type, note)
     local given = parameter.type
     local is_copy = given.target and given.target.id == keeper.target.id and not given.may_be_null
     local is_object = given.form == "object" and not given.destroy and not is_copy
-    local is_memory = given.kind == "pointer" and not given.name:find("&$") or given.form == "view"
+    local is_memory = given.kind == "pointer" and not given.is_reference or given.form == "view"
       or given.form == "string"
     letters[index] = is_object and (given.may_be_null or note.is_constructor) and "a" or is_memory and "l" or "-"
   end
@@ -93,6 +94,14 @@ end
 ---@param note kiln.cxx.Note
 ---@return string? problem
 local function add_lengths(type, note)
+  for index, parameter in ipairs(type.members) do
+    local bound = note.bounds and note.bounds[index - (note.is_method and 1 or 0)]
+    local length = parameter.type.is_reference and "1" or bound ~= "" and bound
+    if parameter.type.kind == "pointer" then parameter.is_array = bound and true end
+    if parameter.type.kind == "pointer" and length then
+      parameter.length_text, parameter.length_steps = length, require("kiln.ctypes.length").compile(length, {})
+    end
+  end
   for position, text in pairs(note.lengths or {}) do
     local index = position + (note.is_method and 1 or 0)
     local parameter = type.members[index]
@@ -165,7 +174,7 @@ function Loaded:bind(held, name)
   for _, definition in ipairs(definitions) do
     local type, problem = self:type_of(definition)
     local least = type and #type.members or 0
-    while least > 0 and type.members[least].type.form == "optional" do least = least - 1 end
+    while type and least > 0 and type.members[least].type.form == "optional" do least = least - 1 end
     overloads[#overloads + 1] = type and { type = type, least = least, definition = definition }
     problems[#problems + 1] = problem
   end
@@ -226,6 +235,9 @@ function Loaded:matches(name)
       local key = names.key(candidate)
       local is_member = self.classes[names.split(candidate)] and not name:find("::") and not self.classes[candidate]
       if key == wanted then exact[#exact + 1] = candidate end
+      local leading = wanted:match("^(.*)>$") -- some of a template's arguments
+      local cut = leading and select(2, ("::" .. key):find("::" .. leading .. ",", 1, true))
+      if cut and ("<" .. key:sub(cut - 1)):find("^%b<>$") then key = "::" .. wanted end
       if key:sub(-#wanted - 2) == "::" .. wanted and not is_member and not (type(item) == "table"
         and item.is_field) then
         partial[#partial + 1] = candidate

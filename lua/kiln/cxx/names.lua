@@ -68,7 +68,7 @@ function M.known_record(name)
   if known.size then
     local part = known.size > 2 and types.basic(known.size == 8 and "float" or "double")
     record.align = part and part.size or 2
-    record.members = { { name = part and "re" or "bits", type = part or types.standard("uint16_t"), offset = 0 } }
+    record.members = { { name = part and "re" or "bits", type = part or types.basic("unsigned short"), offset = 0 } }
     record.members[2] = part and { name = "im", type = part, offset = part.size } or nil
   end
   return record

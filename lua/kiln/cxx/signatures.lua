@@ -15,10 +15,8 @@ for word in ([[nothing boolean signed_integer unsigned_integer floating pointer 
   KINDS[#KINDS + 1] = word
 end
 
----@class kiln.cxx.Type: kiln.Type
----@field converter lightuserdata?
----@field form string? the converter's name
----@field [string] any what its converter reads
+---A kiln.Type that may also have a `converter`, that converter's name as `form`, and whatever it reads.
+---@alias kiln.cxx.Type any
 
 ---@param address lightuserdata
 ---@return table description with the name of its kind, and the name of its type as people write it
@@ -42,6 +40,7 @@ end
 
 ---@param name string
 ---@param why string?
+---@return any never
 local function refuse(name, why)
   error({ name = name, why = why }, 0)
 end
@@ -98,11 +97,11 @@ end
 function READERS.pointer(loaded, described)
   local target, is_class = read_target(loaded, described[1])
   local is_const, is_reference = described.kind:find("const") and true, described.kind:find("reference")
-  local pointer = types.pointer(target, is_const)
+  local pointer = types.pointer(target, is_const) --[[@as kiln.cxx.Type]]
   if is_reference and not types.resolve(target).size and target.kind ~= "array" and not target.role then
     refuse((pointer.name:gsub("%*$", "&")))
   end
-  if is_reference then pointer.name = pointer.name:gsub("%*$", "&") end
+  if is_reference then pointer.name, pointer.is_reference = pointer.name:gsub("%*$", "&"), true end
   if not is_class then return pointer end
   return converted("object", pointer.name, 8, {
     target = target, const = is_const, members = { { type = pointer } }, may_be_null = not is_reference,
@@ -114,7 +113,7 @@ function READERS.bytes(loaded, described)
   local class = loaded:class_of(described.name)
   local known = not class and names.known_record(described.name)
   if known and known.size then return known end
-  if not class then refuse(described.name) end
+  if not class then return refuse(described.name) end
   if class.is_plain then return class.type end
   return converted("bytes", class.name, described.size, {
     kind = "record", target = class.type, align = class.type.align,

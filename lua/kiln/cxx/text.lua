@@ -5,7 +5,8 @@ local list = require "kiln.util.list"
 
 local M = {}
 
-local NUMBER_WORDS = list.set "const constexpr static inline bool char short int long signed unsigned float double auto"
+local CONSTANT_WORDS = list.set [[const constexpr static inline bool char short int long signed unsigned float double
+  auto std string string_view]]
 
 ---@class kiln.cxx.Text
 ---@field whole string
@@ -14,7 +15,7 @@ local NUMBER_WORDS = list.set "const constexpr static inline bool char short int
 ---@field starts { at: integer, piece: table }[] where each of its pieces starts in `own`
 ---@field leading integer how many pieces come before the first own code
 ---@field inlines integer[] where in `whole` the word `inline` of a free function starts
----@field constants string[] the names of those that are plain numbers, with their namespaces
+---@field constants string[] the names of those that are numbers or strings, with their namespaces
 ---@field explicit string the explicit instantiations
 ---@field has_initialisers boolean? some struct may give its fields initial values
 ---@field has_types boolean it may declare classes, enums or constants that no function uses
@@ -53,11 +54,11 @@ local function literal_end(code, at)
   if delimiter then return select(2, code:find(")" .. delimiter .. '"', at, true)) or #code end
   if quote == "'" and code:sub(math.max(at - 24, 1), at - 1):find("%f[%w_]%d[%w.]*$") then return at end -- as in 1'000
   repeat
-    at = code:find("[\\\n" .. quote .. "]", at + 1)
-    local is_escape = at and code:sub(at, at) == "\\"
+    at = code:find("[\\\n" .. quote .. "]", at + 1) or #code
+    local is_escape = at < #code and code:sub(at, at) == "\\"
     if is_escape then at = at + 1 end
   until not is_escape
-  return at or #code
+  return at
 end
 
 ---@param code string
@@ -88,10 +89,10 @@ end
 ---@param head string a statement
 ---@param scopes string[]
 function Text:note_constant(head, scopes)
-  local words, name = head:match("^([%w_%s]-)([%a_][%w_]*)%s*=")
-  if not (words and words:find("%f[%w_]const")) then return end
-  for word in words:gmatch("%S+") do
-    if not NUMBER_WORDS[word] and not word:find("_t$") then return end
+  local words, name = head:match("^([%w_%s*:]-)([%a_][%w_]*)%s*=")
+  if not (words and words:find("%f[%w_]const") and words:find("[%s*]$")) then return end
+  for word in words:gmatch("[%w_]+") do
+    if not CONSTANT_WORDS[word] and not word:find("_t$") then return end
   end
   for index = #scopes, 1, -1 do name = scopes[index] ~= "" and scopes[index] .. "::" .. name or name end
   table.insert(self.constants, name)
@@ -182,10 +183,12 @@ end
 ---@field file string
 ---@field line integer
 ---@field count integer
+---@field is_claimed boolean? by a method
 ---@field required integer
 ---@field names string[] "" for one that has none
 ---@field lengths table<integer, string>
 ---@field defaults table<integer, string>
+---@field bounds table<integer, string> of those that are declared as arrays; "" unless it is a literal
 
 local function fill(group)
   return ("_"):rep(#group - 1) .. " "
@@ -194,18 +197,21 @@ end
 ---@param parameters string without its parentheses
 ---@return kiln.cxx.Hint?
 local function read_parameters(parameters)
-  local hint = { count = 0, names = {}, lengths = {}, defaults = {} }
+  local hint = { count = 0, names = {}, lengths = {}, defaults = {}, bounds = {} }
   local flat = parameters:gsub("%b()", fill):gsub("%b{}", blank):gsub("%b[]", blank):gsub("%b<>", blank)
   for first, last in (flat .. ","):gmatch("()[^,]*(),") do
+    ---@cast first any
     local index, equals = hint.count + 1, flat:sub(first, last - 1):find("%f[=!<>+*/|&^%%-]=%f[^=]")
     local declared = parameters:sub(first, equals and first + equals - 2 or last - 1)
     local length = declared:match("__kiln_len%s*(%b())")
     hint.count, hint.lengths[index] = index, length and length:match("^%(%s*(.-)%s*%)$")
     hint.names[index] = declared:gsub("__kiln_len%s*%b()", ""):gsub("%b[]", ""):match("([%a_][%w_]*)%s*$") or ""
+    local bound = declared:match("^[%w_%s:]*[%w_]%s+[%a_][%w_]*%s*%[%s*([^%]]*)%]")
+    hint.bounds[index] = bound and (bound:match("^(%d+)%s*$") or "")
     hint.defaults[index] = equals and parameters:sub(first + equals, last - 1)
     hint.required = hint.required or equals and index - 1
   end
-  if not (hint.required or next(hint.lengths)) then return nil end
+  if not (hint.required or next(hint.lengths) or next(hint.bounds)) then return nil end
   hint.required = hint.required or hint.count
   return hint
 end
@@ -213,12 +219,14 @@ end
 ---@return table<string, kiln.cxx.Hint[]> by the name before the list
 function Text:hints()
   local found, own = {}, self.own
-  for at, name, open in own:gmatch("()%f[%w_]([%w_]+)%s*()%(") do
+  for at, name, open in own:gmatch("()%f[%w_\128-\255]([%w_\128-\255]+)%s*()%(") do
+    ---@cast at any
+    ---@cast open any
     if name == "operator" and own:find("^%(%s*%)%s*%(", open) then
       name, open = "operator()", own:find("%(", open + 1)
     end
     local parameters = own:match("^%b()", open)
-    local hint = parameters and (parameters:find("=", 1, true) or parameters:find("__kiln_len", 1, true))
+    local hint = parameters and (parameters:find("[=[]") or parameters:find("__kiln_len", 1, true))
       and name ~= "for"
       and read_parameters(parameters:sub(2, -2))
     if hint then

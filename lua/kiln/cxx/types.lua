@@ -50,12 +50,12 @@ end
 function Types:of(entry)
   local type, is_const = self.info:at(entry.type), false
   for _ = 1, MAX_DEPTH do
-    if not (type and TRANSPARENT[type.tag]) then return type, is_const end
+    if not type or not TRANSPARENT[type.tag] then return type, is_const end
     local inner = self.info:at(type.type)
     if inner and type.tag == TAG.TYPEDEF then inner.typedef = inner.typedef or type end
     type, is_const = inner, is_const or type.tag == TAG.CONST
   end
-  return forms.refuse("a type is made of itself")
+  return forms.refuse("a type is made of itself"), false
 end
 
 ---@param entry kiln.DebugEntry
@@ -107,16 +107,16 @@ function Types:spell(entry)
   local type = self.info:at(entry.type)
   if not type then return "void" end
   self:of(entry)
-  local inner = (SUFFIXES[type.tag] or type.tag == TAG.TYPEDEF or type.tag == TAG.ARRAY) and self:spell(type)
+  local inner = (SUFFIXES[type.tag] or type.tag == TAG.TYPEDEF or type.tag == TAG.ARRAY) and self:spell(type) or nil
   if SUFFIXES[type.tag] then return inner and inner .. SUFFIXES[type.tag] or nil end
   if type.tag == TAG.TYPEDEF and inner then return inner end
   if type.tag == TAG.BASE_TYPE or type.tag == TAG.UNSPECIFIED_TYPE then
     return type.name ~= "auto" and type.name ~= "decltype(auto)" and type.name or nil
   elseif type.tag == TAG.ARRAY then
     for _, count in ipairs(self:bounds(type)) do
-      inner = inner and count and not type.is_vector and ("kiln_::array_of<%s, %d>"):format(inner, count)
+      inner = inner and count and not type.is_vector and ("kiln_::array_of<%s, %d>"):format(inner, count) or nil
     end
-    return inner or nil
+    return inner
   elseif type.tag == TAG.FUNCTION_TYPE then
     local parameters, _, is_variadic = self:parameters(type)
     local list = self:spell_all({ type, table.unpack(parameters) })
@@ -275,7 +275,7 @@ end
 function Types:layout(record)
   if record.layout then return record.layout end
   local name = names.readable(self:name(record) or "<anonymous>")
-  local layout = names.known_record(name) or types.record(name)
+  local layout = (names.known_record(name) or types.record(name)) --[[@as kiln.cxx.Type]]
   record.layout, layout.id = layout, (record.name or not record.typedef) and RECORDS[record.tag] .. name or name
   if record.is_declaration or not record.size then return layout end
   local signature, align, has_addresses = self:summarise(record)

@@ -72,6 +72,7 @@ function M.define(language, text)
   text = snapshots.clean(text, label)
   M.linker.shown[label] = text
   if language == "cxx" then return require("kiln.repl.cxx").define(M.linker, text, label), {} end
+  ---@cast language "c"|"cuda"
   local next_packing = list.copy(packing)
   local items, is_complete = read(text, language, label, next_packing)
   if not is_complete then error(label .. " ends inside a declaration, a comment or an #if", 0) end
