@@ -106,6 +106,26 @@ describe("C++ functions", function()
     fails("expected a sequence", m.lengths, { a = "b" })
   end)
 
+  it("agree with Lua on random nested values", function()
+    math.randomseed(18)
+    for _ = 1, 200 do
+      local rows, columns, map, inverse = {}, {}, {}, {}
+      local width = math.random(0, 40)
+      for column = 1, width do columns[column] = {} end
+      for row = 1, math.random(5) do
+        rows[row] = {}
+        for column = 1, width do
+          rows[row][column] = math.random() * 1e9
+          columns[column][row] = rows[row][column]
+        end
+        local key = string.pack("<i8", math.random(0)):rep(row)
+        map[key], inverse[-row] = -row, key
+      end
+      assert.same(columns, m.transposed(rows))
+      assert.same(inverse, m.inverted(map))
+    end
+  end)
+
   it("give a span the tensor's own memory", function()
     local t = kiln.tensor({ 1, 2 })
     m.doubled(t)

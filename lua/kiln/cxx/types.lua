@@ -53,7 +53,8 @@ function Types:of(entry)
     if not type or not TRANSPARENT[type.tag] then return type, is_const end
     local inner = self.info:at(type.type)
     if inner and type.tag == TAG.TYPEDEF then inner.typedef = inner.typedef or type end
-    type, is_const = inner, is_const or type.tag == TAG.CONST
+    is_const = is_const or type.tag == TAG.CONST
+    type = inner
   end
   return forms.refuse("a type is made of itself"), false
 end
