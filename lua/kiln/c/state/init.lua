@@ -76,7 +76,7 @@ end
 ---@param code kiln.Code
 ---@param has_converted boolean some variable's layout has changed
 function Handover:settle_doors(code, has_converted)
-  local new, cut_off = self.new, {}
+  local new, cut_off = assert(self.new), {}
   local function follow(older, newer)
     if not (newer and newer.home == newer.own and doors.can_follow(older, newer, has_converted)) then return false end
     stay(code, older, newer)

@@ -281,7 +281,7 @@ function Lister:add_records(own)
   for _, entry in ipairs(parser.unit:definitions(false)) do
     local name, is_own_type = entry.name, own[entry.file] and not entry.is_variable
     if is_own_type and name:find(".", 1, true) then
-      records[name] = { kind = "opaque", id = tostring(entry.digest) }
+      records[name] = { kind = "opaque", name = name, id = tostring(entry.digest) }
     elseif is_own_type then
       for _, declared in pairs({ parser:tag(name), (parser:typedef(name)) }) do
         local type = declared.type
