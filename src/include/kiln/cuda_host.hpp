@@ -112,6 +112,11 @@ inline bool kiln_cuda_configure(dim3 grid, dim3 block, size_t shared = 0, cudaSt
   return __cudaPushCallConfiguration(grid, block, shared, stream) != 0;
 }
 
+__attribute__((noinline)) inline bool kiln_cuda_register(const void *stub, const std::type_info &kernel) {
+  kiln_cuda_register_kernel(stub, kernel.name());
+  return true;
+}
+
 __attribute__((noinline)) inline void kiln_cuda_launch(const void *stub, void **arguments) {
   dim3 grid, block;
   size_t shared;
@@ -137,6 +142,13 @@ template <class Target> struct kiln_cuda_writes<const Target *> {
   enum { value = false };
 };
 
+/* In place of __global__. A stub only gathers addresses, and optimising it would take most of a build. */
+#ifdef __clang__
+#define KILN_INTERNAL_STUB __attribute__((noinline))
+#else
+#define KILN_INTERNAL_STUB __attribute__((noinline, optimize("O1")))
+#endif
+
 /* A launch takes the address of each argument. A reference is passed as a pointer. */
 template <class Parameter> struct kiln_cuda_argument {
   void *address;
@@ -151,22 +163,19 @@ template <class Target> struct kiln_cuda_argument<Target &> {
   explicit kiln_cuda_argument(const volatile void *value) : pointer(value), address(&pointer) {}
 };
 
-/* One for each kernel, or each instance of a template. It is registered under its own mangled name. */
+/* One for each kernel, or each instance of a template. It is registered under its own mangled name. A source
+ * may have hundreds, so each has as little code of its own as it can. */
 template <int unit, class Type, Type *stub> struct kiln_cuda_kernel {
-  static bool kiln_is_registered;
-  static bool kiln_register() {
-    kiln_cuda_register_kernel((const void *)stub, typeid(kiln_cuda_kernel).name());
-    return true;
-  }
+  static const bool kiln_is_registered;
   template <class... Arguments> static void kiln_launch(const Arguments &...arguments) {
     void *addresses[] = {arguments.address..., 0};
-    if (!kiln_is_registered)
-      kiln_is_registered = kiln_register(); /* a static object's constructor launches it */
+    (void)&kiln_is_registered;
     kiln_cuda_launch((const void *)stub, addresses);
   }
 };
 template <int unit, class Type, Type *stub>
-bool kiln_cuda_kernel<unit, Type, stub>::kiln_is_registered = kiln_register();
+const bool kiln_cuda_kernel<unit, Type, stub>::kiln_is_registered =
+    kiln_cuda_register((const void *)stub, typeid(kiln_cuda_kernel));
 
 struct kiln_cuda_variable {
   kiln_cuda_variable(const volatile void *shadow, const char *name) {

@@ -129,6 +129,9 @@ function M.write(editor, kernel, unit)
   local name = own_name(editor, kernel) .. own_arguments(editor, kernel)
   local body = BODY:format(unit, table.concat(types, ", "), name, table.concat(addresses, ", "))
   editor:replace(kernel.body, kernel.last, body)
+  for at = kernel.first, kernel.call do
+    if source[at] == "__global__" then editor:replace(at, at, "KILN_INTERNAL_STUB") end
+  end
 end
 
 return M
