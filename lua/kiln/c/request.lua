@@ -39,6 +39,7 @@ local M = {}
 ---@field preprocessed string[]? the units as TinyCC saw them, to compile in place of the sources
 ---@field keeps_variables boolean? it is for a reload, and its variables may be those of earlier code
 ---@field keeps_functions string[]? with that, the functions whose addresses earlier code may have given out
+---@field is_program boolean? only its `main` will be called, so its C++ need not be bound
 ---@field is_urgent boolean? someone waits for it, so it does not queue behind other background builds
 ---@field target_flags string[]? in place of the flag for this machine's processor
 
@@ -88,6 +89,7 @@ function M.key(request)
     flags.c, flags.cxx, flags.link, flags.forced, request.surroundings or "", request.shared, objects,
     tostring(request.check), request.target_flags or "", request.prefix, request.preprocessed or "",
     request.compiler and request.compiler.identity or "", system.cpu(), request.keeps_functions or "",
+    request.is_program and "program" or "",
   })
 end
 
@@ -152,7 +154,7 @@ function M.new(plan)
   local toolkit = wants_cuda_headers(snapshot) and require("kiln.build.cuda_toolkit").locate()
   local request = {
     name = plan.name, snapshot = snapshot, sources = sources, flags = flags, check = plan.check,
-    shared = {}, objects = {},
+    is_program = plan.is_program, shared = {}, objects = {},
     system_dirs = list.append(system_dirs, toolkit and toolkit.include_dirs or {}), macros = {}, key = "",
     macro_probes = macros.probes(macro_names), prefix = "kiln_glue_", cache_folder = plan.cache.folder,
     cache_owner = plan.cache.owner,

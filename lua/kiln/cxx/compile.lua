@@ -254,7 +254,10 @@ function Unit:compile_and_bind()
   local function write(keeps_inlines)
     return function(omits_headers) return text:code(self.code, omits_headers, keeps_inlines) .. self.suffix end
   end
-  if defines_own_names(self.build.request.snapshot) then return self:compile(self.object, write(), self.more_flags) end
+  local request = self.build.request
+  if request.is_program or defines_own_names(request.snapshot) then
+    return self:compile(self.object, write(), self.more_flags)
+  end
   local is_draft = text.inlines[1] ~= nil or #text.own > LARGE and text.own:find("%f[%w_]class%f[^%w_]") ~= nil
   local flags = list.append({ #text.own > LARGE and is_draft and "-O0" or nil }, self.more_flags)
   local detail = text.has_types and Unit.ALL_TYPES or USED_TYPES
