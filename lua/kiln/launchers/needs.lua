@@ -1,7 +1,4 @@
 -- Whether a module's C or C++ needs its host halves, which are then linked with it from the start.
-local declarations = require "kiln.source.declarations"
-local tokens = require "kiln.source.tokens"
-
 local M = {}
 
 -- The macros by which a source gives out names that it does not declare.
@@ -12,7 +9,8 @@ local REGISTERING = { "PYBIND11_MODULE", "TORCH_LIBRARY", "RegisterOperators", "
 function M.registers_names(units)
   for _, unit in ipairs(units) do
     for _, macro in ipairs(REGISTERING) do
-      if unit.snapshot.files[unit.path]:find("%f[%w_]" .. macro .. "[%u_]*%s*%(") then return true end
+      local text = unit.snapshot.files[unit.path]
+      if text:find(macro, 1, true) and text:find("%f[%w_]" .. macro .. "[%u_]*%s*%(") then return true end
     end
   end
   return false
@@ -37,11 +35,11 @@ end
 ---@param text string
 ---@param mentions kiln.launchers.Mentions
 local function read_mentions(text, mentions)
-  local source, directives = tokens.read(text)
+  local source, directives = require("kiln.source.tokens").read(text)
   for _, directive in ipairs(directives) do
     for _, word in ipairs(directive[1] == "define" and directive or {}) do mentions.used[word] = true end
   end
-  for _, declaration in ipairs(declarations.read(source, {}, {})) do
+  for _, declaration in ipairs(require("kiln.source.declarations").read(source, {}, {})) do
     local kind, first = declaration.kind, declaration.first
     local is_promise = kind == "function" and not declaration.body or kind == "variable" and declaration.words.extern
     for _, name in ipairs(declaration.names) do (is_promise and mentions.declared or mentions.defined)[name] = true end

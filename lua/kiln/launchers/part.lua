@@ -203,13 +203,26 @@ Part.await_builds, Part.cancel_builds = forward "await_builds", forward "cancel_
 Part.add_code, Part.keep_code, Part.keep_reachable = forward "add_code", forward "keep_code", forward "keep_reachable"
 Part.takes_callbacks, Part.may_have_lent_addresses = forward "takes_callbacks", forward "may_have_lent_addresses"
 
+---@param units kiln.cuda.Unit[]
+---@return boolean
+local function has_launch(units)
+  for _, unit in ipairs(units) do
+    for _, text in pairs(unit.snapshot.files) do
+      if text:find("<<<", 1, true) then return true end
+    end
+  end
+  return false
+end
+
 ---@param record kiln.Record
 ---@return kiln.launchers.Part? part nil if the module does without its CUDA
 function M.read(record)
   local device, plan = record:part("CUDA"), record.plan
   local part = device and setmetatable({ record = record, dependencies = {} }, Part)
   if part and (plan.c_sources[1] or plan.is_program) then
-    function device.before_compiling() part.job = require("kiln.launchers.head_start").begin(record, device) end
+    function device.before_compiling()
+      if has_launch(device.units) then part.job = require("kiln.launchers.head_start").begin(record, device) end
+    end
   end
   return part
 end
