@@ -54,7 +54,7 @@ function Linkage:ready_launchers()
   local imported, linkages, has_threads = {}, { self }, false
   for _, import in ipairs(self.imports) do import:add_code(imported) end
   for _, code in ipairs(imported) do linkages[#linkages + 1] = code.variant and code.variant.linkage end
-  for _, linkage in ipairs(linkages) do has_threads = has_threads or linkage.starts_threads end
+  for _, linkage in ipairs(linkages) do has_threads = has_threads or linkage.starts_threads == true end
   for _, linkage in ipairs(has_threads and linkages or {}) do
     if linkage.launchers then linkage.launchers:resolve_all() end
   end

@@ -93,7 +93,7 @@ end
 ---@param unit kiln.cuda.Unit
 ---@return kiln.Snapshot
 local function with_prelude(unit)
-  local snapshot = snapshots.take({ { path = snapshots.KILN_INCLUDE .. "/kiln/cuda_host.hpp" } }, {})
+  local snapshot = snapshots.take({ { path = snapshots.KILN_INCLUDE .. "/kiln/cuda_host.hpp", language = "c++" } }, {})
   snapshot.include_dirs = unit.snapshot.include_dirs
   for _, name in ipairs(unit.snapshot.order) do
     if not snapshot.files[name] then table.insert(snapshot.order, name) end

@@ -54,9 +54,8 @@ end
 ---@param toolkit kiln.cuda.Toolkit
 ---@return string[]
 local function compiler_flags(plan, unit, toolkit)
-  local standard = unit.flags.standard
-  local is_recent = standard and standard:find("^c%+%+2")
-  local flags = list.append({ is_recent and "-std=" .. standard:gsub("^c", "gnu") or DEFAULT_STANDARD }, plan.cxxflags)
+  local recent = (unit.flags.standard or ""):match("^c%+%+(2%w)")
+  local flags = list.append({ recent and "-std=gnu++" .. recent or DEFAULT_STANDARD }, plan.cxxflags)
   for _, folder in ipairs(list.append({}, toolkit.include_dirs, unit.flags.toolkit_dirs)) do
     if not list.contains(target.INCLUDE_DIRS, folder) then list.append(flags, { "-isystem", folder }) end
   end

@@ -156,7 +156,8 @@ local function needs_libraries(translation, whole)
     if is_theirs and declaration.kind == "using" then is_opened = true end
     if is_theirs then namespaces[source[declaration.first + 1]] = true end -- an alias
   end
-  namespaces.namespace, namespaces.wmma = nil, is_opened or nil
+  namespaces.namespace = nil
+  if is_opened then namespaces.wmma = true end
   for name in pairs(namespaces) do
     if translation.qualifiers[name] then return true end
   end
@@ -175,8 +176,8 @@ end
 local function stand_in(implied, translation)
   local lines, words = {}, table.concat(list.keys(translation.used), " ")
   for _, include in ipairs(implied) do
-    local is_wanted = translation.qualifiers[include:match('([%w_]+)/')] or not include:find("/", 1, true)
-    if include:find("16%.h") then is_wanted = words:find("half") or words:find("float16") end
+    local is_wanted = translation.qualifiers[include:match("([%w_]+)/")] ~= nil or not include:find("/", 1, true)
+    if include:find("16%.h") then is_wanted = (words:find("half") or words:find("float16")) ~= nil end
     if is_wanted and not lines[include] then lines[#lines + 1], lines[include] = include, true end
   end
   return table.concat(lines)

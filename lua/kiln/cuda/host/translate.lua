@@ -17,6 +17,9 @@ local MARKS = list.set "__global__ __device__ __constant__ __managed__ __shared_
 local EMPTY_BODY = '{ ::kiln_cuda_device_only("%s"); }'
 local LAMBDA_MARKS = list.set "__device__ __host__"
 
+---@class kiln.source.Declaration
+---@field is_member boolean?
+
 ---@class kiln.cuda.Translation
 ---@field editor kiln.cuda.Editor
 ---@field unit integer
@@ -89,7 +92,7 @@ end
 ---@param declaration kiln.source.Declaration
 ---@return integer?
 local function initializers(declaration)
-  local source, at = declaration.tokens, declaration.call
+  local source, at = declaration.tokens, assert(declaration.call)
   while at < declaration.body and source[at] ~= ":" do at = (tokens.closing(source, at) or at) + 1 end
   return source[at] == ":" and at or nil
 end

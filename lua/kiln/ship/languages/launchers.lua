@@ -36,7 +36,7 @@ end
 ---@param node kiln.ship.Node
 ---@return kiln.Plan copy with the macros of the export
 local function plan_of(node)
-  local plan = list.copy(node.plan)
+  local plan = list.copy(assert(node.plan))
   plan.definitions = node.definitions
   return plan
 end
