@@ -1,8 +1,14 @@
 // The ways in which host code declares and launches kernels. Each launcher fills `out`, and host_spec.lua has the values.
-#include <cuda_fp16.h>
+#include <mma.h> // which brings in __half
 #include <signal.h>
 
 #include "launch.cuh"
+
+// The host's compiler cannot read this library, and need not.
+using namespace nvcuda;
+struct Tile {
+  __device__ void clear(wmma::fragment<wmma::accumulator, 16, 16, 16, float> &sum) { wmma::fill_fragment(sum, 0); }
+};
 
 __global__ void put(int *out, int value = 7) { *out = value; }
 __global__ void count(int *out) { atomicAdd(out, 1); }
