@@ -74,7 +74,15 @@ end
 ---@return fun(): string?, string
 function M.includes(text)
   if text:find("__has_include", 1, true) then text = text:gsub("__has_include%s*%(", "#include") end
-  return text:gmatch('#[ \t]*include[_next]*[ \t]*([<"])([^\n>"]+)')
+  local at = 0 ---@type integer?
+  return function() -- a plain search for each # is many times faster than one pattern
+    local quote, name
+    repeat
+      at = at and text:find("#", at + 1, true)
+      if at then quote, name = text:match('^#[ \t]*include[_next]*[ \t]*([<"])([^\n>"]+)', at) end
+    until quote or not at
+    return quote, name
+  end
 end
 
 ---Finds a header as a compiler would, short of the system's folders.
