@@ -156,9 +156,10 @@
   X(__cudaRegisterManagedVar, cudart_register_managed, void, void *, void **, const char *, const char *)    \
   X(__cudaInitModule, cudart_load_managed, char, void *)
 
-/* The same, for those that must know which client calls them. */
+/* The same, for those that must know which client calls them, and for Kiln's own. */
 #define CUDART_CLIENT_CALLS(X)                                                                               \
   X(__cudaRegisterFatBinary, cudart_register_binary, void *, const void *)                                   \
+  X(cudaKilnGetCurrentStream, cudart_current_stream, cudart_status, driver_stream *)                         \
   X(kiln_cuda_register_kernel, cudart_register_own_kernel, void, const void *, const char *)                 \
   X(kiln_cuda_register_variable, cudart_register_own_variable, void, const void *, const char *)
 

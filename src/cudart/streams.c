@@ -80,6 +80,13 @@ cudart_status cudart_stream_wait(driver_stream stream, driver_event event, unsig
   return cudart_leave(&call);
 }
 
+/* What the default stream stands for, for a library that does not go through this runtime. */
+cudart_status cudart_current_stream(driver_stream *stream) {
+  cudart_call call;
+  if (cudart_enter_stream(&call, NULL)) *stream = call.stream;
+  return cudart_leave(&call);
+}
+
 cudart_status cudart_stream_flags(driver_stream stream, unsigned *flags) {
   cudart_call call;
   if (cudart_enter_stream(&call, stream))

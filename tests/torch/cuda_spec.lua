@@ -31,6 +31,13 @@ describe("a PyTorch extension with kernels", function()
     support.raises(function() y:backward() end, "has been written to since it was saved")
   end)
 
+  it("works on the stream that the script has made current", function()
+    local stream <close> = kiln.cuda.stream()
+    assert.equal(tonumber(("%p"):format(stream:handle())), stream:run(module().stream))
+    local x = kiln.ones({ 2, 2 }, "float32", "cuda")
+    assert.same({ 2, 2 }, stream:run(module().column_sums, x):totable())
+  end)
+
   it("has none of the headers' own names", function()
     for name in pairs(module()) do assert.no.matches("::", name) end
   end)

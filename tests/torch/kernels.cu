@@ -48,6 +48,7 @@ static std::tuple<at::Tensor, at::Tensor> column_sums(const at::Tensor &x) {
 
 TORCH_LIBRARY(demo, m) {
   m.def("column_sums(Tensor x) -> (Tensor, Tensor)");
+  m.def("stream() -> int", [] { return (int64_t)at::cuda::getCurrentCUDAStream().stream(); });
   m.def("negate(Tensor(a!) x, int threads=1) -> ()");
 }
 TORCH_LIBRARY_IMPL(demo, CUDA, m) {

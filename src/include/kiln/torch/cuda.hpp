@@ -4,6 +4,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <kiln/stream.h>
 #include <kiln/torch/aten.hpp>
 
 namespace kiln::aten {
@@ -43,12 +44,15 @@ inline void device_synchronize() {
   C10_CUDA_CHECK(cudaDeviceSynchronize());
 }
 
-/* A device's current stream, which scripts choose. To the runtime it is the default one. */
+/* A device's current stream, which scripts choose. */
 class CUDAStream {
 public:
-  explicit CUDAStream(int device) : device_(device < 0 ? current_device() : device) {}
+  explicit CUDAStream(int device) : device_(device < 0 ? current_device() : device) {
+    CUDAGuard guard(device);
+    stream_ = kiln_current_stream();
+  }
   cudaStream_t stream() const {
-    return nullptr;
+    return stream_;
   }
   operator cudaStream_t() const {
     return stream();
@@ -66,6 +70,7 @@ public:
 
 private:
   int device_;
+  cudaStream_t stream_;
 };
 
 inline CUDAStream getCurrentCUDAStream(int device = -1) {

@@ -3,6 +3,7 @@
 #ifndef KILN_TORCH_THC_H
 #define KILN_TORCH_THC_H
 
+#include <kiln/stream.h>
 #include <kiln/torch/th.h>
 
 typedef struct THCState THCState;
@@ -36,8 +37,7 @@ THCState *state __attribute__((weak));
   } while (0)
 #endif
 
-/* The runtime's default stream is Kiln's current one. */
-#define THCState_getCurrentStream(state) ((cudaStream_t)0)
+#define THCState_getCurrentStream(state) kiln_current_stream()
 
 #define KILN_INTERNAL_THC_STATE() THCState *kiln_state __attribute__((unused)),
 #define KILN_INTERNAL_THC_TYPE(Name, Host, real, dtype)                                                      \
