@@ -47,6 +47,13 @@ describe("a PyTorch extension with kernels", function()
   end)
 end)
 
+it("a kernel's use of what Kiln's version of the headers lacks is an error that says so", function()
+  for _, name in ipairs { "at::nothing", "at::cuda::philox::unpack" } do
+    local source = ("#include <ATen/ATen.h>\n__global__ void k() { %s(1); }"):format(name)
+    support.raises(function() kiln.load { cuda = source } end, "Kiln's version of PyTorch's headers lacks")
+  end
+end)
+
 it("a C extension over THC moves tensors between the devices", function()
   local m = kiln.load { c = [[
     #include <THC/THC.h>

@@ -114,21 +114,22 @@ function M.imply(snapshot, make_up)
 end
 
 -- How gcc, clang, TinyCC and NVRTC say that something does not exist.
-local ABSENCES = { "is not a member of", "has no member", "no member named", "was not declared",
-  "has not been declared",
-  "does not name a", "no type named", "no template named", "undeclared", "unknown type name", "is undefined",
+local ABSENCES = { "is not a member of", "has no member", "no member named", "was not declared", "does not name a",
+  "has not been declared", "no type named", "no template named", "undeclared", "unknown type name", "is undefined",
   "no matching function for call", "no matching member function", "implicit declaration", "no arguments to",
-  "is not a namespace%-name", "expected constructor, destructor" }
+  "is not a namespace%-name", "expected constructor, destructor", "name followed by" }
 
 ---@param message string
 ---@param line string
----@return string[] names that the message quotes, or else the one that starts the line
+---@return string[] names that the message quotes; or from the line, where it quotes none
 local function names_in(message, line)
+  if message:find("expected constructor") then return { line:match("[%w_]+") } end
+  if message:find("name followed by") then return { line:match("[%w_]+::") } end
   local names = {}
   for quoted in message:gmatch("['\"]([%a_][^'\"]*)['\"]") do
     names[#names + 1] = quoted:gsub("^const ", ""):gsub("^class ", ""):gsub("^struct ", ""):gsub("^using .- = ", "")
   end
-  return message:find("expected constructor") and { line:match("[%w_]+") } or names
+  return names
 end
 
 ---What to add to a compiler's error, if that is about a name which Kiln's version of a framework lacks.
