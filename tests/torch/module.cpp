@@ -93,7 +93,7 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
     return std::vector<float>{Half::lowest(), Half::epsilon(), Half::min(), BFloat::max(), BFloat::epsilon()};
   });
   m.def_submodule("inner").def("smallest", [](std::vector<int> items) {
-    return *std::min_element(items.begin(), items.end()); /* no header of its own declares it */
+    return std::min({items[0], items[1], items[2]}) * std::strlen("a"); /* it includes no header for them */
   });
   m.def("products", [](at::Tensor x) {
     at::Tensor each = x.new_empty({x.size(0)});

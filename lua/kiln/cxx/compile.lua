@@ -24,7 +24,7 @@ local LINES_FILE, MAX_ATTEMPTS = "<kiln c++>", 8
 -- Past so many bytes of a module's own code, optimising what is compiled only for its declarations is a waste.
 local LARGE = 20000
 -- A module that names any of these defines its own names, and is not searched for others.
-local REGISTRARS = { "PYBIND11_MODULE", "TORCH_LIBRARY", "PD_BUILD_OP", "binding::define" }
+local REGISTRARS = { "PYBIND11_MODULE", "TORCH_LIBRARY", "RegisterOperators", "PD_BUILD_OP", "binding::define" }
 
 local USED_TYPES = { "-gdwarf-4", "-g2", "-gno-split-dwarf", "-fno-debug-types-section", "-gz=none" }
 local GCC_DETAIL = { "-femit-class-debug-always", "-gno-strict-dwarf", "-fno-var-tracking", "-gno-inline-points",

@@ -66,7 +66,9 @@ end
 local IMPLIED = {
   algorithm = [[sort stable_sort partial_sort nth_element min_element max_element minmax minmax_element find find_if
     count count_if copy_n copy_if transform reverse rotate unique remove remove_if all_of any_of none_of for_each
-    upper_bound binary_search clamp shuffle generate make_heap push_heap pop_heap sort_heap merge partition is_sorted]],
+    upper_bound binary_search clamp shuffle generate make_heap push_heap pop_heap sort_heap merge partition is_sorted
+    min max replace search equal_range adjacent_find stable_partition next_permutation set_union set_intersection
+    set_difference find_if_not generate_n reverse_copy]],
   array = "array", atomic = "atomic atomic_int atomic_bool", bitset = "bitset", chrono = "chrono", complex = "complex",
   condition_variable = "condition_variable", deque = "deque", fstream = "ifstream ofstream fstream",
   functional = "function bind invoke ref cref", iomanip = "setw setprecision setfill", iostream = "cout cerr clog cin",
@@ -76,6 +78,7 @@ local IMPLIED = {
   queue = "queue priority_queue", set = "set multiset", stack = "stack", thread = "thread this_thread",
   random = [[mt19937 mt19937_64 random_device default_random_engine uniform_int_distribution uniform_real_distribution
     normal_distribution]],
+  any = "any", ctime = "time time_t clock", future = "future async promise", regex = "regex",
   typeinfo = "type_info", unordered_map = "unordered_map", unordered_set = "unordered_set", variant = "variant",
 }
 -- Those whose types kiln/internal/standard.hpp converts, beyond the few that it always does.
