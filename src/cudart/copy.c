@@ -206,7 +206,7 @@ static cudart_status queue_fill(cudart_call *call, driver_address to, size_t pit
     return call->more->cuMemsetD2D8Async(to, pitch, value, extent.width, extent.height, call->stream);
   cudart_status status = CUDART_OK;
   for (size_t y = 0; status == CUDART_OK && y < extent.height; y++)
-    status = CUDART_DRIVER(call, cuMemsetD8Async, to + y * pitch, value, extent.width, call->stream);
+    status = call->driver->cuMemsetD8Async(to + y * pitch, value, extent.width, call->stream);
   return status;
 }
 

@@ -79,14 +79,14 @@ cudart_status cudart_can_access_peer(int *can, int number, int peer_number) {
   cudart_call call;
   const cuda_device *device = cudart_start(&call) ? cudart_find_device(&call, number) : NULL;
   const cuda_device *peer = device ? cudart_find_device(&call, peer_number) : NULL;
-  if (peer) call.status = CUDART_DRIVER(&call, cuDeviceCanAccessPeer, can, device->handle, peer->handle);
+  if (peer) call.status = CUDART_OPTIONAL(&call, cuDeviceCanAccessPeer, can, device->handle, peer->handle);
   return cudart_leave(&call);
 }
 
 cudart_status cudart_enable_peer(int number, unsigned flags) {
   cudart_call call;
   const cuda_device *peer = cudart_enter(&call) ? cudart_open_device(&call, number) : NULL;
-  if (peer) call.status = CUDART_DRIVER(&call, cuCtxEnablePeerAccess, peer->context, flags);
+  if (peer) call.status = CUDART_OPTIONAL(&call, cuCtxEnablePeerAccess, peer->context, flags);
   return cudart_leave(&call);
 }
 

@@ -37,19 +37,9 @@ typedef struct driver_box_copy {
   cudart_extent extent; /* its width is in bytes */
 } driver_box_copy;
 
-typedef struct driver_launch_config {
-  cudart_dim3 grid, block;
-  unsigned shared;
-  driver_stream stream;
-  cudart_launch_attribute *attributes;
-  unsigned attribute_count;
-} driver_launch_config;
-
 /* X(symbol, parameters...) */
 #define CUDART_DRIVER_FUNCTIONS(X)                                                                           \
   X(cuDeviceGetUuid_v2, driver_uuid *, int)                                                                  \
-  X(cuDeviceCanAccessPeer, int *, int, int)                                                                  \
-  X(cuCtxEnablePeerAccess, driver_context, unsigned)                                                         \
   X(cuCtxDisablePeerAccess, driver_context)                                                                  \
   X(cuCtxSetCurrent, driver_context)                                                                         \
   X(cuCtxGetLimit, size_t *, driver_enum)                                                                    \
@@ -64,7 +54,6 @@ typedef struct driver_launch_config {
   X(cuPointerGetAttributes, unsigned, driver_enum *, void **, driver_address)                                \
   X(cuMemcpyHtoD_v2, driver_address, const void *, size_t)                                                   \
   X(cuMemcpy3DAsync_v2, const driver_box_copy *, driver_stream)                                              \
-  X(cuMemsetD8Async, driver_address, unsigned char, size_t, driver_stream)                                   \
   X(cuMemsetD2D8Async, driver_address, size_t, unsigned char, size_t, size_t, driver_stream)                 \
   X(cuArray3DCreate_v2, cudart_array *, const driver_array_shape *)                                          \
   X(cuArray3DGetDescriptor_v2, driver_array_shape *, cudart_array)                                           \
@@ -82,11 +71,7 @@ typedef struct driver_launch_config {
   X(cuStreamGetFlags, driver_stream, unsigned *)                                                             \
   X(cuStreamIsCapturing, driver_stream, driver_enum *)                                                       \
   X(cuLaunchHostFunc, driver_stream, cudart_host_function *, void *)                                         \
-  X(cuFuncSetCacheConfig, driver_function, driver_enum)                                                      \
-  X(cuOccupancyMaxActiveBlocksPerMultiprocessor, int *, driver_function, int, size_t)                        \
-  X(cuLaunchCooperativeKernel, driver_function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,  \
-    unsigned, driver_stream, void **)                                                                        \
-  X(cuLaunchKernelEx, const driver_launch_config *, driver_function, void **, void **)
+  X(cuFuncSetCacheConfig, driver_function, driver_enum)
 
 typedef struct cudart_driver {
   CUDART_DRIVER_FUNCTIONS(DRIVER_DECLARE_FUNCTION)

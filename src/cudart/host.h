@@ -101,10 +101,13 @@ PRINTF_LIKE(3) cudart_status cudart_fail(cudart_call *call, cudart_status status
 /* Does so with the simulator's report on the status that the call has. A GPU's status is left to speak. */
 void cudart_fail_if_simulated(cudart_call *call);
 
-/* Calls one of CUDART_DRIVER_FUNCTIONS, or fails for the lack of it. */
-#define CUDART_DRIVER(call, function, ...)                                                                   \
-  ((call)->more->function ? (call)->more->function(__VA_ARGS__)                                              \
-                          : cudart_fail(call, CUDART_NOT_SUPPORTED, "the driver lacks " #function))
+/* These call one of DRIVER_OPTIONAL_FUNCTIONS and one of CUDART_DRIVER_FUNCTIONS, or fail for the lack of it.
+ */
+#define CUDART_OPTIONAL(call, function, ...) CUDART_IF_PRESENT(call, driver, function, __VA_ARGS__)
+#define CUDART_DRIVER(call, function, ...) CUDART_IF_PRESENT(call, more, function, __VA_ARGS__)
+#define CUDART_IF_PRESENT(call, table, function, ...)                                                        \
+  ((call)->table->function ? (call)->table->function(__VA_ARGS__)                                            \
+                           : cudart_fail(call, CUDART_NOT_SUPPORTED, "the driver lacks " #function))
 
 /* The device with this number, or null. The second also gives it a context. */
 cuda_device *cudart_find_device(cudart_call *call, int number);

@@ -81,17 +81,22 @@ static cudart_status submit(cudart_call *call, driver_function function, const c
     const cudart_launch_attribute *attribute = &config->attributes[i];
     if (attribute->id == LAUNCH_COOPERATIVE)
       is_cooperative = attribute->value.is_cooperative;
-    else if (call->more->cuLaunchKernelEx || !is_hint(attribute))
+    else if (call->driver->cuLaunchKernelEx || !is_hint(attribute))
       needs_attributes = true;
   }
   if (needs_attributes) {
-    driver_launch_config whole = {
-        grid, block, shared, call->stream, config->attributes, config->attribute_count};
-    return CUDART_DRIVER(call, cuLaunchKernelEx, &whole, function, arguments, NULL);
+    driver_launch whole = {.grid = {grid.x, grid.y, grid.z},
+                           .block = {block.x, block.y, block.z},
+                           .shared = shared,
+                           .stream = call->stream,
+                           .attributes = (const driver_attribute *)config->attributes,
+                           .attribute_count = config->attribute_count};
+    return CUDART_OPTIONAL(call, cuLaunchKernelEx, (const struct CUlaunchConfig_st *)&whole, function,
+                           arguments, NULL);
   }
   if (is_cooperative)
-    return CUDART_DRIVER(call, cuLaunchCooperativeKernel, function, grid.x, grid.y, grid.z, block.x, block.y,
-                         block.z, shared, call->stream, arguments);
+    return CUDART_OPTIONAL(call, cuLaunchCooperativeKernel, function, grid.x, grid.y, grid.z, block.x,
+                           block.y, block.z, shared, call->stream, arguments);
   return call->driver->cuLaunchKernel(function, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared,
                                       call->stream, arguments, NULL);
 }
@@ -175,8 +180,8 @@ cudart_status cudart_occupancy(int *blocks, const void *stub, int threads, size_
   cudart_call call;
   driver_function function = enter_kernel(&call, stub);
   if (function)
-    call.status =
-        CUDART_DRIVER(&call, cuOccupancyMaxActiveBlocksPerMultiprocessor, blocks, function, threads, shared);
+    call.status = CUDART_OPTIONAL(&call, cuOccupancyMaxActiveBlocksPerMultiprocessor, blocks, function,
+                                  threads, shared);
   return cudart_leave(&call);
 }
 

@@ -85,8 +85,6 @@ SAME_END(cudart_view, layers[1], struct cudaResourceViewDesc, lastLayer)
 SAME_SIZE(driver_box_copy, CUDA_MEMCPY3D)
 SAME_PLACE(driver_box_copy, from.pitch, CUDA_MEMCPY3D, srcPitch)
 SAME_PLACE(driver_box_copy, to.array, CUDA_MEMCPY3D, dstArray)
-SAME_SIZE(driver_launch_config, CUlaunchConfig)
-SAME_PLACE(driver_launch_config, stream, CUlaunchConfig, hStream)
 SAME_SIZE(driver_array_shape, CUDA_ARRAY3D_DESCRIPTOR)
 SAME_PLACE(driver_array_shape, flags, CUDA_ARRAY3D_DESCRIPTOR, Flags)
 SAME_SIZE(driver_resource, CUDA_RESOURCE_DESC)
@@ -102,7 +100,6 @@ SAME_SIZE(driver_view, CUDA_RESOURCE_VIEW_DESC)
   _Static_assert(__builtin_types_compatible_p(__typeof__(&(symbol)), result (*)(__VA_ARGS__)), #symbol);
 
 #define driver_box_copy CUDA_MEMCPY3D
-#define driver_launch_config CUlaunchConfig
 #define driver_array_shape CUDA_ARRAY3D_DESCRIPTOR
 #define driver_resource CUDA_RESOURCE_DESC
 #define driver_sampling CUDA_TEXTURE_DESC
