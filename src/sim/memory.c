@@ -81,8 +81,9 @@ static CUresult allocate_locked(MemoryOwner *owner, AllocationKind kind, uint64_
   if (size > left)
     return REPORT(CUDA_ERROR_OUT_OF_MEMORY, "%" PRIu64 " bytes were asked for, and %" PRIu64 " are free",
                   size, left);
-  uint8_t *data =
-      pinned ? aligned_alloc(PINNED_ALIGNMENT, align_up(size, PINNED_ALIGNMENT)) : calloc(size ? size : 1, 1);
+  // In whole words, since an atomic update of the last byte swaps the word around it.
+  uint8_t *data = pinned ? aligned_alloc(PINNED_ALIGNMENT, align_up(size, PINNED_ALIGNMENT))
+                         : calloc(size ? align_up(size, 4) : 1, 1);
   uint32_t index = data ? take_window() : 0;
   if (!index) {
     free(data);

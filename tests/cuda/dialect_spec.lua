@@ -162,13 +162,33 @@ describe("a framework's helpers", function()
                          total<bool>() };
         if (threadIdx.x < 11) out[threadIdx.x] = all[threadIdx.x];
       }
-      __global__ void bytes(uint8_t *sums) { gpuAtomicAdd(sums + threadIdx.x % 3, 1); }
+      template <class T> __global__ void thirds(T *sums) { gpuAtomicAdd(sums + threadIdx.x % 3, 1); }
+      __global__ void shared_thirds(uint8_t *out) {
+        extern __shared__ uint8_t sums[];
+        if (threadIdx.x < 3) sums[threadIdx.x] = 0;
+        __syncthreads();
+        gpuAtomicAdd(sums + threadIdx.x % 3, 1);
+        __syncthreads();
+        if (threadIdx.x < 3) out[threadIdx.x] = sums[threadIdx.x];
+      }
     ]] }
     local out, bytes = zeros(11, "float64"), zeros(4, "uint8")
     m.k { grid = 1, block = 64 }(out)
     for index, got in ipairs(values(out)) do assert.equal(index == 11 and 101 or 8016, got) end
-    m.bytes { grid = 2, block = 30 }(bytes)
+    m.thirds { grid = 2, block = 30 }(bytes)
     assert.same({ 20, 20, 20, 0 }, values(bytes))
+
+    -- The word around the last element reaches past the end of these.
+    for _, dtype in ipairs { "uint8", "float16" } do
+      local sums = zeros(3, dtype)
+      m.thirds { grid = 2, block = 30 }(sums)
+      assert.same({ 20, 20, 20 }, values(sums))
+    end
+    m.shared_thirds { grid = 1, block = 30, shared = 3 }(bytes)
+    assert.same({ 10, 10, 10, 0 }, values(bytes))
+    if kiln.cuda.devices()[1].simulated then
+      support.raises(function() m.thirds { grid = 1, block = 3 }(zeros(2, "uint8")) end, "out-of-bounds atomic")
+    end
   end)
 
   it("loop over the grid, shuffle, and give way to the source's own", function()

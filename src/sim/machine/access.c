@@ -176,11 +176,27 @@ ALWAYS_INLINE Lanes place_run(const Request *request, const Region *region, Lane
   return lanes & ~(run & ~rest);
 }
 
-// A lane whose access is not allowed: it faults, or else it strays.
+// No instruction updates one byte, so code swaps the word around it, which may reach past the end of the
+// memory. That is in bounds for as long as it leaves those bytes as they are.
+static bool swaps_last_bytes(const Request *request, unsigned lane, uint64_t address, const Region *region) {
+  const Instruction *form = request->instruction;
+  if (request->kind != ACCESS_ATOMIC || form->variant != VARIANT_CAS || request->size != 4 || address % 4 ||
+      !permitted(request->kind, region->space) || address - region->start >= region->size)
+    return false;
+  uint32_t changed = (uint32_t)(row_of(request->warp, form, 2)[lane] ^ row_of(request->warp, form, 3)[lane]);
+  return changed >> 8 * (region->start + region->size - address) == 0;
+}
+
+// A lane whose access does not fit: it faults, unless it strays or swaps the last bytes.
 __attribute__((cold, noinline)) static bool place_wrong_lane(Request request, unsigned lane, uint64_t address,
                                                              bool is_load, Targets *targets) {
   static uint64_t zeros[4];
   Region region = find_region(&request, lane, address);
+  if (swaps_last_bytes(&request, lane, address, &region)) {
+    targets->host[lane] = region.host + (address - region.start);
+    note_space(targets, region.space, 1U << lane);
+    return true;
+  }
   if (!is_load || !may_stray(&request, lane, address, &region)) {
     report_access(&request, lane, address, &region);
     return false;

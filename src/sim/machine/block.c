@@ -9,7 +9,8 @@ enum { IDLE_ROUNDS = 3, BUSY_ROUNDS = 4096 };
 Block *block_create(Launch *launch) {
   Block *block = calloc(1, sizeof *block);
   if (!block) return NULL;
-  size_t shared_size = (size_t)launch->request.kernel->shared_end + launch->request.dynamic_shared;
+  size_t shared_size =
+      align_up((size_t)launch->request.kernel->shared_end + launch->request.dynamic_shared, 4);
   uint32_t warp_count = (launch->block_threads + WARP_SIZE - 1) / WARP_SIZE;
   block->launch = launch;
   block->shared = calloc(shared_size + 1, 1);
