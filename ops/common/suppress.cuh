@@ -1,105 +1,125 @@
 // Greedy non-maximum suppression on the device, for boxes of any kind; suppress.lua launches these kernels.
-// Boxes are ranked by a merge sort, then judged a stripe of ranks at a time: one kernel marks in a bit matrix
-// which later boxes each would strike, and one block sweeps that matrix. Memory grows with the number of
-// boxes, rows struck by earlier stripes are skipped, and only the final count goes back to the host.
+//
+// Boxes are ranked by a sort, then judged a stripe of ranks at a time. One kernel marks in a bit matrix which
+// boxes of the stripe would strike which, one block sweeps that matrix, and each survivor then strikes the
+// boxes of later stripes that a tree finds near it. So no box is compared with more than its stripe and its
+// neighbours, memory is linear, and only the final count goes back to the host.
+//
+// A `Rule` describes a kind of box:
+//   Box                             a box, prepared for comparisons
+//   bool strikes(better, worse)
+//   UNROLL                          how many copies of `strikes` a loop can afford
+//   Bounds bounds(box)              such that a box strikes only boxes whose bounds meet its own
 #ifndef OPS_COMMON_SUPPRESS_CUH
 #define OPS_COMMON_SUPPRESS_CUH
 
+#include "bounds_tree.cuh"
 #include "score_key.h"
 
-constexpr int WORD_BITS = 64, SORT_TILE = 128;
+constexpr int STRIPE = WARP * WARP;
 
-// Sorts each run of SORT_TILE scores: a thread's place is the number of keys that come before its own.
 __global__ void suppress_sort_tiles(const kiln_scalar *__restrict__ scores KILN_LEN(n), int n,
                                     uint64_t *__restrict__ keys KILN_LEN(n),
                                     int *__restrict__ order KILN_LEN(n)) {
-  __shared__ uint64_t tile[SORT_TILE];
-  int first = blockIdx.x * SORT_TILE, size = min(SORT_TILE, n - first), own = threadIdx.x;
-  if (own < size) tile[own] = score_key(scores[first + own]);
-  __syncthreads();
-  if (own >= size) return;
-  uint64_t key = tile[own];
-  int place = first;
-  for (int other = 0; other < size; other++) place += tile[other] < key + (other < own);
-  keys[place] = key;
-  order[place] = first + own;
+  sort_tile(
+      n, [=](int index) { return score_key(scores[index]); }, keys, order);
 }
 
-// Merges pairs of sorted runs: each thread finds its place in the other run. The left run wins ties.
-__global__ void suppress_merge_runs(const uint64_t *__restrict__ keys KILN_LEN(n),
-                                    const int *__restrict__ order KILN_LEN(n), int n, int run,
-                                    uint64_t *__restrict__ merged_keys KILN_LEN(n),
-                                    int *__restrict__ merged_order KILN_LEN(n)) {
-  int64_t own = (int64_t)blockIdx.x * blockDim.x + threadIdx.x;
-  if (own >= n) return;
-  int64_t own_start = own & -(int64_t)run, other_start = own_start ^ run;
-  uint64_t key = keys[own], limit = key + (other_start < own_start);
-  int64_t low = other_start, high = other_start + run < n ? other_start + run : n;
-  while (low < high) {
-    int64_t middle = (low + high) / 2;
-    if (keys[middle] < limit)
-      low = middle + 1;
-    else
-      high = middle;
-  }
-  int64_t place = (own_start & other_start) + (own - own_start) + (low - other_start);
-  merged_keys[place] = key;
-  merged_order[place] = order[own];
+// The body of a kernel with a thread for each rank, which lists read(index) and its bounds by rank.
+template <typename Rule, typename Read>
+__device__ void suppress_prepare(const Rule &rule, Read read, const int *order, int n, unsigned *ranked,
+                                 unsigned *bounds, bool *struck) {
+  int64_t rank = global_thread();
+  if (rank >= n) return;
+  typename Rule::Box box = read(order[rank]);
+  grouped_write(ranked, rank, box);
+  grouped_write(bounds, rank, rule.bounds(box));
+  struck[rank] = false;
 }
 
-// The body of a marking kernel. A block of WORD_BITS threads compares one word of ranks with one word at or
-// after it. `Rule` has a type `Box`, `Box load(int index)` and `bool strikes(better, worse)`.
+// The body of a marking kernel, with a thread along x for each box of the stripe at `first`. Bit k of
+// marks[y][x] says that the stripe's box y * WARP + k would strike its box x.
 template <typename Rule>
-__device__ void suppress_mark(const Rule &rule, const int *order, int n, int first_word,
-                              const uint64_t *struck, uint64_t *marks) {
-  __shared__ typename Rule::Box tile[WORD_BITS];
-  int row_word = first_word + blockIdx.y, column_word = first_word + blockIdx.x, own = threadIdx.x;
-  if (column_word < row_word) return;
-  int columns = min(WORD_BITS, n - column_word * WORD_BITS), rank = row_word * WORD_BITS + own;
-  if (own < columns) tile[own] = rule.load(order[column_word * WORD_BITS + own]);
+__device__ void suppress_mark(const Rule &rule, const unsigned *ranked, int n, int first, const bool *struck,
+                              unsigned *marks) {
+  using Box = typename Rule::Box;
+  __shared__ unsigned rivals[sizeof(Box) / sizeof(unsigned) * WARP];
+  int own = global_thread(), size = min(STRIPE, n - first), start = blockIdx.y * WARP;
+  if (start >= (blockIdx.x + 1) * blockDim.x) return;
+  int rival = start + threadIdx.x % WARP;
+  unsigned alive = __ballot_sync(WHOLE_WARP, rival < size && !struck[first + rival]);
+  if (threadIdx.x < WARP && rival < size)
+    grouped_write(rivals, threadIdx.x, grouped_read<Box>(ranked, first + rival));
   __syncthreads();
-  uint64_t bits = 0, gone = struck[column_word];
-  if (rank < n && !(struck[row_word] >> own & 1)) {
-    typename Rule::Box box = rule.load(order[rank]);
-    for (int column = column_word == row_word ? own + 1 : 0; column < columns; column++) {
-      if (!(gone >> column & 1) && rule.strikes(box, tile[column])) bits |= (uint64_t)1 << column;
+  if (own < start || own >= size) return;
+  unsigned bits = 0;
+  if (!struck[first + own]) {
+    Box box = grouped_read<Box>(ranked, first + own);
+    if (own - start < WARP) alive &= (1u << (own - start)) - 1; // only a better box can strike
+#pragma unroll Rule::UNROLL
+    for (int k = 0; k < WARP; k++) {
+      if (alive >> k & 1 && rule.strikes(grouped_read<Box>(rivals, k), box)) bits |= 1u << k;
     }
   }
-  marks[((int64_t)blockIdx.y * WORD_BITS + own) * gridDim.x + blockIdx.x] = bits;
+  marks[blockIdx.y * STRIPE + own] = bits;
 }
 
-// One block of at least WORD_BITS threads settles a stripe word by word, appending survivors to `keep`. A
-// word's own fate is serial, so it is decided from shared memory; its effect on later words is parallel.
-__global__ void
-suppress_sweep(const uint64_t *__restrict__ marks KILN_LEN(stripe * 64 * (words - first_word)),
-               const int *__restrict__ order KILN_LEN(n), int n, int words, int first_word, int stripe,
-               uint64_t *struck KILN_LEN(words), int64_t *keep KILN_LEN(n), int64_t *kept KILN_LEN(1)) {
-  __shared__ uint64_t diagonal[WORD_BITS], survivors;
-  int own = threadIdx.x;
-  int64_t width = words - first_word, total = *kept;
-  for (int step = 0; step < stripe; step++) {
-    int word = first_word + step, size = min(WORD_BITS, n - word * WORD_BITS);
-    const uint64_t *rows = marks + step * WORD_BITS * width;
-    if (own < WORD_BITS) diagonal[own] = rows[own * width + step];
-    __syncthreads();
-    if (own == 0) {
-      uint64_t gone = struck[word];
-      for (int row = 0; row < size; row++) gone |= gone >> row & 1 ? 0 : diagonal[row];
-      survivors = ~gone & ~(uint64_t)0 >> (WORD_BITS - size);
+// Which of a warp's boxes survive each other. Each turn settles at least the first box that is still in
+// doubt.
+__device__ inline unsigned settle_warp(bool alive, unsigned strikers) {
+  unsigned survivors = __ballot_sync(WHOLE_WARP, alive), before;
+  do {
+    before = survivors;
+    survivors = __ballot_sync(WHOLE_WARP, alive && !(strikers & before));
+  } while (survivors != before);
+  return survivors;
+}
+
+// One block, with a thread for each box of the stripe, settles it a warp at a time and appends the survivors
+// to `keep`. kept[s] is the number of survivors up to the end of stripe s.
+__global__ void __launch_bounds__(STRIPE)
+    suppress_sweep(const unsigned *__restrict__ marks KILN_LEN(WARP * STRIPE),
+                   const int *__restrict__ order KILN_LEN(n), int n, int first, bool *struck KILN_LEN(n),
+                   int64_t *keep KILN_LEN(n), int *kept KILN_LEN(first / STRIPE + 1)) {
+  __shared__ unsigned survivors[WARP];
+  int own = threadIdx.x, own_warp = own / WARP, place = first ? kept[first / STRIPE - 1] : 0;
+  bool present = own < n - first, alive = present && !struck[first + own];
+  unsigned strikers[WARP]; // read ahead, so that the serial steps never wait for memory
+#pragma unroll
+  for (int step = 0; step < WARP; step++)
+    strikers[step] = present && step <= own_warp ? marks[step * STRIPE + own] : 0;
+#pragma unroll
+  for (int step = 0; step < WARP; step++) {
+    if (step * WARP >= blockDim.x) break;
+    if (step == own_warp) {
+      unsigned settled = settle_warp(alive, strikers[step]);
+      if (own % WARP == 0) survivors[step] = settled;
     }
     __syncthreads();
-    uint64_t alive = survivors;
-    if (own < WORD_BITS && alive >> own & 1)
-      keep[total + __popcll(alive & (((uint64_t)1 << own) - 1))] = order[word * WORD_BITS + own];
-    total += __popcll(alive);
-    for (int64_t later = step + 1 + own; later < width; later += blockDim.x) {
-      uint64_t gone = 0;
-#pragma unroll 8
-      for (int row = 0; row < WORD_BITS; row++) gone |= alive >> row & 1 ? rows[row * width + later] : 0;
-      struck[first_word + later] |= gone;
-    }
+    alive &= !(strikers[step] & survivors[step]);
+    if (step < own_warp) place += __popc(survivors[step]);
   }
-  if (own == 0) *kept = total;
+  place += lanes_before(survivors[own_warp]);
+  if (alive) keep[place] = order[first + own];
+  if (present) struck[first + own] = !alive;
+  if (own == blockDim.x - 1) kept[first / STRIPE] = place + alive;
+}
+
+// The body of a kernel with a warp for each box of a settled stripe that is not the last. `ranks` holds the
+// rank of each of the tree's leaves. `struck` is volatile because several survivors may strike one box at
+// once.
+template <typename Rule>
+__device__ void suppress_strike(const Rule &rule, const unsigned *ranked, int n, int first,
+                                volatile bool *struck, const unsigned *tree, const int *ranks) {
+  using Box = typename Rule::Box;
+  int own = first + global_thread() / WARP;
+  if (struck[own]) return;
+  Box box = grouped_read<Box>(ranked, own);
+  tree_search(tree, n, rule.bounds(box), [&](int leaf) {
+    int rank = ranks[leaf];
+    if (rank >= first + STRIPE && !struck[rank] && rule.strikes(box, grouped_read<Box>(ranked, rank)))
+      struck[rank] = true;
+  });
 }
 
 #endif

@@ -1,5 +1,6 @@
 -- concat({ x, y, ... }, axis): joins tensors of any one dtype along an axis.
 local kiln = require "kiln"
+local packs = dofile(kiln.op {}.root .. "/../common/packs.lua")
 
 local DTYPES = {
   "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
@@ -59,6 +60,7 @@ return kiln.op {
   name = "concat",
   sources = { "concat.c", "concat.cu" },
   dtypes = DTYPES,
+  lua_files = { "../common/packs.lua" },
   wrap = function(native)
     local place = kiln.by_device(native, "concat_place")
 
@@ -71,7 +73,8 @@ return kiln.op {
         return native.concat_weave(whole, parts, widths, #parts, rows, stride)
       end
       for index, width in ipairs(widths) do
-        if rows * width > 0 then place(rows * width, parts[index], whole, rows, width, stride, edges[index] * inner) end
+        local threads = packs.threads(rows * width, whole.dtype)
+        if threads > 0 then place(threads, parts[index], whole, rows, width, stride, edges[index] * inner) end
       end
     end
 

@@ -1,45 +1,57 @@
 /* Three nearest neighbours and three-point interpolation on the device. In every kernel a thread takes one
  * query, and clouds lie along the grid's z. */
 #include "../common/cloud/device.cuh"
+#include "../common/packs.cuh"
 
 constexpr int TILE = 512;
 
-/* The block stages the known points through shared memory, where each read is a broadcast; padding them to
- * four makes it one wide load. */
+/* Points arrive in index order, so a newcomer goes after its equals. */
+static __device__ __forceinline__ void consider(kiln_scalar distance, int index, kiln_scalar (&best)[3],
+                                                int (&nearest)[3]) {
+  if (!(distance < best[2])) return;
+  best[2] = distance, nearest[2] = index;
+#pragma unroll
+  for (int rank = 1; rank >= 0; rank--) {
+    if (!(distance < best[rank])) break;
+    best[rank + 1] = best[rank], nearest[rank + 1] = nearest[rank];
+    best[rank] = distance, nearest[rank] = index;
+  }
+}
+
+/* The block stages the known points through shared memory, where each read is a broadcast of one axis of
+ * several points. */
 __global__ void three_nearest_cuda(const kiln_scalar *__restrict__ queries KILN_LEN(batch * n * 3),
                                    const kiln_scalar *__restrict__ known KILN_LEN(batch * m * 3),
                                    int64_t *__restrict__ indices KILN_LEN(batch * n * 3),
                                    kiln_scalar *__restrict__ distances KILN_LEN(batch * n * 3), int64_t batch,
                                    int64_t n, int m) {
-  __shared__ __align__(16) kiln_scalar tile[TILE][4];
+  __shared__ __align__(16) kiln_scalar tile[3][TILE];
   const int64_t i = global_thread();
   for (int64_t b = blockIdx.z; n > 0 && b < batch; b += gridDim.z) {
-    const int64_t at = (b * n + (i < n ? i : 0)) * 3;
-    const kiln_scalar x = queries[at], y = queries[at + 1], z = queries[at + 2];
+    kiln_scalar query[3];
+    warp_read_rows(queries + b * n * 3, n, i, query);
     kiln_scalar best[3] = {infinity<kiln_scalar>(), infinity<kiln_scalar>(), infinity<kiln_scalar>()};
     int nearest[3] = {0, 0, 0};
     for (int64_t base = 0; base < m; base += TILE) {
       const int count = int(m - base < TILE ? m - base : TILE);
       __syncthreads();
-      for (int j = threadIdx.x; j < count * 3; j += blockDim.x)
-        tile[j / 3][j % 3] = known[(b * m + base) * 3 + j];
+      for (int j = threadIdx.x; j < whole_warps(count); j += blockDim.x) {
+        kiln_scalar point[3];
+        warp_read_rows(known + b * m * 3, m, base + j, point);
+        for (int axis = 0; axis < 3; axis++) tile[axis][j] = j < count ? point[axis] : NAN;
+      }
       __syncthreads();
-#pragma unroll 4
-      for (int j = 0; j < count; j++) {
-        const kiln_scalar distance = squared_length(tile[j][0] - x, tile[j][1] - y, tile[j][2] - z);
-        if (!(distance < best[2])) continue;
-        best[2] = distance, nearest[2] = int(base) + j;
+      for (int j = 0; j < count; j += PACK_SIZE) {
+        const Pack x = *(Pack *)&tile[0][j], y = *(Pack *)&tile[1][j], z = *(Pack *)&tile[2][j];
 #pragma unroll
-        for (int rank = 1; rank >= 0; rank--) {
-          if (!(distance < best[rank])) break;
-          best[rank + 1] = best[rank], nearest[rank + 1] = nearest[rank];
-          best[rank] = distance, nearest[rank] = int(base) + j;
-        }
+        for (int k = 0; k < PACK_SIZE; k++)
+          consider(squared_length(x.at[k] - query[0], y.at[k] - query[1], z.at[k] - query[2]),
+                   int(base) + j + k, best, nearest);
       }
     }
-#pragma unroll
-    for (int rank = 0; rank < 3; rank++)
-      if (i < n) indices[at + rank] = nearest[rank], distances[at + rank] = best[rank];
+    const int64_t wide_nearest[3] = {nearest[0], nearest[1], nearest[2]};
+    warp_write_rows(indices + b * n * 3, n, i, wide_nearest);
+    warp_write_rows(distances + b * n * 3, n, i, best);
   }
 }
 
@@ -50,10 +62,12 @@ __global__ void interpolate_cuda(const kiln_scalar *__restrict__ features KILN_L
                                  kiln_scalar *__restrict__ out KILN_LEN(batch * channels * n), int64_t batch,
                                  int64_t channels, int64_t m, int64_t n) {
   const int64_t i = global_thread();
-  for (int64_t b = blockIdx.z; i < n && b < batch; b += gridDim.z) {
-    const int64_t tap = (b * n + i) * 3, at[3] = {indices[tap], indices[tap + 1], indices[tap + 2]};
-    const kiln_scalar weight[3] = {weights[tap], weights[tap + 1], weights[tap + 2]};
-    for (int64_t row = b * channels + blockIdx.y; row < (b + 1) * channels; row += gridDim.y) {
+  for (int64_t b = blockIdx.z; b < batch; b += gridDim.z) {
+    int64_t at[3];
+    warp_read_rows(indices + b * n * 3, n, i, at);
+    kiln_scalar weight[3];
+    warp_read_rows(weights + b * n * 3, n, i, weight);
+    for (int64_t row = b * channels + blockIdx.y; i < n && row < (b + 1) * channels; row += gridDim.y) {
       const kiln_scalar *values = features + row * m;
       out[row * n + i] = unfused_product(weight[0], values[at[0]]) +
                          unfused_product(weight[1], values[at[1]]) +
@@ -69,10 +83,12 @@ __global__ void interpolate_grad_cuda(const kiln_scalar *__restrict__ grad KILN_
                                       kiln_scalar *grad_features KILN_LEN(batch * channels * m),
                                       int64_t batch, int64_t channels, int64_t m, int64_t n) {
   const int64_t i = global_thread();
-  for (int64_t b = blockIdx.z; i < n && b < batch; b += gridDim.z) {
-    const int64_t tap = (b * n + i) * 3, at[3] = {indices[tap], indices[tap + 1], indices[tap + 2]};
-    const kiln_scalar weight[3] = {weights[tap], weights[tap + 1], weights[tap + 2]};
-    for (int64_t row = b * channels + blockIdx.y; row < (b + 1) * channels; row += gridDim.y) {
+  for (int64_t b = blockIdx.z; b < batch; b += gridDim.z) {
+    int64_t at[3];
+    warp_read_rows(indices + b * n * 3, n, i, at);
+    kiln_scalar weight[3];
+    warp_read_rows(weights + b * n * 3, n, i, weight);
+    for (int64_t row = b * channels + blockIdx.y; i < n && row < (b + 1) * channels; row += gridDim.y) {
       const kiln_scalar incoming = grad[row * n + i];
 #pragma unroll
       for (int j = 0; j < 3; j++) atomicAdd(grad_features + row * m + at[j], weight[j] * incoming);
@@ -88,15 +104,15 @@ interpolate_weight_grad_cuda(const kiln_scalar *__restrict__ grad KILN_LEN(batch
                              kiln_scalar *__restrict__ grad_weights KILN_LEN(batch * n * 3), int64_t batch,
                              int64_t channels, int64_t m, int64_t n) {
   const int64_t i = global_thread();
-  for (int64_t b = blockIdx.z; i < n && b < batch; b += gridDim.z) {
-    const int64_t tap = (b * n + i) * 3, at[3] = {indices[tap], indices[tap + 1], indices[tap + 2]};
+  for (int64_t b = blockIdx.z; b < batch; b += gridDim.z) {
+    int64_t at[3];
+    warp_read_rows(indices + b * n * 3, n, i, at);
     kiln_scalar sums[3] = {0, 0, 0};
-    for (int64_t row = b * channels; row < (b + 1) * channels; row++) {
+    for (int64_t row = b * channels; i < n && row < (b + 1) * channels; row++) {
       const kiln_scalar incoming = grad[row * n + i];
 #pragma unroll
       for (int j = 0; j < 3; j++) sums[j] += unfused_product(incoming, features[row * m + at[j]]);
     }
-#pragma unroll
-    for (int j = 0; j < 3; j++) grad_weights[tap + j] = sums[j];
+    warp_write_rows(grad_weights + b * n * 3, n, i, sums);
   }
 }

@@ -3,6 +3,7 @@
 local kiln = require "kiln"
 local common = kiln.op {}.root .. "/../common/"
 local options = dofile(common .. "options.lua")
+local rotated = dofile(common .. "rotated.lua")
 local suppress = dofile(common .. "suppress.lua")
 
 local FLOATS = { "float32", "float64" }
@@ -17,7 +18,6 @@ local function check_boxes(op, name, boxes)
 end
 
 local function wrap(native)
-  local run_pairs = kiln.by_device(native, "bev_pairs")
   local M = {}
 
   local function overlaps(op, first, b, as_iou)
@@ -25,8 +25,11 @@ local function wrap(native)
     b = check("b", b, { "M", check.K }, { a.dtype })
     local n, m = check.N, check.M
     local out = options.result(op, "'a' and 'b'", { n, m }, a.dtype, a.device)
-    local tiles = ((n + 31) // 32) * ((m + 31) // 32)
-    if tiles > 0 then run_pairs({ grid = math.min(tiles, 1 << 20), block = 256 }, a, n, b, m, check.K, as_iou, out) end
+    if a.device == "cpu" then
+      native.bev_pairs(a, n, b, m, check.K, as_iou, out)
+    else
+      rotated.pairs_on_device(native, a, b, check.K == 7 and rotated.ROWS_3D or rotated.ROWS_CORNERS, as_iou, out)
+    end
     return out
   end
 
@@ -35,7 +38,9 @@ local function wrap(native)
     scores = check("scores", scores, { "N" }, { boxes.dtype })
     suppress.check_threshold(op, iou)
     if boxes.device == "cpu" then return native.bev_nms(boxes, scores, check.N, check.K, upright, iou) end
-    return suppress.on_device(native, native.bev_mark, scores, boxes, check.K, upright, iou)
+    local rule = { name = "bev", words = rotated.BOX_WORDS }
+    function rule.prepare(kernel, ...) kernel(boxes, check.K, upright, ...) end
+    return suppress.on_device(native, rule, scores, iou)
   end
 
   ---@param a kiln.Tensor [N, 5 or 7]
@@ -78,6 +83,6 @@ return kiln.op {
   sources = { "iou3d.c", "iou3d.cu" },
   dtypes = FLOATS,
   cuda_flags = { "--fmad=false" }, -- the device must round as the CPU does, to keep the same boxes
-  lua_files = { "../common/options.lua", "../common/suppress.lua" },
+  lua_files = { "../common/options.lua", "../common/rotated.lua", "../common/suppress.lua" },
   wrap = wrap,
 }

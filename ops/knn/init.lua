@@ -24,8 +24,7 @@ local function wrap(native)
     if call.device == "cpu" then
       native.knn(points, queries, indices, distances, batch, n, m, dim, k)
     elseif batch * m > 0 then
-      local planes <close> = kiln.empty({ batch, dim, n }, call.dtype, call.device)
-      if n > 0 then native.to_planes_cuda { n = planes:numel() }(points, planes, batch, n, dim) end
+      local planes <close> = call:planes(native, points)
       native.knn_cuda(call:warp_launch(m))(planes, queries, indices, distances, batch, n, m, dim, k)
     end
     return indices, distances
@@ -36,7 +35,7 @@ end
 
 return kiln.op {
   name = "knn",
-  sources = { "knn.c", "knn.cu" },
+  sources = { "knn.c", "knn.cu", "../common/cloud/planes.cu" },
   dtypes = arguments.FLOATS,
   lua_files = { "../common/cloud/arguments.lua", "../common/options.lua" },
   wrap = wrap,

@@ -100,13 +100,3 @@ __global__ void __launch_bounds__(256)
   else
     search<4, 0>(planes, queries, indices, distances, n, dim, k);
 }
-
-/* Turns [batch, n, dim] into [batch, dim, n]. Launch a thread for each element. */
-__global__ void to_planes_cuda(const kiln_scalar *__restrict__ points KILN_LEN(batch * n * dim),
-                               kiln_scalar *__restrict__ planes KILN_LEN(batch * dim * n), int64_t batch,
-                               int64_t n, int64_t dim) {
-  const int64_t at = global_thread();
-  if (at >= batch * dim * n) return;
-  const int64_t plane = at / n;
-  planes[at] = points[(plane / dim * n + at % n) * dim + plane % dim];
-}

@@ -5,6 +5,7 @@ local options = dofile(common .. "options.lua")
 local suppress = dofile(common .. "suppress.lua")
 
 local FLOATS = { "float32", "float64" }
+local BOX_WORDS = { float32 = 7, float64 = 12 } -- of a prepared box in nms.cu
 
 local function wrap(native)
   local M = {}
@@ -22,7 +23,9 @@ local function wrap(native)
     local offset = options.read(op, given, { offset = 0 }).offset
     if offset ~= 0 and offset ~= 1 then options.refuse(op, "offset", "0 or 1", offset) end
     if boxes.device == "cpu" then return native.nms(boxes, scores, check.N, labels, #labels, iou, offset) end
-    return suppress.on_device(native, native.nms_mark, scores, boxes, labels, #labels, iou, offset)
+    local rule = { name = "nms", words = BOX_WORDS[boxes.dtype] }
+    function rule.prepare(kernel, ...) kernel(boxes, labels, #labels, offset, ...) end
+    return suppress.on_device(native, rule, scores, iou, offset)
   end
 
   ---Visits boxes by falling score, and drops each whose IoU with a kept one is above `iou`.

@@ -21,7 +21,8 @@ local function sampler(native, op, name, argument, shape)
     else
       local gaps <close> = kiln.empty({ batch, n }, call.dtype, call.device)
       local threads = math.min(SAMPLE_THREADS, ((n - 1) // (WARP * THREAD_POINTS) + 1) * WARP)
-      native[name .. "_cuda"] { grid = batch, block = threads }(input, gaps, picks, batch, n, m)
+      local planes <close> = argument == "xyz" and call:planes(native, input)
+      native[name .. "_cuda"] { grid = batch, block = threads }(planes or input, gaps, picks, batch, n, m)
     end
     return picks
   end
@@ -54,7 +55,6 @@ local function gatherer(native, op, index_shape)
 end
 
 local function wrap(native)
-  local ball_points = kiln.by_device(native, "ball_points")
   local M = {}
 
   ---From xyz [B, n, 3], m indices [B, m]: 0, then each time the point furthest from all those before.
@@ -89,7 +89,12 @@ local function wrap(native)
     end
     local n, m = call.check.n, call.check.m
     local indices = call:result("'centres' and 'count'", "int64", m, count)
-    ball_points(call:warp_launch(m), xyz, centres, indices, call.batch, n, m, count, radius)
+    if call.device == "cpu" then
+      native.ball_points(xyz, centres, indices, call.batch, n, m, count, radius)
+    else
+      local planes <close> = call:planes(native, xyz)
+      native.ball_points_cuda(call:warp_launch(m))(planes, centres, indices, call.batch, n, m, count, radius)
+    end
     return indices
   end
 
@@ -111,6 +116,7 @@ return kiln.op {
   name = "points",
   sources = {
     "sample.c", "ball.c", "gather.c", "points.cu", "../common/cloud/indices.c", "../common/cloud/indices.cu",
+    "../common/cloud/planes.cu",
   },
   dtypes = arguments.FLOATS,
   lua_files = { "../common/cloud/arguments.lua", "../common/options.lua" },

@@ -1,4 +1,4 @@
-/* Sampling, ball query and gathering on the device. */
+/* Sampling, ball query and gathering on the device. Clouds come as planes, [batch, 3, n]. */
 #include "../common/cloud/device.cuh"
 
 constexpr int SAMPLE_THREADS = 1024;
@@ -26,13 +26,14 @@ struct pick {
  * and rounds alternate between two buffers, so that a fast warp cannot overwrite what a slow one still reads.
  */
 static __device__ __forceinline__ int best_of_block(pick best, int64_t round) {
-  __shared__ pick warp_best[2][SAMPLE_THREADS / WARP];
-  const int lane = threadIdx.x % WARP;
+  __shared__ kiln_scalar gaps[2][SAMPLE_THREADS / WARP];
+  __shared__ int indices[2][SAMPLE_THREADS / WARP];
+  const int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
   best.reduce_over_warp();
   if (blockDim.x == WARP) return best.index;
-  if (lane == 0) warp_best[round & 1][threadIdx.x / WARP] = best;
+  if (lane == 0) gaps[round & 1][warp] = best.gap, indices[round & 1][warp] = best.index;
   __syncthreads();
-  if (lane < blockDim.x / WARP) best = warp_best[round & 1][lane];
+  if (lane < blockDim.x / WARP) best = {gaps[round & 1][lane], indices[round & 1][lane]};
   best.reduce_over_warp();
   return best.index;
 }
@@ -44,32 +45,32 @@ static __device__ __forceinline__ kiln_scalar first_gap(kiln_scalar x, kiln_scal
 /* A block of whole warps for each cloud. Each thread keeps its first points and their gaps in registers; only
  * those beyond use `gaps`. */
 __global__ void __launch_bounds__(SAMPLE_THREADS)
-    furthest_points_cuda(const kiln_scalar *__restrict__ xyz KILN_LEN(batch * n * 3),
+    furthest_points_cuda(const kiln_scalar *__restrict__ planes KILN_LEN(batch * n * 3),
                          kiln_scalar *__restrict__ gaps KILN_LEN(batch * n),
                          int64_t *__restrict__ picks KILN_LEN(batch * m), int64_t batch, int n, int64_t m) {
   constexpr int HELD = 32 / sizeof(kiln_scalar);
   const int threads = blockDim.x;
-  xyz += int64_t(blockIdx.x) * n * 3;
+  const kiln_scalar *xs = planes + int64_t(blockIdx.x) * n * 3, *ys = xs + n, *zs = ys + n;
   gaps += int64_t(blockIdx.x) * n;
   kiln_scalar x[HELD], y[HELD], z[HELD], gap[HELD];
   pick best = {-1, 0};
 #pragma unroll
   for (int slot = 0; slot < HELD; slot++) {
     const int i = slot * threads + threadIdx.x;
-    const kiln_scalar *point = xyz + (i < n ? i : 0) * 3;
-    x[slot] = point[0], y[slot] = point[1], z[slot] = point[2];
+    const int at = min(i, n - 1);
+    x[slot] = xs[at], y[slot] = ys[at], z[slot] = zs[at];
     gap[slot] = i < n ? first_gap(x[slot], y[slot], z[slot]) : -1;
     best.consider(gap[slot], i);
   }
-  for (int64_t i = HELD * threads + threadIdx.x; i < n; i += threads) {
-    gaps[i] = first_gap(xyz[i * 3], xyz[i * 3 + 1], xyz[i * 3 + 2]);
+  for (unsigned i = HELD * threads + threadIdx.x; i < n; i += threads) {
+    gaps[i] = first_gap(xs[i], ys[i], zs[i]);
     best.consider(gaps[i], int(i));
   }
 
   for (int64_t round = 0; round < m; round++) {
     const int64_t chosen = best_of_block(best, round);
     if (threadIdx.x == 0) picks[blockIdx.x * m + round] = chosen;
-    const kiln_scalar at_x = xyz[chosen * 3], at_y = xyz[chosen * 3 + 1], at_z = xyz[chosen * 3 + 2];
+    const kiln_scalar at_x = xs[chosen], at_y = ys[chosen], at_z = zs[chosen];
     best = {-1, 0};
 #pragma unroll
     for (int slot = 0; slot < HELD; slot++) {
@@ -77,8 +78,8 @@ __global__ void __launch_bounds__(SAMPLE_THREADS)
       best.consider(gap[slot], slot * threads + threadIdx.x);
     }
 #pragma unroll 2
-    for (int64_t i = HELD * threads + threadIdx.x; i < n; i += threads) {
-      kiln_scalar distance = squared_length(xyz[i * 3] - at_x, xyz[i * 3 + 1] - at_y, xyz[i * 3 + 2] - at_z);
+    for (unsigned i = HELD * threads + threadIdx.x; i < n; i += threads) {
+      kiln_scalar distance = squared_length(xs[i] - at_x, ys[i] - at_y, zs[i] - at_z);
       kiln_scalar held = gaps[i];
       if (distance < held) gaps[i] = held = distance;
       best.consider(held, int(i));
@@ -108,7 +109,7 @@ __global__ void __launch_bounds__(SAMPLE_THREADS)
 
 /* A warp for each centre. A ballot ranks each step's hits, so they land in index order, and the scan stops
  * once the row is full. */
-__global__ void ball_points_cuda(const kiln_scalar *__restrict__ xyz KILN_LEN(batch * n * 3),
+__global__ void ball_points_cuda(const kiln_scalar *__restrict__ planes KILN_LEN(batch * n * 3),
                                  const kiln_scalar *__restrict__ centres KILN_LEN(batch * m * 3),
                                  int64_t *__restrict__ indices KILN_LEN(batch * m * count), int64_t batch,
                                  int64_t n, int64_t m, int64_t count, double radius) {
@@ -117,16 +118,16 @@ __global__ void ball_points_cuda(const kiln_scalar *__restrict__ xyz KILN_LEN(ba
   if (centre >= batch * m) return;
   const kiln_scalar x = centres[centre * 3], y = centres[centre * 3 + 1], z = centres[centre * 3 + 2];
   const kiln_scalar limit = square(kiln_scalar(radius));
-  xyz += centre / m * n * 3;
+  const kiln_scalar *xs = planes + centre / m * n * 3, *ys = xs + n, *zs = ys + n;
   indices += centre * count;
   int64_t found = 0, first = 0;
   for (int64_t base = 0; base < n && found < count; base += WARP) {
     const int64_t i = base + lane;
     kiln_scalar distance = infinity<kiln_scalar>();
-    if (i < n) distance = squared_length(xyz[i * 3] - x, xyz[i * 3 + 1] - y, xyz[i * 3 + 2] - z);
+    if (i < n) distance = squared_length(xs[i] - x, ys[i] - y, zs[i] - z);
     const bool inside = distance < limit || distance == 0;
     const unsigned hits = __ballot_sync(WHOLE_WARP, inside);
-    const int64_t place = found + __popc(hits & ((1u << lane) - 1));
+    const int64_t place = found + lanes_before(hits);
     if (inside && place < count) indices[place] = i;
     if (found == 0 && hits) first = base + __ffs(hits) - 1;
     found += __popc(hits);

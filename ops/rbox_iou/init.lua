@@ -1,11 +1,12 @@
 -- IoU of rotated boxes, whose rows are centre x, centre y, width, height and an angle in radians.
 local kiln = require "kiln"
-local options = dofile(kiln.op {}.root .. "/../common/options.lua")
+local common = kiln.op {}.root .. "/../common/"
+local options = dofile(common .. "options.lua")
+local rotated = dofile(common .. "rotated.lua")
 
 local FLOATS = { "float32", "float64" }
 
 local function wrap(native)
-  local run = kiln.by_device(native, "rbox_iou")
   local M = {}
 
   ---@param a kiln.Tensor [N, 5]
@@ -17,8 +18,11 @@ local function wrap(native)
     b = check("b", b, { "M", 5 }, { a.dtype })
     local n, m = check.N, check.M
     local iou = options.result("rbox_iou", "'a' and 'b'", { n, m }, a.dtype, a.device)
-    local tiles = ((n + 31) // 32) * ((m + 31) // 32)
-    if tiles > 0 then run({ grid = math.min(tiles, 1 << 20), block = 256 }, a, n, b, m, iou) end
+    if a.device == "cpu" then
+      native.rbox_iou(a, n, b, m, iou)
+    else
+      rotated.pairs_on_device(native, a, b, rotated.ROWS_CENTRE, true, iou)
+    end
     return iou
   end
 
@@ -30,6 +34,6 @@ return kiln.op {
   sources = { "rbox_iou.c", "rbox_iou.cu" },
   dtypes = FLOATS,
   cuda_flags = { "--fmad=false" }, -- a box matches itself exactly only if each product is rounded
-  lua_files = { "../common/options.lua" },
+  lua_files = { "../common/options.lua", "../common/rotated.lua" },
   wrap = wrap,
 }

@@ -51,9 +51,21 @@ ops.each_backend("concat", function(backend)
   end)
 
   backend.it("joins inputs that threads share, with wide rows and with narrow ones", function(m)
-    local scale = backend.device == "cpu" and 40 or 1
+    local scale = backend.simulated and 1 or 40
     check(m, { { 3, 701 * scale }, { 3, 5 } }, 1, "float64")
     check(m, { { 301 * scale, 2 }, { 301 * scale, 1 } }, 1, "float64")
+  end)
+
+  backend.it("joins views that start and end anywhere within 16 bytes", function(m)
+    local line = backend.put(kiln.arange(200, "int16"))
+    for first = 0, 8 do
+      for _, shape in ipairs { { 1, 37 }, { 3, 16 }, { 3, 21 } } do
+        local part = line:slice(0, first, first + shape[1] * shape[2]):reshape(shape)
+        local other = line:slice(0, 0, shape[1] * (8 + first % 2)):reshape(shape[1], -1)
+        local expected = reference({ part:totable(), other:totable(), part:totable() }, 1)
+        assert.same(expected, m.concat({ part, other, part }, 1):totable())
+      end
+    end
   end)
 
   backend.it("takes views, and the axis as a tensor", function(m)
@@ -97,7 +109,7 @@ ops.each_backend("concat", function(backend)
   end)
 
   backend.it("joins many rows of narrow, empty and wide parts", function(m)
-    local rows = backend.device == "cpu" and 2501 or 65
+    local rows = backend.simulated and 65 or 2501
     local whole, parts, edge = kiln.arange(rows * 53, "int32"):reshape(rows, 53), {}, 0
     for index, width in ipairs({ 3, 0, 41, 1, 8 }) do
       parts[index], edge = backend.put(whole:slice(1, edge, edge + width)), edge + width

@@ -33,7 +33,7 @@ ops.each_backend("conj", function(backend)
 
   backend.it("agrees with the definition at many lengths", function(m)
     math.randomseed(4)
-    for _, length in ipairs({ 0, 1, 5, 300, backend.device == "cpu" and 70001 or 1025 }) do
+    for _, length in ipairs({ 0, 1, 5, 300, backend.simulated and 1025 or 70001 }) do
       local values, expected = {}, {}
       for index = 1, length do
         values[index] = { math.random(), math.random() - 0.5 }
@@ -41,6 +41,16 @@ ops.each_backend("conj", function(backend)
       end
       local y = m.conj(backend.put(complex(values, "complex128"))):to("cpu")
       assert.is_true(kiln.allclose(complex(expected, "complex128"), y, { rtol = 0, atol = 0 }))
+    end
+  end)
+
+  backend.it("takes views that start and end anywhere within 16 bytes", function(m)
+    local values = { { 1, 2 }, { 3, 4 }, { 5, 6 }, { 7, 8 }, { 9, 10 } }
+    local line = backend.put(complex(values, "complex64"))
+    for first = 0, 2 do
+      local expected = {}
+      for index = first + 1, #values do table.insert(expected, { values[index][1], -values[index][2] }) end
+      assert.same(expected, m.conj(line:slice(0, first, #values)):totable())
     end
   end)
 

@@ -6,7 +6,7 @@ local support = require "support"
 local same = clouds.same
 
 ops.each_backend("interpolate", function(backend)
-  local put, simulated = backend.put, backend.device == "cuda"
+  local put = backend.put
 
   backend.it("finds the reference's three nearest, with index 0 for a missing one", function(m)
     clouds.each_layout(function(layout, dtype)
@@ -47,7 +47,7 @@ ops.each_backend("interpolate", function(backend)
       local out = m.three_interpolate(features, put(indices), weights)
       out:backward(put(grad))
       same(expected, out)
-      same(for_features, features.grad, simulated and 1e-3 or 0)
+      same(for_features, features.grad, backend.device == "cuda" and 1e-3 or 0)
       same(for_weights, weights.grad)
     end)
   end)

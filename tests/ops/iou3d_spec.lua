@@ -64,6 +64,19 @@ ops.each_backend("iou3d", function(backend)
     end
   end)
 
+  -- Past 1,024 boxes, a device finds rivals through a tree of float32 bounds, which are coarse far from the origin.
+  if backend.device == "cuda" then
+    backend.it("keeps what the CPU keeps of many boxes", function(m)
+      math.randomseed(4)
+      for origin, iou in pairs { [0] = 0.1, [1e7] = 0, [1e40] = 0 } do
+        local boxes = random_boxes(backend.simulated and 1100 or 40000, 7, "float64")
+        boxes = boxes * kiln.tensor { 4, 4, 1, 1, 1, 1, 1 } + kiln.tensor({ origin, 0, 0, 0, 0, 0, 0 }, "float64")
+        local scores = detection.rows(#boxes, "float64", function() return math.random(50) end)
+        same(m.nms(boxes, scores, iou), m.nms(put(boxes), put(scores), iou), 0, "about " .. origin)
+      end
+    end)
+  end
+
   backend.it("drops a box exactly when boxes_iou_bev, with the better box first, passes the threshold", function(m)
     math.randomseed(3)
     for _ = 1, 20 do

@@ -16,7 +16,7 @@ local function golden(case, role)
 end
 
 ops.each_backend("knn", function(backend)
-  local put, simulated = backend.put, backend.device == "cuda"
+  local put, simulated = backend.put, backend.simulated
 
   local function agrees(m, points, queries, k)
     local expected_indices, expected_distances = clouds.reference_knn(points, queries, k)
@@ -67,7 +67,7 @@ ops.each_backend("knn", function(backend)
     backend.it("answers many queries of a large cloud as it answers a few", function(m)
       local points, queries = kiln.rand({ 1, 34000, 3 }), kiln.rand({ 1, 1100, 3 })
       queries:set(0, 5, 1, 0 / 0)
-      local indices = m.knn(points, queries, 2)
+      local indices = m.knn(put(points), put(queries), 2)
       same(clouds.reference_knn(points, queries:slice(1, 0, nil, 5):contiguous(), 2), indices:slice(1, 0, nil, 5))
     end)
   end

@@ -76,9 +76,9 @@ ops.each_backend("nms", function(backend)
 
   backend.it("agrees with the reference on random boxes", function(m)
     math.randomseed(1)
-    for round = 1, backend.device == "cpu" and 120 or 36 do
+    for round = 1, backend.simulated and 36 or 120 do
       local dtype, layout = detection.pick { "float32", "float64" }, LAYOUTS[round % #LAYOUTS + 1]
-      local n = detection.pick { 2, 9, 64, 65, 130, 300, backend.device == "cpu" and 700 or 41 }
+      local n = detection.pick { 2, 9, 64, 65, 130, 300, backend.simulated and 41 or 700 }
       local boxes, scores = detection.rows(n, dtype, layout), detection.rows(n, dtype, random_score)
       local iou, offset = detection.pick { 0, 0.1, 0.25, 0.3, 0.5, 0.7, 0.95, 1 }, math.random(0, 1)
       local keep = m.nms(detection.strided(put(boxes)), put(scores), iou, { offset = offset })
@@ -101,6 +101,19 @@ ops.each_backend("nms", function(backend)
     math.randomseed(2)
     local boxes, scores = detection.rows(2200, "float32", crowded), detection.rows(2200, "float32", random_score)
     same(expected_keep(boxes, scores, nil, 0.5, 0), m.nms(put(boxes), put(scores), 0.5))
+  end)
+
+  -- Past 1,024 boxes, a device finds rivals through a tree.
+  backend.it("agrees with the reference on many boxes of every layout, with labels and offsets", function(m)
+    math.randomseed(3)
+    for round, layout in ipairs(LAYOUTS) do
+      local n, dtype = backend.simulated and 1000 + 25 * round or 3100, round == 3 and "float64" or "float32"
+      local boxes, scores = detection.rows(n, dtype, layout), detection.rows(n, dtype, random_score)
+      local labels = detection.rows(n, "int64", function() return detection.pick { 1, 0x10000, 1 << 32, -2 } end)
+      local iou, offset = round % 2 * 0.3, round // 2 % 2
+      local keep = m.batched_nms(put(boxes), put(scores), put(labels), iou, { offset = offset })
+      same(expected_keep(boxes, scores, labels, iou, offset), keep, 0, "layout " .. round)
+    end
   end)
 
   backend.it("settles a long chain of overlaps by the last bits of float64 scores", function(m)
@@ -163,7 +176,7 @@ describe("nms", function()
     ]], { KILN_CUDA = support.build_dir .. "/libkiln-mock-driver.so", MOCK_CUDA = "trace" })
     local bytes = 0
     for size in output:match("the call starts(.*)"):gmatch("allocate (%d+)") do bytes = bytes + tonumber(size) end
-    assert(bytes > 0 and bytes < 350 * 200000, bytes .. " bytes") -- the whole bit matrix would take 5 GB
+    assert(bytes > 0 and bytes < 130 * 200000, bytes .. " bytes") -- the whole bit matrix would take 5 GB
   end)
 
   local function run_example(boxes, scores, keep)

@@ -22,7 +22,7 @@ local function expected_balls(xyz, centres, radius, count)
 end
 
 ops.each_backend("points", function(backend)
-  local put, simulated = backend.put, backend.device == "cuda"
+  local put, simulated = backend.put, backend.simulated
   local function list(tensor) return tensor:to("cpu"):totable() end
   local function on_a_line(...)
     local rows = {}
@@ -52,7 +52,7 @@ ops.each_backend("points", function(backend)
     backend.it("samples every point of a cloud as the reference does", function(m)
       clouds.each_layout(function(layout, dtype)
         local xyz = clouds.fill({ 1, 700, 3 }, dtype, layout)
-        same(expected_picks("furthest_points", xyz, 705), m.furthest_point_sample(xyz, 705))
+        same(expected_picks("furthest_points", xyz, 705), m.furthest_point_sample(put(xyz), 705))
       end)
     end)
   end
@@ -116,7 +116,7 @@ ops.each_backend("points", function(backend)
       local grouped = m.group_points(features, put(indices))
       grouped:backward(clouds.strided(put(grad)))
       same(expected, grouped)
-      same(expected_grad, features.grad, simulated and 1e-4 or 0)
+      same(expected_grad, features.grad, backend.device == "cuda" and 1e-4 or 0)
     end)
   end)
 
@@ -153,7 +153,9 @@ ops.each_backend("points", function(backend)
     support.raises(function() m.furthest_point_sample_with_dist(xyz, 1) end, "'d'", "shape")
     support.raises(function() m.ball_query(xyz, xyz, NAN, 1) end, "'radius'")
     support.raises(function() m.ball_query(xyz, xyz, 1, 0.5) end, "'count'")
-    if simulated then support.raises(function() m.ball_query(xyz, xyz:to("cpu"), 1, 1) end, "'centres'", "device") end
+    if backend.device == "cuda" then
+      support.raises(function() m.ball_query(xyz, xyz:to("cpu"), 1, 1) end, "'centres'", "device")
+    end
   end)
 end)
 

@@ -56,6 +56,20 @@ ops.each_backend("rbox_iou", function(backend)
     end
   end)
 
+  if backend.device == "cuda" then
+    backend.it("has the CPU's bits for boxes that all but touch, which float32 cannot tell apart", function(m)
+      math.randomseed(3)
+      for _, scale in ipairs { 1e-6, 1, 1e6, 1e37, 1e60 } do
+        local angle, origin = uniform(-4, 4), pick { 0, 1e3 }
+        local chain = detection.rows(60, "float64", function(i)
+          local along = origin + i + uniform(-1, 1) * 10 ^ uniform(-12, -5)
+          return { along * math.cos(angle) * scale, along * math.sin(angle) * scale, scale, 3 * scale, angle }
+        end)
+        same(m.rbox_iou(chain, chain), m.rbox_iou(put(chain), put(chain)), 0, "scale " .. scale)
+      end
+    end)
+  end
+
   backend.it("turns +x towards +y", function(m)
     assert.near(0.2193619866, iou_of(m, { 0, 0, 4, 1, math.pi / 4 }, { 1, 1, 1, 1, 0 }), 1e-9)
     assert.equal(0, iou_of(m, { 0, 0, 4, 1, -math.pi / 4 }, { 1, 1, 1, 1, 0 }))

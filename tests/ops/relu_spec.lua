@@ -24,9 +24,18 @@ ops.each_backend("relu", function(backend)
 
   backend.it("agrees with the definition at lengths round a vector's and past a thread's share", function(m)
     kiln.seed(1)
-    for _, length in ipairs({ 0, 1, 7, 8, 9, 33, 257, backend.device == "cpu" and 140001 or 1025 }) do
+    for _, length in ipairs({ 0, 1, 7, 8, 9, 33, 257, backend.simulated and 1025 or 140001 }) do
       local x = kiln.randn({ length })
       assert.same(reference(x:totable()), m.relu(backend.put(x)):totable())
+    end
+  end)
+
+  backend.it("takes views that start and end anywhere within 16 bytes", function(m)
+    kiln.seed(2)
+    local whole = backend.put(kiln.randn({ 50 }):to("float16"))
+    for first = 0, 8 do
+      local x = whole:slice(0, first, 50 - 2 * first)
+      assert.same(reference(x:totable()), m.relu(x):totable())
     end
   end)
 

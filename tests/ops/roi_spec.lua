@@ -81,7 +81,7 @@ ops.each_backend("roi", function(backend)
   backend.it("agrees with the reference on random regions", function(m)
     math.randomseed(1)
     kiln.seed(1)
-    for round = 1, backend.device == "cpu" and 80 or 30 do
+    for round = 1, backend.simulated and 30 or 80 do
       local dtype, label = round % 2 == 0 and "float32" or "float64", "round " .. round
       local case, tolerance = random_case(dtype, pick { 32, 43 }), dtype == "float32" and 1e-4 or 1e-12
       case.x:set(0, 0, 0, 0, pick { 0, NAN, INF, -INF })

@@ -23,11 +23,14 @@ function M.lacks(need)
   return not enabled and reason
 end
 
--- Calls `block(backend)` inside one `describe` per backend. `backend` has `name`, `device`, `put(tensor)`,
--- which moves a tensor to the device, and `it(title, function(module))`, which is pending where it cannot run.
+-- Calls `block(backend)` inside one `describe` per backend. `backend` has `name`, `device`, `simulated`, which
+-- calls for small sizes, `put(tensor)`, which moves a tensor to the device, and `it(title, function(module))`, which
+-- is pending where it cannot run.
 function M.each_backend(op_name, block)
   for _, choice in ipairs(BACKENDS) do
     local backend, module = { name = choice.name, device = choice.device }, nil
+
+    backend.simulated = choice.device == "cuda" and not M.lacks("cuda") and kiln.cuda.devices()[1].simulated
 
     function backend.put(tensor)
       return tensor:to(choice.device)

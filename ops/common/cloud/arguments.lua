@@ -9,6 +9,7 @@ local INTEGERS = { "int64", "int32" }
 
 local WARP, BLOCK, MOST_GRID = 32, 256, 65535
 local THREAD_CHANNELS = 8
+local PLANE_TILE = 128 -- as in planes.cu
 
 ---The arguments of one call. Its first tensor decides whether all of them have a batch axis.
 ---@class kiln.CloudCall
@@ -104,6 +105,18 @@ end
 ---@return kiln.Tensor
 function Call:gradient(...)
   return (self.device == "cpu" and kiln.empty or kiln.zeros)(self:shape(...), self.dtype, self.device)
+end
+
+---A copy of points on a device, [B, n, dim], as [B, dim, n].
+---@param native table a module that has planes.cu
+---@param points kiln.Tensor
+---@return kiln.Tensor
+function Call:planes(native, points)
+  local n, dim = points:size(-2), points:size(-1)
+  local planes = kiln.empty({ self.batch, dim, n }, self.dtype, self.device)
+  local tiles = self.batch * ((n + PLANE_TILE - 1) // PLANE_TILE)
+  if tiles > 0 then native.to_planes_cuda { grid = tiles, block = PLANE_TILE }(points, planes, self.batch, n, dim) end
+  return planes
 end
 
 ---A launch with a thread for each of `count` items along x, groups of channels along y, and clouds along z.

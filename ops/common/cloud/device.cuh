@@ -3,10 +3,8 @@
 #ifndef KILN_OPS_CLOUD_DEVICE_CUH
 #define KILN_OPS_CLOUD_DEVICE_CUH
 
-#include <kiln/op.h>
+#include "../warp.cuh"
 
-constexpr int WARP = 32;
-constexpr unsigned WHOLE_WARP = 0xffffffffu;
 constexpr int NO_INDEX = 0x7fffffff;
 
 __device__ __forceinline__ float unfused_product(float a, float b) {
@@ -27,10 +25,6 @@ template <typename T> __device__ __forceinline__ T squared_length(T x, T y, T z)
 
 template <typename T> __device__ __forceinline__ T infinity() {
   return T(__int_as_float(0x7f800000));
-}
-
-__device__ __forceinline__ int64_t global_thread() {
-  return int64_t(blockIdx.x) * blockDim.x + threadIdx.x;
 }
 
 #endif
