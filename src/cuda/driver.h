@@ -13,6 +13,8 @@ typedef struct CUmod_st *driver_module;
 typedef struct CUfunc_st *driver_function;
 typedef struct CUstream_st *driver_stream;
 typedef struct CUevent_st *driver_event;
+typedef struct CUgraph_st *driver_graph;
+typedef struct CUgraphExec_st *driver_graph_exec;
 typedef unsigned long long driver_address;
 typedef unsigned driver_enum; /* what cuda.h's enums are compatible with */
 typedef driver_enum driver_result;
@@ -59,6 +61,8 @@ typedef struct driver_launch {
   X(JIT_ERROR_LOG, CU_JIT_ERROR_LOG_BUFFER, 5)                                                               \
   X(JIT_ERROR_LOG_SIZE, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                                               \
   X(STREAM_BLOCKING, CU_STREAM_DEFAULT, 0)                                                                   \
+  X(STREAM_UNORDERED, CU_STREAM_NON_BLOCKING, 1) \
+  X(CAPTURE_RELAXED, CU_STREAM_CAPTURE_MODE_RELAXED, 2) \
   X(EVENT_TIMED, CU_EVENT_DEFAULT, 0)                                                                        \
   X(EVENT_UNTIMED, CU_EVENT_DISABLE_TIMING, 2)                                                               \
   X(HOST_PORTABLE, CU_MEMHOSTALLOC_PORTABLE, 1)
@@ -120,6 +124,12 @@ typedef struct driver_launch {
   X(cuLaunchCooperativeKernel, driver_function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,  \
     unsigned, driver_stream, void **)                                                                        \
   X(cuLaunchKernelEx, const struct CUlaunchConfig_st *, driver_function, void **, void **)                   \
+  X(cuStreamBeginCapture_v2, driver_stream, driver_enum) \
+  X(cuStreamEndCapture, driver_stream, driver_graph *) \
+  X(cuGraphInstantiateWithFlags, driver_graph_exec *, driver_graph, unsigned long long) \
+  X(cuGraphLaunch, driver_graph_exec, driver_stream) \
+  X(cuGraphExecDestroy, driver_graph_exec) \
+  X(cuGraphDestroy, driver_graph) \
   X(cuMemcpyPeerAsync, driver_address, driver_context, driver_address, driver_context, size_t, driver_stream)
 
 /* X(name without CUDA_ERROR_, code, whether it ruins the context, meaning). Kiln keeps its own list because

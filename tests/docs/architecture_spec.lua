@@ -5,10 +5,10 @@ local support = require "support"
 local C_LAYERS = {
   "include", "base", "os", "arch sim", "object fault", "scan tinycc tensor", "cuda", "cudart", "bind", "host", "cli",
 }
-local BIND_LAYERS = { "core", "tensor", "files", "call", "cxx", "cuda", "cudart", "build", "install" }
+local BIND_LAYERS = { "core", "tensor", "files", "call", "cxx", "cuda", "cudart", "replay", "build", "install" }
 local LUA_LAYERS = {
   "target", "util", "ctypes object source", "build", "cxx", "c cuda", "launchers", "load", "autograd formats tensor",
-  "ship reload timing", "api host", "init", "repl", "cli",
+  "ship reload timing graph", "api host", "init", "repl", "cli",
 }
 
 local function is_module(name)

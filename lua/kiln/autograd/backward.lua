@@ -127,6 +127,7 @@ function M.backward(result, gradient)
   local problem = graph.misfit(gradient, result)
   if problem then error("backward: the gradient: " .. problem, 0) end
   local totals = M.propagate(result, gradient:detach():to(result.dtype), false)
+  local recorder = core.recorder()
   for leaf, total in next, totals do
     if leaf.grad and not leaf.frozen and not core.storage(leaf.grad) then
       error("backward: a grad that it must add to has been freed; assign nil to clear a grad", 0)
@@ -134,6 +135,7 @@ function M.backward(result, gradient)
     if leaf.frozen then
       totals[leaf] = nil
     else
+      if recorder then recorder:touch_grad(leaf, "add") end
       totals[leaf] = leaf.grad and leaf.grad:detach() + total or total:clone()
     end
   end

@@ -220,6 +220,8 @@ function M.set_grad(tensor, gradient)
     end
     if problem then error("grad: " .. problem, 0) end
   end
+  local recorder = core.recorder()
+  if recorder then recorder:touch_grad(history, "set") end
   history.grad = gradient and (core.tracked(gradient) and gradient:detach() or gradient)
   core.set_history(tensor, history, core.tracked(tensor))
 end

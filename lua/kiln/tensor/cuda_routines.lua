@@ -116,7 +116,8 @@ local function follow_indices(kernel, dense, indexed, indices, axis)
     index_data, dense_data, indexed_data, indexed:size(axis), indexed.strides[axis + 1])
 end
 
----A kernel cannot raise, so this waits for the least and the greatest index.
+---A kernel cannot raise, so this waits for the least and the greatest index. Gathering at those on the CPU raises
+---if one is out of range, and unlike a comparison in Lua, it is a step that a graph can replay.
 ---@param caller string
 ---@param indices kiln.Tensor
 ---@param extent integer
@@ -125,10 +126,9 @@ local function check_range(caller, indices, extent)
   for position, stride in ipairs(indices.strides) do
     if stride == 0 then distinct = distinct:slice(position - 1, 0, 1) end
   end
-  local least, greatest = distinct:min():item(), distinct:max():item()
-  if least < 0 or greatest >= extent then
-    error(("%s: index %d is out of range for an axis of %d (tensors count from 0)")
-      :format(caller, least < 0 and least or greatest, extent), 0)
+  local axis = core.zeros({ 1 }, "uint8", "cpu"):expand({ extent })
+  for _, bound in ipairs({ distinct:min(), distinct:max() }) do
+    core.run(axis, bound:to("cpu"):reshape(1), 0, "gather", { 1 }, nil, caller)
   end
 end
 

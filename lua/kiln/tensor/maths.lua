@@ -215,6 +215,8 @@ function methods.masked_select(tensor, mask)
   if not shape then
     fail(caller, "shapes %s and %s do not broadcast", shape_text(tensor.shape), shape_text(mask.shape))
   end
+  local recorder = core.recorder()
+  if recorder then recorder:refuse(caller, "has an output whose size depends on data") end
   local truths = mask:expand(shape):reshape(-1)
   local chosen = core.run(truths, nil, nil, "nonzero", truths:sum():item(), "int64", caller)
   return gather(caller, tensor:expand(shape):reshape(-1), 0, chosen)

@@ -19,6 +19,7 @@
 #include "bind/call/runtime.h"
 #include "bind/call/stand_ins.h"
 #include "bind/call/variadic.h"
+#include "bind/tensor/recorder.h"
 
 static ALWAYS_INLINE void begin(call *c, lua_State *L, const bound_function *function) {
   memset(&c->parent, 0, offsetof(call, state) - offsetof(call, parent));
@@ -186,13 +187,17 @@ static __attribute__((noinline, cold)) void collect_builds(lua_State *L, const b
   lua_call(L, 0, 0);
 }
 
-static ALWAYS_INLINE void adopt_builds(lua_State *L, const bind_state *state) {
-  if (atomic_load_explicit(&state->builds_finished, memory_order_relaxed)) collect_builds(L, state);
+/* Takes in finished builds, and returns whether the call is for the recorder, which makes it again. */
+static ALWAYS_INLINE bool is_diverted(lua_State *L, const bind_state *state) {
+  if (!atomic_load_explicit(&state->diverts_calls, memory_order_relaxed)) return false;
+  if (recorder_is_on(L, state)) return true;
+  if (state->builds_finished) collect_builds(L, state);
+  return false;
 }
 
 static int call_entry(lua_State *L) {
   const bound_function *function = lua_touserdata(L, lua_upvalueindex(UPVALUE_FUNCTION));
-  adopt_builds(L, function->state);
+  if (is_diverted(L, function->state)) return recorder_call(L, function->state, "call", function->name);
   return call_checked(L, function, lua_gettop(L));
 }
 
@@ -233,7 +238,7 @@ static int call_entry_peeking(lua_State *L) {
   int count;
   const peek_value *upvalues = peek_upvalues(peek_arguments(L, &count));
   const bound_function *function = peek_memory(upvalues[UPVALUE_FUNCTION - 1].userdata, FUNCTION_USER_VALUES);
-  adopt_builds(L, function->state);
+  if (is_diverted(L, function->state)) return recorder_call(L, function->state, "call", function->name);
   int results = call_peeked(L, function, 0);
   return results == DECLINED ? call_checked(L, function, lua_gettop(L)) : results;
 }
@@ -242,9 +247,12 @@ static int call_entry_peeking(lua_State *L) {
 int call_pointer(lua_State *L) {
   const cvalue *value = lua_touserdata(L, 1);
   const bound_function *caller = value->target ? value->target->caller : NULL;
-  if (!caller || !value->address || value->root->is_closed || value->root->is_outdated)
-    caller = function_pointer_prepare(L, bind_state_of(L));
-  adopt_builds(L, caller->state);
+  if (!caller || !value->address || value->root->is_closed || value->root->is_outdated) {
+    bind_state *state = bind_state_of(L);
+    if (recorder_is_on(L, state)) return recorder_call(L, state, "call", NULL);
+    caller = function_pointer_prepare(L, state);
+  }
+  if (is_diverted(L, caller->state)) return recorder_call(L, caller->state, "call", caller->name);
   bound_function function = *caller;
   function.address = value->address;
   int results = call_peeked(L, &function, 1);
@@ -259,6 +267,7 @@ int call_pointer(lua_State *L) {
 /* errno(new value or nil) -> the value before */
 static int lua_call_errno(lua_State *L) {
   bind_state *state = bind_state_of(L);
+  recorder_refuse(L, state, "kiln.errno", "uses a C value or variable from Lua");
   lua_pushinteger(L, state->last_errno);
   if (lua_isinteger(L, 1)) state->last_errno = (int)lua_tointeger(L, 1);
   return 1;
@@ -323,7 +332,8 @@ static const tensor *find_tensor(lua_State *L, const bind_state *state, int inde
 }
 
 static int dispatch(lua_State *L) {
-  const bind_state *state = lua_touserdata(L, lua_upvalueindex(DISPATCH_STATE));
+  bind_state *state = lua_touserdata(L, lua_upvalueindex(DISPATCH_STATE));
+  if (recorder_is_on(L, state)) return recorder_call(L, state, "call", NULL);
   int count = lua_gettop(L);
   const tensor *t = NULL;
   for (const char *position = lua_tostring(L, lua_upvalueindex(DISPATCH_POSITIONS)); !t && *position;

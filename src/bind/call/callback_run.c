@@ -7,6 +7,7 @@
 #include "bind/call/marshal_to_c.h"
 #include "bind/call/marshal_to_lua.h"
 #include "os/thread.h"
+#include "bind/tensor/recorder.h"
 
 typedef struct invocation {
   callback *self;
@@ -28,6 +29,7 @@ static int run_protected(lua_State *L) {
   const invocation *called = lua_touserdata(L, 1);
   callback *self = called->self;
   slot *slots = called->slots;
+  recorder_refuse_in_step(L, self->state, "a native call", "runs a Lua callback");
   if (!*called->serial) *called->serial = ++last_serial;
   uint64_t serial = *called->serial;
   const ctype *type = self->type;

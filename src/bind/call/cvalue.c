@@ -4,12 +4,13 @@
 
 #include "bind/tensor/object.h"
 #include "fault/fault.h"
+#include "bind/tensor/recorder.h"
 
 static cvalue *find_value(lua_State *L, const bind_state *state, int index) {
   if (state->can_peek && index > 0 && state->value_metatable) {
     int count;
     const peek_value *values = peek_arguments(L, &count);
-    return index <= count ? value_peek(state, &values[index - 1]) : NULL;
+    return index <= count ? value_peek_as(state->value_metatable, &values[index - 1]) : NULL;
   }
   if (lua_type(L, index) != LUA_TUSERDATA || !lua_getmetatable(L, index)) return NULL;
   bool matches = lua_topointer(L, -1) == state->value_metatable;
@@ -44,6 +45,7 @@ const char *value_push_type_name(lua_State *L, const cvalue *value) {
 cvalue *value_push(marshal *m) {
   lua_State *L = m->L;
   luaL_checkstack(L, 6, NULL);
+  recorder_refuse(L, m->state, m->function, "uses a C value or variable from Lua");
   if (!m->state->value_metatable) bind_open(L, "kiln.core.value");
   cvalue *value = lua_newuserdatauv(L, sizeof *value, VALUE_USER_VALUES);
   *value = (cvalue){.count = EXTENT_UNKNOWN, .root = value, .is_pointer = true};
@@ -171,6 +173,7 @@ void value_check_open(marshal *m, const cvalue *value) {
 }
 
 char *value_check_memory(marshal *m, const cvalue *value) {
+  recorder_refuse(m->L, m->state, m->function, "uses a C value or variable from Lua");
   value_check_open(m, value);
   if (value->root->source && !tensor_on_cpu(value->root->source))
     marshal_fail(m, NULL, "the pointer is to a device's memory");

@@ -56,8 +56,8 @@ static inline bool value_is_record(const cvalue *value) {
   return !value->is_pointer && !value->is_array && value->target->kind == CTYPE_RECORD;
 }
 
-static inline cvalue *value_peek(const bind_state *state, const peek_value *value) {
-  bool is_value = value->tag == PEEK_USERDATA && value->userdata->metatable == state->value_metatable;
+static inline cvalue *value_peek_as(const void *metatable, const peek_value *value) {
+  bool is_value = value->tag == PEEK_USERDATA && value->userdata->metatable == metatable;
   return is_value ? peek_memory(value->userdata, VALUE_USER_VALUES) : NULL;
 }
 

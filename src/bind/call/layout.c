@@ -7,6 +7,7 @@
 #include "bind/call/cvalue.h"
 #include "bind/call/marshal_to_c.h"
 #include "bind/tensor/object.h"
+#include "bind/tensor/recorder.h"
 
 static marshal begin(lua_State *L, const char *function) {
   return (marshal){.L = L, .state = bind_state_of(L), .function = function, .owner = 1};
@@ -135,6 +136,7 @@ static int lua_layout_address(lua_State *L) {
   marshal m = begin(L, "kiln.address");
   const tensor *t = bind_tensor_test(L, m.state, 1);
   const void *address = lua_touserdata(L, 1);
+  recorder_refuse(L, m.state, m.function, "reads an address into Lua");
   if (t && !tensor_is_live(t)) marshal_fail(&m, NULL, "the tensor has been freed");
   if (!lua_islightuserdata(L, 1)) address = t ? t->view.data : value_check(&m, 1)->address;
   lua_pushinteger(L, (lua_Integer)(uintptr_t)address);

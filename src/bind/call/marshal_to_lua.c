@@ -4,6 +4,7 @@
 
 #include "bind/call/cvalue.h"
 #include "bind/tensor/object.h"
+#include "bind/tensor/recorder.h"
 
 static void push_integer(lua_State *L, const ctype *type, uint64_t bits, int width) {
   uint64_t sign = (uint64_t)1 << (width - 1);
@@ -126,6 +127,7 @@ static void fill_holes(marshal *m, int table, const ctype *array, const char *no
 
 void marshal_write_back(marshal *m, int index, const ctype *type, const char *now, const char *before) {
   lua_State *L = m->L;
+  recorder_refuse_in_step(L, m->state, m->function, "writes to a Lua table");
   luaL_checkstack(L, 8, NULL);
   bool is_array = type->kind == CTYPE_ARRAY, is_positional = lua_rawlen(L, index) > 0;
   for (int64_t i = 0; i < (is_array ? type->count : type->member_count); i++) {

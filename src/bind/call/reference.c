@@ -14,6 +14,7 @@
 #include "bind/tensor/device.h"
 #include "bind/tensor/object.h"
 #include "tensor/reference.h"
+#include "bind/tensor/recorder.h"
 
 enum { MAX_OPERAND_DEPTH = 8, MAX_OPERANDS = 64 };
 
@@ -341,6 +342,7 @@ static int assign_origin(lua_State *L) {
   const tensor *source = push_view(L, state, pair[1], "resizing");
   tensor *t = push_origin(L, state, pair[0]);
   if (!t) return 0;
+  recorder_refuse_in_step(L, state, "a native call", "resizes an argument");
   if (lua_getiuservalue(L, -1, TENSOR_HISTORY) != LUA_TNIL)
     bind_raise(L, "a tensor that has or requires gradients cannot be resized; pass t:detach()");
   lua_getiuservalue(L, 2, TENSOR_KEEPER);

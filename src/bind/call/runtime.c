@@ -7,6 +7,7 @@
 #include "bind/call/effects.h"
 #include "bind/tensor/device.h"
 #include "bind/tensor/object.h"
+#include "bind/tensor/recorder.h"
 
 /* Only the first failure is kept. */
 static void record_failure(call *c, const char *format, va_list arguments) {
@@ -118,6 +119,8 @@ static call *call_for_lua(const char *function) {
 static int make_output(lua_State *L) {
   call *c = lua_touserdata(L, 1);
   const kiln_tensor *wanted = lua_touserdata(L, 2);
+  recorder_refuse_in_step(L, c->state, c->function->name,
+                          "calls kiln_output, so the size of its output may depend on data");
   dtype_id dtype = dtype_from_dlpack(wanted->dtype);
   if (dtype == DTYPE_NONE || !device_is_known(c->state, wanted->device))
     bind_raise(L, "%s: kiln_output was given an unknown %s", c->function->name,

@@ -222,4 +222,5 @@ void value_make_metatable(lua_State *L, bind_state *state) {
   const void *metatable = lua_topointer(L, -1);
   lua_rawsetp(L, LUA_REGISTRYINDEX, &state->value_metatable);
   state->value_metatable = metatable;
+  if (!state->is_recording) state->quick_value_metatable = metatable;
 }

@@ -34,7 +34,8 @@ static ALWAYS_INLINE bool find_field(const ctype *record, const char *name, plac
 
 static ALWAYS_INLINE bool find_place(const peek_value *values, int count, place *at) {
   if (count <= KEY) return false;
-  const cvalue *value = value_peek((const bind_state *)peek_upvalues(values)[0].userdata, &values[SELF]);
+  const bind_state *state = (const bind_state *)peek_upvalues(values)[0].userdata;
+  const cvalue *value = value_peek_as(state->quick_value_metatable, &values[SELF]);
   if (!value || !value->target || !value->count || value->root->is_closed) return false;
   at->value = value;
   if (values[KEY].tag == PEEK_SHORT_STRING) return find_field(value->target, peek_text(&values[KEY]), at);

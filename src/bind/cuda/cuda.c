@@ -9,6 +9,7 @@
 #include "cuda/launch.h"
 #include "cuda/memory.h"
 #include "os/thread.h"
+#include "bind/tensor/recorder.h"
 
 const char bind_cuda_closed_text[] = "CUDA is closed, because the Lua state is closing";
 
@@ -116,6 +117,8 @@ static int for_devices(lua_State *L, bool (*action)(cuda_device *, error_info *)
 }
 
 static int lua_cuda_synchronize(lua_State *L) {
+  bind_state *state = bind_state_of(L);
+  if (recorder_is_on(L, state)) return recorder_call(L, state, "call", "kiln.cuda.synchronize");
   return for_devices(L, cuda_synchronize);
 }
 
@@ -148,6 +151,7 @@ static int lua_cuda_pin(lua_State *L) {
   const tensor *t = bind_tensor_test(L, state, 1);
   if (!t || !tensor_is_live(t) || !t->contiguous || t->view.device.device_type != KILN_CPU)
     bind_raise(L, "kiln.cuda.pin: expected a contiguous CPU tensor");
+  recorder_refuse(L, state, "kiln.cuda.pin", "allocates page-locked memory");
   lua_settop(L, 1);
   cuda_device *device = bind_cuda_device(L, 2);
   size_t bytes = (size_t)t->numel * dtype_table[t->dtype].size;

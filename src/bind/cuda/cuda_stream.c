@@ -4,6 +4,7 @@
 #include "cuda/memory.h"
 #include "cuda/reuse.h"
 #include "cuda/stream.h"
+#include "bind/tensor/recorder.h"
 
 typedef struct bind_event {
   cuda_device *device; /* null once closed */
@@ -19,6 +20,7 @@ bind_stream *bind_stream_check(lua_State *L, int index, const char *caller) {
   if (!s)
     bind_raise(L, "%s: expected a stream from kiln.cuda.stream, got %s", caller, luaL_typename(L, index));
   if (!s->device) bind_raise(L, "%s: the stream is closed", caller);
+  recorder_refuse(L, bind_state_of(L), caller, "uses a stream (a replay runs on the current one)");
   return s;
 }
 
@@ -27,6 +29,7 @@ static bind_event *check_event(lua_State *L, int index, const char *caller) {
   if (!e)
     bind_raise(L, "%s: expected an event from kiln.cuda.event, got %s", caller, luaL_typename(L, index));
   if (!e->device) bind_raise(L, "%s: the event is closed", caller);
+  recorder_refuse(L, bind_state_of(L), caller, "uses an event");
   return e;
 }
 

@@ -8,6 +8,8 @@
 #include "bind/tensor/arguments.h"
 #include "cuda/memory.h"
 #include "tensor/loop.h"
+#include "bind/tensor/recorder.h"
+#include "bind/cuda/cuda_batches.h"
 
 static cuda_device *find_device(bind_state *state, int number, error_info *error) {
   cuda_runtime *runtime = device_find(state, KILN_CUDA)->runtime;
@@ -47,6 +49,7 @@ static void copy(lua_State *L, bind_state *state, device_operand to, device_oper
   const tensor *target = to.tensor, *source = from.tensor;
   if (device_can_transfer(target, source)) {
     device_move_bytes(L, state, device_transfer_of(target, source), caller);
+    if (recorder_is_on(L, state)) recorder_tell(L, state, "transfer", "svv", caller, to.index, from.index);
     return;
   }
   luaL_checkstack(L, 4, NULL);
@@ -55,24 +58,26 @@ static void copy(lua_State *L, bind_state *state, device_operand to, device_oper
   launch(L, "copy", 2);
 }
 
-static void fill_contiguous(lua_State *L, bind_state *state, const tensor *t, const dtype_element *value,
+static void fill_contiguous(lua_State *L, bind_state *state, device_operand to, const dtype_element *value,
                             const char *caller) {
+  const tensor *t = to.tensor;
   error_info error;
   cuda_device *device = find_device(state, t->view.device.device_id, &error);
   size_t size = dtype_table[t->dtype].size;
   if (!device || !cuda_fill(device, device->current, t->view.data, (size_t)t->numel, value, size, &error))
     bind_raise(L, "%s: %s", caller, error.message);
+  if (recorder_is_on(L, state)) recorder_tell(L, state, "fill", "sve", caller, to.index, value);
 }
 
 static void fill(lua_State *L, bind_state *state, device_operand to, const dtype_element *value,
                  const char *caller) {
   const tensor *target = to.tensor;
   if (target->contiguous) {
-    fill_contiguous(L, state, target, value, caller);
+    fill_contiguous(L, state, to, value, caller);
     return;
   }
   tensor *scalar = bind_tensor_new(L, state, target->dtype, target->view.device, 0, NULL);
-  fill_contiguous(L, state, scalar, value, caller);
+  fill_contiguous(L, state, (device_operand){scalar, lua_gettop(L)}, value, caller);
   tensor_require_live(L, target, caller);
   copy(L, state, to, (device_operand){scalar, lua_gettop(L)}, caller);
   bind_tensor_release(scalar);
@@ -137,7 +142,8 @@ const device_operations cuda_operations = {.type = KILN_CUDA,
                                            .reduce = reduce,
                                            .run = run,
                                            .wait = wait_for_device,
-                                           .interrupt = cuda_interrupt};
+                                           .interrupt = cuda_interrupt,
+ .batches = &cuda_batches};
 
 /* origin(t): a view of its first element alone, which a pointer parameter accepts; its dtype's number; and
  * its address. */

@@ -15,6 +15,7 @@
 #include "bind/tensor/object.h"
 #include "cuda/launch.h"
 #include "cuda/reuse.h"
+#include "bind/tensor/recorder.h"
 
 typedef struct kernel_entry {
   cuda_runtime *runtime; /* null once finalized */
@@ -213,6 +214,10 @@ static int launch_chosen(lua_State *L, const bind_stream *s, uint64_t grouping) 
 
 static int launch_from_lua(lua_State *L, const bind_stream *s, uint64_t grouping) {
   kernel_handle *handle = lua_touserdata(L, lua_upvalueindex(UP_HANDLE));
+  if (recorder_is_on(L, handle->state)) {
+    if (s) recorder_fail(L, handle->name, "is launched on a stream of its own");
+    return recorder_call(L, handle->state, "launch", handle->name);
+  }
   if (handle->chooses) choose_entry(L, handle, lua_gettop(L));
   return launch_chosen(L, s, grouping);
 }
@@ -237,6 +242,7 @@ static int launch_quickly(lua_State *L) {
   kiln_device place = {KILN_CUDA, NO_DEVICE};
   const peek_value *values = peek_arguments(L, &count), *upvalues = peek_upvalues(values);
   kernel_handle *handle = peek_handle(upvalues);
+  if (recorder_is_on(L, handle->state)) return launch_on_current_stream(L);
   if (handle->chooses) {
     choose_entry(L, handle, count);
     values = peek_arguments(L, &count); /* the stack may have moved */
@@ -312,6 +318,7 @@ static int handle_point(lua_State *L) {
   lua_setiuservalue(L, 1, entry ? HANDLE_ENTRY : HANDLE_CHOOSER);
   handle->entry = entry;
   handle->chooses = !entry;
+  handle->state->kernel_changes++;
   handle->last_choice = 0;
   return 0;
 }
@@ -344,6 +351,7 @@ static int entry_bind(lua_State *L) {
 static int entry_unbind(lua_State *L) {
   kernel_entry *entry = luaL_checkudata(L, 1, entry_type);
   entry->functions[bind_cuda_device(L, 2)->index].handle = NULL;
+  bind_state_of(L)->kernel_changes++;
   return 0;
 }
 

@@ -7,6 +7,7 @@
 #include "bind/call/marshal_to_lua.h"
 #include "bind/core/list.h"
 #include "bind/cxx/wire.h"
+#include "bind/tensor/recorder.h"
 
 static void write_string(marshal *m, int index, const ctype *type, void *to) {
   lua_State *L = m->L;
@@ -207,6 +208,7 @@ static void refill(lua_State *L, int table) {
 void container_give_back(marshal *m, int argument, const ctype *type, const void *wire) {
   lua_State *L = m->L;
   if (type->member_count && lua_type(L, argument) == LUA_TUSERDATA) return;
+  recorder_refuse_in_step(L, m->state, m->function, "writes to a Lua value");
   marshal_push(m, type->target, wire);
   if (lua_istable(L, argument) && lua_istable(L, -1)) refill(L, argument);
 }

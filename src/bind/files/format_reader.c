@@ -7,6 +7,7 @@
 #include "bind/tensor/object.h"
 #include "os/file.h"
 #include "os/library.h"
+#include "bind/tensor/recorder.h"
 
 typedef struct span_reader {
   file_reader file;
@@ -151,6 +152,7 @@ static int reader_tensor(lua_State *L) {
     shape[axis] = lua_tointeger(L, -1);
     lua_pop(L, 1);
   }
+  recorder_refuse(L, bind_state_of(L), "kiln.read", "reads a file");
   tensor *result = bind_tensor_new(L, bind_state_of(L), dtype, KILN_DEVICE_CPU, ndim, shape);
   size_t width = dtype_table[dtype].size, size = (size_t)result->numel * width;
   if (size == 0) return 1;

@@ -4,6 +4,7 @@
 #include "bind/tensor/object.h"
 #include "os/file.h"
 #include "os/library.h"
+#include "bind/tensor/recorder.h"
 
 typedef struct span_writer {
   bool is_open;
@@ -74,6 +75,7 @@ static int writer_append(lua_State *L) {
   span_writer *writer = check_writer(L);
   const tensor *source = bind_tensor_test(L, bind_state_of(L), 2);
   if (source) {
+    recorder_refuse(L, bind_state_of(L), "kiln.write", "writes a file");
     luaL_argcheck(L, tensor_is_live(source) && source->contiguous, 2, "not a contiguous tensor");
     luaL_argcheck(L, source->view.device.device_type == KILN_CPU, 2, "not on the CPU");
     write_encoded(L, writer, source->view.data, (size_t)source->numel * dtype_table[source->dtype].size);

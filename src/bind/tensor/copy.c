@@ -5,6 +5,7 @@
 #include "bind/tensor/element.h"
 #include "bind/tensor/graph.h"
 #include "bind/tensor/methods.h"
+#include "bind/tensor/recorder.h"
 
 static void copy_elements(lua_State *L, bind_state *state, int to, int from, const char *caller);
 
@@ -35,6 +36,7 @@ static void copy_elements(lua_State *L, bind_state *state, int to, int from, con
     copy_through(L, state, to, from, source->dtype, KILN_DEVICE_CPU, caller);
   } else if (device_can_transfer(target, source)) {
     device_move_bytes(L, state, device_transfer_of(target, source), caller);
+    if (recorder_is_on(L, state)) recorder_tell(L, state, "transfer", "svv", caller, to, from);
   } else if (!source->contiguous || (tensor_on_cpu(source) && source->dtype != target->dtype)) {
     copy_through(L, state, to, from, tensor_on_cpu(source) ? target->dtype : source->dtype, from_device,
                  caller);

@@ -5,6 +5,7 @@
 #include "bind/tensor/device.h"
 #include "bind/tensor/element.h"
 #include "bind/tensor/methods.h"
+#include "bind/tensor/recorder.h"
 
 typedef struct request {
   bind_state *state;
@@ -106,6 +107,8 @@ static int new_random(lua_State *L, const char *caller, bool normal) {
     bind_raise(L, "%s: expected a float or complex dtype, got %s", caller, dtype_table[r.dtype].name);
   tensor *t = push_shaped(L, r, KILN_DEVICE_CPU);
   tensor_fill_random(cpu_threads(r.state), t, &r.state->tensors->random, normal);
+  if (recorder_is_on(L, r.state))
+    recorder_tell(L, r.state, "draw", "ssvi", "random", caller, lua_gettop(L), (int64_t)normal);
   return move_to_device(L, r, t);
 }
 
@@ -126,6 +129,7 @@ static int new_arange(lua_State *L) {
   tensor_check_element(L, -1, r.dtype, &last, r.caller);
   tensor *t = bind_tensor_new(L, r.state, r.dtype, KILN_DEVICE_CPU, 1, &count);
   tensor_fill_indices(t);
+  if (recorder_is_on(L, r.state)) recorder_tell(L, r.state, "constant", "sv", r.caller, lua_gettop(L));
   return move_to_device(L, r, t);
 }
 
@@ -156,12 +160,16 @@ static int new_randint(lua_State *L) {
   for (int index = 2; index <= 3; index++) tensor_check_element(L, index, r.dtype, &element, caller);
   tensor *t = push_shaped(L, r, KILN_DEVICE_CPU);
   tensor_fill_integers(t, &r.state->tensors->random, low, high);
+  if (recorder_is_on(L, r.state))
+    recorder_tell(L, r.state, "draw", "ssvii", "integers", caller, lua_gettop(L), (int64_t)low, (int64_t)high);
   return move_to_device(L, r, t);
 }
 
 static int seed(lua_State *L) {
   uint64_t value = (uint64_t)tensor_check_integer(L, 1, "kiln.seed", "the seed");
   tensor_state(L)->tensors->random = tensor_random_seed(value);
+  if (recorder_is_on(L, tensor_state(L)))
+    recorder_tell(L, tensor_state(L), "draw", "ssvi", "seed", "kiln.seed", 0, (int64_t)value);
   return 0;
 }
 

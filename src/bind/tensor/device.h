@@ -34,6 +34,20 @@ typedef struct device_arithmetic {
   dtype_element numbers[TENSOR_MAX_OPERANDS]; /* of `dtype`; each stands for an operand that is null */
 } device_arithmetic;
 
+/* What kiln.graph needs of a device. A *batch* is work that is queued once, to be launched many times. */
+typedef struct device_batches {
+  /* Makes the work that follows wait for an earlier replay's. `*last_queue` is its own, and starts as 0. */
+  void (*follow)(lua_State *L, bind_state *state, int number, uint64_t *last_queue);
+  bool (*is_supported)(bind_state *state);
+
+  /* Between these, launches, and contiguous copies and fills within the device, go into the batch. Whatever
+   * `begin` returns, unless null, is ended and released. */
+  void *(*begin)(bind_state *state, int number, error_info *error);
+  bool (*end)(void *batch, error_info *error);
+  void (*launch)(lua_State *L, void *batch);
+  void (*release)(void *batch);
+} device_batches;
+
 typedef struct device_operations {
   int type;                      /* as DLPack numbers it */
   const char *name, *first_name; /* for scripts: the kind's, and that of its device 0, which is "NAME:0" */
@@ -68,6 +82,9 @@ typedef struct device_operations {
 
   /* Asks running work to stop. It is called from a signal handler, and may be null. */
   void (*interrupt)(void);
+
+  /* A device that has these tells the recorder of its work (recorder.h). Any other refuses to be recorded. */
+  const device_batches *batches;
 } device_operations;
 
 extern const device_operations cpu_operations;

@@ -1,6 +1,7 @@
 #include "bind/tensor/element.h"
 
 #include "bind/core/list.h"
+#include "bind/tensor/recorder.h"
 
 static void push_pair(lua_State *L, kiln_complex128 value) {
   lua_createtable(L, 2, 0);
@@ -152,5 +153,6 @@ tensor *tensor_from_lua(lua_State *L, bind_state *state, int index, dtype_id dty
   tensor *t = bind_tensor_new(L, state, dtype, KILN_DEVICE_CPU, ndim, shape);
   lua_pushvalue(L, index);
   read_nested(&(reader){L, caller, t, t->view.data, {0}}, 0);
+  if (recorder_is_on(L, state)) recorder_tell(L, state, "constant", "sv", caller, lua_gettop(L));
   return t;
 }

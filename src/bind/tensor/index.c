@@ -6,6 +6,7 @@
 #include "bind/tensor/element.h"
 #include "bind/tensor/graph.h"
 #include "bind/tensor/methods.h"
+#include "bind/tensor/recorder.h"
 
 static char *element_at(const tensor *t, int64_t offset) {
   return (char *)t->view.data + offset * (int64_t)dtype_table[t->dtype].size;
@@ -15,6 +16,7 @@ static int read_element(lua_State *L, bind_state *state, const tensor *t, int64_
                         const char *caller) {
   dtype_element copy;
   const void *element = element_at(t, offset);
+  recorder_refuse(L, state, caller, RECORDER_READS_VALUES);
   if (!tensor_on_cpu(t)) {
     device_move_bytes(
         L, state,
@@ -26,8 +28,23 @@ static int read_element(lua_State *L, bind_state *state, const tensor *t, int64_
   return 1;
 }
 
+/* The tensor is at stack index 1. To the recorder, the write is the filling of a view. */
+static __attribute__((noinline, cold)) int record_element(lua_State *L, bind_state *state, int64_t offset,
+                                                          int value, const char *caller) {
+  tensor *view = bind_tensor_alias(L, state, 1, caller);
+  dtype_element element;
+  tensor_check_element(L, value, view->dtype, &element, caller);
+  bind_tensor_begin_write(L, view, caller);
+  view->view.data = element_at(view, offset);
+  while (view->view.ndim > 0) tensor_select(view, 0, 0);
+  device_fill(L, state, (device_operand){view, lua_gettop(L)}, &element, caller);
+  bind_tensor_release(view);
+  return 0;
+}
+
 static int write_element(lua_State *L, bind_state *state, tensor *t, int64_t offset, int value,
                          const char *caller) {
+  if (recorder_is_on(L, state)) return record_element(L, state, offset, value, caller);
   dtype_element copy;
   void *element = element_at(t, offset);
   bool is_in_place = tensor_on_cpu(t) && !t->is_read_only;
@@ -120,6 +137,7 @@ static void push_nested(lua_State *L, const tensor *t, int axis, int64_t offset)
 static int tensor_totable(lua_State *L) {
   bind_state *state = tensor_state(L);
   const tensor *t = tensor_check_self(L, 0, "totable");
+  recorder_refuse(L, state, "totable", RECORDER_READS_VALUES);
   for (int64_t axis = 0, entries = 1; axis < t->view.ndim; axis++) {
     entries *= t->shape[axis];
     if (entries > INT32_MAX)

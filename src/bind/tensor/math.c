@@ -7,6 +7,7 @@
 #include "bind/tensor/element.h"
 #include "bind/tensor/graph.h"
 #include "bind/tensor/methods.h"
+#include "bind/tensor/recorder.h"
 
 /* What messages call an operation, where that is not its name. */
 static const char *const callers[TENSOR_OPERATION_COUNT] = {
@@ -293,6 +294,7 @@ static int tensor_max(lua_State *L) {
 /* allclose(a, b, rtol, atol, equal_nan), for tensors on the CPU. */
 static int allclose(lua_State *L) {
   const char *caller = "kiln.allclose";
+  recorder_refuse(L, tensor_state(L), caller, RECORDER_READS_VALUES);
   tensor a = *bind_tensor_check(L, tensor_state(L), 1, caller),
          b = *bind_tensor_check(L, tensor_state(L), 2, caller);
   tensor_tolerance tolerance = {luaL_checknumber(L, 3), luaL_checknumber(L, 4), lua_toboolean(L, 5)};

@@ -9,6 +9,7 @@
 #include "os/clock.h"
 #include "os/mapping.h"
 #include "os/process.h"
+#include "bind/tensor/recorder.h"
 
 enum { LEAST_SLACK = 32 << 20, SMALL_BYTES = 256, NURSERY_BYTES = 2048 };
 enum { NURSERY_TENSORS = NURSERY_BYTES / PAGES_ALIGNMENT };
@@ -174,7 +175,8 @@ tensor *bind_tensor_new(lua_State *L, bind_state *state, dtype_id dtype, kiln_de
   luaL_checkstack(L, 4, NULL);
   tensor *t = push_empty(L, state);
   if (!tensor_describe(t, dtype, device, ndim, shape, NULL, &error)) bind_raise(L, "%s", error.message);
-  if (tensor_on_cpu(t) && tensor_bytes(t) <= SMALL_BYTES) {
+  bool is_recorded = recorder_is_on(L, state); /* the recorder tells tensors apart by their keepers */
+  if (tensor_on_cpu(t) && tensor_bytes(t) <= SMALL_BYTES && !is_recorded) {
     allocate_small(L, state, t);
   } else {
     keeper *home = push_keeper(L, state->tensors, 1);
@@ -183,6 +185,7 @@ tensor *bind_tensor_new(lua_State *L, bind_state *state, dtype_id dtype, kiln_de
   }
   if (tensor_on_cpu(t))
     guard_place(&t->storage->guard, t->view.data, tensor_bytes(t), state->guards_placed++);
+  if (is_recorded) recorder_tell(L, state, "make", "v", lua_gettop(L));
   return t;
 }
 
@@ -199,6 +202,7 @@ static int wrap_memory(lua_State *L) {
   const kiln_tensor *memory = job->memory;
   error_info error;
   int64_t low, high;
+  recorder_refuse(L, job->state, "a new tensor", "wraps memory that Kiln did not allocate");
   dtype_id dtype = dtype_from_dlpack(memory->dtype);
   if (dtype == DTYPE_NONE)
     bind_raise(L, "Kiln has no dtype with code %d, %d bits and %d lanes", memory->dtype.code,

@@ -4,6 +4,7 @@
 #include "bind/tensor/device.h"
 #include "bind/tensor/index.h"
 #include "bind/tensor/methods.h"
+#include "bind/tensor/recorder.h"
 
 #define NAMES lua_upvalueindex(2)
 
@@ -36,7 +37,9 @@ static int push_field(lua_State *L, const tensor *t, field which) {
     break;
   case REQUIRES_GRAD: lua_pushboolean(L, t->requires_grad); break;
   default:
-    if (lua_getiuservalue(L, 1, TENSOR_HISTORY) == LUA_TTABLE) lua_getfield(L, -1, "grad");
+    if (lua_getiuservalue(L, 1, TENSOR_HISTORY) != LUA_TTABLE) break;
+    if (recorder_is_on(L, tensor_state(L))) recorder_read_grad(L);
+    lua_getfield(L, -1, "grad");
   }
   return 1;
 }
@@ -102,6 +105,7 @@ static int tensor_tostring(lua_State *L) {
     lua_pushstring(L, t->storage && t->storage->memory ? "tensor(revoked)" : "tensor(freed)");
     return 1;
   }
+  recorder_refuse(L, tensor_state(L), "tostring", RECORDER_READS_VALUES);
   return forward_to(L, "kiln.tensor.format", "format", 1);
 }
 
@@ -180,8 +184,18 @@ static int wait_for_device(lua_State *L) {
   return 0;
 }
 
+/* recorder(): that of the graph that is being recorded, or nil */
+static int find_recorder(lua_State *L) {
+  if (recorder_is_on(L, tensor_state(L)))
+    recorder_push(L);
+  else
+    lua_pushnil(L);
+  return 1;
+}
+
 int bind_open_tensor(lua_State *L) {
-  static const luaL_Reg functions[] = {{"is_tensor", is_tensor}, {"wait", wait_for_device}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"is_tensor", is_tensor}, {"wait", wait_for_device}, {"recorder", find_recorder}, {NULL, NULL}};
   bind_state *state = bind_state_of(L);
   if (!state->tensors) {
     push_metatable(L, state);

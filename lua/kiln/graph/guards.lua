@@ -1,0 +1,166 @@
+-- The Lua values that a recording depends on. They are part of its steps, so a replay first makes sure that none
+-- has been given another value.
+--
+-- They are found by following the function's upvalues, and the fields that its code names, before it runs. One that
+-- the function changes itself, such as a count of its calls, is left unguarded.
+local core = require "kiln.core.tensor"
+local listing = require "kiln.graph.listing"
+local modules = require "kiln.load.module"
+local replay = require "kiln.core.replay"
+local templates = require "kiln.graph.templates"
+
+local M = {}
+
+-- The most fields that are looked at in one table, and in all; and the longest list of plain values to guard.
+local TABLE_FIELDS, ALL_FIELDS, LIST_LENGTH = 4096, 1 << 16, 256
+
+local LIBRARIES = { "kiln", "string", "table", "math", "io", "os", "coroutine", "debug", "utf8", "package" }
+
+---An upvalue or a field, as an entry of PLAN_GUARDS: its function or table, its index or key, and its value.
+---@class kiln.Link
+---@field name string
+---@field is_named boolean the code leads here by name, and not only by looping over a table
+---@field [integer] any
+
+---@class kiln.Survey
+---@field links kiln.Link[]
+---@field tensors table<kiln.Tensor, true>
+---@field names table<any, string> the first path to each value
+---@field tables { value: table, is_named: boolean, done: table<any, true> }[]
+---@field code string the bytecode of the functions so far
+---@field fields integer how many have been looked at
+
+---Bytecode has each string after its length, so this finds no part of a longer one.
+---@param survey kiln.Survey
+---@param key any
+---@return boolean
+local function mentions(survey, key)
+  return type(key) == "string" and #key < 127 and survey.code:find(string.char(0x81 + #key) .. key, 1, true) ~= nil
+end
+
+local visit
+
+---@param survey kiln.Survey
+---@param fn function
+local function visit_function(survey, fn)
+  local info = debug.getinfo(fn, "Su")
+  if info.what ~= "C" and listing.is_kilns(info) then return end
+  if info.what ~= "C" then survey.code = survey.code .. string.dump(fn, true) end
+  for index = 1, info.nups do
+    local name, value = debug.getupvalue(fn, index)
+    if info.what ~= "C" and name ~= "_ENV" then
+      survey.links[#survey.links + 1] = { fn, index, value, name = name, is_named = true }
+    end
+    if info.what ~= "C" or type(value) == "function" then visit(survey, value, name, true) end
+  end
+end
+
+---@param survey kiln.Survey
+---@param value any
+---@param name string
+---@param is_named boolean
+function visit(survey, value, name, is_named)
+  local kind = type(value)
+  if kind ~= "table" and kind ~= "function" and kind ~= "userdata" or survey.names[value] then return end
+  if kind == "function" and not is_named then return end
+  survey.names[value] = name
+  if core.is_tensor(value) then
+    survey.tensors[value] = true
+  elseif kind == "function" then
+    visit_function(survey, value)
+  elseif kind == "table" then
+    survey.tables[#survey.tables + 1] = { value = value, is_named = is_named, done = {} }
+    local class = debug.getmetatable(value)
+    if class and is_named and not modules.record_of(value) then
+      visit(survey, rawget(class, "__index"), name, true)
+      visit(survey, rawget(class, "__call"), name, true)
+    end
+  end
+end
+
+---Follows the fields that have not been followed yet.
+---@param survey kiln.Survey
+---@param entry table one of `survey.tables`
+local function follow_fields(survey, entry)
+  local holder, count = entry.value, 0
+  local prefix = survey.names[holder] == "_ENV" and "" or survey.names[holder]
+  local is_short_list = entry.is_named and rawlen(holder) <= LIST_LENGTH
+  for key, value in next, holder do
+    count = count + 1
+    if count > TABLE_FIELDS or survey.fields > ALL_FIELDS then break end
+    local is_named = not entry.done[key] and (mentions(survey, key) or is_short_list and math.type(key) == "integer")
+    local may_hold_tensors = prefix ~= "" and (type(value) == "table" or core.is_tensor(value))
+    if not entry.done[key] and (is_named or may_hold_tensors) then
+      entry.done[key], survey.fields = true, survey.fields + 1
+      local name = type(key) == "string" and (prefix == "" and key or prefix .. "." .. key)
+        or ("%s[%s]"):format(prefix, math.type(key) and key or "?")
+      if type(value) ~= "function" and not modules.record_of(holder) then
+        survey.links[#survey.links + 1] = { holder, key, value, name = name, is_named = is_named }
+      end
+      visit(survey, value, name, is_named)
+    end
+  end
+end
+
+---Looks at what a function can reach, before it runs.
+---@param fn function
+---@return kiln.Survey
+function M.survey(fn)
+  local survey = { links = {}, tensors = {}, names = { [require "kiln"] = "kiln" }, tables = {}, code = "", fields = 0 }
+  local loaded = debug.getregistry()._LOADED or {}
+  for _, name in ipairs(LIBRARIES) do survey.names[loaded[name] or name] = name end
+  visit(survey, fn, "the function", true)
+  repeat -- a function that is found late may name a field of a table that was found early
+    local known_code = #survey.code
+    for _, entry in ipairs(survey.tables) do follow_fields(survey, entry) end
+  until #survey.code == known_code
+  return survey
+end
+
+---@param link kiln.Link
+---@return any
+local function value_of(link)
+  if type(link[1]) == "table" then return rawget(link[1], link[2]) end
+  return (select(2, debug.getupvalue(link[1], link[2])))
+end
+
+---A module's constants are looked up as they are first used, and may change in a reload.
+---@param survey kiln.Survey
+---@param guards table[]
+local function add_constants(survey, guards)
+  for _, entry in ipairs(survey.tables) do
+    local record = modules.record_of(entry.value)
+    for key, value in next, record and record.namespace == entry.value and entry.value or {} do
+      if type(value) ~= "function" and type(value) ~= "userdata" and mentions(survey, key) then
+        guards[#guards + 1] = { entry.value, key, value, name = survey.names[entry.value] .. "." .. key }
+      end
+    end
+  end
+end
+
+---The entries of PLAN_GUARDS. A tensor's has the tensor, its address, and whether it requires gradients.
+---@param survey kiln.Survey
+---@param recorder kiln.Recorder
+---@return table[]
+function M.list(survey, recorder)
+  local guards, is_used = {}, {}
+  for tensor in next, survey.tensors do
+    local buffer = core.storage(tensor) and recorder:find(tensor)
+    if buffer then
+      is_used[tensor], buffer.name = true, survey.names[tensor]
+      guards[#guards + 1] = { tensor, (select(3, replay.locate(tensor))), tensor.requires_grad, name = buffer.name }
+    end
+  end
+  for _, link in ipairs(survey.links) do
+    if templates.is_same(value_of(link), link[3]) then
+      if link.is_named or is_used[link[3]] then guards[#guards + 1] = link end
+    elseif is_used[link[3]] then
+      error(("kiln.graph: the function assigns to '%s', which a replay cannot do; copy into the tensor instead")
+        :format(link.name), 0)
+    end
+  end
+  add_constants(survey, guards)
+  return guards
+end
+
+return M

@@ -1,0 +1,86 @@
+-- Copying and comparing the arguments and results of functions, which may have tensors inside tables.
+local M = {}
+
+local MAX_DEPTH = 16
+
+---@param name string
+---@param key any
+---@return string
+local function name_of_field(name, key)
+  return (type(key) == "string" and "%s.%s" or "%s[%s]"):format(name, key)
+end
+
+---@param value any
+---@param name string
+---@param replace fun(value: any, name: string): any
+---@param depth integer
+---@return any
+local function map(value, name, replace, depth)
+  if type(value) ~= "table" then return replace(value, name) end
+  if depth == MAX_DEPTH then
+    error(("kiln.graph: %s holds itself, or nests over %d deep"):format(name:match("^[^.[]*"), MAX_DEPTH), 0)
+  end
+  local copy = {}
+  for key, item in next, value do
+    local field = type(key) == "userdata" and name or name_of_field(name, key)
+    copy[key] = map(item, field, replace, depth + 1)
+  end
+  return debug.setmetatable(copy, debug.getmetatable(value))
+end
+
+---A copy of a list and of every table in it, with `replace(value, name)` in the place of each other value.
+---@param values table from table.pack
+---@param word string starts each name, as in "argument 2[1]"
+---@param replace fun(value: any, name: string): any
+---@return table
+function M.map_list(values, word, replace)
+  local copy = { n = values.n }
+  for position = 1, values.n do copy[position] = map(values[position], word .. " " .. position, replace, 0) end
+  return copy
+end
+
+---Whether two values give the same results: unlike for `==`, 1 is not 1.0, nor 0.0 the same as -0.0.
+---@param a any
+---@param b any
+---@return boolean
+function M.is_same(a, b)
+  if math.type(a) ~= math.type(b) then return false end
+  if math.type(a) == "float" then return string.pack("n", a) == string.pack("n", b) end
+  return rawequal(a, b)
+end
+
+---Finds where a value departs from a template.
+---@param expected any
+---@param got any
+---@param name string
+---@param is_same fun(expected: any, got: any): boolean for what is not a table
+---@return string? name
+---@return any expected
+---@return any got
+function M.find_difference(expected, got, name, is_same)
+  if type(expected) ~= "table" or type(got) ~= "table" then
+    if is_same(expected, got) then return nil end
+    return name, expected, got
+  end
+  for _, keys in ipairs({ expected, got }) do
+    for key in next, keys do
+      local found = table.pack(M.find_difference(rawget(expected, key), rawget(got, key), name_of_field(name, key),
+        is_same))
+      if found[1] then return table.unpack(found, 1, 3) end
+    end
+  end
+  if debug.getmetatable(expected) ~= debug.getmetatable(got) then return name, expected, got end
+end
+
+---Where two lists from `map_list` differ, such as "2[1]", or nil.
+---@param before table
+---@param after table
+---@return string?
+function M.difference(before, after)
+  for position = 1, before.n do
+    local name = M.find_difference(before[position], after[position], tostring(position), M.is_same)
+    if name then return name end
+  end
+end
+
+return M

@@ -1,0 +1,153 @@
+-- A replay never gives a stale answer: what cannot be replayed raises while recording, or else before any step.
+local helpers = require "graph.helpers"
+local kiln = require "kiln"
+local support = require "support"
+
+local refuses, tensor = helpers.refuses, kiln.tensor
+
+describe("recording a graph refuses", function()
+  local m = helpers.module()
+  local box, bounds, mask = kiln.new(m, "float[1]"), kiln.new(m, "range"), tensor({ true }, "bool")
+  local stored = kiln.callback(m, "float (*)(float)", function(x) return x end)
+  local file = support.folder({}) .. "/x.npy"
+  kiln.write(file, tensor { 1 })
+
+  for name, case in pairs({
+    item = { "step 2 (item)", "reads a tensor's values", function(x) return (x + 1):item() end },
+    indexing = { "step 1 (indexing)", "refusals_spec.lua:", function(x) return x[0] end },
+    get = { "(get)", function(x) return x:get(0) end },
+    each = { "reads a tensor's values", function(x) for _ in x:each() do end end }, -- luacheck: ignore
+    totable = { "(totable)", function(x) return x:totable() end },
+    printing = { "(tostring)", function(x) return tostring(x) end },
+    allclose = { "(kiln.allclose)", function(x) return kiln.allclose(x, x) end },
+    assert_close = { "reads a tensor's values", function(x) kiln.assert_close(x, x) end },
+    masked_select = { "(masked_select)", "size depends on data", function(x) return x:masked_select(mask) end },
+    kiln_output = { "step 1 (some)", "may depend on data", function(x) return m.some(x) end },
+    ["a scalar result"] = { "step 1 (first)", "returns a number", function(x) return m.first(x) end },
+    ["a table that C fills"] = { "(measure)", "writes to a Lua table", function(x) m.measure(x, {}) end },
+    ["a callback"] = { "(visit)", "Lua callback", function(x) m.visit(x, function(v) return v end) end },
+    ["a stored callback"] = { "(visit)", "Lua callback", function(x) m.visit(x, stored) end },
+    ["reading a variable"] = { "C value or variable", function() return m.counter end },
+    ["setting a variable"] = { "C value or variable", function() m.counter = 1 end },
+    ["reading an element"] = { "C value or variable", function() return box[0] end },
+    ["setting a field"] = { "C value or variable", function() bounds.low = 1 end },
+    ["kiln.new"] = { "(kiln.new)", function() return kiln.new(m, "range") end },
+    ["kiln.view"] = { "(kiln.view)", function() return kiln.view(box, { 1 }) end },
+    ["kiln.ptr"] = { "(kiln.ptr)", function(x) return kiln.ptr(x) end },
+    ["kiln.address"] = { "(kiln.address)", function(x) return kiln.address(x) end },
+    ["kiln.errno"] = { "(kiln.errno)", function() return kiln.errno() end },
+    ["kiln.write"] = { "(kiln.write)", function(x) kiln.write(file, x) end },
+    ["kiln.read"] = { "(kiln.read)", function() return kiln.read(file) end },
+    ["a refusal that is caught"] = { "(item)", function(x) pcall(x.item, x) end },
+    ["a failure that is caught"] = { "-1 is not positive", function(x) pcall(m.check_positive, -x) end },
+    ["another recording"] = { "records another graph", function() kiln.graph(print) end },
+    ["a yield"] = { "yield", function() coroutine.yield() end },
+  }) do
+    it(name, function()
+      local fn = table.remove(case)
+      refuses(case, coroutine.wrap(kiln.graph), fn, tensor { 1 })
+      assert.equal(2, (tensor { 1 } + 1):item()) -- and the recording has ended
+      assert.is_number(box[0])
+    end)
+  end
+
+  it("a function that keeps a tensor", function()
+    local state, last, list = tensor { 0 }, nil, {}
+    refuses("keeps the tensor that step 1 (add) makes", kiln.graph, function(x) state = state + x end, tensor { 1 })
+    refuses("keeps argument 1", kiln.graph, function(x) last = x end, tensor { 1 })
+    refuses("step 2 (negate)", kiln.graph, function(x) list[1] = (-(x + 1)):reshape(1, 1) end, tensor { 1 })
+    assert.same({ { 1 }, { { -2 } } }, { last:totable(), list[1]:totable() })
+  end)
+
+  it("a function that assigns to its argument's fields, or swaps captured tensors", function()
+    refuses("its argument 1.h", kiln.graph, function(state) state.h = state.h + 1 end, { h = tensor { 1 } })
+    local front, back = tensor { 1 }, tensor { 2 }
+    refuses("assigns to '", kiln.graph, function()
+      back:copy(front + 1)
+      front, back = back, front
+    end)
+  end)
+
+  it("bad arguments", function()
+    local circle, w = {}, helpers.tracked { 1 }
+    circle[1] = circle
+    refuses("expected a function, got nil", kiln.graph)
+    refuses("argument 1 holds itself", kiln.graph, print, circle)
+    refuses("argument 1 is the result of multiply", kiln.graph, print, w * 2)
+    refuses("replays another graph", kiln.graph, (function(g) return function() g() end end)(kiln.graph(function() end)))
+  end)
+
+  it("nothing that a finalizer does meanwhile, and records none of it", function()
+    local sink = tensor { 0 }
+    local function litter() setmetatable({}, { __gc = function() m.add_count(sink) assert(sink[0] > 0) end }) end
+    local g = kiln.graph(function(x)
+      litter()
+      collectgarbage()
+      return -x
+    end, tensor { 1 })
+    assert.equal(1, #g)
+    assert.not_equal(0, sink[0])
+  end)
+end)
+
+describe("a replay refuses, before any step,", function()
+  local count = tensor { 0 }
+  local function counted(x)
+    count:copy(count + 1)
+    return x * 2
+  end
+  local function check(pieces, g, ...)
+    local before = count[0]
+    refuses(pieces, g, ...)
+    assert.equal(before, count[0])
+  end
+
+  it("arguments that are not like the examples", function()
+    local g, x, freed = kiln.graph(counted, tensor { 1, 2 }, 1, { mode = "a" }), tensor { 1, 2 }, tensor { 1, 2 }
+    freed:free()
+    check("argument 1: expected float32 [2] on cpu, got float32 [3] on cpu", g, tensor { 1, 2, 3 }, 1, { mode = "a" })
+    check("got float64 [2]", g, x:to("float64"), 1, { mode = "a" })
+    check("got a freed tensor", g, freed, 1, { mode = "a" })
+    check("argument 1: expected float32 [2] on cpu, got nil", g)
+    check("argument 2: expected 1 as when it was recorded, got 1.0", g, x, 1.0, { mode = "a" })
+    check("argument 3.mode: expected 'a' as when it was recorded, got 'b'", g, x, 1, { mode = "b" })
+    check("argument 3.more: expected nil", g, x, 1, { mode = "a", more = 1 })
+    check("argument 4: expected nil", g, x, 1, { mode = "a" }, 0)
+    assert.same({ 2, 4 }, g(x, 1, { mode = "a" }, nil):totable())
+  end)
+
+  it("a captured tensor that has been freed or replaced", function()
+    local w, model = tensor { 1 }, { layers = { tensor { 2 } } }
+    local g = kiln.graph(function(x)
+      for _, layer in pairs(model.layers) do x = x * layer end
+      return counted(x) + w:reshape(1)
+    end, tensor { 1 })
+    local layer = model.layers[1]
+    model.layers[1] = tensor { 3 }
+    check("'model.layers[1]' has changed", g, tensor { 1 })
+    model.layers[1] = layer
+    assert.same({ 5 }, g(tensor { 1 }):totable())
+    w:free()
+    check("the captured tensor 'w' has been freed", g, tensor { 1 })
+  end)
+
+  it("a freed tensor that no variable led to", function()
+    local hidden = tensor { 1 }
+    local source = coroutine.wrap(function() coroutine.yield(hidden) end)
+    local g = kiln.graph(function(x) return counted(x) + source() end, tensor { 1 })
+    hidden:free()
+    check("float32 [1] on cpu) has been freed", g, tensor { 1 })
+  end)
+
+  it("a number that has changed, but not one that the function never names", function()
+    local rate, config = 0.5, { decay = 1, epoch = 1 }
+    local function decayed(x) return x * config.decay end
+    local g = kiln.graph(function(x) return decayed(counted(x)) * rate end, tensor { 1 })
+    config.epoch = 2
+    assert.same({ 3 }, g(tensor { 3 }):totable())
+    config.decay = 2
+    check("'config.decay' has changed", g, tensor { 1 })
+    config.decay, rate = 1, 0.25
+    check("'rate' has changed", g, tensor { 1 })
+  end)
+end)
