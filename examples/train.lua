@@ -9,6 +9,7 @@ FOLDER holds Fashion-MNIST's four IDX files or CIFAR-10's .bin files; the defaul
   --batch 64                    images in a step
   --rate 0.03                   the first learning rate, which falls to 0
   --seed 1                      chooses the first weights and the order of the images
+  --mode eager                  or graph, to record one step with kiln.graph and replay it
   --load FILE                   weights to start from
   --save weights.safetensors    where to save them, as .safetensors or .npz
 ]]
@@ -31,9 +32,13 @@ local function weights_path(text)
   return (text:find("%.safetensors$") or text:find("%.npz$")) and text
 end
 
+local function mode(text)
+  return (text == "eager" or text == "graph") and text
+end
+
 local PARSERS = {
   epochs = integer_from(0), batch = integer_from(1), rate = positive, seed = integer_from(0),
-  load = tostring, save = weights_path,
+  mode = mode, load = tostring, save = weights_path,
 }
 
 local function parse_options(words)
@@ -98,7 +103,7 @@ math.randomseed(options.seed)
 local weights = network.new_weights(train)
 if options.load then weights = load_weights(options.load, weights) end
 
-local learn = network.learner(weights, train)
+local learn = network.learner(weights, train, options.mode == "graph")
 for epoch = 1, options.epochs do
   train_epoch(learn, #train.labels, epoch)
   kiln.write(options.save, weights)

@@ -18,10 +18,11 @@ kiln_status gather_batch(const uint8_t *images KILN_LEN(total * size), const uin
 
 /* One step of gradient descent with momentum. */
 void descend(float *weights KILN_LEN(n), float *velocity KILN_LEN(n), const float *gradient KILN_LEN(n),
-             int64_t n, float rate, float momentum) {
+             int64_t n, const float *rate KILN_LEN(1), float momentum) {
+  float step = *rate;
   for (int64_t i = 0; i < n; i++) {
     float speed = momentum * velocity[i] + gradient[i];
     velocity[i] = fabsf(speed) < 1e-30f ? 0 : speed; /* a dead unit's would decay into slow subnormals */
-    weights[i] -= rate * speed;
+    weights[i] -= step * speed;
   }
 }

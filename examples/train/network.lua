@@ -74,22 +74,34 @@ end
 ---Returns a function that learns from one batch and gives its loss.
 ---@param weights table<string, kiln.Tensor>
 ---@param split train.Split
+---@param through_graph boolean? to record a step for each size of batch, and replay it from then on
 ---@return fun(picks: integer[], rate: number): number
-function M.learner(weights, split)
-  local velocities = {}
+function M.learner(weights, split, through_graph)
+  local velocities, graphs, losses = {}, {}, kiln.zeros({ 1 })
   for name, tensor in pairs(weights) do
     tensor.requires_grad = true
     velocities[name] = kiln.zeros(tensor.shape)
   end
-  return function(picks, rate)
-    local x, labels = gather(split, picks)
+  -- All that changes from step to step is in tensors, as a graph needs.
+  local function step(x, labels, rate)
     local loss = M.cross_entropy(predict(weights, x), labels)
     loss:backward()
     for name, tensor in pairs(weights) do
       layers.descend(tensor:detach(), velocities[name], tensor.grad, tensor:numel(), rate, M.MOMENTUM)
       tensor.grad = nil
     end
-    return loss:item()
+    losses:copy(loss:detach())
+  end
+  return function(picks, rate)
+    local x, labels = gather(split, picks)
+    if not through_graph then
+      step(x, labels, kiln.tensor({ rate }))
+    elseif graphs[#picks] then
+      graphs[#picks](x, labels, kiln.tensor({ rate }))
+    else
+      graphs[#picks] = kiln.graph(step, x, labels, kiln.tensor({ rate })) -- recording takes the step too
+    end
+    return losses[0]
   end
 end
 

@@ -239,6 +239,42 @@ driver_result cuLaunchKernelEx(const struct CUlaunchConfig_st *config, driver_fu
                         launch->stream, arguments, extra);
 }
 
+/* A graph is only a handle, and its launch counts as one piece of work. */
+driver_result cuStreamBeginCapture_v2(driver_stream stream, driver_enum mode) {
+  TRACE("capture stream %zu in mode %u", (size_t)stream, mode);
+  return status();
+}
+
+driver_result cuStreamEndCapture(driver_stream stream, driver_graph *graph) {
+  TRACE("end capture");
+  *graph = (driver_graph)stream;
+  return status();
+}
+
+driver_result cuGraphInstantiateWithFlags(driver_graph_exec *executable, driver_graph graph, unsigned long long flags) {
+  (void)flags;
+  *executable = (driver_graph_exec)graph;
+  return status();
+}
+
+driver_result cuGraphLaunch(driver_graph_exec executable, driver_stream stream) {
+  (void)executable;
+  TRACE("graph on stream %zu", (size_t)stream);
+  mock.is_working = true;
+  return status();
+}
+
+driver_result cuGraphExecDestroy(driver_graph_exec executable) {
+  (void)executable;
+  TRACE("destroy graph");
+  return status();
+}
+
+driver_result cuGraphDestroy(driver_graph graph) {
+  (void)graph;
+  return status();
+}
+
 driver_result cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, driver_function function, int threads,
                                                           size_t shared) {
   (void)function, (void)shared;

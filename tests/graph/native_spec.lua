@@ -87,14 +87,10 @@ describe("a graph of C calls", function()
   it("follows a switch of tiers and reloads, and raises once its arguments or constants no longer hold", function()
     local function source(step, type, size)
       return ([[
+        #include <kiln/op.h>
         enum { SIZE = %d };
-        void step(%s *x) {
-        #ifdef __TINYC__
-          x[0] += 0;
-        #endif
-          x[0] += %d;
-        }
-        void twice(KILN_SCALAR *x) { x[0] *= %d; }
+        void step(%s *x) { x[0] += %d; }
+        void twice(kiln_scalar *x) { x[0] *= %d; }
       ]]):format(size or 1, type or "float", step, 2 * step)
     end
     local folder = support.folder({ ["a.c"] = source(1) })

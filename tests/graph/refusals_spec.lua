@@ -73,7 +73,7 @@ describe("recording a graph refuses", function()
     circle[1] = circle
     refuses("expected a function, got nil", kiln.graph)
     refuses("argument 1 holds itself", kiln.graph, print, circle)
-    refuses("argument 1 is the result of multiply", kiln.graph, print, w * 2)
+    refuses("argument 1 is the result of '*'", kiln.graph, print, w * 2)
     refuses("replays another graph", kiln.graph, (function(g) return function() g() end end)(kiln.graph(function() end)))
   end)
 

@@ -352,8 +352,8 @@ function Recorder:run(name, is_launch, callable, ...)
   if select("#", ...) > replay.MAX_ARGUMENTS then self:refuse("", "has too many arguments") end
   local step, given = { kind = "call", name = name, tensors = {}, operation = select("#", ...) }, {}
   local arguments = templates.map_list(table.pack(...), "argument", function(value)
-    self:check_argument(is_launch, value)
-    if not core.is_tensor(value) or not core.storage(value) then return value end
+    if not core.is_tensor(value) then self:check_argument(is_launch, value) end
+    if not core.storage(value) then return value end
     local stand_in, place = self:use(value)
     place.is_lent, given[#given + 1] = not is_launch, { value, core.version(value), place.buffer }
     return stand_in

@@ -25,7 +25,8 @@ static int locate(lua_State *L) {
 /* is_held(t) -> whether loaded code holds a reference to its memory */
 static int is_held(lua_State *L) {
   const tensor_share *share = check_tensor(L, 1)->storage->share;
-  lua_pushboolean(L, share && share->count > 1);
+  const reference *cached = share ? reference_of(share->argument) : NULL; /* the storage's own */
+  lua_pushboolean(L, share && (share->count > (cached ? 2 : 1) || (cached && cached->count > 1)));
   return 1;
 }
 
@@ -47,12 +48,10 @@ static void describe_as(tensor *t, const tensor *like) {
 static int separate(lua_State *L) {
   bind_state *state = tensor_state(L);
   const tensor *like = check_tensor(L, 1);
-  tensor_memory *memory = like->storage->memory;
   tensor *t = bind_tensor_push_bare(L, state);
   describe_as(t, like);
   t->is_read_only = like->is_read_only;
-  bind_tensor_add_storage(L, state, memory);
-  tensor_require_live(L, like, "kiln.graph");
+  bind_tensor_add_lone_storage(L, state, like);
   t->storage->guard = like->storage->guard;
   t->storage->borrowed = like->storage->borrowed;
   return 1;

@@ -271,6 +271,13 @@ bool bind_tensor_add_storage(lua_State *L, bind_state *state, tensor_memory *mem
   return !has_room;
 }
 
+void bind_tensor_add_lone_storage(lua_State *L, bind_state *state, const tensor *source) {
+  tensor *t = lua_touserdata(L, -1);
+  keeper *home = push_keeper(L, state->tensors, 1);
+  tensor_require_live(L, source, "kiln.graph");
+  attach_storage(L, t, home, tensor_memory_retain(source->storage->memory));
+}
+
 tensor *bind_tensor_alias(lua_State *L, bind_state *state, int index, const char *caller) {
   index = lua_absindex(L, index);
   tensor *view = push_empty(L, state);

@@ -71,6 +71,9 @@ tensor *bind_tensor_push_bare(lua_State *L, bind_state *state);
  * keeper is new, since small memory shares one. */
 bool bind_tensor_add_storage(lua_State *L, bind_state *state, tensor_memory *memory);
 
+/* The same over a live tensor's memory, with a keeper that no other storage has. */
+void bind_tensor_add_lone_storage(lua_State *L, bind_state *state, const tensor *source);
+
 /* The live tensor at `index`. Raises for anything else, with `caller` at the start of the message. */
 tensor *bind_tensor_check(lua_State *L, const bind_state *state, int index, const char *caller);
 

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "sim/api/driver.h"
+#include "sim/api/capture.h"
 
 enum { MAX_CONTEXT_DEPTH = 256 };
 
@@ -141,6 +142,7 @@ CUresult cuCtxGetDevice(CUdevice *device) {
 
 CUresult cuCtxSynchronize(void) {
   CONTEXT_CALL(HOLD_TABLES);
+  TRY(capture_forbid_in_context(context, "a wait for the device"));
   return history_wait(&context->order.all);
 }
 

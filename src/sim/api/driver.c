@@ -8,6 +8,7 @@
 #include "os/thread.h"
 #include "sim/machine/machine.h"
 #include "sim/warnings.h"
+#include "sim/api/capture.h"
 
 enum { DRIVER_VERSION = 13000, MAX_THREADS = 256, DEVICE_ATTRIBUTE_LIMIT = 150 };
 
@@ -88,7 +89,7 @@ CUresult object_create(ObjectKind kind, Context *context, void *data, void *hand
   return CUDA_SUCCESS;
 }
 
-static const char *const kind_names[] = {"", "context", "module", "function", "stream", "event"};
+static const char *const kind_names[] = {"", "context", "module", "function", "stream", "event", "graph", "executable graph"};
 
 CUresult object_find(const void *handle, ObjectKind kind, Object **object) {
   uint32_t index = (uint32_t)(uintptr_t)handle;
@@ -107,6 +108,7 @@ CUresult object_find_in(const Context *context, const void *handle, ObjectKind k
 
 void object_destroy(Object *object) {
   if (object->kind == OBJECT_FUNCTION) kernel_free(&((LoadedKernel *)object->data)->kernel);
+  if (object->kind == OBJECT_STREAM) capture_forget_stream(object->data);
   if (object->kind == OBJECT_MODULE) {
     Module *module = object->data;
     for (uint32_t i = 0; i < module->program.functions.count; i++) {
@@ -124,6 +126,7 @@ void object_destroy(Object *object) {
 
 // Functions go with their modules.
 void objects_destroy_in(const Context *context) {
+  capture_forget_context(context);
   history_drain(&context->order.all);
   memory_each_pinned(&context->memory, history_drain_memory);
   for (Object *object = objects.items; object < objects.items + objects.count; object++)

@@ -26,7 +26,9 @@ typedef enum {
   OBJECT_MODULE,
   OBJECT_FUNCTION,
   OBJECT_STREAM,
-  OBJECT_EVENT
+  OBJECT_EVENT,
+  OBJECT_GRAPH,
+  OBJECT_EXECUTABLE
 } ObjectKind;
 
 // What a handle names. `data` comes from malloc and is owned by it.

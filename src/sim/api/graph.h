@@ -44,4 +44,7 @@ typedef struct {
   Node nodes[];
 } Graph;
 
+// From launch.c: launches a kernel's node.
+CUresult launch_node(const Node *node, uint8_t *parameters, CUstream stream);
+
 #endif

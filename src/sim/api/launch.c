@@ -3,6 +3,7 @@
 
 #include "sim/api/driver.h"
 #include "sim/machine/machine.h"
+#include "sim/api/capture.h"
 
 enum { GRID_WORKSPACE_SIZE = 8 };
 
@@ -121,6 +122,15 @@ static CUresult run_in_order(DriverCall *call, Context *context, CUstream stream
   return result ? result : race;
 }
 
+static CUresult capture_launch(Context *context, CUstream stream, CUfunction function,
+                               const LaunchRequest *request, bool cooperative, bool *taken) {
+  Node node = {NODE_KERNEL, .kernel = {function, .shared = request->dynamic_shared, .cooperative = cooperative,
+                                       .size = request->kernel->function->parameter_size}};
+  memcpy(node.kernel.grid, request->grid, sizeof request->grid);
+  memcpy(node.kernel.block, request->block, sizeof request->block);
+  return capture_work(context, stream, node, request->parameters, taken);
+}
+
 static CUresult launch(CUfunction function, LaunchRequest *request, CUstream stream, void **arguments,
                        void **extra, bool cooperative) {
   CONTEXT_CALL(HOLD_MEMORY);
@@ -140,9 +150,21 @@ static CUresult launch(CUfunction function, LaunchRequest *request, CUstream str
   request->parameters = calloc(kernel->function->parameter_size + 1, 1);
   if (!request->parameters) return REPORT_NO_MEMORY();
   CUresult result = pack_arguments(kernel, arguments, extra, request->parameters);
-  if (!result) result = run_in_order(&call, context, stream, request, cooperative);
+  bool taken = false;
+  if (!result) result = capture_launch(context, stream, function, request, cooperative, &taken);
+  if (!result && !taken) result = run_in_order(&call, context, stream, request, cooperative);
   free(request->parameters);
   return result;
+}
+
+CUresult launch_node(const Node *node, uint8_t *parameters, CUstream stream) {
+  LaunchRequest request = {.dynamic_shared = node->kernel.shared};
+  memcpy(request.grid, node->kernel.grid, sizeof request.grid);
+  memcpy(request.block, node->kernel.block, sizeof request.block);
+  size_t size = node->kernel.size;
+  void *extra[] = {(void *)CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, parameters,
+                   (void *)CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT, &size, NULL};
+  return launch(node->kernel.function, &request, stream, NULL, extra, node->kernel.cooperative);
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,

@@ -1,6 +1,7 @@
 // Allocation, copies and fills. A range must lie within one live allocation, and a host pointer must be the
 // host's.
 #include "sim/api/driver.h"
+#include "sim/api/capture.h"
 
 enum { HOST_ALLOCATION_FLAGS = 7 };
 
@@ -8,6 +9,7 @@ static CUresult allocate(AllocationKind kind, size_t size, void *result) {
   CONTEXT_CALL(HOLD_MEMORY);
   REQUIRE(result, "the place for the allocation's address is a null pointer");
   REQUIRE(size, "an allocation needs at least one byte");
+  TRY(capture_forbid_unless_relaxed("an allocation"));
   driver_release_tables(&call);
   Allocation *allocation;
   if (kind == ALLOCATION_PINNED && driver_settings()->checks)
@@ -28,6 +30,7 @@ static bool is_freed_as(const Allocation *allocation, AllocationKind kind) {
 static CUresult release(AllocationKind kind, uint64_t address, bool waits) {
   CONTEXT_CALL(HOLD_EVERYTHING);
   if (!address) return CUDA_SUCCESS;
+  TRY(capture_forbid_unless_relaxed("freeing memory"));
   Allocation *allocation = memory_find(address);
   if (allocation && allocation->live && is_freed_as(allocation, kind) && allocation->address == address) {
     // A driver waits before it frees, and programs count on that.
@@ -145,6 +148,7 @@ static CUresult copy(End to, End from, size_t size, Queue queue) {
   REQUIRE(to.address == from.address ||
               (to.address - from.address >= size && from.address - to.address >= size),
           "the source and destination of a copy of %zu bytes overlap, which a device leaves undefined", size);
+  CAPTURE_WORK(context, queue.stream, NODE_COPY, .copy = {to.address, from.address, size, to.on_host, from.on_host});
   TRY(order_transfer(context, &(Transfer){queue.stream, queue.synchronous, .to.address = to.address,
                                           .from.address = from.address, .width = size}));
   driver_release_tables(&call);
@@ -194,6 +198,9 @@ static CUresult fill(CUdeviceptr to, const void *value, size_t width, size_t cou
   size_t size = count > SIZE_MAX / width ? SIZE_MAX : count * width;
   uint8_t *bytes;
   TRY(resolve_end(device_end(to, NULL), "destination", size, &bytes));
+  uint32_t pattern = 0;
+  memcpy(&pattern, value, width);
+  CAPTURE_WORK(context, queue.stream, NODE_FILL, .fill = {to, count, pattern, (uint32_t)width});
   TRY(order_transfer(context, &(Transfer){queue.stream, queue.synchronous, .to.address = to, .width = size}));
   driver_release_tables(&call);
   memcpy(bytes, value, width);

@@ -1,5 +1,6 @@
 // Memory in rows and slices: its allocation, and copies between the host, the device and arrays.
 #include "sim/api/images.h"
+#include "sim/api/capture.h"
 
 enum { ROW_ALIGNMENT = 512, MAX_EXTENT = INT32_MAX };
 
@@ -93,6 +94,7 @@ static CUresult copy_box(const CUDA_MEMCPY3D *copy, CUstream stream, bool synchr
   uint8_t *target, *source;
   TRY(resolve_side(context, to, box, &transfer.to, &target));
   TRY(resolve_side(context, from, box, &transfer.from, &source));
+  CAPTURE_WORK(context, stream, NODE_BOX, .box = *copy);
   TRY(order_transfer(context, &transfer));
   driver_release_tables(&call);
   for (uint64_t slice = 0; slice < box[2]; slice++)

@@ -4,6 +4,7 @@
 
 #include "os/clock.h"
 #include "sim/api/driver.h"
+#include "sim/api/capture.h"
 
 // A lower number is a higher priority. It is kept, and changes nothing.
 enum { EVENT_FLAGS = 7, LEAST_PRIORITY = 0, GREATEST_PRIORITY = -5 };
@@ -12,6 +13,7 @@ typedef struct {
   bool timed;
   uint64_t time; // 0 until recorded
   Clock clock;
+  CapturedEvent captured;
 } Event;
 
 CUresult stream_check(const Context *context, CUstream stream) {
@@ -97,6 +99,7 @@ CUresult cuStreamDestroy_v2(CUstream stream) {
 
 CUresult cuStreamSynchronize(CUstream handle) {
   STREAM_CALL(handle);
+  TRY(capture_forbid_on_stream(context, handle, "a wait, a query or a callback"));
   return order_wait_for_stream(context, stream);
 }
 
@@ -104,9 +107,17 @@ CUresult cuStreamQuery(CUstream stream) {
   return cuStreamSynchronize(stream);
 }
 
+static CUresult capture_function(CUstream handle, CUhostFn function, void *user, bool *taken) {
+  STREAM_CALL(handle);
+  return capture_work(context, handle, (Node){NODE_HOST, .host = {function, user}}, NULL, taken);
+}
+
 // A host function follows its stream's work, and may tell any host thread so. That makes it a wait.
 CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *user) {
   REQUIRE_POINTER(function);
+  bool taken;
+  TRY(capture_function(stream, function, user, &taken));
+  if (taken) return CUDA_SUCCESS;
   TRY(cuStreamSynchronize(stream));
   function(user);
   return CUDA_SUCCESS;
@@ -125,7 +136,10 @@ CUresult cuStreamWaitEvent(CUstream handle, CUevent event, unsigned flags) {
   REQUIRE(!flags, "cuStreamWaitEvent: unknown flags 0x%x", flags);
   Object *object;
   TRY(object_find(event, OBJECT_EVENT, &object));
-  order_queue(context, stream, &((Event *)object->data)->clock);
+  const Event *awaited = object->data;
+  bool taken;
+  TRY(capture_wait(context, handle, awaited->captured, awaited->time != 0, &taken));
+  if (!taken) order_queue(context, stream, &awaited->clock);
   return CUDA_SUCCESS;
 }
 
@@ -150,6 +164,9 @@ CUresult cuEventRecord(CUevent event, CUstream handle) {
   Object *object;
   TRY(object_find_in(context, event, OBJECT_EVENT, &object));
   Event *recorded = object->data;
+  bool taken;
+  TRY(capture_record(context, handle, &recorded->captured, &taken));
+  if (taken) return CUDA_SUCCESS;
   recorded->time = (uint64_t)clock_nanoseconds();
   recorded->clock = *order_queue(context, stream, NULL);
   return CUDA_SUCCESS;
@@ -159,6 +176,7 @@ CUresult cuEventSynchronize(CUevent event) {
   DRIVER_CALL(HOLD_TABLES);
   Object *object;
   TRY(object_find(event, OBJECT_EVENT, &object));
+  TRY(capture_forbid_on_event(((Event *)object->data)->captured));
   return history_wait(&((Event *)object->data)->clock);
 }
 
@@ -174,6 +192,8 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
   TRY(object_find(start, OBJECT_EVENT, &first));
   TRY(object_find_in(first->context, end, OBJECT_EVENT, &second));
   const Event *from = first->data, *to = second->data;
+  TRY(capture_forbid_on_event(from->captured));
+  TRY(capture_forbid_on_event(to->captured));
   if (!from->timed || !to->timed)
     return REPORT(CUDA_ERROR_INVALID_HANDLE, "an event was created without timing");
   if (!from->time || !to->time) return REPORT(CUDA_ERROR_INVALID_HANDLE, "an event has not been recorded");
