@@ -4,7 +4,8 @@
 -- function), `returns` or `type`, and the comment's own `lines`.
 local M = {}
 
-local FIRST = { "load", "reload", "values", "tensor", "tensor_files", "autograd", "wrap", "cuda", "timing", "ship",
+local FIRST = { "load", "reload", "values", "tensor", "tensor_files", "autograd", "wrap", "cuda", "graph", "timing",
+  "ship",
   "system" }
 local OWNERS = { M = "kiln", Builder = "Builder" }
 

@@ -1,6 +1,6 @@
-/* The null stream cannot be captured, and a capture may not wait for other streams. So for the time of a capture,
- * a stream of its own poses as the device's default and only one, for which stream.h and reuse.h have nothing to
- * do. The launch then keeps order as any other work does. */
+/* The null stream cannot be captured, and a capture may not wait for other streams. So for the time of a
+ * capture, a stream of its own poses as the device's default and only one, for which stream.h and reuse.h
+ * have nothing to do. The launch then keeps order as any other work does. */
 #include "cuda/capture.h"
 
 #include <stdlib.h>
@@ -20,8 +20,9 @@ struct cuda_capture {
 
 bool cuda_capture_is_supported(const cuda_runtime *runtime) {
   const driver_api *driver = &runtime->driver;
-  return driver->cuStreamBeginCapture_v2 && driver->cuStreamEndCapture && driver->cuGraphInstantiateWithFlags &&
-         driver->cuGraphLaunch && driver->cuGraphExecDestroy && driver->cuGraphDestroy;
+  return driver->cuStreamBeginCapture_v2 && driver->cuStreamEndCapture &&
+         driver->cuGraphInstantiateWithFlags && driver->cuGraphLaunch && driver->cuGraphExecDestroy &&
+         driver->cuGraphDestroy;
 }
 
 /* The relaxed mode leaves the host's other threads free to use CUDA. */
@@ -74,7 +75,8 @@ bool cuda_capture_launch(cuda_capture *capture, error_info *error) {
   cuda_stream *stream = device->current;
   cuda_scope scope;
   cuda_reuse_note_work(device, stream);
-  if (!cuda_reuse_reach_all(device, stream, error) || !cuda_enter_stream(&scope, device, stream->handle, error))
+  if (!cuda_reuse_reach_all(device, stream, error) ||
+      !cuda_enter_stream(&scope, device, stream->handle, error))
     return false;
   driver_result result = scope.driver->cuGraphLaunch(capture->executable, stream->handle);
   if (result == DRIVER_OK || scope.driver->report) device->last_kernel = name;

@@ -61,8 +61,8 @@ typedef struct driver_launch {
   X(JIT_ERROR_LOG, CU_JIT_ERROR_LOG_BUFFER, 5)                                                               \
   X(JIT_ERROR_LOG_SIZE, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                                               \
   X(STREAM_BLOCKING, CU_STREAM_DEFAULT, 0)                                                                   \
-  X(STREAM_UNORDERED, CU_STREAM_NON_BLOCKING, 1) \
-  X(CAPTURE_RELAXED, CU_STREAM_CAPTURE_MODE_RELAXED, 2) \
+  X(STREAM_UNORDERED, CU_STREAM_NON_BLOCKING, 1)                                                             \
+  X(CAPTURE_RELAXED, CU_STREAM_CAPTURE_MODE_RELAXED, 2)                                                      \
   X(EVENT_TIMED, CU_EVENT_DEFAULT, 0)                                                                        \
   X(EVENT_UNTIMED, CU_EVENT_DISABLE_TIMING, 2)                                                               \
   X(HOST_PORTABLE, CU_MEMHOSTALLOC_PORTABLE, 1)
@@ -124,12 +124,12 @@ typedef struct driver_launch {
   X(cuLaunchCooperativeKernel, driver_function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,  \
     unsigned, driver_stream, void **)                                                                        \
   X(cuLaunchKernelEx, const struct CUlaunchConfig_st *, driver_function, void **, void **)                   \
-  X(cuStreamBeginCapture_v2, driver_stream, driver_enum) \
-  X(cuStreamEndCapture, driver_stream, driver_graph *) \
-  X(cuGraphInstantiateWithFlags, driver_graph_exec *, driver_graph, unsigned long long) \
-  X(cuGraphLaunch, driver_graph_exec, driver_stream) \
-  X(cuGraphExecDestroy, driver_graph_exec) \
-  X(cuGraphDestroy, driver_graph) \
+  X(cuStreamBeginCapture_v2, driver_stream, driver_enum)                                                     \
+  X(cuStreamEndCapture, driver_stream, driver_graph *)                                                       \
+  X(cuGraphInstantiateWithFlags, driver_graph_exec *, driver_graph, unsigned long long)                      \
+  X(cuGraphLaunch, driver_graph_exec, driver_stream)                                                         \
+  X(cuGraphExecDestroy, driver_graph_exec)                                                                   \
+  X(cuGraphDestroy, driver_graph)                                                                            \
   X(cuMemcpyPeerAsync, driver_address, driver_context, driver_address, driver_context, size_t, driver_stream)
 
 /* X(name without CUDA_ERROR_, code, whether it ruins the context, meaning). Kiln keeps its own list because

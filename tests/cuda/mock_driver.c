@@ -251,7 +251,8 @@ driver_result cuStreamEndCapture(driver_stream stream, driver_graph *graph) {
   return status();
 }
 
-driver_result cuGraphInstantiateWithFlags(driver_graph_exec *executable, driver_graph graph, unsigned long long flags) {
+driver_result cuGraphInstantiateWithFlags(driver_graph_exec *executable, driver_graph graph,
+                                          unsigned long long flags) {
   (void)flags;
   *executable = (driver_graph_exec)graph;
   return status();

@@ -158,6 +158,17 @@ describe("examples/train.lua", function()
     end)
   end
 
+  it("trains through a graph to the same weights", function()
+    local folder, saved = mnist_folder(), {}
+    for _, mode in ipairs({ "eager", "graph" }) do
+      local path = ("%s/%s.safetensors"):format(folder, mode)
+      local result = train("--epochs", 1, "--batch", 16, "--rate", 0.005, "--mode", mode, "--save", path, folder)
+      assert.equal(0, result.status, result.output)
+      saved[mode] = support.read(path)
+    end
+    assert.is_true(saved.eager == saved.graph)
+  end)
+
   it("gives the cross-entropy of scores of any size", function()
     local cross_entropy = require("train.network").cross_entropy
     local scores = kiln.tensor({ { 0, math.log(3) }, { 1000, 1000 } })

@@ -20,7 +20,7 @@ return {
     kiln.where(condition,a,b) kiln.maximum(a,b) kiln.minimum(a,b) kiln.cat(tensors,axis) kiln.stack(tensors,axis)
     kiln.read(path,options) kiln.write(path,value,options)
     kiln.differentiable(spec) kiln.no_grad(fn,...) kiln.gradcheck(fn,inputs,options)
-    kiln.checker(name) kiln.by_device(native,name,options)
+    kiln.checker(name) kiln.by_device(native,name,options) kiln.graph(fn,...)
     kiln.cuda.available() kiln.cuda.devices() kiln.cuda.synchronize(device) kiln.cuda.stream(device)
     kiln.cuda.current_stream(device) kiln.cuda.event(device) kiln.cuda.pin(tensor) kiln.cuda.memory(device)
     kiln.cuda.empty_cache() kiln.cuda.compile(spec,options) kiln.cuda.profile(fn,...)

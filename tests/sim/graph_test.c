@@ -1,5 +1,5 @@
-// Stream capture and graphs, through the driver's calls. The expected results are those of the CUDA programming
-// guide's "Creating a Graph Using Stream Capture", and of the driver's reference.
+// Stream capture and graphs, through the driver's calls. The expected results are those of the CUDA
+// programming guide's "Creating a Graph Using Stream Capture", and of the driver's reference.
 #include <pthread.h>
 
 #include "sim/harness.h"
@@ -196,7 +196,8 @@ TEST(holds_other_threads_to_the_mode) {
     OK(SIM(cuCtxGetCurrent)(&intruder.context));
     assert_int_equal(0, pthread_create(&thread, NULL, intrude, &intruder));
     pthread_join(thread, NULL);
-    bool is_global = mode == CU_STREAM_CAPTURE_MODE_GLOBAL, is_relaxed = mode == CU_STREAM_CAPTURE_MODE_RELAXED;
+    bool is_global = mode == CU_STREAM_CAPTURE_MODE_GLOBAL,
+         is_relaxed = mode == CU_STREAM_CAPTURE_MODE_RELAXED;
     assert_int_equal(is_global ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : CUDA_SUCCESS, intruder.allocated);
     assert_int_equal(is_relaxed ? CUDA_SUCCESS : CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, intruder.ended);
     if (!is_relaxed) expect_spoiled(intruder.stream);
@@ -204,7 +205,11 @@ TEST(holds_other_threads_to_the_mode) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {SIM_TEST(runs_captured_work_only_at_each_launch),SIM_TEST(checks_the_order_within_a_graph_and_around_it),SIM_TEST(refuses_to_wait_or_allocate_in_a_capture),SIM_TEST(allows_what_a_relaxed_capture_of_a_non_blocking_stream_does),SIM_TEST(keeps_captures_apart_and_whole),SIM_TEST(holds_other_threads_to_the_mode)
-};
+  const struct CMUnitTest tests[] = {SIM_TEST(runs_captured_work_only_at_each_launch),
+                                     SIM_TEST(checks_the_order_within_a_graph_and_around_it),
+                                     SIM_TEST(refuses_to_wait_or_allocate_in_a_capture),
+                                     SIM_TEST(allows_what_a_relaxed_capture_of_a_non_blocking_stream_does),
+                                     SIM_TEST(keeps_captures_apart_and_whole),
+                                     SIM_TEST(holds_other_threads_to_the_mode)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

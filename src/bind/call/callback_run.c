@@ -6,8 +6,8 @@
 #include "bind/call/callback_text.h"
 #include "bind/call/marshal_to_c.h"
 #include "bind/call/marshal_to_lua.h"
-#include "os/thread.h"
 #include "bind/tensor/recorder.h"
+#include "os/thread.h"
 
 typedef struct invocation {
   callback *self;

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "bind/tensor/object.h"
-#include "fault/fault.h"
 #include "bind/tensor/recorder.h"
+#include "fault/fault.h"
 
 static cvalue *find_value(lua_State *L, const bind_state *state, int index) {
   if (state->can_peek && index > 0 && state->value_metatable) {

@@ -1,8 +1,8 @@
 /* The functions of kiln/reference.h that need Lua. Each does that part in a protected call, so no Lua error
  * passes through loaded code.
  *
- * One table in the registry, with weak values, leads from C back to Lua: it has the keepers of shared storages,
- * and the tensors that references were made from, each under its own address. */
+ * One table in the registry, with weak values, leads from C back to Lua: it has the keepers of shared
+ * storages, and the tensors that references were made from, each under its own address. */
 #include "bind/call/reference.h"
 
 #include <errno.h>
@@ -13,8 +13,8 @@
 #include "bind/call/runtime.h"
 #include "bind/tensor/device.h"
 #include "bind/tensor/object.h"
-#include "tensor/reference.h"
 #include "bind/tensor/recorder.h"
+#include "tensor/reference.h"
 
 enum { MAX_OPERAND_DEPTH = 8, MAX_OPERANDS = 64 };
 

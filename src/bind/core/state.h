@@ -23,9 +23,9 @@ enum { MAX_DEVICE_KINDS = 8 };
 /* It is the first of Kiln's userdata to be made, so it is the last to be finalized. A binding with state of
  * its own keeps that in a userdata in the registry, and points at it from here. */
 typedef struct bind_state {
-  const void *tensor_metatable; /* as lua_topointer gives it; null until kiln.core.tensor is open */
-  const void *value_metatable;  /* the same for C values and pointers */
-  lua_CFunction function_entry; /* what every bound function is a closure of, once there is one */
+  const void *tensor_metatable;      /* as lua_topointer gives it; null until kiln.core.tensor is open */
+  const void *value_metatable;       /* the same for C values and pointers */
+  lua_CFunction function_entry;      /* what every bound function is a closure of, once there is one */
   const void *quick_value_metatable; /* value_metatable, for the short cuts; null while a graph is recorded */
   union {
     struct {
@@ -34,8 +34,8 @@ typedef struct bind_state {
     };
     atomic_ushort diverts_calls; /* either of those, so that a call has one thing to test */
   };
-  bool is_in_step;         /* a graph's step is running, under the recorder or in a replay */
-  uint64_t kernel_changes; /* counts the times that a kernel's name has been given other code */
+  bool is_in_step;              /* a graph's step is running, under the recorder or in a replay */
+  uint64_t kernel_changes;      /* counts the times that a kernel's name has been given other code */
   atomic_bool cancelled;        /* this is a background state whose job is no longer wanted */
   atomic_bool callback_refused; /* a callback was called where Lua cannot run, and no error has said so yet */
   _Atomic(char *) stray_failure;    /* see runtime_fail_stray, which sets callback_refused too */

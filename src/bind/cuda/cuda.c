@@ -6,10 +6,10 @@
 
 #include "bind/tensor/graph.h"
 #include "bind/tensor/object.h"
+#include "bind/tensor/recorder.h"
 #include "cuda/launch.h"
 #include "cuda/memory.h"
 #include "os/thread.h"
-#include "bind/tensor/recorder.h"
 
 const char bind_cuda_closed_text[] = "CUDA is closed, because the Lua state is closing";
 

@@ -1,10 +1,10 @@
 /* kiln.core.cuda_stream: streams and events. */
 #include "bind/cuda/cuda.h"
 #include "bind/tensor/graph.h"
+#include "bind/tensor/recorder.h"
 #include "cuda/memory.h"
 #include "cuda/reuse.h"
 #include "cuda/stream.h"
-#include "bind/tensor/recorder.h"
 
 typedef struct bind_event {
   cuda_device *device; /* null once closed */

@@ -5,11 +5,11 @@
 #include <string.h>
 
 #include "bind/cuda/cuda.h"
+#include "bind/cuda/cuda_batches.h"
 #include "bind/tensor/arguments.h"
+#include "bind/tensor/recorder.h"
 #include "cuda/memory.h"
 #include "tensor/loop.h"
-#include "bind/tensor/recorder.h"
-#include "bind/cuda/cuda_batches.h"
 
 static cuda_device *find_device(bind_state *state, int number, error_info *error) {
   cuda_runtime *runtime = device_find(state, KILN_CUDA)->runtime;
@@ -143,7 +143,7 @@ const device_operations cuda_operations = {.type = KILN_CUDA,
                                            .run = run,
                                            .wait = wait_for_device,
                                            .interrupt = cuda_interrupt,
- .batches = &cuda_batches};
+                                           .batches = &cuda_batches};
 
 /* origin(t): a view of its first element alone, which a pointer parameter accepts; its dtype's number; and
  * its address. */

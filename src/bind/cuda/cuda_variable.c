@@ -9,9 +9,9 @@
 #include "bind/call/marshal_to_lua.h"
 #include "bind/cuda/cuda.h"
 #include "bind/tensor/object.h"
+#include "bind/tensor/recorder.h"
 #include "cuda/launch.h"
 #include "cuda/memory.h"
-#include "bind/tensor/recorder.h"
 
 enum { MODULE = 1, SYMBOL, NAME, DESCRIPTION, VALUE };
 
@@ -33,7 +33,8 @@ typedef struct array_form {
 static void *find_address(lua_State *L, int module_index, int symbol_index, size_t bytes) {
   const bind_module *module = bind_module_check(L, module_index);
   error_info error;
-  recorder_refuse(L, bind_state_of(L), luaL_checkstring(L, symbol_index), "uses a device's variable from Lua");
+  recorder_refuse(L, bind_state_of(L), luaL_checkstring(L, symbol_index),
+                  "uses a device's variable from Lua");
   void *address =
       cuda_module_variable(module->device, module->handle, luaL_checkstring(L, symbol_index), bytes, &error);
   if (!address) bind_cuda_raise(L, module->device->runtime, &error);

@@ -13,9 +13,9 @@
 #include "bind/cuda/cuda.h"
 #include "bind/cuda/kernel_config.h"
 #include "bind/tensor/object.h"
+#include "bind/tensor/recorder.h"
 #include "cuda/launch.h"
 #include "cuda/reuse.h"
-#include "bind/tensor/recorder.h"
 
 typedef struct kernel_entry {
   cuda_runtime *runtime; /* null once finalized */

@@ -5,9 +5,9 @@
 #include "bind/core/scratch.h"
 #include "bind/files/format_coding.h"
 #include "bind/tensor/object.h"
+#include "bind/tensor/recorder.h"
 #include "os/file.h"
 #include "os/library.h"
-#include "bind/tensor/recorder.h"
 
 typedef struct span_reader {
   file_reader file;

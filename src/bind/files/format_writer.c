@@ -2,9 +2,9 @@
 
 #include "bind/files/format_coding.h"
 #include "bind/tensor/object.h"
+#include "bind/tensor/recorder.h"
 #include "os/file.h"
 #include "os/library.h"
-#include "bind/tensor/recorder.h"
 
 typedef struct span_writer {
   bool is_open;

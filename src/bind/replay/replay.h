@@ -1,8 +1,8 @@
 /* A static graph, as kiln/graph/plan.lua hands it over to be replayed.
  *
- * Steps work on *stand-ins*: tensors that no script sees, and that are no counted views of their storage. Most
- * are pointed at their memory once. Those in a CPU argument or result are pointed at it for each replay. A
- * device's batches hold addresses, so its arguments and results have a fixed *home*, and are copied.
+ * Steps work on *stand-ins*: tensors that no script sees, and that are no counted views of their storage.
+ * Most are pointed at their memory once. Those in a CPU argument or result are pointed at it for each replay.
+ * A device's batches hold addresses, so its arguments and results have a fixed *home*, and are copied.
  *
  * A *template* is a Lua value in which stand-ins take the place of tensors. */
 #ifndef KILN_BIND_REPLAY_REPLAY_H
@@ -67,7 +67,8 @@ typedef struct replay_device {
 
 typedef struct replay_graph {
   bind_state *state;
-  int argument_count, result_count, buffer_count; /* the buffers come in that order, with captured ones last */
+  int argument_count, result_count,
+      buffer_count; /* the buffers come in that order, with captured ones last */
   int step_count, moving_count, lent_count, device_count, guard_count, gradient_count;
   replay_buffer *buffers;
   replay_step *steps;
@@ -76,8 +77,8 @@ typedef struct replay_graph {
   uint64_t kernel_changes; /* as bind_state's were when the steps last ran one by one */
 } replay_graph;
 
-/* A graph's user value is the plan, a Lua table that keeps all that the graph points to. These lists are at its
- * first places. */
+/* A graph's user value is the plan, a Lua table that keeps all that the graph points to. These lists are at
+ * its first places. */
 enum {
   PLAN_ARGUMENTS = 1, /* a template for each */
   PLAN_RESULTS,       /* likewise. Both have their count in `n` */

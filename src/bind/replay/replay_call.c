@@ -1,5 +1,5 @@
-/* One replay: checks that the recording still holds, runs the steps on this replay's tensors, and hands over the
- * results. Nothing is written until every check has passed. */
+/* One replay: checks that the recording still holds, runs the steps on this replay's tensors, and hands over
+ * the results. Nothing is written until every check has passed. */
 #include "bind/replay/replay.h"
 #include "bind/tensor/recorder.h"
 #include "tensor/notes.h"
@@ -84,7 +84,8 @@ static void check_guards(const replay *r) {
   lua_pop(L, 1);
 }
 
-/* Pushes an entry of PLAN_GRADIENTS, the history of its tensor, and the grad there. Returns the entry's index. */
+/* Pushes an entry of PLAN_GRADIENTS, the history of its tensor, and the grad there. Returns the entry's
+ * index. */
 static int push_gradient(const replay *r, int number) {
   lua_State *L = r->L;
   lua_rawgeti(L, r->plan, PLAN_GRADIENTS);
@@ -113,7 +114,8 @@ static bool has_right_gradient(const replay *r, int entry) {
   return lua_rawgeti(L, entry, GRADIENT_ADDS) == LUA_TNIL || !present || tensor_is_live(present);
 }
 
-/* Each use of a grad was recorded apart from the others, so an argument may not bring one that has another. */
+/* Each use of a grad was recorded apart from the others, so an argument may not bring one that has another.
+ */
 static void check_gradient_is_alone(const replay *r, int number, int entry) {
   lua_State *L = r->L;
   bool is_argument = lua_rawgeti(L, entry, GRADIENT_OWNER) == LUA_TNUMBER;

@@ -1,4 +1,5 @@
-/* Running a graph's steps. Each does what the binding that recorded it did, so the results have the same bits.
+/* Running a graph's steps. Each does what the binding that recorded it did, so the results have the same
+ * bits.
  *
  * A native call or a launch calls its Lua function again, which is written in C. So it makes every check, and
  * reaches whatever code a tier switch or a reload has put behind that function. */

@@ -71,7 +71,8 @@ static tensor *push_tensor(const replay *r, const stand_in *place) {
   error_info ignored;
   const tensor *like = &place->view;
   tensor *view = bind_tensor_alias(L, r->state, base, "graph");
-  tensor_describe(view, like->dtype, like->view.device, like->view.ndim, like->shape, like->strides, &ignored);
+  tensor_describe(view, like->dtype, like->view.device, like->view.ndim, like->shape, like->strides,
+                  &ignored);
   if (place->buffer) view->view.data = (void *)((uintptr_t)view->view.data + (uintptr_t)place->offset);
   return view;
 }

@@ -41,9 +41,9 @@ static void fill(lua_State *L, bind_state *state, device_operand to, const dtype
 static __attribute__((noinline, cold)) void record_apply(lua_State *L, bind_state *state,
                                                          const device_arithmetic *work) {
   const tensor_operation_info *info = &tensor_operation_table[work->operation];
-  recorder_tell(L, state, "apply", "siisvveveve", info->name, (int64_t)work->operation, (int64_t)info->operands,
-                dtype_table[work->dtype].name, 4, 1, &work->numbers[0], 2, &work->numbers[1], 3,
-                &work->numbers[2]);
+  recorder_tell(L, state, "apply", "siisvveveve", info->name, (int64_t)work->operation,
+                (int64_t)info->operands, dtype_table[work->dtype].name, 4, 1, &work->numbers[0], 2,
+                &work->numbers[1], 3, &work->numbers[2]);
 }
 
 static void apply(lua_State *L, bind_state *state, const device_arithmetic *work) {

@@ -161,7 +161,8 @@ static int new_randint(lua_State *L) {
   tensor *t = push_shaped(L, r, KILN_DEVICE_CPU);
   tensor_fill_integers(t, &r.state->tensors->random, low, high);
   if (recorder_is_on(L, r.state))
-    recorder_tell(L, r.state, "draw", "ssvii", "integers", caller, lua_gettop(L), (int64_t)low, (int64_t)high);
+    recorder_tell(L, r.state, "draw", "ssvii", "integers", caller, lua_gettop(L), (int64_t)low,
+                  (int64_t)high);
   return move_to_device(L, r, t);
 }
 

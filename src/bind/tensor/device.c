@@ -19,7 +19,8 @@ static device_kind *check_kind(lua_State *L, bind_state *state, int type) {
 
 device_kind *device_open(lua_State *L, bind_state *state, int type) {
   device_kind *kind = check_kind(L, state, type);
-  if (!kind->operations->batches) recorder_refuse(L, state, kind->operations->name, "is a device without graphs");
+  if (!kind->operations->batches)
+    recorder_refuse(L, state, kind->operations->name, "is a device without graphs");
   if (kind->is_open) return kind;
   if (kind->operations->open) kind->operations->open(L, state, kind);
   kind->is_open = true;

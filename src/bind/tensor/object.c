@@ -6,10 +6,10 @@
 #include "bind/tensor/object.h"
 
 #include "bind/tensor/device.h"
+#include "bind/tensor/recorder.h"
 #include "os/clock.h"
 #include "os/mapping.h"
 #include "os/process.h"
-#include "bind/tensor/recorder.h"
 
 enum { LEAST_SLACK = 32 << 20, SMALL_BYTES = 256, NURSERY_BYTES = 2048 };
 enum { NURSERY_TENSORS = NURSERY_BYTES / PAGES_ALIGNMENT };

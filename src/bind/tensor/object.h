@@ -24,7 +24,7 @@ typedef struct bind_tensors {
   int metatable, keeper_metatable, shape_metatable, nursery_reference; /* references in the registry */
   int lodging_reference;
   struct keeper *lodging; /* the same as the nursery, for small tensors that come with their memory */
-  struct keeper *nursery;               /* where the next small tensor goes, if there is room */
+  struct keeper *nursery; /* where the next small tensor goes, if there is room */
   const void *dtype_names[DTYPE_COUNT]; /* as lua_topointer gives them: Lua interns short strings */
   kiln_device default_device;
   tensor_random random;
@@ -67,8 +67,8 @@ tensor *bind_tensor_wrap(lua_State *L, bind_state *state, const kiln_tensor *mem
 /* Pushes a tensor that has no storage, and so counts as freed, for the caller to describe. */
 tensor *bind_tensor_push_bare(lua_State *L, bind_state *state);
 
-/* Gives the bare tensor on top of the stack a storage of its own, which retains the memory. Returns whether its
- * keeper is new, since small memory shares one. */
+/* Gives the bare tensor on top of the stack a storage of its own, which retains the memory. Returns whether
+ * its keeper is new, since small memory shares one. */
 bool bind_tensor_add_storage(lua_State *L, bind_state *state, tensor_memory *memory);
 
 /* The same over a live tensor's memory, with a keeper that no other storage has. */

@@ -28,8 +28,8 @@ static void push_method(lua_State *L, const char *event) {
   lua_insert(L, -2);
 }
 
-/* Calls the method at stack index `method`. Whether a step fails may depend on data, so what follows a failure
- * cannot be replayed. */
+/* Calls the method at stack index `method`. Whether a step fails may depend on data, so what follows a
+ * failure cannot be replayed. */
 static void call_paused(lua_State *L, bind_state *state, int method, int results) {
   switch_recording(state, false);
   state->is_in_step = true;

@@ -1,5 +1,5 @@
-/* What the bindings tell kiln.graph while it records. The recorder is a table in Lua (kiln/graph/recorder.lua),
- * with a method for each event.
+/* What the bindings tell kiln.graph while it records. The recorder is a table in Lua
+ * (kiln/graph/recorder.lua), with a method for each event.
  *
  * Invariant: whatever reads or writes a tensor's elements, or runs loaded code, either tells the recorder or
  * refuses. While nothing is being recorded, that costs the test of one flag. */
@@ -27,19 +27,18 @@ int recorder_push(lua_State *L);
 /* Calls the recorder's method for an event, with recording paused. The format has a letter for each argument:
  *   s  a string          v  the value at a stack index, or nil for 0
  *   i  an int64_t        e  the bytes of a dtype_element, by its address */
-__attribute__((cold)) void recorder_tell(lua_State *L, bind_state *state, const char *event, const char *format,
-                                         ...);
+__attribute__((cold)) void recorder_tell(lua_State *L, bind_state *state, const char *event,
+                                         const char *format, ...);
 
-/* For a C function that is to be one step: has the recorder call it again with the same arguments, and returns
- * the count of results. A null name means that the function is known only as a Lua value. */
+/* For a C function that is to be one step: has the recorder call it again with the same arguments, and
+ * returns the count of results. A null name means that the function is known only as a Lua value. */
 __attribute__((cold)) int recorder_call(lua_State *L, bind_state *state, const char *event, const char *name);
 
 /* Says that the grad in the history on top of the stack is about to be read. */
 __attribute__((cold)) void recorder_read_grad(lua_State *L);
 
 /* Raises, and spoils the recording even if the error is caught. `why` reads on from the step's name. */
-_Noreturn __attribute__((cold)) void recorder_fail(lua_State *L, const char *name,
-                                                   const char *why);
+_Noreturn __attribute__((cold)) void recorder_fail(lua_State *L, const char *name, const char *why);
 
 static inline void recorder_refuse(lua_State *L, const bind_state *state, const char *name, const char *why) {
   if (recorder_is_on(L, state)) recorder_fail(L, name, why);

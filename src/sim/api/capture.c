@@ -147,7 +147,8 @@ CUresult capture_forbid_on_event(CapturedEvent event) {
 
 static CUresult report_forbidden(bool is_forbidden, const char *what) {
   if (!is_forbidden) return CUDA_SUCCESS;
-  return REPORT(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "%s is not allowed while a stream is being captured", what);
+  return REPORT(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "%s is not allowed while a stream is being captured",
+                what);
 }
 
 CUresult capture_forbid_in_context(const Context *context, const char *what) {
@@ -198,7 +199,8 @@ CUresult cuStreamBeginCapture_v2(CUstream handle, CUstreamCaptureMode mode) {
   TRY(order_find_stream(context, handle, &stream));
   if (stream->name.kind == STREAM_LEGACY)
     return REPORT(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "the legacy stream cannot be captured");
-  if (capture_of(stream, &lane)) return REPORT(CUDA_ERROR_ILLEGAL_STATE, "the stream is being captured already");
+  if (capture_of(stream, &lane))
+    return REPORT(CUDA_ERROR_ILLEGAL_STATE, "the stream is being captured already");
   Capture *made = malloc(sizeof *made);
   if (!made) return REPORT_NO_MEMORY();
   *made = (Capture){captures, ++capture_count, thread_identity(), context, .mode = mode};
@@ -214,10 +216,12 @@ static CUresult make_graph(Context *context, const Capture *capture, CUgraph *ha
   const Lane *lanes = capture->lanes.items;
   for (uint32_t i = 1; i < capture->lanes.count; i++)
     if (lanes[0].progress.of_lane[i] < lanes[i].progress.of_lane[i])
-      return REPORT(CUDA_ERROR_STREAM_CAPTURE_UNJOINED,
-                    "the stream that began the capture has not waited for all the work of one that joined it");
+      return REPORT(
+          CUDA_ERROR_STREAM_CAPTURE_UNJOINED,
+          "the stream that began the capture has not waited for all the work of one that joined it");
   REQUIRE_POINTER(handle);
-  size_t node_bytes = capture->nodes.count * sizeof(Node), size = sizeof(Graph) + node_bytes + capture->parameters.count;
+  size_t node_bytes = capture->nodes.count * sizeof(Node),
+         size = sizeof(Graph) + node_bytes + capture->parameters.count;
   Graph *graph = malloc(size);
   if (!graph) return REPORT_NO_MEMORY();
   *graph = (Graph){size, capture->nodes.count, capture->lanes.count, .mark_count = capture->marks.count};
@@ -238,7 +242,8 @@ CUresult cuStreamEndCapture(CUstream handle, CUgraph *graph) {
   if (lane != 0)
     return SPOIL(capture, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED, "a capture ends on the stream that began it");
   if (capture->mode != CU_STREAM_CAPTURE_MODE_RELAXED && capture->thread != thread_identity())
-    return SPOIL(capture, CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, "a capture ends on the thread that began it");
+    return SPOIL(capture, CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD,
+                 "a capture ends on the thread that began it");
   CUresult result = make_graph(context, capture, graph);
   destroy(capture);
   return result;
@@ -254,6 +259,7 @@ CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus *status) {
     return REPORT(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, "a blocking stream is being captured");
   const Capture *capture = capture_of(stream, &lane);
   *status = CU_STREAM_CAPTURE_STATUS_NONE;
-  if (capture) *status = capture->is_spoiled ? CU_STREAM_CAPTURE_STATUS_INVALIDATED : CU_STREAM_CAPTURE_STATUS_ACTIVE;
+  if (capture)
+    *status = capture->is_spoiled ? CU_STREAM_CAPTURE_STATUS_INVALIDATED : CU_STREAM_CAPTURE_STATUS_ACTIVE;
   return CUDA_SUCCESS;
 }

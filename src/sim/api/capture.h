@@ -25,8 +25,8 @@ CUresult capture_wait(Context *context, CUstream stream, CapturedEvent event, bo
     if (taken) return CUDA_SUCCESS;                                                                          \
   } while (0)
 
-// For what a capture cannot hold: on one stream, on an event, and on all of a context. `what` is the subject of
-// the report, such as "a wait".
+// For what a capture cannot hold: on one stream, on an event, and on all of a context. `what` is the subject
+// of the report, such as "a wait".
 CUresult capture_forbid_on_stream(Context *context, CUstream stream, const char *what);
 CUresult capture_forbid_on_event(CapturedEvent event);
 CUresult capture_forbid_in_context(const Context *context, const char *what);

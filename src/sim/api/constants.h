@@ -17,7 +17,7 @@
   X(CUDA_ERROR_INVALID_PTX, 218, "invalid PTX")                                                              \
   X(CUDA_ERROR_UNSUPPORTED_PTX_VERSION, 222, "unsupported PTX version")                                      \
   X(CUDA_ERROR_INVALID_HANDLE, 400, "invalid handle")                                                        \
-  X(CUDA_ERROR_ILLEGAL_STATE, 401, "the resource is in the wrong state") \
+  X(CUDA_ERROR_ILLEGAL_STATE, 401, "the resource is in the wrong state")                                     \
   X(CUDA_ERROR_NOT_FOUND, 500, "name not found")                                                             \
   X(CUDA_ERROR_NOT_READY, 600, "not ready")                                                                  \
   X(CUDA_ERROR_ILLEGAL_ADDRESS, 700, "illegal memory access")                                                \
@@ -35,15 +35,15 @@
   X(CUDA_ERROR_INVALID_PC, 718, "invalid program counter")                                                   \
   X(CUDA_ERROR_LAUNCH_FAILED, 719, "the launch failed")                                                      \
   X(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, 720, "too many blocks for a cooperative launch")                \
-  X(CUDA_ERROR_NOT_SUPPORTED, 801, "operation not supported") \
-  X(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, 900, "not permitted while a stream is captured") \
-  X(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, 901, "an earlier error spoiled the capture") \
-  X(CUDA_ERROR_STREAM_CAPTURE_MERGE, 902, "two captures would merge") \
-  X(CUDA_ERROR_STREAM_CAPTURE_UNMATCHED, 903, "the capture began on another stream") \
-  X(CUDA_ERROR_STREAM_CAPTURE_UNJOINED, 904, "a captured stream was not joined") \
-  X(CUDA_ERROR_STREAM_CAPTURE_ISOLATION, 905, "a capture would depend on work outside it") \
-  X(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, 906, "the legacy stream would depend on a captured one") \
-  X(CUDA_ERROR_CAPTURED_EVENT, 907, "the event was recorded in a capture") \
+  X(CUDA_ERROR_NOT_SUPPORTED, 801, "operation not supported")                                                \
+  X(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, 900, "not permitted while a stream is captured")                  \
+  X(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, 901, "an earlier error spoiled the capture")                      \
+  X(CUDA_ERROR_STREAM_CAPTURE_MERGE, 902, "two captures would merge")                                        \
+  X(CUDA_ERROR_STREAM_CAPTURE_UNMATCHED, 903, "the capture began on another stream")                         \
+  X(CUDA_ERROR_STREAM_CAPTURE_UNJOINED, 904, "a captured stream was not joined")                             \
+  X(CUDA_ERROR_STREAM_CAPTURE_ISOLATION, 905, "a capture would depend on work outside it")                   \
+  X(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, 906, "the legacy stream would depend on a captured one")             \
+  X(CUDA_ERROR_CAPTURED_EVENT, 907, "the event was recorded in a capture")                                   \
   X(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, 908, "the capture began on another thread")
 
 // X(name, value)
@@ -73,13 +73,13 @@
   X(CU_POINTER_ATTRIBUTE_IS_MANAGED, 8)                                                                      \
   X(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                                                                  \
   X(CU_STREAM_NON_BLOCKING, 1)                                                                               \
-  X(CU_STREAM_CAPTURE_MODE_GLOBAL, 0) \
-  X(CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1) \
-  X(CU_STREAM_CAPTURE_MODE_RELAXED, 2) \
-  X(CU_STREAM_CAPTURE_STATUS_NONE, 0) \
-  X(CU_STREAM_CAPTURE_STATUS_ACTIVE, 1) \
-  X(CU_STREAM_CAPTURE_STATUS_INVALIDATED, 2) \
-  X(CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH, 1) \
+  X(CU_STREAM_CAPTURE_MODE_GLOBAL, 0)                                                                        \
+  X(CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1)                                                                  \
+  X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)                                                                       \
+  X(CU_STREAM_CAPTURE_STATUS_NONE, 0)                                                                        \
+  X(CU_STREAM_CAPTURE_STATUS_ACTIVE, 1)                                                                      \
+  X(CU_STREAM_CAPTURE_STATUS_INVALIDATED, 2)                                                                 \
+  X(CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH, 1)                                                      \
   X(CU_EVENT_DISABLE_TIMING, 2)                                                                              \
   X(CU_EVENT_INTERPROCESS, 4)                                                                                \
   X(CU_CTX_SCHED_MASK, 7)                                                                                    \

@@ -1,8 +1,8 @@
 // Contexts, and each thread's stack of current ones. A context's modules, streams and memory end with it.
 #include <stdlib.h>
 
-#include "sim/api/driver.h"
 #include "sim/api/capture.h"
+#include "sim/api/driver.h"
 
 enum { MAX_CONTEXT_DEPTH = 256 };
 

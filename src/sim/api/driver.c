@@ -6,9 +6,9 @@
 
 #include "os/lock.h"
 #include "os/thread.h"
+#include "sim/api/capture.h"
 #include "sim/machine/machine.h"
 #include "sim/warnings.h"
-#include "sim/api/capture.h"
 
 enum { DRIVER_VERSION = 13000, MAX_THREADS = 256, DEVICE_ATTRIBUTE_LIMIT = 150 };
 
@@ -89,7 +89,8 @@ CUresult object_create(ObjectKind kind, Context *context, void *data, void *hand
   return CUDA_SUCCESS;
 }
 
-static const char *const kind_names[] = {"", "context", "module", "function", "stream", "event", "graph", "executable graph"};
+static const char *const kind_names[] = {"",       "context", "module", "function",
+                                         "stream", "event",   "graph",  "executable graph"};
 
 CUresult object_find(const void *handle, ObjectKind kind, Object **object) {
   uint32_t index = (uint32_t)(uintptr_t)handle;

@@ -1,5 +1,5 @@
-// Instantiating and launching graphs. A launch has the caller's stream for lane 0, and a new stream for each other
-// lane, so work that the graph leaves unordered is checked for races.
+// Instantiating and launching graphs. A launch has the caller's stream for lane 0, and a new stream for each
+// other lane, so work that the graph leaves unordered is checked for races.
 #include "sim/api/graph.h"
 
 #include <stdlib.h>
@@ -102,7 +102,8 @@ static CUresult run_nodes(Graph *graph, CUstream stream) {
   return result;
 }
 
-// The launches of one executable graph follow each other, on whichever streams. This is called before and after.
+// The launches of one executable graph follow each other, on whichever streams. This is called before and
+// after.
 static CUresult follow_last_launch(CUgraphExec executable, CUstream handle, Graph **copy) {
   CONTEXT_CALL(HOLD_TABLES);
   Object *object;

@@ -1,9 +1,9 @@
 // Checks a launch as a driver does, packs its arguments, and runs it before returning.
 #include <stdlib.h>
 
+#include "sim/api/capture.h"
 #include "sim/api/driver.h"
 #include "sim/machine/machine.h"
-#include "sim/api/capture.h"
 
 enum { GRID_WORKSPACE_SIZE = 8 };
 
@@ -124,8 +124,9 @@ static CUresult run_in_order(DriverCall *call, Context *context, CUstream stream
 
 static CUresult capture_launch(Context *context, CUstream stream, CUfunction function,
                                const LaunchRequest *request, bool cooperative, bool *taken) {
-  Node node = {NODE_KERNEL, .kernel = {function, .shared = request->dynamic_shared, .cooperative = cooperative,
-                                       .size = request->kernel->function->parameter_size}};
+  Node node = {NODE_KERNEL,
+               .kernel = {function, .shared = request->dynamic_shared, .cooperative = cooperative,
+                          .size = request->kernel->function->parameter_size}};
   memcpy(node.kernel.grid, request->grid, sizeof request->grid);
   memcpy(node.kernel.block, request->block, sizeof request->block);
   return capture_work(context, stream, node, request->parameters, taken);

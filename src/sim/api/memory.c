@@ -1,7 +1,7 @@
 // Allocation, copies and fills. A range must lie within one live allocation, and a host pointer must be the
 // host's.
-#include "sim/api/driver.h"
 #include "sim/api/capture.h"
+#include "sim/api/driver.h"
 
 enum { HOST_ALLOCATION_FLAGS = 7 };
 
@@ -148,7 +148,8 @@ static CUresult copy(End to, End from, size_t size, Queue queue) {
   REQUIRE(to.address == from.address ||
               (to.address - from.address >= size && from.address - to.address >= size),
           "the source and destination of a copy of %zu bytes overlap, which a device leaves undefined", size);
-  CAPTURE_WORK(context, queue.stream, NODE_COPY, .copy = {to.address, from.address, size, to.on_host, from.on_host});
+  CAPTURE_WORK(context, queue.stream, NODE_COPY,
+               .copy = {to.address, from.address, size, to.on_host, from.on_host});
   TRY(order_transfer(context, &(Transfer){queue.stream, queue.synchronous, .to.address = to.address,
                                           .from.address = from.address, .width = size}));
   driver_release_tables(&call);

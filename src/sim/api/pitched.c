@@ -1,6 +1,6 @@
 // Memory in rows and slices: its allocation, and copies between the host, the device and arrays.
-#include "sim/api/images.h"
 #include "sim/api/capture.h"
+#include "sim/api/images.h"
 
 enum { ROW_ALIGNMENT = 512, MAX_EXTENT = INT32_MAX };
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "os/clock.h"
-#include "sim/api/driver.h"
 #include "sim/api/capture.h"
+#include "sim/api/driver.h"
 
 // A lower number is a higher priority. It is kept, and changes nothing.
 enum { EVENT_FLAGS = 7, LEAST_PRIORITY = 0, GREATEST_PRIORITY = -5 };
