@@ -228,7 +228,7 @@ end
 ---@param step kiln.Step
 ---@param position integer
 ---@param tensor kiln.Tensor
-function Recorder:add_constant(step, position, tensor)
+local function add_constant(step, position, tensor)
   step.tensors[position] = tensor
   step.shown = step.shown or {}
   step.shown[position] = tensor:numel() > 0 and step.kind == "apply" and tensor:reshape(-1)[0] or "constant"
@@ -245,7 +245,7 @@ end
 function Recorder:constant(name, out)
   local step = { kind = "copy", name = name }
   self:add(step, out)
-  self:add_constant(step, 2, core.tensor(out))
+  add_constant(step, 2, core.tensor(out))
 end
 
 ---A number is spread over a small output's shape once, so that a replay is one call of a kernel.
@@ -264,7 +264,7 @@ function Recorder:apply(name, operation, count, dtype, out, ...)
   local shape = out:numel() <= replay.SINGLE_KERNEL_ELEMENTS and out.shape or {}
   for position = 1, count do
     if not tensors[position] then
-      self:add_constant(step, position + 1, replay.constant(values[2 * position], dtype, shape))
+      add_constant(step, position + 1, replay.constant(values[2 * position], dtype, shape))
     end
   end
 end
@@ -368,7 +368,8 @@ function Recorder:run(name, is_launch, callable, ...)
     self:expose(buffer)
   end
   step.call = table.move(arguments, 1, arguments.n, 2, { [0] = expected, callable })
-  step.result_count, self.steps[#self.steps + 1], self.calling = expected.n, step, nil
+  step.result_count, self.calling = expected.n, nil
+  table.insert(self.steps, step)
   return table.unpack(results, 1, results.n)
 end
 
