@@ -1,7 +1,7 @@
 # libkiln, with its Lua layer and TinyCC's run-time files embedded, and the kiln command.
 file(GLOB os_sources CONFIGURE_DEPENDS src/base/*.c src/os/*.c src/os/posix/*.c src/os/linux/*.c)
 file(GLOB library_sources CONFIGURE_DEPENDS src/arch/*.c src/arch/x86_64/*.c src/object/*.c src/fault/*.c
-     src/scan/*.c src/tinycc/*.c src/tensor/*.c src/cuda/*.c src/host/*.c)
+     src/scan/*.c src/tinycc/*.c src/tensor/*.c src/cuda/*.c src/remote/*.c src/host/*.c)
 file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS src/bind/*.c)
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
 file(GLOB_RECURSE embedded_files CONFIGURE_DEPENDS

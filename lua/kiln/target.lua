@@ -80,6 +80,7 @@ M.STATE_VARIABLE, M.STATE_IN_HOME = "XDG_STATE_HOME", "/.local/state"
 M.MULTIARCH = "x86_64-linux-gnu"
 ---Where software is installed: by the system, by its administrator, and by a user in the home folder.
 M.SYSTEM_PREFIX, M.LOCAL_PREFIX, M.PREFIX_IN_HOME = "/usr", "/usr/local", "/.local"
+M.INSTALL_PREFIXES = { "/usr", "/opt" } -- as opposed to where projects lie
 M.INCLUDE_DIRS = { "/usr/local/include", "/usr/include/x86_64-linux-gnu", "/usr/include" }
 M.LIBRARY_DIRS = { "/usr/local/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib" }
 M.CUDA_DIRS = { "/usr/local/cuda", "/opt/cuda" }

@@ -5,8 +5,7 @@
 local M = {}
 
 local FIRST = { "load", "reload", "values", "tensor", "tensor_files", "autograd", "wrap", "cuda", "graph", "timing",
-  "ship",
-  "system" }
+  "ship", "remote", "system" }
 local OWNERS = { M = "kiln", Builder = "Builder" }
 
 local function read(path)

@@ -3,12 +3,15 @@ local support = require "support"
 
 -- From the bottom up. A folder may use those in the layers before its own.
 local C_LAYERS = {
-  "include", "base", "os", "arch sim", "object fault", "scan tinycc tensor", "cuda", "cudart", "bind", "host", "cli",
+  "include", "base", "os", "arch sim", "object fault", "scan tinycc tensor remote", "cuda", "cudart", "bind",
+  "host", "cli",
 }
-local BIND_LAYERS = { "core", "tensor", "files", "call", "cxx", "cuda", "cudart", "replay", "build", "install" }
+local BIND_LAYERS = {
+  "core", "tensor", "files", "call", "cxx", "cuda", "cudart", "replay", "remote", "build", "install",
+}
 local LUA_LAYERS = {
   "target", "util", "ctypes object source", "build", "cxx", "c cuda", "launchers", "load", "autograd formats tensor",
-  "ship reload timing graph", "api host", "init", "repl", "cli",
+  "ship reload timing graph", "remote", "api host", "init", "repl", "cli",
 }
 
 local function is_module(name)

@@ -102,6 +102,7 @@ describe("a result has its released members, and no others:", function()
       return context
     end,
     Timing = function() return kiln.time_evaluator(kiln.load(ADD).add, { number = 1 })(1, 2) end,
+    Machine = function() return kiln.remote { command = { support.kiln, "serve" } } end,
     Tuned = tuned,
     Trial = function() return (select(2, tuned())) end,
     TuneConfig = function() return (select(3, tuned())) end,
@@ -123,7 +124,9 @@ describe("a result has its released members, and no others:", function()
       local reason = (class == "Info" or class:find("^Cuda") or class:find("Profile")) and lacks("cuda")
       if reason then return pending(reason) end
       local sample = SAMPLES[class]()
-      for _, name in ipairs(words(members)) do assert.is_not_nil(sample[name], name) end
+      for _, name in ipairs(words(members)) do
+        if name ~= "machine" then assert.is_not_nil(sample[name], name) end -- only a remote result has that
+      end
       local is_config = class == "Trial" or class == "Tuned"
       for name in pairs(type(sample) == "table" and sample or {}) do
         assert.matches("%f[%w_]" .. name .. "%f[^%w_]", members .. (is_config and " defines launch" or ""))
@@ -147,6 +150,7 @@ describe("a table has its released keys:", function()
     WriteOptions = function(options) kiln.write(path, { x = x }, options) end,
     CudaCompileOptions = function(options) kiln.cuda.compile(KERNEL, options) end,
     TimingOptions = function(options) kiln.time_evaluator(print, options) end,
+    RemoteOptions = kiln.remote,
     TuneOptions = function(options) kiln.tune(ADD, options) end,
     ExportOptions = function(options) kiln.op(ADD):export(path .. ".so", options) end,
   }

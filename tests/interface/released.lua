@@ -24,7 +24,7 @@ return {
     kiln.cuda.available() kiln.cuda.devices() kiln.cuda.synchronize(device) kiln.cuda.stream(device)
     kiln.cuda.current_stream(device) kiln.cuda.event(device) kiln.cuda.pin(tensor) kiln.cuda.memory(device)
     kiln.cuda.empty_cache() kiln.cuda.compile(spec,options) kiln.cuda.profile(fn,...)
-    kiln.time_evaluator(fn,options) kiln.tune(spec,options)
+    kiln.time_evaluator(fn,options) kiln.tune(spec,options) kiln.remote(host,options)
     kiln.export(module,path,options) kiln.load_module(path) kiln.load_static_library(path,names) kiln.system_lib(name)
     kiln.enabled(target) kiln.now() kiln.num_threads()
   ]],
@@ -32,7 +32,7 @@ return {
 
   -- The fields and methods of what Kiln returns.
   members = {
-    Info = "name tier origin pinned functions imports ptx",
+    Info = "name tier origin pinned functions imports ptx machine",
     Tensor = [[shape strides ndim dtype device requires_grad grad get set item totable each size numel is_contiguous to
       clone contiguous reshape transpose slice fill copy sum mean min max detach backward free
       any all argmax argmin abs sign exp log sqrt rsqrt sin cos tanh sigmoid erf floor ceil round lt le gt ge eq ne pow
@@ -48,9 +48,10 @@ return {
     CudaMemory = "used cached free total",
     CudaStream = "run copy wait record synchronize done handle close",
     CudaEvent = "record synchronize done elapsed close",
-    Timing = "results min mean median max std number device simulated unoptimized",
+    Timing = "results min mean median max std number device machine simulated unoptimized",
+    Machine = "name version load load_module tensor device run close",
     TuneConfig = "defines launch",
-    Trial = "time simulated skipped",
+    Trial = "time simulated machine skipped",
     Tuned = "time simulated builder module trials remembered",
   },
 
@@ -66,12 +67,13 @@ return {
     ["kiln.gradcheck"] = "eps rtol atol",
     ["kiln.by_device"] = "elementwise",
     Differentiable = "forward backward name inputs",
+    RemoteOptions = "host ssh kiln command name connect_timeout timeout",
     ReadOptions = "names metadata",
     WriteOptions = "compress metadata",
     CudaCompileOptions = "arch dtype kernel",
     TimingOptions = [[number repeats repeat min_repeat_ms limit_zero_time_iterations cooldown_interval_ms
-      repeats_to_cooldown cache_flush_bytes f_preproc device]],
-    TuneOptions = "defines launch where setup run reference rtol atol timing time_limit key force progress",
+      repeats_to_cooldown cache_flush_bytes f_preproc device here]],
+    TuneOptions = "defines launch where setup run reference rtol atol timing time_limit key force progress on",
     ExportOptions = "cpu cuda_archs kernels addons name header wrap depfile workspace_dir fcompile fpack_imports",
   },
 
@@ -120,7 +122,8 @@ return {
   subcommands = {
     new = "",
     build = "-o --output --cpu --cuda-arch --kernel --name --header --depfile --no-wrap",
-    bench = "--json --device --repeats --min-ms",
+    bench = "--json --device --repeats --min-ms --on --remote-kiln",
+    serve = "",
     cache = "",
     doctor = "--json",
   },

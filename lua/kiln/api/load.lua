@@ -74,6 +74,7 @@ end
 ---@field functions string[] the names of its C functions and kernels, sorted
 ---@field imports any[] the modules that it imports
 ---@field ptx string?
+---@field machine string? the name of the remote machine that it is on
 
 ---Describes a module.
 ---@param module any

@@ -24,6 +24,7 @@ end
 ---@return string? diagnostics
 function M.reload(module, options)
   local record, reset = modules.record_of(module, "kiln.reload"), wants_reset(options)
+  if record:part("remote") then return record:part("remote"):reload(reset) end
   if reset and not record.plan.builder then
     error(("kiln.reload: module '%s' has no sources to start afresh from; load it again"):format(record.plan.name), 0)
   end

@@ -13,6 +13,7 @@ local M = {}
 ---@field cache_flush_bytes integer? this much memory is copied before each repeat, to evict the caches
 ---@field f_preproc function? is called with the arguments before each repeat, untimed
 ---@field device string? whose clock to use; by default that of the function's kernels or tensors
+---@field here boolean? times a function that uses a remote machine on this one, with the link's delays
 
 ---Returns a function that takes `fn`'s arguments and times it, after a warm-up call and on the optimised tier.
 ---@param fn function
@@ -25,7 +26,10 @@ function M.time_evaluator(fn, options)
   end
   local evaluator = require "kiln.timing.evaluator"
   local settings = evaluator.read_options("kiln.time_evaluator", options)
-  return function(...) return evaluator.measure(settings, fn, ...) end
+  local has_remotes = require("kiln.core.remote_tensor").is_registered
+  return function(...)
+    return (has_remotes() and require "kiln.remote.timing" or evaluator).measure(settings, fn, ...)
+  end
 end
 
 ---@class kiln.TuneOptions
@@ -41,6 +45,7 @@ end
 ---@field time_limit number? seconds for one call of `run`; 10, or 100 times the best so far if that is more
 ---@field key string? tells apart searches that differ in nothing that Kiln can see
 ---@field force boolean? searches even if a winner is remembered
+---@field on (kiln.Machine|kiln.Machine[])? like machines from `kiln.remote`, which share the candidates
 ---@field progress (boolean|fun(trial: kiln.Trial, index: integer, count: integer))? by default a line in the log
 
 ---Finds the fastest defines and launch that give the right output, and remembers them for these sources and machine.
@@ -51,7 +56,9 @@ M.tune = require("kiln.core.entry").wrap(function(source, chunk, line, spec, opt
     spec = builders.new(spec, builders.site(source, chunk, line), "kiln.tune")
   end
   require "kiln.api.load" -- which gives builders their methods
-  return require("kiln.timing.tune").search(spec, options)
+  return require("kiln.timing.tune").search(spec, options, function(...)
+    return require("kiln.remote.timing").venue(...)
+  end)
 end)
 
 return M

@@ -62,6 +62,14 @@ end
 ---@type userdata
 M.null = values.null
 
+---A remote module's types are known only on its machine, so the same function runs there.
+---@param module any
+---@return kiln.remote.Part?
+local function remote_part(module)
+  local record = modules.record_of(module)
+  return record and record:part("remote")
+end
+
 ---Makes a zeroed C value that Lua owns: a struct, an array, or a box to read and write as `p[0]`.
 ---"T[?]" takes a count before the initial value: of its elements, or of T's flexible array member if it has one.
 ---An initial value from before a reload is converted: fields carry over by name, and new ones are zero.
@@ -71,6 +79,7 @@ M.null = values.null
 ---@param counted_initial any? the initial value, after a count
 ---@return any
 function M.new(module, type_name, initial, counted_initial)
+  if remote_part(module) then return remote_part(module):forward("new", type_name, initial, counted_initial) end
   local graph = graph_of("kiln.new", module, type_name)
   local make, old, count = values.new, initial, nil
   if is_counted[graph] then make, old, count = require("kiln.core.layout").new, counted_initial, initial end
@@ -85,6 +94,7 @@ end
 ---@param pointer any a pointer, a C value, a tensor, an integer address, or another library's userdata
 ---@return any
 function M.cast(module, type_name, pointer)
+  if remote_part(module) then return remote_part(module):forward("cast", type_name, pointer) end
   local is_tensor = type(pointer) == "userdata" and getmetatable(pointer) ~= "kiln.value"
     and require("kiln.core.tensor").is_tensor(pointer)
   return values.cast(graph_of("kiln.cast", module, type_name), is_tensor and values.ptr(pointer) or pointer)
@@ -96,6 +106,7 @@ end
 ---@param count integer? for "T[?]"
 ---@return integer
 function M.sizeof(module, type_name, count)
+  if remote_part(module) then return remote_part(module):forward("sizeof", type_name, count) end
   local layout = require "kiln.core.layout"
   if type_name == nil then return layout.size_of_value(module) end
   local graph = graph_of("kiln.sizeof", module, type_name)
@@ -124,6 +135,7 @@ local alignments = setmetatable({}, { __mode = "k" })
 ---@param type_name string
 ---@return integer
 function M.alignof(module, type_name)
+  if remote_part(module) then return remote_part(module):forward("alignof", type_name) end
   local graph = graph_of("kiln.alignof", module, type_name)
   local described = require("kiln.core.layout").alignment(graph)
   alignments[graph] = alignments[graph] or ask_alignment(modules.record_of(module), type_name) or described
@@ -138,6 +150,7 @@ end
 ---@return integer? first_bit of a bit-field, within that byte
 ---@return integer? bits of a bit-field
 function M.offsetof(module, type_name, field)
+  if remote_part(module) then return remote_part(module):forward("offsetof", type_name, field) end
   local graph, names = graph_of("kiln.offsetof", module, type_name), {}
   if type(field) ~= "string" then error("kiln.offsetof: expected the name of a field, got " .. type(field), 0) end
   for name in field:gmatch("[^.]*") do names[#names + 1] = name end

@@ -20,6 +20,8 @@ With no FUNCTION, the cases come from the bench.lua beside the op, which `kiln n
 
   --json         print JSON, with times in seconds
   --device NAME  where new tensors go, such as cuda
+  --on HOST      build and time it on that machine, through ssh; --device then names a device there
+  --remote-kiln PATH  where kiln is on that machine, if it is not on its PATH
   --repeats N    how many measurements; 7
   --min-ms MS    how long each one lasts at least; 50
 ]=]
@@ -27,6 +29,8 @@ With no FUNCTION, the cases come from the bench.lua beside the op, which `kiln n
 M.options = {
   ["--json"] = { key = "json" },
   ["--device"] = { key = "device", takes_value = true },
+  ["--on"] = { key = "on", takes_value = true },
+  ["--remote-kiln"] = { key = "remote_kiln", takes_value = true },
   ["--repeats"] = { key = "repeats", takes_value = true },
   ["--min-ms"] = { key = "min_ms", takes_value = true },
 }
@@ -85,14 +89,27 @@ local function timing_options(options)
   return { number = 1, repeats = repeats, min_repeat_ms = min_ms }
 end
 
+---@param op any a builder or a module
+---@param box kiln.Machine?
+---@return any module
+local function load_op(op, box)
+  local record = modules.record_of(op)
+  if not box then return record and op or op:load() end
+  if record and not record.plan.builder then error("the op has no sources to send to " .. box.name, 0) end
+  return box:load(record and record.plan.builder or op)
+end
+
 ---@param operands string[]
 ---@param options table<string, any>
 function M.run(operands, options)
   if not operands[1] then commands.misuse(M, "bench takes an op") end
+  if options.remote_kiln and not options.on then commands.misuse(M, "--remote-kiln goes with --on") end
   local kiln, settings = require "kiln", timing_options(options)
   local op, folder = commands.find_op(operands[1])
-  local module = modules.record_of(op) and op or op:load()
-  if options.device then kiln.set_device(options.device) end
+  local box <close> = options.on and kiln.remote(options.on, { kiln = options.remote_kiln }) or nil
+  local module = load_op(op, box)
+  local device = box and box:device(options.device) or options.device
+  if device then kiln.set_device(device) end
   local rows = {}
   for index, case in ipairs(find_cases(operands, module, folder)) do
     local evaluator = kiln.time_evaluator(find_function(case, module), settings)
@@ -100,7 +117,7 @@ function M.run(operands, options)
     local result, info = evaluator(table.unpack(case, 2, case.n or #case)), kiln.info(module)
     rows[index] = {
       ["function"] = case[1], label = case.label, tier = info.tier, device = result.device, number = result.number,
-      simulated = result.simulated or false, results = result.results,
+      machine = result.machine, simulated = result.simulated or false, results = result.results,
       min = result.min, mean = result.mean, median = result.median, max = result.max, std = result.std,
     }
     if not options.json then

@@ -6,7 +6,7 @@ local scripts = require "kiln.source.lua_file"
 local M = {}
 
 local FAILED, MISUSED, INTERRUPTED = 1, 2, 130
-local COMMANDS = { new = true, build = true, bench = true, cache = true, doctor = true }
+local COMMANDS = { new = true, build = true, bench = true, cache = true, doctor = true, serve = true }
 local FLAGS = {
   ["-i"] = "interactive", ["-E"] = "ignores_variables", ["-W"] = "warns", ["-v"] = "version", ["--version"] = "version",
   ["-h"] = "help", ["--help"] = "help", ["--sim"] = "sim", ["--check"] = "check", ["--verbose"] = "verbose",

@@ -32,6 +32,7 @@ commands:
   new NAME       write a working op, with C, CUDA, a gradient and a test
   build OP       export an op as a library
   bench OP       time an op
+  serve          be the far side of kiln.remote, over standard input and output
   cache          list, size or clear the cache
   doctor         report what is installed, and how to get what is not
 ]=]

@@ -28,6 +28,7 @@ M.defaults = { verbose = false, check = false }
 ---@field dtypes string[]? nil when there are none
 ---@field with_cuda boolean|"auto"
 ---@field cache kiln.Cache
+---@field machine string? the name of the remote machine that has the code
 ---@field log fun(format: string, ...) writes a line when `verbose` is set
 ---@field [string] any
 

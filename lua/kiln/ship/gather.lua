@@ -74,6 +74,9 @@ local function identify(subject)
   local record = modules.record_of(subject)
   local builder = subject
   if record then builder = record.plan.builder end
+  if record and record.plan.machine then
+    error(("%s: it is on another machine; export its builder"):format(record.plan.name), 0)
+  end
   if record and not (builder or record.static) then
     error(("%s: it was loaded from an export, which cannot be exported again; export its builder")
       :format(record.plan.name), 0)

@@ -24,6 +24,7 @@ local RULES = {
   repeats_to_cooldown = rules.integer(1, 1),
   cache_flush_bytes = rules.integer(0, 0),
   f_preproc = rules.of_type("a function", "function"),
+  here = rules.of_type("a boolean", "boolean"),
   device = {
     expected = '"cpu", "cuda" or a device such as "cuda:1"',
     read = function(value)
@@ -155,13 +156,16 @@ local function unsupervised(_, action, ...)
   return action(...)
 end
 
----@param options table from `read_options`, and perhaps `supervise`, a kiln.Supervisor, and `once_if_simulated`
+---Besides those of `read_options`, the options may have `supervise`, a kiln.Supervisor; `once_if_simulated`; and
+---`goes_on`, which is asked after the warm-up call. If that returns false, the result is nil.
+---@param options table
 ---@param subject function
 ---@param ... any its arguments
 ---@return kiln.Timing
 function M.measure(options, subject, ...)
   local supervise = options.supervise or unsupervised
   local device = supervise(1, warm_up, subject, ...)
+  if options.goes_on and not options.goes_on() then return nil --[[@as kiln.Timing]] end
   device = options.device or device
   local is_cuda, stopwatch = device:find("^cuda") ~= nil, on_cpu
   if is_cuda then

@@ -11,6 +11,7 @@ local M = {}
 ---@field std number of the population
 ---@field number integer the calls in the last repeat
 ---@field device string where it was timed
+---@field machine string? the name of the remote machine that has that device
 ---@field simulated boolean true on the CUDA simulator, whose times say nothing about a GPU
 ---@field unoptimized string? why the function was still TinyCC's code
 

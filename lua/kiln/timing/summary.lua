@@ -16,6 +16,7 @@ end
 function M.describe(result, info)
   local text = ("%s median, %s to %s, in %d runs of %d"):format(
     duration(result.median), duration(result.min), duration(result.max), #result.results, result.number)
+  if result.machine then text = text .. " on " .. result.machine end
   if result.simulated then text = text .. " (simulated: it says nothing about a GPU)" end
   if not (info and info.tier == "tcc") then return text end
   return ("%s (unoptimised, on TinyCC%s)"):format(text, info.pinned and ": " .. info.pinned or "")

@@ -37,10 +37,13 @@ local RULES = {
   atol = rules.amount(),
   timing = rules.of_type("a table", "table"),
   time_limit = { expected = "a number of seconds above 0, or math.huge", read = positive },
+  on = rules.of_type("a machine or a list of machines", "table"),
   key = rules.of_type("a string", "string"),
   force = rules.of_type("a boolean", "boolean"),
   progress = rules.of_type("a function or a boolean", "function", "boolean"),
 }
+
+local TRIAL_OPTIONS = list.set "setup run reference rtol atol timing time_limit"
 
 ---@class kiln.TuneConfig
 ---@field defines table<string, any>
@@ -49,13 +52,14 @@ local RULES = {
 ---@class kiln.Trial: kiln.TuneConfig
 ---@field time number? the best repeat, in seconds
 ---@field simulated boolean?
+---@field machine string? the name of the remote machine that tried it
 ---@field skipped string? why it could not win
 
 ---@class kiln.Tuned: kiln.TuneConfig
 ---@field time number
 ---@field simulated boolean true if nothing was ranked, and this is only the first candidate that passed
 ---@field builder kiln.Builder with the winning defines
----@field module any
+---@field module any on the first of the machines in `on` that is left, if one is
 ---@field trials kiln.Trial[] empty when the winner was remembered
 ---@field remembered boolean
 
@@ -133,11 +137,13 @@ end
 ---A candidate is built optimised at once, since TinyCC's code would be thrown away.
 ---@param builder kiln.Builder
 ---@param defines table
+---@param has_compiler any whether the machine that builds it has one; by default, whether this one does
 ---@return kiln.Builder
-local function derive(builder, defines)
+local function derive(builder, defines, has_compiler)
   local merged = builder.defines
   for name, value in pairs(defines) do merged[name] = value end
-  local can_optimize = builder.compiler == "auto" and require("kiln.build.toolchain").compiler()
+  if has_compiler == nil then has_compiler = require("kiln.build.toolchain").compiler() end
+  local can_optimize = builder.compiler == "auto" and has_compiler
   return builders.derive(builder, { defines = merged, compiler = can_optimize and "cc" or nil })
 end
 
@@ -224,7 +230,8 @@ local function progress_reporter(name, setting)
   if type(setting) == "function" then return setting end
   return function(trial, index, count)
     if setting == false then return end
-    system.log(("tuning %s [%d/%d] %s: %s"):format(name, index, count, describe(trial), outcome(trial)))
+    local place = trial.machine and " on " .. trial.machine or ""
+    system.log(("tuning %s [%d/%d] %s%s: %s"):format(name, index, count, describe(trial), place, outcome(trial)))
   end
 end
 
@@ -236,36 +243,6 @@ local function reason_to_skip(problem)
   local text = tostring(problem)
   if text:find("interrupted!?$") or text:find(": interrupted") then error(problem, 0) end
   return text
-end
-
----@param builder kiln.Builder
----@param options table
----@param candidates kiln.TuneConfig[]
----@param report function
----@return kiln.Trial[]
-local function try_all(builder, options, candidates, report)
-  local trials, built, best = {}, {}, nil
-  for index, config in ipairs(candidates) do
-    if built.defines ~= config.defines then
-      built = { defines = config.defines }
-      built.ok, built.value = pcall(loader.load, derive(builder, config.defines))
-    end
-    local trial = list.copy(config) --[[@as kiln.Trial]]
-    if built.ok then
-      local ok, timing = pcall(check_and_time, options, built.value.exposed, config, limit_for(options, best))
-      if ok then
-        trial.time, trial.simulated = timing.min, timing.simulated
-        best = math.min(best or timing.min, timing.min)
-      else
-        trial.skipped = reason_to_skip(timing)
-      end
-    else
-      trial.skipped = "it does not build: " .. reason_to_skip(built.value)
-    end
-    trials[index] = trial
-    report(trial, index, #candidates)
-  end
-  return trials
 end
 
 ---The fastest trial; or, if any was simulated, the first that passed, marked as simulated.
@@ -324,25 +301,103 @@ local function is_still_right(builder, options, winner)
   return ok
 end
 
+---@param known table?
+---@param defines table with the same names
+---@return boolean
+local function have_same_values(known, defines)
+  for name, value in pairs(known or {}) do
+    if value ~= defines[name] or math.type(value) ~= math.type(defines[name]) then return false end
+  end
+  return known ~= nil
+end
+
+---What tries candidates on the machine that it was made on.
+---@class kiln.Trier
+---@field try fun(config: kiln.TuneConfig, best: number?): kiln.Trial given the best time so far
+---@field is_still_right fun(winner: kiln.Trial): boolean
+---@field describe_arguments fun(config: kiln.TuneConfig): string
+
+---@param builder kiln.Builder
+---@param given table the options named in TRIAL_OPTIONS
+---@return kiln.Trier
+function M.trier(builder, given)
+  local options, built, trier = list.copy(given), {}, {}
+  options.expect = expectation(options.reference)
+  function trier.describe_arguments(config) return values.describe(set_up(options, config)) end
+  function trier.is_still_right(winner) return is_still_right(builder, options, winner) end
+  function trier.try(config, best)
+    local trial = list.copy(config) --[[@as kiln.Trial]]
+    if not have_same_values(built.defines, config.defines) then
+      built = {}
+      built.ok, built.value = pcall(loader.load, derive(builder, config.defines))
+      built.problem = not built.ok and reason_to_skip(built.value)
+      built.defines = config.defines
+    end
+    if built.problem then
+      trial.skipped = "it does not build: " .. built.problem
+      return trial
+    end
+    local ok, timing = pcall(check_and_time, options, built.value.exposed, config, limit_for(options, best))
+    if ok then
+      trial.time, trial.simulated = timing.min, timing.simulated
+    else
+      trial.skipped = reason_to_skip(timing)
+    end
+    return trial
+  end
+  return trier
+end
+
+---Where a search runs: on this machine, or on several others.
+---@class kiln.Venue
+---@field machine table as a winner's file describes it
+---@field try_all fun(candidates: kiln.TuneConfig[], report: function): kiln.Trial[]
+---@field is_still_right fun(winner: kiln.Trial): boolean
+---@field describe_arguments fun(config: kiln.TuneConfig): string
+---@field load fun(builder: kiln.Builder): any
+
+---@param plan kiln.Plan
+---@param options table
+---@return kiln.Venue
+local function this_machine(plan, options)
+  local trier = M.trier(plan.builder, options)
+  local function try_all(candidates, report)
+    local trials, best = {}, nil
+    for index, config in ipairs(candidates) do
+      local trial = trier.try(config, best)
+      if trial.time then best = math.min(best or trial.time, trial.time) end
+      trials[index] = trial
+      report(trial, index, #candidates)
+    end
+    return trials
+  end
+  return {
+    machine = winners.describe_machine(plan), try_all = try_all, is_still_right = trier.is_still_right,
+    describe_arguments = trier.describe_arguments, load = function(builder) return builder:load() end,
+  }
+end
+
 ---@param builder kiln.Builder
 ---@param given any
+---@param elsewhere fun(on: any, builder: kiln.Builder, options: table): kiln.Venue for the option `on`
 ---@return kiln.Tuned
-function M.search(builder, given)
-  local options = read_options(given)
+function M.search(builder, given, elsewhere)
+  local options, for_trials, trials = read_options(given), {}, {}
   local plan, candidates = require("kiln.load.plan").resolve(builder), list_candidates(options)
-  local place, trials = winners.place(plan, options, candidates, set_up(options, candidates[1])), {}
+  for name in pairs(TRIAL_OPTIONS) do for_trials[name] = options[name] end
+  local venue = options.on and elsewhere(options.on, builder, for_trials) or this_machine(plan, for_trials)
+  local place = winners.place(plan, options, candidates, venue.machine, venue.describe_arguments(candidates[1]))
   local winner, is_unreadable
   if not options.force then winner, is_unreadable = winners.recall(place, candidates) end
-  options.expect = expectation(options.reference)
-  if not (winner and not winner.simulated and is_still_right(builder, options, winner)) then
-    trials = try_all(builder, options, candidates, progress_reporter(plan.name, options.progress))
+  if not (winner and not winner.simulated and venue.is_still_right(winner)) then
+    trials = venue.try_all(candidates, progress_reporter(plan.name, options.progress))
     winner = choose(trials)
     if not (is_unreadable or winner.simulated) then winners.keep(place, winner) end
   end
-  local best = derive(builder, winner.defines)
+  local best = derive(builder, winner.defines, venue.machine.optimized)
   return setmetatable({
     defines = winner.defines, launch = winner.launch, time = winner.time, simulated = winner.simulated, builder = best,
-    module = best:load(), trials = trials, remembered = not trials[1],
+    module = venue.load(best), trials = trials, remembered = not trials[1],
   }, tuned_metatable)
 end
 

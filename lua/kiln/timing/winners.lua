@@ -68,7 +68,7 @@ end
 
 ---@param plan kiln.Plan
 ---@return table
-local function describe_machine(plan)
+function M.describe_machine(plan)
   local gpus = json.array {}
   for index, device in ipairs(plan.cuda_sources[1] and require("kiln").cuda.devices() or {}) do
     gpus[index] = device.name
@@ -83,18 +83,18 @@ end
 ---@param plan kiln.Plan
 ---@param options table
 ---@param candidates kiln.TuneConfig[]
----@param arguments table what `setup` gives for the first, packed
+---@param machine table as `describe_machine` gives it
+---@param arguments string describes what `setup` gives for the first
 ---@return kiln.WinnerPlace
-function M.place(plan, options, candidates, arguments)
-  local place = { name = plan.name, machine = describe_machine(plan), problem = plan.cache.problem }
+function M.place(plan, options, candidates, machine, arguments)
+  local place = { name = plan.name, machine = machine, problem = plan.cache.problem }
   local search = {
-    hash_code(plan), system.hash(text_of(options.run)), options.key or "", values.describe(arguments),
+    hash_code(plan), system.hash(text_of(options.run)), options.key or "", arguments,
     values.describe({ reference = options.reference, rtol = options.rtol, atol = options.atol }),
   }
   for _, config in ipairs(candidates) do search[#search + 1] = text_of_config(config) end
   if not place.problem then
-    local machine = system.hash(json.encode(place.machine))
-    place.path = ("%s/tuning/%s-%s.json"):format(plan.cache.folder, hash_all(search), machine)
+    place.path = ("%s/tuning/%s-%s.json"):format(plan.cache.folder, hash_all(search), system.hash(json.encode(machine)))
   end
   return place
 end

@@ -1,0 +1,36 @@
+-- What both sides of a link agree on, beyond the frames of src/remote/link.h. docs/remote-protocol.md describes it.
+local M = {}
+
+M.VERSION = 1
+
+---The line that `kiln serve` starts with, which every version spells alike. It holds the protocol's version and Kiln's.
+M.GREETING = "\nkiln serve: protocol %d, Kiln %s\n"
+M.GREETING_PATTERN = "\nkiln serve: protocol (%d+), Kiln ([%w.+-]+)(\r?)\n()"
+
+M.REQUEST, M.RELEASE, M.CANCEL, M.DATA, M.RESULT, M.ERROR, M.PRINTED, M.BEAT = "Q", "F", "C", "D", "R", "E", "P", "B"
+
+---What a link gives in place of a frame: none yet, the end of its input, and bytes that are no frame.
+M.NONE, M.ENDED, M.GARBLED = "-", ".", "?"
+
+M.MAX_HANDLE = (1 << 22) - 1
+
+---Raises unless something that the other side has sent is as the protocol says.
+---@param holds any
+---@param what string
+function M.require(holds, what)
+  if not holds then error("malformed message: " .. what, 0) end
+end
+
+---@generic T
+---@param value T
+---@param kind string a Lua type, or "integer"
+---@param what string
+---@return T
+function M.expect(value, kind, what)
+  if type(value) == kind and not (kind == "table" and getmetatable(value)) or math.type(value) == kind then
+    return value
+  end
+  error(("malformed message: %s is no %s"):format(what, kind), 0)
+end
+
+return M

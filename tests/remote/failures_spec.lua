@@ -1,0 +1,180 @@
+-- A far side that prints, crashes, hangs, lies or is not there: each gives a clear error, and leaves no process.
+local helpers = require "remote.helpers"
+local kiln = require "kiln"
+local support = require "support"
+
+local GREETING = "\nkiln serve: protocol 1, Kiln 1.0\n"
+local op = kiln.op { compiler = "tcc", c = [[
+  #include <signal.h>
+  #include <stdlib.h>
+  #include <unistd.h>
+  void die(int number) { kill(getpid(), number); }
+  void nap(int milliseconds) { usleep(milliseconds * 1000); }
+]] }
+
+local function shell(script, options, ...)
+  options = options or {}
+  options.name, options.command = "box", { "sh", "-c", script, "sh", ... }
+  return kiln.remote(options)
+end
+
+describe("kiln.remote", function()
+  it("refuses a host that could be read as an option, and bad options", function()
+    for _, host in ipairs { "-oProxyCommand=false", "me@-x", "a b", "a;b", "$(x)", "a\nb" } do
+      support.raises(function() kiln.remote(host) end, "is not the name of a host")
+    end
+    support.raises(function() kiln.remote() end, "expected a host")
+    support.raises(function() kiln.remote { command = "kiln serve" } end, "'command' must be a list")
+    support.raises(function() kiln.remote { command = {} } end, "'command' is empty")
+    support.raises(function() kiln.remote { comand = {} } end, "command")
+    support.raises(function() kiln.remote { command = { "/absent/kiln" } } end, "cannot find the program /absent/kiln")
+  end)
+
+  it("says why there is no kiln serve", function()
+    support.raises(function() shell("/absent/kiln serve") end, "status 127", "install Kiln there", "/absent/kiln")
+    support.raises(function() shell("printf '\\nkiln serve: protocol 99, Kiln 7.1\\n'; sleep 60") end,
+      "its Kiln 7.1 speaks protocol 99", "speaks protocol 1")
+    support.raises(function() shell("yes") end, "prints something else")
+    local record = support.folder() .. "/id"
+    support.raises(function()
+      shell('sleep 60 & echo $! > "$1"; echo Password:; wait', { connect_timeout = 1 }, record)
+    end, "did not answer in 1 s", "Password:")
+    assert.is_true(helpers.ends(tonumber(support.read(record))))
+  end)
+
+  it("passes over what a login prints", function()
+    local box <close> = shell([[printf 'Welcome\nKn\0\377 kiln serve'; echo banner >&2; exec "$@"]], nil,
+      table.unpack(helpers.command()))
+    assert.same({ 3, kiln.version }, { box:run(math.abs, -3), box.version })
+  end)
+end)
+
+describe("a far side", function()
+  it("that dies gives its status and last words, for good", function()
+    local box <close> = helpers.open()
+    local m, x = box:load(op), box:tensor { 1 }
+    support.raises(function() m.die(9) end, "box: the connection is lost", "by signal 9")
+    support.raises(function() return x + 1 end, "by signal 9")
+    local printed = support.run { support.kiln, "-e", helpers.opening() .. [[
+      box:run(function() io.write("goodbye") io.stderr:write("last words") os.exit(3) end)]] }
+    assert.matches("goodbye.*with status 3. It said:\nlast words", printed.output)
+  end)
+
+  it("may take longer than the timeout, but not be silent for that long", function()
+    local box <close> = helpers.open { timeout = 1.5 }
+    local m, id = box:load(op), helpers.process_id(box)
+    m.nap(2500)
+    support.raises(function() m.die(19) end, "nothing has come from it for 1.5 s") -- SIGSTOP
+    assert.is_true(helpers.ends(id))
+  end)
+
+  it("that stops reading fails a large transfer", function()
+    local box <close> = helpers.open { timeout = 1 }
+    local x = kiln.empty(8 << 20, "uint8", box:device())
+    support.run { "kill", "-STOP", tostring(helpers.process_id(box)) }
+    support.raises(function() x:copy(kiln.zeros(8 << 20, "uint8")) end, "nothing has come from it")
+  end)
+
+  it("has what it prints relayed in order, whatever the bytes", function()
+    assert.equal("one\nKnR\173\0\0\0\0two\nnil\nthree\n" .. ("x"):rep(300000), support.eval(helpers.opening() .. [[
+      local m = box:load { compiler = "tcc", c = [=[
+        #include <stdio.h>
+        #include <unistd.h>
+        void say(void) { write(1, "KnR\255\0\0\0\0", 8); printf("two\n"); }]=] }
+      print("one")
+      m.say()
+      print(box:run(function() return io.read() end))
+      box:run(print, "three")
+      box:run(function() io.write(("x"):rep(300000)) end)]]))
+  end)
+
+  it("ends on close, with what it has started", function()
+    local box, record = helpers.open(), support.folder() .. "/id"
+    local id = helpers.process_id(box)
+    box:run(os.execute, "sleep 60 & echo $! > " .. support.quote(record))
+    box:close()
+    assert.is_true(helpers.ends(id) and helpers.ends(tonumber(support.read(record))))
+  end)
+
+  it("ends when the near side is killed, even in a call that cannot be interrupted", function()
+    local printed = support.run { support.kiln, "-e", helpers.opening() .. [[
+      local near = io.open("/proc/self/stat"):read("n")
+      print(box:run(function() return io.open("/proc/self/stat"):read("n") end))
+      io.stdout:flush()
+      box:load { compiler = "tcc", c = [=[
+        #include <signal.h>
+        #include <unistd.h>
+        void stick(int near) { signal(SIGINT, SIG_IGN); kill(near, SIGKILL); sleep(60); }]=] }.stick(near)]] }
+    assert.is_true(helpers.ends(tonumber(printed.output:match("%d+"))))
+  end)
+
+  it("is interrupted by Ctrl-C, and goes on", function()
+    local script = support.folder { ["press.lua"] = helpers.opening() .. [[
+      local m = box:load { compiler = "tcc", c = [=[
+        #include <signal.h>
+        int spin(int near) { kill(near, SIGINT); for (;;); }
+        int add(int a, int b) { return a + b; }]=] }
+      print(pcall(pcall, m.spin, io.open("/proc/self/stat"):read("n")))
+      print(m.add(1, 2))]] } .. "/press.lua"
+    assert.matches("^false\tinterrupted\n.*3\n", support.run({ support.kiln, script }).output)
+  end)
+end)
+
+describe("a far side that breaks the protocol", function()
+  local function frame(kind, body)
+    return string.pack("<c2c1Bs4", "Kn", kind, ~kind:byte() & 255, body)
+  end
+  local function text(value) return string.pack("<c1s4", "s", value) end
+  local function integer(value) return string.pack("<c1i8", "i", value) end
+
+  -- It answers the greeting's request, and then gives these bytes.
+  local function liar(bytes)
+    local folder = support.folder { replies = GREETING .. frame("R", "{;}") .. bytes }
+    return shell('cat "$1/replies"; cat > "$1/requests"', nil, folder), folder
+  end
+
+  it("is not believed", function()
+    local outside = "{;" .. text "handle" .. integer(1) .. text "device" .. text "cpu" .. text "bytes" .. integer(4)
+      .. text "offset" .. integer(0) .. text "shape" .. "{" .. integer(5) .. ";}}"
+    for bytes, problem in pairs {
+      ["some noise from a shell"] = "something other than kiln serve",
+      [string.pack("<c4I4", "KnR\173", 0xffffffff)] = "something other than kiln serve",
+      [frame("D", "data")] = "something other than kiln serve",
+      [frame("Q", text "call")] = "something other than kiln serve",
+      [frame("R", "s\255\255\255\127")] = "it ends too soon",
+      [frame("R", ("{"):rep(1000))] = "too deep",
+      [frame("R", "fx" .. text "parcel" .. "{;}")] = "an unknown kind of value",
+      [frame("R", "fx" .. text "argument" .. integer(1))] = "an unknown tensor",
+      [frame("R", "fx" .. text "tensor" .. outside)] = "does not lie within its block",
+    } do
+      local box <close> = liar(bytes)
+      support.raises(function() box:run(print) end, problem)
+    end
+  end)
+
+  it("cannot write past a tensor", function()
+    local box <close> = liar(frame("R", text "cpu") .. frame("R", integer(1)) .. frame("D", ("x"):rep(5)))
+    support.raises(function() kiln.empty(4, "uint8", box:device()):to("cpu") end, "the connection is lost")
+  end)
+
+  it("gets no file that it was not offered", function()
+    local secret = support.folder { secret = "hunter2" } .. "/secret"
+    local box, folder = liar(frame("R", text "/tree" .. "{" .. text(secret) .. ";}" .. text "/tree"))
+    support.raises(function() box:load(op) end, "a file that it was not offered")
+    box:close()
+    assert.is_nil(support.read(folder .. "/requests"):find("hunter2"))
+  end)
+
+  it("and a near side cannot write outside the cache, or past a block", function()
+    local folder = support.folder()
+    local function store(name) return frame("Q", text "store" .. "{;" .. text(name) .. text "x" .. "}") end
+    support.write(folder .. "/requests", store("/../../../../escaped") .. store("relative") .. store("/a\0b")
+      .. frame("Q", text "allocate" .. text "cpu" .. integer(4))
+      .. frame("Q", text "write" .. integer(1) .. integer(2) .. integer(3)) .. frame("D", "abc") .. "not a frame")
+    local result = support.run { "sh", "-c", 'exec "$@" < "$0"', folder .. "/requests",
+      table.unpack(helpers.command(folder .. "/cache")) }
+    assert.equal(3, select(2, result.output:gsub("not a plain absolute path", "")))
+    assert.matches("does not lie within its block.*its input is not Kiln's protocol", result.output)
+    assert.is_false(support.exists(folder .. "/escaped"))
+  end)
+end)
