@@ -10,7 +10,7 @@ local BIND_LAYERS = {
   "core", "tensor", "files", "call", "cxx", "cuda", "cudart", "replay", "remote", "build", "install",
 }
 local LUA_LAYERS = {
-  "target", "util", "ctypes object source", "build", "cxx", "c cuda", "launchers", "load", "autograd formats tensor",
+  "target", "util", "ctypes object source", "build", "autograd", "cxx", "c cuda", "launchers", "load", "formats tensor",
   "ship reload timing graph", "remote", "api host", "init", "repl", "cli",
 }
 

@@ -151,7 +151,9 @@ function M.new(plan)
   end
   local snapshot = snapshots.take(list.append({}, sources, forced), include_dirs)
   inspect_texts(plan, snapshot, macro_names)
-  local toolkit = wants_cuda_headers(snapshot) and require("kiln.build.cuda_toolkit").locate()
+  local for_cuda = snapshot.frameworks and list.contains(plan.definitions, "WITH_CUDA=1")
+    and require("kiln.source.frameworks").cuda_definitions(snapshot) or {}
+  local toolkit = (for_cuda[1] or wants_cuda_headers(snapshot)) and require("kiln.build.cuda_toolkit").locate()
   local request = {
     name = plan.name, snapshot = snapshot, sources = sources, flags = flags, check = plan.check,
     is_program = plan.is_program, shared = {}, objects = {},
@@ -159,7 +161,9 @@ function M.new(plan)
     macro_probes = macros.probes(macro_names), prefix = "kiln_glue_", cache_folder = plan.cache.folder,
     cache_owner = plan.cache.owner,
   }
-  for index, definition in ipairs(plan.definitions) do request.macros[index] = "-D" .. definition end
+  for index, definition in ipairs(list.append({}, plan.definitions, for_cuda)) do
+    request.macros[index] = "-D" .. definition
+  end
   list.append(request.macros, flags.macros)
   request.compiler, request.no_compiler = toolchain.compiler()
   if plan.objects[1] or plan.libraries[1] or flags.objects[1] or flags.libraries[1] then

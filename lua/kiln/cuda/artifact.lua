@@ -74,6 +74,7 @@ function M.units(plan)
   for index, source in ipairs(plan.cuda_sources) do
     local sources = list.append({ source }, forced)
     local snapshot = snapshots.take(sources, parsed.include_dirs)
+    if snapshot.frameworks then flags.add(parsed, require("kiln.source.frameworks").cuda_definitions(snapshot)) end
     units[index] = {
       name = plan.name, path = source.path, sources = sources, snapshot = snapshot, flags = parsed, keys = {},
       dtypes = plan.dtypes and names_scalar(snapshot) and plan.dtypes or nil, cache = plan.cache, log = plan.log,

@@ -163,6 +163,14 @@ local function read_flag(word)
   return HANDLERS[name], value
 end
 
+---@param flags kiln.cuda.Flags
+---@param definitions string[] each "NAME=value"
+function M.add(flags, definitions)
+  for _, definition in ipairs(definitions) do
+    if not list.contains(flags.definitions, definition) then define(flags, definition) end
+  end
+end
+
 ---@param plan kiln.Plan
 ---@return kiln.cuda.Flags
 function M.parse(plan)

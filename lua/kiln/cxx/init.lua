@@ -8,6 +8,7 @@ local signatures = require "kiln.cxx.signatures"
 
 local M = {}
 
+local PADDLE = "kiln.cxx.paddle"
 local FUNCTION, FIELD, TYPE, BASE, VARIABLE = 0, 1, 2, 3, 4
 
 ---@class kiln.cxx.Definition
@@ -167,6 +168,7 @@ end
 ---@param name string
 ---@return function? nil if the module's C++ has no such name
 function Loaded:bind(held, name)
+  if (self.code.interface.items[name] or {}).paddle then return require(PADDLE).bind(self, held, name) end
   local definitions, class = self:definitions_of(name), self.classes[name]
   if not (definitions[1] or self.code.interface.items[name]) then return nil end
   if class and class.is_plain then return call.bind(held, name, nil, class:aggregate()) end
@@ -197,6 +199,7 @@ end
 ---@param name string
 ---@return string? a line for each overload that can be called
 function Loaded:prototypes(name)
+  if (self.code.interface.items[name] or {}).paddle then return require(PADDLE).prototype(self, name) end
   local lines, class = {}, self.classes[name]
   if class and not class.has_constructors then return ("%s(%s)"):format(name, table.concat(class.fields, ", ")) end
   for _, definition in ipairs(self:definitions_of(name)) do
@@ -282,7 +285,9 @@ function Loaded:add(definition)
   definition.name = (self.interface.notes[definition.note] or {}).name or definition.name
   local name, role, items = definition.name, definition.role, self.code.interface.items
   if role ~= BASE and items[name] and not items[name].overloads then return end -- what C has keeps its name
-  if role == BASE then
+  if name:find("^paddle ") then
+    require(PADDLE).add(self, definition)
+  elseif role == BASE then
     local base = self.by_type[signatures.describe(definition.description).name]
     if base and self.classes[name] then
       table.insert(self.classes[name].bases, { class = base, cast = definition.thunk })

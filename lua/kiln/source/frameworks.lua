@@ -9,6 +9,7 @@ local M = {}
 ---@field headers { [1]: string, [2]: string|false }[] a pattern, and Kiln's header or false for none; the first fits
 ---@field companions table<string, string>? headers that are Kiln's only beside one of the framework's
 ---@field names string[] patterns for the names, as a compiler quotes them, that belong to it
+---@field cuda_macro string? what its build defines for every source of a module that has CUDA
 
 ---@type kiln.Framework[]
 local FRAMEWORKS = {
@@ -27,6 +28,12 @@ local FRAMEWORKS = {
     companions = { ["Python.h"] = "torch/python.h" },
     names = { "^at$", "^at::", "^c10$", "^c10::", "^torch$", "^torch::", "^py$", "^pybind11$", "^pybind11::",
       "^caffe2", "^AT_", "^C10_", "^TORCH_", "^PYBIND11_", "^THC?%u%l", "^Py[%u_]" },
+  },
+  {
+    name = "Paddle",
+    headers = { { "^paddle/", "paddle/extension.hpp" } },
+    names = { "^paddle$", "^paddle::", "^phi$", "^phi::", "^common$", "^common::", "^kiln::pd::", "^PD_", "^PADDLE_" },
+    cuda_macro = "PADDLE_WITH_CUDA",
   },
 }
 
@@ -59,6 +66,17 @@ function M.stand_in(snapshot, name, make_up)
   for companion, its_header in pairs(framework.companions or {}) do
     make_up(snapshot, companion, ("#include <kiln/%s>\n"):format(its_header))
   end
+end
+
+---The macros that tell the sources' frameworks that the module has CUDA.
+---@param snapshot kiln.Snapshot
+---@return string[] each "NAME=1"
+function M.cuda_definitions(snapshot)
+  local definitions = {}
+  for _, framework in ipairs(snapshot.frameworks or {}) do
+    definitions[#definitions + 1] = framework.cuda_macro and framework.cuda_macro .. "=1"
+  end
+  return definitions
 end
 
 -- A framework's headers bring in most of the standard library, and its users count on that. Kiln's would take twice

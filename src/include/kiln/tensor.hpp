@@ -15,6 +15,9 @@
 #include <kiln/reference.h>
 #include <kiln/scalars.hpp>
 
+/* A function that is not worth compiling into each of its callers. */
+#define KILN_INTERNAL_APART inline __attribute__((noinline))
+
 namespace kiln {
 
 class Error : public std::exception {

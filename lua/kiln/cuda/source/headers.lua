@@ -27,7 +27,7 @@ local STAND_INS = {
 }
 -- Kiln's public headers that device code shares with host code.
 local SHARED = { "kiln/scalars.hpp", "kiln/scalar_limits.hpp", "kiln/framework_helpers.h", "kiln/torch/elements.hpp",
-  "kiln/torch/version.h" }
+  "kiln/torch/version.h", "kiln/paddle/elements.hpp" }
 
 -- The names that bring in kiln/framework_helpers.h, for a source that is written for PyTorch or Paddle.
 local HELPER_NAMES = { "^C10_", "^CUDA_KERNEL_", "^gpuAtomic", "^atomicAdd$", "^fastAtomicAdd$", "^WARP_[SB][HYA]",
@@ -210,15 +210,18 @@ function M.prelude(split, included, in_toolkit, wanted)
     if split.declared[name] then wanted["stdint.h"] = nil end
   end
   local has_scalars = used.kiln and (sources.has_framework or includes_any(included, { "^kiln/.*%.hpp$" }))
-  local has_elements = is_torch and (used.at or used.c10 or used.torch)
+  local uses_torch = is_torch and (used.at or used.c10 or used.torch)
+  local uses_paddle = is_paddle and (used.paddle or used.phi)
   if has_scalars then include("kiln/scalars.hpp") end
-  if has_elements then include("kiln/torch/elements.hpp") end
-  if (has_scalars or has_elements) and used.numeric_limits then include("kiln/scalar_limits.hpp") end
+  if uses_torch then include("kiln/torch/elements.hpp") end
+  if uses_paddle then include("kiln/paddle/elements.hpp") end
+  if (has_scalars or uses_torch or uses_paddle) and used.numeric_limits then include("kiln/scalar_limits.hpp") end
   if used.__half and not included["cuda_fp16.h"] then include("cuda_fp16.h") end
   if used.__nv_bfloat16 and not included["cuda_bf16.h"] then include("cuda_bf16.h") end
   if used.complex and used.cuda and not included["cuda/std/complex"] then include("cuda/std/complex") end
   local declared = libraries.declare(split, include)
-  local headers, lines = list.keys(wanted), { PREDEFINED, is_torch and CUDA_VERSION .. "#include <kiln/torch/version.h>\n" or "" }
+  local versions = is_torch and CUDA_VERSION .. "#include <kiln/torch/version.h>\n" or ""
+  local headers, lines = list.keys(wanted), { PREDEFINED, versions }
   for _, header in ipairs(headers) do lines[#lines + 1] = ("#include <%s>\n"):format(header) end
   return table.concat(lines) .. definitions(split, is_paddle) .. opened_namespaces(split) .. declared, headers
 end

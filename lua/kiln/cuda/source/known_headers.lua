@@ -35,7 +35,7 @@ local NAMES = list.set [[
 ]]
 
 local FOLDERS = list.set [[sys arpa net netinet linux X11 GL GLES2 GLES3 EGL GLFW SDL2 vulkan nvtx3 opencv2 glog gflags
-  gtest numpy boost]]
+  gtest numpy boost nlohmann]]
 
 -- Projects often give these names to headers and folders of their own. So in quotes they are the user's, except for
 -- the few that code in the wild does include that way.

@@ -8,9 +8,6 @@
 
 #include <kiln/torch/options.hpp>
 
-/* A method that is not worth compiling into each of its callers. */
-#define KILN_INTERNAL_APART inline __attribute__((noinline))
-
 /* Each of these is a function, a method, and a method that works in place. */
 #define KILN_INTERNAL_FLOAT_FUNCTIONS(EACH)                                                                  \
   EACH(exp) EACH(log) EACH(sqrt) EACH(rsqrt) EACH(sin) EACH(cos) EACH(tanh) EACH(sigmoid) EACH(erf)
