@@ -143,6 +143,35 @@ describe("a whole CUDA program", function()
     assert.same({ 32 }, result(m.k))
   end)
 
+  it("leaves enums whose values come from macros, and takes the constructors that call it", function()
+    local m = load({ ["main.cu"] = [[
+      #include <string.h>
+      #define COLOURS(X) X(RED, 3) X(GREEN, 40)
+      #define VALUE(name, value) IS_##name = value,
+      enum Colour { COLOURS(VALUE) COLOUR_END };
+      #undef VALUE
+      #define VALUE(name, value) #name,
+      const char *names[] = { COLOURS(VALUE) };
+      #undef VALUE
+      #define SHAPE(name) name,
+      enum Shape {
+        #include "shapes.def"
+      };
+      struct Text {
+        int size;
+        Text(const char *from) { size = strlen(from); }
+        Text(const Text &from) { resize(from.size); }
+        Text &operator=(int n) { this->grow(n); return *this; }
+        void resize(int n) { grow(n); }
+        void grow(int n) { cudaFree(0); }
+        __host__ __device__ int length() const { return size; }
+      };
+      __global__ void k(double *out) { int n = 500; *out = IS_GREEN + SQUARE + ((Text *)&n)->length(); }
+    ]], ["shapes.def"] = "SHAPE(ROUND)\nSHAPE(SQUARE)\n" })
+    assert.same({ 541 }, result(m.k))
+    assert.same({ 3, 41, 1 }, { m.IS_RED, m.COLOUR_END, m.SQUARE })
+  end)
+
   it("is refused past a limit, before NVRTC sees it", function()
     local function refused(text, reason) raises(function() load({ ["main.cu"] = text }) end, reason) end
     refused("__device__ int x = " .. ("("):rep(257) .. "1" .. (")"):rep(257) .. ";", "the limit of 256")

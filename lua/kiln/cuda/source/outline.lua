@@ -302,12 +302,12 @@ local function add_length_probes(probes, kernel)
   end
 end
 
-local function add_enum_probes(probes, enum)
+local function add_enum_probes(probes, enum, known)
   local is_scoped = enum.name and (enum.words.class or enum.words.struct)
   local scope = is_scoped and enum.scope .. enum.name .. "::" or enum.scope
-  for _, item in ipairs(tokens.split(enum.tokens, enum.body + 1, tokens.closing(enum.tokens, enum.body) - 1)) do
-    local name = item[1] and scope .. item[1]
-    if name then probes[name] = { key = name, expression = "(long long)" .. name, scope = "", is_public = true } end
+  for _, value in ipairs(splits.enumerators(enum, known)) do
+    local name = scope .. value
+    probes[name] = { key = name, expression = "(long long)" .. name, scope = "", is_public = true }
   end
 end
 
@@ -328,7 +328,7 @@ function M.probes(files, split, outline)
   end
   splits.each_part(files, function(part, whole)
     local is_enum = part.words.enum and part.kind == "type" and part.body
-    if is_enum and split.kept[whole] then add_enum_probes(probes, part) end
+    if is_enum and split.kept[whole] then add_enum_probes(probes, part, split.macros) end
   end)
   for _, kernel in ipairs(outline.kernels) do add_length_probes(probes, kernel) end
   for index, key in ipairs(list.keys(probes)) do ordered[index] = probes[key] end

@@ -18,7 +18,10 @@ local KNOWN_NAMESPACES = list.set "std cuda cub thrust cooperative_groups nvcuda
 -- Device code gets only what it uses of these, so Kiln declares them; and for the frameworks, those inside them too.
 local LIBRARIES, FRAMEWORKS = list.set "std cub thrust", list.set "at c10 torch phi paddle"
 local TRAIT_NAMESPACES = list.set "cub cuda"
+local MAX_METHOD_CHAIN = 16
 local HOST_WORDS = list.set "<<< throw try fprintf"
+local HOST_CALLS = list.set [[strlen strcpy strncpy strcat strcmp strncmp strdup memmove memcmp calloc realloc sprintf
+  snprintf puts fopen fclose fread fwrite exit abort rand srand]]
 local HOST_LIBRARY = list.set [[cout cerr string vector unordered_map ostream istream stringstream ostringstream
   shared_ptr unique_ptr device_vector host_vector]]
 
@@ -196,13 +199,44 @@ local function rule_for_member(split, class, member)
   return (words.virtual or member.name == class.name or member.name == "operator") and "always" or "if used"
 end
 
+local function calls_any(method, names)
+  local source = method.tokens
+  for at = method.body or method.last, method.last do
+    local is_own = not is_member_or_qualified(source, at) or source[at - 2] == "this"
+    if names[source[at]] and source[at + 1] == "(" and is_own then return true end
+  end
+  return false
+end
+
+---An unmarked method that calls one of the host's is the host's too.
+---@param class kiln.source.Declaration
+---@param members kiln.source.Declaration[]
+---@param rules table<kiln.source.Declaration, string> which it changes
+local function drop_callers_of_host_methods(class, members, rules)
+  for _ = 1, MAX_METHOD_CHAIN do
+    local on_host, has_changed = { [class.name or ""] = false, operator = false }, false
+    for _, member in ipairs(members) do -- a name counts only if all its overloads do
+      if member.name then on_host[member.name] = on_host[member.name] ~= false and rules[member] == "never" end
+    end
+    for _, member in ipairs(members) do
+      if rules[member] ~= "never" and M.is_host_function(member) and calls_any(member, on_host) then
+        rules[member], has_changed = "never", true
+      end
+    end
+    if not has_changed then return end
+  end
+end
+
 ---Lists the methods that may be left out, those of inner classes too.
 ---@param split kiln.cuda.Split
 ---@param class kiln.source.Declaration
 ---@param methods kiln.source.Declaration[]
 local function find_host_methods(split, class, methods)
-  for _, member in ipairs(members_of(class, split.macros)) do
-    local rule = rule_for_member(split, class, member)
+  local members, rules = members_of(class, split.macros), {}
+  for _, member in ipairs(members) do rules[member] = rule_for_member(split, class, member) end
+  drop_callers_of_host_methods(class, members, rules)
+  for _, member in ipairs(members) do
+    local rule = rules[member]
     if is_class(member) then find_host_methods(split, member, methods) end
     if rule ~= "always" then table.insert(methods, member) end
     if rule == "if used" then keep_when_used(split, member, member.names) end
@@ -242,6 +276,26 @@ local function drain(split)
       if not declaration.members then use_range(split, expansion, 1, #expansion) end
     end
   end
+end
+
+---The names of an enum's values, with the macros in it and the headers that it includes expanded.
+---@param enum kiln.source.Declaration
+---@param known kiln.source.Macros
+---@return string[]
+function M.enumerators(enum, known)
+  local source, names = enum.tokens, {}
+  local function add_values(words, first, last)
+    local expansion = macros.expand(known, words, first, last)
+    for _, item in ipairs(tokens.split(expansion, 1, #expansion)) do
+      if tokens.is_name(item[1]) then names[#names + 1] = item[1] end
+    end
+  end
+  local close = tokens.closing(source, enum.body) or enum.body
+  add_values(source, enum.body + 1, close - 1)
+  for at = enum.body + 1, source.included and close or 0 do
+    for _, header in ipairs(source.included[at] or {}) do add_values(header, 1, #header) end
+  end
+  return names
 end
 
 ---Whether an enum's values need nothing outside it, so that keeping it is safe.
@@ -307,6 +361,17 @@ local function rule_for(inventory, declaration)
   return kind == "type" and "if used" or "never"
 end
 
+---The names that keep a declaration. Macros may write an enum's values, as in `enum { COLOURS(NAME) }`.
+---@param split kiln.cuda.Split
+---@param part kiln.source.Declaration
+---@return string[]
+local function names_given_by(split, part)
+  if not (part.kind == "type" and part.words.enum and part.body) then return part.names end
+  local names = list.append({}, part.names)
+  for _, value in ipairs(M.enumerators(part, split.macros)) do names[#names + 1] = value end
+  return names
+end
+
 ---@param split kiln.cuda.Split
 local function apply_rule(split, inventory, declaration)
   local parts = declaration.parts or { declaration }
@@ -314,7 +379,7 @@ local function apply_rule(split, inventory, declaration)
   for _, part in ipairs(parts) do
     local rule = rule_for(inventory, part)
     if rule == "always" then keep(split, declaration) end
-    if rule == "if used" then keep_when_used(split, declaration, part.names) end
+    if rule == "if used" then keep_when_used(split, declaration, names_given_by(split, part)) end
   end
 end
 
@@ -356,6 +421,7 @@ local function take_inventory(split, files)
     note_function(part)
     for _, member in ipairs(is_class(part) and members_of(part, split.macros) or {}) do note_function(member, true) end
   end)
+  for name in pairs(HOST_CALLS) do inventory.host_only[name] = not split.macros[name] or nil end
   for name in pairs(inventory.host_only) do -- a source may define for the host what CUDA has for the device
     if on_device[name] or name:find("^make_") or name:find("^__") or libraries.has("std", name) then
       inventory.host_only[name] = nil
