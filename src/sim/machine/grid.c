@@ -30,12 +30,12 @@ bool launch_interrupted(const Launch *launch) {
 typedef struct {
   int64_t start_time; // 0 once the threads are started
   unsigned count;
-  thread_handle threads[MAX_WORKERS];
+  thread_handle *threads; // MAX_WORKERS of them
 } Crew;
 
 typedef struct {
   Launch *launch;
-  Block *blocks[MAX_RESIDENT]; // the running ones first, then spares
+  Block **blocks; // MAX_RESIDENT of them: the running ones first, then spares
   unsigned running, made;
   Footprint footprint;
 } Worker;
@@ -65,7 +65,7 @@ static bool admit_block(Worker *worker) {
     if (!worker->blocks[worker->made]) {
       CUresult none = CUDA_SUCCESS;
       if (atomic_compare_exchange_strong(&launch->result, &none, CUDA_ERROR_OUT_OF_MEMORY))
-        snprintf(launch->report, sizeof launch->report, "the host is out of memory for a block's registers");
+        snprintf(launch->report, REPORT_SIZE, "the host is out of memory for a block's registers");
       return false;
     }
     if (launch->request.checks) worker->blocks[worker->made]->footprint = &worker->footprint;
@@ -92,7 +92,8 @@ static bool run_resident(Worker *worker) {
 }
 
 static void work(Launch *launch, Crew *crew) {
-  Worker worker = {.launch = launch};
+  Block *blocks[MAX_RESIDENT];
+  Worker worker = {.launch = launch, .blocks = blocks};
   while (worker.running || admit_block(&worker)) {
     if (run_resident(&worker) && !admit_block(&worker)) thread_yield();
     if (crew && crew->start_time && clock_nanoseconds() - crew->start_time > ALONE_NANOSECONDS)
@@ -105,7 +106,9 @@ static void work(Launch *launch, Crew *crew) {
 }
 
 CUresult launch_run(const LaunchRequest *request) {
-  Launch launch = {.request = *request, .program = request->kernel->program, .interrupts = interrupts};
+  char report[REPORT_SIZE];
+  Launch launch = {
+      .report = report, .request = *request, .program = request->kernel->program, .interrupts = interrupts};
   launch.block_threads = request->block[0] * request->block[1] * request->block[2];
   launch.block_count = (uint64_t)request->grid[0] * request->grid[1] * request->grid[2];
   TRY(profile_add_launch(request, &launch.profile));
@@ -114,7 +117,9 @@ CUresult launch_run(const LaunchRequest *request) {
   fenv_t environment;
   fegetenv(&environment);
   fesetenv(FE_DFL_ENV);
-  Crew crew = {.start_time = request->max_workers > 1 && !launch.profile ? clock_nanoseconds() : 0};
+  thread_handle threads[MAX_WORKERS];
+  Crew crew = {.start_time = request->max_workers > 1 && !launch.profile ? clock_nanoseconds() : 0,
+               .threads = threads};
   work(&launch, &crew);
   for (unsigned i = 0; i < crew.count; i++) thread_join(crew.threads[i]);
   fesetenv(&environment);

@@ -75,7 +75,7 @@ typedef struct {
   KernelProfile *profile; // NULL unless a profile is being taken
   atomic_bool printed;
   _Atomic CUresult result; // the first fault; whoever sets it writes `report`
-  char report[REPORT_SIZE];
+  char *report;            // of REPORT_SIZE bytes
 } Launch;
 
 typedef struct {

@@ -188,6 +188,7 @@ ALWAYS_INLINE Path take_path(Warp *warp, const Instruction **join) {
 
 ALWAYS_INLINE void run_path(Warp *warp, Path path, const Instruction *join, bool profiled) {
   const Instruction *instruction = path.next;
+  if (!path.lanes) return; // which spares each unguarded instruction that test
   warp->depth = path.depth;
   warp_enter_function(warp, instruction->function);
   do {
