@@ -19,6 +19,8 @@ static const driver_symbol optional_symbols[] = {
     {"kiln_sim_next_warning", offsetof(driver_api, next_warning)},
     {"kiln_sim_discard", offsetof(driver_api, discard)},
     {"kiln_sim_narrow_pinned", offsetof(driver_api, narrow_pinned)},
+    {"kiln_sim_check_host", offsetof(driver_api, check_host)},
+    {"kiln_sim_name_caller", offsetof(driver_api, name_caller)},
     {NULL, 0}};
 
 typedef struct driver_error {

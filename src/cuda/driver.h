@@ -194,7 +194,9 @@ typedef struct driver_api {
   const char *(*next_warning)(void);
   driver_result (*discard)(driver_address address);
   void *(*narrow_pinned)(void *data, size_t size);
-  int (*start_profile)(void); /* these too are the simulator's: see src/sim/api/calls.h */
+  const char *(*check_host)(const void *data, size_t size, int access, const char *place);
+  void (*name_caller)(const char *place);
+  int (*start_profile)(void);
   void *(*stop_profile)(size_t *size);
 } driver_api;
 

@@ -67,10 +67,12 @@ static bool is_device_idle(cuda_device *device) {
   if (!device->context) return true;
   if (!cuda_enter(&scope, device, &ignored)) return false;
   const cuda_stream *stream = &device->streams;
-  while (stream && scope.driver->cuStreamQuery(stream->handle) == DRIVER_OK) stream = stream->next;
-  if (stream) cuda_log_failure(device->runtime); /* the simulator is never merely busy */
+  driver_result result = DRIVER_OK;
+  for (; stream && result == DRIVER_OK; stream = stream->next)
+    result = scope.driver->cuStreamQuery(stream->handle);
+  if (result != DRIVER_OK && result != DRIVER_NOT_READY) cuda_log_failure(device->runtime);
   cuda_leave(&scope, DRIVER_OK, "", &ignored);
-  return !stream;
+  return result == DRIVER_OK;
 }
 
 /* The cache is taken first, so that all of it was released before the devices were asked. */

@@ -116,7 +116,7 @@ static bool start_driver(cuda_runtime *runtime, error_info *error) {
   if (runtime->host_context && !adopt_host_context(runtime, error)) return false;
   runtime->devices[runtime->host_device].streams.handle = runtime->host_stream;
   /* A memory checker must see each tensor's own bounds and lifetime. */
-  bool checked = runtime->driver.report && !is_set_to("KILN_SIM_CHECKS", "0");
+  bool checked = runtime->is_checked = runtime->driver.report && !is_set_to("KILN_SIM_CHECKS", "0");
   runtime->caches_memory = checked ? is_set_to("KILN_CUDA_POOL", "1") : !is_set_to("KILN_CUDA_POOL", "0");
   return true;
 }

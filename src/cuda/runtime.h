@@ -60,6 +60,7 @@ typedef struct cuda_runtime {
   enum { CUDA_UNTRIED, CUDA_STARTED, CUDA_FAILED } status;
   error_info failure;
   bool caches_memory;
+  bool is_checked;                              /* the driver is the simulator, with its checks on */
   void (*log)(void *user, const char *message); /* the host's, or null */
   void *log_user;
   _Atomic uint64_t log_thread; /* the one that opened the host, or closes it; then 0 */

@@ -14,6 +14,7 @@
 enum {
   LAST_DEFAULT_STREAM = 2, /* null, cudaStreamLegacy and cudaStreamPerThread */
   PATIENCE = 1000,         /* calls after a finding; a loop that ignores them all may never end */
+  PLACE_SIZE = 1024,
 };
 
 /* A thread serves one host at a time, and starts afresh with another. */
@@ -149,10 +150,32 @@ static bool keep_order(cudart_call *call, driver_stream default_stream, error_in
   return ok && (is_own || !call->caller.is_in_call || cuda_stream_keep_order(device, call->stream, error));
 }
 
+static bool locate_caller(const cudart_call *call, char place[PLACE_SIZE]) {
+  return call->host->hooks->locate_caller(call->host->user, place, PLACE_SIZE);
+}
+
+/* A copy or fill that stays in flight may be one side of a race that the simulator finds later. */
+static void name_caller(const cudart_call *call) {
+  char place[PLACE_SIZE];
+  if (!call->host->runtime->is_checked || !call->driver->name_caller) return;
+  bool stays_in_flight = strstr(call->subject, "cudaMem") && strstr(call->subject, "Async");
+  if (stays_in_flight && locate_caller(call, place)) call->driver->name_caller(place);
+}
+
+/* A launch goes by its kernel's name, and its finding has the kernel's line. */
+static void add_caller_to_finding(cudart_call *call) {
+  char place[PLACE_SIZE];
+  if (strncmp(call->subject, "cuda", strlen("cuda")) != 0 || !locate_caller(call, place)) return;
+  size_t length = strlen(call->message);
+  snprintf(call->message + length, sizeof call->message - length, "\n%s was called at %s", call->subject,
+           place);
+}
+
 /* Away from the script's call, its current stream may be closed at any time. The device's default one keeps
  * order with that, and stays. */
 bool cudart_enter_stream(cudart_call *call, driver_stream stream) {
   if (!cudart_enter(call)) return false;
+  name_caller(call);
   cuda_device *device = call->device;
   driver_stream default_stream = call->caller.is_in_call ? device->current->handle : device->streams.handle;
   call->stream = (uintptr_t)stream <= LAST_DEFAULT_STREAM ? default_stream : stream;
@@ -172,6 +195,7 @@ static void note_failure(cudart_call *call) {
   if (call->status != CUDART_NOT_READY && !is_ruined) thread.last_error = call->status;
   if (thread.finding || !is_ruinous(call->status) || !call->driver->report) return;
   cudart_fail_if_simulated(call);
+  add_caller_to_finding(call);
   thread.finding = call->status;
   thread.calls_since_finding = 0;
 }
@@ -181,6 +205,7 @@ cudart_status cudart_leave(cudart_call *call) {
   if (call->status != CUDART_OK) note_failure(call);
   if (call->scope.pushed) cuda_leave(&call->scope, DRIVER_OK, "", &ignored);
   cudart_host *host = call->host;
+  if (host->is_started && call->driver->name_caller) call->driver->name_caller(NULL);
   if (host->is_started && call->driver->report) cuda_log_warnings(host->runtime);
   if (call->is_fatal) host->hooks->fail(host->user, call->message);
   if (thread.finding && ++thread.calls_since_finding > PATIENCE) host->hooks->fail(host->user, NULL);

@@ -57,6 +57,9 @@ typedef struct cudart_hooks {
   void (*fail)(void *user, const char *message);
   bool (*resolve)(cudart_client *client, const char *name, bool is_kernel, int device, cudart_place *place,
                   error_info *error);
+  /* Writes the file and line that called the runtime, if it can find them. That may be slow the first time.
+   */
+  bool (*locate_caller)(void *user, char *place, size_t size);
 } cudart_hooks;
 
 /* Opens no driver. These two return null when memory runs out. */

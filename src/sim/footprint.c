@@ -152,7 +152,7 @@ void footprint_free(Footprint *footprint) {
   *footprint = (Footprint){0};
 }
 
-// The first byte that two touches share, or 0. Their ranges overlap.
+// The first byte that two touches share, or 0.
 static uint64_t first_shared_byte(const Touch *a, const Touch *b) {
   uint64_t address = a->begin > b->begin ? a->begin : b->begin, end = a->end < b->end ? a->end : b->end;
   for (; address < end; address = (address | 63) + 1) {
@@ -164,6 +164,10 @@ static uint64_t first_shared_byte(const Touch *a, const Touch *b) {
     return address < end ? address : 0;
   }
   return 0;
+}
+
+bool touches_share_a_byte(const Touch *first, const Touch *second) {
+  return first_shared_byte(first, second) != 0;
 }
 
 // The first touch that may lie at or past an address.

@@ -50,6 +50,8 @@ typedef struct {
 bool footprint_find_overlap(const Footprint *first, const Footprint *second,
                             bool (*visit)(const Overlap *overlap, void *user), void *user);
 
+bool touches_share_a_byte(const Touch *first, const Touch *second);
+
 // Whether a sealed footprint writes a byte of a touch.
 bool footprint_overwrites(const Footprint *footprint, const Touch *touch);
 

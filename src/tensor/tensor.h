@@ -22,6 +22,8 @@ typedef struct tensor_storage {
   uint64_t version;      /* counts writes, so that a saved tensor's change is noticed */
   tensor_memory *memory; /* null once released */
   guard guard;           /* around the CPU data that Kiln allocates */
+  /* For page-locked memory under the simulator's checks: see bind/tensor/in_flight.h. */
+  const char *(*check_host)(const void *data, size_t size, int access, const char *place);
   struct tensor_notes *notes;
   struct tensor_share *share; /* see tensor/reference.h */
 } tensor_storage;
@@ -35,7 +37,7 @@ typedef struct tensor {
   bool contiguous;
   bool requires_grad;
   bool is_read_only;    /* the system does not let its memory be written */
-  bool was_lent; /* see reference_lend */
+  bool was_lent;        /* see reference_lend */
   bool is_internal;     /* an operand of one of Kiln's own kernels, which errors do not name */
   uint64_t detached_at; /* the version of its storage when it last left a gradient graph */
   int64_t shape[TENSOR_MAX_DIMS], strides[TENSOR_MAX_DIMS];

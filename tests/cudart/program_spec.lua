@@ -104,4 +104,24 @@ describe("a program's simulator finding", function()
       assert.equal(1, result.status)
     end
   end)
+
+  simulated("names the lines of both copies, or of a copy and the wait that the host did not make in time", function()
+    local folder = support.folder { ["main.c"] = [[
+      #include <cuda_runtime_api.h>
+      int main(int argc, char **argv) {
+        int *host, *x;
+        cudaStream_t apart;
+        cudaMallocHost((void **)&host, 4), cudaMalloc((void **)&x, 4);
+        cudaStreamCreateWithFlags(&apart, cudaStreamNonBlocking);
+        cudaMemcpyAsync(host, x, 4, cudaMemcpyDeviceToHost, apart);
+        if (argc == 1) cudaMemset(x, 0, 4);
+        cudaStreamQuery(apart);
+        volatile int early = *host;
+        cudaStreamSynchronize(apart);
+        return early;
+      }]] }
+    has(run(folder, "--sim", "main.c").output, "race between streams", "main.c:7 on non-blocking stream 1",
+      "cudaMemset was called at ", "main.c:8")
+    has(run(folder, "--sim", "main.c", "host").output, "race with the host", "main.c:7", "main.c:11")
+  end)
 end)

@@ -90,7 +90,7 @@ describe("streams", function()
     assert.equal(5, y:to("cpu")[63])
   end)
 
-  cases.it("report Lua's and C's use of a pinned tensor in flight", function()
+  cases.it("report Lua's and C's use of a pinned tensor in flight, with both lines", function()
     local c = kiln.load { c = [[
       int get(const int *x) { return x[1]; }
       void set(int *x) { x[1]++; }
@@ -98,21 +98,51 @@ describe("streams", function()
     ]] }
     local stream <close> = kiln.cuda.stream()
     local host, x = kiln.cuda.pin(kiln.zeros({ 3 }, "int32")), kiln.tensor({ 1, 2, 3 }, "int32", "cuda")
-    local function during(to, from, use)
-      return function()
-        stream:copy(to, from)
-        use(host)
-        stream:synchronize()
-      end
+    local function line_of(action) return ("_spec.lua:%d"):format(debug.getinfo(action, "S").linedefined) end
+    local function copy(to, from) stream:copy(to, from) end
+    local function races(to, from, verb, use)
+      copy(to, from)
+      support.raises(use, "race with the host", line_of(use), verb .. " page-locked memory", "bytes 0 to 11",
+        line_of(copy) .. " on stream")
+      stream:synchronize()
     end
-    local function get(tensor) return tensor[1] end
-    support.raises(during(host, x, get), "it read page-locked memory", "bytes 0 to 11", "a copy on stream")
-    support.raises(during(host, x, c.get), "it read page-locked memory")
-    support.raises(during(x, host, function() host[2] = 9 end), "it wrote page-locked memory")
-    support.raises(during(x, host, c.set), "it wrote page-locked memory")
-    during(x, host, get)()
-    during(host, x, c.skip)()
-    assert.same({ 1, 3, 9 }, host:totable())
+    races(host, x, "read", function() local _ = host[1] end)
+    races(host, x, "read", function() host:totable() end)
+    races(host, x, "read", function() local _ = 1 + host end)
+    races(host, x, "read", function() host:sum() end)
+    races(host, x, "read", function() host:clone() end)
+    races(host, x, "read", function() c.get(host) end)
+    races(x, host, "wrote", function() host[2] = 3 end) -- the value that it has already
+    races(x, host, "wrote", function() host:fill(7) end)
+    races(x, host, "wrote", function() c.set(host) end)
+    copy(x, host)
+    assert.same({ 3, 3 }, { host[1], c.get(host) })
+    copy(host, x)
+    c.skip(host)
+    stream:synchronize()
+    assert.same({ 1, 3, 3 }, host:totable())
+  end)
+
+  cases.it("tell the part of a pinned tensor that is in flight from the rest", function()
+    local stream <close> = kiln.cuda.stream()
+    local host = kiln.cuda.pin(kiln.zeros({ 2, 4 }, "int32"))
+    stream:copy(host[0]:slice(0, 2, 4), kiln.tensor({ 5, 6 }, "int32", "cuda"))
+    host[1][0] = 9
+    assert.same({ { 0, 0 }, { 9, 0 } }, host:slice(1, 0, 2):totable())
+    support.raises(function() host:slice(1, 1, 3):totable() end, "race with the host: totable at ", "bytes 8 to 15")
+    stream:synchronize()
+    assert.same({ 0, 0, 5, 6 }, host[0]:totable())
+  end)
+
+  cases.it("are not done when first asked, and are once they say so", function()
+    local stream <close> = kiln.cuda.stream()
+    local host, x = kiln.cuda.pin(kiln.zeros({ 3 }, "int32")), kiln.tensor({ 1, 2, 3 }, "int32", "cuda")
+    stream:copy(host, x)
+    assert.is_false(stream:done())
+    support.raises(function() return host[0] end, "race with the host")
+    stream:copy(host, x)
+    repeat until stream:done()
+    assert.equal(3, host[2])
   end)
 
   cases.it("report the host's read of memory that a kernel fills from two lines", function()
@@ -124,9 +154,13 @@ describe("streams", function()
       }
     ]] }
     local host = kiln.cuda.pin(kiln.zeros({ 64 }, "int32"))
-    local address = kiln.load { c = "long long of(const int *x) { return (long long)x; }" }.of(host)
+    local c = kiln.load { c = [[
+      long long of(const int *x) { return (long long)x; }
+      int at(long long address) { return *(int *)address; }
+    ]] }
+    local address = c.of(host)
     m.k(ONE_BLOCK)(address)
-    assert.equal(2, host[0])
+    assert.equal(2, c.at(address))
     support.raises(kiln.cuda.synchronize, "race with the host: it read", "kernel 'k'")
   end)
 
@@ -134,8 +168,10 @@ describe("streams", function()
     local output = support.eval([[
       local kiln = require "kiln"
       local stream, host = kiln.cuda.stream(), kiln.cuda.pin(kiln.zeros { 3 })
+      local c = kiln.load { c = "static float *x; void keep(float *p) { x = p; } float get(void) { return *x; }" }
+      c.keep(host)
       stream:copy(host, kiln.ones({ 3 }, "float32", "cuda"))
-      assert(host[0])
+      c.get()
     ]])
     assert.equal(1, select(2, output:gsub("race with the host", "")))
   end)

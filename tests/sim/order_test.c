@@ -83,9 +83,10 @@ TEST(takes_every_kind_of_wait) {
   for (int way = 0; way < 9; way++) {
     OK(fill(a, data));
     if (way == 0) OK(SIM(cuStreamSynchronize)(a));
-    if (way == 1) OK(SIM(cuStreamQuery)(a));
+    if (way == 1) OK(SIM(cuStreamQuery)(a) && SIM(cuStreamQuery)(a));
     if (way == 2) OK(SIM(cuEventSynchronize)(record(a)));
-    if (way == 3) OK(SIM(cuEventQuery)(record(a)));
+    CUevent after = record(a);
+    if (way == 3) OK(SIM(cuEventQuery)(after) && SIM(cuEventQuery)(after));
     if (way == 4) OK(SIM(cuStreamWaitEvent)(c, record(a), 0) || SIM(cuStreamWaitEvent)(b, record(c), 0));
     if (way == 5) record(NULL);
     if (way == 6) device_word(other, 0);
@@ -95,6 +96,21 @@ TEST(takes_every_kind_of_wait) {
     OK(SIM(cuCtxSynchronize)());
   }
   assert_int_equal(calls, 1);
+}
+
+TEST(does_not_take_an_unanswered_query_for_a_wait) {
+  CUstream a = new_stream(0), b = new_stream(0);
+  CUdeviceptr data = settled_zeros(4);
+  float elapsed;
+  for (int way = 0; way < 3; way++) {
+    CUevent before = record(a);
+    OK(SIM(cuStreamQuery)(a) || fill(a, data) || SIM(cuEventQuery)(before));
+    if (way == 0) EXPECT(CUDA_ERROR_NOT_READY, SIM(cuStreamQuery)(a));
+    if (way == 1) EXPECT(CUDA_ERROR_NOT_READY, SIM(cuEventQuery)(record(a)));
+    if (way == 2) EXPECT(CUDA_ERROR_NOT_READY, SIM(cuEventElapsedTime)(&elapsed, before, record(a)));
+    STREAM_RACE(fill(b, data));
+    OK(SIM(cuCtxSynchronize)());
+  }
 }
 
 TEST(sees_through_the_wrong_wait) {
@@ -359,6 +375,7 @@ TEST(keeps_flags_and_priorities) {
 int main(void) {
   const struct CMUnitTest tests[] = {SIM_TEST(orders_each_pair_of_streams_as_documented),
                                      SIM_TEST(takes_every_kind_of_wait),
+                                     SIM_TEST(does_not_take_an_unanswered_query_for_a_wait),
                                      SIM_TEST(sees_through_the_wrong_wait),
                                      SIM_TEST(knows_which_copies_wait),
                                      SIM_TEST(lets_reads_and_atomics_share),

@@ -28,15 +28,56 @@ local function look_up(code, offset)
   return name ~= "??" and name or nil, source, tonumber(line)
 end
 
+---@param running kiln.Code
+---@return kiln.Code[] candidates all that a call of it may run
+local function reachable_code(running)
+  local variant, candidates = assert(running.variant), {}
+  variant:add_code(candidates)
+  for _, import in ipairs(variant.linkage.imports) do import:add_code(candidates) end
+  return candidates
+end
+
+local function show_place(source, line)
+  return ("%s:%d"):format(path.shown(source:match(".*/(/.*)") or source), line)
+end
+
+---@type table<kiln.Code, table<integer, string|false>>
+local places = setmetatable({}, { __mode = "k" })
+
+---@return string|false
+local function place_of(code, offset)
+  places[code] = places[code] or {}
+  if places[code][offset] == nil then
+    local ok, problem, source, line = pcall(look_up, code, offset)
+    if not ok then tasks.pass_on_interrupt(problem) end
+    local is_known = source and line and line > 0 and not source:find("cuda_runtime%.h$")
+    places[code][offset] = is_known and show_place(source, line) or false
+  end
+  return places[code][offset]
+end
+
+---The file and line of the nearest address that is in a module's code.
+---@param running kiln.Code the code of the function that was called
+---@param ... lightuserdata
+---@return string?
+function M.locate(running, ...)
+  local candidates = running.variant and reachable_code(running) or {}
+  for _, address in ipairs({ ... }) do
+    for _, code in ipairs(candidates) do
+      local offset = variants.offset_in(code, address)
+      if offset then return place_of(code, offset) or nil end
+    end
+  end
+  return nil
+end
+
 ---Adds the place to a fault's message.
 ---@param running kiln.Code the code of the function that was called
 ---@param message string
 ---@param ... lightuserdata addresses that the fault may be in or have been called from, nearest first
 ---@return string
 function M.describe(running, message, ...)
-  local variant, candidates = assert(running.variant), {}
-  variant:add_code(candidates)
-  for _, import in ipairs(variant.linkage.imports) do import:add_code(candidates) end
+  local candidates = reachable_code(running)
   local lacking = running.cxx and message:find("null pointer") and running.cxx:describe_lacking()
   if lacking then message = ("%s (%s)"):format(message, lacking) end
   for _, address in ipairs({ ... }) do
@@ -45,7 +86,7 @@ function M.describe(running, message, ...)
       local ok, name, source, line = pcall(offset and look_up or error, code, offset)
       if ok and name and not name:find("^kiln_glue_") then
         if not (source and line and line > 0) then return ("%s in %s"):format(message, name) end
-        return ("%s in %s at %s:%d"):format(message, name, path.shown(source:match(".*/(/.*)") or source), line)
+        return ("%s in %s at %s"):format(message, name, show_place(source, line))
       end
     end
   end

@@ -4,6 +4,7 @@
 #include "bind/call/cvalue.h"
 #include "bind/tensor/device.h"
 #include "bind/tensor/graph.h"
+#include "bind/tensor/in_flight.h"
 
 enum { MAX_STORED_DEPTH = 4, DEVICE_CHUNK_BYTES = 1 << 20 };
 
@@ -338,7 +339,7 @@ static breach find_breach(marshal *m, int first, int outputs) {
   return found;
 }
 
-void effects_finish(marshal *m, int first, int outputs, bool faulted) {
+static void note_results(marshal *m, int first, int outputs, bool faulted) {
   lua_State *L = m->L;
   const effects *e = m->effects;
   breach found = find_breach(m, first, outputs);
@@ -357,6 +358,13 @@ void effects_finish(marshal *m, int first, int outputs, bool faulted) {
       found.number > 0 ? push_argument(m, found.number) : lua_pushfstring(L, "output %d", -found.number);
   marshal_fail(m, NULL, "a write went %s of %s, whose memory has %I bytes",
                found.is_past_end ? "past the end" : "before the start", place, (lua_Integer)found.size);
+}
+
+void effects_finish(marshal *m, int first, int outputs, bool faulted) {
+  note_results(m, first, outputs, faulted);
+  const effects *e = m->effects;
+  for (const use *u = e->uses; !faulted && u < e->uses + e->count; u++)
+    in_flight_check(m->L, u->tensor, KILN_SIM_HOST_MAY_HAVE_USED, m->function);
 }
 
 /* The tensor that views will share, if the value on top of the stack stands for memory that is new to Lua. */

@@ -81,7 +81,8 @@ use *effects_find_exposed(const marshal *m, const void *argument, size_t size);
 void effects_compare_later(marshal *m, use *u);
 
 /* Once C has returned, however it did. `outputs` tensors from kiln_output start at stack index `first`. It
- * raises if a guard is broken, unless the call has `faulted`, which says more. */
+ * raises if a guard is broken or the simulator has seen a race, unless the call has `faulted`, which says
+ * more. */
 void effects_finish(marshal *m, int first, int outputs, bool faulted);
 
 /* Pushes and returns the loss of what the call wrote to an argument, or for 0, of its result. */

@@ -35,6 +35,7 @@ static ALWAYS_INLINE bool peek_tensor(lua_State *L, const bind_state *state, con
   if (device && device->device_id != NO_DEVICE && device->device_id != t->view.device.device_id) return false;
   if (device) device->device_id = t->view.device.device_id;
   tensor_storage *storage = t->storage;
+  if (!device && storage->check_host) return false;
   if ((t->requires_grad | storage->has_loss) && state->without_gradients != L) return false;
   if (t->dtype == target->dtype && target->lanes == 1 && t->contiguous &&
       !((uintptr_t)t->view.data & (target->align - 1))) {

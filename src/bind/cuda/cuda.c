@@ -168,6 +168,7 @@ static int lua_cuda_pin(lua_State *L) {
   const driver_api *driver = &device->runtime->driver;
   void *guarded = driver->narrow_pinned ? driver->narrow_pinned(view.data, bytes) : view.data;
   guard_place(&copy->storage->guard, guarded, bytes, state->guards_placed++);
+  if (device->runtime->is_checked) copy->storage->check_host = driver->check_host;
   bind_tensor_begin_overwrite(L, state, copy, t, "kiln.cuda.pin");
   return 1;
 }

@@ -1,6 +1,7 @@
 /* kiln.core.cuda_stream: streams and events. */
 #include "bind/cuda/cuda.h"
 #include "bind/tensor/graph.h"
+#include "bind/tensor/in_flight.h"
 #include "bind/tensor/recorder.h"
 #include "cuda/memory.h"
 #include "cuda/reuse.h"
@@ -240,8 +241,12 @@ static int stream_copy(lua_State *L) {
   cuda_transfer transfer = {to->view.data, from->view.data, to->view.device, from->view.device, bytes};
   error_info error;
   bind_tensor_begin_overwrite(L, bind_state_of(L), to, from, "stream:copy");
-  if (!cuda_copy(s->device, s->stream, transfer, false, &error))
-    bind_cuda_raise(L, s->device->runtime, &error);
+  const cuda_runtime *runtime = s->device->runtime;
+  char place[IN_FLIGHT_PLACE_SIZE];
+  if (runtime->is_checked) runtime->driver.name_caller(in_flight_find_line(L, place));
+  bool ok = cuda_copy(s->device, s->stream, transfer, false, &error);
+  if (runtime->is_checked) runtime->driver.name_caller(NULL);
+  if (!ok) bind_cuda_raise(L, s->device->runtime, &error);
   lua_settop(L, 2);
   return 1;
 }

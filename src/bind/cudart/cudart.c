@@ -2,11 +2,13 @@
  * runtime to the call from Lua that it serves. */
 #include "cudart/cudart.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "bind/call/runtime.h"
 #include "bind/core/late_release.h"
 #include "bind/cuda/cuda.h"
+#include "os/libc_recovery.h"
 #include "os/library.h"
 
 static const char client_type[] = "kiln.cudart.client";
@@ -15,6 +17,8 @@ static const char client_type[] = "kiln.cudart.client";
  * table of what the client holds. That has its resolver, and as keys all that the resolver has given. */
 static const char host_key, handles_key, held_key;
 enum { HELD_RESOLVER = 1 };
+
+enum { MAX_FRAMES = 12 }; /* more than the runtime's own calls nest */
 
 typedef struct host_binding {
   cudart_host *host;
@@ -65,6 +69,33 @@ static void fail(void *user, const char *message) {
   bool may_go_on =
       message && call_whole(current)->state->captures_faults && !(binding && binding->end_program);
   if (!may_go_on && fault_target()) runtime_abandon(current, NULL, "%s", "");
+}
+
+typedef struct caller_search {
+  void *frames[MAX_FRAMES];
+  int count;
+  char *place;
+  size_t size;
+} caller_search;
+
+static int run_search(lua_State *L) {
+  const caller_search *search = lua_touserdata(L, 1);
+  luaL_checkstack(L, search->count + 2, NULL);
+  bind_push_field(L, "kiln.c.faults", "locate");
+  lua_getiuservalue(L, 3, CTYPE_KEEP);
+  for (int i = 0; i < search->count; i++) lua_pushlightuserdata(L, (char *)search->frames[i] - 1);
+  lua_call(L, search->count + 1, 1);
+  if (lua_isstring(L, -1)) snprintf(search->place, search->size, "%s", lua_tostring(L, -1));
+  return 0;
+}
+
+static bool locate_caller(void *user, char *place, size_t size) {
+  call *current = call_current();
+  if (!user || !current || current->parent || current->failed) return false;
+  caller_search search = {.place = place, .size = size};
+  search.count = libc_backtrace(search.frames, MAX_FRAMES);
+  *place = '\0';
+  return call_run_lua(current, run_search, &search, NULL, 0) && *place;
 }
 
 typedef struct question {
@@ -137,7 +168,7 @@ static int host_gc(lua_State *L) {
 
 static host_binding *open_host(lua_State *L) {
   static const luaL_Reg methods[] = {{"__gc", host_gc}, {NULL, NULL}};
-  static const cudart_hooks hooks = {describe_caller, fail, resolve};
+  static const cudart_hooks hooks = {describe_caller, fail, resolve, locate_caller};
   bind_state *state = bind_state_of(L);
   cuda_runtime *runtime = bind_cuda_runtime(L, state);
   if (lua_rawgetp(L, LUA_REGISTRYINDEX, &host_key) == LUA_TNIL) {

@@ -5,6 +5,7 @@
 #include "bind/tensor/device.h"
 #include "bind/tensor/element.h"
 #include "bind/tensor/graph.h"
+#include "bind/tensor/in_flight.h"
 #include "bind/tensor/methods.h"
 #include "bind/tensor/recorder.h"
 
@@ -24,6 +25,7 @@ static int read_element(lua_State *L, bind_state *state, const tensor *t, int64_
         caller);
     element = &copy;
   }
+  in_flight_check_element(L, t, element, KILN_SIM_HOST_READS, caller);
   tensor_push_element(L, t->dtype, element);
   return 1;
 }
@@ -48,6 +50,7 @@ static int write_element(lua_State *L, bind_state *state, tensor *t, int64_t off
   dtype_element copy;
   void *element = element_at(t, offset);
   bool is_in_place = tensor_on_cpu(t) && !t->is_read_only;
+  in_flight_check_element(L, t, element, KILN_SIM_HOST_WRITES, caller);
   tensor_check_element(L, value, t->dtype, is_in_place ? element : &copy, caller);
   bind_tensor_begin_write(L, t, caller);
   if (!is_in_place)
@@ -145,6 +148,7 @@ static int tensor_totable(lua_State *L) {
                  tensor_push_shape_text(L, t->view.ndim, t->shape));
   }
   if (!tensor_on_cpu(t)) t = bind_tensor_convert(L, state, 1, t->dtype, KILN_DEVICE_CPU, "totable");
+  in_flight_check(L, t, KILN_SIM_HOST_READS, "totable");
   push_nested(L, t, 0, 0);
   return 1;
 }

@@ -16,6 +16,13 @@ const char *kiln_sim_next_warning(void);
 // unnoticed.
 void *kiln_sim_narrow_pinned(void *data, size_t size);
 
+// Tells of the host's use of page-locked memory, as base/host_access.h names it, so that a race is reported
+// at once. `place` says who and where, as "indexing at main.lua:4". Gives the report, or NULL to go on.
+const char *kiln_sim_check_host(const void *data, size_t size, int access, const char *place);
+
+// Gives the file and line that this thread's copies and fills come from, for reports; or with NULL, none.
+void kiln_sim_name_caller(const char *place);
+
 // Counts what this thread's launches cost. The first gives 0 if it is doing so already. The second gives the
 // counts, as machine/profile.c lays them out, for the caller to free; or NULL without memory.
 int kiln_sim_start_profile(void);

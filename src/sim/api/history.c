@@ -28,8 +28,12 @@ void clock_join(Clock *clock, const Clock *other) {
 }
 
 Phrase history_place(const Work *work, const Touch *touch) {
-  if (!work->kernel) return work->is_fill ? (Phrase){"a memset"} : (Phrase){"a copy"};
   Phrase phrase;
+  if (!work->kernel) {
+    snprintf(phrase.text, sizeof phrase, "%s%s%s", work->is_fill ? "a memset" : "a copy",
+             *work->caller ? " at " : "", work->caller);
+    return phrase;
+  }
   snprintf(phrase.text, sizeof phrase, "kernel '%.*s' at %.600s", MAX_NAME,
            symbol_name(work->kernel->function->name).text,
            program_location(work->kernel->program, touch->site.instruction).text);
@@ -84,6 +88,18 @@ CUresult history_wait(const Clock *clock) {
   CUresult result = host_watch_end(clock);
   free_finished(clock);
   return result;
+}
+
+static bool is_in_flight(const Clock *clock) {
+  for (unsigned i = 0; i < TRACK_COUNT; i++)
+    if (tracks[i].oldest && tracks[i].oldest->ticket.number <= clock->latest[i]) return true;
+  return false;
+}
+
+CUresult history_query(const Clock *clock, bool *was_busy) {
+  *was_busy = !*was_busy && is_in_flight(clock);
+  if (*was_busy) return REPORT(CUDA_ERROR_NOT_READY, "the work is in flight: the host has not waited for it");
+  return history_wait(clock);
 }
 
 void history_drain(const Clock *clock) {

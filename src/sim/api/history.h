@@ -7,7 +7,7 @@
 
 #include "sim/footprint.h"
 
-enum { TRACK_COUNT = 32 };
+enum { TRACK_COUNT = 32, MAX_CALLER = 200 };
 
 // For each track, the number of the latest work that comes before some point. Zeroed, nothing does.
 typedef struct {
@@ -38,6 +38,7 @@ typedef struct {
 typedef struct Work {
   const Kernel *kernel; // NULL for a copy or a fill
   bool is_fill;
+  char caller[MAX_CALLER]; // where the host asked for a copy or a fill, if that is known
   StreamName stream;
   Footprint footprint; // sealed
   Handover handover;
@@ -58,10 +59,15 @@ void history_watch(Ticket ticket);
 CUresult history_wait(const Clock *clock);
 void history_drain(const Clock *clock);
 
-// The same for all work that touches a page-locked allocation.
+// The host asks whether that work has ended. Either answer is possible on a GPU, so of two queries of one
+// stream or event, whose `was_busy` this keeps, the first says no and the second is a wait. Code that polls
+// goes on, and code that ignores the answer has not waited.
+CUresult history_query(const Clock *clock, bool *was_busy);
+
+// As history_drain, for all work that touches a page-locked allocation.
 void history_drain_memory(const Allocation *allocation);
 
-// "kernel 'scale' at scale.cu:4 on stream 2", or "a copy on the default stream".
+// "kernel 'scale' at scale.cu:4 on stream 2", or "a copy at main.cu:9 on the default stream".
 Phrase history_describe(const Work *work, const Touch *touch);
 
 // Reports a finding. With KILN_SIM_CHECKS=warn it leaves a warning, once for each `identity`, and succeeds.

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/hash.h"
+#include "base/host_access.h"
 #include "os/page_watch.h"
 
 // Each may split the process's address space, of which the system allows only so many parts.
@@ -104,27 +105,70 @@ void host_watch_begin(const Work *work) {
   }
 }
 
-static CUresult report(const Watch *watch, const char *verb) {
+// `place` is the host's, or NULL.
+static CUresult report(const Watch *watch, const char *verb, const char *place) {
   const Touch *touch = watch->touch;
   const Allocation *allocation = watch->allocation;
   uint64_t start = allocation->watchable ? allocation->used_begin : allocation->address;
   uint64_t size = allocation->watchable ? allocation->used_end - start : allocation->size;
-  char identity[sizeof(Phrase) + 32];
-  snprintf(identity, sizeof identity, "the host %s, %s", verb, history_place(watch->work, touch).text);
+  char who[400], identity[sizeof(Phrase) + sizeof who + 32];
+  snprintf(who, sizeof who, "%s", place ? place : "it");
+  snprintf(identity, sizeof identity, "%s %s, %s", who, verb, history_place(watch->work, touch).text);
   return history_report(
       identity,
-      "race with the host: it %s page-locked memory that was in flight, within bytes %" PRIu64 " to %" PRIu64
+      "race with the host: %s %s page-locked memory that was in flight, within bytes %" PRIu64 " to %" PRIu64
       " of an allocation of %" PRIu64 " bytes, which %s %s: the host must first "
       "synchronise with that stream, or with an event recorded on it afterwards",
-      verb, first_byte(touch) - start, last_byte(touch) - start, size,
+      who, verb, first_byte(touch) - start, last_byte(touch) - start, size,
       history_describe(watch->work, touch).text, touch->site.writes ? "writes" : "reads");
 }
 
+// Returns whether the host has touched them.
+static bool release_pages(const Watch *watch) {
+  return watch->page_bytes && page_watch_end((void *)(uintptr_t)watch->pages, watch->page_bytes);
+}
+
+// Releases the pages. Gives what the host has done to the watch's bytes, or NULL.
+static const char *find_use(const Watch *watch) {
+  bool touched = release_pages(watch);
+  if (!watch->allocation->live) return NULL;
+  if (watch->has_hash && !running_kernels && hash_of(watch) != watch->hash) return "wrote";
+  return touched ? "read" : NULL;
+}
+
 static CUresult end_watch(const Watch *watch, bool reports) {
-  bool touched = watch->page_bytes && page_watch_end((void *)(uintptr_t)watch->pages, watch->page_bytes);
-  if (!reports || !watch->allocation->live) return CUDA_SUCCESS;
-  if (watch->has_hash && !running_kernels && hash_of(watch) != watch->hash) return report(watch, "wrote");
-  return touched ? report(watch, "read") : CUDA_SUCCESS;
+  if (!reports) release_pages(watch);
+  const char *verb = reports ? find_use(watch) : NULL;
+  return verb ? report(watch, verb, NULL) : CUDA_SUCCESS;
+}
+
+// Gives what an access does against the watch, which has then released its pages. Else NULL.
+static const char *find_conflict(Watch *watch, const Touch *bytes, int access) {
+  if (!touches_share_a_byte(watch->touch, bytes)) return NULL;
+  if (access == KILN_SIM_HOST_MAY_HAVE_USED) {
+    const char *verb = find_use(watch);
+    if (!verb && watch->page_bytes && !page_watch_begin((void *)(uintptr_t)watch->pages, watch->page_bytes))
+      watch->page_bytes = 0;
+    return verb;
+  }
+  if (access == KILN_SIM_HOST_READS && !watch->touch->site.writes) return NULL;
+  if (!watch->allocation->live) return NULL;
+  release_pages(watch);
+  return access == KILN_SIM_HOST_READS ? "read" : "wrote";
+}
+
+// A watch that has given its report ends, so that the wait does not repeat it with no place.
+CUresult host_watch_check(uint64_t address, uint64_t size, int access, const char *place) {
+  Touch bytes = {address, address + size, .bits = NULL};
+  CUresult result = CUDA_SUCCESS;
+  unsigned kept = 0;
+  for (unsigned i = 0; i < watch_count; i++) {
+    const char *verb = find_conflict(&watches[i], &bytes, access);
+    if (verb && !result) result = report(&watches[i], verb, place);
+    if (!verb) watches[kept++] = watches[i];
+  }
+  watch_count = kept;
+  return result;
 }
 
 // Ends the watches on work before `clock`, or on bytes that `footprint` writes. One of the two is NULL.

@@ -2,6 +2,7 @@
 // host's.
 #include "sim/api/capture.h"
 #include "sim/api/driver.h"
+#include "sim/api/host_watch.h"
 
 enum { HOST_ALLOCATION_FLAGS = 7 };
 
@@ -76,6 +77,11 @@ void *kiln_sim_narrow_pinned(void *data, size_t size) {
   allocation->used_begin = (uintptr_t)data;
   allocation->used_end = (uintptr_t)data + size;
   return allocation->data + ((uintptr_t)data - allocation->address);
+}
+
+const char *kiln_sim_check_host(const void *data, size_t size, int access, const char *place) {
+  __attribute__((cleanup(driver_leave), unused)) DriverCall call = driver_enter(HOLD_TABLES);
+  return host_watch_check((uintptr_t)data, size, access, place) ? report_text() : NULL;
 }
 
 CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes) {

@@ -1,6 +1,8 @@
 // The rules of streams, and of the copies and fills that wait by themselves.
 #include "sim/api/order.h"
 
+#include <stdio.h>
+
 #include "os/thread.h"
 #include "sim/api/driver.h"
 #include "sim/api/host_watch.h"
@@ -15,7 +17,14 @@ typedef struct Working {
 static Working *all_working;
 static _Thread_local Working working;
 static _Thread_local Ticket unwatched; // this call's copy, until its bytes have moved
+static _Thread_local char caller[MAX_CALLER];
 static uint64_t stream_count, created_count;
+
+void kiln_sim_name_caller(const char *place) {
+  size_t length = place ? strlen(place) : 0;
+  size_t skipped = length < sizeof caller ? 0 : length + 1 - sizeof caller; // the end of a path says most
+  snprintf(caller, sizeof caller, "%s", place ? place + skipped : "");
+}
 
 static void name_stream(Stream *stream, const Context *context, StreamKind kind) {
   bool created = kind == STREAM_BLOCKING || kind == STREAM_NON_BLOCKING;
@@ -69,6 +78,12 @@ CUresult order_wait_for_stream(const Context *context, const Stream *stream) {
   return history_wait(&clock);
 }
 
+CUresult order_query_stream(const Context *context, Stream *stream) {
+  Clock clock = stream->clock;
+  follow_implicitly(context, stream->name.kind, &clock);
+  return history_query(&clock, &stream->was_busy);
+}
+
 static bool take_turns(StreamName a, StreamName b) {
   if (a.identity == b.identity) return true;
   if (a.kind == STREAM_NON_BLOCKING || b.kind == STREAM_NON_BLOCKING) return false;
@@ -119,12 +134,13 @@ static CUresult add_work(Context *context, Stream *stream, Work *work, Ticket *t
 CUresult order_begin_kernel(Context *context, CUstream handle) {
   Stream *stream;
   TRY(begin_work(context, handle, &stream));
-  host_watch_count_kernel(1);
+  if (driver_settings()->checks) host_watch_count_kernel(1);
   return CUDA_SUCCESS;
 }
 
 CUresult order_end_kernel(Context *context, CUstream handle, const Kernel *kernel, Footprint *footprint,
                           Handover handover) {
+  if (!driver_settings()->checks) return CUDA_SUCCESS; // and the footprint is empty
   Work work = {.kernel = kernel, .footprint = *footprint, .handover = handover};
   *footprint = (Footprint){0};
   footprint_seal(&work.footprint);
@@ -182,6 +198,7 @@ CUresult order_transfer(Context *context, const Transfer *transfer) {
   if (transfer->synchronous && from == PLACE_PAGEABLE) TRY(order_wait_for_stream(context, stream));
 
   Work work = {.is_fill = from == PLACE_NONE};
+  memcpy(work.caller, caller, sizeof caller);
   add_rows(&work.footprint, transfer, transfer->to, true);
   add_rows(&work.footprint, transfer, transfer->from, false);
   footprint_seal(&work.footprint);

@@ -16,6 +16,7 @@ typedef struct {
   unsigned flags;
   int priority;
   Clock clock;
+  bool was_busy; // see history_query
 } Stream;
 
 // Past this many host threads some share a stream, which only hides races.
@@ -65,5 +66,6 @@ const Clock *order_queue(Context *context, Stream *stream, const Clock *awaited)
 
 // The host waits for a stream. Reports what it did meanwhile to the page-locked memory of that work.
 CUresult order_wait_for_stream(const Context *context, const Stream *stream);
+CUresult order_query_stream(const Context *context, Stream *stream);
 
 #endif

@@ -1,5 +1,4 @@
-// Streams and events. Work is done by the call that queues it, so a query always succeeds, and is then a wait
-// like any other. order.c has what each of these means for the race check.
+// Streams and events. order.c has what each of these means for the race check.
 #include <stdlib.h>
 
 #include "os/clock.h"
@@ -11,6 +10,7 @@ enum { EVENT_FLAGS = 7, LEAST_PRIORITY = 0, GREATEST_PRIORITY = -5 };
 
 typedef struct {
   bool timed;
+  bool was_busy; // see history_query
   uint64_t time; // 0 until recorded
   Clock clock;
   CapturedEvent captured;
@@ -99,12 +99,14 @@ CUresult cuStreamDestroy_v2(CUstream stream) {
 
 CUresult cuStreamSynchronize(CUstream handle) {
   STREAM_CALL(handle);
-  TRY(capture_forbid_on_stream(context, handle, "a wait, a query or a callback"));
+  TRY(capture_forbid_on_stream(context, handle, "a wait or a callback"));
   return order_wait_for_stream(context, stream);
 }
 
-CUresult cuStreamQuery(CUstream stream) {
-  return cuStreamSynchronize(stream);
+CUresult cuStreamQuery(CUstream handle) {
+  STREAM_CALL(handle);
+  TRY(capture_forbid_on_stream(context, handle, "a query"));
+  return order_query_stream(context, stream);
 }
 
 static CUresult capture_function(CUstream handle, CUhostFn function, void *user, bool *taken) {
@@ -168,6 +170,7 @@ CUresult cuEventRecord(CUevent event, CUstream handle) {
   TRY(capture_record(context, handle, &recorded->captured, &taken));
   if (taken) return CUDA_SUCCESS;
   recorded->time = (uint64_t)clock_nanoseconds();
+  recorded->was_busy = false;
   recorded->clock = *order_queue(context, stream, NULL);
   return CUDA_SUCCESS;
 }
@@ -181,7 +184,12 @@ CUresult cuEventSynchronize(CUevent event) {
 }
 
 CUresult cuEventQuery(CUevent event) {
-  return cuEventSynchronize(event);
+  DRIVER_CALL(HOLD_TABLES);
+  Object *object;
+  TRY(object_find(event, OBJECT_EVENT, &object));
+  Event *queried = object->data;
+  TRY(capture_forbid_on_event(queried->captured));
+  return history_query(&queried->clock, &queried->was_busy);
 }
 
 // It succeeds only for events that have completed, so it is a query of both.
@@ -191,13 +199,15 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
   Object *first, *second;
   TRY(object_find(start, OBJECT_EVENT, &first));
   TRY(object_find_in(first->context, end, OBJECT_EVENT, &second));
-  const Event *from = first->data, *to = second->data;
+  Event *from = first->data, *to = second->data;
   TRY(capture_forbid_on_event(from->captured));
   TRY(capture_forbid_on_event(to->captured));
   if (!from->timed || !to->timed)
     return REPORT(CUDA_ERROR_INVALID_HANDLE, "an event was created without timing");
   if (!from->time || !to->time) return REPORT(CUDA_ERROR_INVALID_HANDLE, "an event has not been recorded");
+  Clock both = from->clock;
+  clock_join(&both, &to->clock);
+  TRY(history_query(&both, &to->was_busy));
   *milliseconds = (float)((double)(int64_t)(to->time - from->time) / 1e6);
-  TRY(history_wait(&from->clock));
-  return history_wait(&to->clock);
+  return CUDA_SUCCESS;
 }
