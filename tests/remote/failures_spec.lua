@@ -118,6 +118,26 @@ describe("a far side", function()
       print(m.add(1, 2))]] } .. "/press.lua"
     assert.matches("^false\tinterrupted\n.*3\n", support.run({ support.kiln, script }).output)
   end)
+
+  for direction, copy in pairs { upload = "there:copy(here)", download = "here:copy(there)" } do
+    it("stays in step when Ctrl-C cuts a stalled " .. direction .. " short", function()
+      local printed = support.run { support.kiln, "-e", helpers.opening() .. ([[
+        local function own_id() return io.open("/proc/self/stat"):read("n") end
+        local far, here, there = box:run(own_id), kiln.ones(8 << 20, "uint8"), kiln.ones(8 << 20, "uint8", box:device())
+        local function stall_and_copy()
+          presser = io.popen(("kill -STOP %%d; echo; sleep 0.5; kill -INT %%d"):format(far, own_id()))
+          presser:read()
+          %s
+        end
+        pcall(function() -- Ctrl-C stays pending until it has reached the script's own code
+          pcall(stall_and_copy)
+          repeat until false
+        end)
+        os.execute("kill -CONT " .. far)
+        print(there:to("cpu"):sum():item() >> 20)]]):format(copy) }
+      assert.equal("8\n", printed.output)
+    end)
+  end
 end)
 
 describe("a far side that breaks the protocol", function()

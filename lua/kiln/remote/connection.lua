@@ -30,7 +30,7 @@ M.latest, M.requests = setmetatable({}, { __mode = "v" }), 0
 ---@field trees string[]? the folder over there that holds the sources, and its name in diagnostics
 ---@field describe fun(value: any): string?, any the hook for values that are sent
 ---@field revive fun(name: any, data: any): any and for those that arrive
----@field lent kiln.Tensor[]? the tensors in the current request
+---@field lent table? the tensors in the current request, and the position of each
 ---@field tracked table? those in its reply that require gradients
 ---@field devices table<string, integer> the number of each device over there
 ---@field staged table<table, table> see kiln.remote.sources
@@ -231,7 +231,7 @@ function Connection:download(memory, size, ...)
     kind, content = self:step(nil, memory, offset, size)
     if kind == protocol.DATA then offset = offset + content end
   until kind == RESULT or kind == ERROR
-  self:conclude(kind, content)
+  self:conclude(kind --[[@as string]], content)
   protocol.require(offset == size, "a tensor's data ends too soon")
 end
 

@@ -20,7 +20,7 @@ local function nothing() end
 
 for name in ([[await_builds cancel_builds derive why_slow address pointer add_code take_over keep_reachable
   keep_code]]):gmatch("%S+") do
-  Part[name] = nothing
+  rawset(Part, name, nothing)
 end
 
 function Part.compile() return true end

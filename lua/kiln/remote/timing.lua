@@ -105,7 +105,7 @@ local function finish_trial(search, index, outcome, machine)
     trial.skipped = expect(outcome.skipped, "string", "a reason")
   else
     trial.time, trial.simulated = expect_time(outcome.time), outcome.simulated == true
-    search.best = math.min(search.best or trial.time, trial.time)
+    search.best = math.min(search.best or math.huge, trial.time)
   end
   search.trials[index], search.finished = trial, search.finished + 1
   search.report(trial, search.finished, #search.candidates)

@@ -187,6 +187,7 @@ function M.call(connection, request, callee, ...)
 end
 
 ---The metatable of stand-ins for anything but functions.
+---@type table<string, any>
 local Object = { __metatable = "kiln.remote_value" }
 
 function Object.__call(object, ...)
@@ -232,7 +233,7 @@ end
 local function lent_tensor(connection, position)
   local tensor = connection.lent and connection.lent[expect(position, "integer", "a tensor's position")]
   protocol.require(tensor, "an unknown tensor")
-  return tensor
+  return tensor --[[@as kiln.Tensor]]
 end
 
 ---What each name in a reply makes.

@@ -161,11 +161,11 @@ end
 ---@param options table
 ---@param subject function
 ---@param ... any its arguments
----@return kiln.Timing
+---@return any timing a kiln.Timing
 function M.measure(options, subject, ...)
   local supervise = options.supervise or unsupervised
   local device = supervise(1, warm_up, subject, ...)
-  if options.goes_on and not options.goes_on() then return nil --[[@as kiln.Timing]] end
+  if options.goes_on and not options.goes_on() then return nil end
   device = options.device or device
   local is_cuda, stopwatch = device:find("^cuda") ~= nil, on_cpu
   if is_cuda then

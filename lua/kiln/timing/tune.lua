@@ -365,7 +365,7 @@ local function this_machine(plan, options)
     local trials, best = {}, nil
     for index, config in ipairs(candidates) do
       local trial = trier.try(config, best)
-      if trial.time then best = math.min(best or trial.time, trial.time) end
+      if trial.time then best = math.min(best or math.huge, trial.time) end
       trials[index] = trial
       report(trial, index, #candidates)
     end
