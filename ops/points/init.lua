@@ -21,7 +21,7 @@ local function sampler(native, op, name, argument, shape)
     else
       local gaps <close> = kiln.empty({ batch, n }, call.dtype, call.device)
       local threads = math.min(SAMPLE_THREADS, ((n - 1) // (WARP * THREAD_POINTS) + 1) * WARP)
-      local planes <close> = argument == "xyz" and call:planes(native, input)
+      local planes <close> = argument == "xyz" and call:planes(native, input) or nil
       native[name .. "_cuda"] { grid = batch, block = threads }(planes or input, gaps, picks, batch, n, m)
     end
     return picks
