@@ -31,7 +31,10 @@ endif()
 
 set(libdir ${CMAKE_INSTALL_LIBDIR})
 install(TARGETS kiln kiln-shared kiln-static EXPORT KilnTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(DIRECTORY src/include/kiln DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+# The other headers serve only code that Kiln compiles, which finds them inside the library.
+set(public_headers kiln.h op.h reference.h scalars.hpp stream.h tensor.hpp)
+list(TRANSFORM public_headers PREPEND src/include/kiln/)
+install(FILES ${public_headers} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/kiln)
 kiln_install_data(lib/kiln share/kiln)
 if(libdir MATCHES "/")
   install(TARGETS kiln-sim LIBRARY DESTINATION ${libdir}/kiln)

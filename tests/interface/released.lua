@@ -101,7 +101,8 @@ return {
     kiln_console_cancel kiln_console_complete]],
 
   -- Under an install's prefix, besides the manual and the private files.
-  files = [[bin/kiln include/kiln/kiln.h include/kiln/op.h lib/cmake/Kiln/KilnConfig.cmake lib/libkiln.a lib/libkiln.so
+  files = [[bin/kiln include/kiln/kiln.h include/kiln/op.h include/kiln/reference.h include/kiln/scalars.hpp
+    include/kiln/stream.h include/kiln/tensor.hpp lib/cmake/Kiln/KilnConfig.cmake lib/libkiln.a lib/libkiln.so
     lib/libkiln.so.1 lib/lua/5.4/kiln.so lib/pkgconfig/kiln.pc share/kiln/types/kiln.lua]],
 
   ops = {
@@ -118,7 +119,7 @@ return {
     roi = "roi_align roi_pool",
   },
 
-  options = "-e -l -i -E -W --sim --check --verbose --watch -v --version -h --help",
+  options = "-e -l -i -E -W --sim --check --verbose --watch -v --version -h --help --with -I -D -L --library --flag",
   subcommands = {
     new = "",
     build = "-o --output --cpu --cuda-arch --kernel --name --header --depfile --no-wrap",

@@ -25,7 +25,7 @@ options for a program, which come before its name:
   --with FILE    another source or object file
   -I FOLDER, -D NAME[=VALUE], -L FOLDER
                  as for a compiler
-  --library NAME link with a library, as a compiler's -l does
+  --library LIB  link with a library, as a compiler's -l does
   --flag FLAG    any other compiler flag, such as -std=c++20
 
 commands:
