@@ -3,14 +3,15 @@ package.path = arg[0]:gsub("[^/]*$", "?/init.lua;") .. package.path
 local bench = require "support"
 local kiln = require "kiln"
 
-local CALLS, BYTES, ROUNDS = 5000, 64 << 20, 9
+local CALLS, CALL_ROUNDS = 100, 300 -- short rounds, so that the best of each side is one that nothing disturbed
+local BYTES, ROUNDS = 64 << 20, 9
 
 local bare = kiln.load { compiler = "cc", sources = "remote/bare.c" }
 local box <close> = kiln.remote { command = { bench.kiln, "serve" } }
 local m = box:load { compiler = "cc", c = "int add(int a, int b) { return a + b; }" }
 
 local add = m.add
-local ours, theirs = bench.best(ROUNDS, function()
+local ours, theirs = bench.best(CALL_ROUNDS, function()
   for _ = 1, CALLS do add(1, 2) end
 end, function() return bare.round_trips(CALLS) end)
 bench.at_most("a remote call", ours / CALLS, "a bare round trip", theirs / CALLS, 3)
