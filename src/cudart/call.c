@@ -132,6 +132,13 @@ bool cudart_enter(cudart_call *call) {
   return cuda_enter(&call->scope, call->device, &error) || cudart_check(call, CUDART_NOT_STARTED);
 }
 
+/* A stream that is being captured runs nothing, and may not wait for any other. */
+static bool is_captured(const cudart_call *call, driver_stream stream) {
+  driver_enum status = 0;
+  return call->more->cuStreamIsCapturing && call->more->cuStreamIsCapturing(stream, &status) == DRIVER_OK &&
+         status;
+}
+
 /* Code expects its default stream to keep order with the blocking streams that it has made. The driver sees
  * to that only for the null stream. Work on the script's streams must also keep order with the host's. */
 static bool keep_order(cudart_call *call, driver_stream default_stream, error_info *error) {
@@ -141,6 +148,8 @@ static bool keep_order(cudart_call *call, driver_stream default_stream, error_in
   for (const cudart_stream *made = call->host->streams; ok && made; made = made->next) {
     is_own = is_own || made->handle == call->stream;
     if (made->device != device || !made->is_blocking) continue;
+    if ((call->stream == default_stream || call->stream == made->handle) && is_captured(call, made->handle))
+      continue;
     if (call->stream == default_stream)
       ok = cuda_stream_wait(device, default_stream, device, made->handle, error);
     if (call->stream == made->handle)

@@ -103,6 +103,15 @@
   X(cudaDeviceGetStreamPriorityRange, cudart_priority_range, int *, int *)                                   \
   X(cudaLaunchHostFunc, cudart_launch_host_function, driver_stream, cudart_host_function *, void *)          \
   X(cudaStreamAddCallback, cudart_add_callback, driver_stream, cudart_stream_callback *, void *, unsigned)   \
+  X(cudaStreamBeginCapture, cudart_begin_capture, driver_stream, driver_enum)                                \
+  X(cudaStreamEndCapture, cudart_end_capture, driver_stream, driver_graph *)                                 \
+  X(cudaGraphGetNodes, cudart_graph_nodes, driver_graph, struct CUgraphNode_st **, size_t *)                 \
+  X(cudaGraphInstantiate, cudart_instantiate, driver_graph_exec *, driver_graph, unsigned long long)         \
+  X(cudaGraphInstantiateWithFlags, cudart_instantiate, driver_graph_exec *, driver_graph,                    \
+    unsigned long long)                                                                                      \
+  X(cudaGraphLaunch, cudart_launch_graph, driver_graph_exec, driver_stream)                                  \
+  X(cudaGraphExecDestroy, cudart_destroy_executable, driver_graph_exec)                                      \
+  X(cudaGraphDestroy, cudart_destroy_graph, driver_graph)                                                    \
   X(cudaEventCreate, cudart_event_create, driver_event *)                                                    \
   X(cudaEventCreateWithFlags, cudart_event_create_with_flags, driver_event *, unsigned)                      \
   X(cudaEventDestroy, cudart_event_destroy, driver_event)                                                    \

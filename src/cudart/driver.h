@@ -70,6 +70,7 @@ typedef struct driver_box_copy {
   X(cuStreamGetPriority, driver_stream, int *)                                                               \
   X(cuStreamGetFlags, driver_stream, unsigned *)                                                             \
   X(cuStreamIsCapturing, driver_stream, driver_enum *)                                                       \
+  X(cuGraphGetNodes, driver_graph, struct CUgraphNode_st **, size_t *)                                       \
   X(cuLaunchHostFunc, driver_stream, cudart_host_function *, void *)                                         \
   X(cuFuncSetCacheConfig, driver_function, driver_enum)
 

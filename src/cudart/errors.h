@@ -63,7 +63,13 @@
   X(cudaErrorSystemDriverMismatch, 803, "the driver library and the kernel module differ in version")        \
   X(cudaErrorStreamCaptureUnsupported, 900, "not permitted while a stream is captured")                      \
   X(cudaErrorStreamCaptureInvalidated, 901, "an earlier error spoiled the capture")                          \
+  X(cudaErrorStreamCaptureMerge, 902, "two captures would merge")                                            \
+  X(cudaErrorStreamCaptureUnmatched, 903, "the capture began on another stream")                             \
+  X(cudaErrorStreamCaptureUnjoined, 904, "a captured stream was not joined")                                 \
+  X(cudaErrorStreamCaptureIsolation, 905, "a capture would depend on work outside it")                       \
   X(cudaErrorStreamCaptureImplicit, 906, "the null stream would depend on a captured one")                   \
+  X(cudaErrorCapturedEvent, 907, "the event was recorded in a capture")                                      \
+  X(cudaErrorStreamCaptureWrongThread, 908, "the capture began on another thread")                           \
   X(cudaErrorInvalidClusterSize, 912, "the grid does not suit the kernel's clusters")                        \
   X(cudaErrorUnknown, 999, "unknown error")
 

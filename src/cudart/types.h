@@ -6,6 +6,8 @@
 
 #include "cuda/driver.h"
 
+struct CUgraphNode_st;
+
 /* A cudaError_t. The driver's results have the same numbers. */
 typedef driver_enum cudart_status;
 

@@ -95,8 +95,37 @@ void copy_to_wild_pointer(const int *x) {
   cudaMemcpy((void *)4096, x, sizeof *x, cudaMemcpyDeviceToHost);
 }
 
-void launch_graph(void) {
-  cudaGraphLaunch(nullptr, nullptr);
+void upload_graph(void) {
+  cudaGraphUpload(nullptr, nullptr);
+}
+
+kiln_status case_graphs_from_a_capture(void) {
+  cudaStream_t stream, branch;
+  cudaEvent_t event;
+  cudaGraph_t graph;
+  cudaGraphExec_t executable;
+  size_t nodes = 0;
+  int *x, seen = -1;
+  EXPECT(!cudaStreamCreate(&stream) && !cudaStreamCreate(&branch) && !cudaEventCreate(&event));
+  EXPECT(!cudaMalloc(&x, sizeof *x) && !cudaMemset(x, 0, sizeof *x));
+  WORKS(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  WORKS(launch(add, 1, 1, stream, x, 3));
+  EXPECT(!cudaEventRecord(event, stream) && !cudaStreamWaitEvent(branch, event));
+  WORKS(launch(add, 1, 1, branch, x, 4));
+  EXPECT(!cudaEventRecord(event, branch) && !cudaStreamWaitEvent(stream, event));
+  WORKS(cudaStreamEndCapture(stream, &graph));
+  EXPECT(!cudaGraphGetNodes(graph, nullptr, &nodes) && nodes == 2);
+  WORKS(cudaGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
+  EXPECT(!cudaGraphLaunch(executable, stream) && !cudaGraphLaunch(executable, stream));
+  EXPECT(!cudaMemcpy(&seen, x, sizeof *x, cudaMemcpyDeviceToHost) && seen == 14);
+  EXPECT(!cudaGraphExecDestroy(executable) && !cudaGraphDestroy(graph));
+
+  WORKS(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  GIVES(cudaStreamSynchronize(stream), cudaErrorStreamCaptureUnsupported);
+  GIVES(cudaStreamEndCapture(stream, &graph), cudaErrorStreamCaptureInvalidated);
+  EXPECT(!cudaStreamDestroy(stream) && !cudaStreamDestroy(branch) && !cudaEventDestroy(event) &&
+         !cudaFree(x));
+  return KILN_OK;
 }
 
 int last_error(void) {

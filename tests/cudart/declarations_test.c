@@ -163,7 +163,7 @@ static void the_manual_lists_every_call(void **state) {
 static void only_the_suffixes_for_a_stream_on_each_thread_are_dropped(void **state) {
   (void)state;
   assert_true(cudart_has("cudaMemcpy_ptds") && cudart_has("__cudaLaunchKernel_ptsz"));
-  assert_false(cudart_has("cudaMemcpy_v2") || cudart_has("cudaMem") || cudart_has("cudaGraphLaunch_ptsz"));
+  assert_false(cudart_has("cudaMemcpy_v2") || cudart_has("cudaMem") || cudart_has("cudaGraphUpload_ptsz"));
 }
 
 int main(void) {

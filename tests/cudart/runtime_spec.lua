@@ -40,8 +40,13 @@ describe("a launcher", function()
     assert.same({ 1, 1, 1, 1, 1, 1, 1, 1 }, values(x))
   end)
 
+  it("captures its own streams while the script's is the current one", function()
+    local stream <close> = kiln.cuda.stream()
+    stream:run(cases().case_graphs_from_a_capture)
+  end)
+
   it("fails with the name of a call that the runtime lacks", function()
-    raises(cases().launch_graph, "launch_graph", "cudaGraphLaunch", "does not have")
+    raises(cases().upload_graph, "upload_graph", "cudaGraphUpload", "does not have")
     assert.equal(801, cases().last_error())
   end)
 

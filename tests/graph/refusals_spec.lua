@@ -68,6 +68,26 @@ describe("recording a graph refuses", function()
     end)
   end)
 
+  it("a function whose Lua would take another course next time", function()
+    local steps, is_first, state = 0, true, { steps = 0, calls = 0 }
+    refuses("assigns to 'steps' and depends on it", kiln.graph, function(x)
+      steps = steps + 1
+      return (function() return x * 0.9 ^ steps end)()
+    end, tensor { 1 })
+    refuses("assigns to 'state.steps'", kiln.graph, function(x)
+      state.steps = state.steps + 1
+      return x / state.steps
+    end, tensor { 1 })
+    refuses("assigns to 'is_first'", kiln.graph, function(x)
+      if is_first then x:fill(0) end
+      is_first = false
+    end, tensor { 1 })
+    refuses("uses math.random", kiln.graph, function(x) return x * math.random() end, tensor { 1 })
+    local counted = kiln.graph(function() state.calls = state.calls + 1 end) -- nothing depends on it
+    counted()
+    assert.equal(1, state.calls)
+  end)
+
   it("bad arguments", function()
     local circle, w = {}, helpers.tracked { 1 }
     circle[1] = circle

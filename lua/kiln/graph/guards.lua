@@ -2,7 +2,8 @@
 -- has been given another value.
 --
 -- They are found by following the function's upvalues, and the fields that its code names, before it runs. One that
--- the function changes itself, such as a count of its calls, is left unguarded.
+-- the function changes itself is refused if the code depends on it, and else, like a count of calls, left alone.
+local bytecode = require "kiln.graph.bytecode"
 local core = require "kiln.core.tensor"
 local listing = require "kiln.graph.listing"
 local modules = require "kiln.load.module"
@@ -27,16 +28,11 @@ local LIBRARIES = { "kiln", "string", "table", "math", "io", "os", "coroutine", 
 ---@field tensors table<kiln.Tensor, true>
 ---@field names table<any, string> the first path to each value
 ---@field tables { value: table, is_named: boolean, done: table<any, true> }[]
----@field code string the bytecode of the functions so far
+---@field mentioned table<any, true> the strings in the code of the functions so far
+---@field read table<any, true> the keys of the fields, and the ids of the upvalues, that they depend on
+---@field functions integer how many they are
+---@field generator string the state of math.random
 ---@field fields integer how many have been looked at
-
----Bytecode has each string after its length, so this finds no part of a longer one.
----@param survey kiln.Survey
----@param key any
----@return boolean
-local function mentions(survey, key)
-  return type(key) == "string" and #key < 127 and survey.code:find(string.char(0x81 + #key) .. key, 1, true) ~= nil
-end
 
 local visit
 
@@ -45,9 +41,11 @@ local visit
 local function visit_function(survey, fn)
   local info = debug.getinfo(fn, "Su")
   if info.what ~= "C" and listing.is_kilns(info) then return end
-  if info.what ~= "C" then survey.code = survey.code .. string.dump(fn, true) end
+  local is_read = info.what ~= "C" and bytecode.find_dependences(fn, survey.mentioned, survey.read) or {}
+  survey.functions = survey.functions + 1
   for index = 1, info.nups do
     local name, value = debug.getupvalue(fn, index)
+    if is_read[index] then survey.read[debug.upvalueid(fn, index)] = true end
     if info.what ~= "C" and name ~= "_ENV" then
       survey.links[#survey.links + 1] = { fn, index, value, name = name, is_named = true }
     end
@@ -88,7 +86,7 @@ local function follow_fields(survey, entry)
   for key, value in next, holder do
     count = count + 1
     if count > TABLE_FIELDS or survey.fields > ALL_FIELDS then break end
-    local is_named = not entry.done[key] and (mentions(survey, key) or is_short_list and math.type(key) == "integer")
+    local is_named = not entry.done[key] and (survey.mentioned[key] or is_short_list and math.type(key) == "integer")
     local may_hold_tensors = prefix ~= "" and (type(value) == "table" or core.is_tensor(value))
     if not entry.done[key] and (is_named or may_hold_tensors) then
       entry.done[key], survey.fields = true, survey.fields + 1
@@ -102,18 +100,28 @@ local function follow_fields(survey, entry)
   end
 end
 
+---@return string
+local function state_of_generator()
+  local library = (debug.getregistry()._LOADED or {}).math
+  local random = library and rawget(library, "random")
+  return type(random) == "function" and replay.bytes_of(select(2, debug.getupvalue(random, 1))) or ""
+end
+
 ---Looks at what a function can reach, before it runs.
 ---@param fn function
 ---@return kiln.Survey
 function M.survey(fn)
-  local survey = { links = {}, tensors = {}, names = { [require "kiln"] = "kiln" }, tables = {}, code = "", fields = 0 }
+  local survey = {
+    links = {}, tensors = {}, names = { [require "kiln"] = "kiln" }, tables = {}, mentioned = {}, read = {},
+    functions = 0, fields = 0, generator = state_of_generator(),
+  }
   local loaded = debug.getregistry()._LOADED or {}
   for _, name in ipairs(LIBRARIES) do survey.names[loaded[name] or name] = name end
   visit(survey, fn, "the function", true)
   repeat -- a function that is found late may name a field of a table that was found early
-    local known_code = #survey.code
+    local known = survey.functions
     for _, entry in ipairs(survey.tables) do follow_fields(survey, entry) end
-  until #survey.code == known_code
+  until survey.functions == known
   return survey
 end
 
@@ -124,6 +132,18 @@ local function value_of(link)
   return (select(2, debug.getupvalue(link[1], link[2])))
 end
 
+local PLAIN = { number = true, boolean = true, string = true }
+
+---Whether a link that the function has changed would make its next run differ. Filling a cache does not.
+---@param survey kiln.Survey
+---@param link kiln.Link
+---@return boolean
+local function steers(survey, link)
+  local is_read = math.type(link[2]) ~= nil or survey.read[link[2]]
+  if type(link[1]) == "function" then is_read = survey.read[debug.upvalueid(link[1], link[2])] end
+  return link.is_named and is_read and (link[3] ~= nil or PLAIN[type(value_of(link))]) or false
+end
+
 ---A module's constants are looked up as they are first used, and may change in a reload.
 ---@param survey kiln.Survey
 ---@param guards table[]
@@ -131,7 +151,7 @@ local function add_constants(survey, guards)
   for _, entry in ipairs(survey.tables) do
     local record = modules.record_of(entry.value)
     for key, value in next, record and record.namespace == entry.value and entry.value or {} do
-      if type(value) ~= "function" and type(value) ~= "userdata" and mentions(survey, key) then
+      if type(value) ~= "function" and type(value) ~= "userdata" and survey.mentioned[key] then
         guards[#guards + 1] = { entry.value, key, value, name = survey.names[entry.value] .. "." .. key }
       end
     end
@@ -144,6 +164,9 @@ end
 ---@return table[]
 function M.list(survey, recorder)
   local guards, is_used = {}, {}
+  if state_of_generator() ~= survey.generator then
+    error("kiln.graph: the function uses math.random, which a replay cannot do; use kiln.rand or kiln.randint", 0)
+  end
   for tensor in next, survey.tensors do
     local buffer = core.storage(tensor) and recorder:find(tensor)
     if buffer then
@@ -154,9 +177,9 @@ function M.list(survey, recorder)
   for _, link in ipairs(survey.links) do
     if templates.is_same(value_of(link), link[3]) then
       if link.is_named or is_used[link[3]] then guards[#guards + 1] = link end
-    elseif is_used[link[3]] then
-      error(("kiln.graph: the function assigns to '%s', which a replay cannot do; copy into the tensor instead")
-        :format(link.name), 0)
+    elseif is_used[link[3]] or steers(survey, link) then
+      error(("kiln.graph: the function assigns to '%s' and depends on it, which a replay cannot do; keep the value "
+        .. "in a tensor and copy into that"):format(link.name), 0)
     end
   end
   add_constants(survey, guards)

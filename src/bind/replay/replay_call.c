@@ -267,7 +267,8 @@ static int run_protected(lua_State *L) {
 static void run(const replay *r) {
   lua_State *L = r->L;
   bind_state *state = r->state;
-  const lua_State *without_gradients = state->without_gradients;
+  const lua_State *without_gradients =
+      state->without_gradients == L ? L : NULL; /* another may be collected */
   point_stand_ins(r->graph);
   set_keepers(r, true);
   lua_pushcfunction(L, run_protected);
