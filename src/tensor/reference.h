@@ -40,6 +40,13 @@ static inline reference *reference_of(const kiln_reference *public) {
   return (reference *)public;
 }
 
+/* Whether loaded code holds a reference to a storage's share, which may be null. */
+static inline bool tensor_share_is_held(const tensor_share *share) {
+  if (!share) return false;
+  const reference *own = reference_of(share->argument);
+  return own ? share->count > 2 || own->count > 1 : share->count > 1;
+}
+
 /* Where this thread's functions say why they failed. */
 error_info *reference_error(void);
 

@@ -88,6 +88,13 @@ describe("recording a graph refuses", function()
     assert.equal(1, state.calls)
   end)
 
+  it("work on another machine", function()
+    local machine <close> = require("remote.helpers").open()
+    local far = machine:tensor(tensor { 1 })
+    refuses("runs on another machine", kiln.graph, function() machine:run(function() end) end)
+    refuses("cannot be replayed", kiln.graph, function() far:fill(2) end)
+  end)
+
   it("bad arguments", function()
     local circle, w = {}, helpers.tracked { 1 }
     circle[1] = circle

@@ -34,6 +34,13 @@ function M.adopt_argument(recorder, own, tensor, buffer)
   recorder.adopted[history] = { original = original, buffer = buffer }
 end
 
+---Tells the gradient graph of what the function wrote through the tensor that stood for this one.
+---@param tensor kiln.Tensor
+---@param buffer kiln.GraphBuffer
+function M.count_writes(tensor, buffer)
+  if buffer.is_written and core.storage(tensor) then replay.count_write(tensor) end
+end
+
 ---@param recorder kiln.Recorder
 ---@param use kiln.GradientUse
 ---@return kiln.Tensor?
@@ -64,7 +71,7 @@ end
 ---@param use kiln.GradientUse
 local function settle(recorder, history, use)
   local final = history.grad
-  if use.own then recorder:count_writes(use.initial, use.buffer) end
+  if use.own then M.count_writes(use.initial, use.buffer) end
   if final and final == use.own then
     history.grad = use.initial
   elseif final and core.storage(final) then

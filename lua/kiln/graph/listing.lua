@@ -50,7 +50,7 @@ local function show(plan, value)
 end
 
 ---@param plan table
----@param step kiln.Step
+---@param step kiln.GraphStep
 ---@return string
 local function show_step(plan, step)
   local operands, outputs = {}, {}

@@ -1,6 +1,7 @@
 -- Turns a recording into the plan that src/bind/replay/replay.h describes: gives every temporary its memory, points
 -- the stand-ins there, and finds the runs of steps that a device can take as one batch.
 local core = require "kiln.core.tensor"
+local listing = require "kiln.graph.listing"
 local replay = require "kiln.core.replay"
 local templates = require "kiln.graph.templates"
 
@@ -45,7 +46,7 @@ local function make_allocatable(buffer, places)
   local shift = padding_of(buffer) - buffer.low
   buffer.origin, buffer.low, buffer.high = buffer.origin - shift, 0, buffer.high + shift
   local bytes <close> = core.empty(buffer.high, "uint8", buffer.device)
-  buffer.like, buffer.description = replay.stand_in(bytes), {}
+  buffer.like, buffer.description = replay.stand_in(bytes), listing.describe(bytes)
   for _, place in next, places do
     if place.buffer == buffer then place.offset = place.offset + shift end
   end
@@ -95,7 +96,8 @@ local function give_homes(plan, recorder)
   table.sort(recorder.buffers, function(a, b) return a.first < b.first end)
   for _, buffer in ipairs(recorder.buffers) do
     local has_home = buffer.home or buffer.number and buffer.device == "cpu"
-    if buffer.last and not has_home then give_home(plan.blocks, buffer, buffer.number and math.huge or buffer.last) end
+    local last = buffer.last
+    if last and not has_home then give_home(plan.blocks, buffer, buffer.number and math.huge or last) end
     if not is_listed[buffer.device] then
       plan.devices[#plan.devices + 1], is_listed[buffer.device] = buffer.device, true
     end

@@ -68,7 +68,7 @@ local function run(recorder, fn, arguments, known)
   local expected = templates.map_list(given, "argument", to_template)
   local outcome = table.pack(replay.record(recorder, fn, table.unpack(given, 1, given.n)))
   gradients.settle(recorder)
-  for _, example in next, examples do recorder:count_writes(example.tensor, example.buffer) end
+  for _, example in next, examples do gradients.count_writes(example.tensor, example.buffer) end
   if not outcome[1] then error(outcome[2], 0) end
   if recorder.failure then error(recorder.failure, 0) end
   local change = templates.difference(expected, templates.map_list(given, "argument", to_template))

@@ -17,7 +17,8 @@ local templates = require "kiln.graph.templates"
 ---@field low integer its bytes lie from this offset
 ---@field high integer up to this one
 ---@field like userdata a stand-in for its tensor; a captured one's points at it
----@field first integer? the step from which it is needed
+---@field description kiln.Description its tensor's
+---@field first integer the step from which it is needed
 ---@field last number? and the last that may use it
 ---@field is_written boolean?
 ---@field may_be_written boolean?
@@ -37,16 +38,16 @@ local templates = require "kiln.graph.templates"
 ---@field requires_grad boolean?
 
 ---A replay_step of src/bind/replay/replay.h. Its numbers are at its first places.
----@class kiln.Step
+---@class kiln.GraphStep
 ---@field kind string
 ---@field name string
----@field tensors userdata[] the stand-in that it writes, and those that it reads
+---@field tensors (userdata|kiln.Tensor)[] the stand-in that it writes, and those that it reads
 ---@field call table? as in PLAN_CALLS
 ---@field device string? the one that it only queues work on
 ---@field [string] any
 
 ---@class kiln.Recorder
----@field steps kiln.Step[]
+---@field steps kiln.GraphStep[]
 ---@field buffers kiln.GraphBuffer[]
 ---@field places table<userdata, kiln.Place>
 ---@field by_keeper table<userdata, kiln.GraphBuffer> the arguments, and what has been made, while Lua can reach them
@@ -167,13 +168,6 @@ function Recorder:add_argument(tensor, name)
   return own, buffer, template
 end
 
----Tells the gradient graph of what the function wrote through the tensor that stood for this one.
----@param tensor kiln.Tensor
----@param buffer kiln.GraphBuffer
-function Recorder.count_writes(_, tensor, buffer)
-  if buffer.is_written and core.storage(tensor) then replay.count_write(tensor) end
-end
-
 ---@return table<kiln.GraphBuffer, true> those that a script could still use
 function Recorder:find_reachable()
   collectgarbage()
@@ -225,7 +219,7 @@ function Recorder:add(step, out, ...)
 end
 
 ---A tensor that is the graph's own and never changes.
----@param step kiln.Step
+---@param step kiln.GraphStep
 ---@param position integer
 ---@param tensor kiln.Tensor
 local function add_constant(step, position, tensor)

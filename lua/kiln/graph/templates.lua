@@ -64,9 +64,9 @@ function M.find_difference(expected, got, name, is_same)
   end
   for _, keys in ipairs({ expected, got }) do
     for key in next, keys do
-      local found = table.pack(M.find_difference(rawget(expected, key), rawget(got, key), name_of_field(name, key),
-        is_same))
-      if found[1] then return table.unpack(found, 1, 3) end
+      local field = name_of_field(name, key)
+      local where, left, right = M.find_difference(rawget(expected, key), rawget(got, key), field, is_same)
+      if where then return where, left, right end
     end
   end
   if debug.getmetatable(expected) ~= debug.getmetatable(got) then return name, expected, got end

@@ -7,6 +7,7 @@ local messages = require "kiln.core.remote_message"
 local path = require "kiln.util.path"
 local protocol = require "kiln.remote.protocol"
 local system = require "kiln.core.system"
+local tensors = require "kiln.core.tensor"
 
 local M = {}
 
@@ -154,6 +155,8 @@ end
 ---Raises unless a request can be made: a finalizer may run in the middle of another.
 ---@return kiln.remote.Connection self to close once the request is over, however it ends
 function Connection:turn()
+  local recorder = tensors.recorder()
+  if recorder then recorder:refuse(self.name, "runs on another machine") end
   if self.failure then error(self.failure, 0) end
   if self.is_busy then error(self.name .. ": it is busy with another request", 0) end
   return self

@@ -24,9 +24,7 @@ static int locate(lua_State *L) {
 
 /* is_held(t) -> whether loaded code holds a reference to its memory */
 static int is_held(lua_State *L) {
-  const tensor_share *share = check_tensor(L, 1)->storage->share;
-  const reference *cached = share ? reference_of(share->argument) : NULL; /* the storage's own */
-  lua_pushboolean(L, share && (share->count > (cached ? 2 : 1) || (cached && cached->count > 1)));
+  lua_pushboolean(L, tensor_share_is_held(check_tensor(L, 1)->storage->share));
   return 1;
 }
 

@@ -4,6 +4,7 @@
  * A native call or a launch calls its Lua function again, which is written in C. So it makes every check, and
  * reaches whatever code a tier switch or a reload has put behind that function. */
 #include "bind/replay/replay.h"
+#include "tensor/reference.h"
 
 void replay_raise(const replay *r, const char *problem, int count) {
   lua_State *L = r->L;
@@ -27,12 +28,12 @@ void replay_move(const replay *r, const tensor *to, const tensor *from, int64_t 
 static bool take_result(const replay *r, const stand_in *expected, int index) {
   tensor *t = lua_touserdata(r->L, index);
   if (!expected->is_fresh) return t->view.data == expected->view.view.data || !t->numel;
+  if (stand_in_test(r->L, r->state, index) || tensor_share_is_held(t->storage->share)) return false;
   int64_t low, high;
   tensor_span(t, &low, &high);
   replay_move(r, &expected->view, t, low, (size_t)(high - low));
-  bool is_stand_in = stand_in_test(r->L, r->state, index);
-  if (!is_stand_in) bind_tensor_release(t); /* so that its memory serves the next step */
-  return !is_stand_in;
+  bind_tensor_release(t); /* so that its memory serves the next step */
+  return true;
 }
 
 /* The call's list is at stack index `call`, and its results are above that. */
