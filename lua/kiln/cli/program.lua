@@ -105,6 +105,15 @@ local function inspect(program)
   return main or error(record:describe_missing("main"), 0), uses_cuda
 end
 
+---Many programs never look at a status, and would print nonsense with no word of why. Some fall back to the CPU.
+---@param name string
+local function report_missing_device(name)
+  local is_available, reason = require("kiln").cuda.available()
+  if is_available then return end
+  if os.getenv("KILN_CUDA") == "sim" then error(("%s: %s"):format(name, reason), 0) end
+  io.stderr:write(("kiln: %s: its CUDA calls will fail: %s\n"):format(name, reason))
+end
+
 ---@param sources string[]
 ---@param flags string[]
 ---@return table runner
@@ -120,6 +129,7 @@ local function build(sources, flags)
     defines = { FAILED = FAILED, USES_CUDA = uses_cuda and 1 or 0 },
   }
   if uses_cuda then
+    report_missing_device(sources[1])
     require("kiln.core.cudart").serve_program(require("kiln.load.module").record_of(runner):address("fail"))
   end
   return runner, main

@@ -32,7 +32,7 @@ function M.begin(record, device)
   local plan = not record.plan.cache.problem and coming_plan(record, device)
   if not plan then return nil end
   local code = c_parts.read({ plan = plan } --[[@as any]])
-  local request = requests.derive(code:request_for(code.default_dtype), { is_urgent = true })
+  local request = requests.derive(code:request_for(code.default_dtype), { is_urgent = true, blocks_load = true })
   return (background.submit("kiln.c.system.worker", request, ignore, { delay = 0 }))
 end
 

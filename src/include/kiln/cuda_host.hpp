@@ -100,6 +100,16 @@ KILN_INTERNAL_MATH(normcdf, erfc(-x *M_SQRT1_2) / 2)
 } // namespace kiln_cuda_math
 using namespace kiln_cuda_math;
 
+/* CUDA 13 dropped these names, which much code still uses. They are templates for the same reason. */
+#if CUDART_VERSION >= 13000
+template <class = void> inline cudaError_t cudaThreadSynchronize() {
+  return cudaDeviceSynchronize();
+}
+template <class = void> inline cudaError_t cudaThreadExit() {
+  return cudaDeviceReset();
+}
+#endif
+
 extern "C" {
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared, struct CUstream_st *stream);
 cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared, void *stream);

@@ -7,14 +7,17 @@ local tasks = require "kiln.build.task"
 
 local M = {}
 
+---@class kiln.Request
+---@field blocks_load boolean? the script cannot go on without it, so a busy machine must not starve it
+
 local function ignore() end
 
 ---Runs on a worker: builds the second tier. Only a few run at once across all the processes that share a cache.
 ---@param bytes string a kiln.Request
 ---@return string artifact
 function M.run_job(bytes)
-  system.lower_priority()
   local request, slots = serial.decode(bytes), {}
+  if not request.blocks_load then system.lower_priority() end
   for slot = 1, math.max(1, system.threads // 2) do slots[slot] = "slot" .. slot end
   local cache = requests.cache(request)
   local task = tasks.start(request.name)
