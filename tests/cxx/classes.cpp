@@ -137,7 +137,26 @@ std::unique_ptr<Shape> make_unique(double side) {
 std::shared_ptr<Shape> make_shared(double side) {
   return std::make_shared<Square>(side);
 }
-void take(std::unique_ptr<Shape>) {}
+double take(std::unique_ptr<Shape> shape, int = 0) {
+  return shape ? shape->area() : -1;
+}
+void take_both(std::unique_ptr<Shape>, std::unique_ptr<Shape> &&) {}
+double look_at(const std::unique_ptr<Shape> &shape) {
+  return shape->area();
+}
+void reseat(std::unique_ptr<Shape> &) {}
+void take_all(std::vector<std::unique_ptr<Shape>>) {}
+struct Group {
+  std::unique_ptr<Shape> first;
+  Shape *second = nullptr;
+  explicit Group(std::unique_ptr<Shape> shape) : first(std::move(shape)) {}
+  void adopt(Shape *shape) {
+    second = shape;
+  }
+  ~Group() {
+    delete second;
+  }
+};
 
 class Scene {
   std::vector<std::shared_ptr<Shape>> shared;
@@ -189,6 +208,76 @@ struct Large {
   Counted counted;
   std::vector<char> bytes = std::vector<char>(4 << 20, 1);
 };
+
+// Each holds on to something that it was given.
+struct Chain {
+  std::vector<const Counter *> links;
+  explicit Chain(std::vector<const Counter *> links) : links(links) {}
+  void append(const Counter *link) {
+    links.push_back(link);
+  }
+  void extend(const std::vector<Counter *> &more) {
+    links.insert(links.end(), more.begin(), more.end());
+  }
+  int total() const {
+    int sum = 0;
+    for (auto link : links) sum += link->total;
+    return sum;
+  }
+};
+struct Series {
+  const std::vector<double> &values;
+  const std::string *name;
+  const int &scale;
+  Series(const std::vector<double> &values, const std::string *name, const int &scale,
+         std::vector<int> &sizes)
+      : values(values), name(name), scale(scale) {
+    sizes.push_back(values.size());
+  }
+  std::string last() const {
+    return *name + std::to_string(int(values.back() * scale));
+  }
+};
+struct Found {
+  Counted counted;
+  const Counter *counter;
+  Found again() const {
+    return *this;
+  }
+};
+struct Index {
+  std::vector<Counter> all{Counter(7)};
+  Found find() const {
+    return {{}, &all[0]};
+  }
+};
+const Counter &of_second(const Index &, const Index &second) {
+  return second.all[0];
+}
+
+struct Animal {
+  int feed(int) {
+    return 1;
+  }
+};
+struct Dog : Animal {
+  using Animal::feed;
+  int feed(double) {
+    return 2;
+  }
+};
+struct Puppy : Dog {};
+struct Cat : Animal {
+  int feed(double) {
+    return 3;
+  }
+};
+int nearest(const Animal &) {
+  return 1;
+}
+int nearest(const Dog &) {
+  return 2;
+}
 
 template <class T> struct Box {
   T held;

@@ -140,7 +140,85 @@ describe("C++ classes", function()
     end
     collect()
     assert.same({ 4, 30, 3, 4 }, { m.count_living(), scene:area(), #scene, scene:at(1):area() })
-    fails("Lua cannot give up an object", m.take, m.Square(1))
+  end)
+
+  it("are handed over to a unique_ptr, but only by a call that starts", function()
+    local square = m.Square(2)
+    fails("expected an integer", m.take, square, "a")
+    fails("another argument uses it", m.take_both, square, square)
+    assert.same({ 4, 1 }, { m.look_at(square), m.count_living() })
+    assert.same({ 4, 0, -1 }, { m.take(square), m.count_living(), m.take(nil) })
+    fails("has been closed", m.take, square)
+    fails("it is shared", m.take, m.make_shared(1))
+    local group = m.Group(m.make_unique(3))
+    fails("Lua does not own it", m.take, group.first)
+    collect()
+    assert.same({ 1, 9 }, { m.count_living(), group.first:area() })
+    fails("cannot be called", m.reseat, m.Square(1))
+    fails("cannot be called", m.take_all, { m.Square(1) })
+  end)
+
+  it("may be disowned, for C++ to delete", function()
+    local square = m.Square(2)
+    do
+      local group <close> = m.Group(nil)
+      group:adopt(square:disown())
+      assert.equal(4, square:area())
+      fails("Lua does not own it", square.disown, square)
+    end
+    assert.equal(0, m.count_living())
+    fails("has been closed", square.area, square)
+  end)
+
+  it("keep the objects that they get pointers to in a container, or as temporaries", function()
+    local given = { m.Counter(1), m.Counter(2) }
+    local chain = m.Chain(given)
+    given[1], given[2] = nil, nil
+    for start = 3, 4 do
+      chain:append({ start })
+      chain:extend({ m.Counter(10 * start) })
+    end
+    collect()
+    assert.same({ 6, 80 }, { m.count_living(), chain:total() })
+  end)
+
+  it("keep the containers, strings and numbers that a constructor stores references to", function()
+    local sizes, all = {}, {}
+    for index = 1, 3 do all[index] = m.Series({ 1, index }, ("n"):rep(30 + index), index, sizes) end
+    collect()
+    for index = 1, 3 do assert.equal(("n"):rep(30 + index) .. index * index, all[index]:last()) end
+    assert.same({ 2, 2, 2 }, sizes)
+  end)
+
+  it("keep what a result may point into, and no chain of earlier results", function()
+    local found = m.Index():find()
+    for _ = 1, 10 do found = found:again() end
+    collect()
+    assert.same({ 2, 7 }, { m.count_living(), found.counter.total })
+    local second
+    do
+      local index <close> = m.Index()
+      second = m.of_second(m.Index(), index)
+    end
+    assert.same({ 4, 7 }, { m.count_living(), second.total })
+  end)
+
+  it("choose among inherited overloads as C++ does", function()
+    assert.same({ 1, 2, 1, 3 }, { m.Dog():feed(1), m.Dog():feed(1.5), m.Puppy():feed(1), m.Cat():feed(1) })
+    assert.same({ 1, 2, 2 }, { m.nearest(m.Animal()), m.nearest(m.Dog()), m.nearest(m.Puppy()) })
+  end)
+
+  it("are destroyed as the state closes, though they point at each other", function()
+    local output = support.eval([[
+      local m = require("kiln").load({ cxx = [=[
+        extern "C" int puts(const char *);
+        struct Ring { Ring *next; void point_at(Ring *other) { next = other; } ~Ring() { puts("gone"); } };
+      ]=] })
+      A, B = m.Ring(), m.Ring()
+      A:point_at(B)
+      B:point_at(A)
+    ]])
+    assert.equal("gone\ngone\n", output)
   end)
 
   it("include instances of templates", function()

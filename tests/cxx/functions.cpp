@@ -108,6 +108,36 @@ void fill(float *items, float value, int n) {
   for (int i = 0; i < n; i++) items[i] = value;
 }
 
+// Only the prototypes have the lengths and the defaults, and their names are not those of the definitions.
+constexpr int kChannels = 3;
+int span_of(float *KILN_LEN(n), int n = 2);
+int span_of(double *KILN_LEN(2 * n), int n);
+int span_of(int *KILN_LEN(n * kChannels), int n);
+int span_of(float *, int count) {
+  return count;
+}
+int span_of(double *, const int count) {
+  return 2 * count;
+}
+int span_of(int *, int count) {
+  return 3 * count;
+}
+int shifted(int low = 1 << 2, int high = 64 >> 1) {
+  return low + high;
+}
+std::string items_of(const std::vector<int> &) {
+  return "ints";
+}
+std::string items_of(const std::vector<double> &) {
+  return "doubles";
+}
+std::string items_of(const std::map<std::string, double> &) {
+  return "named doubles";
+}
+std::string items_of(const std::map<std::string, int> &) {
+  return "named ints";
+}
+
 void corners(int out[2]) {
   out[0] = 1, out[1] = 2;
 }

@@ -66,6 +66,23 @@ describe("C++ functions", function()
     fails("has 3 elements", m.fill, kiln.zeros({ 3 }), 0)
   end)
 
+  it("take each overload's length and defaults from its own prototype", function()
+    for width, dtype in ipairs({ "float32", "float64", "int32" }) do
+      assert.equal(2 * width, m.span_of(kiln.zeros({ 2 * width }, dtype), 2))
+      fails(("has %d elements"):format(3 * width - 1), m.span_of, kiln.zeros({ 3 * width - 1 }, dtype), 3)
+    end
+    assert.same({ 2, 36, 33 }, { m.span_of(kiln.zeros({ 2 }, "float32")), m.shifted(), m.shifted(1) })
+  end)
+
+  it("choose an overload by all the items of a table", function()
+    assert.same({ "ints", "doubles" }, { m.items_of({ 1, 2 }), m.items_of({ 1, 2.0 }) })
+    assert.same({ "named ints", "named doubles" }, { m.items_of({ a = 1 }), m.items_of({ a = 1, b = 2.0 }) })
+  end)
+
+  it("are found by their parameters beside an extern \"C\" one of their name", function()
+    assert.same({ 13, 0 }, { m.plain(1), m["plain(double)"](1) })
+  end)
+
   it("check the bounds of arrays, and fill their tables", function()
     local out = {}
     m.corners(out)

@@ -98,17 +98,27 @@ function Class:add_operators(metatable)
   end
 end
 
+---A method of every object: from now on it is for C++ to delete.
+---@param object any
+---@return any object
+local function disown(object)
+  local obstacle = core.disown(object)
+  if obstacle then error(("disown: %s cannot be given away: %s"):format(object, obstacle), 0) end
+  return object
+end
+
 ---@return table
 function Class:make_metatable()
   local in_layout, methods = {}, {}
   for _, member in ipairs(self.type.members) do in_layout[member.name] = true end
-  local metatable = { __name = self.name, __metatable = "kiln.object", id = self.type.id }
+  local metatable = { __name = self.name, __metatable = "kiln.object", id = self.type.id, ranks = {} }
+  metatable.waiting_room = self.loaded.waiting_room
   function metatable.__index(object, key)
     local method = methods[key]
     if method then return method end
     if in_layout[key] then return core.view(object)[key] end
     local member, is_field = self:member(type(key) == "string" and key or "operator[]")
-    if not member then return self:refuse_member(key) end
+    if not member then return key == "disown" and disown or self:refuse_member(key) end
     if type(key) ~= "string" then return member(object, key) end
     if is_field then return member(object) end
     methods[key] = member
@@ -119,7 +129,8 @@ function Class:make_metatable()
       core.view(object)[key] = core.view(value) or value
       return
     end
-    local member, is_field = self:member(tostring(key))
+    if type(key) ~= "string" then error(("%s: operator[] can only be read from Lua"):format(self.name), 0) end
+    local member, is_field = self:member(key)
     if not member then return self:refuse_member(key) end
     if not is_field then error(("%s::%s is not a field"):format(self.name, key), 0) end
     member(object, value)
@@ -130,7 +141,10 @@ function Class:make_metatable()
   end
   self:add_operators(metatable)
   local casts = {}
-  for _, base in ipairs(self.bases) do casts[base.class.type.id] = base.cast end
+  for _, base in ipairs(self.bases) do
+    -- A base that has more ancestors is nearer. The steps are wider than what `const` costs an overload.
+    casts[base.class.type.id], metatable.ranks[base.class.type.id] = base.cast, 2 * (#self.bases - #base.class.bases)
+  end
   return core.complete(metatable, casts)
 end
 
@@ -180,6 +194,7 @@ end
 function M.new(loaded, name, size, is_trivial)
   local bare = { kind = "record", name = name, id = ("%s#%d"):format(name, size), size = size, align = 16,
     members = {} }
+  loaded.waiting_room = loaded.waiting_room or core.waiting_room()
   local note = loaded.interface.classes[name] or { layout = bare, fields = {}, has_constructors = true }
   local class = setmetatable({
     name = name, loaded = loaded, type = list.copy(note.layout), is_plain = note.is_plain and is_trivial or false,

@@ -251,19 +251,19 @@ end
 ---@return string messages
 function Unit:compile_and_bind()
   local text = self.text
-  local function write(keeps_inlines)
-    return function(omits_headers) return text:code(self.code, omits_headers, keeps_inlines) .. self.suffix end
+  local function write(has_insertions)
+    return function(omits_headers) return text:code(self.code, omits_headers, has_insertions) .. self.suffix end
   end
   local request = self.build.request
   if request.is_program or defines_own_names(request.snapshot) then
     return self:compile(self.object, write(), self.more_flags)
   end
-  local is_draft = text.inlines[1] ~= nil or #text.own > LARGE and text.own:find("%f[%w_]class%f[^%w_]") ~= nil
+  local is_draft = text.has_inlines or #text.own > LARGE and text.own:find("%f[%w_]class%f[^%w_]") ~= nil
   local flags = list.append({ #text.own > LARGE and is_draft and "-O0" or nil }, self.more_flags)
   local detail = text.has_types and Unit.ALL_TYPES or USED_TYPES
   local ok, messages = self:compile(self.object, write(true), flags, detail)
-  if not ok and text.inlines[1] then
-    text.inlines = {}
+  if not ok and text.insertions[1] then
+    text:drop_insertions()
     ok, messages = self:compile(self.object, write(), flags, detail)
   end
   if not ok then return false, messages end

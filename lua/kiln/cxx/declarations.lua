@@ -59,6 +59,7 @@ local BOOLEAN, FLOAT = 2, 4
 ---@field templates table<string, true> the standard library's that the lines use
 ---@field needs_source boolean some type that they use is the module's own
 ---@field hints table<string, kiln.cxx.Hint[]>
+---@field probes table<string, kiln.DebugEntry> the variables that stand for hints, by name
 ---@field definitions table<integer, kiln.DebugEntry> by the offset of the declaration
 ---@field functions kiln.DebugEntry[] the free ones
 ---@field queue kiln.DebugEntry[] the classes still to be read
@@ -150,8 +151,26 @@ function Reading:is_at(hint, entry)
   return matches(entry.file, entry.line) or matches(definition.file or entry.file, definition.line or entry.line)
 end
 
----The defaults and lengths of a function. The debugging data has no place for a free function's prototype, so that
----is known by its parameters' names, or by being the only one that fits.
+---Whether the variable that stands for a hint is beside a function, and has its parameters.
+---@param hint kiln.cxx.Hint
+---@param entry kiln.DebugEntry
+---@return boolean
+function Reading:is_probe_of(hint, entry)
+  local probe = self.probes[hint.probe]
+  if not probe or RECORDS[entry.parent.tag] or entry.name:find(">$") then return false end
+  local function describe(named, called)
+    local words = { (names.split(assert(self.types:name(named)))) }
+    for index, parameter in ipairs((self.types:parameters(called))) do
+      local spelled = self.types:spell(parameter) or "?"
+      words[index + 1] = spelled:gsub(" volatile$", ""):gsub(" const$", "")
+    end
+    return table.concat(words, ",")
+  end
+  return describe(probe, self.types:of((assert(self.types:of(probe))))) == describe(entry, entry)
+end
+
+---The defaults and lengths of a function. The debugging data has no place for a free function's prototype, so that is
+---known by its probe. A template's has none, and is known by its parameters' names or by being the only one that fits.
 ---@param entry kiln.DebugEntry
 ---@param parameter_names string[]
 ---@return kiln.cxx.Hint
@@ -167,7 +186,9 @@ function Reading:hint_for(entry, parameter_names)
     local fits = hint.count == count and not RECORDS[entry.parent.tag] and not hint.is_claimed
       and (not namesakes[1] or table.concat(hint.names, ",") == table.concat(parameter_names, ","))
     for _, other in ipairs(namesakes) do fits = fits and not self:is_at(hint, other) end
-    if fits or hint.count == count and self:is_at(hint, entry) then
+    fits = fits or hint.count == count and self:is_at(hint, entry)
+    if hint.probe then fits = self:is_probe_of(hint, entry) end
+    if fits then
       hint.is_claimed = RECORDS[entry.parent.tag] ~= nil
       if hint.required < merged.required then merged.required, merged.defaults = hint.required, hint.defaults end
       if next(hint.lengths) then merged.lengths = hint.lengths end
@@ -231,10 +252,22 @@ function Reading:callable(entry, this, spelled, is_whole)
   return ("static_cast<%s>(&%s)"):format(type, qualified), not this and type or nil
 end
 
+---@param constructor kiln.DebugEntry
+---@param count integer of its parameters that are given
+---@return boolean
+function Reading:holds_argument(constructor, count)
+  for index, parameter in ipairs((self.types:parameters(constructor))) do
+    if index <= count and self.types:may_hold(constructor.parent, parameter) then return true end
+  end
+  return false
+end
+
 ---@param entry kiln.DebugEntry
 ---@param class string? C++ for the class whose constructor it is
-function Reading:add_function(entry, class)
+---@param heir { name: string, spelled: string }? the class that has it from a base, by a `using`
+function Reading:add_function(entry, class, heir)
   local name = names.readable(assert(self.types:name(class and entry.parent or entry)))
+  if heir then name = heir.name .. "::" .. entry.name end
   local parameters, this, is_variadic = self.types:parameters(entry)
   local spelled = self.types:spell_all(parameters)
   if is_variadic or not spelled then
@@ -245,21 +278,24 @@ function Reading:add_function(entry, class)
   self:reach_signature(entry)
   self:reach(self.definitions[entry.offset] and (self.types:of(self.definitions[entry.offset])))
   local this_type = this and not class and self.types:spell((assert(self.types:of(this)))) or nil
+  if heir and this_type then this_type = heir.spelled .. (this_type:match(" const$") or "") end
   local hint = self:hint_for(entry, self:parameter_names(entry, #parameters))
   for count = #parameters, hint.required, -1 do
     local given, is_whole = table.move(spelled, 1, count, 1, {}), count == #parameters
     local note = { lengths = lengths_for(hint, count), is_method = this_type and true, is_constructor = class and true }
     note.bounds = next(hint.bounds) and hint.bounds
     note.symbol = not entry.virtuality and entry.symbol or nil
-    if this and is_whole and entry.symbol then self.taken[entry.symbol] = note end
+    if this and is_whole and entry.symbol and not heir then self.taken[entry.symbol] = note end
     local words = table.concat(list.append({ this_type and "self" }, table.move(hint.names, 1, count, 1, {})), ",")
     local rest = ("%s, %d"):format(quote(words), self:note(note))
     if class then
       local arguments = table.concat({ class, table.unpack(given) }, ", ")
-      self:line(is_whole and name or nil, "kiln_::define_constructor<%s>(%s, %s);", arguments, quote(name), rest)
+      local kind = self:holds_argument(entry, count) and "holding_constructor" or "constructor"
+      self:line(is_whole and name or nil, "kiln_::define_%s<%s>(%s, %s);", kind, arguments, quote(name), rest)
     else
-      local callable, type = self:callable(entry, this_type, given, is_whole)
-      local line = self:line(is_whole and name or nil, "kiln_::define(%s, %s, %s);", quote(name), callable, rest)
+      local callable, type = self:callable(entry, this_type, given, is_whole and not heir)
+      local blamed = is_whole and not heir and name or nil
+      local line = self:line(blamed, "kiln_::define(%s, %s, %s);", quote(name), callable, rest)
       if type and self.symbols[entry.symbol] then
         note.name, note.parameters, line.symbol = name, words, entry.symbol
         line.alone = ('{ extern void kiln_%d() __asm__("kiln_symbol_%d"); kiln_::define("", (%s)kiln_%d, "", %d); }')
@@ -389,12 +425,28 @@ function Reading:add_bases(record, name, spelled)
   end
 end
 
+---Adds the methods that `using Base::name` may bring into a class, where they are overloads of its own. They are called
+---by name on the class, so one that it hides after all gives what C++ would.
+---@param record kiln.DebugEntry the class, and then each of its ancestors
+---@param heir { name: string, spelled: string, used: table<string, true> }
+function Reading:add_inherited(record, heir)
+  for _, child in ipairs(self.info:children(record)) do
+    local base = child.tag == TAG.INHERITANCE and self.types:of(child)
+    for _, method in ipairs(base and self.info:children(base) or {}) do
+      local is_open = method.tag == TAG.FUNCTION and is_public(method)
+        and not (method.is_deleted or method.needs_rvalue)
+      if is_open and heir.used[method.name] and self:is_wanted(method) then self:add_function(method, nil, heir) end
+    end
+    if base then self:add_inherited(base, heir) end
+  end
+end
+
 ---@param record kiln.DebugEntry
 ---@param name string
 ---@param spelled string
 ---@param note kiln.cxx.ClassNote
 function Reading:add_members(record, name, spelled, note)
-  local constructor = (record.name or ""):match("^[%w_]*")
+  local constructor, used = (record.name or ""):match("^[%w_]*"), {}
   for _, child in ipairs(self.info:children(record)) do
     local is_open = child.name and is_public(child) and not child.is_artificial and not child.is_deleted
     if child.tag == TAG.FUNCTION and child.name == constructor and not child.is_artificial then
@@ -404,6 +456,7 @@ function Reading:add_members(record, name, spelled, note)
       local moves = given and given.tag == TAG.RVALUE_REFERENCE and self.types:of(given) == record
       if is_open and not moves then self:add_function(child, spelled) end
     elseif is_open and child.tag == TAG.FUNCTION then
+      used[child.name] = self.text.usings[child.name]
       if not child.name:find("^~") and not child.needs_rvalue and self:is_wanted(child) then
         self:add_function(child)
       end
@@ -420,6 +473,7 @@ function Reading:add_members(record, name, spelled, note)
       self:add_type(child)
     end
   end
+  if next(used) then self:add_inherited(record, { name = name, spelled = spelled, used = used }) end
   if not note.has_constructors then self:line(nil, "kiln_::define_constructor<%s>(%s);", spelled, quote(name)) end
 end
 
@@ -487,6 +541,8 @@ function Reading:gather(scope, others)
       if RECORDS[entry.tag] and self.is_own(entry) then others[#others + 1] = entry end
     elseif entry.tag == TAG.NAMESPACE then
       if entry.name and entry.name ~= "std" and not entry.name:find("^__") then self:gather(entry, others) end
+    elseif entry.tag == TAG.VARIABLE and (entry.name or ""):find("^kiln_glue_probe_") then
+      self.probes[entry.name] = entry
     elseif entry.line and self.is_own(entry) and not entry.is_artificial then
       table.insert(entry.tag == TAG.FUNCTION and self.functions or others, entry)
       if entry.tag == TAG.TYPEDEF then self.types:of({ tag = TAG.TYPEDEF, offset = 0, type = entry.offset }) end
@@ -499,7 +555,8 @@ end
 function M.read(fields)
   local reading, others = setmetatable(fields, Reading), {}
   reading.types, reading.cxx = type_readers.new(fields.info, fields.is_own), fields.interface.cxx
-  reading.lines, reading.templates, reading.needs_source, reading.hints = {}, {}, false, fields.text:hints()
+  reading.lines, reading.templates, reading.needs_source, reading.hints = {}, {}, false, fields.text.hints
+  reading.probes = {}
   reading.definitions, reading.functions, reading.queue, reading.reached = {}, {}, {}, {}
   reading:gather(reading.info.root, others)
   table.sort(reading.functions, function(a, b) -- compilers list them in any order

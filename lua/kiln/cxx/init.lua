@@ -31,6 +31,8 @@ local FUNCTION, FIELD, TYPE, BASE, VARIABLE = 0, 1, 2, 3, 4
 ---@field interface kiln.cxx.Interface
 ---@field classes table<string, kiln.cxx.Class> by Lua's name
 ---@field by_type table<string, kiln.cxx.Class> by the name that descriptions have
+---@field beside_c table<string, kiln.cxx.Definition[]> the overloads of functions that are `extern "C"`
+---@field waiting_room table? for objects that are garbage, and wait for those that point at them
 ---@field has_definitions boolean
 ---@field successor kiln.cxx.Loaded? what a reload has replaced it with
 local Loaded = {}
@@ -71,6 +73,16 @@ function Loaded:calling(thunk, address)
   return self.code.variant:calling(self.code, thunk, address)
 end
 
+---@param type kiln.cxx.Type?
+---@return boolean
+local function contains_pointers(type)
+  if not (type and type.form) or type.form == "object" then return type and type.may_be_null or false end
+  for _, member in ipairs(type.form == "tuple" and type.members or {}) do
+    if contains_pointers(member.type) then return true end
+  end
+  return contains_pointers(type.target)
+end
+
 ---Which arguments an object may keep pointers into, as src/bind/cxx/objects.c has it: all that a constructor gets by
 ---address, and what a method that can change the object gets by pointer.
 ---@param type kiln.cxx.Type
@@ -84,17 +96,43 @@ local function kept_arguments(type, note)
     local given = parameter.type
     local is_copy = given.target and given.target.id == keeper.target.id and not given.may_be_null
     local is_object = given.form == "object" and not given.destroy and not is_copy
+    local is_given = given.form == "unique" -- what that keeps must last as long as it does
     local is_memory = given.kind == "pointer" and not given.is_reference or given.form == "view"
-      or given.form == "string"
-    letters[index] = is_object and (given.may_be_null or note.is_constructor) and "a" or is_memory and "l" or "-"
+      or given.form == "string" or contains_pointers(given)
+    local is_stored = is_given or is_object and (given.may_be_null or note.is_constructor)
+    letters[index] = is_stored and "a" or is_memory and "l" or "-"
   end
   return table.concat(letters):find("[al]") and table.concat(letters)
 end
 
+---A length with the values of the integer constants that it names, as seen from a function.
+---@param text string
+---@param name string the function's
+---@param parameters kiln.Member[]
+---@return string
+function Loaded:with_constants(text, name, parameters)
+  local interface = self.code.interface
+  return (text:gsub("%f[%w_:][%a_][%w_:]*", function(word)
+    for _, parameter in ipairs(parameters) do
+      if parameter.name == word then return nil end
+    end
+    local scope, value = name, nil
+    while scope ~= "" and not value do
+      scope = names.split(scope)
+      local full = scope == "" and word or scope .. "::" .. word
+      local item = interface.items[full] or {} -- a constant that the compiler has not described can only be read
+      value = interface.constants[full] or item.is_accessor and not item.is_field and #item.overloads == 1
+        and self:get(full)()
+    end
+    return math.type(value) == "integer" and ("(%d)"):format(value) or nil
+  end))
+end
+
 ---@param type kiln.cxx.Type
 ---@param note kiln.cxx.Note
+---@param name string
 ---@return string? problem
-local function add_lengths(type, note)
+function Loaded:add_lengths(type, note, name)
   for index, parameter in ipairs(type.members) do
     local bound = note.bounds and note.bounds[index - (note.is_method and 1 or 0)]
     local length = parameter.type.is_reference and "1" or bound ~= "" and bound
@@ -109,9 +147,11 @@ local function add_lengths(type, note)
     if parameter.type.kind ~= "pointer" then
       return ("KILN_LEN is on parameter %d, which is no pointer"):format(position)
     end
-    parameter.length_text, parameter.length_steps = text, require("kiln.ctypes.length").compile(text, type.members)
+    local expression = self:with_constants(text, name, type.members)
+    parameter.length_text = text
+    parameter.length_steps = require("kiln.ctypes.length").compile(expression, type.members)
     if not parameter.length_steps then
-      return ('KILN_LEN(%s) has more than integer parameters and literals, which needs extern "C"'):format(text)
+      return ('KILN_LEN(%s) has more than integer parameters and constants, which needs extern "C"'):format(text)
     end
   end
   return nil
@@ -134,7 +174,7 @@ function Loaded:type_of(definition)
   if definition.role == FIELD and type.members[2] then note = { is_method = true } end
   type.kept, type.is_constructor = kept_arguments(type, note), note.is_constructor
   if type.kept then type.converter = core.converters.keeping_signature end
-  problem = add_lengths(type, note)
+  problem = self:add_lengths(type, note, definition.name)
   return not problem and type or nil, problem
 end
 
@@ -153,7 +193,7 @@ function Loaded:definitions_of(name)
     return list.append(found, self:definitions_of(free))
   end
   local plain, parameters = name:match("^(.-)%s*(%b())$")
-  for _, definition in ipairs(items[plain] and items[plain].overloads or {}) do
+  for _, definition in ipairs(items[plain] and items[plain].overloads or self.beside_c[plain] or {}) do
     local type = self:type_of(definition)
     local function loosely(text) return (names.key(text:gsub("%f[%w_]const%f[^%w_]", "")):gsub("&", "")) end
     if type and loosely(type.name:match("%b()$")) == loosely(parameters == "()" and "(void)" or parameters) then
@@ -284,7 +324,10 @@ end
 function Loaded:add(definition)
   definition.name = (self.interface.notes[definition.note] or {}).name or definition.name
   local name, role, items = definition.name, definition.role, self.code.interface.items
-  if role ~= BASE and items[name] and not items[name].overloads then return end -- what C has keeps its name
+  if role ~= BASE and items[name] and not items[name].overloads then -- what C has keeps its name
+    self.beside_c[name] = list.append(self.beside_c[name] or {}, { role == FUNCTION and definition or nil })
+    return
+  end
   if name:find("^paddle ") then
     require(PADDLE).add(self, definition)
   elseif role == BASE then
@@ -328,6 +371,7 @@ function M.attach(code)
   interface.items, interface.named = list.copy(interface.items), list.copy(interface.named)
   code.interface = interface
   local loaded = setmetatable({ code = code, interface = interface.cxx, classes = {}, by_type = {} }, Loaded)
+  loaded.beside_c = {}
   local definitions = core.definitions(code.symbol(interface.cxx.registry))
   for index = #definitions, 1, -1 do
     if definitions[index].role == TYPE then loaded:add_class(definitions[index]) end

@@ -32,6 +32,15 @@ local function cost_of_number(value, wanted)
   return (wanted.kind == "bool" or wanted.dtype) and FAR or NEVER
 end
 
+---@param container kiln.cxx.Type
+---@param key any
+---@return kiln.cxx.Type?
+local function item_type(container, key)
+  if container.form == "map" then return container.target.members[2].type end
+  if container.form == "tuple" then return container.members[key] and container.members[key].type end
+  return math.type(key) and container.target
+end
+
 ---@param value any
 ---@param wanted kiln.cxx.Type
 ---@return number cost which only ranks: the checks of a call decide what fits
@@ -44,14 +53,20 @@ local function cost_of(value, wanted)
   if kind == "boolean" then return wanted.kind == "bool" and EXACT or FAR end
   if kind == "string" then return form == "string" and EXACT or wanted.kind == "pointer" and WIDER or FAR end
   if kind == "table" then
-    local item, cost = rawget(value, 1), TAKES_TABLE[form] or CONVERTED
-    local has_items = item ~= nil and (form == "list" or form == "view" or wanted.kind == "pointer")
-    return cost + (has_items and math.min(cost_of(item, wanted.target), FAR) or 0)
+    local worst = 0 -- of its items: { 1, 2.0 } has a float, wherever that is
+    if form == "list" or form == "view" or form == "map" or form == "tuple" or wanted.kind == "pointer" then
+      for key, item in next, value do
+        local type = item_type(wanted, key)
+        worst = math.max(worst, type and cost_of(item, type) or 0)
+      end
+    end
+    return (TAKES_TABLE[form] or CONVERTED) + math.min(worst, FAR)
   end
   local _, metatable, is_const = core.inspect(value)
   if metatable then
-    local is_same = wanted.target and wanted.target.id == metatable.id
-    return (is_same and EXACT or CONVERTED) + ((wanted.const or false) == is_const and 0 or WIDER)
+    local id = wanted.target and wanted.target.id -- of bases, the nearest fits best
+    local cost = id == metatable.id and EXACT or metatable.ranks and metatable.ranks[id] or FAR
+    return cost + ((wanted.const or false) == is_const and 0 or WIDER)
   end
   if kind == "userdata" and tensors.is_tensor(value) then
     if form == "tensor" then return EXACT end

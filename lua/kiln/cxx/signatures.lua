@@ -123,7 +123,7 @@ end
 function READERS.object(loaded, described, is_input)
   local class = loaded:class_of(described.name) or refuse(described.name)
   if is_input and described.kind == "unique" then
-    refuse(("std::unique_ptr<%s>"):format(class.name), "Lua cannot give up an object")
+    refuse(("std::unique_ptr<%s>"):format(class.name), "only a function's own parameter can take an object from Lua")
   elseif is_input and described.size == 0 then
     refuse(class.name, "it cannot be copied")
   end
@@ -136,7 +136,8 @@ READERS.unique = READERS.object
 
 function READERS.shared(loaded, described)
   local class = loaded:class_of(described.name) or refuse(("std::shared_ptr<%s>"):format(described.name))
-  return converted("shared", ("std::shared_ptr<%s>"):format(class.name), 8, {
+  local is_constructed = described.size == 2 -- with copies of its arguments
+  return converted("shared", is_constructed and class.name or ("std::shared_ptr<%s>"):format(class.name), 8, {
     target = class.type, const = described.size == 1, destroy = described.first, locate = described.second,
   })
 end
@@ -189,11 +190,21 @@ function READERS.in_out(loaded, described)
   return converted("in_out", item.name .. " &", is_number and 8 or item.size, { target = item, members = members })
 end
 
+---A parameter of a function that Lua calls, which alone can take an object away from Lua.
+local function read_argument(loaded, address)
+  local described = M.describe(address)
+  if described.kind ~= "unique" then return READERS[described.kind](loaded, described, true) end
+  local name = ("std::unique_ptr<%s>"):format(described.name)
+  local class = loaded:class_of(described.name) or refuse(name)
+  return converted("unique", name, 8, { target = class.type })
+end
+
 ---A function's type. Its parameters are inputs if Lua is the caller.
 function READERS.signature(loaded, described, is_input)
   local parameters, is_converted = {}, described.size == 1
   local function read_at(index, place)
-    local ok, type = pcall(read, loaded, described[index], is_input == (index > 1))
+    local reader = is_input and index > 1 and read_argument or read
+    local ok, type = pcall(reader, loaded, described[index], is_input == (index > 1))
     if not ok and is_refusal(type) then type.place = place end
     if not ok then error(type, 0) end
     is_converted = is_converted or type.converter ~= nil

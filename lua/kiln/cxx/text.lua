@@ -7,6 +7,7 @@ local M = {}
 
 local CONSTANT_WORDS = list.set [[const constexpr static inline bool char short int long signed unsigned float double
   auto std string string_view]]
+local NOT_FUNCTIONS = list.set "template typedef using"
 
 ---@class kiln.cxx.Text
 ---@field whole string
@@ -14,7 +15,11 @@ local CONSTANT_WORDS = list.set [[const constexpr static inline bool char short 
 ---@field own string the module's own code, with its literals and directives blanked
 ---@field starts { at: integer, piece: table }[] where each of its pieces starts in `own`
 ---@field leading integer how many pieces come before the first own code
----@field inlines integer[] where in `whole` the word `inline` of a free function starts
+---@field insertions { at: integer, text: string }[] what makes the compiler describe more, by where in `whole` it goes
+---@field usings table<string, true> the names that its using-declarations end in
+---@field has_inlines boolean? among the free functions
+---@field heads table<integer, integer> where a free function's declaration starts in `own`, by where its name does
+---@field hints table<string, kiln.cxx.Hint[]> by the name before the list
 ---@field constants string[] the names of those that are numbers or strings, with their namespaces
 ---@field explicit string the explicit instantiations
 ---@field has_initialisers boolean? some struct may give its fields initial values
@@ -86,6 +91,14 @@ function Text:piece_at(at)
   return self.starts[low].piece, at - self.starts[low].at
 end
 
+---@param at integer in `own`
+---@param text string
+---@param is_declaration boolean? so it goes before anything else at that place
+function Text:insert(at, text, is_declaration)
+  local piece, offset = self:piece_at(at)
+  table.insert(self.insertions, { at = piece.first + offset, text = text, is_declaration = is_declaration })
+end
+
 ---@param head string a statement
 ---@param scopes string[]
 function Text:note_constant(head, scopes)
@@ -110,9 +123,11 @@ function Text:read_statements()
     if word == "template" and not head:find("^template%s*<") then explicit[#explicit + 1] = head end
     local is_inline = (word == "inline" or word == "constexpr") and not is_scope and own:sub(stop, stop) == "{"
     if is_inline and (head:find("^[^=]*%(") or head:find("operator")) then
-      local piece, offset = self:piece_at(start)
-      table.insert(self.inlines, piece.first + offset)
+      self.has_inlines = true
+      self:insert(start, "__attribute__((used)) ")
     end
+    local before, name_at = head:match("^([^(=]-[%s*&>])()[%a_][%w_]*%s*%(")
+    if before and not NOT_FUNCTIONS[word] and not before:find("::%s*$") then self.heads[start + name_at - 1] = start end
     local has_body = own:sub(stop, stop) == "{" and not is_scope
     local outline = head:gsub("%b()", "")
     for _, kind in ipairs({ "class", "struct", "union", "enum" }) do
@@ -132,8 +147,8 @@ end
 ---@param is_own fun(file: string): boolean takes a name as a line marker spells it
 ---@return kiln.cxx.Text
 function M.read(whole, is_own)
-  local text = { whole = whole, pieces = split(whole, is_own), starts = {}, inlines = {}, has_types = false }
-  text.constants = {}
+  local text = { whole = whole, pieces = split(whole, is_own), starts = {}, insertions = {}, has_types = false }
+  text.constants, text.heads, text.hints, text.usings = {}, {}, {}, {}
   local codes, size = {}, 0
   for index, piece in ipairs(text.pieces) do
     local code = piece.is_own and whole:sub(piece.first, piece.last) or ""
@@ -144,6 +159,11 @@ function M.read(whole, is_own)
   end
   text.own, text.leading = without_literals(table.concat(codes)), text.leading or 0
   setmetatable(text, Text):read_statements()
+  text:read_hints()
+  for name in text.own:gmatch("%f[%w_]using%s[^;=(]*::%s*([^;:]-)%s*;") do text.usings[name:gsub("%s", "")] = true end
+  table.sort(text.insertions, function(a, b)
+    return a.at < b.at or a.at == b.at and a.is_declaration == true and not b.is_declaration
+  end)
   return text
 end
 
@@ -164,18 +184,26 @@ end
 ---What to compile. Without the leading headers their markers stay, so that the nesting of files does.
 ---@param code string the unit as the compiler may see it, which has everything where `whole` has it
 ---@param omits_headers boolean
----@param keeps_inlines boolean? makes the compiler emit, and so describe, the inline functions
+---@param has_insertions boolean?
 ---@return string
-function Text:code(code, omits_headers, keeps_inlines)
+function Text:code(code, omits_headers, has_insertions)
   local parts, at = {}, 1
   for index = 1, omits_headers and self.leading or 0 do
     local piece = self.pieces[index]
     parts[index], at = code:sub(piece.marker, piece.first - 1), piece.last + 1
   end
-  for _, start in ipairs(keeps_inlines and self.inlines or {}) do
-    parts[#parts + 1], at = code:sub(at, start - 1) .. "__attribute__((used)) ", start
+  for _, insertion in ipairs(has_insertions and self.insertions or {}) do
+    parts[#parts + 1], at = code:sub(at, insertion.at - 1) .. insertion.text, insertion.at
   end
   return table.concat(parts) .. code:sub(at)
+end
+
+---For when the compiler refuses the insertions.
+function Text:drop_insertions()
+  self.insertions = {}
+  for _, hints in pairs(self.hints) do
+    for _, hint in ipairs(hints) do hint.probe = nil end
+  end
 end
 
 ---A list of parameters that has defaults or lengths.
@@ -184,6 +212,7 @@ end
 ---@field line integer
 ---@field count integer
 ---@field is_claimed boolean? by a method
+---@field probe string? a variable that points to a function with these parameters, so the compiler says whose they are
 ---@field required integer
 ---@field names string[] "" for one that has none
 ---@field lengths table<integer, string>
@@ -194,18 +223,27 @@ local function fill(group)
   return ("_"):rep(#group - 1) .. " "
 end
 
+---A template's arguments, unless the brackets are operators in two defaults, as in `a = 1 << 2, b = 8 >> 1`.
+local function blank_arguments(group)
+  if not group:find(",[^,]*[^=!<>]=[^=]") then return blank(group) end
+  return "<" .. group:sub(2):gsub("%b<>", blank_arguments)
+end
+
 ---@param parameters string without its parentheses
 ---@return kiln.cxx.Hint?
+---@return string? bare the parameters without their defaults and lengths
 local function read_parameters(parameters)
   local hint = { count = 0, names = {}, lengths = {}, defaults = {}, bounds = {} }
-  local flat = parameters:gsub("%b()", fill):gsub("%b{}", blank):gsub("%b[]", blank):gsub("%b<>", blank)
+  local flat = parameters:gsub("%b()", fill):gsub("%b{}", blank):gsub("%b[]", blank):gsub("%b<>", blank_arguments)
+  local bare = {}
   for first, last in (flat .. ","):gmatch("()[^,]*(),") do
     ---@cast first any
     local index, equals = hint.count + 1, flat:sub(first, last - 1):find("%f[=!<>+*/|&^%%-]=%f[^=]")
     local declared = parameters:sub(first, equals and first + equals - 2 or last - 1)
     local length = declared:match("__kiln_len%s*(%b())")
     hint.count, hint.lengths[index] = index, length and length:match("^%(%s*(.-)%s*%)$")
-    hint.names[index] = declared:gsub("__kiln_len%s*%b()", ""):gsub("%b[]", ""):match("([%a_][%w_]*)%s*$") or ""
+    bare[index] = declared:gsub("__kiln_len%s*%b()", ""):gsub("%s", " ")
+    hint.names[index] = bare[index]:gsub("%b[]", ""):match("([%a_][%w_]*)%s*$") or ""
     local bound = declared:match("^[%w_%s:]*[%w_]%s+[%a_][%w_]*%s*%[%s*([^%]]*)%]")
     hint.bounds[index] = bound and (bound:match("^(%d+)%s*$") or "")
     hint.defaults[index] = equals and parameters:sub(first + equals, last - 1)
@@ -213,12 +251,11 @@ local function read_parameters(parameters)
   end
   if not (hint.required or next(hint.lengths) or next(hint.bounds)) then return nil end
   hint.required = hint.required or hint.count
-  return hint
+  return hint, table.concat(bare, ",")
 end
 
----@return table<string, kiln.cxx.Hint[]> by the name before the list
-function Text:hints()
-  local found, own = {}, self.own
+function Text:read_hints()
+  local found, own = self.hints, self.own
   for at, name, open in own:gmatch("()%f[%w_\128-\255]([%w_\128-\255]+)%s*()%(") do
     ---@cast at any
     ---@cast open any
@@ -226,17 +263,21 @@ function Text:hints()
       name, open = "operator()", own:find("%(", open + 1)
     end
     local parameters = own:match("^%b()", open)
-    local hint = parameters and (parameters:find("[=[]") or parameters:find("__kiln_len", 1, true))
-      and name ~= "for"
-      and read_parameters(parameters:sub(2, -2))
-    if hint then
+    local hint, bare
+    if parameters and (parameters:find("[=[]") or parameters:find("__kiln_len", 1, true)) and name ~= "for" then
+      hint, bare = read_parameters(parameters:sub(2, -2))
+    end
+    if hint and bare then
+      if self.heads[at] and (next(hint.lengths) or next(hint.defaults)) and not bare:find("%f[%w_]auto%f[^%w_]") then
+        hint.probe = "kiln_glue_probe_" .. at
+        self:insert(self.heads[at], ("__attribute__((used)) static void (*%s)(%s); "):format(hint.probe, bare), true)
+      end
       local piece, offset = self:piece_at(at)
       hint.file, hint.line = piece.file, piece.line + select(2, own:sub(at - offset, at):gsub("\n", ""))
       found[name] = found[name] or {}
       table.insert(found[name], hint)
     end
   end
-  return found
 end
 
 return M

@@ -15,6 +15,7 @@ local SUFFIXES = {
   [TAG.POINTER] = " *", [TAG.REFERENCE] = " &", [TAG.RVALUE_REFERENCE] = " &&", [TAG.CONST] = " const",
   [TAG.VOLATILE] = " volatile", [TAG.RESTRICT] = "",
 }
+local IS_ADDRESS = { [TAG.POINTER] = true, [TAG.REFERENCE] = true }
 M.RECORDS = RECORDS
 
 ---@class kiln.cxx.Types
@@ -230,7 +231,7 @@ end
 function Types:summarise(record)
   local words, align, has_addresses = { record.size }, record.align or 1, false
   self:walk(record, function(entry, type)
-    local is_address = type and (type.tag == TAG.POINTER or type.tag == TAG.REFERENCE) and entry.tag == TAG.MEMBER
+    local is_address = type and IS_ADDRESS[type.tag] and entry.tag == TAG.MEMBER
     local is_text = is_address and (self:name(entry.parent) or ""):find("basic_string<.*_Alloc_hider$")
     has_addresses = has_addresses or is_address and not entry.is_artificial and not is_text or false
     align = math.max(align, entry.align or is_address and 8 or type and type.tag == TAG.BASE_TYPE and type.size or 1)
@@ -241,6 +242,43 @@ function Types:summarise(record)
     end
   end, {})
   return system.hash(table.concat(words, "\n")), math.min(align, record.size & -record.size), has_addresses
+end
+
+---Whether the module's own code gives a record a pointer or a reference to a class, itself or in a container.
+---@param record kiln.DebugEntry
+---@param seen table<kiln.DebugEntry, true>
+---@return boolean
+function Types:points_at_classes(record, seen)
+  local found = false
+  self:walk(record, function(entry, type)
+    local target = type and IS_ADDRESS[type.tag] and entry.tag == TAG.MEMBER and self:of(type)
+    if found or not (target and RECORDS[target.tag]) then return end
+    found = self.is_own(entry.parent) or self:points_at_classes(target, seen)
+  end, seen)
+  return found
+end
+
+---Whether a record has a field that could go on referring to what a parameter refers to, and that is converted from
+---a Lua value: a string, a container or a number.
+---@param record kiln.DebugEntry
+---@param parameter kiln.DebugEntry
+---@return boolean
+function Types:may_hold(record, parameter)
+  local address = self:of(parameter)
+  local given = address and IS_ADDRESS[address.tag] and self:of(address)
+  local name = given and self:name(given) or ""
+  if not (name:find("^std::") or given and given.tag == TAG.BASE_TYPE and address.tag == TAG.REFERENCE) then
+    return false
+  end
+  local is_text, found = name:find("^[%w_:]*basic_string<"), false
+  self:walk(record, function(entry, type)
+    if found or not (type and entry.tag == TAG.MEMBER and self.is_own(entry.parent)) then return end
+    local target, is_const = self:of(type)
+    local is_view = (self:name(type) or ""):find("^std::[%w_:]*basic_string_view<") or (type.name or ""):find("^span<")
+    local points_at_items = target and is_const and name:find("^std::") and (is_text or target.name ~= "char")
+    found = is_view or IS_ADDRESS[type.tag] and target and (self:name(target) == name or points_at_items) or false
+  end, {})
+  return found and true
 end
 
 ---Lists the public fields that C could have. One of a base is left out if the record hides it.
@@ -282,6 +320,7 @@ function Types:layout(record)
   local signature, align, has_addresses = self:summarise(record)
   if not self:is_plain(record) then layout.id = ("%s#%s"):format(name, signature) end
   layout.size, layout.align, layout.has_addresses, layout.members = record.size, math.max(align, 1), has_addresses, {}
+  layout.points_at_classes = has_addresses and self:points_at_classes(record, {}) or nil
   self:add_fields(record, 0, layout.members, {})
   return layout
 end

@@ -86,7 +86,10 @@ static void watch(marshal *m, int count, bool is_running) {
   if (is_running && may_make_object(m->effects->function)) making_started = clock_nanoseconds();
   luaL_checkstack(m->L, 4, NULL);
   object_count_use(m->L, count, is_running ? 1 : -1);
-  if (!is_running) object_end_shares(m);
+  if (is_running)
+    object_hand_over(m->L, m->effects->function);
+  else
+    object_end_shares(m);
 }
 
 /* Its `count` is set if the thunk gives the result. Outputs go last. */
@@ -189,14 +192,14 @@ int bind_open_cxx(lua_State *L) {
   static const struct {
     const char *name;
     const ctype_converter *converter;
-  } converters[] = {{"string", &container_string},     {"list", &container_list},
-                    {"view", &container_view},         {"optional", &container_optional},
-                    {"tuple", &container_tuple},       {"map", &container_map},
-                    {"any_number", &container_number}, {"in_out", &container_in_out},
-                    {"object", &object_by_pointer},    {"bytes", &object_by_bytes},
-                    {"shared", &object_by_share},      {"function", &object_function},
-                    {"tensor", &object_tensor},        {"keeping_signature", &keeping_converter},
-                    {"signature", &function_converter}};
+  } converters[] = {{"string", &container_string},      {"list", &container_list},
+                    {"view", &container_view},          {"optional", &container_optional},
+                    {"tuple", &container_tuple},        {"map", &container_map},
+                    {"any_number", &container_number},  {"in_out", &container_in_out},
+                    {"object", &object_by_pointer},     {"bytes", &object_by_bytes},
+                    {"shared", &object_by_share},       {"function", &object_function},
+                    {"tensor", &object_tensor},         {"keeping_signature", &keeping_converter},
+                    {"signature", &function_converter}, {"unique", &object_by_unique}};
   luaL_newlib(L, functions);
   object_add_functions(L);
   lua_newtable(L);

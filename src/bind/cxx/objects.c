@@ -19,13 +19,15 @@ typedef struct object {
   cvalue *view;
   int uses, loans; /* of a root: the calls in progress, and the shares that C++ may still hold */
   int keepers;     /* and the objects that may hold a pointer to it */
-  bool is_const, is_closed, has_waited;
+  bool is_const, is_closed, has_waited, is_disowned;
 } object;
 
 enum { OBJECT_TYPES = 1, OBJECT_ROOT, OBJECT_VIEW, OBJECT_KEPT, OBJECT_USER_VALUES = OBJECT_KEPT };
 
 static const char class_key; /* in a class's metatable: its bases */
 static const char loans_key; /* in the registry */
+static const char
+    unlisted_key; /* in a call's pins: the objects that it points at and that are no arguments */
 
 static object *object_test(lua_State *L, int index) {
   if (lua_type(L, index) != LUA_TUSERDATA || lua_rawlen(L, index) != sizeof(object)) return NULL;
@@ -122,6 +124,19 @@ static void keep(lua_State *L, int index) {
   lua_pop(L, 1);
 }
 
+/* With the keeper's table on top of the stack, in which a root that counts it is its own value. */
+static void keep_object(lua_State *L, int keeper, int index) {
+  object *root = object_test(L, index)->root;
+  push_root(L, index);
+  bool is_new = lua_rawget(L, -2) != LUA_TUSERDATA && root != lua_touserdata(L, keeper);
+  lua_pop(L, 1);
+  if (!is_new) return;
+  push_root(L, index);
+  lua_pushvalue(L, -1);
+  lua_rawset(L, -3);
+  root->keepers++;
+}
+
 static void mark_closed(object *self) {
   self->is_closed = true;
   if (self->view && self->root == self) value_mark_closed(self->view);
@@ -132,7 +147,9 @@ static void release_kept(lua_State *L, int index, int queue) {
   if (lua_getiuservalue(L, index, OBJECT_KEPT) == LUA_TNIL) return;
   for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
     object *kept = lua_rawequal(L, -1, -2) ? object_test(L, -1) : NULL;
-    if (!kept || --kept->keepers || !kept->is_closed || kept->loans) continue;
+    if (!kept || --kept->keepers) continue;
+    if (kept->is_disowned) mark_closed(kept); /* its last keeper has most likely deleted it */
+    if (!kept->is_closed || kept->loans) continue;
     if (lua_isnil(L, queue)) lua_newtable(L), lua_replace(L, queue);
     lua_pushvalue(L, -1);
     lua_rawseti(L, queue, (lua_Integer)lua_rawlen(L, queue) + 1);
@@ -157,15 +174,31 @@ static int destroy_in_order(lua_State *L) {
 }
 
 /* Its keepers are garbage too, and their destructors may use it, so it waits for them. If they wait for it in
- * turn, the next collection ends that. */
+ * turn, its module's waiting room or the next collection ends that. */
 static int object_gc(lua_State *L) {
   object *self = object_test(L, 1);
-  if (!self || self->root != self) return 0;
+  if (!self) return 0;
+  if (self->root != self) return destroy_in_order(L); /* it has no instance, but may keep some */
   mark_closed(self);
   if (!self->keepers || self->has_waited) return destroy_in_order(L);
   self->has_waited = true;
   lua_getmetatable(L, 1);
   lua_setmetatable(L, 1);
+  if (luaL_getmetafield(L, 1, "waiting_room") == LUA_TNIL) return 0;
+  lua_pushvalue(L, 1);
+  lua_pushboolean(L, true);
+  lua_rawset(L, -3);
+  return 0;
+}
+
+/* A waiting room is made after its module's code and before its objects, so it is finalized between them.
+ * That is the last chance for those that wait for each other: a closing state has no next collection. */
+static int waiting_room_gc(lua_State *L) {
+  for (lua_pushnil(L); lua_next(L, 1); lua_settop(L, 2)) {
+    lua_pushcfunction(L, destroy_in_order);
+    lua_pushvalue(L, 2);
+    lua_pcall(L, 1, 0, 0); /* one destructor's fault must not stop the others */
+  }
   return 0;
 }
 
@@ -335,6 +368,25 @@ static void *instance_of(marshal *m, int index, const ctype *type, bool may_chan
   marshal_fail(m, type, "expected a %s, got a %s", class->name, self->type->name);
 }
 
+/* Notes an object that C++ gets a pointer to, inside a container or as a temporary. */
+static void note_unlisted(marshal *m, int index) {
+  lua_State *L = m->L;
+  marshal_make_pins(m);
+  if (lua_rawgetp(L, m->pins, &unlisted_key) == LUA_TNIL) {
+    lua_newtable(L);
+    lua_copy(L, -1, -2);
+    lua_rawsetp(L, m->pins, &unlisted_key);
+  }
+  lua_pushvalue(L, index);
+  lua_pushboolean(L, true);
+  lua_rawset(L, -3);
+  lua_pop(L, 1);
+}
+
+static bool is_argument(const marshal *m) {
+  return m->step && m->step->argument;
+}
+
 /* The same for a parameter that only reads it, where a table makes a temporary object. */
 static void *instance_to_read(marshal *m, int index, const ctype *type) {
   lua_State *L = m->L;
@@ -342,12 +394,13 @@ static void *instance_to_read(marshal *m, int index, const ctype *type) {
     object_push_detail(m, type->target, "from_table");
     lua_pushvalue(L, index);
     if (lua_pcall(L, 1, 1, 0) != LUA_OK) marshal_fail(m, type, "%s", luaL_tolstring(L, -1, NULL));
-  } else if (m->step && m->step->argument) {
+  } else if (is_argument(m)) {
     return instance_of(m, index, type, false);
   } else {
     lua_pushvalue(L, index);
   }
   void *address = instance_of(m, lua_gettop(L), type, false);
+  if (has_detail(m, type, "may_be_null")) note_unlisted(m, lua_gettop(L));
   marshal_pin(m);
   return address;
 }
@@ -371,8 +424,42 @@ static void write_pointer(marshal *m, int index, const ctype *type, void *to) {
     address = instance_to_read(m, index, type);
   } else {
     address = instance_of(m, index, type, true);
+    if (!is_argument(m)) note_unlisted(m, lua_absindex(L, index));
   }
   memcpy(to, &address, sizeof address);
+}
+
+/* Why C++ could not delete the object, or null. */
+static const char *why_not_deletable(lua_State *L, const object *self) {
+  if (self->loans) sweep_loans(L);
+  if (is_closed(self)) return "it has been closed";
+  if (self->is_disowned || self->root != self) return "Lua does not own it";
+  if (self->holder != self->address) return "it is shared, or was not made by `new` alone";
+  if (self->loans) return "C++ has a share in it";
+  return self->uses ? "a call is still using it" : NULL;
+}
+
+/* For a std::unique_ptr. The object stays Lua's until every argument has passed, in object_hand_over. */
+static void write_unique(marshal *m, int index, const ctype *type, void *to) {
+  lua_State *L = m->L;
+  void *address = is_null(m, index) ? NULL : instance_of(m, index, type, true);
+  const object *self = object_test(L, index);
+  const char *obstacle = self ? why_not_deletable(L, self) : NULL;
+  for (int i = 1, top = lua_gettop(L); self && !obstacle && i <= top; i++) {
+    const object *other = i == index ? NULL : object_test(L, i);
+    if (other && other->root == self) obstacle = "another argument uses it";
+  }
+  if (obstacle) marshal_fail(m, type, "the %s cannot be given away: %s", self->type->name, obstacle);
+  memcpy(to, &address, sizeof address);
+}
+
+void object_hand_over(lua_State *L, const ctype *function) {
+  for (int i = 0; i < function->member_count; i++) {
+    object *self = function->members[i].type->converter == &object_by_unique ? object_test(L, i + 1) : NULL;
+    if (!self) continue;
+    self->holder = NULL;
+    mark_closed(self);
+  }
 }
 
 static void write_bytes(marshal *m, int index, const ctype *type, void *to) {
@@ -427,13 +514,17 @@ static void push_tensor(marshal *m, const ctype *type, const void *from) {
     lua_pushnil(m->L);
 }
 
+static bool is_inside(lua_State *L, int index, const void *address) {
+  const object *self = object_test(L, index);
+  return self && (uintptr_t)address - (uintptr_t)self->address < self->type->size;
+}
+
 /* Which argument a result at this address most likely refers into, or 0. */
 static int find_owner(marshal *m, const void *address) {
   int first = 0;
   for (int i = 1; i <= m->argument_count; i++) {
-    const object *self = object_test(m->L, i);
-    if (self && (uintptr_t)address - (uintptr_t)self->address < self->type->size) return i;
-    if (self && !first) first = i;
+    if (is_inside(m->L, i, address)) return i;
+    if (!first && object_test(m->L, i)) first = i;
   }
   return first;
 }
@@ -444,11 +535,14 @@ static void attach(marshal *m, object *self, const void *address) {
   int index = lua_gettop(L), owner = find_owner(m, address);
   for (int i = 1; i <= m->argument_count; i++) {
     if (i == owner || lua_type(L, i) != LUA_TUSERDATA) continue;
-    if (object_test(L, i))
-      push_root(L, i);
-    else
+    if (object_test(L, i) && !is_inside(L, owner, address)) { /* it may refer into this one instead */
+      push_kept(L, index);
+      if (object_test(L, i)->root != object_test(L, owner)->root) keep_object(L, index, i);
+      lua_pop(L, 1);
+    } else if (!object_test(L, i)) {
       lua_pushvalue(L, i);
-    keep(L, index);
+      keep(L, index);
+    }
   }
   if (m->argument_count && lua_istable(L, m->pins)) { /* temporaries that were made from tables */
     lua_pushvalue(L, m->pins);
@@ -471,6 +565,45 @@ static bool push_same(marshal *m, const ctype *type, const void *address) {
   return false;
 }
 
+/* Whether the root on top of the stack is of the class, or keeps an object that is. */
+static bool leads_to_class(lua_State *L, const ctype *class) {
+  int top = lua_gettop(L);
+  bool found = object_test(L, top)->type->identity == class->identity;
+  if (lua_getiuservalue(L, top, OBJECT_KEPT) == LUA_TTABLE) {
+    for (lua_pushnil(L); !found && lua_next(L, top + 1); lua_pop(L, 1)) {
+      const object *kept = object_test(L, -1);
+      found = kept && kept->type->identity == class->identity;
+    }
+  }
+  lua_settop(L, top);
+  return found;
+}
+
+/* The result at `index` keeps the root on top of the stack, unless that would make `a = a:next()` a chain. */
+static void keep_source(lua_State *L, int index) {
+  if (leads_to_class(L, object_test(L, index)->type)) return;
+  push_kept(L, index);
+  keep_object(L, index, lua_gettop(L) - 1);
+  lua_pop(L, 1);
+}
+
+/* A new object with pointers to classes, such as the results of a query, may point into the call's objects.
+ * One of its own class passes on what it keeps. */
+static void keep_sources(marshal *m, const object *self) {
+  lua_State *L = m->L;
+  int index = lua_gettop(L);
+  for (int i = 1; i <= m->argument_count; i++, lua_settop(L, index)) {
+    if (!object_test(L, i)) continue;
+    push_root(L, i);
+    keep_source(L, index);
+    if (object_test(L, -1)->type->identity != self->type->identity) continue;
+    if (lua_getiuservalue(L, -1, OBJECT_KEPT) != LUA_TTABLE) continue;
+    for (lua_pushnil(L); lua_next(L, index + 2); lua_pop(L, 1)) {
+      if (object_test(L, -1) && lua_rawequal(L, -1, -2)) keep_source(L, index);
+    }
+  }
+}
+
 static void push_pointer(marshal *m, const ctype *type, const void *from) {
   void *address = *(void *const *)from;
   call_thunk *destroy = (call_thunk *)detail_address(m, type, "destroy");
@@ -481,6 +614,7 @@ static void push_pointer(marshal *m, const ctype *type, const void *from) {
   if (destroy) {
     self->holder = address;
     self->destroy = destroy;
+    if (m->argument_count && has_detail(m, type->target, "points_at_classes")) keep_sources(m, self);
     return;
   }
   const object *owner = m->argument_count ? object_test(m->L, 1) : NULL;
@@ -527,22 +661,22 @@ static void push_function(marshal *m, const ctype *type, const void *from) {
 }
 
 const ctype_converter object_by_pointer = {.write = write_pointer, .push = push_pointer};
+const ctype_converter object_by_unique = {.write = write_unique};
 const ctype_converter object_by_bytes = {.write = write_bytes, .push = push_bytes};
 const ctype_converter object_by_share = {.write = write_share, .push = push_shared};
 const ctype_converter object_tensor = {.write = write_tensor, .push = push_tensor};
 const ctype_converter object_function = {.write = write_function, .push = push_function};
 
-/* With the keeper's table on top of the stack, in which a root that counts it is its own value. */
-static void keep_object(lua_State *L, int keeper, int index) {
-  object *root = object_test(L, index)->root;
-  push_root(L, index);
-  bool is_new = lua_rawget(L, -2) != LUA_TUSERDATA && root != lua_touserdata(L, keeper);
-  lua_pop(L, 1);
-  if (!is_new) return;
-  push_root(L, index);
-  lua_pushvalue(L, -1);
-  lua_rawset(L, -3);
-  root->keepers++;
+static void keep_unlisted(marshal *m, int keeper) {
+  lua_State *L = m->L;
+  int kept = lua_gettop(L);
+  if (lua_istable(L, m->pins) && lua_rawgetp(L, m->pins, &unlisted_key) == LUA_TTABLE) {
+    for (lua_pushnil(L); lua_next(L, kept + 1); lua_pop(L, 1)) {
+      lua_copy(L, kept, -1);
+      keep_object(L, keeper, kept + 2);
+    }
+  }
+  lua_settop(L, kept);
 }
 
 /* `kept` has a byte for each parameter: 'a' to keep all that it is ever given, 'l' the latest, '-' none. */
@@ -562,6 +696,7 @@ static void keep_listed(marshal *m, int keeper, const char *kept, const ctype *f
     lua_pushvalue(L, i + 1);
     lua_rawset(L, -3);
   }
+  keep_unlisted(m, keeper);
   lua_pushvalue(L, m->pins);
   lua_rawsetp(L, -2, function);
   lua_pop(L, 1);
@@ -622,9 +757,33 @@ static int lua_cxx_inspect(lua_State *L) {
   return 4;
 }
 
+/* waiting_room() -> what a class's metatable has under that name */
+static int lua_cxx_waiting_room(lua_State *L) {
+  lua_newtable(L);
+  lua_createtable(L, 0, 2);
+  lua_pushliteral(L, "k");
+  lua_setfield(L, -2, "__mode");
+  lua_pushcfunction(L, waiting_room_gc);
+  lua_setfield(L, -2, "__gc");
+  lua_setmetatable(L, -2);
+  return 1;
+}
+
+/* disown(object) -> why Lua cannot give it up, or nothing once it has */
+static int lua_cxx_disown(lua_State *L) {
+  object *self = object_test(L, 1);
+  const char *obstacle = self ? why_not_deletable(L, self) : "it is no object of a C++ class";
+  lua_pushstring(L, obstacle);
+  if (!self || obstacle) return 1;
+  self->holder = NULL;
+  self->is_disowned = true;
+  return 0;
+}
+
 void object_add_functions(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"complete", lua_cxx_complete}, {"view", lua_cxx_view}, {"inspect", lua_cxx_inspect}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"complete", lua_cxx_complete},         {"view", lua_cxx_view},
+                                       {"inspect", lua_cxx_inspect},           {"disown", lua_cxx_disown},
+                                       {"waiting_room", lua_cxx_waiting_room}, {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
 }
 

@@ -6,13 +6,16 @@
 #include "bind/call/frame.h"
 
 extern const ctype_converter object_by_pointer, object_by_bytes, object_by_share, object_function,
-    object_tensor;
+    object_by_unique, object_tensor;
 
 /* Pushes a field of the Lua description that one of m->owner's types was made from, and returns its type. */
 int object_push_detail(marshal *m, const ctype *type, const char *field);
 
 /* Counts a call, by 1 or -1, for the objects among its arguments: they cannot be closed under it. */
 void object_count_use(lua_State *L, int count, int change);
+
+/* As a call starts: the objects that it takes as std::unique_ptr are closed, and are no longer Lua's. */
+void object_hand_over(lua_State *L, const ctype *function);
 
 /* After a call whose first result is at `result`: a pointer there ends with the object that it may be into.
  */

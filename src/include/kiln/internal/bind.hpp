@@ -713,6 +713,85 @@ void define_constructor(const char *name, const char *parameters = nullptr, int 
   define_construction<T, A...>(when<__is_constructible(T, A...)>(), name, parameters, note);
 }
 
+/* The strings, containers and numbers that a call refers to end with the call. A class that holds on to one
+ * needs a copy of its own, which lasts as long as its instance. */
+template <class A> struct passed {
+  typedef A &&source;
+  passed(source) {}
+  A &&get(source given) {
+    return static_cast<A &&>(given);
+  }
+  void finish(source) {}
+};
+template <class T> struct copied {
+  plain<T> copy;
+  copied(T &given) : copy(given) {}
+  T &get(T &) {
+    return copy;
+  }
+  void finish(const plain<T> &) {}
+  void finish(plain<T> &given) {
+    given = copy;
+  }
+};
+template <class T> struct copied_pointee : copied<T> {
+  copied_pointee(T *given) : copied<T>(*given) {}
+  T *get(T *) {
+    return &this->copy;
+  }
+  void finish(T *given) {
+    copied<T>::finish(*given);
+  }
+};
+template <class T, bool = is_referred_to<T>()> struct is_temporary {
+  enum { value = bare<T>::is_const || __is_class(T) };
+};
+template <class T> struct is_temporary<T, true> {
+  enum { value = false };
+};
+template <class A> struct lasting { typedef passed<A> type; };
+template <class T> struct lasting<T &> : choose<is_temporary<T>::value, copied<T>, passed<T &>> {};
+template <class T>
+struct lasting<T *> : choose<__is_class(T) && !is_referred_to<T>(), copied_pointee<T>, passed<T *>> {};
+
+template <int, class A> struct lasting_at : lasting<A>::type {
+  lasting_at(A &&given) : lasting<A>::type(static_cast<A &&>(given)) {}
+};
+template <class T, class Order, class... A> struct with_arguments;
+template <class T, int... I, class... A> struct with_arguments<T, indices<I...>, A...> : lasting_at<I, A>... {
+  T instance;
+  with_arguments(A &&...given)
+      : lasting_at<I, A>(static_cast<A &&>(given))...,
+        instance(lasting_at<I, A>::get(static_cast<A &&>(given))...) {
+    int in_order[] = {(lasting_at<I, A>::finish(static_cast<A &&>(given)), 0)...};
+    (void)in_order;
+  }
+};
+
+/* Lua holds it as it holds a std::shared_ptr. */
+template <class T, class Order, class... A>
+struct convert<owned<with_arguments<T, Order, A...>>> : converter {
+  typedef with_arguments<T, Order, A...> holder;
+  static void locate(slot *slots, void *given) {
+    slots[-1].p = __builtin_addressof(static_cast<holder *>(given)->instance);
+  }
+  static void *operation(int which) {
+    return which ? reinterpret_cast<void *>(locate) : deletes<holder>::operation(0);
+  }
+  enum { is_in_slot = true };
+  typedef void *wire;
+  typedef node<kind::shared, 2, T, convert> described;
+  static void *to(owned<holder> value, arena &) {
+    return value.object;
+  }
+};
+
+template <class T, class... A>
+void define_holding_constructor(const char *name, const char *parameters, int note) {
+  typedef with_arguments<T, typename count_to<sizeof...(A)>::type, A...> holder;
+  define_construction<holder, A...>(when<__is_constructible(T, A...)>(), name, parameters, note);
+}
+
 template <class T> void define_class(const char *name) {
   typedef branch<kind::tuple, __is_trivial(T), leaf<kind::named, T, sizeof(T)>> described;
   definition made = {name, nullptr, role::type, 0, &described::info, nullptr, nullptr, nullptr};

@@ -11,7 +11,8 @@
 #include <tuple>
 #include <utility>
 #include <vector>
-#ifndef KILN_INTERNAL_FEW_CONVERSIONS /* a framework's headers define it, for sources that name none of these */
+#ifndef KILN_INTERNAL_FEW_CONVERSIONS /* a framework's headers define it, for sources that name none of      \
+                                         these */
 #include <array>
 #include <deque>
 #include <functional>
@@ -101,12 +102,39 @@ template <class T> struct convert<std::shared_ptr<T>> : shared<std::shared_ptr<T
 
 /* std::unique_ptr */
 template <class T> struct convert<std::unique_ptr<T>> : convert<owned<T>> {
-  static std::unique_ptr<T> from(void *) {
-    return nullptr;
-  } /* Lua refuses such a parameter */
+  static std::unique_ptr<T> from(void *given) {
+    return std::unique_ptr<T>(static_cast<T *>(given));
+  }
   static void *to(std::unique_ptr<T> &&value, arena &) {
     return (void *)value.release();
   }
+};
+template <class T> struct borrows_unique {
+  typedef typename address<T, false>::described described;
+  enum { is_c = false };
+  std::unique_ptr<T> value;
+  borrows_unique(slot &place) : value(static_cast<T *>(place.p)) {}
+  borrows_unique(borrows_unique &&) = default;
+  ~borrows_unique() {
+    value.release();
+  }
+  const std::unique_ptr<T> &get() {
+    return value;
+  }
+  void finish(int) {}
+};
+template <class T> struct find_argument<const std::unique_ptr<T> &> { typedef borrows_unique<T> type; };
+template <class T> struct find_argument<std::unique_ptr<T> &> {
+  struct type : by_reference<std::unique_ptr<T>> { /* Lua could not tell whether its object is still there */
+    typedef leaf<kind::unsupported, std::unique_ptr<T> &> described;
+    type(slot &place) : by_reference<std::unique_ptr<T>>(place) {}
+  };
+};
+template <class T> struct find_argument<std::unique_ptr<T> *> {
+  typedef pointer_to<argument<std::unique_ptr<T> &>> type;
+};
+template <class T> struct find_argument<const std::unique_ptr<T> *> {
+  typedef pointer_to<borrows_unique<T>> type;
 };
 template <class T> struct lends_unique : address<T, false> {
   static T *to(const std::unique_ptr<T> &value, arena &) {
