@@ -167,6 +167,19 @@ describe("a replay refuses, before any step,", function()
     check("float32 [1] on cpu) has been freed", g, tensor { 1 })
   end)
 
+  it("a change to a table that is used as a whole", function()
+    local m, bounds, values = helpers.module(), { low = 0, high = 5 }, { 1 }
+    local g = kiln.graph(function(x)
+      m.clip(x, bounds, 1)
+      return counted(x) + tensor(values):sum() + bounds.low
+    end, tensor { 1 })
+    assert.same({ 11 }, g(tensor { 9 }):totable())
+    bounds.high = 6
+    check("'bounds.high' has changed", g, tensor { 1 })
+    bounds.high, values[2] = 5, 1
+    check("'values[2]' has changed", g, tensor { 1 })
+  end)
+
   it("a number that has changed, but not one that the function never names", function()
     local rate, config = 0.5, { decay = 1, epoch = 1 }
     local function decayed(x) return x * config.decay end

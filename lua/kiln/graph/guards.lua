@@ -27,12 +27,20 @@ local LIBRARIES = { "kiln", "string", "table", "math", "io", "os", "coroutine", 
 ---@field links kiln.Link[]
 ---@field tensors table<kiln.Tensor, true>
 ---@field names table<any, string> the first path to each value
----@field tables { value: table, is_named: boolean, done: table<any, true> }[]
+---@field tables { value: table, is_named: boolean, length: integer, done: table<any, true> }[]
 ---@field mentioned table<any, true> the strings in the code of the functions so far
 ---@field read table<any, true> the keys of the fields, and the ids of the upvalues, that they depend on
 ---@field functions integer how many they are
 ---@field generator string the state of math.random
 ---@field fields integer how many have been looked at
+
+---@param prefix string
+---@param key any
+---@return string
+local function name_of_field(prefix, key)
+  if type(key) ~= "string" then return ("%s[%s]"):format(prefix, math.type(key) and key or "?") end
+  return prefix == "" and key or prefix .. "." .. key
+end
 
 local visit
 
@@ -67,7 +75,7 @@ function visit(survey, value, name, is_named)
   elseif kind == "function" then
     visit_function(survey, value)
   elseif kind == "table" then
-    survey.tables[#survey.tables + 1] = { value = value, is_named = is_named, done = {} }
+    survey.tables[#survey.tables + 1] = { value = value, is_named = is_named, length = rawlen(value), done = {} }
     local class = debug.getmetatable(value)
     if class and is_named and not modules.record_of(value) then
       visit(survey, rawget(class, "__index"), name, true)
@@ -90,8 +98,7 @@ local function follow_fields(survey, entry)
     local may_hold_tensors = prefix ~= "" and (type(value) == "table" or core.is_tensor(value))
     if not entry.done[key] and (is_named or may_hold_tensors) then
       entry.done[key], survey.fields = true, survey.fields + 1
-      local name = type(key) == "string" and (prefix == "" and key or prefix .. "." .. key)
-        or ("%s[%s]"):format(prefix, math.type(key) and key or "?")
+      local name = name_of_field(prefix, key)
       if type(value) ~= "function" and not modules.record_of(holder) then
         survey.links[#survey.links + 1] = { holder, key, value, name = name, is_named = is_named }
       end
@@ -158,6 +165,30 @@ local function add_constants(survey, guards)
   end
 end
 
+---A short table that a native call was given, or whose fields the code never names, is used as a whole.
+---@param survey kiln.Survey
+---@param entry table one of `survey.tables`
+---@param recorder kiln.Recorder
+---@param guards table[]
+local function add_unnamed_fields(survey, entry, recorder, guards)
+  local holder, name = entry.value, survey.names[entry.value]
+  if name == "_ENV" or modules.record_of(holder) then return end
+  local is_given = recorder.given_tables[holder]
+  local unnamed, is_whole = {}, entry.is_named
+  for key, value in next, holder do
+    if #unnamed > LIST_LENGTH and not is_given then return end
+    is_whole = is_whole and not survey.mentioned[key]
+    if not entry.done[key] and PLAIN[type(value)] then
+      unnamed[#unnamed + 1] = { holder, key, value, name = name_of_field(name, key) }
+    end
+  end
+  if not is_whole and not is_given then return end
+  table.move(unnamed, 1, #unnamed, #guards + 1, guards)
+  if rawlen(holder) == entry.length and not debug.getmetatable(holder) then
+    guards[#guards + 1] = { holder, entry.length + 1, name = name_of_field(name, entry.length + 1) }
+  end
+end
+
 ---The entries of PLAN_GUARDS. A tensor's has the tensor, its address, and whether it requires gradients.
 ---@param survey kiln.Survey
 ---@param recorder kiln.Recorder
@@ -182,6 +213,7 @@ function M.list(survey, recorder)
         .. "in a tensor and copy into that"):format(link.name), 0)
     end
   end
+  for _, entry in ipairs(survey.tables) do add_unnamed_fields(survey, entry, recorder, guards) end
   add_constants(survey, guards)
   return guards
 end

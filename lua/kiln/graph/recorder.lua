@@ -57,6 +57,7 @@ local templates = require "kiln.graph.templates"
 ---@field unswept integer the bytes that have joined them since the last look
 ---@field gradients table<kiln.History, kiln.GradientUse>
 ---@field adopted table<kiln.History, { original: kiln.History, buffer: kiln.GraphBuffer }>
+---@field given_tables table<table, true> those that native calls and launches have got
 ---@field failure any
 local Recorder = {}
 Recorder.__index = Recorder
@@ -69,6 +70,7 @@ function Recorder.new()
   return setmetatable({
     steps = {}, buffers = {}, places = {}, captured = {}, counts = {}, exposed = {}, unswept = 0, adopted = {},
     by_keeper = setmetatable({}, { __mode = "k" }), gradients = setmetatable({}, { __mode = "k" }),
+    given_tables = setmetatable({}, { __mode = "k" }),
   }, Recorder)
 end
 
@@ -351,7 +353,7 @@ function Recorder:run(name, is_launch, callable, ...)
     local stand_in, place = self:use(value)
     place.is_lent, given[#given + 1] = not is_launch, { value, core.version(value), place.buffer }
     return stand_in
-  end)
+  end, self.given_tables)
   local expected, results = self:take_results(table.pack(callable(...)))
   for _, use in ipairs(given) do
     local tensor, version, buffer = table.unpack(use)

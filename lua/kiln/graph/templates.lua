@@ -13,17 +13,19 @@ end
 ---@param value any
 ---@param name string
 ---@param replace fun(value: any, name: string): any
+---@param seen table<table, true>
 ---@param depth integer
 ---@return any
-local function map(value, name, replace, depth)
+local function map(value, name, replace, seen, depth)
   if type(value) ~= "table" then return replace(value, name) end
   if depth == MAX_DEPTH then
     error(("kiln.graph: %s holds itself, or nests over %d deep"):format(name:match("^[^.[]*"), MAX_DEPTH), 0)
   end
+  seen[value] = true
   local copy = {}
   for key, item in next, value do
     local field = type(key) == "userdata" and name or name_of_field(name, key)
-    copy[key] = map(item, field, replace, depth + 1)
+    copy[key] = map(item, field, replace, seen, depth + 1)
   end
   return debug.setmetatable(copy, debug.getmetatable(value))
 end
@@ -32,10 +34,13 @@ end
 ---@param values table from table.pack
 ---@param word string starts each name, as in "argument 2[1]"
 ---@param replace fun(value: any, name: string): any
+---@param seen table<table, true>? gets each table that is copied
 ---@return table
-function M.map_list(values, word, replace)
+function M.map_list(values, word, replace, seen)
   local copy = { n = values.n }
-  for position = 1, values.n do copy[position] = map(values[position], word .. " " .. position, replace, 0) end
+  for position = 1, values.n do
+    copy[position] = map(values[position], word .. " " .. position, replace, seen or {}, 0)
+  end
   return copy
 end
 
