@@ -62,6 +62,18 @@ describe("a Paddle extension", function()
     raises(function() m.plain_cube(w):sum():backward() end, "no gradient passes through plain_cube")
   end)
 
+  it("is recorded in a graph, with its gradient op", function()
+    local g = kiln.graph(function(w)
+      local y = m.cube(w * 2)
+      y:sum():backward()
+      return y:detach(), m.cube(w:detach()), m.plain_cube(w:detach())
+    end, leaf { 0, 0 })
+    local w = leaf { 1, -2 }
+    local doubled, untracked, plain = g(w)
+    assert.same({ { 8, -64 }, { 1, -8 }, { 1, -8 }, { 24, 96 } },
+      { doubled:totable(), untracked:totable(), plain:totable(), w.grad:totable() })
+  end)
+
   it("has gradients for lists and optional inputs, with the attributes as they were", function()
     local a, b, weights = leaf { 1 }, leaf { 10 }, { 2, 3 }
     local y, count = m.mix({ a, b }, nil, "", weights)
@@ -118,13 +130,15 @@ describe("a Paddle extension", function()
 
   it("follows a reload, after which an earlier result keeps its own gradient", function()
     local cube, before, after = m.cube, leaf { 2 }, leaf { 2 }
-    local earlier = cube(before)
+    local earlier, replayed = cube(before), leaf { 2 }
+    local g = kiln.graph(function(w) cube(w):sum():backward() end, leaf { 1 })
     support.write(path, (SOURCE:gsub("%*dx = dy %* 3", "*dx = dy * 5")))
     assert.is_true(kiln.reload(m))
     collectgarbage()
     collectgarbage();
     (cube(after) + earlier):sum():backward()
-    assert.same({ 12, 20 }, { before.grad:item(), after.grad:item() })
+    g(replayed)
+    assert.same({ 12, 20, 20 }, { before.grad:item(), after.grad:item(), replayed.grad:item() })
   end)
 end)
 

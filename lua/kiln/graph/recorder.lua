@@ -297,6 +297,7 @@ end
 ---@return kiln.Tensor
 function Recorder:take_result(tensor, fresh)
   if self:find(tensor) or replay.is_held(tensor) then return (self:use(tensor)), tensor end
+  if tensor.requires_grad then self:refuse("", "has a gradient of its own") end
   local storage, _, address, low, high = replay.locate(tensor)
   for _, other in ipairs(fresh) do
     local other_storage, _, start, other_low, other_high = replay.locate(other)
@@ -367,6 +368,13 @@ function Recorder:run(name, is_launch, callable, ...)
   step.result_count, self.calling = expected.n, nil
   table.insert(self.steps, step)
   return table.unpack(results, 1, results.n)
+end
+
+---The function to run under the recorder in place of a callable, if that is more than one step.
+---@param callable any
+---@return function?
+function Recorder.open(_, callable)
+  return require("kiln.cxx.paddle").differentiable_behind(callable)
 end
 
 function Recorder:call(name, callable, ...)

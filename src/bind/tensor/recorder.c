@@ -65,9 +65,18 @@ void recorder_tell(lua_State *L, bind_state *state, const char *event, const cha
 
 int recorder_call(lua_State *L, bind_state *state, const char *event, const char *name) {
   lua_Debug running;
+  lua_getstack(L, 0, &running);
+  push_method(L, "open");
+  lua_getinfo(L, "f", &running);
+  lua_call(L, 2, 1);
+  if (!lua_isnil(L, -1)) {
+    lua_insert(L, 1);
+    lua_call(L, lua_gettop(L) - 1, LUA_MULTRET);
+    return lua_gettop(L);
+  }
+  lua_pop(L, 1);
   push_method(L, event);
   lua_pushstring(L, name);
-  lua_getstack(L, 0, &running);
   lua_getinfo(L, "f", &running);
   lua_rotate(L, 1, 4);
   call_paused(L, state, 1, LUA_MULTRET);

@@ -55,7 +55,7 @@ end
 local function forward_of(op, sources)
   return function(context, ...)
     local arguments, saved = table.pack(...), {}
-    local results = op:run(arguments)
+    local results = op:run_as_step(arguments)
     context.likes = {}
     for position, source in ipairs(sources) do
       local value = (source.slot.is_output and results or arguments)[source.slot.position]
@@ -98,7 +98,7 @@ local function backward_of(op, gradient_op, sources)
     for _, output in ipairs(gradient_op.overwriting) do -- other nodes may have the same tensor
       arguments[output.input.position] = each(arguments[output.input.position], clone)
     end
-    local results = gradient_op:run(arguments)
+    local results = gradient_op:run_as_step(arguments)
     for _, output in ipairs(gradient_op.outputs) do
       local position = assert(differentiated(op.inputs, output)).position
       if context.needs_grad[position] then gradients[position] = results[output.position] end
@@ -157,7 +157,9 @@ function M.connect(op, gradient_op, problem)
   return function(...)
     local arguments, wants_gradient = table.pack(...), false
     for position = 1, #op.inputs do wants_gradient = wants_gradient or is_tracked(arguments[position]) end
-    if not (wants_gradient and graph.recording()) then return table.unpack(op:run(arguments), 1, #op.outputs) end
+    if not (wants_gradient and graph.recording()) then
+      return table.unpack(op:run_as_step(arguments), 1, #op.outputs)
+    end
     refuse_leaves(op, arguments)
     local results = { custom.call(spec, op.name, table.unpack(arguments, 1, math.max(arguments.n, #op.arguments))) }
     for _, output in ipairs(op.overwriting) do

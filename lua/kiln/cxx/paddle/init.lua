@@ -18,6 +18,7 @@ local each = declarations.each
 ---@field inferences kiln.paddle.Inference[]
 ---@field is_checked boolean
 ---@field has_warned boolean?
+---@field step function? `run`, as a call that a graph can record
 local Op = {}
 Op.__index = Op
 
@@ -135,6 +136,32 @@ function Op:run(arguments)
   return results
 end
 
+---@param op kiln.paddle.Op
+---@param held function?
+---@return function
+local function bind_run(op, held)
+  return call.bind(held, op.name, nil, function(...) return table.unpack(op:run(table.pack(...)), 1, #op.outputs) end)
+end
+
+---`run`, which to a graph that is being recorded is one step.
+---@param arguments table from table.pack
+---@return table
+function Op:run_as_step(arguments)
+  if not tensors.recorder() then return self:run(arguments) end
+  return { self.step(table.unpack(arguments, 1, arguments.n)) }
+end
+
+---The steps of each differentiable function, which graphs hold across reloads.
+---@type table<function, { forward: function?, backward: function? }>
+local steps_of = setmetatable({}, { __mode = "k" })
+
+---The Lua behind a differentiable op's function. A graph records what that does, since it makes a node.
+---@param bound any
+---@return function?
+function M.differentiable_behind(bound)
+  return steps_of[bound] and select(2, debug.getupvalue(bound, 2)) or nil
+end
+
 ---@param loaded kiln.cxx.Loaded
 ---@param name string the op's
 ---@param definition kiln.cxx.Definition
@@ -183,14 +210,22 @@ end
 ---@return function
 function M.bind(loaded, held, name)
   local op, problem = read_op(loaded, name)
+  local steps = held and steps_of[held] or {}
+  if held then steps_of[held] = nil end
+  for _, step in pairs(steps) do call.bind(step, name .. " has changed since the graph was recorded") end
   if not op then return call.bind(held, ("%s cannot be called: %s"):format(name, problem)) end
   local item = loaded.code.interface.items[name .. "_grad"]
   local kernel = item and item.paddle and item.paddle.kernel
   if kernel and kernel.parameters:find("^gradient ") then
-    local differentiable = require("kiln.cxx.paddle.gradient").connect(op, read_op(loaded, name .. "_grad"))
-    return call.bind(held, name, nil, differentiable)
+    local gradient_op, why = read_op(loaded, name .. "_grad")
+    op.step = bind_run(op, steps.forward)
+    if gradient_op then gradient_op.step = bind_run(gradient_op, steps.backward) end
+    local differentiable = require("kiln.cxx.paddle.gradient").connect(op, gradient_op, why)
+    local bound = call.bind(held, name, nil, differentiable)
+    steps_of[bound] = { forward = op.step, backward = gradient_op and gradient_op.step }
+    return bound
   end
-  return call.bind(held, name, nil, function(...) return table.unpack(op:run(table.pack(...)), 1, #op.outputs) end)
+  return bind_run(op, held)
 end
 
 ---@param loaded kiln.cxx.Loaded
