@@ -67,6 +67,7 @@ static void copy_range(cudart_call *call, void *to, const void *from, size_t siz
                        bool waits) {
   bool is_stated_on_device = kind == COPY_DEVICE_TO_DEVICE;
   if (!settle_kind(call, to, from, &kind) || !size) return;
+  call->host->hooks->note_write(to);
   if (waits && kind == COPY_HOST_TO_DEVICE && !call->stream && call->more->cuMemcpyHtoD_v2) {
     probe_host(call, from, size); /* this one waits only until the host's bytes are read */
     call->status = call->more->cuMemcpyHtoD_v2((uintptr_t)to, from, size);
@@ -95,6 +96,7 @@ static void copy_between(cudart_call *call, void *to, int to_device, const void 
   const cuda_device *target = cudart_open_device(call, to_device),
                     *source = cudart_open_device(call, from_device);
   if (!target || !source || !size) return;
+  call->host->hooks->note_write(to);
   call->status = call->driver->cuMemcpyPeerAsync
                      ? call->driver->cuMemcpyPeerAsync((uintptr_t)to, target->context, (uintptr_t)from,
                                                        source->context, size, call->stream)
@@ -171,6 +173,7 @@ void copy_box(cudart_call *call, driver_box_copy box, driver_enum kind, bool wai
   if (!check_end(call, &box.from, extent) || !check_end(call, &box.to, extent)) return;
   place_end(call, &box.from, reads_device(kind), extent);
   place_end(call, &box.to, writes_device(kind), extent);
+  if (!box.to.array) call->host->hooks->note_write(row_of(&box.to, 0, 0));
   bool is_whole =
       box.from.array || box.to.array || (call->more->cuMemcpy3DAsync_v2 && kind != COPY_HOST_TO_HOST);
   call->status =
@@ -215,6 +218,7 @@ static cudart_status fill(cudart_pitched to, int value, cudart_extent extent, dr
                           bool may_wait) {
   cudart_call call;
   if (!cudart_enter_stream(&call, stream) || !extent.width || !extent.height) return cudart_leave(&call);
+  call.host->hooks->note_write(to.pointer);
   if (extent.width > to.pitch || (extent.depth > 1 && extent.height > to.height))
     call.status = CUDART_INVALID_VALUE;
   for (size_t z = 0; call.status == CUDART_OK && z < extent.depth; z++)

@@ -60,6 +60,7 @@ typedef struct cudart_hooks {
   /* Writes the file and line that called the runtime, if it can find them. That may be slow the first time.
    */
   bool (*locate_caller)(void *user, char *place, size_t size);
+  void (*note_write)(const void *address); /* a copy or a fill is about to write from there on */
 } cudart_hooks;
 
 /* Opens no driver. These two return null when memory runs out. */

@@ -83,6 +83,7 @@ static kiln_reference *new_reference(tensor_share *share, const tensor *t, tenso
   self->share = share;
   self->bounds = bounds;
   self->origin = NULL;
+  self->is_tracked = false;
   return &self->public;
 }
 
@@ -195,7 +196,9 @@ kiln_reference *kiln_reference_view(const kiln_reference *public, kiln_dtype dty
               tensor_shape_text(text, ndim, shape), (size_t)(self->bounds.high - self->bounds.low));
     return NULL;
   }
-  return new_reference(retain_share(self->share), &t, self->bounds);
+  kiln_reference *made = new_reference(retain_share(self->share), &t, self->bounds);
+  if (made) reference_of(made)->is_tracked = self->is_tracked;
+  return made;
 }
 
 void reference_assign(reference *self, const reference *source) {
@@ -204,6 +207,7 @@ void reference_assign(reference *self, const reference *source) {
   reference_describe(source, &t);
   self->share = retain_share(source->share);
   self->bounds = source->bounds;
+  self->is_tracked = source->is_tracked;
   set_view(self, &t);
   release_share(old);
 }

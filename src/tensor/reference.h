@@ -31,6 +31,7 @@ typedef struct reference {
   atomic_long count;
   tensor_share *share;
   dtype_id dtype;
+  bool is_tracked;      /* it, or what it is a view of, required gradients when it came from Lua */
   tensor_range bounds;  /* that its views must stay within */
   const tensor *origin; /* the Lua value that it was made from, which may have gone; or null */
   int64_t shape[TENSOR_MAX_DIMS], strides[TENSOR_MAX_DIMS];

@@ -20,6 +20,12 @@ describe("a Paddle extension with kernels", function()
     kiln.assert_close(builder:load().square(z:to("cuda")), z * z)
   end)
 
+  it("has the stream that the script has made current, for a library such as cuBLAS", function()
+    local stream <close> = kiln.cuda.stream()
+    local address = stream:run(builder:load().stream, kiln.ones(1, "float32", "cuda")):item()
+    assert.equal(tonumber(("%p"):format(stream:handle())), address)
+  end)
+
   it("has no PADDLE_WITH_CUDA when its CUDA is left out", function()
     local m = builder:extend({ with_cuda = false }):load()
     kiln.assert_close(m.square(kiln.tensor { 3 }), { 9 })

@@ -29,3 +29,9 @@ PD_BUILD_GRAD_OP(square)
     .Inputs({"X", paddle::Grad("Y")})
     .Outputs({paddle::Grad("X")})
     .SetKernelFn(PD_KERNEL(backward));
+
+std::vector<paddle::Tensor> stream_of(const paddle::Tensor &x) {
+  return {paddle::full({}, (int64_t)x.stream(), paddle::DataType::INT64)};
+}
+
+PD_BUILD_OP(stream).Inputs({"X"}).Outputs({"Address"}).SetKernelFn(PD_KERNEL(stream_of));

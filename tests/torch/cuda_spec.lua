@@ -31,6 +31,28 @@ describe("a PyTorch extension with kernels", function()
     support.raises(function() y:backward() end, "has been written to since it was saved")
   end)
 
+  it("copies and fills, where the gradient graph sees it", function()
+    local x, w = kiln.tensor({ 2 }, "float32", "cuda"), kiln.ones(1, "float32", "cuda")
+    w.requires_grad = true
+    local keep = kiln.differentiable {
+      forward = function(ctx, weight, saved) return ctx:save(saved) or weight:clone() end,
+      backward = function(ctx) return ctx:saved(), nil end,
+    }
+    for way = 1, 4 do
+      local y = keep(w, x)
+      module().transfer(x, way)
+      support.raises(function() y:backward() end, "transfer wrote to it through argument 1")
+    end
+    local y = keep(w, x)
+    module().transfer(x, 5)
+    y:backward()
+    assert.equal(1, w.grad:item())
+  end)
+
+  it("has its own path as __FILE__", function()
+    assert.equal(support.source_dir .. "/tests/torch/kernels.cu", module().file())
+  end)
+
   it("works on the stream that the script has made current", function()
     local stream <close> = kiln.cuda.stream()
     assert.equal(tonumber(("%p"):format(stream:handle())), stream:run(module().stream))

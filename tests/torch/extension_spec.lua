@@ -74,6 +74,49 @@ describe("a PyTorch extension", function()
     raises(function() m.only_cuda(x) end, "only_cuda", "no implementation for the CPU")
   end)
 
+  it("keeps apart the operators that two namespaces give one name", function()
+    assert.same({ 1, 2 }, { m["first::which"](), m["second::which"]() })
+    raises(m.which, "several namespaces have it")
+  end)
+
+  local function parameter()
+    local w = x:clone()
+    w.requires_grad = true
+    return w
+  end
+
+  it("runs the forward pass of a torch::autograd::Function, and pretends to no more", function()
+    assert.same({ 9, 12 }, m.triple(x, false)[1]:totable())
+    raises(function() m.triple(x, true) end, "keeps nothing in an AutogradContext")
+    raises(function() m.triple(parameter(), false):sum():backward() end, "no gradient passes through triple")
+  end)
+
+  it("notices a write to a saved tensor that it has kept, and no mere read", function()
+    local w, factor = parameter(), x:clone()
+    m.keep(factor)
+    local read, written = (w * factor):sum(), (w * factor):sum()
+    assert.equal(1, m.read_kept())
+    read:backward()
+    kiln.assert_close(w.grad, x)
+    m.write_kept(9)
+    raises(function() written:backward() end, "has been written to since it was saved", "write_kept had kept it")
+  end)
+
+  it("loses no gradient in silence through a tensor that it has kept", function()
+    local w, buffer = parameter(), x:clone()
+    m.keep(buffer)
+    m.store_in_kept(w)
+    raises(function() (buffer + w):sum():backward() end, "no gradient passes through store_in_kept")
+    m.keep(w)
+    raises(function() (m.times_kept(x) + w):sum():backward() end, "no gradient passes through times_kept")
+    local out = kiln.zeros(1)
+    m.copy_kept(out)
+    raises(function() (out + w):sum():backward() end, "no gradient passes through copy_kept")
+    local sum = (kiln.no_grad(m.times_kept, x) + w):sum()
+    sum:backward()
+    kiln.assert_close(w.grad, 1)
+  end)
+
   it("loses no gradient in silence, and spoils none", function()
     local w = x:clone()
     w.requires_grad = true

@@ -46,7 +46,21 @@ static std::tuple<at::Tensor, at::Tensor> column_sums(const at::Tensor &x) {
   return {sums, lowest};
 }
 
+/* It writes to `x` in each of the runtime's ways but the last, which reads it. */
+static void transfer(at::Tensor x, int64_t way) {
+  at::Tensor other = at::ones_like(x);
+  void *own = x.data_ptr(), *others = other.data_ptr();
+  size_t size = x.nbytes();
+  if (way == 1) cudaMemsetAsync(own, 0, size);
+  if (way == 2) cudaMemcpy(own, others, size, cudaMemcpyDeviceToDevice);
+  if (way == 3) cudaMemcpy2D(own, size, others, size, size, 1, cudaMemcpyDeviceToDevice);
+  if (way == 4) cudaMemcpyPeer(own, 0, others, 0, size);
+  if (way == 5) cudaMemcpy(others, own, size, cudaMemcpyDeviceToDevice);
+}
+
 TORCH_LIBRARY(demo, m) {
+  m.def("transfer", transfer);
+  m.def("file", [] { return std::string(__FILE__); });
   m.def("column_sums(Tensor x) -> (Tensor, Tensor)");
   m.def("stream() -> int", [] { return (int64_t)at::cuda::getCurrentCUDAStream().stream(); });
   m.def("negate(Tensor(a!) x, int threads=1) -> ()");

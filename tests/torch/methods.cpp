@@ -39,7 +39,8 @@ static std::vector<std::string> results(const std::string &place) {
   const Tensor x = torch::tensor({0.5, -1.25, 2.0, 3.5, -0.75, 1.5}).reshape({2, 3}).to(on);
   const Tensor n = torch::tensor({3, -1, 0, 2, 5, 2}).reshape({2, 3}).to(on);
   const Tensor cube = torch::arange(24, x.options()).view({2, 3, 4}), i = torch::tensor({2, 0}).to(on);
-  const Tensor half = x.to(at::kHalf), bytes = n.abs().to(at::kByte), mask = x > 0;
+  const Tensor half = x.to(at::kHalf), bytes = n.abs().to(at::kByte), mask = x > 0, big = half * 200;
+  const Tensor turned = cube.permute({2, 0, 1}), last = cube.unsqueeze(0).contiguous(at::MemoryFormat::ChannelsLast);
 
   /* Factories. */
   CASE(torch::zeros({2, 0}, n.options())); CASE(torch::ones(2)); CASE(torch::full({2}, 3)); CASE(torch::full({}, 1.5));
@@ -105,6 +106,44 @@ static std::vector<std::string> results(const std::string &place) {
   CASE([&] { Tensor y = x.clone(), z = y; y.resize_({3}); return z; }());
   CASE(torch::full({}, x[1][0].item<float>() + half[0][1].item().toInt() + bytes[0][0].item<int>()));
   CASE(torch::full({}, x.item<float>())); CASE(torch::full({}, (n[0][0] * 100).item<int8_t>()));
+
+  /* An elementwise result has its operands' layout. */
+  CASE(list((turned * 2).strides())); CASE(list(turned.exp().strides())); CASE(list((-turned).strides()));
+  CASE(list((turned[0] + turned).strides())); CASE(list((turned > 3).strides()));
+  CASE(list((turned.contiguous() + turned).strides())); CASE(list(turned.relu().strides()));
+  CASE(list(turned.log1p().strides())); CASE(list((turned.add(turned, 2)).strides()));
+  CASE(list(at::where(turned > 3, turned, 0).strides())); CASE(list(turned.masked_fill(turned > 3, 0).strides()));
+  CASE(list(at::empty_like(turned.slice(0, 0, 2)).strides())); CASE(list(turned.slice(0, 0, 2).abs().strides()));
+  CASE(list(x[0].expand({2, 3}).clone().strides())); CASE(list(at::cat({last, last}, 1).strides()));
+  CASE(list(at::cat({last, last.contiguous()}).strides())); CASE(list(turned.cumprod(1).strides()));
+  CASE(list(turned.softmax(1).strides())); CASE(list(turned.cumsum(1).strides())); CASE(list(turned.sum(1).strides()));
+  CASE(list(at::gelu(turned).strides())); CASE(list(turned.flip({1}).strides())); CASE(list(turned.argsort().strides()));
+  CASE(list(std::get<0>(turned.sort()).strides())); CASE(list(at::stack({last[0], last[0]}).strides()));
+
+  /* Half is rounded once, and its steps do not overflow. */
+  CASE(half.addcmul(big, big, 1e-3)); CASE(half.addcdiv(big, half / 1000, 1e-3)); CASE((big * 90).lerp(big * -90, 0.25));
+  CASE((big * -90).add(big * 50, 2)); CASE(at::gelu(half * 3)); CASE(at::silu(half * 11)); CASE(at::elu(half / 1000));
+  CASE(at::elu(x * 1e-6)); CASE(half[0].addmm(big.t(), big, 1, 1e-3));
+  CASE(torch::tensor({1e-30, 1.0, 1e30, 1e30}).to(on).cumprod(0)); CASE(half.std(1)); CASE(half.softmax(1, at::kFloat));
+  CASE(half.sum()); CASE(half == 0.5001);
+
+  /* Integers, and division that rounds. */
+  CASE(n.div(2, "floor")); CASE(n.div(-2, "trunc")); CASE(n.clone().div_(n[1], "floor")); CASE(n.floor_divide(n));
+  CASE(n % -2); CASE(n.fmod(-2)); CASE(x % 0.75); CASE(at::fmod(x, n[1])); CASE(x.floor_divide(0.1));
+  CASE(x.div(0.1, "trunc")); CASE(n.floor_divide(0.5)); CASE((n + (1L << 60)).floor_divide(3) % 10); CASE(n & 6);
+  CASE(n | bytes); CASE(~bytes); CASE(mask ^ true); CASE(x & 1); CASE((x * 100).to(at::kByte));
+  CASE((x * 100).to(at::kChar)); CASE(x.to(at::kBool)); CASE(bytes + 300); CASE(bytes * -200); CASE(n.to(at::kChar) * 200);
+  CASE(bytes < 258); CASE(bytes.any()); CASE(mask.cumsum(1)); CASE(mask.abs()); CASE(mask.max()); CASE(mask.clamp_min(0));
+  CASE(bytes.clamp(-5, 2)); CASE(bytes.clamp_max(258)); CASE(n.to(at::kInt) * 2654435761L);
+  CASE(at::pow(2, torch::arange(40, x.options())).log2().floor().sum());
+  CASE(torch::full({}, 1000.0, x.options().dtype(at::kDouble)).log10().floor()); CASE(n.expm1()); CASE((x / 4).acos());
+
+  /* No dimensions, and memory that is kept. */
+  CASE(x[0][0].index_select(0, i.slice(0, 1))); CASE(x[0][0].index_select(0, i)); CASE(x.index_select(1, i[0]));
+  CASE(x[0][0].cumsum(0)); CASE(x[0][0].softmax(0)); CASE(x[0][0].flip({0})); CASE(x[0][0].transpose(0, -1));
+  CASE(x[0][0].nonzero()); CASE(x[0][0].argmax(0)); CASE(x.clone().resize_({1}).resize_({6}));
+  CASE(x.slice(1, 0, 0).sum(1)); CASE(x.slice(1, 0, 0).max()); CASE(x.clone().mul_(cube.view({4, 2, 3})));
+  CASE([&] { Tensor y = cube.clone(); y.transpose(0, 2).slice(0, 1, 4, 2).mul_(-1); return y[1]; }());
   return lines;
 }
 /* clang-format on */

@@ -62,6 +62,7 @@ end
 local function arguments_for(job, mirror)
   local unit, words = job.unit, list.append({}, job.compiler.command, { "-E", "-dD", "-dI", "-w", "-x", "c++" })
   if not toolchain.is_clang(job.compiler) then words[#words + 1] = "-ftrack-macro-expansion=0" end
+  words[#words + 1] = "-fmacro-prefix-map=" .. mirror .. "=" -- for __FILE__
   if job.dtype then words[#words + 1] = "-DKILN_SCALAR_IS_" .. job.dtype:upper() end
   for _, folder in ipairs(unit.snapshot.include_dirs) do list.append(words, { "-I", mirror .. folder }) end
   -- The real folders are for includes that the snapshot could not foresee.

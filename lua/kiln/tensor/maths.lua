@@ -196,10 +196,15 @@ function methods.gather(tensor, axis, indices)
 end
 
 function methods.index_select(tensor, axis, indices)
-  axis = arguments.axis("index_select", arguments.tensor("index_select", tensor), axis, tensor.ndim)
+  axis = arguments.axis("index_select", arguments.tensor("index_select", tensor), axis)
   indices = check_indices("index_select", tensor, indices)
   if indices.ndim > 1 then
     fail("index_select", "the indices must have one axis, got shape %s", shape_text(indices.shape))
+  end
+  if tensor.ndim == 0 then
+    local count = indices:numel()
+    if count ~= 1 then fail("index_select", "a tensor with no axes takes one index, got %d", count) end
+    return gather("index_select", tensor, axis, indices:reshape {})
   end
   local shape, line = tensor.shape, {}
   for position = 1, #shape do line[position] = 1 end

@@ -131,6 +131,7 @@ static __attribute__((noinline)) int call_checked(lua_State *L, const bound_func
   if (converter) converter->watch(&m, count, false);
   callback_expire(c.callbacks);
   if (c.closed) value_mark_closed(c.closed);
+  if (c.kept) effects_finish_kept(&c);
   if (e.count || c.outputs) effects_finish(&m, base + 1, c.outputs, faulted);
   if (faulted || has_failed(&c, type->target, storage)) raise_failure(&c, base, faulted, storage);
   luaL_checkstack(L, 8, NULL);
@@ -222,6 +223,7 @@ static ALWAYS_INLINE int call_peeked(lua_State *L, const bound_function *functio
   if (function->is_checked) c.checked_tensors = list_peeked_tensors(values, count, checked_tensors);
   result->i = 0;
   bool faulted = !call_run_guarded(&c, function->thunk, storage + 1);
+  if (c.kept) effects_finish_kept(&c);
   if (c.outputs || has_broken_guard(&writes)) finish_peeked(&c, skipped, count, faulted);
   if (faulted || has_failed(&c, result_type, result)) raise_failure(&c, skipped + count, faulted, result);
   if (!has_value(result_type)) return c.outputs;

@@ -1,7 +1,10 @@
 #include "bind/call/effects.h"
 
+#include <stdio.h>
+
 #include "base/hash.h"
 #include "bind/call/cvalue.h"
+#include "bind/call/frame.h"
 #include "bind/tensor/device.h"
 #include "bind/tensor/graph.h"
 #include "bind/tensor/in_flight.h"
@@ -304,6 +307,112 @@ use *effects_find_exposed(const marshal *m, const void *argument, size_t size) {
 
 void effects_compare_later(marshal *m, use *u) {
   compare_later(m, u, tensor_of(u));
+}
+
+void effects_note_device_write(const marshal *m, const void *address) {
+  for (const use *u; (u = effects_find_exposed(m, &address, sizeof address));) {
+    char writer[256];
+    snprintf(writer, sizeof writer, "%s wrote to it through argument %d", m->function, u->argument);
+    tensor_of(u)->storage->version++;
+    tensor_note_writer(tensor_of(u)->storage, writer);
+  }
+}
+
+/* Kept tensors. The call's list has a view of each, followed by its digest. */
+
+static bool covers(const tensor *t, const tensor_storage *storage, tensor_range range) {
+  if (!t || !tensor_is_live(t) || t->storage != storage) return false;
+  return tensor_range_of(t).low <= range.low && range.high <= tensor_range_of(t).high;
+}
+
+static bool is_listed(const call *c, const tensor_storage *storage, tensor_range range) {
+  lua_State *L = c->L;
+  if (!c->kept || !lua_checkstack(L, 2)) return false;
+  bool found = false;
+  lua_rawgeti(L, LUA_REGISTRYINDEX, c->kept);
+  for (int i = 1; !found && i <= (int)lua_rawlen(L, -1); i += 2) {
+    lua_rawgeti(L, -1, i);
+    found = covers(lua_touserdata(L, -1), storage, range);
+    lua_pop(L, 1);
+  }
+  lua_pop(L, 1);
+  return found;
+}
+
+bool effects_follow_kept(const call *c, tensor_storage *storage, tensor_range range, bool is_tracked) {
+  const effects *e = c->marshal ? c->marshal->effects : NULL;
+  if (range.low == range.high) return false;
+  if (!tensor_is_watched(storage) && !(e && (e->loses_gradient || is_tracked))) return false;
+  for (int i = 0; e && i < e->count; i++) {
+    if (covers(tensor_of(&e->uses[i]), storage, range)) return false;
+  }
+  return !is_listed(c, storage, range);
+}
+
+/* A gradient should reach whatever the call writes from now on. */
+static void start_losing_gradient(marshal *m) {
+  effects *e = m->effects;
+  e->loses_gradient = true;
+  for (use *u = e->uses; u < e->uses + e->count; u++) {
+    tensor *t = tensor_of(u);
+    if (!t || !can_lose_gradient(u, t)) continue;
+    if (u->access == ACCESS_WRITE) note_loss(m, t, range_of(u), u->argument);
+    if (u->access == ACCESS_UNKNOWN && !u->is_compared) compare_later(m, u, t);
+  }
+}
+
+static marshal marshal_of(const call *c) {
+  return c->marshal ? *c->marshal : (marshal){.L = c->L, .state = c->state, .function = c->function->name};
+}
+
+void effects_add_kept(call *c, bool is_tracked) {
+  lua_State *L = c->L;
+  marshal m = marshal_of(c);
+  const tensor *t = lua_touserdata(L, -1);
+  if (is_tracked && m.effects && !m.effects->loses_gradient && bind_tensor_is_followed(L, c->state, t))
+    start_losing_gradient(&m);
+  bool may_lose = m.effects && m.effects->loses_gradient && !is_tracked;
+  if (may_lose || tensor_is_watched(t->storage))
+    lua_pushinteger(L, (lua_Integer)digest_of(&m, t));
+  else
+    lua_pushboolean(L, false);
+  if (!c->kept) {
+    lua_newtable(L);
+    c->kept = luaL_ref(L, LUA_REGISTRYINDEX);
+  }
+  lua_rawgeti(L, LUA_REGISTRYINDEX, c->kept);
+  lua_insert(L, -3);
+  lua_Integer count = (lua_Integer)lua_rawlen(L, -3) & ~1;
+  lua_insert(L, -2);
+  lua_rawseti(L, -3, count + 1);
+  lua_rawseti(L, -2, count + 2);
+  lua_pop(L, 1);
+}
+
+static void note_kept_write(marshal *m, tensor *t) {
+  t->storage->version++;
+  if (m->effects && m->effects->loses_gradient && dtype_kind_of(t->dtype) >= KIND_FLOAT)
+    note_loss(m, t, tensor_range_of(t), 0);
+  const char *writer = lua_pushfstring(m->L, "%s had kept it, and wrote to it", m->function);
+  if (tensor_is_live(t) && !tensor_note_writer(t->storage, writer)) bind_raise(m->L, "not enough memory");
+  lua_pop(m->L, 1);
+}
+
+void effects_finish_kept(call *c) {
+  lua_State *L = c->L;
+  marshal m = marshal_of(c);
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  lua_rawgeti(L, LUA_REGISTRYINDEX, c->kept);
+  luaL_unref(L, LUA_REGISTRYINDEX, c->kept);
+  for (int i = 1; lua_rawgeti(L, -1, i) != LUA_TNIL; i += 2) {
+    tensor *t = lua_touserdata(L, -1);
+    bool is_compared = lua_rawgeti(L, -2, i + 1) == LUA_TNUMBER && tensor_is_live(t);
+    if (is_compared && digest_of(&m, t) != (uint64_t)lua_tointeger(L, -1) && tensor_is_live(t))
+      note_kept_write(&m, t);
+    bind_tensor_release(t);
+    lua_pop(L, 2);
+  }
+  lua_pop(L, 2);
 }
 
 static const guard *guard_of(const use *u) {

@@ -80,6 +80,16 @@ void effects_before_launch(marshal *m, const ctype *kernel, void **arguments);
 use *effects_find_exposed(const marshal *m, const void *argument, size_t size);
 void effects_compare_later(marshal *m, use *u);
 
+/* When a copy or a fill on a device is sure to write at this address during the call. It runs no Lua. */
+void effects_note_device_write(const marshal *m, const void *address);
+
+/* Loaded code may also use a tensor that it has kept from an earlier call. The first says whether that needs
+ * following. The second then pops a view of it, of which `is_tracked` says that it required gradients. Once C
+ * has returned, a call that has any `kept` gives them to the third. */
+bool effects_follow_kept(const struct call *c, tensor_storage *storage, tensor_range range, bool is_tracked);
+void effects_add_kept(struct call *c, bool is_tracked);
+void effects_finish_kept(struct call *c);
+
 /* Once C has returned, however it did. `outputs` tensors from kiln_output start at stack index `first`. It
  * raises if a guard is broken or the simulator has seen a race, unless the call has `faulted`, which says
  * more. */

@@ -34,6 +34,7 @@ typedef struct call {
   int skipped;             /* callbacks since it failed */
   int outputs;             /* kiln_output's tensors, which are on top of L's stack */
   int error_index;         /* where on that stack the error is, or 0 when it is `message` */
+  int kept;                /* in the registry: the kept tensors that it has used; or 0 */
   atomic_bool failed;
 
   bind_state *state;

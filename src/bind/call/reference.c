@@ -73,7 +73,7 @@ static kiln_reference *take_argument(lua_State *L, bind_state *state, int index,
   remember(L);
   reference *made = reference_of(take(L, state, index, caller));
   made->origin = t;
-  made->public.requires_grad = t->requires_grad;
+  made->public.requires_grad = made->is_tracked = t->requires_grad;
   made->share->was_given = true;
   made->share->was_tracked |= t->requires_grad;
   return &made->public;
@@ -291,6 +291,42 @@ kiln_reference *kiln_reference_new(kiln_dtype dtype, kiln_device device, int ndi
   return job.made;
 }
 
+/* Whether the gradient graph must hear that the running call uses this tensor, which it was not given. */
+static bool needs_following(const reference *self) {
+  if (!atomic_load_explicit(&self->share->user, memory_order_relaxed)) return false;
+  const call *c = call_current();
+  if (!c || c->parent || self->share->user != c->state || !self->share->keeper) return false;
+  tensor_storage *storage = self->share->storage;
+  bool loses_gradient = c->marshal && c->marshal->effects->loses_gradient;
+  if (!storage->watchers && !self->is_tracked && !loses_gradient) return false;
+  tensor t;
+  reference_describe(self, &t);
+  return effects_follow_kept(c, storage, tensor_range_of(&t), self->is_tracked);
+}
+
+typedef struct kept_use {
+  call *call;
+  const reference *tensor;
+} kept_use;
+
+static int add_kept(lua_State *L) {
+  const kept_use *job = lua_touserdata(L, 1);
+  push_view(L, job->call->state, job->tensor, job->call->function->name);
+  effects_add_kept(job->call, job->tensor->is_tracked);
+  return 0;
+}
+
+static bool follow(const kiln_reference *public) {
+  const reference *self = reference_of(public);
+  return !needs_following(self) ||
+         run_lua("using a tensor", add_kept, &(kept_use){call_current(), self}, 0, 0);
+}
+
+/* What loaded code gets as kiln_reference_data. */
+static kiln_status data_for_call(const kiln_reference *self, void **data) {
+  return kiln_reference_data(self, data) == KILN_OK && follow(self) ? KILN_OK : KILN_ERROR;
+}
+
 kiln_status kiln_reference_begin_write(const kiln_reference *self) {
   tensor_share *share = reference_of(self)->share;
   const call *c = call_current();
@@ -490,6 +526,14 @@ static int apply(lua_State *L) {
   return 0;
 }
 
+static bool follow_operand(const kiln_operand *operand) {
+  if (operand->kind == KILN_OPERAND_TENSOR) return !operand->as.tensor || follow(operand->as.tensor);
+  for (int64_t i = 0; operand->kind == KILN_OPERAND_TENSORS && i < operand->count; i++) {
+    if (operand->as.tensors[i] && !follow(operand->as.tensors[i])) return false;
+  }
+  return true;
+}
+
 kiln_status kiln_apply(const char *name, const kiln_operand *operands, int count, kiln_operand *results,
                        int result_count) {
   if (count < 0 || count > MAX_OPERANDS || result_count < 0 || result_count > MAX_OPERANDS) {
@@ -498,6 +542,9 @@ kiln_status kiln_apply(const char *name, const kiln_operand *operands, int count
     return KILN_ERROR;
   }
   for (int i = 0; i < result_count; i++) results[i].kind = KILN_OPERAND_NIL;
+  for (int i = 0; i < count; i++) {
+    if (!follow_operand(&operands[i])) return KILN_ERROR;
+  }
   if (run_lua(name, apply, &(application){NULL, name, operands, results, count, result_count}, 0, 0))
     return KILN_OK;
   for (int i = 0; i < result_count; i++) {
@@ -512,7 +559,7 @@ void reference_add_symbols(lua_State *L) {
       {"kiln_reference_error", (void *)kiln_reference_error},
       {"kiln_reference_retain", (void *)kiln_reference_retain},
       {"kiln_reference_release", (void *)kiln_reference_release},
-      {"kiln_reference_data", (void *)kiln_reference_data},
+      {"kiln_reference_data", (void *)data_for_call},
       {"kiln_reference_new", (void *)kiln_reference_new},
       {"kiln_reference_borrow", (void *)kiln_reference_borrow},
       {"kiln_reference_adopt", (void *)kiln_reference_adopt},

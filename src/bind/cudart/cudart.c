@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "bind/call/effects.h"
 #include "bind/call/runtime.h"
 #include "bind/core/late_release.h"
 #include "bind/cuda/cuda.h"
@@ -41,6 +42,11 @@ static void describe_caller(void *user, cudart_caller *caller) {
   if (state) caller->current_device = bind_cuda_current(state);
   if (c && c->device.device_type == KILN_CUDA) caller->tensor_device = &c->device.device_id;
   caller->has_failed = c ? c->failed : state && state->stray_failure;
+}
+
+static void note_write(const void *address) {
+  const call *c = call_current();
+  if (c && !c->parent && c->marshal) effects_note_device_write(c->marshal, address);
 }
 
 static int raise_failure(lua_State *L) {
@@ -168,7 +174,7 @@ static int host_gc(lua_State *L) {
 
 static host_binding *open_host(lua_State *L) {
   static const luaL_Reg methods[] = {{"__gc", host_gc}, {NULL, NULL}};
-  static const cudart_hooks hooks = {describe_caller, fail, resolve, locate_caller};
+  static const cudart_hooks hooks = {describe_caller, fail, resolve, locate_caller, note_write};
   bind_state *state = bind_state_of(L);
   cuda_runtime *runtime = bind_cuda_runtime(L, state);
   if (lua_rawgetp(L, LUA_REGISTRYINDEX, &host_key) == LUA_TNIL) {

@@ -47,7 +47,7 @@
 
 namespace phi {
 
-/* It stands for its place. Every device's work goes to the runtime's default stream. */
+/* It stands for its place. Every device's work goes to the stream that scripts have made current. */
 struct DeviceContext {
   Place place;
 
@@ -55,7 +55,7 @@ struct DeviceContext {
     return place;
   }
   gpuStream_t stream() const {
-    return nullptr;
+    return is_gpu_place(place) ? kiln_current_stream() : nullptr;
   }
 };
 using CPUContext = DeviceContext;

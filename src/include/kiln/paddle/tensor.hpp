@@ -99,9 +99,8 @@ public:
   Tensor contiguous() const {
     return *this;
   }
-  /* To the runtime, the stream that scripts choose is the default one. */
   gpuStream_t stream() const {
-    return nullptr;
+    return is_gpu() ? kiln_current_stream() : nullptr;
   }
 
   /* Its memory. */

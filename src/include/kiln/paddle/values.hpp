@@ -6,8 +6,7 @@
 #include <vector>
 
 #include <kiln/paddle/checks.hpp>
-
-struct CUstream_st;
+#include <kiln/stream.h>
 
 namespace kiln::pd {
 

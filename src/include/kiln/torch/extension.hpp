@@ -3,6 +3,7 @@
 #define KILN_TORCH_EXTENSION_HPP
 
 #include <kiln/torch/aten.hpp>
+#include <kiln/torch/autograd.hpp>
 #include <kiln/torch/library.hpp>
 #include <kiln/torch/pybind.hpp>
 

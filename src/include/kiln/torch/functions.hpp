@@ -21,18 +21,20 @@ KILN_INTERNAL_APART at::Tensor join(at::TensorList tensors, int64_t axis, bool a
   auto part = [&](const at::Tensor &t) { return adds_axis ? t.unsqueeze(axis) : t; };
   auto counts = [&](const at::Tensor &t) { return adds_axis || t.dim() != 1 || t.numel(); };
   at::ScalarType type = tensors[0].scalar_type();
+  at::MemoryFormat format = tensors[0].suggest_memory_format();
   at::Tensor first;
   int64_t length = 0;
   for (const at::Tensor &t : tensors) {
     type = at::promoteTypes(type, t.scalar_type());
     if (t.device() != tensors[0].device()) fail("cat: the tensors are on different devices");
+    if (adds_axis || t.suggest_memory_format() != format) format = at::MemoryFormat::Contiguous;
     if (counts(t) && !first.defined()) first = part(t);
     if (counts(t)) length += part(t).size(axis);
   }
   if (!first.defined()) return tensors[0].to(type, false, true);
   Extents shape(first.sizes());
   shape.items[at::maybe_wrap_dim(axis, first.dim())] = length;
-  at::Tensor result = first.new_empty(shape.list(), type);
+  at::Tensor result = first.new_empty(shape.list(), at::dtype(type).memory_format(format));
   length = 0;
   for (const at::Tensor &t : tensors) {
     if (!counts(t)) continue;
@@ -163,8 +165,11 @@ inline Tensor stack(TensorList tensors, int64_t axis = 0) {
 inline Tensor where(const Tensor &condition, const TensorOrScalar &a, const TensorOrScalar &b) {
   return Tensor::choose(condition, a, b);
 }
+inline Tensor pow(const Scalar &base, const Tensor &exponent) {
+  return Tensor::combine("__pow", base, exponent);
+}
 inline Tensor elu(const Tensor &x, Scalar alpha = 1) {
-  return where(x.gt(0), x, x.exp().sub(1).mul(alpha));
+  return where(x.gt(0), x, x.to(kDouble).exp().sub(1).mul(alpha).to(x.dtype()));
 }
 inline Tensor leaky_relu(const Tensor &x, Scalar slope = 0.01) {
   return where(x.gt(0), x, x.mul(slope));
@@ -176,10 +181,10 @@ inline Tensor &leaky_relu_(const Tensor &x, Scalar slope = 0.01) {
   return x.store(leaky_relu(x, slope));
 }
 inline Tensor silu(const Tensor &x) {
-  return x.mul(x.sigmoid());
+  return x.mul(x.widened().sigmoid()).to(x.dtype());
 }
 inline Tensor gelu(const Tensor &x) {
-  return x.mul(x.mul(M_SQRT1_2).erf().add(1)).mul(0.5);
+  return x.mul(x.widened().mul(M_SQRT1_2).erf().add(1).mul(0.5)).to(x.dtype());
 }
 inline Tensor linear(const Tensor &x, const Tensor &weight, const optional<Tensor> &bias = {}) {
   return bias && bias->defined() ? x.matmul(weight.t()).add(*bias) : x.matmul(weight.t());
@@ -220,7 +225,8 @@ inline ScalarType result_type(const TensorOrScalar &a, const TensorOrScalar &b) 
 #define KILN_INTERNAL_COMPARISON(name, sign) KILN_INTERNAL_WITH_OUT(name)
 /* clang-format off */
 #define KILN_INTERNAL_PLAIN_METHODS(EACH)                                                                    \
-  EACH(neg) EACH(square) EACH(reciprocal) EACH(relu) EACH(log2) EACH(log10) EACH(trunc) EACH(logical_not)    \
+  EACH(neg) EACH(square) EACH(reciprocal) EACH(relu) EACH(trunc) EACH(logical_not)                           \
+  EACH(floor_divide) EACH(remainder) EACH(fmod)                                                              \
   EACH(add) EACH(sub) EACH(mul) EACH(div) EACH(true_divide) EACH(pow) EACH(minimum) EACH(maximum)            \
   EACH(clamp) EACH(clamp_min) EACH(clamp_max) EACH(logical_and) EACH(logical_or) EACH(logical_xor)           \
   EACH(addcmul) EACH(addcdiv) EACH(lerp) EACH(cumsum) EACH(matmul) EACH(mm) EACH(mv) EACH(dot) EACH(bmm)     \
@@ -235,6 +241,7 @@ inline ScalarType result_type(const TensorOrScalar &a, const TensorOrScalar &b) 
 #define KILN_INTERNAL_LIST_METHODS(EACH)                                                                     \
   EACH(sum) EACH(mean) EACH(var) EACH(amax) EACH(amin) EACH(any) EACH(all) EACH(reshape) EACH(permute) EACH(flip)
 KILN_INTERNAL_FLOAT_FUNCTIONS(KILN_INTERNAL_WITH_OUT)
+KILN_INTERNAL_HOST_FUNCTIONS(KILN_INTERNAL_WITH_OUT)
 KILN_INTERNAL_PLAIN_FUNCTIONS(KILN_INTERNAL_WITH_OUT)
 KILN_INTERNAL_COMPARISONS(KILN_INTERNAL_COMPARISON)
 KILN_INTERNAL_PLAIN_METHODS(KILN_INTERNAL_WITH_OUT)
@@ -261,22 +268,22 @@ KILN_INTERNAL_COMPARISONS(KILN_INTERNAL_COMPARISON)
 #undef KILN_INTERNAL_COMPARISON
 #undef KILN_INTERNAL_OPERATOR
 
-/* Kiln has no bitwise operations, so these are for masks. */
-inline const Tensor &kiln_mask(const Tensor &t) {
-  if (t.dtype() != kBool) kiln::fail("Kiln's version of PyTorch's headers has &, |, ^ and ~ only for bool");
-  return t;
+inline Tensor operator%(const Tensor &a, const TensorOrScalar &b) {
+  return a.remainder(b);
 }
-inline Tensor operator&(const Tensor &a, const Tensor &b) {
-  return kiln_mask(a).logical_and(kiln_mask(b));
-}
-inline Tensor operator|(const Tensor &a, const Tensor &b) {
-  return kiln_mask(a).logical_or(kiln_mask(b));
-}
-inline Tensor operator^(const Tensor &a, const Tensor &b) {
-  return kiln_mask(a).logical_xor(kiln_mask(b));
-}
+
+/* Masks stay on their device. */
+#define KILN_INTERNAL_BITWISE(sign, logical)                                                                 \
+  inline Tensor operator sign(const Tensor &a, const TensorOrScalar &b) {                                    \
+    if (kiln::aten::result_type(a, b) == kBool) return a.logical(b.tensor ? b : a.new_full({}, b.number));   \
+    return a.on_host(#sign, b, nullptr, [](int64_t x, int64_t y) { return x sign y; });                      \
+  }
+KILN_INTERNAL_BITWISE(&, logical_and)
+KILN_INTERNAL_BITWISE(|, logical_or)
+KILN_INTERNAL_BITWISE(^, logical_xor)
+#undef KILN_INTERNAL_BITWISE
 inline Tensor operator~(const Tensor &a) {
-  return kiln_mask(a).logical_not();
+  return a.dtype() == kBool ? a.logical_not() : a ^ -1;
 }
 
 /* As nested lists. */

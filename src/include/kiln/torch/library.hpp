@@ -1,5 +1,6 @@
 /* TORCH_LIBRARY and TORCH_LIBRARY_IMPL. An operator "ns::name" gives scripts `m.name`, which runs the
- * implementation for its tensors' device. Its schema gives the defaults.
+ * implementation for its tensors' device; if two namespaces have the name, they give `m["ns::name"]`. Its
+ * schema gives the defaults.
  *
  * The blocks of a module's files run in any order, so an operator is defined for Lua by its first
  * implementation, and looks up the rest when it is called. */
@@ -41,9 +42,10 @@ struct Implementation {
 
 struct Operator {
   Operator *next;
-  std::string name, schema;
+  std::string space, name, schema;
   const void *signature = nullptr; /* differs between any two */
-  bool is_inconsistent = false;
+  void (*define)(const Operator &, bool is_qualified) = nullptr;
+  bool is_inconsistent = false, shares_name = false;
   Implementation implementations[(int)Key::Meta] = {};
 
   /* The text of a parameter in the schema, such as "float scale=1.0". */
@@ -98,16 +100,28 @@ struct __attribute__((visibility("hidden"))) Operators {
   ~Operators() {
     while (Operator *gone = first) first = gone->next, delete gone;
   }
+  static Operators &all() {
+    static Operators list;
+    return list;
+  }
   /* It takes a name or a schema, with or without the namespace. */
-  __attribute__((noinline)) static Operator &find(std::string_view text) {
-    static Operators all;
+  __attribute__((noinline)) static Operator &find(std::string_view space, std::string_view text) {
     std::string_view name = text.substr(0, text.find_first_of("( "));
     if (name.find("::") != name.npos) name.remove_prefix(name.find("::") + 2);
-    Operator *found = all.first;
-    while (found && found->name != name) found = found->next;
-    if (!found) found = all.first = new Operator{all.first, std::string(name), {}};
+    Operator *&first = all().first, *found = first;
+    while (found && (found->name != name || found->space != space)) found = found->next;
+    if (!found) found = first = new Operator{first, std::string(space), std::string(name), {}};
     if (text.find('(') != text.npos) found->schema = text;
     return *found;
+  }
+  /* Gives scripts an operator that has just got its first implementation. */
+  __attribute__((noinline)) static void publish(Operator &op) {
+    for (Operator *other = all().first; other; other = other->next) {
+      if (other == &op || !other->define || other->name != op.name) continue;
+      if (!other->shares_name) other->define(*other, true);
+      op.shares_name = other->shares_name = true;
+    }
+    op.define(op, op.shares_name);
   }
 };
 
@@ -191,7 +205,12 @@ template <class T> bool is_on_cuda(const std::optional<T> &item) {
 template <class R, class... T> struct Dispatcher {
   static inline char signature;
 
-  template <size_t... I> static void define(const Operator &op, std::index_sequence<I...>) {
+  static void define(const Operator &op, bool is_qualified) {
+    define_each(op, is_qualified, std::index_sequence_for<T...>());
+  }
+
+  template <size_t... I>
+  static void define_each(const Operator &op, bool is_qualified, std::index_sequence<I...>) {
     std::string names;
     for (size_t position = 0; position < sizeof...(T); position++) {
       std::string_view text = op.parameter(position);
@@ -199,13 +218,15 @@ template <class R, class... T> struct Dispatcher {
       text = text.substr(0, text.find_last_not_of(' ') + 1);
       names.append(text.substr(text.find_last_of(' ') + 1)).append(",");
     }
-    auto call = [&op](typename Slot<T>::given... given) -> R {
+    auto call = [&op, is_qualified](typename Slot<T>::given... given) -> R {
+      if (op.shares_name && !is_qualified)
+        fail("several namespaces have it; name one, as in m[\"%s::%s\"]", op.space.c_str(), op.name.c_str());
       Implementation chosen = op.choose((is_on_cuda(given) || ...));
       if (op.is_inconsistent) fail("its implementations differ in the types of their parameters");
       auto adapter = reinterpret_cast<R (*)(void (*)(), T &...)>(chosen.adapter);
       return adapter(chosen.function, Slot<T>::value(given, op, I)...);
     };
-    binding::define(op.name.c_str(), call, names.c_str());
+    binding::define((is_qualified ? op.space + "::" + op.name : op.name).c_str(), call, names.c_str());
   }
 };
 
@@ -213,11 +234,10 @@ template <class R, class... A> std::decay_t<R> adapt(void (*function)(), Held<A>
   return reinterpret_cast<R (*)(A...)>(function)(arguments...);
 }
 
-template <class R, class... A> void implement(std::string_view name, Key key, R (*function)(A...)) {
+template <class R, class... A> void implement(Operator &op, Key key, R (*function)(A...)) {
   using Common = Dispatcher<std::decay_t<R>, Held<A>...>;
   if (key >= Key::Meta) return;
-  Operator &op = Operators::find(name);
-  if (!op.signature) Common::define(op, std::index_sequence_for<A...>());
+  if (!op.define) op.define = Common::define, Operators::publish(op);
   op.is_inconsistent |= op.signature && op.signature != &Common::signature;
   op.signature = &Common::signature;
   op.implementations[(int)key] = {reinterpret_cast<void (*)()>(function),
@@ -231,9 +251,9 @@ namespace torch {
 /* A function, or a lambda that captures nothing. */
 class Library {
 public:
-  explicit Library(DispatchKey key) : key_(key) {}
+  Library(std::string_view space, DispatchKey key) : space_(space), key_(key) {}
   Library &def(std::string_view schema) {
-    return kiln::aten::Operators::find(schema), *this;
+    return kiln::aten::Operators::find(space_, schema), *this;
   }
   template <class F> Library &def(std::string_view schema, F function) {
     return impl(schema, DispatchKey::CatchAll, function);
@@ -242,7 +262,7 @@ public:
     return impl(name, key_, function);
   }
   template <class F> Library &impl(std::string_view name, DispatchKey key, F function) {
-    return kiln::aten::implement(name, key, +function), *this;
+    return kiln::aten::implement(kiln::aten::Operators::find(space_, name), key, +function), *this;
   }
   template <class F> Library &impl(std::string_view name, DeviceType type, F function) {
     return impl(name, type == kCUDA ? DispatchKey::CUDA : DispatchKey::CPU, function);
@@ -253,6 +273,7 @@ public:
   }
 
 private:
+  std::string_view space_;
   DispatchKey key_;
 };
 
@@ -263,7 +284,7 @@ struct RegisterOperators {
     op(name, function);
   }
   template <class F> RegisterOperators &op(std::string_view name, F function) {
-    return Library(DispatchKey::CatchAll).def(name, function), *this;
+    return Library(name.substr(0, name.find("::")), DispatchKey::CatchAll).def(name, function), *this;
   }
 };
 
@@ -273,15 +294,15 @@ namespace c10 {
 using torch::RegisterOperators;
 }
 
-#define KILN_INTERNAL_LIBRARY(body, key, variable)                                                           \
+#define KILN_INTERNAL_LIBRARY(body, space, key, variable)                                                    \
   __attribute__((cold)) static void body(::torch::Library &);                                                \
   static const bool C10_CONCATENATE(body, _ran) = [] {                                                       \
-    ::torch::Library library(::c10::DispatchKey::key);                                                       \
+    ::torch::Library library(C10_STRINGIZE(space), ::c10::DispatchKey::key);                                 \
     return body(library), true;                                                                              \
   }();                                                                                                       \
   void body(::torch::Library &variable)
 #define TORCH_LIBRARY_IMPL(space, key, variable)                                                             \
-  KILN_INTERNAL_LIBRARY(C10_ANONYMOUS_VARIABLE(kiln_glue_library), key, variable)
+  KILN_INTERNAL_LIBRARY(C10_ANONYMOUS_VARIABLE(kiln_glue_library), space, key, variable)
 #define TORCH_LIBRARY(space, variable) TORCH_LIBRARY_IMPL(space, CatchAll, variable)
 #define TORCH_LIBRARY_FRAGMENT(space, variable) TORCH_LIBRARY(space, variable)
 #define TORCH_SELECTIVE_SCHEMA(text) text

@@ -62,12 +62,32 @@ KILN_INTERNAL_APART at::Tensor make(Shape shape, at::TensorOptions options) {
   return format <= at::MemoryFormat::Preserve ? made : in_order(made, shape, order_of(format, made.ndim()));
 }
 
-/* Kernels count on a result having the layout of a dense input, such as a transposed one. */
+/* Whether an axis stays on one element, so that the strides do not put the axes in an order. */
+inline bool repeats(const at::Tensor &t) {
+  for (int axis = 0; axis < t.dim(); axis++) {
+    if (t.stride(axis) == 0 && t.size(axis) > 1) return true;
+  }
+  return false;
+}
+
+/* Kernels count on a result having its axes in the order of its input's, such as a transposed one. */
 KILN_INTERNAL_APART at::Tensor make_like(const at::Tensor &like, at::TensorOptions changes) {
   at::Tensor made = make(like.sizes(), like.options().merge_in(changes));
   bool keeps_layout = changes.kiln_format() == at::MemoryFormat::Preserve && !like.is_contiguous();
-  return keeps_layout && like.is_non_overlapping_and_dense() ? made.as_strided(like.sizes(), like.strides())
-                                                             : made;
+  if (!keeps_layout || repeats(like)) return made;
+  if (like.is_non_overlapping_and_dense()) return made.as_strided(like.sizes(), like.strides());
+  return in_order(made.kiln_tensor, like.sizes(), order_of(like));
+}
+
+/* The same for an elementwise result, which follows the first operand that was not broadcast. */
+KILN_INTERNAL_APART at::Tensor arrange(const at::Tensor &result, List<const at::Tensor *> operands) {
+  for (const at::Tensor *t : operands) {
+    if (!t || !t->is_same_size(result) || repeats(*t)) continue;
+    if (t->is_contiguous()) break;
+    at::Tensor arranged = make_like(*t, result.options());
+    return arranged.is_contiguous() ? result : arranged.copy_(result);
+  }
+  return result;
 }
 
 /* A tensor with no dimensions matters only if it is of a higher category, and so in turn does a number. */
@@ -82,6 +102,41 @@ inline at::ScalarType result_type(const at::TensorOrScalar &a, const at::TensorO
   return at::kiln_category(minor) > at::kiln_category(major) ? at::promoteTypes(major, minor) : major;
 }
 
+/* Division that rounds toward zero, and division that rounds down. */
+
+inline int64_t cut_quotient(int64_t a, int64_t b) {
+  if (b == 0) fail("an integer is divided by zero");
+  return b == -1 ? (int64_t)(0 - (uint64_t)a) : a / b;
+}
+inline int64_t cut_remainder(int64_t a, int64_t b) {
+  return (int64_t)((uint64_t)a - (uint64_t)cut_quotient(a, b) * (uint64_t)b);
+}
+inline double cut_remainder(double a, double b) {
+  return __builtin_fmod(a, b);
+}
+template <class T> T floor_remainder(T a, T b) {
+  T left = cut_remainder(a, b);
+  return left != 0 && (left < 0) != (b < 0) ? left + b : left;
+}
+inline int64_t floor_quotient(int64_t a, int64_t b) {
+  return cut_quotient(a, b) - (floor_remainder(a, b) != cut_remainder(a, b));
+}
+inline double floor_quotient(double a, double b) {
+  double left = cut_remainder(a, b);
+  return b == 0 ? a / b : __builtin_round((a - left) / b) - (floor_remainder(a, b) != left);
+}
+
+/* A number that an integer type cannot hold wraps when it meets a tensor of that type. */
+inline at::Scalar wrapped(const at::Scalar &number, at::ScalarType type) {
+  switch (type) {
+  case at::kByte: return (uint8_t)number.toLong();
+  case at::kChar: return (int8_t)number.toLong();
+  case at::kShort: return (int16_t)number.toLong();
+  case at::kInt: return (int32_t)number.toLong();
+  default: return number;
+  }
+}
+
 /* An operand of one of Kiln's operations, in a dtype. One with no dimensions follows the other's device. */
 struct Converted {
   at::Tensor held;
@@ -89,7 +144,7 @@ struct Converted {
 
   Converted(const at::TensorOrScalar &given, at::ScalarType type, const at::Tensor *other) {
     if (!given.tensor) {
-      operand = given.number.kiln_operand(type);
+      operand = wrapped(given.number, type).kiln_operand(type);
       return;
     }
     bool follows = other && given.tensor->dim() == 0 && given.tensor->is_cpu();
@@ -192,7 +247,8 @@ KILN_INTERNAL_APART Tensor Tensor::narrow(int64_t axis, int64_t start, int64_t l
 }
 
 KILN_INTERNAL_APART Tensor Tensor::transpose(int64_t first, int64_t second) const {
-  return kiln_tensor.transpose(first, second);
+  first = maybe_wrap_dim(first, dim()), second = maybe_wrap_dim(second, dim());
+  return dim() ? Tensor(kiln_tensor.transpose(first, second)) : detach();
 }
 
 inline Tensor Tensor::t() const {
@@ -250,10 +306,12 @@ template <class Unused> std::vector<Tensor> Tensor::unbind(int64_t axis) const {
   return parts;
 }
 
-/* It keeps its first elements, and its memory if that is enough. */
+/* It keeps its first elements, and its memory if that is enough, as after it has been made smaller. */
 KILN_INTERNAL_APART Tensor &Tensor::resize_(IntArrayRef wanted) const {
   if (wanted == sizes()) return self();
-  if (multiply_integers(wanted) <= numel()) return set_(kiln_tensor.as_strided(wanted, {}));
+  kiln_reference *held = kiln_tensor.get();
+  if (auto within = kiln_reference_view(held, held->view.dtype, wanted.size(), wanted.data(), nullptr, 0))
+    return set_(kiln::Tensor::adopt(within));
   Tensor larger = new_empty(wanted);
   larger.view(-1).narrow(0, 0, numel()).copy_(reshape(numel()));
   return set_(larger);
@@ -298,17 +356,21 @@ KILN_INTERNAL_APART Tensor Tensor::repeat(IntArrayRef counts) const {
 }
 
 KILN_INTERNAL_APART Tensor Tensor::flip(IntArrayRef axes) const {
+  if (axes.empty() || dim() == 0) return clone();
   Tensor result = *this;
   for (int64_t axis : axes) {
     Tensor indices = kiln::apply("kiln.arange", {size(axis), kiln::Dtype::Int64, kiln_tensor.device()});
     result = result.index_select(axis, combine("__sub", size(axis) - 1, indices));
   }
-  return axes.empty() ? clone() : result;
+  return laid_out(result);
 }
 
 /* Writing. */
 
+/* A float that a small integer type cannot hold wraps, where Kiln's own conversion would clamp it. */
 KILN_INTERNAL_APART Tensor &Tensor::copy_(const Tensor &source, bool) const {
+  if (source.is_floating_point() && isIntegralType(scalar_type()) && element_size() < 4)
+    return copy_(source.to(kLong));
   bool is_plain = is_cpu() && source.is_cpu() && is_contiguous() && source.is_contiguous();
   if (!is_plain || dtype() != source.dtype() || !is_same_size(source))
     kiln_tensor.copy(source.kiln_tensor);
@@ -351,6 +413,20 @@ KILN_INTERNAL_APART Tensor Tensor::run(const char *name, kiln::Operand first, ki
   return kiln::apply(name, kiln::List<kiln::Operand>(operands, count));
 }
 
+inline Tensor Tensor::laid_out(const Tensor &result) const {
+  return kiln::aten::arrange(result, {this});
+}
+
+KILN_INTERNAL_APART Tensor Tensor::each(const char *name, kiln::Operand other) const {
+  return laid_out(run(name, other));
+}
+
+/* Gives a result that was computed in wider floats the dtype of this tensor with the other two. */
+KILN_INTERNAL_APART Tensor Tensor::narrowed(const Tensor &result, const Tensor &a, const Tensor &b) const {
+  ScalarType type = promoteTypes(kiln::aten::result_type(*this, a), kiln::aten::result_type(*this, b));
+  return isReducedFloatingType(type) ? result.to(type) : result;
+}
+
 KILN_INTERNAL_APART Tensor Tensor::run_with(const char *name, kiln::Operand axis, const char *option,
                                             bool value) const {
   return kiln::apply(name, {kiln_tensor, axis, kiln::Operand::table({kiln::Operand::field(option, value)})});
@@ -364,31 +440,80 @@ KILN_INTERNAL_APART Tensor Tensor::combine(const char *name, Other a, Other b, R
   ScalarType working = has_number && result != TRUTH && isReducedFloatingType(type) ? kFloat : type;
   kiln::aten::Converted left(a, working, b.tensor), right(b, working, a.tensor);
   Tensor made = kiln::apply(name, {left.operand, right.operand});
-  return result == TRUTH ? made : made.to(type);
+  return kiln::aten::arrange(result == TRUTH ? made : made.to(type), {a.tensor, b.tensor});
 }
 
 KILN_INTERNAL_APART Tensor Tensor::choose(const Tensor &condition, Other a, Other b) {
   ScalarType type = kiln::aten::result_type(a, b);
   kiln::aten::Converted left(a, type, &condition), right(b, type, &condition);
-  return Tensor(kiln::apply("kiln.where", {condition.to(kBool).kiln_tensor, left.operand, right.operand}))
-      .to(type);
+  Tensor made = kiln::apply("kiln.where", {condition.to(kBool).kiln_tensor, left.operand, right.operand});
+  return kiln::aten::arrange(made.to(type), {&condition, a.tensor, b.tensor});
+}
+
+KILN_INTERNAL_APART Tensor Tensor::on_host(const char *name, Other other, double (*real)(double, double),
+                                           int64_t (*whole)(int64_t, int64_t)) const {
+  ScalarType type = kiln::aten::result_type(*this, other.tensor || whole ? other : Other(false));
+  if (!whole && isIntegralType(type, true)) type = kFloat;
+  if (isComplexType(type) || (isFloatingType(type) && !real))
+    kiln::fail("%s is not implemented for '%s'", name, toString(type));
+  ScalarType wide = isFloatingType(type) ? kDouble : kLong;
+  Tensor given = other.tensor ? *other.tensor : kiln::aten::make({}, type).fill_(other.number);
+  Tensor shaped = ne(given); /* which checks that they broadcast */
+  auto flat = [&](const Tensor &t) { return kiln::aten::make(shaped.sizes(), wide).copy_(t.to(type)); };
+  Tensor left = flat(*this), right = flat(given);
+  auto map = [&, count = left.numel()](auto *to, auto function) {
+    auto from = static_cast<decltype(to)>(right.data_ptr());
+    for (int64_t i = 0; i < count; i++) to[i] = function(to[i], from[i]);
+  };
+  wide == kDouble ? map(left.data_ptr<double>(), real) : map(left.data_ptr<int64_t>(), whole);
+  return kiln::aten::arrange(left.to(shaped.device(), type), {this, other.tensor});
+}
+
+KILN_INTERNAL_APART Tensor Tensor::fmod(Other other) const {
+  return on_host("fmod", other, kiln::aten::cut_remainder, kiln::aten::cut_remainder);
+}
+
+KILN_INTERNAL_APART Tensor Tensor::remainder(Other other) const {
+  return on_host("remainder", other, kiln::aten::floor_remainder, kiln::aten::floor_remainder);
+}
+
+KILN_INTERNAL_APART Tensor Tensor::floor_divide(Other other) const {
+  return on_host("floor_divide", other, kiln::aten::floor_quotient, kiln::aten::floor_quotient);
+}
+
+KILN_INTERNAL_APART Tensor Tensor::div(Other other, optional<string_view> rounding) const {
+  if (!rounding) return div(other);
+  if (*rounding == "floor") return floor_divide(other);
+  if (*rounding != "trunc") kiln::fail("div: the rounding must be \"floor\" or \"trunc\"");
+  if (!isIntegralType(kiln::aten::result_type(*this, other))) return div(other).trunc();
+  return on_host("div", other, nullptr, kiln::aten::cut_quotient);
 }
 
 KILN_INTERNAL_APART Tensor Tensor::add(Other other, Scalar factor) const {
   if (factor.toDouble() == 1) return combine("__add", *this, other);
   ScalarType type = kiln::aten::result_type(*this, other);
-  Tensor term = other.tensor ? other.tensor->to(type) : new_full({}, other.number, type);
-  return to(type).add(term.mul(factor));
+  ScalarType wide = isReducedFloatingType(type) ? kFloat : type;
+  Tensor term = other.tensor ? other.tensor->to(wide) : new_full({}, other.number, wide);
+  return to(wide).add(term.mul(factor)).to(type);
 }
 
 KILN_INTERNAL_APART Tensor Tensor::sub(Other other, Scalar factor) const {
   return factor.toDouble() == 1 ? combine("__sub", *this, other) : add(other, -factor);
 }
 
+/* Unlike other numbers, a bound never wraps. `side` is 1 for an upper one, and -1 for a lower one. */
+KILN_INTERNAL_APART TensorOrScalar Tensor::bound(Other given, int side) const {
+  if (given.tensor || given.number.isFloatingPoint()) return given;
+  int64_t wanted = given.number.toLong();
+  if (kiln::aten::wrapped(wanted, scalar_type()).toLong() == wanted) return given;
+  if ((wanted > 0) != (side > 0)) kiln::fail("clamp: the bound does not fit %s", toString(scalar_type()));
+  return *this;
+}
+
 KILN_INTERNAL_APART Tensor Tensor::clamp(optional<Scalar> low, optional<Scalar> high) const {
   if (!low && !high) kiln::fail("clamp: expected a lower bound, an upper bound or both");
-  Tensor raised = low ? maximum(*low) : *this;
-  return high ? raised.minimum(*high) : raised;
+  Tensor raised = low ? clamp_min(*low) : *this;
+  return high ? raised.clamp_max(*high) : raised;
 }
 
 /* Along axes. */
@@ -429,12 +554,17 @@ KILN_INTERNAL_APART Tensor Tensor::norm(Scalar power, IntArrayRef axes, bool kee
   return abs().to(promoteTypes(scalar_type(), kFloat)).pow(p).sum(axes, keepdim).pow(1 / p).to(scalar_type());
 }
 
-/* Each step doubles the run of elements that a product covers. */
+inline Tensor Tensor::argsort(int64_t axis, bool descending) const {
+  return laid_out(run_with("argsort", axis, "descending", descending));
+}
+
+/* Each step doubles the run of elements that a product covers. Doubles keep such a run from overflowing. */
 KILN_INTERNAL_APART Tensor Tensor::cumprod(int64_t axis) const {
-  Tensor result = to(isIntegralType(scalar_type(), true) ? kLong : scalar_type(), false, true);
+  ScalarType type = isIntegralType(scalar_type(), true) ? kLong : scalar_type();
+  Tensor result = new_empty(sizes(), is_floating_point() ? kDouble : type).copy_(*this);
   for (int64_t step = 1; dim() && step < size(axis); step *= 2)
     result.slice(axis, step) *= result.slice(axis, 0, -step);
-  return result;
+  return result.to(type);
 }
 
 KILN_INTERNAL_APART Tensor Tensor::prod(optional<int64_t> axis, bool keepdim) const {
@@ -455,7 +585,8 @@ KILN_INTERNAL_APART Tensor Tensor::matmul(const Tensor &other) const {
 /* With a beta of 0 this tensor is not read, so it may be unset. */
 KILN_INTERNAL_APART Tensor Tensor::accumulate(const Tensor &product, Scalar beta, Scalar alpha) const {
   Tensor scaled = alpha.toDouble() == 1 ? product : product.mul(alpha);
-  return beta.toDouble() == 0 ? scaled : scaled.add(expand_as(product), beta);
+  if (widened().dtype() != product.dtype()) kiln::fail("the dtypes of a product and its addend differ");
+  return (beta.toDouble() == 0 ? scaled : scaled.add(expand_as(product), beta)).to(dtype());
 }
 
 } // namespace at

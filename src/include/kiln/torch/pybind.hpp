@@ -228,6 +228,13 @@ private:
 
 namespace py = pybind11;
 
+namespace torch {
+/* It turns C++ exceptions into Python's, and Kiln catches them for every function. */
+template <class F> F wrap_pybind_function(F function) {
+  return function;
+}
+} // namespace torch
+
 /* The body runs as the library loads, after the variables of its own file have their values. */
 #define PYBIND11_MODULE(name, variable, ...)                                                                 \
   __attribute__((cold)) static void kiln_glue_module(::pybind11::module_ &);                                 \

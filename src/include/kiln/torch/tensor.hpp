@@ -11,6 +11,8 @@
 /* Each of these is a function, a method, and a method that works in place. */
 #define KILN_INTERNAL_FLOAT_FUNCTIONS(EACH)                                                                  \
   EACH(exp) EACH(log) EACH(sqrt) EACH(rsqrt) EACH(sin) EACH(cos) EACH(tanh) EACH(sigmoid) EACH(erf)
+#define KILN_INTERNAL_HOST_FUNCTIONS(EACH)                                                                   \
+  EACH(log2) EACH(log10) EACH(log1p) EACH(expm1) EACH(tan) EACH(asin) EACH(acos) EACH(atan)
 #define KILN_INTERNAL_PLAIN_FUNCTIONS(EACH) EACH(abs) EACH(sign) EACH(floor) EACH(ceil) EACH(round)
 #define KILN_INTERNAL_COMPARISONS(EACH)                                                                      \
   EACH(lt, <) EACH(le, <=) EACH(gt, >) EACH(ge, >=) EACH(eq, ==) EACH(ne, !=)
@@ -203,18 +205,19 @@ public:
 #define KILN_INTERNAL_BINARY(name, expression)                                                               \
   Tensor name(Other other) const { return expression; }                                                      \
   KILN_INTERNAL_IN_PLACE(name)
-#define KILN_INTERNAL_OF_FLOATS(name) KILN_INTERNAL_UNARY(name, inexact().run(#name))
-#define KILN_INTERNAL_OF_ANY(name) KILN_INTERNAL_UNARY(name, run(#name))
+#define KILN_INTERNAL_OF_FLOATS(name) KILN_INTERNAL_UNARY(name, inexact().each(#name))
+#define KILN_INTERNAL_OF_ANY(name) KILN_INTERNAL_UNARY(name, each(#name))
+#define KILN_INTERNAL_ON_HOST(name)                                                                          \
+  KILN_INTERNAL_UNARY(name, on_host(#name, 0, [](double x, double) { return __builtin_##name(x); }, nullptr))
 #define KILN_INTERNAL_COMPARISON(name, sign) KILN_INTERNAL_BINARY(name, combine(#name, *this, other, TRUTH))
   KILN_INTERNAL_FLOAT_FUNCTIONS(KILN_INTERNAL_OF_FLOATS)
   KILN_INTERNAL_PLAIN_FUNCTIONS(KILN_INTERNAL_OF_ANY)
   KILN_INTERNAL_COMPARISONS(KILN_INTERNAL_COMPARISON)
-  KILN_INTERNAL_UNARY(neg, run("__unm", kiln_tensor))
+  KILN_INTERNAL_UNARY(neg, each("__unm", kiln_tensor))
   KILN_INTERNAL_UNARY(square, mul(*this))
   KILN_INTERNAL_UNARY(reciprocal, combine("__div", 1, *this, INEXACT))
   KILN_INTERNAL_UNARY(relu, clamp_min(0))
-  KILN_INTERNAL_UNARY(log2, log().div(M_LN2))
-  KILN_INTERNAL_UNARY(log10, log().div(M_LN10))
+  KILN_INTERNAL_HOST_FUNCTIONS(KILN_INTERNAL_ON_HOST)
   KILN_INTERNAL_UNARY(trunc, abs().floor().mul(sign()))
   KILN_INTERNAL_UNARY(logical_not, eq(0))
   KILN_INTERNAL_UNARY(isnan, ne(*this))
@@ -226,21 +229,34 @@ public:
   KILN_INTERNAL_BINARY(pow, combine("pow", *this, other))
   KILN_INTERNAL_BINARY(minimum, combine("kiln.minimum", *this, other))
   KILN_INTERNAL_BINARY(maximum, combine("kiln.maximum", *this, other))
-  KILN_INTERNAL_BINARY(clamp_min, maximum(other))
-  KILN_INTERNAL_BINARY(clamp_max, minimum(other))
+  KILN_INTERNAL_BINARY(clamp_min, maximum(bound(other, -1)))
+  KILN_INTERNAL_BINARY(clamp_max, minimum(bound(other, 1)))
   KILN_INTERNAL_BINARY(logical_and, to(kBool).mul(truths(other)))
   KILN_INTERNAL_BINARY(logical_or, to(kBool).add(truths(other)))
   KILN_INTERNAL_BINARY(logical_xor, to(kBool).ne(truths(other)))
+  Tensor div(Other other, optional<string_view> rounding) const;
+  Tensor floor_divide(Other other) const;
+  Tensor remainder(Other other) const;
+  Tensor fmod(Other other) const;
   Tensor add(Other other, Scalar factor = 1) const;
   Tensor sub(Other other, Scalar factor = 1) const;
   Tensor clamp(optional<Scalar> low, optional<Scalar> high = {}) const;
-  Tensor addcmul(const Tensor &a, const Tensor &b, Scalar factor = 1) const { return add(a.mul(b), factor); }
-  Tensor addcdiv(const Tensor &a, const Tensor &b, Scalar factor = 1) const { return add(a.div(b), factor); }
-  Tensor lerp(const Tensor &end, Other weight) const { return add(end.sub(*this).mul(weight)); }
+  Tensor addcmul(const Tensor &a, const Tensor &b, Scalar factor = 1) const {
+    return narrowed(add(a.widened().mul(b), factor), a, b);
+  }
+  Tensor addcdiv(const Tensor &a, const Tensor &b, Scalar factor = 1) const {
+    return narrowed(add(a.widened().div(b), factor), a, b);
+  }
+  Tensor lerp(const Tensor &end, Other weight) const {
+    return narrowed(add(end.widened().sub(*this).mul(weight)), end, end);
+  }
   Tensor where(const Tensor &condition, Other other) const { return choose(condition, *this, other); }
   Tensor masked_fill(const Tensor &mask, Other value) const {
-    return choose(mask, new_empty({}).fill_(value), *this);
+    return choose(mask, new_empty({}).fill_(value), *this).contiguous();
   }
+  KILN_INTERNAL_IN_PLACE(floor_divide)
+  KILN_INTERNAL_IN_PLACE(remainder)
+  KILN_INTERNAL_IN_PLACE(fmod)
   KILN_INTERNAL_IN_PLACE(add)
   KILN_INTERNAL_IN_PLACE(sub)
   KILN_INTERNAL_IN_PLACE(clamp)
@@ -262,11 +278,12 @@ public:
   Tensor var(IntArrayRef axes = {}, bool unbiased = true, bool keepdim = false) const;
   Tensor var(int axis) const { return var(IntArrayRef(axis)); }
   Tensor var(bool unbiased) const { return var({}, unbiased); }
+  template <class... Rest> Tensor std(const Rest &...rest) const { return widened().var(rest...).sqrt().to(dtype()); }
   Tensor norm(Scalar power = 2, IntArrayRef axes = {}, bool keepdim = false) const;
   Tensor amax(IntArrayRef axes = {}, bool keepdim = false) const { return reduce("max", axes, keepdim); }
   Tensor amin(IntArrayRef axes = {}, bool keepdim = false) const { return reduce("min", axes, keepdim); }
-  Tensor any(IntArrayRef axes = {}, bool keepdim = false) const { return reduce("any", axes, keepdim); }
-  Tensor all(IntArrayRef axes = {}, bool keepdim = false) const { return reduce("all", axes, keepdim); }
+  Tensor any(IntArrayRef axes = {}, bool keepdim = false) const { return as_mask(reduce("any", axes, keepdim)); }
+  Tensor all(IntArrayRef axes = {}, bool keepdim = false) const { return as_mask(reduce("all", axes, keepdim)); }
   Tensor max() const { return amax(); }
   Tensor min() const { return amin(); }
   Tensor max(const Tensor &other) const { return maximum(other); }
@@ -283,12 +300,10 @@ public:
   Tensor argmin(optional<int64_t> axis = {}, bool keepdim = false) const {
     return run_with("argmin", axis ? *axis : kiln::Operand(), "keepdim", keepdim);
   }
-  Tensor argsort(int64_t axis = -1, bool descending = false) const {
-    return run_with("argsort", axis, "descending", descending);
-  }
+  Tensor argsort(int64_t axis = -1, bool descending = false) const;
   template <class P = Pair> P sort(int64_t axis = -1, bool descending = false) const {
     Tensor order = argsort(axis, descending);
-    return P(gather(axis, order), order);
+    return P(laid_out(gather(axis, order)), order);
   }
   /* Every sort is stable. */
   template <class P = Pair> P sort(optional<bool>, int64_t axis, bool descending) const { return sort<P>(axis, descending); }
@@ -303,7 +318,9 @@ public:
   Tensor cumprod(int64_t axis) const;
   Tensor prod(optional<int64_t> axis = {}, bool keepdim = false) const;
   Tensor softmax(int64_t axis) const { return run("softmax", axis); }
+  Tensor softmax(int64_t axis, ScalarType type) const { return to(type).softmax(axis); }
   Tensor log_softmax(int64_t axis) const { return run("log_softmax", axis); }
+  Tensor log_softmax(int64_t axis, ScalarType type) const { return to(type).log_softmax(axis); }
   bool equal(const Tensor &other) const { return is_same_size(other) && eq(other).all().item().toBool(); }
 
   /* Products. */
@@ -314,13 +331,13 @@ public:
   Tensor dot(const Tensor &other) const { return with_rank(1, "dot").matmul(other.with_rank(1, "dot")); }
   Tensor bmm(const Tensor &other) const { return with_rank(3, "bmm").matmul(other.with_rank(3, "bmm")); }
   Tensor addmm(const Tensor &a, const Tensor &b, Scalar beta = 1, Scalar alpha = 1) const {
-    return accumulate(a.mm(b), beta, alpha);
+    return accumulate(a.widened().mm(b.widened()), beta, alpha);
   }
   Tensor addmv(const Tensor &a, const Tensor &b, Scalar beta = 1, Scalar alpha = 1) const {
-    return accumulate(a.mv(b), beta, alpha);
+    return accumulate(a.widened().mv(b.widened()), beta, alpha);
   }
   Tensor baddbmm(const Tensor &a, const Tensor &b, Scalar beta = 1, Scalar alpha = 1) const {
-    return accumulate(a.bmm(b), beta, alpha);
+    return accumulate(a.widened().bmm(b.widened()), beta, alpha);
   }
   KILN_INTERNAL_IN_PLACE(addmm)
   KILN_INTERNAL_IN_PLACE(addmv)
@@ -329,7 +346,9 @@ public:
   /* By index. Those that write go through the CPU. */
 
   Tensor index_select(int64_t axis, const Tensor &indices) const;
-  Tensor gather(int64_t axis, const Tensor &indices) const { return run("gather", axis, indices.kiln_tensor); }
+  Tensor gather(int64_t axis, const Tensor &indices, bool /* sparse_grad */ = false) const {
+    return run("gather", axis, indices.kiln_tensor);
+  }
   Tensor masked_select(const Tensor &mask) const { return run("masked_select", mask.to(kBool).kiln_tensor); }
   Tensor nonzero() const;
   Tensor index(Indices indices) const;
@@ -364,6 +383,7 @@ public:
 #undef KILN_INTERNAL_BINARY
 #undef KILN_INTERNAL_OF_FLOATS
 #undef KILN_INTERNAL_OF_ANY
+#undef KILN_INTERNAL_ON_HOST
 #undef KILN_INTERNAL_COMPARISON
 
   /* The rest is for Kiln's own headers. */
@@ -373,12 +393,22 @@ public:
   static Tensor combine(const char *name, Other a, Other b, Result result = COMMON);
   static Tensor choose(const Tensor &condition, Other a, Other b);
   Tensor &store(const Tensor &result) const;
+  /* A function that takes several steps computes 16-bit floats as float, and rounds once. */
+  Tensor widened() const { return isReducedFloatingType(scalar_type()) ? to(kFloat) : *this; }
+  /* For what Kiln has no operation for. With no function for integers they become floats, and with none for
+   * floats those are refused. */
+  Tensor on_host(const char *name, Other other, double (*real)(double, double), int64_t (*whole)(int64_t, int64_t)) const;
 
 private:
   Tensor &self() const { return const_cast<Tensor &>(*this); }
   Tensor inexact() const { return isIntegralType(scalar_type(), true) ? to(kFloat) : *this; }
+  Tensor as_mask(const Tensor &result) const { return dtype() == kByte ? result.to(kByte) : result; }
   static Tensor truths(Other other) { return combine("ne", other, 0, TRUTH); }
   Tensor run(const char *name, kiln::Operand first = {}, kiln::Operand second = {}) const;
+  TensorOrScalar bound(Other given, int side) const;
+  Tensor laid_out(const Tensor &result) const;
+  Tensor each(const char *name, kiln::Operand other = {}) const;
+  Tensor narrowed(const Tensor &result, const Tensor &a, const Tensor &b) const;
   Tensor run_with(const char *name, kiln::Operand axis, const char *option, bool value) const;
   Tensor reduce(const char *name, IntArrayRef axes, bool keepdim) const;
   Tensor accumulate(const Tensor &product, Scalar beta, Scalar alpha) const;
