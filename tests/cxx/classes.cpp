@@ -238,6 +238,25 @@ struct Series {
     return *name + std::to_string(int(values.back() * scale));
   }
 };
+struct Label {
+  const std::string *text = nullptr;
+  int show(const std::string &given, std::vector<int> &sizes) {
+    text = &given;
+    sizes.push_back(given.size());
+    if (given.empty()) throw std::length_error("no text");
+    return sizes.size();
+  }
+  const float *colour = nullptr;
+  void paint(const float *given) {
+    colour = given;
+  }
+  std::string shown() const {
+    return *text;
+  }
+};
+struct Sign {
+  Label front, back;
+};
 struct Found {
   Counted counted;
   const Counter *counter;

@@ -190,6 +190,26 @@ describe("C++ classes", function()
     assert.same({ 2, 2, 2 }, sizes)
   end)
 
+  it("keep the latest of those that a method stores a reference to", function()
+    local sign, sizes = m.Sign(), {}
+    fails("no text", sign.front.show, sign.front, "", {})
+    for count = 1, 2 do assert.equal(count, sign.front:show(("f"):rep(40 + count), sizes)) end
+    sign.back:show(("b"):rep(42), sizes)
+    collect()
+    assert.same({ ("f"):rep(42), ("b"):rep(42), { 41, 42, 42 } }, { sign.front:shown(), sign.back:shown(), sizes })
+  end)
+
+  it("keep the latest tensor for each of their parts", function()
+    local sign, alive = m.Sign(), setmetatable({}, { __mode = "k" })
+    for _, side in ipairs({ "front", "back" }) do
+      local colour = kiln.zeros({ 3 }, "float32")
+      alive[colour] = side
+      sign[side]:paint(colour)
+    end
+    collect()
+    assert.is_not_nil(next(alive, (next(alive))))
+  end)
+
   it("keep what a result may point into, and no chain of earlier results", function()
     local found = m.Index():find()
     for _ = 1, 10 do found = found:again() end

@@ -252,12 +252,12 @@ function Reading:callable(entry, this, spelled, is_whole)
   return ("static_cast<%s>(&%s)"):format(type, qualified), not this and type or nil
 end
 
----@param constructor kiln.DebugEntry
+---@param member kiln.DebugEntry a constructor or a method
 ---@param count integer of its parameters that are given
 ---@return boolean
-function Reading:holds_argument(constructor, count)
-  for index, parameter in ipairs((self.types:parameters(constructor))) do
-    if index <= count and self.types:may_hold(constructor.parent, parameter) then return true end
+function Reading:holds_argument(member, count)
+  for index, parameter in ipairs((self.types:parameters(member))) do
+    if index <= count and self.types:may_hold(member.parent, parameter) then return true end
   end
   return false
 end
@@ -293,7 +293,9 @@ function Reading:add_function(entry, class, heir)
       local kind = self:holds_argument(entry, count) and "holding_constructor" or "constructor"
       self:line(is_whole and name or nil, "kiln_::define_%s<%s>(%s, %s);", kind, arguments, quote(name), rest)
     else
-      local callable, type = self:callable(entry, this_type, given, is_whole and not heir)
+      local holds = this_type and not this_type:find(" const$") and self:holds_argument(entry, count)
+      local callable, type = self:callable(entry, this_type, given, is_whole and not heir and not holds)
+      if holds then callable = ("kiln_::holding(%s)"):format(callable) end
       local blamed = is_whole and not heir and name or nil
       local line = self:line(blamed, "kiln_::define(%s, %s, %s);", quote(name), callable, rest)
       if type and self.symbols[entry.symbol] then

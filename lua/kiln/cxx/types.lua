@@ -266,19 +266,19 @@ end
 function Types:may_hold(record, parameter)
   local address = self:of(parameter)
   local given = address and IS_ADDRESS[address.tag] and self:of(address)
-  local name = given and self:name(given) or ""
-  if not (name:find("^std::") or given and given.tag == TAG.BASE_TYPE and address.tag == TAG.REFERENCE) then
-    return false
-  end
+  if not (address and given) then return false end
+  local name = self:name(given) or ""
+  if not (name:find("^std::") or given.tag == TAG.BASE_TYPE and address.tag == TAG.REFERENCE) then return false end
   local is_text, found = name:find("^[%w_:]*basic_string<"), false
   self:walk(record, function(entry, type)
     if found or not (type and entry.tag == TAG.MEMBER and self.is_own(entry.parent)) then return end
     local target, is_const = self:of(type)
     local is_view = (self:name(type) or ""):find("^std::[%w_:]*basic_string_view<") or (type.name or ""):find("^span<")
     local points_at_items = target and is_const and name:find("^std::") and (is_text or target.name ~= "char")
-    found = is_view or IS_ADDRESS[type.tag] and target and (self:name(target) == name or points_at_items) or false
+    local points_at_it = IS_ADDRESS[type.tag] and target and (self:name(target) == name or points_at_items)
+    if is_view or points_at_it then found = true end
   end, {})
-  return found and true
+  return found
 end
 
 ---Lists the public fields that C could have. One of a base is left out if the record hides it.

@@ -28,7 +28,9 @@ static int receive(lua_State *L) {
       .L = L, .state = function->state, .function = function->name, .owner = top - 2, .pins = top - 1};
   m.argument_count = top - 3;
   m.effects = given->to->marshal->effects;
-  if (given->argument)
+  if (given->argument < 0)
+    object_keep_copies(&m, type, given->wire);
+  else if (given->argument)
     container_give_back(&m, given->argument, type->members[given->argument - 1].type, given->wire);
   else
     container_push_all(&m, type->target, given->wire);

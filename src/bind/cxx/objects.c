@@ -680,7 +680,8 @@ static void keep_unlisted(marshal *m, int keeper) {
 }
 
 /* `kept` has a byte for each parameter: 'a' to keep all that it is ever given, 'l' the latest, '-' none. */
-static void keep_listed(marshal *m, int keeper, const char *kept, const ctype *function) {
+static void keep_listed(marshal *m, int keeper, const void *instance, const char *kept,
+                        const ctype *function) {
   lua_State *L = m->L;
   push_kept(L, keeper);
   for (int i = 0; kept[i]; i++) {
@@ -692,13 +693,14 @@ static void keep_listed(marshal *m, int keeper, const char *kept, const ctype *f
     if (kept[i] == 'a')
       lua_pushvalue(L, i + 1);
     else
-      lua_pushfstring(L, "%s %d", m->function, i);
+      lua_pushfstring(L, "%s %d %p", m->function, i, instance);
     lua_pushvalue(L, i + 1);
     lua_rawset(L, -3);
   }
   keep_unlisted(m, keeper);
+  lua_pushfstring(L, "pins %p %p", function, instance);
   lua_pushvalue(L, m->pins);
-  lua_rawsetp(L, -2, function);
+  lua_rawset(L, -3);
   lua_pop(L, 1);
 }
 
@@ -723,7 +725,32 @@ void object_keep_arguments(marshal *m, const ctype *function, int result) {
   if (!object_test(L, keeper)) return;
   object_push_detail(m, function, "kept");
   push_root(L, keeper);
-  keep_listed(m, top + 2, lua_tostring(L, top + 1), function);
+  keep_listed(m, top + 2, object_test(L, keeper)->address, lua_tostring(L, top + 1), function);
+  lua_settop(L, top);
+}
+
+void object_keep_copies(marshal *m, const ctype *function, const void *wire) {
+  lua_State *L = m->L;
+  enum { COPIES = 1, ROOT, KEPT, KEY, EARLIER };
+  int top = lua_gettop(L);
+  object *copies = push_object(m, function->members[0].type->target); /* which no script ever sees */
+  copies->holder = ((void *const *)wire)[0];
+  copies->destroy = (call_thunk *)((void *const *)wire)[1];
+  if (object_test(L, 1)) {
+    push_root(L, 1);
+    push_kept(L, top + ROOT);
+    keep_object(L, top + ROOT, top + COPIES);
+    lua_pushfstring(L, "copies %p %p", function, object_test(L, 1)->address);
+    lua_pushvalue(L, top + KEY);
+    if (lua_rawget(L, top + KEPT) != LUA_TNIL) {
+      object_test(L, top + EARLIER)->keepers--;
+      lua_pushnil(L);
+      lua_rawset(L, top + KEPT);
+    }
+    lua_settop(L, top + KEY);
+    lua_pushvalue(L, top + COPIES);
+    lua_rawset(L, top + KEPT);
+  }
   lua_settop(L, top);
 }
 

@@ -24,6 +24,9 @@ void object_attach_result(marshal *m, int result);
 /* And a new object, or a method's, keeps the arguments that it may have stored pointers to. */
 void object_keep_arguments(marshal *m, const ctype *function, int result);
 
+/* A method's object keeps the copies of its arguments, in place of those of that method's last call. */
+void object_keep_copies(marshal *m, const ctype *function, const void *wire);
+
 /* After a call: leaves to C++ alone whatever it was lent. */
 void object_end_shares(marshal *m);
 

@@ -757,16 +757,49 @@ struct lasting<T *> : choose<__is_class(T) && !is_referred_to<T>(), copied_point
 template <int, class A> struct lasting_at : lasting<A>::type {
   lasting_at(A &&given) : lasting<A>::type(static_cast<A &&>(given)) {}
 };
-template <class T, class Order, class... A> struct with_arguments;
-template <class T, int... I, class... A> struct with_arguments<T, indices<I...>, A...> : lasting_at<I, A>... {
-  T instance;
-  with_arguments(A &&...given)
-      : lasting_at<I, A>(static_cast<A &&>(given))...,
-        instance(lasting_at<I, A>::get(static_cast<A &&>(given))...) {
+template <class Order, class... A> struct copies;
+template <int... I, class... A> struct copies<indices<I...>, A...> : lasting_at<I, A>... {
+  copies(A &&...given) : lasting_at<I, A>(static_cast<A &&>(given))... {}
+  void finish(A &&...given) {
     int in_order[] = {(lasting_at<I, A>::finish(static_cast<A &&>(given)), 0)...};
     (void)in_order;
   }
 };
+
+template <class T, class Order, class... A> struct with_arguments;
+template <class T, int... I, class... A>
+struct with_arguments<T, indices<I...>, A...> : copies<indices<I...>, A...> {
+  T instance;
+  with_arguments(A &&...given)
+      : copies<indices<I...>, A...>(static_cast<A &&>(given)...),
+        instance(this->lasting_at<I, A>::get(static_cast<A &&>(given))...) {
+    this->copies<indices<I...>, A...>::finish(static_cast<A &&>(given)...);
+  }
+};
+
+/* A method's copies are given to Lua, as argument -1, for the object to keep. */
+template <class R, class C, class... A> struct holding_method {
+  typedef copies<typename count_to<sizeof...(A)>::type, A...> holder;
+  R (*method)(C &, A...);
+  template <int... I> R run(indices<I...>, C &self, A &&...given) const {
+    holder *held = new holder(static_cast<A &&>(given)...);
+    void *wire[] = {held, deletes<holder>::operation(0)};
+    auto finish = [&] { held->finish(static_cast<A &&>(given)...), kiln_cxx_give(-1, wire); };
+    struct at_end {
+      decltype(finish) &action;
+      ~at_end() noexcept(false) {
+        action();
+      }
+    } ending{finish};
+    return method(self, held->lasting_at<I, A>::get(static_cast<A &&>(given))...);
+  }
+  R operator()(C &self, A... given) const {
+    return run(typename count_to<sizeof...(A)>::type(), self, static_cast<A &&>(given)...);
+  }
+};
+template <class R, class C, class... A> holding_method<R, C, A...> holding(R (*method)(C &, A...)) {
+  return {method};
+}
 
 /* Lua holds it as it holds a std::shared_ptr. */
 template <class T, class Order, class... A>
