@@ -153,7 +153,13 @@ end)
 activity("kernels, their faults and their compile errors", 1, function(_, n)
   local m = kiln.load { cuda = KERNELS, defines = { STEP = n } }
   local x = kiln.zeros(32, "int32", "cuda")
-  for _ = 1, 100 do m.add { n = 32, stream = kiln.cuda.stream() }(x, 32) end
+  local previous = kiln.cuda.stream()
+  for _ = 1, 100 do
+    local stream = kiln.cuda.stream()
+    stream:wait(previous)
+    m.add { n = 32, stream = stream }(x, 32)
+    previous = stream
+  end
   kiln.cuda.synchronize()
   expect(x:to("cpu")[31], 100 * n)
   for kernel, cause in pairs({ stray = "out-of-bounds write", race = "shared" }) do
