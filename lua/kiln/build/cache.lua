@@ -89,13 +89,6 @@ function M.key(parts)
   return system.hash(table.concat(texts))
 end
 
----Changes whenever the file does.
----@param status table
----@return string
-function M.stamp(status)
-  return ("%d %d %d"):format(status.inode, status.size, status.changed_ns)
-end
-
 ---A file that a build read, and that its key does not cover.
 ---@alias kiln.Dependency { path: string, hash: string, stamp: string?, changed_ns: integer? }
 
@@ -107,15 +100,14 @@ function M.dependency(name)
   local bytes, status = file.read(name), file.stat(name)
   if not (bytes and status) then return nil end
   local settled = os.time() - status.changed_ns // 1000000000 > SETTLED_SECONDS
-  return { path = name, hash = system.hash(bytes), stamp = settled and M.stamp(status), changed_ns = status.changed_ns }
+  return { path = name, hash = system.hash(bytes), stamp = settled and status.stamp, changed_ns = status.changed_ns }
 end
 
 ---@param dependencies kiln.Dependency[]?
 ---@return string? path of the first that no longer holds the same bytes
 function M.changed(dependencies)
   for _, dependency in ipairs(dependencies or {}) do
-    local status = file.stat(dependency.path)
-    if not status or M.stamp(status) ~= dependency.stamp then
+    if not dependency.stamp or file.stamp(dependency.path) ~= dependency.stamp then
       local bytes = file.read(dependency.path)
       if not bytes or system.hash(bytes) ~= dependency.hash then return dependency.path end
     end

@@ -71,7 +71,7 @@ local function describe_surroundings(request)
   for _, word in ipairs(list.append({}, flags.link, flags.c, flags.cxx)) do
     for name in word:gmatch("[^,=]+") do
       local status = not name:find("^%-") and file.stat(name)
-      if status and status.is_regular then found[#found + 1] = caches.stamp(status) end
+      if status and status.is_regular then found[#found + 1] = status.stamp end
     end
   end
   return list.append(found, path.from_environment("CPLUS_INCLUDE_PATH"))

@@ -28,7 +28,7 @@ local function make(unit, headers, place)
     and file.write(place, assert(file.read(output)), PRIVATE_FILE)
   file.remove(output)
   local status = ok and file.stat(place)
-  return { stamp = status and caches.stamp(status), has_failed = not status }
+  return { stamp = status and status.stamp, has_failed = not status }
 end
 
 ---@param unit kiln.cxx.Unit
@@ -42,7 +42,7 @@ function M.find(unit, headers)
   local place = cache:path(caches.key({ key }))
   local function is_ready(record)
     local status = record and record.stamp and file.stat(place)
-    return status and status.is_private and caches.stamp(status) == record.stamp
+    return status and status.is_private and status.stamp == record.stamp
   end
   local record = cache:get(key)
   if not record then cache:put(key, {}) end

@@ -1,7 +1,6 @@
 -- A builder's `prebuilt` library, used only where it gives what compiling would. The builder's own `wrap` is used,
 -- and where its sources are present they still serve for whatever the library lacks.
 local builders = require "kiln.load.builder"
-local caches = require "kiln.build.cache"
 local file = require "kiln.core.file"
 local files = require "kiln.ship.reader"
 local fingerprints = require "kiln.ship.fingerprint"
@@ -21,8 +20,7 @@ local M = {}
 ---@param name string
 ---@return string
 local function stamp_of(name)
-  local status = file.stat(name)
-  return status and caches.stamp(status) or ""
+  return file.stamp(name) or ""
 end
 
 ---@param builder kiln.Builder

@@ -52,11 +52,25 @@ static int lua_file_write(lua_State *L) {
   return push_outcome(L, ok, &error);
 }
 
+/* Text that changes whenever the file does. */
+static void push_stamp(lua_State *L, const file_status *status) {
+  lua_pushfstring(L, "%I %I %I", (lua_Integer)status->inode, (lua_Integer)status->size,
+                  (lua_Integer)status->changed_ns);
+}
+
+/* stamp(path) -> that field of stat's alone, since a cached build checks hundreds of headers */
+static int lua_file_stamp(lua_State *L) {
+  file_status status;
+  if (!file_stat(bind_check_text(L, 1), &status)) return 0;
+  push_stamp(L, &status);
+  return 1;
+}
+
 /* stat(path) -> a table with file_status's fields, or nil */
 static int lua_file_stat(lua_State *L) {
   file_status status;
   if (!file_stat(bind_check_text(L, 1), &status)) return 0;
-  lua_createtable(L, 0, 8);
+  lua_createtable(L, 0, 9);
   bind_set_boolean(L, "is_folder", status.is_folder);
   bind_set_boolean(L, "is_regular", status.is_regular);
   bind_set_boolean(L, "is_executable", status.is_executable);
@@ -65,6 +79,8 @@ static int lua_file_stat(lua_State *L) {
   bind_set_integer(L, "inode", status.inode);
   bind_set_integer(L, "modified_ns", status.modified_ns);
   bind_set_integer(L, "changed_ns", status.changed_ns);
+  push_stamp(L, &status);
+  lua_setfield(L, -2, "stamp");
   return 1;
 }
 
@@ -153,6 +169,7 @@ int bind_open_file(lua_State *L) {
                                        {"read_virtual", lua_file_read_virtual},
                                        {"write", lua_file_write},
                                        {"stat", lua_file_stat},
+                                       {"stamp", lua_file_stamp},
                                        {"list", lua_file_list},
                                        {"make_folder", lua_file_make_folder},
                                        {"make_private_folder", lua_file_make_private_folder},

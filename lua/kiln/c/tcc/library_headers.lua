@@ -1,7 +1,6 @@
 -- A library was built with the layouts that its headers give gcc. TinyCC does not claim to be gcc, so a header may
 -- hide `packed` or `aligned` from it, and no compiler can notice what the preprocessor has left out. It may hide a
 -- printf format in the same way, which would leave calls unchecked until the second tier.
-local caches = require "kiln.build.cache"
 local file = require "kiln.core.file"
 local list = require "kiln.util.list"
 local snapshots = require "kiln.source.snapshot"
@@ -81,7 +80,7 @@ local verdicts = {}
 local function judge_file(name)
   local status = not target.is_c_library_header(name) and file.stat(name)
   if not (status and status.is_regular) then return nil end
-  local stamp = caches.stamp(status)
+  local stamp = status.stamp
   if not verdicts[name] or verdicts[name].stamp ~= stamp then
     verdicts[name] = judge(snapshots.read(name) or "")
     verdicts[name].stamp = stamp
