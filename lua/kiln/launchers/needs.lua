@@ -62,7 +62,8 @@ end
 ---@param outlines kiln.cuda.Outline[]
 ---@return boolean
 function M.is_needed(plan, snapshot, units, outlines)
-  if plan.objects[1] then return false end -- nvcc has built the launchers
+  -- In a module, nvcc has built the launchers. A program is one link of all that it is given.
+  if plan.objects[1] then return plan.is_program == true end
   for _, source in ipairs(plan.c_sources) do
     if source.language == "c++" and M.registers_names(units) then return true end
   end

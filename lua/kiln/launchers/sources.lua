@@ -150,7 +150,8 @@ end
 ---@return kiln.Dependency[]
 function M.own_plan(plan, units, architecture, deferral)
   local own = list.copy(plan)
-  own.c_sources, own.headers, own.objects, own.compiler = {}, {}, {}, "cc"
+  own.c_sources, own.headers, own.compiler = {}, {}, "cc"
+  if plan.c_sources[1] or plan.headers[1] then own.objects = {} end -- they are linked with those
   return own, M.add_to(own, units, architecture, deferral)
 end
 
