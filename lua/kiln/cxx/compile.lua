@@ -54,7 +54,7 @@ Unit.__index = Unit
 ---@return string messages
 function Unit:run(input, output, ...)
   local flags = list.append({}, self.flags, self.is_clang and { "-fstandalone-debug" } or GCC_DETAIL, ...)
-  return self.build:run(list.append(flags, { "-c", input }), output)
+  return self.build:run(list.append(flags, { "-pipe", "-c", input }), output)
 end
 
 ---@param output string

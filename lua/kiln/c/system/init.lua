@@ -163,6 +163,33 @@ local function to_utf8(backslashes, digits)
   return #backslashes % 2 == 1 and code >= 160 and backslashes:sub(2) .. utf8.char(code) or nil
 end
 
+---The place after each copy of a plain text. A pattern would be tried at every byte of megabytes of headers.
+---@param text string
+---@param wanted string
+---@return fun(): integer?
+local function places_after(text, wanted)
+  local at = 1
+  return function()
+    local _, last = text:find(wanted, at, true)
+    at = last and last + 1 or #text + 1
+    return last and at
+  end
+end
+
+---@param text string preprocessed
+---@param mirror string as the text spells it
+---@return string
+local function with_real_paths(text, mirror)
+  local pieces, from = {}, 1
+  for after in places_after(text, mirror) do
+    local name = after > from and text:match('^/[^\n"]*', after)
+    if name then
+      pieces[#pieces + 1], from = text:sub(from, after - #mirror - 1) .. path.absolute(name), after + #name
+    end
+  end
+  return table.concat(pieces) .. text:sub(from)
+end
+
 ---@param source kiln.UnitSource
 ---@param index integer
 ---@param forced string[]?
@@ -186,10 +213,12 @@ function Build:preprocess(source, index, forced)
     self.request.macro_probes = assert(probes)
     return self:preprocess(source, index, forced)
   end
-  local mirror = path.literal((self.mirror:gsub('[\\"]', "\\%0")))
   local text = assert(file.read(output))
-  for name in text:gmatch('\n# 1 "([^\n]*)" 1') do self.entered[name] = true end
-  text = text:gsub(mirror .. '(/[^\n"]*)', path.absolute)
+  for after in places_after(text, '\n# 1 "') do
+    local name = text:match('^([^\n]*)" 1', after)
+    if name then self.entered[name] = true end
+  end
+  text = with_real_paths(text, (self.mirror:gsub('[\\"]', "\\%0")))
   return text:find("\\U", 1, true) and (text:gsub("(\\+)U(000%x%x%x%x%x)", to_utf8)) or text
 end
 
