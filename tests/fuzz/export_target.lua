@@ -58,7 +58,7 @@ local function mend_tar(bytes)
 end
 
 local function read_body(bytes)
-  inspect(EMPTY_LIBRARY .. core.header(bytes) .. bytes)
+  inspect(EMPTY_LIBRARY .. core.header(bytes, 2) .. bytes)
   local ok, value = pcall(serial.decode, bytes)
   if not ok then return end
   serial.decode(serial.encode(value))

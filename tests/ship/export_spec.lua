@@ -277,7 +277,7 @@ describe("an export", function()
     refused("hello", "not a shared library")
     refused(support.read(support.kiln), "not exported by Kiln")
     refused(library:sub(1, 18) .. "\183" .. library:sub(20), "another processor")
-    refused(library:gsub("KILN%-EXPORT\1", "KILN-EXPORT\2"), "format version 2")
+    refused(library:gsub("KILN%-EXPORT\1", "KILN-EXPORT\3"), "format version 3")
     refused(library:gsub("address_count", "address_mount"), "damaged")
     assert.matches("descriptor.o", run({ "tar", "-xvf", folder .. "/c.tar", "-C", folder }))
     for _, start in ipairs({ "../", "/", "a/../../", ("long/"):rep(30) .. "../" }) do

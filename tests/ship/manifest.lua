@@ -36,7 +36,16 @@ end
 -- The fields that hold tables whose keys are the user's names.
 local BY_NAME = { items = true, constants = true, named = true, symbols = true, files = true, requires = true,
   images = true, left_out = true, device_functions = true, types = true, settings = true, host_names = true,
-  linkable = true }
+  linkable = true, externs = true, classes = true, problems = true, aliases = true, undefined = true }
+
+local function header(library)
+  local _, last = library:find("\x9aKILN-EXPORT", 1, true)
+  return string.unpack("<I4I8c32", library, last + 1)
+end
+
+function M.version(library)
+  return (header(library))
+end
 
 -- The fields in a library's manifest that the page on the format does not name.
 function M.undocumented(library)
@@ -51,9 +60,8 @@ function M.undocumented(library)
       end
     end
   end
-  local _, last = library:find("\x9aKILN-EXPORT", 1, true)
-  local version, size, _, first = string.unpack("<I4I8c32", library, last + 1)
-  assert(version == 1)
+  local version, size, _, first = header(library)
+  assert(version == 1 or version == 2)
   visit(library:sub(first, first + size - 1))
   return found
 end

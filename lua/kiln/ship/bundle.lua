@@ -206,6 +206,29 @@ local function add_manifest(bundle, bytes)
   table.insert(bundle.files, path.absolute(packed))
 end
 
+---@param piece kiln.ship.Piece
+---@return boolean
+local function calls_more_than_services(piece)
+  for name in pairs(piece.undefined) do
+    if name:find("^kiln_") and not piece.resolved[name] then return true end
+  end
+  return false
+end
+
+---A reader of the first version would open C++ and launchers, and then lack their names without saying why.
+---@param nodes kiln.ship.Node[]
+---@param modules kiln.ship.Module[]
+---@return integer
+local function version_of(nodes, modules)
+  for index, node in ipairs(nodes) do
+    if modules[index].launchers_data then return format.CXX_VERSION end
+    for _, piece in ipairs(node.pieces) do
+      if piece.interface.cxx or calls_more_than_services(piece) then return format.CXX_VERSION end
+    end
+  end
+  return format.PLAIN_VERSION
+end
+
 ---@param name string the export's
 ---@param nodes kiln.ship.Node[]
 ---@param options table
@@ -225,7 +248,7 @@ function M.make(name, nodes, options, workspace)
     .. support.descriptor(bundle.prefix, name, bundle.has_services, bundle.symbols)
   manifest.machine = elf.read(add_generated(bundle, "descriptor", text)).machine
   manifest.link, manifest.address_count = bundle.link, #bundle.symbols
-  add_manifest(bundle, format.pack(manifest))
+  add_manifest(bundle, format.pack(manifest, version_of(nodes, manifest.modules)))
   return bundle
 end
 

@@ -1,10 +1,11 @@
 -- The manifest of an export, which docs/export-format.md specifies. Libraries outlive the Kiln that wrote them: any
--- change to what is stored here, to kiln.Type or to how thunks are called needs a new version in src/bind/build/ship.c.
+-- change to what is stored here, to kiln.Type or to how thunks are called needs a new version, here and in
+-- src/bind/build/ship.c. An export has the oldest version that can hold it.
 local core = require "kiln.core.ship"
 local serial = require "kiln.core.serial"
 local system = require "kiln.core.system"
 
-local M = {}
+local M = { PLAIN_VERSION = 1, CXX_VERSION = 2 }
 
 ---@class kiln.ship.Manifest
 ---@field name string the export's; `kiln_export_` and this name its descriptor
@@ -54,10 +55,11 @@ function M.hash(value)
 end
 
 ---@param manifest table
+---@param version integer
 ---@return string
-function M.pack(manifest)
+function M.pack(manifest, version)
   local body = M.encode(manifest)
-  return core.header(body) .. body
+  return core.header(body, version) .. body
 end
 
 ---@param text string

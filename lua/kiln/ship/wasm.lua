@@ -140,7 +140,7 @@ end
 function M.link(bundle)
   local bytes = bundle.workspace:make("linking", list.append({}, bundle.files, bundle.options.addons, bundle.link),
     "linked.wasm")
-  return bytes .. string.pack("<Bs1", 0, string.pack("<s1I4", "kiln", require("kiln.core.ship").version))
+  return bytes .. string.pack("<Bs1", 0, string.pack("<s1I4", "kiln", require("kiln.ship.format").PLAIN_VERSION))
 end
 
 return M

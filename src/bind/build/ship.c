@@ -9,7 +9,7 @@
 #include "object/notes.h"
 #include "os/library.h"
 
-enum { FORMAT_VERSION = 1 };
+enum { NEWEST_VERSION = 2 };
 
 /* The magic has two parts, so that Kiln's own binary does not look like an export. */
 #define MAGIC_LEAD '\x9a'
@@ -61,11 +61,11 @@ static int ship_kind(lua_State *L) {
   return 1;
 }
 
-/* header(body) -> what comes before a manifest's body */
+/* header(body, version) -> what comes before a manifest's body */
 static int ship_header(lua_State *L) {
   size_t size;
   const char *body = luaL_checklstring(L, 1, &size);
-  manifest_header header = {.version = FORMAT_VERSION, .size = size};
+  manifest_header header = {.version = (uint32_t)luaL_checkinteger(L, 2), .size = size};
   *(volatile char *)&header.lead = MAGIC_LEAD;
   memcpy(header.text, MAGIC_TEXT, sizeof header.text);
   hash_text(body, size, header.hash);
@@ -78,10 +78,10 @@ static int push_body(lua_State *L, const char *start, size_t room) {
   char hash[HASH_TEXT_SIZE];
   if (room < sizeof header) return bind_push_failure(L, "it is cut short");
   memcpy(&header, start, sizeof header);
-  if (header.version > FORMAT_VERSION) {
+  if (header.version > NEWEST_VERSION) {
     lua_pushnil(L);
     lua_pushfstring(L, "it has format version %I, which is newer than this Kiln's %d; %s",
-                    (lua_Integer)header.version, FORMAT_VERSION, "update Kiln, or export it again");
+                    (lua_Integer)header.version, NEWEST_VERSION, "update Kiln, or export it again");
     return 2;
   }
   bool is_whole = header.version > 0 && header.size <= room - sizeof header;
@@ -258,6 +258,5 @@ int bind_open_ship(lua_State *L) {
       {"copy", ship_copy},         {"can_use", ship_can_use}, {"linked", ship_linked},
       {"services", ship_services}, {"connect", ship_connect}, {NULL, NULL}};
   luaL_newlib(L, functions);
-  bind_set_integer(L, "version", FORMAT_VERSION);
   return 1;
 }
