@@ -162,6 +162,7 @@ describe("the subcommands", function()
     end
     assert.is_true(checks.TinyCC.ok)
     assert.matches("KILN_CC", checks["C compiler"].fix)
+    assert.matches("install g++", checks["C++"].fix, 1, true)
     assert.matches("nvidia%-cuda%-nvrtc", checks.NVRTC.fix)
     assert.matches("KILN_CACHE_DIR", checks.cache.fix)
     assert.matches("\nmissing +C compiler.-\n +fix: ", run({ "doctor" }, bare).output)

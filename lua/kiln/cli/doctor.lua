@@ -20,10 +20,12 @@ Only TinyCC, which is built in, is needed to run C; the status is 1 if that fail
 ---Compiles and calls a function, leaving nothing in the cache.
 ---@param compiler string
 ---@param includes string?
-local function try_compiler(compiler, includes)
+---@param language "c"|"cxx"? the spec's field
+local function try_compiler(compiler, includes, language)
   local scratch <close> = tasks.scratch()
   local code = (includes or "") .. "int twice(int x) { return 2 * x; }"
-  local module = require("kiln").load({ name = "doctor", c = code, compiler = compiler, cache_dir = scratch.path })
+  local spec = { name = "doctor", [language or "c"] = code, compiler = compiler, cache_dir = scratch.path }
+  local module = require("kiln").load(spec)
   if module.twice(21) ~= 42 then error("it compiled a test function wrongly", 0) end
 end
 
@@ -49,6 +51,11 @@ end
 local function check_headers()
   try_compiler("tcc", "#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n")
   return "the C library's compile"
+end
+
+local function check_cxx()
+  try_compiler("cc", "#include <cstddef>\n", "cxx")
+  return "the C compiler compiles it too"
 end
 
 local function check_binutils()
@@ -106,6 +113,7 @@ local CHECKS = {
   { "TinyCC", check_tinycc, "reinstall Kiln", is_needed = true },
   { "C compiler", check_compiler, "for optimised code, apt install gcc, or set KILN_CC to a compiler that works" },
   { "C headers", check_headers, "apt install libc6-dev" },
+  { "C++", check_cxx, "for C++, and the host code of CUDA sources, apt install g++" },
   { "binutils", check_binutils, "for .asm, and the lines of faults in optimised code, apt install binutils" },
   { "NVRTC", check_nvrtc, "to compile kernels, pip install nvidia-cuda-nvrtc, or set CUDA_HOME to a CUDA toolkit" },
   { "CUDA headers", check_cuda_headers, "pip install nvidia-cuda-runtime nvidia-cuda-cccl nvidia-cuda-crt" },
