@@ -11,8 +11,9 @@
  * `const kiln_tensor *`, and notes its device. */
 kiln_reference *reference_from_lua(marshal *m, int index);
 
-/* The same for a call's own argument, with nothing to release: the tensor's storage has the count, and keeps it
- * for the next call. The callee must retain it before any Lua runs. Returns null where that cannot serve. */
+/* The same for a call's own argument, with nothing to release: the tensor's storage has the count, and keeps
+ * it for the next call. The callee must retain it before any Lua runs. Returns null where that cannot serve.
+ */
 kiln_reference *reference_lend(marshal *m, int index);
 
 /* Pushes a reference's tensor, or raises; the caller keeps its count. One from reference_from_lua gives the
