@@ -13,7 +13,7 @@ __global__ void saxpy(float *y, const float *x, float a, int n) {
 }
 ]]
 
--- The baselines call the two libraries directly.
+-- The baseline calls NVRTC directly.
 local BARE = [[
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -35,17 +35,6 @@ int compile(const char *path, const char *source) {
   int status = get(program, ptx);
   free(ptx);
   return status | destroy(&program);
-}
-
-int launch(const char *path, int count) {
-  void *driver = dlopen(path, RTLD_NOW), *context, *y = 0, *x = 0;
-  int (*retain)(void **, int) = dlsym(driver, "cuDevicePrimaryCtxRetain");
-  int (*push)(void *) = dlsym(driver, "cuCtxPushCurrent_v2"), (*pop)(void **) = dlsym(driver, "cuCtxPopCurrent_v2");
-  int (*start)(void *, int, int, int, int, int, int, int, void *, void **, void **) = dlsym(driver, "cuLaunchKernel");
-  float a = 2;
-  int n = 1024, status = retain(&context, 0) | push(context);
-  for (int i = 0; i < count; i++) status |= start(0, 4, 1, 1, 256, 1, 1, 0, 0, (void *[]){&y, &x, &a, &n}, 0);
-  return status | pop(&context);
 }
 ]]
 
@@ -76,7 +65,8 @@ local function nvrtc_path()
 end
 
 local function measure_launches()
-  local baseline, y, x = bare(), kiln.zeros({ 1024 }, "float32", "cuda"), kiln.zeros({ 1024 }, "float32", "cuda")
+  local baseline = kiln.load { sources = bench.source_dir .. "/bench/support/bare_launch.c", compiler = "cc" }
+  local y, x = kiln.zeros({ 1024 }, "float32", "cuda"), kiln.zeros({ 1024 }, "float32", "cuda")
   local m = kiln.load { cuda = SOURCE .. "template <class T> __global__ void any(T *y, const T *x, T a, int n) {}" }
   local held = m.saxpy { n = 1024 }
   local function nothing() return nothing end

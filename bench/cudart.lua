@@ -8,7 +8,6 @@ local LAUNCHES = 5000 -- few enough that some round is not interrupted
 
 -- `launcher` makes the calls that a compiler writes for saxpy<<<4, 256>>>(y, x, a, n).
 local SOURCE = [[
-#include <dlfcn.h>
 #include <stddef.h>
 
 typedef struct { unsigned x, y, z; } dim3;
@@ -35,17 +34,6 @@ int launcher(int count) {
     if (!__cudaPushCallConfiguration((dim3){4, 1, 1}, (dim3){256, 1, 1}, 0, 0)) saxpy(0, 0, 2, 1024);
   return cudaGetLastError();
 }
-
-int bare(const char *path, int count) {
-  void *driver = dlopen(path, RTLD_NOW), *context, *y = 0, *x = 0;
-  int (*retain)(void **, int) = dlsym(driver, "cuDevicePrimaryCtxRetain");
-  int (*push)(void *) = dlsym(driver, "cuCtxPushCurrent_v2"), (*pop)(void **) = dlsym(driver, "cuCtxPopCurrent_v2");
-  int (*start)(void *, int, int, int, int, int, int, int, void *, void **, void **) = dlsym(driver, "cuLaunchKernel");
-  float a = 2;
-  int n = 1024, status = retain(&context, 0) | push(context);
-  for (int i = 0; i < count; i++) status |= start(0, 4, 1, 1, 256, 1, 1, 0, 0, (void *[]){&y, &x, &a, &n}, 0);
-  return status | pop(&context);
-}
 ]]
 
 if os.getenv("KILN_CUDA") ~= MOCK then
@@ -54,10 +42,11 @@ if os.getenv("KILN_CUDA") ~= MOCK then
 end
 
 local m = kiln.load { c = SOURCE, compiler = "cc" }
+local bare = kiln.load { sources = bench.source_dir .. "/bench/support/bare_launch.c", compiler = "cc" }
 m.prepare()
 local ours, direct = bench.best(200,
   function() assert(m.launcher(LAUNCHES) == 0) end,
-  function() assert(m.bare(MOCK, LAUNCHES) == 0) end)
+  function() assert(bare.launch(MOCK, LAUNCHES) == 0) end)
 local added = (ours - direct) / LAUNCHES
 bench.row("launch: <<<>>> in a launcher", ("%s added to cuLaunchKernel's %s"):format(bench.duration(added),
   bench.duration(direct / LAUNCHES)), "at most 150 ns", added <= 150e-9)

@@ -27,20 +27,6 @@ int launch(float *y, const float *x, float a, int n, int times) {
 }
 ]]
 
-local BARE = [[
-#include <dlfcn.h>
-int launch(const char *path, int count) {
-  void *driver = dlopen(path, RTLD_NOW), *context, *y = 0, *x = 0;
-  int (*retain)(void **, int) = dlsym(driver, "cuDevicePrimaryCtxRetain");
-  int (*push)(void *) = dlsym(driver, "cuCtxPushCurrent_v2"), (*pop)(void **) = dlsym(driver, "cuCtxPopCurrent_v2");
-  int (*start)(void *, int, int, int, int, int, int, int, void *, void **, void **) = dlsym(driver, "cuLaunchKernel");
-  float a = 2;
-  int n = 1024, status = retain(&context, 0) | push(context);
-  for (int i = 0; i < count; i++) status |= start(0, 16, 1, 1, 64, 1, 1, 0, 0, (void *[]){&y, &x, &a, &n}, 0);
-  return status | pop(&context);
-}
-]]
-
 -- What a child process does, by its first argument. The driver has started before any clock does.
 local CHILD = {}
 
@@ -59,7 +45,7 @@ end
 
 function CHILD.launches(path)
   local x, m = kiln.zeros({ 1024 }, "float32", "cuda"), kiln.load { sources = path }
-  local bare = kiln.load { c = BARE, compiler = "cc" }
+  local bare = kiln.load { sources = bench.source_dir .. "/bench/support/bare_launch.c", compiler = "cc" }
   local ours, direct = bench.best(25, function() assert(m.launch(x, x, 2, 1024, LAUNCHES) >= 0) end,
     function() assert(bare.launch(MOCK, LAUNCHES) == 0) end)
   local added = (ours - direct) / LAUNCHES

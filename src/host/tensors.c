@@ -23,15 +23,7 @@ typedef struct lending {
 } lending;
 
 static void push_loans(lua_State *L) {
-  if (lua_rawgetp(L, LUA_REGISTRYINDEX, &loans_key) != LUA_TNIL) return;
-  lua_pop(L, 1);
-  lua_newtable(L);
-  lua_createtable(L, 0, 1);
-  lua_pushliteral(L, "k");
-  lua_setfield(L, -2, "__mode");
-  lua_setmetatable(L, -2);
-  lua_pushvalue(L, -1);
-  lua_rawsetp(L, LUA_REGISTRYINDEX, &loans_key);
+  bind_push_weak_table(L, &loans_key, "k");
 }
 
 /* Takes the loan and the tensor's keeper. */

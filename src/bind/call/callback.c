@@ -48,14 +48,7 @@ void callback_expire(callback *first) {
 }
 
 void callback_push_living(lua_State *L) {
-  if (lua_rawgetp(L, LUA_REGISTRYINDEX, &living_key) != LUA_TNIL) return;
-  lua_newtable(L);
-  lua_createtable(L, 0, 1);
-  lua_pushliteral(L, "v");
-  lua_setfield(L, -2, "__mode");
-  lua_setmetatable(L, -2);
-  lua_copy(L, -1, -2);
-  lua_rawsetp(L, LUA_REGISTRYINDEX, &living_key);
+  bind_push_weak_table(L, &living_key, "v");
 }
 
 void *callback_push(marshal *m, int index, const ctype *function) {

@@ -22,14 +22,7 @@ static const char shared_key; /* in the registry */
 
 static void push_shared(lua_State *L) {
   luaL_checkstack(L, LUA_MINSTACK, NULL);
-  if (lua_rawgetp(L, LUA_REGISTRYINDEX, &shared_key) != LUA_TNIL) return;
-  lua_newtable(L);
-  lua_createtable(L, 0, 1);
-  lua_pushliteral(L, "v");
-  lua_setfield(L, -2, "__mode");
-  lua_setmetatable(L, -2);
-  lua_copy(L, -1, -2);
-  lua_rawsetp(L, LUA_REGISTRYINDEX, &shared_key);
+  bind_push_weak_table(L, &shared_key, "v");
 }
 
 /* Pops a userdata, and keeps it under its address, which it returns. */

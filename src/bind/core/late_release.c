@@ -71,11 +71,7 @@ void *late_release_push(lua_State *L, size_t size, const char *type, const luaL_
   late_release **handle = bind_new_object(L, sizeof(void *), 1, type, methods);
   *handle = bind_new_object(L, size, 0, "kiln.late_release", finalizer);
   lua_setiuservalue(L, -2, 1);
-  lua_createtable(L, 0, 1);
-  lua_createtable(L, 0, 1);
-  lua_pushliteral(L, "k");
-  lua_setfield(L, -2, "__mode");
-  lua_setmetatable(L, -2);
+  bind_new_weak_table(L, "k");
   lua_pushvalue(L, -2);
   lua_pushboolean(L, true);
   lua_rawset(L, -3);

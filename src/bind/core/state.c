@@ -144,6 +144,22 @@ void *bind_new_object(lua_State *L, size_t size, int user_values, const char *na
   return object;
 }
 
+void bind_new_weak_table(lua_State *L, const char *mode) {
+  lua_newtable(L);
+  lua_createtable(L, 0, 1);
+  lua_pushstring(L, mode);
+  lua_setfield(L, -2, "__mode");
+  lua_setmetatable(L, -2);
+}
+
+void bind_push_weak_table(lua_State *L, const void *key, const char *mode) {
+  if (lua_rawgetp(L, LUA_REGISTRYINDEX, key) != LUA_TNIL) return;
+  lua_pop(L, 1);
+  bind_new_weak_table(L, mode);
+  lua_pushvalue(L, -1);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, key);
+}
+
 void bind_parallel_for(const bind_state *state, int64_t n, int64_t grain, pool_body *body, void *user) {
   if (n <= 0) return;
   if (state->options.parallel_for)

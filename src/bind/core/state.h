@@ -106,6 +106,12 @@ void bind_set_integer(lua_State *L, const char *field, lua_Integer value);
  * its own __index unless `methods` has one. */
 void *bind_new_object(lua_State *L, size_t size, int user_values, const char *name, const luaL_Reg *methods);
 
+/* `mode` is "k" or "v", as for a metatable's __mode. */
+void bind_new_weak_table(lua_State *L, const char *mode);
+
+/* Pushes the weak table that the registry has under `key`, making it the first time. */
+void bind_push_weak_table(lua_State *L, const void *key, const char *mode);
+
 /* Runs ranges on the host's job system if it gave one, else on Kiln's pool. */
 void bind_parallel_for(const bind_state *state, int64_t n, int64_t grain, pool_body *body, void *user);
 

@@ -306,11 +306,7 @@ static int lua_cudart_serve_program(lua_State *L) {
 }
 
 static void register_weak_table(lua_State *L, const void *key, const char *mode) {
-  lua_newtable(L);
-  lua_createtable(L, 0, 1);
-  lua_pushstring(L, mode);
-  lua_setfield(L, -2, "__mode");
-  lua_setmetatable(L, -2);
+  bind_new_weak_table(L, mode);
   lua_rawsetp(L, LUA_REGISTRYINDEX, key);
 }
 

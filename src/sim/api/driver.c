@@ -126,6 +126,14 @@ void object_destroy(Object *object) {
 }
 
 // Functions go with their modules.
+CUresult handle_destroy(const void *handle, ObjectKind kind) {
+  DRIVER_CALL(HOLD_TABLES);
+  Object *object;
+  TRY(object_find(handle, kind, &object));
+  object_destroy(object);
+  return CUDA_SUCCESS;
+}
+
 void objects_destroy_in(const Context *context) {
   capture_forget_context(context);
   history_drain(&context->order.all);

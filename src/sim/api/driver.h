@@ -98,6 +98,9 @@ CUresult driver_check_device(CUdevice device);
   } while (0)
 #define REQUIRE_POINTER(name) REQUIRE(name, "%s: '%s' is a null pointer", __func__, #name)
 
+// A whole driver call that destroys an object, so it takes the lock itself.
+CUresult handle_destroy(const void *handle, ObjectKind kind);
+
 // These need HOLD_TABLES. object_create frees `data` if it fails; an Object pointer lasts until the next is
 // made.
 CUresult object_create(ObjectKind kind, Context *context, void *data, void *handle);

@@ -41,20 +41,12 @@ CUresult cuGraphGetNodes(CUgraph handle, CUgraphNode *nodes, size_t *count) {
   return CUDA_SUCCESS;
 }
 
-static CUresult destroy(const void *handle, ObjectKind kind) {
-  DRIVER_CALL(HOLD_TABLES);
-  Object *object;
-  TRY(object_find(handle, kind, &object));
-  object_destroy(object);
-  return CUDA_SUCCESS;
-}
-
 CUresult cuGraphDestroy(CUgraph graph) {
-  return destroy(graph, OBJECT_GRAPH);
+  return handle_destroy(graph, OBJECT_GRAPH);
 }
 
 CUresult cuGraphExecDestroy(CUgraphExec executable) {
-  return destroy(executable, OBJECT_EXECUTABLE);
+  return handle_destroy(executable, OBJECT_EXECUTABLE);
 }
 
 static CUresult run_copy(const Node *node, CUstream stream) {

@@ -40,14 +40,6 @@ static CUresult find_stream(CUstream handle, Context **context, Stream **stream)
   Stream *stream;                                                                                            \
   TRY(find_stream(handle, &context, &stream))
 
-static CUresult destroy(const void *handle, ObjectKind kind) {
-  DRIVER_CALL(HOLD_TABLES);
-  Object *object;
-  TRY(object_find(handle, kind, &object));
-  object_destroy(object);
-  return CUDA_SUCCESS;
-}
-
 CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest) {
   CONTEXT_CALL(HOLD_TABLES);
   if (least) *least = LEAST_PRIORITY;
@@ -94,7 +86,7 @@ CUresult cuStreamGetCtx(CUstream handle, CUcontext *owner) {
 
 // Its work stays in flight.
 CUresult cuStreamDestroy_v2(CUstream stream) {
-  return destroy(stream, OBJECT_STREAM);
+  return handle_destroy(stream, OBJECT_STREAM);
 }
 
 CUresult cuStreamSynchronize(CUstream handle) {
@@ -158,7 +150,7 @@ CUresult cuEventCreate(CUevent *event, unsigned flags) {
 }
 
 CUresult cuEventDestroy_v2(CUevent event) {
-  return destroy(event, OBJECT_EVENT);
+  return handle_destroy(event, OBJECT_EVENT);
 }
 
 CUresult cuEventRecord(CUevent event, CUstream handle) {
