@@ -75,7 +75,7 @@ static frame take_frame(remote_link *link) {
   const unsigned char *header = (const unsigned char *)link->received.data + link->used;
   size_t size = 0;
   for (int i = HEADER_BYTES - 1; i >= 4; i--) size = size << 8 | header[i];
-  bool is_known = header[2] && strchr("QFCDREPB", header[2]) && (header[2] ^ header[3]) == UINT8_MAX;
+  bool is_known = header[2] && strchr("QFCDREPBN", header[2]) && (header[2] ^ header[3]) == UINT8_MAX;
   if (memcmp(header, "Kn", 2) != 0 || !is_known || size > FRAME_MAX_BYTES)
     return (frame){.kind = FRAME_GARBLED};
   if (header[2] == FRAME_DATA) {

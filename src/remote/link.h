@@ -20,6 +20,7 @@ typedef enum frame_kind {
   FRAME_ERROR = 'E',
   FRAME_PRINTED = 'P',
   FRAME_BEAT = 'B',
+  FRAME_NOTICE = 'N',
 
   /* What link_receive gives in place of a frame. */
   FRAME_NONE = '-',

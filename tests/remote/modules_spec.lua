@@ -146,6 +146,30 @@ describe("sources", function()
     assert.equal(failure(op.load, op), failure(box.load, box, op))
   end)
 
+  it("count in the far side's cache, which clears and trims those that no connection uses", function()
+    local cache, outside = support.folder(), support.folder { kept = "" }
+    local function command(action) return support.run({ support.kiln, "cache", action, "remote/" },
+      { KILN_CACHE_DIR = cache }).output end
+    local function send(environment)
+      local source = support.folder { ["big.c"] = "int x; //" .. ("x"):rep(600 << 10) } .. "/big.c"
+      local sender = helpers.open(nil, cache, environment)
+      sender:load { sources = source, compiler = "tcc" }
+      return sender, cache .. "/remote/1/files" .. source
+    end
+    local sender, first = send()
+    assert.matches("^remote/ +1 entry, 600", command "list")
+    assert.matches("Removed 0 entries", command "clear")
+    sender:close()
+    send():close()
+    assert.is_true(support.exists(first))
+    send { "KILN_CACHE_MB=1" }:close()
+    assert.is_false(support.exists(first))
+    support.run { "ln", "-s", outside, cache .. "/remote/1/files/link" }
+    assert.matches("Removed 1 entry, 1.2", command "clear")
+    assert.matches("^0 entries", command "size")
+    assert.is_true(support.exists(outside .. "/kept"))
+  end)
+
   it("are named in diagnostics as they are here", function()
     local folder = support.folder { ["bad.c"] = '#include "bad.h"\n', ["bad.h"] = "\nint f(void) { return x; }" }
     for _, op in ipairs { kiln.op { sources = folder .. "/bad.c" }, kiln.op { c = [[
@@ -178,7 +202,7 @@ describe("box:run", function()
       bump()
       return count, factorial(n), circle.self == circle, circle.key, floor(2.5), weights:sum():item(), weights.device
     end, 5) })
-    assert.equal(0, count)
+    assert.equal(2, count)
   end)
 
   it("names what it cannot send, and the line of an error", function()

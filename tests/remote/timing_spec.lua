@@ -16,10 +16,10 @@ describe("kiln.time_evaluator", function()
       return x + 1
     end
     assert.equal("box", kiln.time_evaluator(step, { number = 5 })(box:tensor { 1 }).machine)
-    assert.same({ 13 + 1 + 6, 1 }, { m.count, calls_here })
+    assert.same({ 13 + 1 + 6, 1 + 6 }, { m.count, calls_here })
     assert.is_nil(kiln.time_evaluator(step, { number = 5, here = true })(1).machine)
     assert.is_nil(kiln.time_evaluator(function() calls_here = calls_here + 1 end, { number = 2 })().machine)
-    assert.equal(1 + 6 + 3, calls_here)
+    assert.equal(1 + 6 + 6 + 3, calls_here)
     local gpu = box:device("cuda")
     assert.equal("cuda:0", box:run(function() return kiln.ones(1, "float32", gpu).device end))
     local before = kiln.set_device(gpu)

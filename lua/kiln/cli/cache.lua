@@ -1,11 +1,14 @@
--- kiln cache: what the cache holds. It touches only entries, whatever else the folder has.
+-- kiln cache: what the cache holds. It touches only entries and remote sources, whatever else the folder has.
 local caches = require "kiln.build.cache"
 local commands = require "kiln.cli.command"
 local file = require "kiln.core.file"
 local list = require "kiln.util.list"
 local suggest = require "kiln.util.suggest"
+local upkeep = require "kiln.remote.far.upkeep"
 
 local M = { options = {} }
+
+local REMOTE = "remote/"
 
 M.help = [[
 usage: kiln cache [list | size | clear | dir] [NAME...]
@@ -15,7 +18,8 @@ usage: kiln cache [list | size | clear | dir] [NAME...]
   clear  remove entries; running programs are not disturbed
   dir    the folder: $KILN_CACHE_DIR, else $XDG_CACHE_HOME/kiln, else ~/.cache/kiln
 
-Names limit list, size and clear to those ops.
+Names limit list, size and clear to those ops. The name remote/ means the sources
+that other machines have sent to this one.
 ]]
 
 ---@param folder string?
@@ -29,6 +33,9 @@ function M.entries(folder, names)
   for _, entry in ipairs(cache:entries() --[[@as table[] ]]) do
     entry.name = entry.path:match("([^/-]*)[^/]*$")
     if not names[1] or wanted[entry.name] then found[#found + 1] = entry end
+  end
+  for _, tree in ipairs((not names[1] or list.set(table.concat(names, " "))[REMOTE]) and upkeep.list(folder) or {}) do
+    found[#found + 1] = { name = REMOTE, size = tree.size, modified_ns = tree.modified_ns, tree = tree }
   end
   return found
 end
@@ -59,11 +66,15 @@ function actions.size(entries, folder)
 end
 
 function actions.clear(entries)
+  local removed = {}
   for _, entry in ipairs(entries) do
-    local ok, problem = file.remove(entry.path)
-    if not ok and file.stat(entry.path) then error(problem, 0) end
+    if not entry.tree then
+      local ok, problem = file.remove(entry.path)
+      if not ok and file.stat(entry.path) then error(problem, 0) end
+    end
+    if not entry.tree or upkeep.shrink(entry.tree, math.huge) then removed[#removed + 1] = entry end
   end
-  print("Removed " .. M.total(entries))
+  print("Removed " .. M.total(removed))
 end
 
 function actions.dir(_, folder)

@@ -4,7 +4,7 @@
 local M = {}
 
 local HEADER_BYTES = 32
-local GET_UPVALUE, SET_UPVALUE = 9, 10
+local GET_UPVALUE, SET_UPVALUE, GET_GLOBAL, SET_GLOBAL = 9, 10, 11, 15
 local FIRST_ARITHMETIC, LAST_ARITHMETIC = 21, 45
 
 -- The operations on a field whose key is a constant.
@@ -66,10 +66,11 @@ end
 ---@return integer? operation
 ---@return integer? b
 ---@return integer? c
+---@return integer? a
 local function decode(code, position)
   if 4 * position >= #code then return nil end
   local instruction = string.unpack("I4", code, 4 * position + 1)
-  return instruction & 0x7f, instruction >> 16 & 0xff, instruction >> 24
+  return instruction & 0x7f, instruction >> 16 & 0xff, instruction >> 24, instruction >> 7 & 0xff
 end
 
 ---@param code string
@@ -92,14 +93,13 @@ end
 
 ---@param dump kiln.Dump
 ---@param enclosing table<integer, integer>? as `outer`, for the function around this one
----@param found kiln.Dependences
-local function read_function(dump, enclosing, found)
+---@param visit fun(code: string, strings: table<integer, string>, outer: table<integer, integer>)
+local function read_function(dump, enclosing, visit)
   read_string(dump) -- its source, then its first and last lines, and three counts
   for _ = 1, 2 do read_size(dump) end
   take(dump, 3)
   local code = take(dump, 4 * read_size(dump))
   local strings, outer = read_constants(dump), {}
-  for _, text in next, strings do found.names[text] = true end
   for index = 0, read_size(dump) - 1 do
     local is_local, source = take(dump, 3):byte(1, 2)
     if not enclosing then
@@ -108,8 +108,8 @@ local function read_function(dump, enclosing, found)
       outer[index] = enclosing[source]
     end
   end
-  find_reads(code, strings, outer, found)
-  for _ = 1, read_size(dump) do read_function(dump, outer, found) end
+  visit(code, strings, outer)
+  for _ = 1, read_size(dump) do read_function(dump, outer, visit) end
   for _ = 1, 4 do read_size(dump) end -- the tables for debugging, which are empty
 end
 
@@ -120,8 +120,32 @@ end
 ---@return table<integer, true> upvalues
 function M.find_dependences(fn, names, fields)
   local found = { names = names, fields = fields, upvalues = {} }
-  read_function({ bytes = string.dump(fn, true), at = HEADER_BYTES + 1 }, nil, found)
+  read_function({ bytes = string.dump(fn, true), at = HEADER_BYTES + 1 }, nil, function(code, strings, outer)
+    for _, text in next, strings do names[text] = true end
+    find_reads(code, strings, outer, found)
+  end)
   return found.upvalues
+end
+
+---The globals that a Lua function and those that it defines use.
+---@param fn function
+---@param environment integer the index of its upvalue _ENV
+---@return table<string, boolean> whether each may be assigned
+function M.find_globals(fn, environment)
+  local globals = {}
+  read_function({ bytes = string.dump(fn, true), at = HEADER_BYTES + 1 }, nil, function(code, strings, outer)
+    for position = 0, #code // 4 - 1 do
+      local operation, b, c, a = decode(code, position)
+      if operation == GET_GLOBAL and outer[b] == environment then
+        globals[strings[c]] = globals[strings[c]] or false
+      elseif operation == SET_GLOBAL and outer[a] == environment then
+        globals[strings[b]] = true
+      elseif operation == GET_UPVALUE and outer[b] == environment then -- for a long name, or past 255 constants
+        for _, text in next, strings do globals[text] = true end
+      end
+    end
+  end)
+  return globals
 end
 
 return M

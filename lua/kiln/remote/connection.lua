@@ -36,6 +36,8 @@ M.latest, M.requests = setmetatable({}, { __mode = "v" }), 0
 ---@field devices table<string, integer> the number of each device over there
 ---@field staged table<table, table> see kiln.remote.sources
 ---@field modules table<integer, any> see kiln.remote.part
+---@field captures kiln.remote.Captures? once a Lua function has been sent
+---@field has_far_changes boolean? the far side has changed its copies of those
 ---@field facts table what the far side has said about itself
 local Connection = {}
 Connection.__index = Connection
@@ -135,6 +137,8 @@ function Connection:step(seconds, ...)
     self:check_silence()
   elseif kind == protocol.PRINTED then
     relay(io and io.stdout, content)
+  elseif kind == protocol.NOTICE then
+    self.has_far_changes = true
   elseif kind == protocol.ENDED then
     self:lose("the connection is lost: its process ended", true)
   elseif kind ~= protocol.BEAT and not (kind == protocol.DATA and self.is_catching_up) then

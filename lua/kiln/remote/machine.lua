@@ -129,7 +129,12 @@ end
 function methods.run(box, action, ...)
   local connection = check_self(box, "run")
   if type(action) ~= "function" then error("run: expected a function, got " .. type(action), 0) end
-  return values.call(connection, "run", sources.pack(connection, table.pack(action, ...), "the function"))
+  local parcel <close> = sources.pack(connection, table.pack(action, ...), "the function")
+  local results = table.pack(values.call(connection, "run", parcel))
+  for index = 1, results.n do -- a function that it has made may go on using what it captures
+    if type(results[index]) == "function" then parcel.captures:keep(parcel, results[index]) end
+  end
+  return table.unpack(results, 1, results.n)
 end
 
 function methods.close(box)

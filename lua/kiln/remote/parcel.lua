@@ -1,9 +1,12 @@
--- Copies a Lua function to the far side with all that it captures. Only the far side ever unpacks one.
+-- Packs Lua functions for the far side, with all that they capture. kiln.remote.far.copies unpacks them.
 --
--- A parcel is a list of nodes. A *reference* is a number, string or boolean itself, or `{ position }` for a node, so
--- what is shared or circular here is so there. Lua's and Kiln's own functions travel as their names.
+-- A parcel holds nodes by number. A *reference* is a number, string or boolean itself, or `{ number }` for a node, so
+-- what is shared or circular here is so there. A value keeps its number from one parcel to the next, and with it its
+-- copy over there. Lua's and Kiln's own functions travel as their names.
+local bytecode = require "kiln.graph.bytecode"
+local core = require "kiln.core.tensor"
 local list = require "kiln.util.list"
-local path = require "kiln.util.path"
+local protocol = require "kiln.remote.protocol"
 
 local M = {}
 
@@ -31,11 +34,32 @@ end
 ---What stands for a value over there, if it is not plain Lua; or nil, and what it is if it cannot go.
 ---@alias kiln.remote.Substitute fun(value: any): any, string?
 
----@class kiln.remote.Packing
----@field nodes table[]
----@field positions table<any, integer> of the nodes, by value, or for a variable by its identity
----@field builtins table<any, string[]>
+---What a node was made from, and what that held at the time.
+---@class kiln.remote.Original
+---@field kind string as its node's, or "tensor"
+---@field name string
+---@field value any for a variable, a function that has it as the upvalue at `index`
+---@field index integer
+---@field before table a table's contents; a variable's value, at 1; the globals that are used
+---@field names table<string, boolean> of those globals, and whether each may be assigned
+---@field copy any what stands for the value over there
+
+---What all the parcels for one machine have in common.
+---@class kiln.remote.Catalogue
 ---@field substitute kiln.remote.Substitute
+---@field numbers table<any, integer> of the latest parcel's nodes, by value, or for a variable by its identity
+---@field originals table<integer, kiln.remote.Original>
+---@field count integer of the numbers that have been given out
+---@field substitutes table<any, any> of the latest parcel, by what each stands for
+---@field chunks table<string, function> of the modules that have been required
+
+---@class kiln.remote.Packing
+---@field catalogue kiln.remote.Catalogue
+---@field nodes table<integer, table>
+---@field numbers table<any, integer>
+---@field originals table<integer, kiln.remote.Original>
+---@field order any[] the keys of `numbers`, as they were added
+---@field builtins table<any, string[]>
 ---@field modules table<string, any> references to the chunks of the modules that its functions require
 
 ---@type fun(packing: kiln.remote.Packing, value: any, name: string): any
@@ -44,41 +68,49 @@ local refer
 ---@param packing kiln.remote.Packing
 ---@param key any
 ---@param node table
+---@param original table
 ---@return table node
-local function add_node(packing, key, node)
-  table.insert(packing.nodes, node)
-  packing.positions[key] = #packing.nodes
+local function add_node(packing, key, node, original)
+  local catalogue = packing.catalogue
+  local number = catalogue.numbers[key]
+  if not number then number, catalogue.count = catalogue.count + 1, catalogue.count + 1 end
+  original.kind = original.kind or node.kind
+  packing.nodes[number], packing.originals[number], packing.numbers[key] = node, original, number
+  table.insert(packing.order, key)
   return node
 end
 
----A global's name may only seem to be used, so one that cannot be sent is an error only if it is read.
+---A global may never be read, so one that cannot be sent is an error only if it is.
 ---@param packing kiln.remote.Packing
 ---@param node table
 ---@param name string
 ---@param value any
 local function add_global(packing, node, name, value)
-  local count = #packing.nodes
-  node.fields[name] = true
+  local count = #packing.order
   local ok, result = pcall(refer, packing, value, name)
   if ok then
     node.fields[name] = result
     return
   end
   if not (type(result) == "table" and result.unsendable) then error(result, 0) end
-  node.fields[name], node.refused[name] = nil, result.unsendable
-  for key, position in pairs(packing.positions) do
-    if position > count then packing.positions[key] = nil end
+  node.refused[name] = result.unsendable
+  while #packing.order > count do
+    local key = table.remove(packing.order)
+    local number = packing.numbers[key]
+    packing.nodes[number], packing.originals[number], packing.numbers[key] = nil, nil, nil
   end
   for module, reference in pairs(packing.modules) do
-    if reference == true or reference[1] > count then packing.modules[module] = nil end
+    if reference == true or not packing.nodes[reference[1]] then packing.modules[module] = nil end
   end
-  for position = count + 1, #packing.nodes do packing.nodes[position] = { kind = "table", items = {} } end
+  for other, reference in pairs(node.fields) do -- those that only its own functions use
+    if type(reference) == "table" and not packing.nodes[reference[1]] then node.fields[other] = nil end
+  end
 end
 
 ---@param environment table
 ---@param name string
 ---@return any value without running a metamethod, which may refuse unknown names
-local function read_global(environment, name)
+function M.read_global(environment, name)
   for _ = 1, 16 do
     local value, metatable = rawget(environment, name), debug.getmetatable(environment)
     if value ~= nil then return value end
@@ -88,27 +120,35 @@ local function read_global(environment, name)
   return nil
 end
 
----The script's own globals that a function may read. Its names are among the words of its code.
+---The script's own globals that a function uses.
 ---@param packing kiln.remote.Packing
 ---@param closure function
+---@param index integer of the upvalue that holds them
 ---@param environment table
 ---@return table reference
-local function refer_to_globals(packing, closure, environment)
+local function refer_to_globals(packing, closure, index, environment)
   local key = ("globals %p"):format(environment)
-  if not packing.positions[key] then add_node(packing, key, { kind = "globals", fields = {}, refused = {} }) end
-  local node = packing.nodes[packing.positions[key]]
-  for name in string.dump(closure, true):gmatch("[A-Za-z_][A-Za-z0-9_]*") do
-    local is_new = node.fields[name] == nil and not (node.refused[name] or FUNCTIONS[name] or LIBRARIES[name])
-    if is_new and read_global(environment, name) ~= nil then
-      add_global(packing, node, name, read_global(environment, name))
+  if not packing.numbers[key] then
+    add_node(packing, key, { kind = "globals", fields = {}, refused = {} },
+      { name = "", value = environment, names = {}, before = {} })
+  end
+  local number = packing.numbers[key]
+  local node, original = packing.nodes[number], packing.originals[number]
+  for name, is_assigned in pairs(bytecode.find_globals(closure, index)) do
+    if not (FUNCTIONS[name] or LIBRARIES[name]) then
+      local value = M.read_global(environment, name)
+      original.names[name], original.before[name] = original.names[name] or is_assigned, value
+      if value ~= nil and node.fields[name] == nil and not node.refused[name] then
+        add_global(packing, node, name, value)
+      end
     end
   end
-  return { packing.positions[key] }
+  return { number }
 end
 
 ---@param name string
 ---@return function
-local function load_file(name)
+function M.load_file(name)
   local chunk, problem = require("kiln.source.lua_file").load(name)
   return chunk or error(problem, 0)
 end
@@ -126,8 +166,9 @@ local function add_modules(packing, closure)
       local is_new = not (packing.modules[module] or module == "kiln" or module:find("^kiln%."))
       local found = is_new and package and package.searchpath(module, package.path)
       if found then
-        packing.modules[module] = true
-        packing.modules[module] = refer(packing, load_file(found), module)
+        local chunks = packing.catalogue.chunks
+        packing.modules[module], chunks[module] = true, chunks[module] or M.load_file(found)
+        packing.modules[module] = refer(packing, chunks[module], module)
       end
     end
   end
@@ -136,16 +177,20 @@ end
 ---@param packing kiln.remote.Packing
 ---@param closure function
 local function add_function(packing, closure)
-  local node = add_node(packing, closure, { kind = "function", code = string.dump(closure), variables = {} })
+  local node = add_node(packing, closure, { kind = "function", code = string.dump(closure), variables = {} },
+    { value = closure })
   for index = 1, debug.getinfo(closure, "u").nups do
     local name, value = debug.getupvalue(closure, index)
     local identity = debug.upvalueid(closure, index)
-    local is_new = not packing.positions[identity]
-    if is_new then add_node(packing, identity, { kind = "variable" }) end
-    node.variables[index] = packing.positions[identity]
+    local is_new = not packing.numbers[identity]
+    if is_new then
+      add_node(packing, identity, { kind = "variable" },
+        { name = name, value = closure, index = index, before = { value } })
+    end
+    node.variables[index] = packing.numbers[identity]
     local variable = packing.nodes[node.variables[index]]
     if type(value) == "table" and (name == "_ENV" or rawequal(value, _G)) then
-      variable.value = refer_to_globals(packing, closure, value)
+      variable.value = refer_to_globals(packing, closure, index, value)
     elseif is_new then
       variable.value = refer(packing, value, name)
     end
@@ -157,7 +202,8 @@ end
 ---@param value table
 ---@param name string
 local function add_table(packing, value, name)
-  local node = add_node(packing, value, { kind = "table", items = {} })
+  local node = add_node(packing, value, { kind = "table", items = {} },
+    { name = name, value = value, before = protocol.contents(value) })
   for key, item in next, value do
     local key_reference = refer(packing, key, name)
     local item_reference = refer(packing, item, type(key) == "string" and name .. "." .. key or name)
@@ -175,15 +221,16 @@ local function is_bound_here(closure)
 end
 
 function refer(packing, value, name)
-  if PLAIN[type(value)] then return type(value) == "string" and packing.substitute(value) or value end
-  if packing.positions[value] then return { packing.positions[value] } end
-  local substitute, misfit
-  if not packing.builtins[value] then substitute, misfit = packing.substitute(value) end
+  if PLAIN[type(value)] then return type(value) == "string" and packing.catalogue.substitute(value) or value end
+  if packing.numbers[value] then return { packing.numbers[value] } end
+  local substitute, misfit = packing.catalogue.substitutes[value], nil
+  if not (substitute or packing.builtins[value]) then substitute, misfit = packing.catalogue.substitute(value) end
   if misfit then error({ unsendable = ("it uses '%s', %s"):format(name, misfit) }, 0) end
   if packing.builtins[value] then
-    add_node(packing, value, { kind = "builtin", path = packing.builtins[value] })
+    add_node(packing, value, { kind = "builtin", path = packing.builtins[value] }, { value = value })
   elseif substitute then
-    add_node(packing, value, { kind = "value", value = substitute })
+    local kind = core.is_tensor(value) and "tensor" or "value"
+    add_node(packing, value, { kind = kind, value = substitute }, { name = name, value = value, copy = substitute })
   elseif type(value) == "function" and not is_bound_here(value) then
     add_function(packing, value)
   elseif type(value) == "table" then
@@ -193,102 +240,34 @@ function refer(packing, value, name)
     error({ unsendable = ("it uses '%s', a %s of this machine"):format(name, type(kind) == "string" and kind
       or type(value)) }, 0)
   end
-  return { packing.positions[value] }
+  return { packing.numbers[value] }
 end
 
----@param value any
----@param name string what messages call it
----@param substitute kiln.remote.Substitute
----@param files string[] Lua files that it may run by their paths
+---Something to send.
+---@class kiln.remote.Root
+---@field value any
+---@field name string what messages call it
+---@field files table<string, function> the Lua files that it may run, by their paths
+
+---@param catalogue kiln.remote.Catalogue
+---@param roots kiln.remote.Root[] the first is what the parcel unpacks to
 ---@return table? packed
----@return string? problem
-function M.pack(value, name, substitute, files)
-  local packing = { nodes = {}, positions = {}, modules = {}, builtins = name_builtins(), substitute = substitute }
-  local chunks = {}
-  for _, file in ipairs(files) do chunks[file] = refer(packing, load_file(file), file) end
-  local ok, root = pcall(refer, packing, value, name)
-  if ok then return { root = root, nodes = packing.nodes, modules = packing.modules, files = chunks } end
-  if type(root) == "table" and root.unsendable then return nil, root.unsendable end
-  error(root, 0)
-end
-
----What each kind of node starts as. Its references are filled in once every node exists.
----@type table<string, fun(node: table, loaders: table): any>
-local MAKERS = {
-  value = function(node) return node.value end,
-  table = function() return {} end,
-  variable = function()
-    local value
-    return function(given) -- its only upvalue is the variable
-      value = given
-      return value
-    end
-  end,
-}
-
-MAKERS["function"] = function(node)
-  local closure, problem = load(node.code, "=(remote)", "b")
-  return closure or error("cannot load a function from the other machine: " .. problem, 0)
-end
-
-function MAKERS.builtin(node)
-  local value = { _G = _G, kiln = require "kiln" }
-  for _, key in ipairs(node.path) do value = value[key] end
-  return value or error(("the remote machine has no %s"):format(table.concat(node.path, ".")), 0)
-end
-
-function MAKERS.globals(node, loaders)
-  return setmetatable({}, {
-    __index = function(_, name)
-      if node.refused[name] then error("a function cannot run on the remote machine: " .. node.refused[name], 2) end
-      return loaders[name] or _G[name]
-    end,
-  })
-end
-
----Lets a parcel's functions find the Lua files that came with them.
----@param packed table
----@param resolve fun(reference: any): any
----@return table<string, function> globals
-local function loaders_of(packed, resolve)
-  local loaders, loaded = {}, {}
-  function loaders.require(module)
-    if not packed.modules[module] then return _G.require(module) end
-    if loaded[module] == nil then
-      local value = resolve(packed.modules[module])(module)
-      loaded[module] = value == nil or value
-    end
-    return loaded[module]
+---@return any packing or what is wrong
+function M.pack(catalogue, roots)
+  local packing = {
+    catalogue = catalogue, nodes = {}, numbers = {}, originals = {}, order = {}, modules = {},
+    builtins = name_builtins(),
+  }
+  local packed = { nodes = packing.nodes, modules = packing.modules, files = {} }
+  for index = #roots, 1, -1 do -- so that the first one's files are the ones that stay
+    local root = roots[index]
+    for file, chunk in pairs(root.files) do packed.files[file] = refer(packing, chunk, file) end
+    local ok, result = pcall(refer, packing, root.value, root.name)
+    if not ok and not (type(result) == "table" and result.unsendable) then error(result, 0) end
+    if not ok then return nil, ("cannot send %s: %s"):format(root.name, result.unsendable) end
+    packed.root = result
   end
-  function loaders.dofile(name)
-    local chunk = name and packed.files[path.absolute(name)]
-    if chunk then return resolve(chunk)() end
-    return _G.dofile(name)
-  end
-  return loaders
-end
-
----@param packed table
----@return any
-function M.unpack(packed)
-  local made = {}
-  local function resolve(reference)
-    if type(reference) ~= "table" then return reference end
-    return made[reference[1]]
-  end
-  local loaders = loaders_of(packed, resolve)
-  for position, node in ipairs(packed.nodes) do made[position] = MAKERS[node.kind](node, loaders) end
-  for position, node in ipairs(packed.nodes) do
-    local value, items = made[position], node.items or {}
-    if node.kind == "variable" then value(resolve(node.value)) end
-    for index = 1, #items, 2 do value[resolve(items[index])] = resolve(items[index + 1]) end
-    for name, reference in pairs(node.fields or {}) do value[name] = resolve(reference) end
-    for index, variable in ipairs(node.variables or {}) do debug.upvaluejoin(value, index, made[variable], 1) end
-  end
-  for position, node in ipairs(packed.nodes) do -- last, since a metatable must be whole when it is set
-    if node.metatable then setmetatable(made[position], resolve(node.metatable)) end
-  end
-  return resolve(packed.root)
+  return packed, packing
 end
 
 return M

@@ -83,6 +83,7 @@ end
 ---@return string? diagnostics
 function Part:reload(reset)
   local builder = self.builder and sources.send_builder(self.connection, self.builder)
+  local _ <close> = self.connection.captures and self.connection.captures:in_step()
   local reloaded, problem = self.connection:request("module", "reload", self.far, builder, reset)
   if reloaded == nil then return nil, self.connection:localize(expect(problem, "string", "a reason")) end
   for _, module in pairs(self.connection.modules) do modules.record_of(module):forget() end -- importers change too
@@ -94,7 +95,8 @@ end
 ---@param ... any
 ---@return any ...
 function Part:forward(name, ...)
-  return values.call(self.connection, "call", sources.pack(self.connection, require("kiln")[name], name), self.far, ...)
+  local callee <close> = sources.pack(self.connection, require("kiln")[name], name)
+  return values.call(self.connection, "call", callee, self.far, ...)
 end
 
 ---Makes a request that loads a module.
@@ -103,6 +105,7 @@ end
 ---@param ... any the request
 ---@return any module the same as before, if it is the same over there
 function M.load(connection, builder, ...)
+  local _ <close> = connection.captures and connection.captures:in_step()
   local number, summary, namespace, exposed = connection:request(...)
   if connection.modules[expect(number, "integer", "a module's number")] then return connection.modules[number] end
   expect(summary, "table", "a module")

@@ -8,6 +8,7 @@ M.GREETING = "\nkiln serve: protocol %d, Kiln %s\n"
 M.GREETING_PATTERN = "\nkiln serve: protocol (%d+), Kiln ([%w.+-]+)(\r?)\n()"
 
 M.REQUEST, M.RELEASE, M.CANCEL, M.DATA, M.RESULT, M.ERROR, M.PRINTED, M.BEAT = "Q", "F", "C", "D", "R", "E", "P", "B"
+M.NOTICE = "N"
 
 ---What a link gives in place of a frame: none yet, the end of its input, and bytes that are no frame.
 M.NONE, M.ENDED, M.GARBLED = "-", ".", "?"
@@ -31,6 +32,43 @@ function M.expect(value, kind, what)
     return value
   end
   error(("malformed message: %s is no %s"):format(what, kind), 0)
+end
+
+---Whether a value has stayed as it was, where 1 is not 1.0, and NaN is NaN.
+---@param before any
+---@param now any
+---@return boolean
+function M.is_same(before, now)
+  if type(before) ~= "number" then return rawequal(before, now) end
+  return math.type(before) == math.type(now) and (before == now or before ~= before and now ~= now)
+end
+
+---@param before table
+---@param now table
+---@return table<any, true>? keys whose values differ, if any do
+function M.changed_keys(before, now)
+  local keys, is_same = nil, M.is_same
+  for key, item in next, before do
+    if not is_same(item, rawget(now, key)) then
+      keys = keys or {}
+      keys[key] = true
+    end
+  end
+  for key in next, now do
+    if before[key] == nil then
+      keys = keys or {}
+      keys[key] = true
+    end
+  end
+  return keys
+end
+
+---@param value table
+---@return table copy made without its metamethods
+function M.contents(value)
+  local copy = {}
+  for key, item in next, value do copy[key] = item end
+  return copy
 end
 
 return M

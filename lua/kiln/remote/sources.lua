@@ -1,11 +1,11 @@
 -- Sending code: files that the far side lacks, builders, and Lua functions.
 local builders = require "kiln.load.builder"
+local captures = require "kiln.remote.captures"
 local core = require "kiln.core.tensor"
 local device = require "kiln.remote.device"
 local file_sets = require "kiln.remote.files"
 local list = require "kiln.util.list"
 local modules = require "kiln.load.module"
-local parcels = require "kiln.remote.parcel"
 local path = require "kiln.util.path"
 local plans = require "kiln.load.plan"
 local protocol = require "kiln.remote.protocol"
@@ -76,8 +76,9 @@ local function substitute(connection, value)
   if getmetatable(value) == "kiln.machine" then return nil, "a machine, which only this process can reach" end
   if getmetatable(value) == "kiln.builder" then return M.send_builder(connection, value) end
   if core.is_tensor(value) then
-    local copy = value:detach():to(M.device(connection, value.device))
-    if value.requires_grad then copy.requires_grad = true end
+    if not core.storage(value) then return nil, "a tensor that has been freed" end
+    local copy = value:to(M.device(connection, value.device))
+    if value.requires_grad and not copy.requires_grad then copy.requires_grad = true end
     return copy
   end
   local record = modules.record_of(value)
@@ -91,15 +92,16 @@ end
 ---@param value any with the functions to send
 ---@param name string for messages
 ---@param lua_files string[]? that it may run
----@return table parcel that a request can hold
+---@return kiln.remote.Parcel parcel for the next request, to be closed after it
 function M.pack(connection, value, name, lua_files)
   local files = {}
   for _, pattern in ipairs(lua_files or {}) do
     list.append(files, pattern:find("*", 1, true) and path.glob(pattern) or { pattern })
   end
-  local packed, problem = parcels.pack(value, name, function(part) return substitute(connection, part) end, files)
-  if not packed then error(("%s: cannot send %s: %s"):format(connection.name, name, problem), 0) end
-  return setmetatable({ packed = packed }, values.Parcel)
+  connection.captures = connection.captures or captures.new(connection, function(part)
+    return substitute(connection, part)
+  end)
+  return connection.captures:pack(value, name, files)
 end
 
 ---Inline code goes with its place in the Lua file, but without the rest of that file.
@@ -169,8 +171,9 @@ function M.send_builder(connection, builder)
   local layers = describe_layers(plan, files, connection.trees[1])
   local key = system.hash(settings.describe(layers) .. table.concat(identities))
   if staged.key ~= key then
-    local wrap = plan.wrap and M.pack(connection, plan.wrap, ("the wrap of %s"):format(plan.name), plan.lua_files)
+    local wrap <close> = plan.wrap and M.pack(connection, plan.wrap, "the wrap of " .. plan.name, plan.lua_files)
     staged.stand_in, staged.key = connection:request("builder", layers, imports, wrap), key
+    if wrap then wrap.captures:keep(wrap, staged) end
   end
   return staged.stand_in
 end

@@ -29,7 +29,8 @@ end
 ---@param ... any
 ---@return kiln.Timing
 local function measure_on(connection, options, subject, ...)
-  local job = sources.pack(connection, { options = options, subject = subject }, "what is timed")
+  local job <close> = sources.pack(connection, { options = options, subject = subject }, "what is timed")
+  local _ <close> = job.captures:in_step()
   local default = core.set_device("cpu") -- which is the only way to read it
   core.set_device(default)
   local far, results = connection:request("time", job, sources.far_name(connection, default), ...), {}
@@ -123,12 +124,14 @@ local function advance(search, worker, workers)
     local config = search.candidates[worker.index]
     if not config then return nil end
     worker.defines = config.defines
+    connection.captures:in_step()
     connection:turn():begin("call", worker.trier.try, config, search.best)
   end
   local kind, bytes = connection:step(POLL_SECONDS)
   if not kind then return nil end
   connection:end_turn()
   local outcome = expect(select(2, connection:conclude(kind, bytes)), "table", "a trial")
+  connection.captures:fetch_changes()
   if type(outcome.skipped) == "string" then outcome.skipped = connection:localize(outcome.skipped) end
   return outcome
 end
@@ -224,8 +227,10 @@ local function hire(on, builder, options)
   for _, box in ipairs(getmetatable(on) and { on } or on) do
     local connection = machines.connection(box, "kiln.tune: on")
     local ok, trier, own = pcall(function()
-      return connection:request("tune", sources.send_builder(connection, builder),
-        sources.pack(connection, options, "the search"))
+      local far_builder = sources.send_builder(connection, builder)
+      local search <close> = sources.pack(connection, options, "the search")
+      search.captures:keep(search, workers)
+      return connection:request("tune", far_builder, search)
     end)
     if not (ok or connection.failure) then error(trier, 0) end
     if not ok then
@@ -266,6 +271,7 @@ function M.venue(on, builder, options)
   end
   function venue.try_all(candidates, report) return share_out(workers, candidates, report) end
   function venue.load(best)
+    for _, worker in ipairs(workers) do worker.connection.captures:forget(workers) end
     local ok, module = ask_any(workers, function(worker) return machines.load(worker.connection, best) end)
     return ok and module or nil
   end

@@ -21,8 +21,8 @@ local claims = setmetatable({}, { __mode = "k" })
 
 local Claim = { __gc = function(claim) claim.connection.link:release(claim.handle) end }
 
----Wraps what kiln.remote.parcel has packed, so that it is sent as such.
-M.Parcel = {}
+---Wraps what kiln.remote.parcel has packed, so that it is sent as such. Closing one ends its use.
+M.Parcel = { __close = function(parcel, failure) parcel.captures:drop(parcel, failure ~= nil) end }
 
 ---@param value any
 ---@return kiln.remote.Connection? connection of a stand-in or a remote tensor
@@ -179,6 +179,7 @@ end
 ---@param ... any
 ---@return any ...
 function M.call(connection, request, callee, ...)
+  local _ <close> = connection.captures and connection.captures:in_step()
   local _ <close> = connection:turn()
   connection:begin(request, callee, ...)
   local kind, bytes = connection:await()
@@ -200,7 +201,9 @@ end
 
 function Object.__close(object)
   local connection = claims[object].connection
-  if not connection.failure then connection:request("operate", "close", object) end
+  if connection.failure then return end
+  local _ <close> = connection.captures and connection.captures:in_step()
+  connection:request("operate", "close", object)
 end
 
 function Object.__tostring(object)
@@ -213,6 +216,7 @@ for operator in ("index newindex len add sub mul div mod pow unm idiv eq lt le c
   Object["__" .. operator] = function(first, ...)
     local connection = (claims[first] or claims[...]).connection
     if operator == "eq" and M.owner(first) ~= M.owner(...) then return false end
+    local _ <close> = connection.captures and connection.captures:in_step()
     return (connection:request("operate", operator, first, ...))
   end
 end

@@ -87,7 +87,7 @@ end
 ---@return any
 function M.revive(name, data)
   if name == "tensor" then return revive_tensor(data) end
-  if name == "parcel" then return require("kiln.remote.parcel").unpack(data) end
+  if name == "parcel" then return require("kiln.remote.far.copies").unpack(data) end
   if name == "null" then return NULL end
   protocol.require(name == "handle" and held[data] ~= nil, "an unknown handle or kind of value")
   return held[data]

@@ -1,4 +1,5 @@
 -- The far side's loop: one request at a time, until its input ends.
+local copies = require "kiln.remote.far.copies"
 local holdings = require "kiln.remote.far.holdings"
 local memory = require "kiln.remote.far.memory"
 local messages = require "kiln.core.remote_message"
@@ -13,7 +14,10 @@ local M = {}
 ---@return any ...
 local function dispatch(link, name, ...)
   link:set_activity(name == "write" and "receiving" or "working")
-  if services[name] then return services[name](...) end
+  if services[name] then
+    copies.begin_work()
+    return services[name](...)
+  end
   protocol.require(memory[name], "an unknown request")
   return memory[name](link, ...)
 end
@@ -41,6 +45,7 @@ end
 function M.handle(link, request, end_interrupt)
   local ok, reply = pcall(answer, link, request)
   if link:set_activity("idle") or not ok then end_interrupt() end
+  if copies.end_work() then link:send(protocol.NOTICE, "") end
   if ok then return link:send(protocol.RESULT, reply) end
   link:send(protocol.ERROR, describe_failure(reply))
 end

@@ -1,4 +1,5 @@
 -- What the far side does for each request, but for those about a tensor's memory, which are in memory.lua.
+local copies = require "kiln.remote.far.copies"
 local core = require "kiln.core.tensor"
 local holdings = require "kiln.remote.far.holdings"
 local kiln = require "kiln"
@@ -7,7 +8,7 @@ local modules = require "kiln.load.module"
 local protocol = require "kiln.remote.protocol"
 local tree = require "kiln.remote.far.tree"
 
-local M = { compare = tree.compare, store = tree.store }
+local M = { compare = tree.compare, store = tree.store, changes = copies.take_changes }
 
 local expect = protocol.expect
 local _ = kiln.op -- which gives builders their methods
@@ -18,6 +19,9 @@ function M.hello(version)
   protocol.require(version == protocol.VERSION, "another version of the protocol")
   return { version = kiln.version }
 end
+
+---Unpacking its parcel has done the work.
+function M.refresh() end
 
 ---@param value any
 ---@return boolean
@@ -38,9 +42,7 @@ end
 ---@param now any
 ---@return boolean
 local function is_unchanged(before, now)
-  if not (is_plain_table(before) and is_plain_table(now)) then
-    return rawequal(before, now) or math.type(before) and math.type(now) and before ~= before and now ~= now or false
-  end
+  if not (is_plain_table(before) and is_plain_table(now)) then return protocol.is_same(before, now) end
   for key, item in next, before do
     if not is_unchanged(item, now[key]) then return false end
   end

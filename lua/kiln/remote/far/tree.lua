@@ -20,6 +20,7 @@ function M.folder()
   if claimed then return claimed.folder end
   local cache = caches.open(caches.default_folder())
   if cache.problem then error("the remote machine cannot keep sources: " .. cache.problem, 0) end
+  require("kiln.remote.far.upkeep").trim(cache)
   for number = 1, MAX_TREES do
     local folder = ("%s/remote/%d"):format(file.real_path(cache.folder), number)
     local ok, problem = file.make_folder(folder .. "/files", PRIVATE_FOLDER)
