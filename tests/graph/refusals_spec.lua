@@ -88,6 +88,43 @@ describe("recording a graph refuses", function()
     assert.equal(1, state.calls)
   end)
 
+  it("a function that makes the state that it depends on, or draws on an iterator", function()
+    local flags, history, states, counts, w = {}, {}, {}, { a1 = 0 }, tensor { 1 }
+    local function numbers() for n = 1, 9 do coroutine.yield(n) end end
+    local thread, wrapped, word, input = coroutine.create(numbers), coroutine.wrap(numbers), ("1 2"):gmatch("%d"),
+      io.tmpfile()
+    input:write("1\n2 3\n4\n"):seek("set")
+    local line = input:lines()
+    wrapped()
+    for problem, fn in pairs {
+      ["'flags.is_started'"] = function(x)
+        if not flags.is_started then x:fill(0) end
+        flags.is_started = true
+      end,
+      ["'history[1]'"] = function(x) return table.insert(history, true) or x * #history end,
+      ["'states[?].steps'"] = function(x)
+        local state = states[w] or { steps = 0 }
+        state.steps = state.steps + 1
+        states[w] = state
+        return x * state.steps
+      end,
+      ["'counts.a1'"] = function(x)
+        counts["a" .. #x] = counts["a" .. #x] + 1
+        return x * counts["a" .. #x]
+      end,
+      ["from 'thread'"] = function(x) return x * select(2, coroutine.resume(thread)) end,
+      ["from 'wrapped'"] = function(x) return x * wrapped() end,
+      ["from 'word'"] = function(x) return x * tonumber(word()) end,
+      ["from 'line'"] = function(x) return x * #line() end,
+      ["from 'input'"] = function(x) return x * input:read("n") end,
+    } do
+      refuses(problem, kiln.graph, fn, tensor { 1 })
+    end
+    assert.is_nil(debug.gethook(thread))
+    assert.equal(1, #kiln.graph(function(x) return input:write("logged") and -x end, tensor { 1 }))
+    input:close()
+  end)
+
   it("work on another machine", function()
     local machine <close> = require("remote.helpers").open()
     local far = machine:tensor(tensor { 1 })
@@ -161,8 +198,9 @@ describe("a replay refuses, before any step,", function()
 
   it("a freed tensor that no variable led to", function()
     local hidden = tensor { 1 }
-    local source = coroutine.wrap(function() coroutine.yield(hidden) end)
-    local g = kiln.graph(function(x) return counted(x) + source() end, tensor { 1 })
+    debug.getregistry().hidden = hidden
+    local g = kiln.graph(function(x) return counted(x) + debug.getregistry().hidden end, tensor { 1 })
+    debug.getregistry().hidden = nil
     hidden:free()
     check("float32 [1] on cpu) has been freed", g, tensor { 1 })
   end)
@@ -178,6 +216,74 @@ describe("a replay refuses, before any step,", function()
     check("'bounds.high' has changed", g, tensor { 1 })
     bounds.high, values[2] = 5, 1
     check("'values[2]' has changed", g, tensor { 1 })
+  end)
+
+  -- Each gives a function, and a change after which that gives another result.
+  local function times(k) return function(x) return x * k end, function() k = k + 1 end end
+  for name, case in pairs({
+    ["o.scale"] = function(o) return function(x) return x * (o.scale or 1) end, function() o.scale = 2 end end,
+    ["o.rate"] = function(o)
+      setmetatable(o, { __index = { rate = 1 } })
+      return function(x) return x * o.rate end, function() o.rate = 2 end
+    end,
+    ["getmetatable(o)"] = function(o)
+      setmetatable(o, { __index = { rate = 1 } })
+      return function(x) return x * o.rate end, function() setmetatable(o, { __index = { rate = 2 } }) end
+    end,
+    ["o.activate"] = function(o)
+      o.activate = times(1)
+      return function(x) return o.activate(x) end, function() o.activate = times(2) end
+    end,
+    ["o[2]"] = function(o)
+      o[1], o.rate = 1, 1
+      return function(x) return x * #o * o.rate end, function() o[2] = 1 end
+    end,
+    ["o[700]"] = function(o)
+      for index = 1, 5000 do o[index] = 1 end
+      return function(x) return x * o[700] end, function() o[700] = 2 end
+    end,
+    ["o.chosen"] = function(o)
+      local key = "chosen"
+      o.chosen, o.rate = 1, 1
+      return function(x) return x * o[key] * o.rate end, function() o.chosen = 2 end
+    end,
+    ["o.second"] = function(o)
+      o.first = tensor { 1 }
+      return function(x)
+        for _, w in pairs(o) do x = x + w end
+        return x
+      end, function() o.second = tensor { 1 } end
+    end,
+    ["k"] = function(o)
+      local layer, change = times(1)
+      o.first = setmetatable({}, { __mul = function(_, x) return layer(x) end })
+      return function(x) return select(2, next(o)) * x end, change
+    end,
+    ["graph_settings.rate"] = function(o)
+      package.loaded.graph_settings, o.rate = o, 1
+      return function(x) return x * require("graph_settings").rate end, function() o.rate = 2 end
+    end,
+    ["m.rate"] = function()
+      local m = kiln.load { name = "settable", wrap = function() return { rate = 1 } end }
+      return function(x) return x * m.rate end, function() m.rate = 2 end
+    end,
+    ["gain"] = function(o) return load("return ... * (gain or 1)", "", "t", o), function() o.gain = 2 end end,
+  }) do
+    it("a change to " .. name, function()
+      local fn, change = case {}
+      local g, before = kiln.graph(fn, tensor { 1 }), fn(tensor { 3 }):item()
+      assert.equal(before, g(tensor { 3 }):item())
+      change()
+      assert.not_equal(before, fn(tensor { 3 }):item())
+      check(("'%s' has changed"):format(name), g, tensor { 3 })
+    end)
+  end
+
+  it("a change to what a function among its arguments uses", function()
+    local layer, change = times(1)
+    local g = kiln.graph(function(x, f) return f(counted(x)) end, tensor { 1 }, layer)
+    change()
+    check("'k' has changed", g, tensor { 1 }, layer)
   end)
 
   it("a number that has changed, but not one that the function never names", function()

@@ -44,7 +44,7 @@ describe("a wrap", function()
     return first, second, third, fourth, math.type(m())
   end)
 
-  alike("changes the script's variables and tables, even if it then fails", { 12, { 1, 11, 12 }, true }, function(machine)
+  alike("changes the script's variables and tables, even if it fails", { 12, { 1, 11, 12 }, true }, function(machine)
     local calls, log, alias = 0, nil, nil
     local m = load(machine, function()
       local own = {}

@@ -18,6 +18,7 @@ local INTEGER, FLOAT, SHORT_STRING, LONG_STRING = 3, 19, 4, 20
 ---@class kiln.Dependences
 ---@field names table<string, true> every string in the code
 ---@field fields table<string, true> the keys that it reads
+---@field updated table<string, true> those that it reads only to write them
 ---@field upvalues table<integer, true> the indices of those that it reads
 
 ---@class kiln.Dump
@@ -85,8 +86,9 @@ local function find_reads(code, strings, outer, found)
     local is_update = following >= FIRST_ARITHMETIC and following <= LAST_ARITHMETIC
     if operation == GET_UPVALUE and outer[b] and not (is_update and last == SET_UPVALUE and target == b) then
       found.upvalues[outer[b]] = true
-    elseif READS_FIELD[operation] and not (is_update and WRITES_FIELD[last] and target == c) then
-      found.fields[strings[c]] = true
+    elseif READS_FIELD[operation] then
+      local keys = is_update and WRITES_FIELD[last] and target == c and found.updated or found.fields
+      keys[strings[c]] = true
     end
   end
 end
@@ -113,13 +115,14 @@ local function read_function(dump, enclosing, visit)
   for _ = 1, 4 do read_size(dump) end -- the tables for debugging, which are empty
 end
 
----Adds to `names` and `fields`, for a Lua function and those that it defines.
+---Adds to `names`, `fields` and `updated`, for a Lua function and those that it defines.
 ---@param fn function
 ---@param names table<string, true>
 ---@param fields table<string, true>
+---@param updated table<string, true>
 ---@return table<integer, true> upvalues
-function M.find_dependences(fn, names, fields)
-  local found = { names = names, fields = fields, upvalues = {} }
+function M.find_dependences(fn, names, fields, updated)
+  local found = { names = names, fields = fields, updated = updated, upvalues = {} }
   read_function({ bytes = string.dump(fn, true), at = HEADER_BYTES + 1 }, nil, function(code, strings, outer)
     for _, text in next, strings do names[text] = true end
     find_reads(code, strings, outer, found)

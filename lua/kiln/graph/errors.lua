@@ -1,5 +1,6 @@
 -- Why a replay is refused. src/bind/replay finds the fault, and raises what the function of its name here returns.
 local core = require "kiln.core.tensor"
+local guards = require "kiln.graph.guards"
 local listing = require "kiln.graph.listing"
 local templates = require "kiln.graph.templates"
 
@@ -65,7 +66,7 @@ function M.guard(_, guard)
   local holder = guard[1]
   if not core.is_tensor(holder) then
     return ("graph: '%s' has changed since the recording, which has its old value; record again, or keep the value "
-      .. "in a tensor and write to that"):format(guard.name)
+      .. "in a tensor and write to that"):format(guard[4] and guards.name_change(guard) or guard.name)
   end
   if not core.storage(holder) then return ("graph: the captured tensor '%s' has been freed"):format(guard.name) end
   local what = holder.requires_grad ~= guard[3] and "requires_grad" or "memory"

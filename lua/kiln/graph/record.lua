@@ -4,6 +4,7 @@ local Recorder = require "kiln.graph.recorder"
 local core = require "kiln.core.tensor"
 local gradients = require "kiln.graph.gradients"
 local guards = require "kiln.graph.guards"
+local iterators = require "kiln.graph.iterators"
 local plan = require "kiln.graph.plan"
 local replay = require "kiln.core.replay"
 local templates = require "kiln.graph.templates"
@@ -86,8 +87,10 @@ return function(fn, ...)
   if type(fn) ~= "function" then error("kiln.graph: expected a function, got " .. type(fn), 0) end
   local outer = core.recorder()
   if outer then outer:refuse("kiln.graph", "records another graph") end
-  local recorder, reachable = Recorder.new(), guards.survey(fn)
+  local recorder, reachable = Recorder.new(), guards.survey(fn, table.pack(...))
+  local watch <close> = iterators.watch(reachable)
   local arguments, results = run(recorder, fn, table.pack(...), reachable.tensors)
+  watch:check()
   recorder:check_nothing_is_kept()
   return plan(recorder, arguments, results, guards.list(reachable, recorder), gradients.list(recorder))
 end

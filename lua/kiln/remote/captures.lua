@@ -3,6 +3,7 @@
 -- Before the far side runs code, any change here sends one parcel with everything again. After it, a notice says that
 -- it has changed its copies, and those changes are fetched. It can change only what the functions capture.
 local core = require "kiln.core.tensor"
+local messages = require "kiln.core.remote_message"
 local parcels = require "kiln.remote.parcel"
 local protocol = require "kiln.remote.protocol"
 local tensors = require "kiln.core.remote_tensor"
@@ -22,6 +23,8 @@ local NOTHING = { value = false, name = "", files = {} }
 ---@field connection kiln.remote.Connection
 ---@field kept table<any, kiln.remote.Parcel> each for as long as its key lives
 ---@field watched kiln.remote.Original[] those that can change
+---@field cells table the tables and variables among them, for a quick look
+---@field others kiln.remote.Original[] the rest
 ---@field states table<kiln.Tensor, string> of the tensors, when their copies were last equal to them
 ---@field is_stale boolean a parcel must be sent, although nothing that is watched has changed
 local Captures = {}
@@ -98,17 +101,22 @@ function Captures:pack_all(first)
     packed, packing = parcels.pack(self, roots)
     if not packed then error(("%s: %s"):format(self.connection.name, packing), 0) end
   until numbers == self.numbers
-  local watched, substitutes, states = {}, {}, {}
+  local watched, substitutes, states, cells, others = {}, {}, {}, {}, {}
   for number, original in pairs(packing.originals) do
     if original.kind == "tensor" then
       self:prepare_tensor(original, packed.nodes[number], self.originals[number] ~= nil)
       states[original.value] = self.states[original.value]
     end
     if READERS[original.kind] or original.kind == "tensor" then watched[#watched + 1] = original end
+    if original.kind == "table" or original.kind == "variable" then
+      protocol.add_cell(cells, original.value, original.before, original.index)
+    elseif original.kind == "tensor" or original.kind == "globals" then
+      others[#others + 1] = original
+    end
     if original.copy then substitutes[original.value] = original.copy end
   end
-  self.numbers, self.originals, self.watched = packing.numbers, packing.originals, watched
-  self.substitutes, self.states, self.is_stale = substitutes, states, false
+  self.numbers, self.originals, self.uses, self.watched = packing.numbers, packing.originals, packing.uses, watched
+  self.substitutes, self.states, self.cells, self.others, self.is_stale = substitutes, states, cells, others, false
   return packed
 end
 
@@ -149,14 +157,14 @@ function Captures:can_ask()
   return not (connection.failure or connection.is_busy or connection.link:awaits_reply() or core.recorder())
 end
 
----Lets go of what only this parcel holds.
+---Lets go of what only this parcel holds: at once if there may be tensors among that, else before the next call.
 ---@param parcel kiln.remote.Parcel
----@param has_failed boolean its request, so the far side is told only before the next
+---@param has_failed boolean its request
 function Captures:drop(parcel, has_failed)
   parcel.packed = nil
   if parcel.is_kept then return end
   self.is_stale = true
-  if not has_failed and self:can_ask() then self:refresh() end
+  if next(self.substitutes) and not has_failed and self:can_ask() then self:refresh() end
 end
 
 ---@param original kiln.remote.Original
@@ -269,7 +277,9 @@ end
 function Captures:in_step()
   self:fetch_changes()
   local is_stale = self.is_stale
-  for _, original in ipairs(self.watched) do is_stale = is_stale or self:has_changed(original) end
+  for _, original in ipairs(not is_stale and messages.may_differ(self.cells) and self.watched or self.others) do
+    is_stale = is_stale or self:has_changed(original)
+  end
   if is_stale then self:refresh() end
   return self
 end
@@ -284,7 +294,8 @@ end
 function M.new(connection, substitute)
   return setmetatable({
     connection = connection, substitute = substitute, kept = setmetatable({}, { __mode = "k" }), watched = {},
-    numbers = {}, originals = {}, count = 0, substitutes = {}, states = {}, chunks = {}, is_stale = false,
+    cells = {}, others = {}, numbers = {}, originals = {}, count = 0, substitutes = {}, states = {}, chunks = {},
+    uses = {}, is_stale = false,
   }, Captures)
 end
 

@@ -51,6 +51,7 @@ end
 ---@field originals table<integer, kiln.remote.Original>
 ---@field count integer of the numbers that have been given out
 ---@field substitutes table<any, any> of the latest parcel, by what each stands for
+---@field uses table<string, table> the globals that each function of the latest parcel uses, by its code
 ---@field chunks table<string, function> of the modules that have been required
 
 ---@class kiln.remote.Packing
@@ -58,6 +59,7 @@ end
 ---@field nodes table<integer, table>
 ---@field numbers table<any, integer>
 ---@field originals table<integer, kiln.remote.Original>
+---@field uses table<string, table>
 ---@field order any[] the keys of `numbers`, as they were added
 ---@field builtins table<any, string[]>
 ---@field modules table<string, any> references to the chunks of the modules that its functions require
@@ -123,10 +125,11 @@ end
 ---The script's own globals that a function uses.
 ---@param packing kiln.remote.Packing
 ---@param closure function
+---@param code string its dump
 ---@param index integer of the upvalue that holds them
 ---@param environment table
 ---@return table reference
-local function refer_to_globals(packing, closure, index, environment)
+local function refer_to_globals(packing, closure, code, index, environment)
   local key = ("globals %p"):format(environment)
   if not packing.numbers[key] then
     add_node(packing, key, { kind = "globals", fields = {}, refused = {} },
@@ -134,7 +137,9 @@ local function refer_to_globals(packing, closure, index, environment)
   end
   local number = packing.numbers[key]
   local node, original = packing.nodes[number], packing.originals[number]
-  for name, is_assigned in pairs(bytecode.find_globals(closure, index)) do
+  local key_of_use = ("%d %s"):format(index, code)
+  packing.uses[key_of_use] = packing.catalogue.uses[key_of_use] or bytecode.find_globals(closure, index)
+  for name, is_assigned in pairs(packing.uses[key_of_use]) do
     if not (FUNCTIONS[name] or LIBRARIES[name]) then
       local value = M.read_global(environment, name)
       original.names[name], original.before[name] = original.names[name] or is_assigned, value
@@ -190,7 +195,7 @@ local function add_function(packing, closure)
     node.variables[index] = packing.numbers[identity]
     local variable = packing.nodes[node.variables[index]]
     if type(value) == "table" and (name == "_ENV" or rawequal(value, _G)) then
-      variable.value = refer_to_globals(packing, closure, index, value)
+      variable.value = refer_to_globals(packing, closure, node.code, index, value)
     elseif is_new then
       variable.value = refer(packing, value, name)
     end
@@ -255,7 +260,7 @@ end
 ---@return any packing or what is wrong
 function M.pack(catalogue, roots)
   local packing = {
-    catalogue = catalogue, nodes = {}, numbers = {}, originals = {}, order = {}, modules = {},
+    catalogue = catalogue, nodes = {}, numbers = {}, originals = {}, order = {}, modules = {}, uses = {},
     builtins = name_builtins(),
   }
   local packed = { nodes = packing.nodes, modules = packing.modules, files = {} }

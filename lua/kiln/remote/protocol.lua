@@ -71,4 +71,16 @@ function M.contents(value)
   return copy
 end
 
+---Adds a table or an upvalue to a list for `may_differ`, of kiln.core.remote_message.
+---@param cells table
+---@param holder table|function
+---@param before table its contents; for a function, a list of the upvalue's value
+---@param index integer? of that upvalue
+function M.add_cell(cells, holder, before, index)
+  local at, count = cells.n or 0, 0
+  for _ in next, before do count = count + 1 end
+  cells[at + 1], cells[at + 2], cells[at + 3], cells.n = holder, before, index or count, at + 3
+  if index then cells[at + 2] = before[1] end
+end
+
 return M

@@ -205,8 +205,48 @@ static int decode(lua_State *L) {
   return count;
 }
 
+/* Of the two values on top of the stack, which it pops. NaN differs from itself. */
+static bool pop_equal(lua_State *L) {
+  bool is_equal = lua_rawequal(L, -1, -2) && lua_isinteger(L, -1) == lua_isinteger(L, -2);
+  lua_pop(L, 2);
+  return is_equal;
+}
+
+static bool has_contents(lua_State *L, int table, int contents, lua_Integer count) {
+  for (lua_pushnil(L); lua_next(L, table); count--) {
+    lua_pushvalue(L, -2);
+    lua_rawget(L, contents);
+    if (!pop_equal(L)) return false;
+  }
+  return count == 0;
+}
+
+/* may_differ(cells) -> false if nothing that has been sent needs sending again. The list has three items for
+ * each: a table, its old contents and their count; or a function, an upvalue's old value and its index. */
+static int may_differ(lua_State *L) {
+  enum { CELLS = 1, HOLDER, BEFORE, NUMBER };
+  luaL_checktype(L, CELLS, LUA_TTABLE);
+  bool is_same = true;
+  for (lua_Integer at = 1; is_same; at += 3) {
+    lua_settop(L, CELLS);
+    int type = lua_rawgeti(L, CELLS, at);
+    if (type == LUA_TNIL) break;
+    int before = lua_rawgeti(L, CELLS, at + 1);
+    lua_rawgeti(L, CELLS, at + 2);
+    lua_Integer number = lua_tointeger(L, NUMBER);
+    lua_pop(L, 1);
+    if (type == LUA_TTABLE)
+      is_same = before == LUA_TTABLE && has_contents(L, HOLDER, BEFORE, number);
+    else
+      is_same = lua_getupvalue(L, HOLDER, (int)number) && pop_equal(L);
+  }
+  lua_pushboolean(L, !is_same);
+  return 1;
+}
+
 int bind_open_remote_message(lua_State *L) {
-  static const luaL_Reg functions[] = {{"encode", encode}, {"decode", decode}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"encode", encode}, {"decode", decode}, {"may_differ", may_differ}, {NULL, NULL}};
   luaL_newlib(L, functions);
   return 1;
 }

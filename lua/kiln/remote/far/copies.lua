@@ -1,6 +1,7 @@
 -- The far side's copies of the near side's Lua functions, and of what they capture. Each parcel (kiln.remote.parcel)
 -- holds all that is still in use, and brings the copies up to date in place. What code here changes is reported back.
 local core = require "kiln.core.tensor"
+local messages = require "kiln.core.remote_message"
 local modules = require "kiln.load.module"
 local path = require "kiln.util.path"
 local protocol = require "kiln.remote.protocol"
@@ -10,6 +11,7 @@ local M = {}
 ---@class kiln.remote.Copy
 ---@field kind string
 ---@field value any for a variable, a function whose only upvalue it is
+---@field is_changed boolean? and the near side has not asked how
 ---@field before table what it held when the near side last knew
 
 ---@type table<integer, kiln.remote.Copy>
@@ -22,6 +24,10 @@ local watched, watched_tensors, numbers = {}, {}, {}
 local latest, loaded, lowest = { modules = {}, files = {} }, setmetatable({}, { __mode = "k" }), 0
 
 local is_working = false
+
+---The watched tables and variables, for a quick look; nil once they are out of date.
+---@type table?
+local cells
 
 ---@param reference any
 ---@return any
@@ -131,7 +137,7 @@ end
 ---@param number integer
 ---@param copy kiln.remote.Copy
 local function watch(number, copy)
-  copy.before, watched[number] = protocol.contents(read(copy)), copy
+  copy.before, watched[number], cells = protocol.contents(read(copy)), copy, nil
   if copy.kind == "tensor" then watched_tensors[number] = copy end
 end
 
@@ -142,7 +148,7 @@ function M.unpack(packed)
   for number, node in pairs(packed.nodes) do
     current[number] = copies[number] or { kind = node.kind, value = MAKERS[node.kind](node) }
   end
-  copies, watched, watched_tensors, numbers = current, {}, {}, {}
+  copies, watched, watched_tensors, numbers, cells = current, {}, {}, {}, nil
   latest = { modules = packed.modules, files = packed.files }
   for number, node in pairs(packed.nodes) do
     local copy = copies[number]
@@ -164,13 +170,23 @@ function M.begin_work()
   end
 end
 
+---@return table
+local function list_cells()
+  local list = {}
+  for _, copy in pairs(watched) do
+    local index = copy.kind == "variable" and 1 or nil
+    if copy.kind ~= "tensor" then protocol.add_cell(list, copy.value, copy.before, index) end
+  end
+  return list
+end
+
 ---After any request.
 ---@return boolean whether it has changed a copy
 function M.end_work()
   if not is_working then return false end
   local has_changed = false
-  is_working = false
-  for _, copy in pairs(watched) do
+  is_working, cells = false, cells or list_cells()
+  for _, copy in pairs(messages.may_differ(cells) and watched or watched_tensors) do
     copy.is_changed = protocol.changed_keys(copy.before, read(copy)) ~= nil
     has_changed = has_changed or copy.is_changed
   end
