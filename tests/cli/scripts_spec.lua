@@ -116,7 +116,8 @@ end)
 describe("a file that is not Lua", function()
   it("is named as a source or a header", function()
     local folder = support.folder({ ["k.CU"] = "__global__ void k() {}", ["v.h"] = "struct v { int x; };" })
-    assert.matches("^kiln: k.CU is C or CUDA, not Lua; load it with", shell(folder, '"$0" k.CU').output)
+    local output = shell(folder, [["$0" -e 'dofile "k.CU"']]).output
+    assert.matches("k.CU is C, C++ or CUDA, not Lua; load it with", output, 1, true)
     assert.matches("^v.h is a header, not Lua; #include it", shell(folder, 'echo .load v.h | "$0"').output)
   end)
 

@@ -40,6 +40,11 @@ describe("a C program", function()
     assert.same({ output = "Main.c 2 42 exit\nbye\n", status = 9 }, main("exit"))
   end)
 
+  it("may have its extension in capitals", function()
+    local capitals = support.folder({ ["SEVEN.C"] = "int main(void) { return 7; }" })
+    assert.same({ output = "", status = 7 }, run(capitals, "SEVEN.C"))
+  end)
+
   it("reads its input", function()
     local command = support.command { "env", "-C", folder, support.kiln, table.unpack(OPTIONS) }
     local pipe <close> = assert(io.popen(("echo typed | %s read 2>&1"):format(command)))

@@ -25,10 +25,11 @@ local PROGRAM_OPTIONS = {
 ---@field first integer where the script or the command is, if there is one
 ---@field [string] any the flags
 
+---The pattern spares a script the time that reading kiln.cli.program takes.
 ---@param name string?
 ---@return boolean
 local function is_program(name)
-  return name ~= nil and name:find("%.[co]%l*$") ~= nil and require("kiln.cli.program").is_program(name)
+  return name ~= nil and name:find("%.[cCoO]%a*$") ~= nil and require("kiln.cli.program").is_program(name)
 end
 
 ---@param arguments string[]

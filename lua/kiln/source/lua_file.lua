@@ -4,7 +4,7 @@ local file = require "kiln.core.file"
 
 local M = {}
 
-local SOURCE = "%s is C or CUDA, not Lua; load it with kiln.load { sources = ... }, or with .load in the REPL"
+local SOURCE = "%s is C, C++ or CUDA, not Lua; load it with kiln.load { sources = ... }, or .load in the REPL"
 local HEADER = "%s is a header, not Lua; #include it from C or CUDA"
 local NOT_LUA = {
   c = SOURCE, cc = SOURCE, cpp = SOURCE, cxx = SOURCE, cu = SOURCE, h = HEADER, hh = HEADER, hpp = HEADER, cuh = HEADER,
