@@ -10,13 +10,12 @@
 #include <string.h>
 
 #include "bind/call/effects.h"
+#include "bind/call/reference_parts.h"
 #include "bind/call/runtime.h"
 #include "bind/tensor/device.h"
 #include "bind/tensor/object.h"
 #include "bind/tensor/recorder.h"
 #include "tensor/reference.h"
-
-enum { MAX_OPERAND_DEPTH = 8, MAX_OPERANDS = 64 };
 
 static const char shared_key; /* in the registry */
 
@@ -50,7 +49,7 @@ static kiln_reference *refer_to(lua_State *L, bind_state *state, const tensor *t
   return made;
 }
 
-static kiln_reference *take(lua_State *L, bind_state *state, int index, const char *caller) {
+kiln_reference *reference_take(lua_State *L, bind_state *state, int index, const char *caller) {
   const tensor *t = bind_tensor_check(L, state, index, caller);
   lua_getiuservalue(L, index, TENSOR_KEEPER);
   const void *keeper = remember(L);
@@ -64,7 +63,7 @@ static kiln_reference *take_argument(lua_State *L, bind_state *state, int index,
   const tensor *t = bind_tensor_check(L, state, index, caller);
   lua_pushvalue(L, index);
   remember(L);
-  reference *made = reference_of(take(L, state, index, caller));
+  reference *made = reference_of(reference_take(L, state, index, caller));
   made->origin = t;
   made->public.requires_grad = made->is_tracked = t->requires_grad;
   made->share->was_given = true;
@@ -156,8 +155,7 @@ static void add_storage(lua_State *L, bind_state *state, tensor *t, const refere
   share->keeper = keeper;
 }
 
-/* Pushes a new Lua value, outside any gradient graph. */
-static tensor *push_view(lua_State *L, bind_state *state, const reference *self, const char *caller) {
+tensor *reference_push_view(lua_State *L, bind_state *state, const reference *self, const char *caller) {
   luaL_checkstack(L, LUA_MINSTACK, NULL);
   check_present(L, self, caller);
   tensor *t = bind_tensor_push_bare(L, state);
@@ -215,16 +213,14 @@ static void check_guard(marshal *m, const guard *g) {
 void reference_push(marshal *m, const kiln_reference *public, const effects *e) {
   const reference *self = reference_of(public);
   if (push_origin(m->L, m->state, self)) return;
-  tensor *t = push_view(m->L, m->state, self, m->function);
+  tensor *t = reference_push_view(m->L, m->state, self, m->function);
   check_guard(m, &t->storage->guard);
   if (e && e->loses_gradient) lose_gradient(m, e, t, self->share);
 }
 
 /* Running Lua for loaded code. */
 
-/* Runs function(job, the call's value at `index` if that is not 0), and leaves its results on the call's
- * stack. Unlike call_run_lua, an error does not fail the call, since C++ may catch it. */
-static bool run_lua(const char *what, lua_CFunction function, void *job, int index, int results) {
+bool reference_run_lua(const char *what, lua_CFunction function, void *job, int index, int results) {
   call *c = call_current();
   if (!c || c->parent)
     return error_set(reference_error(), "%s works only on the thread of a call from Kiln%s", what,
@@ -248,7 +244,7 @@ static bool run_lua(const char *what, lua_CFunction function, void *job, int ind
   return ok;
 }
 
-static kiln_device with_number(lua_State *L, bind_state *state, kiln_device device) {
+kiln_device reference_device_with_number(lua_State *L, bind_state *state, kiln_device device) {
   if (device.device_type == KILN_CPU) return KILN_DEVICE_CPU;
   if (device.device_id < 0) device.device_id = device_open(L, state, device.device_type)->current;
   return device;
@@ -263,7 +259,7 @@ static int make_on_device(lua_State *L) {
   making *job = lua_touserdata(L, 1);
   bind_state *state = bind_state_of(L);
   const tensor *wanted = &job->wanted;
-  kiln_device device = with_number(L, state, wanted->view.device);
+  kiln_device device = reference_device_with_number(L, state, wanted->view.device);
   tensor *t = bind_tensor_new(L, state, wanted->dtype, device, wanted->view.ndim, wanted->shape);
   job->made = refer_to(L, state, t);
   bind_tensor_release(t);
@@ -280,7 +276,7 @@ kiln_reference *kiln_reference_new(kiln_dtype dtype, kiln_device device, int ndi
   }
   making job = {.made = NULL};
   if (tensor_describe(&job.wanted, id, device, ndim, shape, NULL, reference_error()))
-    run_lua("making a tensor on a device", make_on_device, &job, 0, 0);
+    reference_run_lua("making a tensor on a device", make_on_device, &job, 0, 0);
   return job.made;
 }
 
@@ -304,20 +300,20 @@ typedef struct kept_use {
 
 static int add_kept(lua_State *L) {
   const kept_use *job = lua_touserdata(L, 1);
-  push_view(L, job->call->state, job->tensor, job->call->function->name);
+  reference_push_view(L, job->call->state, job->tensor, job->call->function->name);
   effects_add_kept(job->call, job->tensor->is_tracked);
   return 0;
 }
 
-static bool follow(const kiln_reference *public) {
+bool reference_follow(const kiln_reference *public) {
   const reference *self = reference_of(public);
   return !needs_following(self) ||
-         run_lua("using a tensor", add_kept, &(kept_use){call_current(), self}, 0, 0);
+         reference_run_lua("using a tensor", add_kept, &(kept_use){call_current(), self}, 0, 0);
 }
 
 /* What loaded code gets as kiln_reference_data. */
 static kiln_status data_for_call(const kiln_reference *self, void **data) {
-  return kiln_reference_data(self, data) == KILN_OK && follow(self) ? KILN_OK : KILN_ERROR;
+  return kiln_reference_data(self, data) == KILN_OK && reference_follow(self) ? KILN_OK : KILN_ERROR;
 }
 
 kiln_status kiln_reference_begin_write(const kiln_reference *self) {
@@ -346,19 +342,19 @@ kiln_reference *kiln_reference_argument(const kiln_tensor *argument) {
   int index = c && !c->parent && argument ? lua_gettop(c->L) : 0;
   while (index > 0 && lua_touserdata(c->L, index) != argument) index--;
   if (index)
-    run_lua("kiln_reference_argument", refer_to_argument, &made, index, 0);
+    reference_run_lua("kiln_reference_argument", refer_to_argument, &made, index, 0);
   else
     error_set(reference_error(), "the tensor is not an argument of the call that this thread is running");
   return made;
 }
 
 static int push_output(lua_State *L) {
-  push_view(L, bind_state_of(L), lua_touserdata(L, 1), "kiln_reference_output");
+  reference_push_view(L, bind_state_of(L), lua_touserdata(L, 1), "kiln_reference_output");
   return 1;
 }
 
 kiln_status kiln_reference_output(const kiln_reference *self) {
-  if (!run_lua("kiln_reference_output", push_output, reference_of(self), 0, 1)) return KILN_ERROR;
+  if (!reference_run_lua("kiln_reference_output", push_output, reference_of(self), 0, 1)) return KILN_ERROR;
   call_current()->outputs++;
   return KILN_OK;
 }
@@ -368,7 +364,7 @@ kiln_status kiln_reference_output(const kiln_reference *self) {
 static int assign_origin(lua_State *L) {
   const reference *const *pair = lua_touserdata(L, 1);
   bind_state *state = bind_state_of(L);
-  const tensor *source = push_view(L, state, pair[1], "resizing");
+  const tensor *source = reference_push_view(L, state, pair[1], "resizing");
   tensor *t = push_origin(L, state, pair[0]);
   if (!t) return 0;
   recorder_refuse_in_step(L, state, "a native call", "resizes an argument");
@@ -385,7 +381,8 @@ static int assign_origin(lua_State *L) {
 
 kiln_status kiln_reference_assign(kiln_reference *self, const kiln_reference *source) {
   const reference *pair[] = {reference_of(self), reference_of(source)};
-  if (pair[0]->origin && !run_lua("resizing a tensor from Lua", assign_origin, pair, 0, 0)) return KILN_ERROR;
+  if (pair[0]->origin && !reference_run_lua("resizing a tensor from Lua", assign_origin, pair, 0, 0))
+    return KILN_ERROR;
   reference_assign(reference_of(self), pair[1]);
   return KILN_OK;
 }
@@ -393,158 +390,6 @@ kiln_status kiln_reference_assign(kiln_reference *self, const kiln_reference *so
 void kiln_abandon(void) {
   if (!fault_target()) abort(); /* as the loaded code asks, since there is nowhere to return to */
   runtime_abandon(call_current(), __builtin_return_address(0), "kiln_abandon was called");
-}
-
-/* Operations by name. */
-
-typedef struct application {
-  bind_state *state;
-  const char *name;
-  const kiln_operand *operands;
-  kiln_operand *results;
-  int count, result_count;
-} application;
-
-/* On the stack of `apply`: a list of the Lua values that stand for references. Freeing them at the end leaves
- * the references alone in charge, so that an intermediate result's memory goes as soon as C++ drops it. */
-enum { STAND_INS = 2 };
-
-static void add_stand_in(lua_State *L, int index) {
-  lua_pushvalue(L, index);
-  lua_rawseti(L, STAND_INS, (lua_Integer)lua_rawlen(L, STAND_INS) + 1);
-}
-
-static void push_tensor_operand(lua_State *L, const application *job, const kiln_reference *given) {
-  if (!given) bind_raise(L, "%s: the tensor is undefined", job->name);
-  push_view(L, job->state, reference_of(given), job->name);
-  add_stand_in(L, -1);
-}
-
-static void push_operand(lua_State *L, const application *job, const kiln_operand *operand, int depth);
-
-static void push_table(lua_State *L, const application *job, const kiln_operand *table, int depth) {
-  if (depth == MAX_OPERAND_DEPTH) bind_raise(L, "%s: its tables are nested too deeply", job->name);
-  lua_newtable(L);
-  for (lua_Integer i = 0, place = 1; i < table->count; i++) {
-    if (table->kind == KILN_OPERAND_INTEGERS)
-      lua_pushinteger(L, table->as.integers[i]);
-    else if (table->kind == KILN_OPERAND_TENSORS)
-      push_tensor_operand(L, job, table->as.tensors[i]);
-    else
-      push_operand(L, job, &table->as.items[i], depth + 1);
-    if (table->kind == KILN_OPERAND_TABLE && table->as.items[i].key)
-      lua_setfield(L, -2, table->as.items[i].key);
-    else
-      lua_rawseti(L, -2, place++);
-  }
-}
-
-static void push_dtype(lua_State *L, const application *job, kiln_dtype dtype) {
-  dtype_id id = reference_check_dtype(dtype);
-  if (id == DTYPE_NONE) bind_raise(L, "%s: %s", job->name, kiln_reference_error());
-  lua_pushstring(L, dtype_table[id].name);
-}
-
-static void push_operand(lua_State *L, const application *job, const kiln_operand *operand, int depth) {
-  luaL_checkstack(L, 8, NULL);
-  switch (operand->kind) {
-  case KILN_OPERAND_NIL: lua_pushnil(L); break;
-  case KILN_OPERAND_BOOLEAN: lua_pushboolean(L, operand->as.integer != 0); break;
-  case KILN_OPERAND_INTEGER: lua_pushinteger(L, operand->as.integer); break;
-  case KILN_OPERAND_REAL: lua_pushnumber(L, operand->as.real); break;
-  case KILN_OPERAND_TEXT: lua_pushstring(L, operand->as.text); break;
-  case KILN_OPERAND_DTYPE: push_dtype(L, job, operand->as.dtype); break;
-  case KILN_OPERAND_DEVICE:
-    device_push_name(L, job->state, with_number(L, job->state, operand->as.device));
-    break;
-  case KILN_OPERAND_TENSOR: push_tensor_operand(L, job, operand->as.tensor); break;
-  case KILN_OPERAND_INTEGERS:
-  case KILN_OPERAND_TENSORS:
-  case KILN_OPERAND_TABLE: push_table(L, job, operand, depth); break;
-  default: bind_raise(L, "%s: an operand has the unknown kind %d", job->name, (int)operand->kind);
-  }
-}
-
-/* A script may have changed the `kiln` table, so a function comes from its own module. */
-static void push_public_function(lua_State *L, const char *name) {
-  bind_push_field(L, "kiln.public", name);
-  if (lua_isnil(L, -1)) return;
-  bind_push_field(L, lua_tostring(L, -1), name);
-  lua_remove(L, -2);
-}
-
-/* The operands are on the stack from `first`. */
-static void push_operation(lua_State *L, const application *job, int first) {
-  const char *name = job->name;
-  if (strncmp(name, "kiln.", strlen("kiln.")) == 0) {
-    push_public_function(L, name + strlen("kiln."));
-  } else if (strncmp(name, "__", 2) == 0 && job->state->tensors) {
-    lua_rawgeti(L, LUA_REGISTRYINDEX, job->state->tensors->metatable);
-    lua_getfield(L, -1, name);
-    lua_remove(L, -2);
-  } else {
-    bind_tensor_check(L, job->state, first, name);
-    lua_getfield(L, first, name);
-  }
-  if (!lua_isfunction(L, -1)) bind_raise(L, "Kiln has no tensor operation '%s'", name);
-}
-
-static kiln_operand read_result(lua_State *L, const application *job, int index) {
-  if (lua_isnil(L, index)) return (kiln_operand){KILN_OPERAND_NIL};
-  if (lua_isboolean(L, index))
-    return (kiln_operand){KILN_OPERAND_BOOLEAN, .as.integer = lua_toboolean(L, index)};
-  if (lua_isinteger(L, index))
-    return (kiln_operand){KILN_OPERAND_INTEGER, .as.integer = lua_tointeger(L, index)};
-  if (lua_type(L, index) == LUA_TNUMBER)
-    return (kiln_operand){KILN_OPERAND_REAL, .as.real = lua_tonumber(L, index)};
-  add_stand_in(L, index);
-  return (kiln_operand){KILN_OPERAND_TENSOR, .as.tensor = take(L, job->state, index, job->name)};
-}
-
-static int apply(lua_State *L) {
-  application *job = lua_touserdata(L, 1);
-  int first = STAND_INS + 1;
-  job->state = bind_state_of(L);
-  lua_createtable(L, job->count + job->result_count, 0);
-  for (int i = 0; i < job->count; i++) push_operand(L, job, &job->operands[i], 0);
-  luaL_checkstack(L, job->result_count + LUA_MINSTACK, NULL);
-  push_operation(L, job, first);
-  lua_insert(L, first);
-  lua_call(L, job->count, job->result_count);
-  for (int i = 0; i < job->result_count; i++) job->results[i] = read_result(L, job, first + i);
-  for (int i = 1; lua_rawgeti(L, STAND_INS, i) != LUA_TNIL; i++) {
-    bind_tensor_release(lua_touserdata(L, -1));
-    lua_pop(L, 1);
-  }
-  return 0;
-}
-
-static bool follow_operand(const kiln_operand *operand) {
-  if (operand->kind == KILN_OPERAND_TENSOR) return !operand->as.tensor || follow(operand->as.tensor);
-  for (int64_t i = 0; operand->kind == KILN_OPERAND_TENSORS && i < operand->count; i++) {
-    if (operand->as.tensors[i] && !follow(operand->as.tensors[i])) return false;
-  }
-  return true;
-}
-
-kiln_status kiln_apply(const char *name, const kiln_operand *operands, int count, kiln_operand *results,
-                       int result_count) {
-  if (count < 0 || count > MAX_OPERANDS || result_count < 0 || result_count > MAX_OPERANDS) {
-    error_set(reference_error(), "%s: there may be 0 to %d operands, and as many results", name,
-              MAX_OPERANDS);
-    return KILN_ERROR;
-  }
-  for (int i = 0; i < result_count; i++) results[i].kind = KILN_OPERAND_NIL;
-  for (int i = 0; i < count; i++) {
-    if (!follow_operand(&operands[i])) return KILN_ERROR;
-  }
-  if (run_lua(name, apply, &(application){NULL, name, operands, results, count, result_count}, 0, 0))
-    return KILN_OK;
-  for (int i = 0; i < result_count; i++) {
-    if (results[i].kind == KILN_OPERAND_TENSOR) kiln_reference_release(results[i].as.tensor);
-    results[i].kind = KILN_OPERAND_NIL;
-  }
-  return KILN_ERROR;
 }
 
 void reference_add_symbols(lua_State *L) {
