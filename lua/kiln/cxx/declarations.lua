@@ -10,6 +10,7 @@ local M = {}
 local TAG, RECORDS, is_public = forms.TAG, type_readers.RECORDS, type_readers.is_public
 local OPERATORS = list.set "+ - * / % == != < <= > >= () [] += -= *= /= ++ -- ! ~ ^ | << >>"
 local BOOLEAN, FLOAT = 2, 4
+local FLOAT_FORMATS = { [4] = "<f", [8] = "<d" } -- by size
 
 ---What a module's C++ offers beyond `extern "C"`, apart from the definitions that its library makes as it loads.
 ---@class kiln.cxx.Interface
@@ -332,7 +333,8 @@ function Reading:add_constant(name, entry, type)
   if not (type and (type.tag == TAG.BASE_TYPE or type.tag == TAG.ENUM)) then return false end
   if type.encoding == FLOAT then
     local bytes = math.type(value) and string.pack("<i8", value):sub(1, type.size) or value
-    value = (#bytes == 4 or #bytes == 8) and string.unpack(#bytes == 4 and "<f" or "<d", bytes) or nil
+    local format = FLOAT_FORMATS[#bytes]
+    value = format and string.unpack(format, bytes)
   elseif not math.type(value) then
     return false
   elseif type.encoding == BOOLEAN then

@@ -70,7 +70,9 @@ local function cost_of(value, wanted)
   end
   if kind == "userdata" and tensors.is_tensor(value) then
     if form == "tensor" then return EXACT end
-    return form == "list" and CONVERTED or wanted.target and wanted.target.kind == "void" and FAR or WIDER
+    if form == "list" then return CONVERTED end
+    local is_untyped = wanted.target and wanted.target.kind == "void"
+    return is_untyped and FAR or WIDER
   end
   return FAR
 end

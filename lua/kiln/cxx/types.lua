@@ -233,8 +233,10 @@ function Types:summarise(record)
   self:walk(record, function(entry, type)
     local is_address = type and IS_ADDRESS[type.tag] and entry.tag == TAG.MEMBER
     local is_text = is_address and (self:name(entry.parent) or ""):find("basic_string<.*_Alloc_hider$")
-    has_addresses = has_addresses or is_address and not entry.is_artificial and not is_text or false
-    align = math.max(align, entry.align or is_address and 8 or type and type.tag == TAG.BASE_TYPE and type.size or 1)
+    if is_address and not (entry.is_artificial or is_text) then has_addresses = true end
+    local natural_align = type and type.tag == TAG.BASE_TYPE and type.size or 1
+    if is_address then natural_align = 8 end
+    align = math.max(align, entry.align or natural_align)
     if type and type.tag == TAG.ENUM then align = math.max(align, type.size or 4) end
     if self.is_own(entry.parent) then
       local place = math.type(entry.location) and entry.location

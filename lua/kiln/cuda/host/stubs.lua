@@ -79,9 +79,10 @@ local function name_of(editor, item, made_up, taken)
   if source[first] == "template" then first = (tokens.closing_angle(source, first + 1) or first) + 1 end
   local is_type = (source[first] == "class" or source[first] == "typename") and item.last - first <= 2
   local at, is_named, is_pack = find_name(source, first, item.last, is_type and not taken)
-  if not is_named then editor:after(at, made_up) end
-  if is_named and source[at] == taken then editor:replace(at, at, made_up) end
-  return is_named and source[at] ~= taken and source[at] or made_up, is_pack and "..." or ""
+  local expansion = is_pack and "..." or ""
+  if is_named and source[at] ~= taken then return source[at], expansion end
+  if is_named then editor:replace(at, at, made_up) else editor:after(at, made_up) end
+  return made_up, expansion
 end
 
 ---The kernel's template parameters as arguments. Those after a pack can only be deduced.
