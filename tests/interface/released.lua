@@ -60,7 +60,7 @@ return {
     ["kiln.op"] = [[name sources c cuda root headers include_dirs defines cflags cxxflags cuda_flags ldflags libraries
       library_dirs objects imports with_cuda dtypes compiler prebuilt lua_files check keep_state verbose cache_dir
       wrap pkg_config cxx]],
-    launch = "n grid block shared stream",
+    launch = "n grid block shared stream cooperative cluster",
     ["kiln.optimize"] = "reset",
     ["kiln.reload"] = "reset",
     ["kiln.allclose"] = "rtol atol equal_nan",
