@@ -1,5 +1,6 @@
 -- A reply from a remote machine, read as that of a call with a tensor and a table. It may be refused, but any tensor
--- that it makes must lie within a block, and it must not make a request.
+-- that it makes must lie within a block, and it must not make a request. Then it is read as the changes to what a
+-- function captures, which must leave alone a global that the function only reads.
 local core = require "kiln.core.tensor"
 local messages = require "kiln.core.remote_message"
 local tensors = require "kiln.core.remote_tensor"
@@ -22,6 +23,17 @@ function connection.request() error("assertion failed: a reply has made a reques
 
 local number = require("kiln.remote.device").number_of(connection, "cpu")
 
+local function read_as_changes()
+  local globals = { scale = 2 }
+  local action = load("local list = { 1 } return function() total = list[1] * scale end", "", "t", globals)()
+  local captures = require("kiln.remote.captures").new(connection, function() end)
+  connection.has_far_changes = false
+  captures:pack(action, "the function", {})
+  connection.has_far_changes = true
+  pcall(captures.fetch_changes, captures)
+  assert(globals.scale == 2)
+end
+
 return function(bytes)
   local argument = tensors.view(tensors.adopt(link, 1, number, 24), 0, "float32", { 2, 3 })
   argument.requires_grad, reply = true, bytes
@@ -32,4 +44,5 @@ return function(bytes)
       assert(low >> 40 == high >> 40 and low <= high)
     end
   end
+  read_as_changes()
 end

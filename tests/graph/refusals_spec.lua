@@ -125,6 +125,14 @@ describe("recording a graph refuses", function()
     input:close()
   end)
 
+  it("to be inside a kiln.no_grad that its replays may be outside", function()
+    local w = helpers.tracked { 2 }
+    refuses("inside kiln.no_grad", kiln.no_grad, kiln.graph, function(x) return x * w end, tensor { 1 })
+    refuses("inside kiln.no_grad", kiln.no_grad, kiln.graph, function(x) return -x end, w)
+    assert.equal(1, #kiln.no_grad(kiln.graph, function(x) return -x end, tensor { 1 }))
+    assert.equal(1, #kiln.graph(function(x) return kiln.no_grad(function() return x * w end) end, tensor { 1 }))
+  end)
+
   it("work on another machine", function()
     local machine <close> = require("remote.helpers").open()
     local far = machine:tensor(tensor { 1 })

@@ -172,6 +172,19 @@ describe("a far side that breaks the protocol", function()
     end
   end)
 
+  it("cannot set a global that no function assigns, or anything that is not captured", function()
+    local globals = { scale = 2 }
+    local function change(node, key) return "{;" .. integer(node) .. "{{" .. text(key) .. integer(9) .. ";};}}" end
+    for changes, problem in pairs { -- the nodes are the call, its function, that one's _ENV, and the globals
+      [change(4, "scale")] = "a global that no function assigns", [change(3, "x")] = "a function's environment",
+      [change(2, "x")] = "an unknown node", [change(99, "x")] = "an unknown node",
+    } do
+      local box <close> = liar(frame("N", "") .. frame("R", "f") .. frame("R", changes))
+      support.raises(function() box:run(load("return scale", "", "t", globals)) end, problem)
+    end
+    assert.same({ scale = 2 }, globals)
+  end)
+
   it("cannot write past a tensor", function()
     local box <close> = liar(frame("R", text "cpu") .. frame("R", integer(1)) .. frame("D", ("x"):rep(5)))
     support.raises(function() kiln.empty(4, "uint8", box:device()):to("cpu") end, "the connection is lost")

@@ -80,6 +80,24 @@ local function run(recorder, fn, arguments, known)
   return expected, template_of_results(recorder, table.pack(table.unpack(outcome, 2, outcome.n)), examples, known)
 end
 
+---A replay cannot tell that the kiln.no_grad around its recording has ended, and would drop gradients unseen.
+---@param recorder kiln.Recorder
+---@param reachable table<kiln.Tensor, true>
+---@param arguments table
+local function check_no_grad(recorder, reachable, arguments)
+  if require("kiln.autograd.graph").follows(nil) then return end
+  local is_tracked = false
+  for tensor in next, reachable do
+    is_tracked = is_tracked or core.storage(tensor) and recorder:find(tensor) and tensor.requires_grad or false
+  end
+  templates.map_list(arguments, "argument", function(value)
+    is_tracked = is_tracked or core.storage(value) and value.requires_grad or false
+  end)
+  if not is_tracked then return end
+  error("kiln.graph: it is called inside kiln.no_grad, and uses a tensor that requires gradients; put kiln.no_grad "
+    .. "inside the function, so that it holds for every replay", 0)
+end
+
 ---@param fn function
 ---@param ... any
 ---@return kiln.Graph
@@ -91,6 +109,7 @@ return function(fn, ...)
   local watch <close> = iterators.watch(reachable)
   local arguments, results = run(recorder, fn, table.pack(...), reachable.tensors)
   watch:check()
+  check_no_grad(recorder, reachable.tensors, table.pack(...))
   recorder:check_nothing_is_kept()
   return plan(recorder, arguments, results, guards.list(reachable, recorder), gradients.list(recorder))
 end

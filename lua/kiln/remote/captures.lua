@@ -185,6 +185,8 @@ end
 ---@param key any
 ---@param value any
 function Captures:assign(original, key, value)
+  protocol.require(key ~= nil and rawequal(key, key), "a key is nil or NaN")
+  if original.kind == "variable" then key = 1 end
   local before, now = original.before[key], READERS[original.kind](original, key)
   if not (is_same(before, now) or before == nil and is_same(now, value)) then
     self:refuse("it has changed '%s' while another machine did too, so one change would be lost; "
