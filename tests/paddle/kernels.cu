@@ -1,14 +1,15 @@
 /* The device's half of the op in kernels.cc. */
 #include "paddle/extension.h"
 
-template <class T> __global__ void multiply(const T *x, const T *y, T *out, int64_t count) {
+/* It has the name of the op. */
+template <class T> __global__ void square(const T *x, const T *y, T *out, int64_t count) {
 #ifdef PADDLE_WITH_CUDA
   CUDA_KERNEL_LOOP(i, count) out[i] = x[i] * y[i];
 #endif
 }
 
 template <class T> static void launch(const paddle::Tensor &x, const paddle::Tensor &y, paddle::Tensor &out) {
-  multiply<<<2, 2, 0, x.stream()>>>(x.data<T>(), y.data<T>(), out.mutable_data<T>(x.place()), x.numel());
+  square<<<2, 2, 0, x.stream()>>>(x.data<T>(), y.data<T>(), out.mutable_data<T>(x.place()), x.numel());
 }
 
 paddle::Tensor multiply_on_device(const paddle::Tensor &x, const paddle::Tensor &y) {

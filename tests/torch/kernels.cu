@@ -28,7 +28,8 @@ template <class T> __global__ void column_kernel(const Rows<T> rows, T *sums, T 
   }
 }
 
-__global__ void negate_kernel(at::Half *x) {
+/* Its operator has the same name. */
+__global__ void negate(at::Half *x) {
   __half own = *x;
   *x = __hneg(own);
 }
@@ -68,7 +69,7 @@ TORCH_LIBRARY(demo, m) {
 TORCH_LIBRARY_IMPL(demo, CUDA, m) {
   m.impl("column_sums", column_sums);
   m.impl("negate", [](at::Tensor &x, int64_t threads) {
-    negate_kernel<<<1, threads>>>(x.data_ptr<at::Half>());
+    negate<<<1, threads>>>(x.data_ptr<at::Half>());
     AT_CUDA_CHECK(cudaGetLastError());
   });
 }

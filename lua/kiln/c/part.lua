@@ -208,12 +208,22 @@ function Part:variants()
   return found
 end
 
+---Whether a source has given scripts this name itself, as with m.def.
+---@param name string
+---@return boolean
+function Part:registers(name)
+  for _, variant in ipairs(self:main_variants()) do
+    if (variant.code.interface.items[name] or {}).is_registered then return true end
+  end
+  return false
+end
+
 ---@param name string
 ---@return kiln.Variant?
 ---@return string name without any "<dtype>"
 function Part:find(name)
   local launchers = self.record.plan.launchers
-  if launchers and launchers.is_hidden(name) then return nil, name end
+  if launchers and launchers.is_hidden(name) and not self:registers(name) then return nil, name end
   local plain_name, dtype = name:match("^(.-)%s*<%s*(%w+)%s*>$")
   for _, variant in ipairs(self:main_variants()) do
     local interface = variant.code.interface

@@ -23,6 +23,7 @@ local FUNCTION, FIELD, TYPE, BASE, VARIABLE = 0, 1, 2, 3, 4
 
 ---@class kiln.Item
 ---@field overloads kiln.cxx.Definition[]? of a C++ function
+---@field is_registered boolean? a source has named it for scripts, as with m.def
 ---@field is_field boolean?
 ---@field is_accessor boolean? they read and write a field or a variable
 
@@ -343,6 +344,7 @@ function Loaded:add(definition)
   elseif role ~= TYPE then
     local item = self:function_item(name)
     table.insert(item.overloads, definition)
+    item.is_registered = item.is_registered or role == FUNCTION and not self.interface.notes[definition.note]
     item.is_accessor, item.is_field = role ~= FUNCTION or nil, role == FIELD or nil
     local template = role == FUNCTION and not self.classes[name] and name:match("^(.*[%w_])%b<>$")
     if template and not (items[template] and not items[template].overloads) then

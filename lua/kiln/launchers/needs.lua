@@ -16,6 +16,20 @@ function M.registers_names(units)
   return false
 end
 
+---Whether a source seems to register this very name.
+---@param units kiln.cuda.Unit[]
+---@param name string
+---@return boolean
+function M.may_register(units, name)
+  for _, unit in ipairs(name:find("^[%w_]+$") and units or {}) do
+    local text = unit.snapshot.files[unit.path]
+    local is_named = text:find('%.%l+%s*%(%s*"[%w_:]-%f[%w_]' .. name .. '["(]')
+      or text:find("PD_BUILD_OP%(" .. name .. "%)")
+    if is_named and M.registers_names { unit } then return true end
+  end
+  return false
+end
+
 ---What the sources declare, for those who cannot wait for NVRTC's artifacts.
 ---@param units kiln.cuda.Unit[]
 ---@return kiln.cuda.Outline[]

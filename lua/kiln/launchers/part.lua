@@ -20,6 +20,7 @@ local NO_THRUST = "\nnote: host code can call Thrust's algorithms for the device
 ---@field dependencies kiln.Dependency[]
 ---@field open (fun(self: kiln.launchers.Part): kiln.CPart)? takes the code from an export
 ---@field device_names table<string, true>?
+---@field passed_over table<string, true> names that `get` has found not to be registered
 ---@field job kiln.Job? that builds it beside NVRTC
 ---@field is_building boolean?
 local Part = { language = "CUDA host code", key = "" } -- the CUDA part's key covers its sources
@@ -130,6 +131,11 @@ end
 ---@return kiln.CPart? code that may have the name, which is built if need be
 function Part:code_for(name)
   if self.code or not self:may_have(name) then return self.code end
+  return self:first_build()
+end
+
+---@return kiln.CPart
+function Part:first_build()
   self.is_building = true
   local ok, result = pcall(self.open or self.build, self)
   self.is_building = nil
@@ -137,6 +143,17 @@ function Part:code_for(name)
   if not ok then error(result, 0) end
   self.code = result
   return result
+end
+
+---A name that a source registers, as with m.def, comes before a kernel's. Any other is left to `derive`.
+function Part:get(name)
+  if self.passed_over[name] or not self:can_build() then return nil end
+  local units = self:device().units
+  local may_be_registered = units and require(NEEDS).may_register(units, name) or not units and self:registers_names()
+  local code = may_be_registered and self:is_devices(name) and (self.code or self:first_build())
+  if code and code:registers(name) then return code:get(name) end
+  self.passed_over[name] = true
+  return nil
 end
 
 function Part:derive(name)
@@ -191,7 +208,7 @@ end
 -- Its names are bound on demand, and its types are the device's.
 function Part.names() return {} end
 local function nothing() end
-Part.get, Part.type, Part.describe, Part.why_slow, Part.launch = nothing, nothing, nothing, nothing, nothing
+Part.type, Part.describe, Part.why_slow, Part.launch = nothing, nothing, nothing, nothing
 
 ---@param method string
 ---@return function that passes the call on to the code, if that is built
@@ -218,7 +235,7 @@ end
 ---@return kiln.launchers.Part? part nil if the module does without its CUDA
 function M.read(record)
   local device, plan = record:part("CUDA"), record.plan
-  local part = device and setmetatable({ record = record, dependencies = {} }, Part)
+  local part = device and setmetatable({ record = record, dependencies = {}, passed_over = {} }, Part)
   if part and (plan.c_sources[1] or plan.is_program) then
     function device.before_compiling()
       if has_launch(device.units) then part.job = require("kiln.launchers.head_start").begin(record, device) end

@@ -27,7 +27,7 @@ Op.__index = Op
 function M.add(loaded, definition)
   local role, name = definition.name:match("^paddle (%l+) (.*)")
   local item = loaded:function_item(name)
-  item.paddle = item.paddle or {}
+  item.paddle, item.is_registered = item.paddle or {}, true
   item.is_repeated = item.is_repeated or item.paddle[role] ~= nil
   item.paddle[role] = definition
 end
