@@ -300,6 +300,8 @@ driver_result cuMemAlloc_v2(driver_address *address, size_t bytes) {
       bytes <= capacity() - mock.allocated ? aligned_alloc(HEADER, (bytes / HEADER + 2) * HEADER) : NULL;
   if (!block) return DRIVER_OUT_OF_MEMORY;
   TRACE("allocate %zu", bytes);
+  /* No kernel runs, so a count that the host reads back is whatever the memory starts as. */
+  memset(block + HEADER, 0, bytes < HEADER ? bytes : HEADER);
   memcpy(block, &bytes, sizeof bytes);
   mock.allocated += bytes;
   *address = (driver_address)(block + HEADER);

@@ -89,9 +89,10 @@ it("a C extension over THC moves tensors between the devices", function()
                                   cudaMemcpyDeviceToDevice, THCState_getCurrentStream(state)));
       THFloatTensor_copyCuda(state, back, out);
       THCudaTensor_free(state, staged);
-    }]] }
+    }
+    float *data(THCudaTensor *t) { return THCudaTensor_data(state, t); }]] }
   local out, back = kiln.zeros(0, "float32", "cuda"), kiln.ones(2)
   m.round_trip(kiln.tensor { 4, 5 }, out, back)
   assert.same({ { 4, 0 }, { 4, 0 } }, { out:totable(), back:totable() })
-  support.raises(function() m.round_trip(back, back, back) end, "expected a THCudaTensor", "on another device")
+  support.raises(function() m.data(back) end, "expected a THCudaTensor", "on another device")
 end)

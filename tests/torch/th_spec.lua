@@ -22,6 +22,7 @@ require("support.tiers")("a C extension over TH", function(load)
       THLongTensor_copy(out, made);
       THLongTensor_free(made);
     }
+    void copy(THLongTensor *out, THLongTensor *in) { THLongTensor_copy(out, in); }
     double element(THDoubleTensor *t, int i) { return THDoubleTensor_get1d(t, i); }
   ]]
 
@@ -51,6 +52,6 @@ require("support.tiers")("a C extension over TH", function(load)
     raises(function() m.transpose(kiln.zeros(3), kiln.zeros(0)) end, "expected a matrix, got 1 dimensions")
     raises(function() m.element(kiln.zeros(3), 0) end, "expected a THDoubleTensor, got a tensor of another dtype")
     raises(function() m.element(kiln.zeros(3, "float64"), 3) end, "an index is out of range")
-    raises(function() m.large(kiln.zeros(3, "int64")) end, "differ in their number of elements")
+    raises(function() m.copy(kiln.zeros(3, "int64"), kiln.zeros(2, "int64")) end, "differ in their number of elements")
   end)
 end)
