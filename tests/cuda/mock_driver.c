@@ -19,7 +19,7 @@ DRIVER_FUNCTIONS(PROTOTYPE)
 DRIVER_OPTIONAL_FUNCTIONS(PROTOTYPE)
 
 enum { ILLEGAL_ADDRESS = 700, INVALID_CONTEXT = 201, INVALID_IMAGE = 200, NOT_FOUND = 500 };
-enum { HEADER = 256, MAX_DEPTH = 8 };
+enum { HEADER = 256, ZEROED = 4096, MAX_DEPTH = 8 };
 
 struct CUmod_st {
   size_t size; /* of a cubin, as far as its table of sections; 0 for PTX */
@@ -301,7 +301,7 @@ driver_result cuMemAlloc_v2(driver_address *address, size_t bytes) {
   if (!block) return DRIVER_OUT_OF_MEMORY;
   TRACE("allocate %zu", bytes);
   /* No kernel runs, so a count that the host reads back is whatever the memory starts as. */
-  memset(block + HEADER, 0, bytes < HEADER ? bytes : HEADER);
+  memset(block + HEADER, 0, bytes < ZEROED ? bytes : ZEROED);
   memcpy(block, &bytes, sizeof bytes);
   mock.allocated += bytes;
   *address = (driver_address)(block + HEADER);
