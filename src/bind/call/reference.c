@@ -73,27 +73,27 @@ static kiln_reference *take_argument(lua_State *L, bind_state *state, int index,
 
 static bool is_same_view(const tensor *t, const reference *self) {
   const kiln_tensor *view = &self->public.view;
-  size_t bytes = (size_t)view->ndim * sizeof(int64_t);
-  return tensor_is_live(t) && t->storage->share == self->share && t->view.data == view->data &&
-         t->dtype == self->dtype && t->view.ndim == view->ndim && memcmp(t->shape, view->shape, bytes) == 0 &&
-         memcmp(t->strides, view->strides, bytes) == 0;
+  bool is_same = tensor_is_live(t) && t->storage->share == self->share && t->view.data == view->data &&
+                 t->dtype == self->dtype && t->view.ndim == view->ndim;
+  for (int axis = 0; is_same && axis < view->ndim; axis++)
+    is_same = t->shape[axis] == view->shape[axis] && t->strides[axis] == view->strides[axis];
+  return is_same;
 }
 
-static tensor *check_argument(marshal *m, int index) {
-  tensor *t = bind_tensor_test(m->L, m->state, index);
-  if (!t) marshal_fail(m, NULL, "expected a tensor, got %s", tensor_push_description(m->L, index));
-  if (!tensor_is_live(t)) marshal_fail(m, NULL, "%s", tensor_fate(t));
+static void note_argument(marshal *m, tensor *t) {
   if (m->effects) effects_add(m, (use){ACCESS_UNKNOWN, .tensor = t});
   if (!tensor_on_cpu(t) && !m->saw_device) {
     m->device = t->view.device;
     m->saw_device = true;
   }
-  return t;
 }
 
 kiln_reference *reference_from_lua(marshal *m, int index) {
   index = lua_absindex(m->L, index);
-  check_argument(m, index);
+  tensor *t = bind_tensor_test(m->L, m->state, index);
+  if (!t) marshal_fail(m, NULL, "expected a tensor, got %s", tensor_push_description(m->L, index));
+  if (!tensor_is_live(t)) marshal_fail(m, NULL, "%s", tensor_fate(t));
+  note_argument(m, t);
   return take_argument(m->L, m->state, index, m->function);
 }
 
@@ -107,7 +107,10 @@ kiln_reference *reference_lend(marshal *m, int index) {
   tensor *t = bind_tensor_test(m->L, m->state, index);
   if (!t || !tensor_is_live(t) || !m->call || !m->effects || m->step->outer) return NULL;
   tensor_share *share = t->storage->share;
-  if (share && is_current(share->argument, t)) return check_argument(m, index), share->argument;
+  if (share && is_current(share->argument, t)) {
+    note_argument(m, t);
+    return share->argument;
+  }
   for (int i = 0; i < m->effects->count; i++) { /* an earlier argument may be using the storage's one */
     const tensor *earlier = m->effects->uses[i].tensor;
     if (earlier && earlier->storage == t->storage) return NULL;
