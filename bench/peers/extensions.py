@@ -10,6 +10,7 @@ import torch.utils.cpp_extension
 source, folder = sys.argv[1:3]
 os.environ["PATH"] = os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]  # for ninja
 os.environ.setdefault("TORCH_CUDA_ARCH_LIST", "8.6")
+os.environ["TORCH_NO_COMPILER_WRAPPER"] = "1"  # ccache would make a cold build a warm one
 os.makedirs(folder, exist_ok=True)
 start = time.perf_counter()
 module = torch.utils.cpp_extension.load("add", [source], build_directory=folder, extra_cflags=["-O3"])
