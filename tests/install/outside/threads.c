@@ -26,7 +26,10 @@ static const char script[] =
     "  assert(common.add(x, function() return id end) == id and x:sum():item() == 4096 * round)\n"
     "  if round == 3 then assert(kiln.optimize(common)) end\n"
     "  save(id + 100 * round)\n"
-    "  assert(kiln.poll() and own.f() == id + 100 * round)\n"
+    /* A compiler that another thread is starting may hold the file open, and so delay the end of the save. */
+    "  local deadline = kiln.now() + 10\n"
+    "  while not kiln.poll() do assert(kiln.now() < deadline, 'the save was not seen') end\n"
+    "  assert(own.f() == id + 100 * round)\n"
     "end";
 
 static void *run_host(void *argument) {
