@@ -27,15 +27,7 @@ Files.__index = Files
 ---@param name string
 ---@return string
 local function join(folder, name)
-  local parts = {}
-  for part in (folder .. "/" .. name):gmatch("[^/]+") do
-    if part == ".." then
-      parts[#parts] = nil
-    elseif part ~= "." then
-      parts[#parts + 1] = part
-    end
-  end
-  return "/" .. table.concat(parts, "/")
+  return path.collapse(folder .. "/" .. name)
 end
 
 ---@param name string

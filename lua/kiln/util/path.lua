@@ -16,15 +16,12 @@ function M.extension(path)
   return (path:match("%.([^./]+)$") or ""):lower()
 end
 
+---Removes "." and ".." by the text alone, as if there were no links.
 ---@param path string absolute
 ---@return string
-local function normalize(path)
-  if not (path:find("/.", 1, true) or path:find("//", 1, true) or path:sub(-1) == "/") then return path end
-  -- After a link, ".." is not what it looks like, so the disk is asked first.
-  local head, tail = path:match("^(.*/%.%.)(/.*)$")
-  local real = head and file.real_path(head)
+function M.collapse(path)
   local parts = {}
-  for part in (real and real .. tail or path):gmatch("[^/]+") do
+  for part in path:gmatch("[^/]+") do
     if part == ".." then
       parts[#parts] = nil
     elseif part ~= "." then
@@ -32,6 +29,16 @@ local function normalize(path)
     end
   end
   return "/" .. table.concat(parts, "/")
+end
+
+---@param path string absolute
+---@return string
+local function normalize(path)
+  if not (path:find("/.", 1, true) or path:find("//", 1, true) or path:sub(-1) == "/") then return path end
+  -- After a link, ".." is not what it looks like, so the disk is asked first.
+  local head, tail = path:match("^(.*/%.%.)(/.*)$")
+  local real = head and file.real_path(head)
+  return M.collapse(real and real .. tail or path)
 end
 
 ---@param path string
