@@ -18,6 +18,15 @@ local function extract(page)
   return table.concat(lines, "\n"), expected
 end
 
+-- The anchors that GitHub gives a page's headings.
+local function anchors_of(page)
+  local anchors = {}
+  for heading in ("\n" .. page:gsub("```.-```", "")):gmatch("\n#+ ([^\n]+)") do
+    anchors[heading:lower():gsub("[^%w_ -]", ""):gsub(" ", "-")] = true
+  end
+  return anchors
+end
+
 local pages = support.run({ "find", support.source_dir .. "/README.md", support.source_dir .. "/docs", "-name",
   "*.md" })
 
@@ -43,10 +52,12 @@ for path in pages.output:gmatch("[^\n]+") do
       end)
     end
 
-    if page:find("%]%([%w.]") then
-      it("links only to files that exist", function()
-        for target in page:gsub("```.-```", ""):gsub("`.-`", ""):gmatch("%]%(([%w._/-]+)[#)]") do
-          assert.is_true(support.exists(path:match("^.*/") .. target), target)
+    if page:find("%]%([%w.#]") then
+      it("links only to files and headings that exist", function()
+        for file, anchor in page:gsub("```.-```", ""):gsub("`.-`", ""):gmatch("%]%(([%w._/-]*)#?([%w_-]*)%)") do
+          local target = file == "" and path or path:match("^.*/") .. file
+          assert.is_true(support.exists(target), file)
+          if anchor ~= "" then assert.is_true(anchors_of(support.read(target))[anchor], file .. "#" .. anchor) end
         end
       end)
     end
