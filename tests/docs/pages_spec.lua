@@ -1,21 +1,17 @@
 -- Runs each page's ```lua blocks as one script, and checks each `--> text` against what it prints.
+local check_shown = require "support.shown"
 local support = require "support"
 local lacks = require("support.ops").lacks
 
-local function squeeze(text)
-  return (text:gsub("%s+", " "):gsub("^ ", ""):gsub(" $", ""))
-end
-
 -- The page with everything but its Lua blanked, so that errors keep their line numbers.
 local function extract(page)
-  local lines, expected, inside = {}, {}, false
+  local lines, inside = {}, false
   for line in page:gmatch("([^\n]*)\n") do
     local is_fence = line:find("^```")
     lines[#lines + 1] = inside and not is_fence and line or ""
-    if inside then expected[#expected + 1] = line:match("%-%-> ?(.*)") end
     if is_fence then inside = line == "```lua" end
   end
-  return table.concat(lines, "\n"), expected
+  return table.concat(lines, "\n")
 end
 
 -- The anchors that GitHub gives a page's headings.
@@ -34,21 +30,12 @@ for path in pages.output:gmatch("[^\n]+") do
   local page, name = support.read(path), path:match("[^/]*$")
 
   describe(name, function()
-    local script, expected = extract(page)
+    local script = extract(page)
     if script:find("%S") then
       it("prints what its examples show", function()
         local reason = script:find("cuda") and lacks("cuda")
         if reason then return pending(reason) end
-        local folder = support.folder({ [name] = script })
-        local result = support.run({ "env", "-C", folder, support.kiln, name })
-        assert.equal(0, result.status, result.output)
-        local printed = result.output:gmatch("[^\n]*")
-        for _, wanted in ipairs(expected) do
-          repeat
-            local line = printed()
-            assert(line, ("%q is not in its place in:\n%s"):format(wanted, result.output))
-          until squeeze(line) == squeeze(wanted)
-        end
+        check_shown(name, script)
       end)
     end
 

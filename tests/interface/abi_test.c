@@ -11,6 +11,7 @@
 
 #define KILN_SCALAR_IS_FLOAT16
 #include <kiln/kiln.h>
+#include <kiln/reference.h>
 
 typedef struct lua_State state;
 typedef struct DLManagedTensor managed;
@@ -84,6 +85,22 @@ FUNCTION(kiln_lend, kiln_value, const kiln_tensor *)
 FUNCTION(kiln_bytes, kiln_value, const char *, size_t)
 FUNCTION(kiln_string, kiln_value, const char *)
 
+/* Exports of format 2 call these. */
+FUNCTION(kiln_reference_error, const char *, void)
+FUNCTION(kiln_reference_retain, kiln_reference *, kiln_reference *)
+FUNCTION(kiln_reference_release, void, kiln_reference *)
+FUNCTION(kiln_reference_data, kiln_status, const kiln_reference *, void **)
+FUNCTION(kiln_reference_begin_write, kiln_status, const kiln_reference *)
+FUNCTION(kiln_reference_new, kiln_reference *, kiln_dtype, kiln_device, int, const int64_t *)
+FUNCTION(kiln_reference_borrow, kiln_reference *, const kiln_tensor *)
+FUNCTION(kiln_reference_adopt, kiln_reference *, const kiln_tensor *, void (*)(void *), void *)
+FUNCTION(kiln_reference_view, kiln_reference *, const kiln_reference *, kiln_dtype, int, const int64_t *,
+         const int64_t *, int64_t)
+FUNCTION(kiln_reference_assign, kiln_status, kiln_reference *, const kiln_reference *)
+FUNCTION(kiln_reference_argument, kiln_reference *, const kiln_tensor *)
+FUNCTION(kiln_reference_output, kiln_status, const kiln_reference *)
+FUNCTION(kiln_apply, kiln_status, const char *, const kiln_operand *, int, kiln_operand *, int)
+
 FIELD(kiln_options, size, 0, size_t)
 FIELD(kiln_options, lua, 8, state *)
 FIELD(kiln_options, user, 16, void *)
@@ -129,6 +146,23 @@ FIELD(kiln_complex64, im, 4, float)
 FIELD(kiln_complex128, re, 0, double)
 FIELD(kiln_complex128, im, 8, double)
 
+FIELD(kiln_reference, view, 0, kiln_tensor)
+FIELD(kiln_reference, numel, 48, int64_t)
+FIELD(kiln_reference, is_contiguous, 56, uint8_t)
+FIELD(kiln_reference, requires_grad, 57, uint8_t)
+FIELD(kiln_operand, kind, 0, kiln_operand_kind)
+FIELD(kiln_operand, count, 8, int64_t)
+FIELD(kiln_operand, key, 16, const char *)
+FIELD(kiln_operand, as.integer, 24, int64_t)
+FIELD(kiln_operand, as.real, 24, double)
+FIELD(kiln_operand, as.text, 24, const char *)
+FIELD(kiln_operand, as.dtype, 24, kiln_dtype)
+FIELD(kiln_operand, as.device, 24, kiln_device)
+FIELD(kiln_operand, as.tensor, 24, kiln_reference *)
+FIELD(kiln_operand, as.integers, 24, const int64_t *)
+FIELD(kiln_operand, as.tensors, 24, kiln_reference *const *)
+FIELD(kiln_operand, as.items, 24, const kiln_operand *)
+
 /* These pass by value or lie in arrays, so they cannot grow. */
 _Static_assert(sizeof(kiln_device) == 8 && sizeof(kiln_dtype) == 4 && sizeof(kiln_tensor) == 48, "tensors");
 _Static_assert(sizeof(kiln_launch_config) == 40 && sizeof(kiln_status) == 4, "launches");
@@ -141,6 +175,12 @@ _Static_assert(KILN_VALUE_READ_ONLY_TENSOR == 10 && KILN_VALUE_OBJECT == 11 && K
                    KILN_VALUE_MAP == 13 && KILN_VALUE_SEVERAL == 14 && KILN_VALUE_UNSIGNED == 15 &&
                    KILN_OBJECT_FUNCTION == 1 && KILN_OBJECT_KERNEL == 2 && KILN_OBJECT_ONLY_BORROWS == 4,
                "objects");
+_Static_assert(sizeof(kiln_operand) == 32 && KILN_OPERAND_NIL == 0 && KILN_OPERAND_BOOLEAN == 1 &&
+                   KILN_OPERAND_INTEGER == 2 && KILN_OPERAND_REAL == 3 && KILN_OPERAND_TEXT == 4 &&
+                   KILN_OPERAND_DTYPE == 5 && KILN_OPERAND_DEVICE == 6 && KILN_OPERAND_TENSOR == 7 &&
+                   KILN_OPERAND_INTEGERS == 8 && KILN_OPERAND_TENSORS == 9 && KILN_OPERAND_TABLE == 10 &&
+                   KILN_MAX_DIMS == 8,
+               "operands");
 _Static_assert(KILN_OK == 0 && KILN_ERROR == 1 && KILN_CPU == 1 && KILN_CUDA == 2, "constants");
 _Static_assert(KILN_VERSION == KILN_VERSION_MAJOR * 10000 + KILN_VERSION_MINOR * 100 + KILN_VERSION_PATCH,
                "version");

@@ -1,4 +1,4 @@
--- Holds the command, the environment variables, the build's options and the C headers' names to released.lua.
+-- Holds the command, the settings, the headers' names and the Python package's to released.lua.
 local released = require "interface.released"
 local support = require "support"
 
@@ -74,12 +74,20 @@ describe("the command", function()
       "version1.lua" })
     assert.same({ status = 0, output = "42\n2\tloaded\n14\n" }, result)
   end)
+
+  it("runs saved scripts with a kernel, and with C++", function()
+    local reason = require("support.ops").lacks("cuda")
+    if reason then return pending(reason) end
+    local sessions = support.source_dir .. "/tests/data/sessions/"
+    assert.equal("tensor({9.0}, float32, cuda:0, shape [1])\n9\n]]\n", run(sessions .. "version1_cuda.lua"))
+    assert.equal("12\n", run(sessions .. "version1_cxx.lua"))
+  end)
 end)
 
 describe("the headers", function()
   it("have the released names, and otherwise only private ones", function()
     local names = {}
-    for _, header in ipairs({ "kiln.h", "op.h" }) do
+    for _, header in ipairs({ "kiln.h", "op.h", "reference.h", "stream.h" }) do
       local code = support.read(support.source_dir .. "/src/include/kiln/" .. header):gsub("/%*.-%*/", "")
       for name in code:gmatch("#define ([%w_]+)") do assert.matches("^kiln_", name:lower()) end
       for name in code:gmatch("%f[%w_][Kk][Ii][Ll][Nn]_[%w_]+") do
@@ -88,13 +96,49 @@ describe("the headers", function()
     end
     assert.same(set(released.c_names), names)
   end)
+
+  it("have the released names of C++", function()
+    local lines = { "#include <kiln/tensor.hpp>" }
+    for name in released.cxx.names:gmatch("%S+") do lines[#lines + 1] = ("using kiln::%s;"):format(name) end
+    for name in released.cxx.dtypes:gmatch("%S+") do
+      lines[#lines + 1] = ("static_assert(sizeof kiln::Dtype::%s);"):format(name)
+    end
+    for class, members in pairs(released.cxx.members) do
+      local used = members:gsub("%S+", "using " .. class .. "::%0;")
+      lines[#lines + 1] = ("struct Has%s : %s { %s };"):format(class, class, used)
+    end
+    local source = support.write(support.folder() .. "/names.cpp", table.concat(lines, "\n"))
+    assert.same({ status = 0, output = "" },
+      support.run({ "g++", "-std=c++17", "-fsyntax-only", "-I" .. support.source_dir .. "/src/include", source }))
+  end)
+end)
+
+describe("the Python package", function()
+  local function source(name) return support.read(support.source_dir .. "/python/kiln/" .. name) end
+
+  -- The parameters of a `def`, without their types and defaults.
+  local function parameters(text, name)
+    local declared = assert(text:match("\ndef " .. name .. "(%b())"), name)
+    return (declared:gsub("%b[]", ""):gsub("= %b()", ""):gsub("[:=][^,)]*", ""):gsub("%s", ""):gsub(",%)", ")"))
+  end
+
+  it("has the released names, and each function its parameters", function()
+    for file, listed in pairs(released.python) do
+      local text = source(file)
+      assert.same(set((listed:gsub("%b()", ""))), set(text:match("\n__all__ = (%b[])"), "[%w_]+"), file)
+      for module in text:gmatch("\nfrom %.(_%l+) import") do text = text .. source(file:gsub("__init__", module)) end
+      for name, given in listed:gmatch("([%w_]+)(%b())") do
+        assert.equal(given:gsub("%s", ""), parameters(text, name), name)
+      end
+    end
+  end)
 end)
 
 describe("the settings", function()
   local page = support.read(support.source_dir .. "/docs/compatibility.md")
 
   it("in the environment are the released ones, and are documented", function()
-    local read = set(search('"KILN_[A-Z_]+"', "src", "lua"), "[%u_]+")
+    local read = set(search('"KILN_[A-Z_]+"', "src", "lua", "python"), "[%u_]+")
     for name in pairs(read) do -- the same spelling serves C macros, and what Kiln passes to its own children
       if name:find("^KILN_INTERNAL_") or name:find("^KILN_SCALAR_") then read[name] = nil end
     end

@@ -103,7 +103,45 @@ return {
     kiln_console_cancel kiln_console_complete
     kiln_object kiln_compile kiln_invoke kiln_discard kiln_release kiln_object_flags kiln_interrupt kiln_renew_capture
     kiln_set_device kiln_written KILN_VALUE_READ_ONLY_TENSOR KILN_VALUE_OBJECT KILN_VALUE_LIST KILN_VALUE_MAP
-    KILN_VALUE_SEVERAL KILN_VALUE_UNSIGNED KILN_OBJECT_FUNCTION KILN_OBJECT_KERNEL KILN_OBJECT_ONLY_BORROWS]],
+    KILN_VALUE_SEVERAL KILN_VALUE_UNSIGNED KILN_OBJECT_FUNCTION KILN_OBJECT_KERNEL KILN_OBJECT_ONLY_BORROWS
+    KILN_MAX_DIMS kiln_reference kiln_reference_error kiln_reference_retain kiln_reference_release kiln_reference_data
+    kiln_reference_begin_write kiln_reference_new kiln_reference_borrow kiln_reference_adopt kiln_reference_view
+    kiln_reference_assign kiln_reference_argument kiln_reference_output kiln_abandon kiln_apply kiln_operand
+    kiln_operand_kind KILN_OPERAND_NIL KILN_OPERAND_BOOLEAN KILN_OPERAND_INTEGER KILN_OPERAND_REAL KILN_OPERAND_TEXT
+    KILN_OPERAND_DTYPE KILN_OPERAND_DEVICE KILN_OPERAND_TENSOR KILN_OPERAND_INTEGERS KILN_OPERAND_TENSORS
+    KILN_OPERAND_TABLE kiln_current_stream]],
+
+  -- In `kiln::`, from <kiln/tensor.hpp>.
+  cxx = {
+    names = [[Tensor Device Dtype Shape List Operand Error Half BFloat16 Complex DtypeOf ElementOf apply dispatch fail
+      name_of size_of to_c operator+ operator- operator* operator/]],
+    dtypes = [[Bool Int8 Int16 Int32 Int64 UInt8 UInt16 UInt32 UInt64 Float16 BFloat16 Float32 Float64 Complex64
+      Complex128]],
+    members = {
+      Tensor = [[adopt share release get empty zeros full empty_like zeros_like borrow own defined ndim numel shape
+        strides size stride dtype device is_contiguous requires_grad raw_data written_data data item as_strided view_as
+        select operator[] slice transpose permute unsqueeze expand try_view reshape clone contiguous to copy fill zero
+        assign]],
+      Device = "type index cpu cuda is_cpu is_cuda operator== operator!=",
+      Shape = "data size begin end operator[] operator== operator!=",
+      Operand = "table field",
+    },
+  },
+
+  -- What each file of python/kiln offers, with the functions' parameters.
+  python = {
+    ["__init__.py"] = [[Array Error MissingName Module Object load(**fields) load_op(op,**fields) load_module(path)
+      export(module,path,**options) info(module) native(module) optimize(module,*,reset) reload(module,*,reset)
+      cache_dir() new(module,type_name,*initial) cast(module,type_name,pointer) sizeof(module,type_name)
+      string(pointer,size) to(array,device)]],
+    ["cuda.py"] = "available() devices() staged(function) synchronize()",
+    ["torch/__init__.py"] = [[register(name,function,fake,*,schema,mutates_args)
+      load(name,sources,extra_cflags,extra_cuda_cflags,extra_sycl_cflags,extra_ldflags,extra_include_paths,
+        build_directory,verbose,with_cuda,with_sycl,is_python_module,is_standalone,keep_intermediates)
+      load_inline(name,cpp_sources,cuda_sources,sycl_sources,functions,extra_cflags,extra_cuda_cflags,extra_sycl_cflags,
+        extra_ldflags,extra_include_paths,build_directory,verbose,with_cuda,with_sycl,is_python_module,
+        with_pytorch_error_handling,keep_intermediates,use_pch,no_implicit_headers,gil_not_used)]],
+  },
 
   -- Under an install's prefix, besides the manual and the private files.
   files = [[bin/kiln include/kiln/kiln.h include/kiln/op.h include/kiln/reference.h include/kiln/scalars.hpp
@@ -139,6 +177,6 @@ return {
 
   variables = [[KILN_CACHE_DIR KILN_CACHE_MB KILN_CC KILN_CUDA KILN_CUDA_POOL KILN_HISTORY KILN_NUM_THREADS
     KILN_SIM_CHECKS KILN_SIM_DEVICES KILN_SIM_THREADS KILN_SYMBOLS KILN_WASM_CC]],
-  cmake_options = [[KILN_EXAMPLES KILN_HOST_LUA KILN_INSTALL KILN_PREBUILT KILN_PREBUILT_CPU KILN_PREBUILT_CUDA
-    KILN_TCC_SOURCE KILN_TESTS]],
+  cmake_options = [[KILN_BUILD_CC KILN_EXAMPLES KILN_HOST_LUA KILN_INSTALL KILN_PREBUILT KILN_PREBUILT_CC
+    KILN_PREBUILT_CPU KILN_PREBUILT_CUDA KILN_PYTHON KILN_TCC_SOURCE KILN_TESTS]],
 }

@@ -160,11 +160,8 @@ describe("a far side", function()
 end)
 
 describe("a far side that breaks the protocol", function()
-  local function frame(kind, body)
-    return string.pack("<c2c1Bs4", "Kn", kind, ~kind:byte() & 255, body)
-  end
-  local function text(value) return string.pack("<c1s4", "s", value) end
-  local function integer(value) return string.pack("<c1i8", "i", value) end
+  local frames = require "remote.frames"
+  local frame, text, integer = frames.frame, frames.text, frames.integer
 
   -- It answers the greeting's request, and then gives these bytes.
   local function liar(bytes)

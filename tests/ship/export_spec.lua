@@ -1,8 +1,8 @@
+local hosts = require "ship.hosts"
 local kiln = require "kiln"
 local support = require "support"
 
 local SHARED = support.target.SHARED_SUFFIX
-local LIBKILN = support.is_windows and "/kiln.dll" or "/libkiln.so"
 
 -- Three modules define `helper`. Both `left` and `top` import `base`, which calls libc's abs, though `top` has one.
 local base = kiln.op { name = "base", c = [[
@@ -252,25 +252,19 @@ describe("an export", function()
 
   it("is found by kiln.system_lib in a host that links it", function()
     support.raises(function() kiln.system_lib("top") end, "no export named 'top'")
-    if support.sanitized() or not support.exists(support.build_dir .. LIBKILN) then
-      return pending("there is no libkiln without sanitizers to link a host with")
-    end
-    local host = support.write(folder .. "/host.c", [[
+    local host, reason = hosts.link([[
       #include <kiln/kiln.h>
       #include "libtop.h"
       #include "one.h"
       #include "two.h"
-      int main(int count, char **words) { return count < 2 || kiln_run_string(kiln_open(0), words[1]); }]])
-    run({ "cc", host, "-I" .. support.source_dir .. "/src/include", top:export(folder .. "/libtop.a"),
-      constant(1):export(folder .. "/one.a", { name = "one" }),
-        constant(2):export(folder .. "/two.a", { name = "two" }),
-      "-L" .. support.build_dir, "-lkiln", support.is_windows and "-llua54" or "-llua5.4",
-      "-Wl,--gc-sections,-s,-rpath," .. support.build_dir, "-o", folder .. "/host" })
-    assert.equal("115\t1\t2\tfalse\tiota: 100% empty\n",
-      run({ folder .. "/host", [[local find = require("kiln").system_lib
+      int main(int count, char **words) { return count < 2 || kiln_run_string(kiln_open(0), words[1]); }]], {
+      "-I" .. folder, top:export(folder .. "/libtop.a"), constant(1):export(folder .. "/one.a", { name = "one" }),
+      (constant(2):export(folder .. "/two.a", { name = "two" })),
+    })
+    if not host then return pending(reason) end
+    assert.equal("115\t1\t2\tfalse\tiota: 100% empty\n", host([[local find = require("kiln").system_lib
       print(find("top").all(-5), find("one").get(), find("two").get(),
-        pcall(find("top").iota, require("kiln").null, 0))]] },
-        { PATH = support.is_windows and support.build_dir or nil }))
+        pcall(find("top").iota, require("kiln").null, 0))]]))
   end)
 
   it("runs in Node as WebAssembly", function()

@@ -14,6 +14,13 @@ local MAKERS = {
   ["version1.tar"] = function(output)
     kiln.op { name = "throws", sources = M.FOLDER .. "version1/throws.cc" }:export(output)
   end,
+  ["version1.a"] = function(output)
+    local folder = output:match("^.*/") -- the script writes into the folder above its own
+    local copy = support.make_folder(folder .. "version1")
+    support.write(copy .. "/make.lua", support.read(M.FOLDER .. "version1/make_static.lua"))
+    local result = support.run({ support.kiln, "make.lua" }, nil, { folder = copy })
+    assert(result.status == 0, result.output)
+  end,
   ["version2.so"] = function(output)
     kiln.op { name = "version2", root = M.FOLDER .. "version2", sources = { "bound.cpp", "launcher.cu" } }
       :export(output)

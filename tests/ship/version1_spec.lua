@@ -1,5 +1,6 @@
 -- Libraries that were exported in format version 1, and are never made again. Nothing here may be loosened: a failure
 -- means that users' libraries have stopped working.
+local hosts = require "ship.hosts"
 local kiln = require "kiln"
 local stored = require "ship.stored"
 local support = require "support"
@@ -134,5 +135,29 @@ describe("a library of format version 1", function()
     local throws = kiln.load_module(stored.path("version1.tar"))
     assert.equal(4, throws.checked(4))
     support.raises(function() throws.checked(-1) end, "C++ exception: negative")
+  end)
+
+  it("is loaded from one object", function()
+    local archive, folder = stored.path("version1.a"), support.folder()
+    assert.equal(0, support.run({ "ar", "x", archive }, nil, { folder = folder }).status)
+    local halves = kiln.load_module(folder .. "/" .. support.list(folder)[1])
+    assert.same({ 1, 2.5 }, halves.halved(kiln.tensor { 2, 5 }):totable())
+  end)
+
+  it("is linked into a host as a static library, with its header", function()
+    local archive = stored.path("version1.a")
+    local host, reason = hosts.link([[
+      #include <kiln/kiln.h>
+      #include <stdio.h>
+      #include "version1.h"
+      int main(int count, char **words) {
+        if (halve(NULL, 0) == KILN_ERROR) puts(halves_last_error());
+        fflush(stdout);
+        return count < 2 || kiln_run_string(kiln_open(NULL), words[1]);
+      }]], { "-I" .. archive:match("^.*/"), archive })
+    if not host then return pending(reason) end
+    assert.equal("nothing to halve\n1.5\n", host([[
+      local kiln = require "kiln"
+      print(kiln.system_lib("halves").halved(kiln.tensor { 3 })[0])]]))
   end)
 end)
