@@ -9,17 +9,18 @@ local sides = require "support.sides"
 
 local ROUNDS = 3
 
--- `targets` are for one thread; Kiln must beat every other peer too. `second` is the gain from a second thread.
+-- `targets` are for one thread, and with `on_two` for two as well; Kiln must beat every other peer too. `second` is
+-- the gain from a second thread.
 local ROWS = {
   { "knn_uniform", "knn, 8,192 x 2,048, k 16", targets = { pykdtree = 1.5 }, second = 1.6 },
   { "knn_lidar", "knn, lidar scan on itself, k 16", targets = { pykdtree = 1.5 }, second = 1.6 },
   { "knn_double", "knn, 8,192 x 2,048, float64" },
-  { "knn_wide", "knn, 8,192 x 512, 32 axes" },
+  { "knn_wide", "knn, 8,192 x 512, 32 axes", targets = { torch = 2 }, on_two = true },
   { "three_uniform", "three_nn, 8,192 x 2,048" },
   { "fps_uniform", "furthest, 16,384 to 4,096", targets = { loop = 3 } },
   { "fps_lidar", "furthest, lidar scan to 4,096", targets = { loop = 3 } },
   { "ball_uniform", "ball_query, 8,192 x 2,048" },
-  { "group_features", "group_points, 64 x 2,048 x 32" },
+  { "group_features", "group_points, 64 x 2,048 x 32", targets = { torch = 2 }, on_two = true },
   { "blend_features", "three_interpolate, 64 x 16,384" },
 }
 local PEERS = { "pykdtree", "scipy", "loop", "fpsample", "torch" }
@@ -66,11 +67,12 @@ end
 
 local function report(row, threads)
   local case, heading, least = row[1], sides.heading(row[2], threads), figures[threads]
+  local targets = (threads == 1 or row.on_two) and row.targets or {}
   for _, peer in ipairs(PEERS) do
     local seconds, differing = least[case .. ":" .. peer], least[case .. ":" .. peer .. ":differs"]
     if seconds then
       local name = differing > 0 and ("%s (%.3g%% differ)"):format(peer, 100 * differing) or peer
-      bench.faster(heading, least[case .. ":kiln"], name, seconds, threads == 1 and (row.targets or {})[peer] or 1)
+      bench.faster(heading, least[case .. ":kiln"], name, seconds, targets[peer] or 1)
       heading = ""
     end
   end

@@ -11,7 +11,8 @@
  *   lanes_store_floats    rounds lanes of doubles
  *   doubles               DOUBLE_COUNT of them whatever `lane` is, with like functions, which take no NaN
  *   doubles_shift         moves each up by one place, and zero comes in
- *   transpose_tile        copies a square of TILE_SIDE floats each way, exchanging rows and columns
+ *   transpose_floats      copies a square of TILE_SIDE floats each way, exchanging rows and columns
+ *   transpose_doubles     likewise for DOUBLE_COUNT doubles; both take the address of each row
  */
 #ifndef OPS_COMMON_LANES_H
 #define OPS_COMMON_LANES_H
@@ -39,6 +40,11 @@ typedef kiln_scalar lane;
 #else
 #include "lanes_neon.h"
 #endif
+#ifdef LANES_ARE_DOUBLES
+#define lanes_transpose transpose_doubles
+#else
+#define lanes_transpose transpose_floats
+#endif
 
 #else
 
@@ -62,6 +68,11 @@ typedef int lanes_mask;
 #define lanes_from_bits(bits) (1 & (bits)) /* only for lanes of doubles */
 #define lanes_least(v) (v)                 /* these two take no NaN */
 #define lanes_greatest(v) (v)
+#define lanes_hold(v) ((void)0) /* keeps a variable in a register, where GCC would load it at each use */
+/* to[column * stride + row] = rows[row][column], for a square of LANE_COUNT each way. */
+#define lanes_transpose(rows, to, stride) (*(to) = **(rows))
+/* The one name whose bits differ between forms, since some round it once. It is only for estimates. */
+#define lanes_multiply_add(a, b, c) ((a) * (b) + (c))
 
 #endif
 

@@ -26,6 +26,12 @@ typedef __m256 lanes, lanes_mask;
 #define lanes_both(a, b) LANES_INTRINSIC (and)(a, b)
 #define lanes_choose(mask, yes, no) LANES_INTRINSIC(blendv)(no, yes, mask)
 #define lanes_bits(mask) ((unsigned)LANES_INTRINSIC(movemask)(mask))
+#define lanes_hold(v) __asm__("" : "+x"(v))
+#ifdef __FMA__
+#define lanes_multiply_add(a, b, c) LANES_INTRINSIC(fmadd)(a, b, c)
+#else
+#define lanes_multiply_add(a, b, c) ((a) * (b) + (c))
+#endif
 
 #ifdef LANES_ARE_DOUBLES
 #define LANES_FOLD(v, combine)                                                                               \
@@ -93,19 +99,25 @@ LANES_INLINE doubles doubles_shift(doubles v) {
 #define TILE_SIDE 8
 
 /* Half-width loads do one of the three rounds of shuffles. */
-LANES_INLINE void transpose_tile(const float *from, int64_t from_stride, float *to, int64_t to_stride) {
+LANES_INLINE void transpose_floats(const float *const *from, float *to, int64_t to_stride) {
   for (int half = 0; half < 8; half += 4) {
     __m256 rows[4];
-    for (int i = 0; i < 4; i++) {
-      __m256 low = _mm256_castps128_ps256(_mm_loadu_ps(from + i * from_stride + half));
-      rows[i] = _mm256_insertf128_ps(low, _mm_loadu_ps(from + (i + 4) * from_stride + half), 1);
-    }
+    for (int i = 0; i < 4; i++) rows[i] = _mm256_loadu2_m128(from[i + 4] + half, from[i] + half);
     __m256 a = _mm256_unpacklo_ps(rows[0], rows[1]), b = _mm256_unpacklo_ps(rows[2], rows[3]);
     __m256 c = _mm256_unpackhi_ps(rows[0], rows[1]), d = _mm256_unpackhi_ps(rows[2], rows[3]);
     _mm256_storeu_ps(to + half * to_stride, _mm256_shuffle_ps(a, b, 0x44));
     _mm256_storeu_ps(to + (half + 1) * to_stride, _mm256_shuffle_ps(a, b, 0xee));
     _mm256_storeu_ps(to + (half + 2) * to_stride, _mm256_shuffle_ps(c, d, 0x44));
     _mm256_storeu_ps(to + (half + 3) * to_stride, _mm256_shuffle_ps(c, d, 0xee));
+  }
+}
+
+LANES_INLINE void transpose_doubles(const double *const *from, double *to, int64_t to_stride) {
+  for (int half = 0; half < 4; half += 2) {
+    __m256d even = _mm256_loadu2_m128d(from[2] + half, from[0] + half);
+    __m256d odd = _mm256_loadu2_m128d(from[3] + half, from[1] + half);
+    _mm256_storeu_pd(to + half * to_stride, _mm256_unpacklo_pd(even, odd));
+    _mm256_storeu_pd(to + (half + 1) * to_stride, _mm256_unpackhi_pd(even, odd));
   }
 }
 

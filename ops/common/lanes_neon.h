@@ -31,6 +31,8 @@ typedef uint32x4_t lane_flags;
 #define lanes_choose(mask, yes, no) LANES_INTRINSIC(vbslq)((lane_flags)(mask), yes, no)
 #define lanes_bits(mask) ((unsigned)FLAGS_INTRINSIC(vaddvq)(LANE_BITS & (lane_flags)(mask)))
 #define lanes_from_bits(bits) ((lanes_mask)FLAGS_INTRINSIC(vtstq)(FLAGS_INTRINSIC(vdupq_n)(bits), LANE_BITS))
+#define lanes_multiply_add(a, b, c) LANES_INTRINSIC(vfmaq)(c, a, b)
+#define lanes_hold(v) ((void)0)
 #define lanes_least(v) LANES_INTRINSIC(vminvq)(v)
 #define lanes_greatest(v) LANES_INTRINSIC(vmaxvq)(v)
 #define lanes_store_floats(to, values) vst1_f32(to, vcvt_f32_f64(values))
@@ -87,14 +89,20 @@ typedef uint64x2_t doubles_mask;
 
 #define TILE_SIDE 4
 
-LANES_INLINE void transpose_tile(const float *from, int64_t from_stride, float *to, int64_t to_stride) {
-  float32x4x2_t upper = vtrnq_f32(vld1q_f32(from), vld1q_f32(from + from_stride));
-  float32x4x2_t lower = vtrnq_f32(vld1q_f32(from + 2 * from_stride), vld1q_f32(from + 3 * from_stride));
+LANES_INLINE void transpose_floats(const float *const *from, float *to, int64_t to_stride) {
+  float32x4x2_t upper = vtrnq_f32(vld1q_f32(from[0]), vld1q_f32(from[1]));
+  float32x4x2_t lower = vtrnq_f32(vld1q_f32(from[2]), vld1q_f32(from[3]));
   for (int i = 0; i < 2; i++) {
     vst1q_f32(to + i * to_stride, (float32x4_t)vzip1q_f64((doubles)upper.val[i], (doubles)lower.val[i]));
     vst1q_f32(to + (i + 2) * to_stride,
               (float32x4_t)vzip2q_f64((doubles)upper.val[i], (doubles)lower.val[i]));
   }
+}
+
+LANES_INLINE void transpose_doubles(const double *const *from, double *to, int64_t to_stride) {
+  doubles upper = vld1q_f64(from[0]), lower = vld1q_f64(from[1]);
+  vst1q_f64(to, vzip1q_f64(upper, lower));
+  vst1q_f64(to + to_stride, vzip2q_f64(upper, lower));
 }
 
 #endif

@@ -12,8 +12,10 @@ static inline void transpose_words(const void *source, int64_t from_stride, void
     for (int64_t next_column = 0; next_column < columns; next_column += TILE_SIDE) {
       for (int64_t next_row = 0; next_row < rows; next_row += TILE_SIDE) {
         int64_t row = LESSER(next_row, rows - TILE_SIDE), column = LESSER(next_column, columns - TILE_SIDE);
-        transpose_tile((const float *)source + row * from_stride + column, from_stride,
-                       (float *)target + column * to_stride + row, to_stride);
+        const float *tile[TILE_SIDE];
+        for (int i = 0; i < TILE_SIDE; i++)
+          tile[i] = (const float *)source + (row + i) * from_stride + column;
+        transpose_floats(tile, (float *)target + column * to_stride + row, to_stride);
       }
     }
     return;

@@ -9,7 +9,7 @@ kiln_status three_nearest(const kiln_scalar *queries KILN_LEN(batch * n * 3),
                           int64_t *indices KILN_LEN(batch * n * 3),
                           kiln_scalar *distances KILN_LEN(batch * n * 3), int64_t batch, int64_t n,
                           int64_t m) {
-  nearest_job job = {known, queries, indices, distances, m, n, 3, 3, 0, NULL, NULL};
+  nearest_job job = {known, queries, indices, distances, m, n, 3, 3, 0, search_tree, NULL, NULL};
   return find_nearest(&job, batch);
 }
 

@@ -1,8 +1,9 @@
 /* Gathering on the CPU, and its gradient. A thread owns whole channels, so sums keep one order. The gradient
  * takes four channels at a time, so that a repeated index waits less for its last sum. The caller has checked
  * the indices. */
-#include <kiln/op.h>
+#include "../common/transpose.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct gather_job {
@@ -22,6 +23,38 @@ static void gather_rows(int64_t begin, int64_t end, void *user) {
     for (int64_t i = 0; i < count; i++) to[i] = from[indices[i]];
   }
 }
+
+#if LANE_COUNT > 1
+/* A band is LANE_COUNT channels of one cloud. With those innermost, one load fetches a point's whole band,
+ * and LANE_COUNT such loads, transposed, are a vector of each channel's output. */
+static void gather_band(const gather_job *job, int64_t row, kiln_scalar *band) {
+  enum { LINE = CACHE_LINE / sizeof(kiln_scalar) };
+  const int64_t count = job->count, *indices = job->indices + row / job->channels * count;
+  kiln_scalar *to = job->to + row * count;
+  transpose(job->from + row * job->n, job->n, band, LANE_COUNT, LANE_COUNT, job->n);
+  for (int64_t next = 0; next < count; next += LANE_COUNT) {
+    int64_t first = LESSER(next, count - LANE_COUNT); /* the last tile overlaps the one before */
+    const kiln_scalar *points[LANE_COUNT];
+    for (int i = 0; i < LANE_COUNT; i++) points[i] = band + indices[first + i] * LANE_COUNT;
+    lanes_transpose(points, to + first, count);
+  }
+}
+
+static void gather_bands(int64_t begin, int64_t end, void *user) {
+  const gather_job *job = user;
+  const int64_t channels = job->channels, bands = (channels + LANE_COUNT - 1) / LANE_COUNT;
+  void *memory = malloc(CACHE_LINE + (size_t)job->n * sizeof(lanes));
+  if (!memory) kiln_fail("not enough memory for %lld points", (long long)job->n);
+  for (int64_t item = begin; memory && item < end; item++) {
+    int64_t channel = item % bands * LANE_COUNT, row = item / bands * channels + channel;
+    if (channel + LANE_COUNT <= channels)
+      gather_band(job, row, on_cache_line(memory));
+    else
+      gather_rows(row, row + channels - channel, user);
+  }
+  free(memory);
+}
+#endif
 
 static void scatter_rows(int64_t begin, int64_t end, void *user) {
   const gather_job *job = user;
@@ -48,6 +81,11 @@ kiln_status gather(const kiln_scalar *features KILN_LEN(batch * channels * n),
                    kiln_scalar *out KILN_LEN(batch * channels * count), int64_t batch, int64_t channels,
                    int64_t n, int64_t count) {
   gather_job job = {features, indices, out, channels, n, count};
+#if LANE_COUNT > 1
+  if (channels >= LANE_COUNT && count >= n && count >= LANE_COUNT)
+    return kiln_parallel_for(batch * ((channels + LANE_COUNT - 1) / LANE_COUNT), 1 + 8192 / count,
+                             gather_bands, &job);
+#endif
   return kiln_parallel_for(batch * channels, 1 + 32768 / (count + 1), gather_rows, &job);
 }
 

@@ -64,6 +64,38 @@ ops.each_backend("knn", function(backend)
   end)
 
   if not simulated then
+    -- With many axes the CPU rules points out by an estimate, which these clouds make as wrong as they can.
+    local function wide_layouts(dtype)
+      local huge, tiny = table.unpack(dtype == "float32" and { 1.1e19, 1e-22 } or { 8e153, 1e-161 })
+      local function far_apart(gap)
+        local side
+        return function(axis)
+          if axis == 1 then side = math.random(0, 9) == 0 and gap or 0 end
+          return side + math.random(0, 3)
+        end
+      end
+      return {
+        function() return (math.random() - 0.5) * huge end, -- norms overflow, and some distances do
+        function() return math.random() * tiny end, -- squares keep a few bits
+        function() return math.random(0, 1) / 10 end, -- ties that differ in rounding alone
+        function() return math.random() < 0.002 and 0 / 0 or math.random() end,
+        far_apart(dtype == "float32" and 300.1 or 1e7 + 0.1), -- norms dwarf the distances
+        table.unpack(clouds.LAYOUTS),
+      }
+    end
+
+    backend.it("gives the reference's bits on many axes", function(m)
+      math.randomseed(24)
+      for _, dtype in ipairs({ "float32", "float64" }) do
+        for _, layout in ipairs(wide_layouts(dtype)) do
+          local dim, k = math.random(12, 35), math.random(8)
+          local points = clouds.fill({ 1, math.random(300, 700), dim }, dtype, layout)
+          agrees(m, points, clouds.fill({ 1, math.random(32, 50), dim }, dtype, layout), k)
+        end
+      end
+      agrees(m, kiln.rand({ 2, 4300, 13 }), kiln.rand({ 2, 33, 13 }), 130)
+    end)
+
     backend.it("answers many queries of a large cloud as it answers a few", function(m)
       local points, queries = kiln.rand({ 1, 34000, 3 }), kiln.rand({ 1, 1100, 3 })
       queries:set(0, 5, 1, 0 / 0)
@@ -115,7 +147,8 @@ describe("knn", function()
     clouds.same_at_any_thread_count [[
       local knn = require("kiln.ops.knn"):extend { with_cuda = false }:load().knn
       local batched = knn(kiln.rand({ 6, 300, 3 }), kiln.rand({ 6, 70, 3 }), 4)
-      return batched, knn(kiln.rand({ 9000, 3 }), kiln.rand({ 500, 3 }), 8)
+      local wide = knn(kiln.rand({ 3000, 20 }), kiln.rand({ 100, 20 }), 5)
+      return batched, wide, knn(kiln.rand({ 9000, 3 }), kiln.rand({ 500, 3 }), 8)
     ]]
   end)
 end)

@@ -120,6 +120,17 @@ ops.each_backend("points", function(backend)
     end)
   end)
 
+  backend.it("gathers any number of channels and points", function(m)
+    math.randomseed(24)
+    for trial = 1, backend.simulated and 4 or 60 do
+      local channels, n, count = math.random(26), math.random(20), math.random(40)
+      local features = kiln.randn({ 2, channels, n }, trial % 2 == 0 and "float32" or "float64")
+      local indices, expected = clouds.indices({ 2, count }, n), kiln.empty({ 2, channels, count }, features.dtype)
+      for b = 0, 1 do clouds.reference("points").gather(features[b], indices[b], expected[b], channels, n, count) end
+      same(expected, m.gather_points(put(features), put(indices)))
+    end
+  end)
+
   backend.it("passes gradcheck", function(m)
     local features = put(kiln.randn({ 2, 2, 4 }, "float64"))
     assert(kiln.gradcheck(m.gather_points, { features, put(clouds.indices({ 2, 5 }, 4)) }))

@@ -10,21 +10,33 @@ typedef struct nearest_job {
   int64_t *indices;
   kiln_scalar *distances;
   int64_t n, m, dim, k;
-  int64_t missing; /* the index written where there is no neighbour */
+  int64_t missing;                         /* the index written where there is no neighbour */
+  void (*answer)(struct nearest_job *job); /* search_tree, or another way to answer one cloud's queries */
   const cloud_tree *tree;
   const int32_t *order; /* in which to take the queries; null for their own */
 } nearest_job;
 
-LANES_INLINE void search_nearest(const cloud_tree *tree, const kiln_scalar *query, int64_t dim,
-                                 shortlist *list) {
-  kiln_scalar bounds[TREE_LEVELS * FAN], distances[LEAF];
+/* Offers a leaf's points to a query's list. */
+LANES_INLINE void offer_leaf(const cloud_tree *tree, int64_t leaf, const kiln_scalar *query, int64_t dim,
+                             shortlist *list) {
+  kiln_scalar distances[LEAF];
+  prefetch(tree->indices + leaf * LEAF, LEAF * sizeof *tree->indices);
+  leaf_distances(tree, leaf, query, dim, distances);
+  uint32_t close = which_at_most(distances, LEAF, list->worst.distance);
+  shortlist_offer(list, distances, tree->indices + leaf * LEAF, close);
+}
+
+/* Returns the number of leaves that it read. */
+LANES_INLINE int64_t search_nearest(const cloud_tree *tree, const kiln_scalar *query, int64_t dim,
+                                    shortlist *list) {
+  kiln_scalar bounds[TREE_LEVELS * FAN];
   int level = tree->top;
-  int64_t node = 0;
+  int64_t node = 0, leaves_read = 0;
   child_distances(tree, tree->base[level], query, dim, bounds + level * FAN);
   for (;;) {
     kiln_scalar bound = least_of(bounds + level * FAN, FAN);
     if (bound > list->worst.distance) {
-      if (level++ == tree->top) return;
+      if (level++ == tree->top) return leaves_read;
       node /= FAN;
       continue;
     }
@@ -39,18 +51,30 @@ LANES_INLINE void search_nearest(const cloud_tree *tree, const kiln_scalar *quer
       level--;
       child_distances(tree, tree->base[level] + node, query, dim, bounds + level * FAN);
     } else {
-      prefetch(tree->indices + child * LEAF, LEAF * sizeof *tree->indices);
-      leaf_distances(tree, child, query, dim, distances);
-      uint32_t close = which_at_most(distances, LEAF, list->worst.distance);
-      shortlist_offer(list, distances, tree->indices + child * LEAF, close);
+      offer_leaf(tree, child, query, dim, list);
+      leaves_read++;
     }
+  }
+}
+
+static kiln_status nearest_open_list(const nearest_job *job, shortlist *list) {
+  return shortlist_open(list, job->k <= job->n ? job->k : job->n + 1);
+}
+
+/* Writes a query's rows of the results. */
+LANES_INLINE void nearest_write(const nearest_job *job, int64_t query, shortlist *list) {
+  int64_t *indices = job->indices + query * job->k;
+  kiln_scalar *distances = job->distances + query * job->k;
+  for (int64_t j = shortlist_take(list, indices, distances); j < job->k; j++) {
+    indices[j] = job->missing;
+    distances[j] = SCALAR_INFINITY;
   }
 }
 
 static void nearest_queries(int64_t begin, int64_t end, void *user) {
   const nearest_job *job = user;
   shortlist list;
-  if (shortlist_open(&list, job->k <= job->n ? job->k : job->n + 1) != KILN_OK) return;
+  if (nearest_open_list(job, &list) != KILN_OK) return;
   for (int64_t turn = begin; turn < end; turn++) {
     int64_t i = job->order ? job->order[turn] : turn;
     if (job->order && turn + 2 < end) {
@@ -60,8 +84,6 @@ static void nearest_queries(int64_t begin, int64_t end, void *user) {
       prefetch(job->distances + soon * job->k, (size_t)LESSER(job->k, 64) * sizeof *job->distances + 56);
     }
     const kiln_scalar *query = job->queries + i * job->dim;
-    int64_t *indices = job->indices + i * job->k;
-    kiln_scalar *distances = job->distances + i * job->k;
     shortlist_clear(&list);
     if (point_is_finite(query, job->dim)) {
       if (job->dim == 3)
@@ -69,10 +91,7 @@ static void nearest_queries(int64_t begin, int64_t end, void *user) {
       else
         search_nearest(job->tree, query, job->dim, &list);
     }
-    for (int64_t j = shortlist_take(&list, indices, distances); j < job->k; j++) {
-      indices[j] = job->missing;
-      distances[j] = SCALAR_INFINITY;
-    }
+    nearest_write(job, i, &list);
   }
   free(list.heap);
 }
@@ -91,17 +110,24 @@ static kiln_status order_queries(nearest_job *job, cloud_tree *own) {
   return KILN_OK;
 }
 
+/* Answers one cloud's queries from its tree. */
+static void search_tree(nearest_job *job) {
+  cloud_tree of_queries = {0};
+  if (order_queries(job, &of_queries) == KILN_OK) kiln_parallel_for(job->m, 64, nearest_queries, job);
+  free(of_queries.memory);
+}
+
 static void nearest_clouds(int64_t begin, int64_t end, void *user) {
   for (int64_t b = begin; b < end; b++) {
     nearest_job job = *(const nearest_job *)user;
-    cloud_tree tree, of_queries = {0};
-    if (tree_build(&tree, job.points + b * job.n * job.dim, job.n, job.dim, job.m) != KILN_OK) return;
+    cloud_tree tree;
+    job.points += b * job.n * job.dim;
+    if (tree_build(&tree, job.points, job.n, job.dim, job.m) != KILN_OK) return;
     job.tree = &tree;
     job.queries += b * job.m * job.dim;
     job.indices += b * job.m * job.k;
     job.distances += b * job.m * job.k;
-    if (order_queries(&job, &of_queries) == KILN_OK) kiln_parallel_for(job.m, 64, nearest_queries, &job);
-    free(of_queries.memory);
+    job.answer(&job);
     free(tree.memory);
   }
 }

@@ -9,10 +9,14 @@
 #ifdef KILN_SCALAR_IS_FLOAT32
 typedef int32_t scalar_bits; /* an integer as wide as kiln_scalar */
 #define SCALAR_MAX FLT_MAX
+#define SCALAR_MIN FLT_MIN
+#define SCALAR_EPSILON FLT_EPSILON
 #define SCALAR_INFINITY_BITS 0x7f800000
 #else
 typedef int64_t scalar_bits;
 #define SCALAR_MAX DBL_MAX
+#define SCALAR_MIN DBL_MIN
+#define SCALAR_EPSILON DBL_EPSILON
 #define SCALAR_INFINITY_BITS 0x7ff0000000000000
 #endif
 
