@@ -116,29 +116,27 @@ static void take_suspects(const nearest_job *job, scan_query *query, int64_t lea
     check_suspects(job, query, CHECK_SIZE);
 }
 
-/* For each of a tile's queries, sets a bit for each slot of a leaf that is surely beyond its list's worst. */
-LANES_INLINE void rule_out(const scan_job *job, int64_t leaf, const scan_query *queries,
+/* For each of a tile's queries, sets a bit for each of its slots, from `first` on in a leaf, that is surely
+ * beyond the worst of that query's list. */
+LANES_INLINE void rule_out(const scan_job *job, int64_t leaf, int first, const scan_query *queries,
                            const kiln_scalar *factors, uint32_t *beyond) {
   int64_t dim = job->nearest->dim;
-  for (int first = 0; first < LEAF; first += TILE_VECTORS * LANE_COUNT) {
-    const kiln_scalar *row = job->points + leaf * dim * LEAF + first;
-    lanes sums[TILE_QUERIES][TILE_VECTORS];
-    for (int q = 0; q < TILE_QUERIES; q++)
-      for (int v = 0; v < TILE_VECTORS; v++)
-        sums[q][v] = lanes_load(job->norms + leaf * LEAF + first + v * LANE_COUNT);
-    for (int64_t axis = 0; axis < dim; axis++, row += LEAF) {
-      for (int v = 0; v < TILE_VECTORS; v++) {
-        lanes values = lanes_load(row + v * LANE_COUNT);
-        lanes_hold(values);
-        for (int q = 0; q < TILE_QUERIES; q++)
-          sums[q][v] = lanes_multiply_add(values, lanes_all(factors[axis * TILE_QUERIES + q]), sums[q][v]);
-      }
+  const kiln_scalar *row = job->points + leaf * dim * LEAF + first, *norms = job->norms + leaf * LEAF + first;
+  lanes sums[TILE_QUERIES][TILE_VECTORS];
+  for (int q = 0; q < TILE_QUERIES; q++)
+    for (int v = 0; v < TILE_VECTORS; v++) sums[q][v] = lanes_load(norms + v * LANE_COUNT);
+  for (int64_t axis = 0; axis < dim; axis++, row += LEAF) {
+    for (int v = 0; v < TILE_VECTORS; v++) {
+      lanes values = lanes_load(row + v * LANE_COUNT);
+      lanes_hold(values);
+      for (int q = 0; q < TILE_QUERIES; q++)
+        sums[q][v] = lanes_multiply_add(values, lanes_all(factors[axis * TILE_QUERIES + q]), sums[q][v]);
     }
-    for (int q = 0; q < TILE_QUERIES; q++) {
-      lanes limit = lanes_all(queries[q].list.worst.distance - queries[q].norm);
-      for (int v = 0; v < TILE_VECTORS; v++)
-        beyond[q] |= lanes_bits(lanes_less(limit, sums[q][v])) << (first + v * LANE_COUNT);
-    }
+  }
+  for (int q = 0; q < TILE_QUERIES; q++) {
+    lanes limit = lanes_all(queries[q].list.worst.distance - queries[q].norm);
+    for (int v = 0; v < TILE_VECTORS; v++)
+      beyond[q] |= lanes_bits(lanes_less(limit, sums[q][v])) << (first + v * LANE_COUNT);
   }
 }
 
@@ -151,8 +149,9 @@ static void scan_block(const scan_job *job, int64_t first, scan_query *queries, 
                 factors + (q - q % TILE_QUERIES) * dim + q % TILE_QUERIES);
   for (int64_t leaf = 0; leaf < nearest->tree->leaves; leaf++) {
     uint32_t beyond[BLOCK_QUERIES] = {0}, open = 0;
-    for (int q = 0; q < count; q += TILE_QUERIES)
-      rule_out(job, leaf, queries + q, factors + q * dim, beyond + q);
+    for (int slot = 0; slot < LEAF; slot += TILE_VECTORS * LANE_COUNT)
+      for (int q = 0; q < count; q += TILE_QUERIES)
+        rule_out(job, leaf, slot, queries + q, factors + q * dim, beyond + q);
     for (int q = 0; q < BLOCK_QUERIES; q++) open |= (uint32_t)(beyond[q] != UINT32_MAX) << q;
     for (open &= (1U << count) - 1; open; open &= open - 1)
       take_suspects(nearest, queries + lowest_bit(open), leaf, ~beyond[lowest_bit(open)]);
@@ -200,6 +199,9 @@ static int tree_prunes_little(const nearest_job *job) {
   shortlist list;
   int64_t leaves_read = 0, enough = PROBES * job->tree->leaves / SCAN_GAIN;
   if (nearest_open_list(job, &list) != KILN_OK) return 0;
+  /* A scan meets the nearest points later, so more pass through the list, and a heap is slow beside vectors.
+   */
+  if (LANE_COUNT > 1 && list.heap) enough += job->k * 2 * PROBES;
   for (int probe = 0; probe < PROBES && leaves_read <= enough; probe++) {
     const kiln_scalar *query = job->queries + (2 * probe + 1) * job->m / (2 * PROBES) * job->dim;
     shortlist_clear(&list);

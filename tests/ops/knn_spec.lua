@@ -93,7 +93,8 @@ ops.each_backend("knn", function(backend)
           agrees(m, points, clouds.fill({ 1, math.random(32, 50), dim }, dtype, layout), k)
         end
       end
-      agrees(m, kiln.rand({ 2, 4300, 13 }), kiln.rand({ 2, 33, 13 }), 130)
+      agrees(m, kiln.rand({ 2, 500, 13 }), kiln.rand({ 2, 33, 13 }), 9)
+      agrees(m, kiln.rand({ 1, 14000, 24 }), kiln.rand({ 1, 32, 24 }), 130) -- a list too long for registers
     end)
 
     backend.it("answers many queries of a large cloud as it answers a few", function(m)
