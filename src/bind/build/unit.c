@@ -85,20 +85,43 @@ static int unit_about(lua_State *L) {
   return 4;
 }
 
-/* unit:tokens(declaration, is_whole?) -> their texts. Unless it is whole, a body is left out, and a braced
- * initializer is cut down to its braces. */
+/* unit:tokens(declaration, is_whole?, with_places?) -> their texts, and the bytes before each. Unless it is
+ * whole, a body is left out, and a braced initializer is cut down to its braces. */
 static int unit_tokens(lua_State *L) {
   const scanned_unit *unit = check_unit(L);
   const declaration *d = check_declaration(L, unit);
-  bool is_whole = lua_toboolean(L, 3);
+  bool is_whole = lua_toboolean(L, 3), with_places = lua_toboolean(L, 4);
   uint32_t end = is_whole && d->flags & DECLARATION_BODY ? token_at(unit, d->end)->partner + 1 : d->end;
   lua_createtable(L, d->end - d->first < 256 ? (int)(d->end - d->first) : 0, 0);
+  int texts = lua_gettop(L);
+  if (with_places) lua_newtable(L);
   lua_Integer count = 0;
   for (uint32_t i = d->first; i < end; i++) {
     const token *t = token_at(unit, i);
     push_span(L, unit, t->span);
-    lua_rawseti(L, -2, ++count);
+    lua_rawseti(L, texts, ++count);
+    if (with_places) lua_pushinteger(L, t->span.start), lua_rawseti(L, -2, count);
     if (!is_whole && t->kind == '{' && t[-1].kind == '=') i = t->partner - 1;
+  }
+  return 1 + with_places;
+}
+
+static bool has_subscript(const scanned_unit *unit, const declaration *d) {
+  if (!(d->flags & DECLARATION_BODY)) return false;
+  for (uint32_t i = d->end; i < token_at(unit, d->end)->partner; i++) {
+    if (token_at(unit, i)->kind == '[') return true;
+  }
+  return false;
+}
+
+/* unit:with_subscripts() -> the definitions of functions that have a `[` */
+static int unit_with_subscripts(lua_State *L) {
+  const scanned_unit *unit = check_unit(L);
+  const declaration *all = (const declaration *)unit->declarations.data;
+  lua_newtable(L);
+  lua_Integer count = 0;
+  for (size_t i = 0; i < unit->declarations.size / sizeof *all; i++) {
+    if (has_subscript(unit, &all[i])) lua_pushinteger(L, (lua_Integer)i + 1), lua_rawseti(L, -2, ++count);
   }
   return 1;
 }
@@ -235,12 +258,19 @@ static int unit_release(lua_State *L) {
 
 /* scan(text, is_cplusplus) -> a closable unit; or nil, the reason, and whether that is a limit */
 static int unit_scan(lua_State *L) {
-  static const luaL_Reg methods[] = {{"files", unit_files},     {"declarations", unit_declarations},
-                                     {"about", unit_about},     {"tokens", unit_tokens},
-                                     {"find", unit_find},       {"definitions", unit_definitions},
-                                     {"statics", unit_statics}, {"uncalled", unit_uncalled},
-                                     {"text", unit_text},       {"__close", unit_release},
-                                     {"__gc", unit_release},    {NULL, NULL}};
+  static const luaL_Reg methods[] = {{"files", unit_files},
+                                     {"declarations", unit_declarations},
+                                     {"about", unit_about},
+                                     {"tokens", unit_tokens},
+                                     {"find", unit_find},
+                                     {"definitions", unit_definitions},
+                                     {"statics", unit_statics},
+                                     {"uncalled", unit_uncalled},
+                                     {"with_subscripts", unit_with_subscripts},
+                                     {"text", unit_text},
+                                     {"__close", unit_release},
+                                     {"__gc", unit_release},
+                                     {NULL, NULL}};
   size_t size;
   const char *text = luaL_checklstring(L, 1, &size);
   bool is_cplusplus = lua_toboolean(L, 2);

@@ -13,7 +13,8 @@ local M = {}
 ---@field files fun(self): string[], boolean[]
 ---@field declarations fun(self, files: table<integer, true>, definitions: boolean): integer[]
 ---@field about fun(self, declaration: integer): integer, integer, integer, integer
----@field tokens fun(self, declaration: integer, is_whole: boolean?): string[]
+---@field tokens fun(self, declaration: integer, is_whole: boolean?, with_places: boolean?): string[], integer[]
+---@field with_subscripts fun(self): integer[]
 ---@field definitions fun(self, binds_statics: boolean): table[]
 ---@field statics fun(self): table[]
 ---@field uncalled fun(self): table<string, true>

@@ -16,6 +16,7 @@ local outlines = require "kiln.c.join.outline"
 local path = require "kiln.util.path"
 local requests = require "kiln.c.request"
 local snapshots = require "kiln.source.snapshot"
+local subscripts = require "kiln.c.system.subscripts"
 local target = require "kiln.target"
 local tasks = require "kiln.build.task"
 local toolchain = require "kiln.build.toolchain"
@@ -255,8 +256,10 @@ end
 ---@param unit kiln.Unit
 ---@param found kiln.Declarations
 ---@param index integer
+---@param may_widen boolean
 ---@return string
-function Build:unit_text(unit, found, index)
+---@return boolean has_widened its subscripts
+function Build:unit_text(unit, found, index, may_widen)
   local request, insertions = self.request, {}
   if self.inventories and has_destructor(unit:text()) then self.inventories = nil end
   if self.inventories then
@@ -265,9 +268,10 @@ function Build:unit_text(unit, found, index)
     insertions[#unit:text()] = insertions[#unit:text()] .. doors.room(self.inventories[index], request.prefix)
     self.inventories.has_state = self.inventories.has_state or has_state
   end
-  if not (self.outline or self.inventories) then return unit:text() end
+  local has_widened = may_widen and subscripts.widen(unit, insertions)
+  if not (self.outline or self.inventories) then return outlines.insert(unit:text(), insertions), has_widened end
   local keeps_all = toolchain.is_clang(request.compiler) or request.keeps_variables == true
-  return outlines.named_text(unit, keeps_all, insertions)
+  return outlines.named_text(unit, keeps_all, insertions), has_widened
 end
 
 ---@return kiln.object.Run
@@ -289,9 +293,16 @@ function Build:compile_c(flags, input, object, index)
   })
 end
 
+---What earlier tries at a build have learnt.
+---@class kiln.Attempt
+---@field forced table<integer, string[]> by unit, the headers to include first
+---@field narrow table<integer, true> the units whose subscripts stay as they were written
+---@field left_out table the glue that the compiler refuses
+---@field first_error string?
+
 ---@param source kiln.UnitSource
 ---@param index integer
----@param attempt { forced: table<integer, string[]>, left_out: table, first_error: string? }
+---@param attempt kiln.Attempt
 ---@return boolean done false when the whole build should be tried again with `attempt`, which has changed
 function Build:compile(source, index, attempt)
   local is_cplusplus = source.language == "c++"
@@ -310,7 +321,8 @@ function Build:compile(source, index, attempt)
   local prefix = ("%s%d_"):format(self.request.prefix, index)
   self.glues[index] = glue_writer.write(self.interface, found, prefix, attempt.left_out)
   if self.outline then outlines.add(self.outline, unit, index, self.request) end
-  local code, glue = self:unit_text(unit, found, index), self.glues[index]:finish()
+  local code, has_widened = self:unit_text(unit, found, index, not (is_cplusplus or attempt.narrow[index]))
+  local glue = self.glues[index]:finish()
   local ok, output
   if is_cplusplus then
     local fields = { code = code, suffix = glue, stem = stem, object = object, more_flags = own_builtins(found) }
@@ -325,6 +337,9 @@ function Build:compile(source, index, attempt)
     return false
   elseif not ok and glue_writer.leave_out(attempt.left_out, output, self.log) then
     return false
+  elseif not ok and has_widened then
+    attempt.narrow[index] = true -- so that the errors are those of the text as it was written
+    return false
   elseif not ok and self.inventories and self.inventories.has_state then
     self.inventories = nil -- the questions may be what it refuses
     return false
@@ -338,7 +353,7 @@ end
 
 ---Compiles every unit to an object in `objects`.
 function Build:compile_all()
-  local attempt = { forced = {}, left_out = {} }
+  local attempt = { forced = {}, left_out = {}, narrow = {} }
   mirrors.write(self.mirror, self.request.snapshot)
   repeat
     local done = true
