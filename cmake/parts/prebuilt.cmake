@@ -1,5 +1,5 @@
 # Prebuilds each shipped op into share/kiln/prebuilt/, where `require "kiln.ops.NAME"` finds it. An op is built
-# again when a file that it was made from changes, and not when Kiln does: the format of exports is stable.
+# again when a file that it was made from changes, or when Kiln does, since Kiln writes part of its code.
 option(KILN_PREBUILT "Prebuild the shipped ops" ON)
 option(KILN_PREBUILT_CUDA "Put their kernels in too, if NVRTC is found" OFF)
 set(usual_x86_64 x86-64-v3)
@@ -31,11 +31,10 @@ foreach(op_file IN LISTS op_files)
             KILN_CACHE_MB=64 ${CMAKE_CROSSCOMPILING_EMULATOR} ${PROJECT_BINARY_DIR}/kiln${CMAKE_EXECUTABLE_SUFFIX}
             ${PROJECT_SOURCE_DIR}/cmake/prebuild.lua ${op_file} ${library} ${depfile} ${KILN_PREBUILT_CPU}
             $<BOOL:${KILN_PREBUILT_CUDA}>
-    DEPENDS ${op_file} cmake/prebuild.lua src/include/kiln/op.h lua/kiln/ship/format.lua ${inputs}
+    DEPENDS kiln ${op_file} cmake/prebuild.lua ${inputs}
     COMMENT "Prebuilding the op ${op}"
     VERBATIM)
   list(APPEND prebuilt_libraries ${library})
 endforeach()
 
 add_custom_target(kiln-prebuilt ALL DEPENDS ${prebuilt_libraries})
-add_dependencies(kiln-prebuilt kiln)

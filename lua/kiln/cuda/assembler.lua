@@ -4,7 +4,6 @@ local M = {}
 ---@class kiln.cuda.Resources
 ---@field registers integer for each thread
 ---@field spills integer bytes that each thread's code stores to local memory, for want of registers
----@field spill_loads integer and the bytes that it loads back
 ---@field stack integer bytes of local memory for each thread
 ---@field shared integer bytes of static shared memory for each block
 
@@ -58,7 +57,6 @@ function M.resources(log)
     if kernel and described == entry and text:find("bytes stack frame") then
       kernel.stack = figure(text, "(%d+) bytes stack frame")
       kernel.spills = figure(text, "(%d+) bytes spill stores")
-      kernel.spill_loads = figure(text, "(%d+) bytes spill loads")
     elseif kernel and text:find("Used %d+ registers") then
       kernel.registers, kernel.shared = figure(text, "Used (%d+) registers"), figure(text, "(%d+) bytes smem")
     end

@@ -10,8 +10,8 @@ M.GREETING_PATTERN = "\nkiln serve: protocol (%d+), Kiln ([%w.+-]+)(\r?)\n()"
 M.REQUEST, M.RELEASE, M.CANCEL, M.DATA, M.RESULT, M.ERROR, M.PRINTED, M.BEAT = "Q", "F", "C", "D", "R", "E", "P", "B"
 M.NOTICE = "N"
 
----What a link gives in place of a frame: none yet, the end of its input, and bytes that are no frame.
-M.NONE, M.ENDED, M.GARBLED = "-", ".", "?"
+---What a link gives in place of a frame: none yet, and the end of its input.
+M.NONE, M.ENDED = "-", "."
 
 M.MAX_HANDLE = (1 << 22) - 1
 

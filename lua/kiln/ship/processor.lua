@@ -14,6 +14,7 @@ local M = {}
 ---@field flags string[] in place of the flag for this machine's processor
 ---@field compiler kiln.Compiler?
 ---@field library_dirs string[]? in place of the system's, if the processor is another than this machine's
+---@field baseline string? the compiler's macros for the oldest such processor, once they have been asked for
 
 ---@param workspace kiln.ship.Workspace
 ---@param flags string[]
@@ -110,9 +111,9 @@ function M.add_features(workspace, destination, flags, features)
     if flag:find("^-m") and flag ~= "-mllvm" then table.insert(machine_flags, flag) end
   end
   if #machine_flags == 0 or #machine_flags == 1 and machine_flags[1] == processor.BASELINE_FLAG then return end
-  local baseline = predefined(workspace, { processor.BASELINE_FLAG })
+  destination.baseline = destination.baseline or predefined(workspace, { processor.BASELINE_FLAG })
   for line, name in predefined(workspace, machine_flags):gmatch("(#define __(%u[%u%d_]-)_* 1\n)") do
-    if is_feature(processor, name) and not baseline:find(line, 1, true) then features[name] = true end
+    if is_feature(processor, name) and not destination.baseline:find(line, 1, true) then features[name] = true end
   end
 end
 

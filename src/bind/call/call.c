@@ -99,7 +99,7 @@ static int call_checked(lua_State *L, const bound_function *function, int count)
 /* The watcher may wait for the second tier, which then takes the function's place. */
 static int call_watched(lua_State *L, int count) {
   bound_function *function = lua_touserdata(L, lua_upvalueindex(UPVALUE_FUNCTION));
-  if (--function->watched_calls == 0) function->is_plain = true, function->can_peek = function->will_peek;
+  if (--function->watched_calls == 0) call_set_route(function, ROUTE_DIRECT);
   luaL_checkstack(L, count + LUA_MINSTACK, NULL);
   bind_push_field(L, "kiln.c.long_calls", "before");
   lua_getiuservalue(L, lua_upvalueindex(UPVALUE_FUNCTION), FUNCTION_WATCHER);
@@ -107,8 +107,7 @@ static int call_watched(lua_State *L, int count) {
   for (int i = 1; i <= count; i++) lua_pushvalue(L, i);
   lua_call(L, count + 2, 0);
   bound_function unwatched = *function;
-  unwatched.is_plain |= unwatched.watched_calls != 0;
-  unwatched.watched_calls = 0;
+  if (unwatched.route == ROUTE_WATCHED) unwatched.route = ROUTE_DIRECT;
   int results = call_checked(L, &unwatched, count);
   luaL_checkstack(L, LUA_MINSTACK, NULL);
   bind_push_field(L, "kiln.c.long_calls", "after");
@@ -118,9 +117,9 @@ static int call_watched(lua_State *L, int count) {
 
 static __attribute__((noinline)) int call_checked(lua_State *L, const bound_function *function, int count) {
   const ctype *type = function->type;
-  if (!function->is_plain) {
-    if (!type) return call_stand_in(L, function, count);
-    if (function->watched_calls) return call_watched(L, count);
+  if (function->route != ROUTE_DIRECT) {
+    if (function->route == ROUTE_STAND_IN) return call_stand_in(L, function, count);
+    if (function->route == ROUTE_WATCHED) return call_watched(L, count);
     return variadic_call(L, function, count, call_checked);
   }
   const ctype_converter *converter = type->converter;
@@ -318,10 +317,9 @@ static void retire_types(lua_State *L, const bind_state *state, int closure, int
 /* Takes the variant that kiln.c.long_calls is to be given, or nil, from the top of the stack. */
 static void watch(lua_State *L, int userdata, bound_function *function) {
   enum { WATCHED_CALLS = 8 };
-  if (!lua_isnil(L, -1) && function->is_plain && function->state->runs_scripts) {
+  if (!lua_isnil(L, -1) && function->route == ROUTE_DIRECT && function->state->runs_scripts) {
     function->watched_calls = WATCHED_CALLS;
-    function->will_peek = function->can_peek;
-    function->is_plain = function->can_peek = false;
+    call_set_route(function, ROUTE_WATCHED);
   }
   lua_setiuservalue(L, userdata, FUNCTION_WATCHER);
 }

@@ -29,16 +29,20 @@ static bool takes_only_plain_data(const ctype *function) {
   return true;
 }
 
-void call_read_code(lua_State *L, int table, bound_function *function) {
+void call_set_route(bound_function *function, call_route route) {
   const ctype *result = function->type->target;
+  function->route = (uint8_t)route;
+  function->can_peek = function->state->can_peek && route == ROUTE_DIRECT && result->kind <= CTYPE_FLOAT &&
+                       !marshal_is_indirect(result) && !function->type->converter;
+}
+
+void call_read_code(lua_State *L, int table, bound_function *function) {
   function->thunk = (call_thunk *)get_address(L, table, "thunk");
   function->address = get_address(L, table, "address");
   function->catcher = (void (*)(call_thunk *, slot *, void *))get_address(L, table, "catcher");
   function->is_checked = bind_get_boolean(L, table, "is_checked");
   function->takes_devices = bind_get_boolean(L, table, "takes_devices");
-  function->is_plain = !function->type->is_variadic;
-  function->can_peek = function->state->can_peek && function->is_plain && result->kind <= CTYPE_FLOAT &&
-                       !marshal_is_indirect(result) && !function->type->converter;
+  call_set_route(function, function->type->is_variadic ? ROUTE_VARIADIC : ROUTE_DIRECT);
   function->only_borrows = function->can_peek && takes_only_plain_data(function->type);
 }
 

@@ -9,6 +9,14 @@
 /* Generated code that calls `function` with the slots as arguments, and puts the result in slots[-1]. */
 typedef void call_thunk(slot *slots, void *function);
 
+/* Where a call goes before its arguments are checked. */
+typedef enum call_route {
+  ROUTE_STAND_IN, /* it has no type, so another function is called, or its name is raised */
+  ROUTE_DIRECT,   /* nowhere: its type gives every argument's */
+  ROUTE_VARIADIC,
+  ROUTE_WATCHED /* to kiln.c.long_calls, and then as a direct one does */
+} call_route;
+
 typedef struct bound_function {
   bind_state *state;
   const ctype *type; /* null once the function is gone; `name` then holds the error */
@@ -18,11 +26,9 @@ typedef struct bound_function {
   const char *name;
   const struct bound_function *variadic; /* the function that this is one call's view of, or null */
   int types;     /* the stack or upvalue index of its type graph, or 0 if the C value at index 1 has that */
-  bool is_plain; /* it has a type, which gives every argument's */
+  uint8_t route; /* a call_route */
+  uint8_t watched_calls; /* how many more take ROUTE_WATCHED */
   bool can_peek, is_checked;
-  /* How many more calls go to kiln.c.long_calls first. Meanwhile it is not plain, and cannot peek. */
-  uint8_t watched_calls;
-  bool will_peek;
   bool only_borrows;  /* no Lua value that it is given can outlast the call, or come back from it */
   bool takes_devices; /* its pointers take tensors on any device, since it may hand them to kernels */
 } bound_function;
@@ -87,6 +93,9 @@ enum { FUNCTION_NAME = 1, FUNCTION_RETIRED, FUNCTION_WATCHER, FUNCTION_USER_VALU
 /* Completes a function that has its type, from the table { thunk, address, catcher, is_checked, takes_devices
  * }. */
 void call_read_code(lua_State *L, int table, bound_function *function);
+
+/* Sets the route of a function that has a type, and with it whether its calls may take the short cut. */
+void call_set_route(bound_function *function, call_route route);
 
 /* The bound function behind the Lua function at `index`, or null. */
 bound_function *call_test_function(lua_State *L, const bind_state *state, int index);

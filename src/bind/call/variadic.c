@@ -229,7 +229,7 @@ int variadic_call(lua_State *L, const bound_function *function, int count, call_
   }
   m.step = NULL;
   bound.type = &self.type;
-  bound.is_plain = true;
+  bound.route = ROUTE_DIRECT;
   bound.variadic = function;
   if (count > fixed) { /* else the compiler's thunk serves */
     check_passable(&m, &self.type);

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -12,6 +11,7 @@
 
 #include "os/clock.h"
 #include "os/fork.h"
+#include "os/posix/child.h"
 #include "os/process.h"
 
 enum { PIPE_BYTES = 1 << 20 };
@@ -46,27 +46,6 @@ static bool open_pipe(int *reading, int *writing) {
   return *reading >= 0 && *writing >= 0;
 }
 
-/* Returns 0 or an errno value. */
-static int spawn(pid_t *id, char *const *arguments, const int streams[3]) {
-  posix_spawn_file_actions_t actions;
-  posix_spawnattr_t attributes;
-  sigset_t none, all;
-  sigemptyset(&none);
-  sigfillset(&all);
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setsigmask(&attributes, &none);
-  posix_spawnattr_setsigdefault(&attributes, &all);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSID);
-  posix_spawn_file_actions_init(&actions);
-  int code = 0;
-  for (int i = 0; i < 3 && !code; i++) code = posix_spawn_file_actions_adddup2(&actions, streams[i], i);
-  if (!code) code = posix_spawn_file_actions_addclosefrom_np(&actions, 3);
-  if (!code) code = posix_spawn(id, arguments[0], &actions, &attributes, arguments, environ);
-  posix_spawn_file_actions_destroy(&actions);
-  posix_spawnattr_destroy(&attributes);
-  return code;
-}
-
 bool channel_start(channel *ends, char *const *arguments, error_info *error) {
   int its_output = -1, its_errors = -1;
   pid_t id = 0;
@@ -74,7 +53,8 @@ bool channel_start(channel *ends, char *const *arguments, error_info *error) {
   fork_delay();
   bool has_pipes = open_pipe(&ends->spare, &ends->output) && open_pipe(&ends->input, &its_output) &&
                    open_pipe(&ends->side, &its_errors);
-  int code = has_pipes ? spawn(&id, arguments, (int[]){ends->spare, its_output, its_errors}) : errno;
+  const int streams[] = {ends->spare, its_output, its_errors};
+  int code = has_pipes ? child_start(&id, arguments, environ, streams, CHILD_LEADS_SESSION) : errno;
   close_one(&its_output);
   close_one(&its_errors);
   fork_allow();
@@ -177,12 +157,9 @@ static int end_child(const channel *ends) {
   for (double deadline = clock_seconds() + SECONDS_TO_END; !has_ended(ends) && clock_seconds() < deadline;)
     clock_sleep(1e-3);
   kill(-ends->child, SIGKILL);
-  int status = 0;
-  pid_t found;
-  do found = waitpid(ends->child, &status, 0);
-  while (found < 0 && errno == EINTR);
-  if (found < 0) return PROCESS_STATUS_UNKNOWN;
-  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  int status = PROCESS_STATUS_UNKNOWN;
+  child_reap(ends->child, 0, &status);
+  return status;
 }
 
 int channel_close(channel *ends) {

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -12,6 +11,7 @@
 
 #include "os/clock.h"
 #include "os/fork.h"
+#include "os/posix/child.h"
 
 enum { OUTPUT_LIMIT = 16 << 20 };
 
@@ -35,30 +35,6 @@ static char **merge_environment(char *const *overrides) {
   return merged;
 }
 
-/* Returns 0 or an errno value. An `output` of -1 detaches the child. */
-static int spawn(pid_t *id, char *const *arguments, char *const *environment, int output) {
-  posix_spawn_file_actions_t actions;
-  posix_spawnattr_t attributes;
-  sigset_t none, all;
-  sigemptyset(&none);
-  sigfillset(&all);
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setsigmask(&attributes, &none);
-  posix_spawnattr_setsigdefault(&attributes, &all);
-  posix_spawnattr_setflags(&attributes, (short)(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
-                                                (output < 0 ? POSIX_SPAWN_SETSID : POSIX_SPAWN_SETPGROUP)));
-  posix_spawn_file_actions_init(&actions);
-  int code = output < 0 ? posix_spawn_file_actions_addopen(&actions, 1, "/dev/null", O_WRONLY, 0)
-                        : posix_spawn_file_actions_adddup2(&actions, output, 1);
-  if (!code) code = posix_spawn_file_actions_adddup2(&actions, 1, 2);
-  if (!code) code = posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDONLY, 0);
-  if (!code) code = posix_spawn_file_actions_addclosefrom_np(&actions, 3);
-  if (!code) code = posix_spawn(id, arguments[0], &actions, &attributes, arguments, environment);
-  posix_spawn_file_actions_destroy(&actions);
-  posix_spawnattr_destroy(&attributes);
-  return code;
-}
-
 static bool start(process *child, char *const *arguments, char *const *environment, bool detached,
                   error_info *error) {
   *child = (process){.pipe = -1, .parent = getpid()};
@@ -66,7 +42,8 @@ static bool start(process *child, char *const *arguments, char *const *environme
   if (!detached && pipe2(ends, O_CLOEXEC)) return error_set_errno(error, "cannot start %s", arguments[0]);
   char **merged = merge_environment(environment);
   pid_t id = 0;
-  int code = merged ? spawn(&id, arguments, merged, ends[1]) : ENOMEM;
+  child_kind kind = detached ? CHILD_LEADS_SESSION : CHILD_LEADS_GROUP;
+  int code = merged ? child_start(&id, arguments, merged, (int[]){-1, ends[1], ends[1]}, kind) : ENOMEM;
   free(merged);
   if (ends[1] >= 0) close(ends[1]);
   child->pipe = ends[0];
@@ -101,16 +78,7 @@ static void collect_output(process *child, double seconds) {
 }
 
 static void reap(process *child, int flags) {
-  int status = 0;
-  pid_t found;
-  do found = waitpid(child->id, &status, flags);
-  while (found < 0 && errno == EINTR);
-  if (found == 0) return;
-  child->id = 0;
-  if (found < 0)
-    child->status = PROCESS_STATUS_UNKNOWN;
-  else
-    child->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  if (child_reap(child->id, flags, &child->status)) child->id = 0;
 }
 
 bool process_wait(process *child, double seconds) {

@@ -129,10 +129,8 @@ static bool replace_stream(int stream, DWORD name, int descriptor) {
 }
 
 static void join_own_job(void) {
-  JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits = {.BasicLimitInformation.LimitFlags =
-                                                     JOB_OBJECT_LIMIT_BREAKAWAY_OK};
   own_job = CreateJobObjectW(NULL, NULL);
-  SetInformationJobObject(own_job, JobObjectExtendedLimitInformation, &limits, sizeof limits);
+  launch_limit_job(descriptor_of(own_job), JOB_OBJECT_LIMIT_BREAKAWAY_OK);
   AssignProcessToJobObject(own_job, GetCurrentProcess());
 }
 

@@ -87,10 +87,10 @@ bool file_make_folder(const char *path, int mode, error_info *error) {
   bool is_private = !(mode & 077);
   if (create_folder(path, is_private)) return true;
   if (is_missing() && *path && snprintf(prefix, sizeof prefix, "%s", path) < (int)sizeof prefix) {
+    /* Some of these fail, as for a drive or a server. The last call tells whether that matters. */
     for (char *slash = prefix; (slash = strpbrk(slash + 1, "/\\")); *slash = '/') {
       *slash = '\0';
-      create_folder(prefix,
-                    is_private); /* it fails for a drive or a server, and the last call tells of the rest */
+      create_folder(prefix, is_private);
     }
     create_folder(path, is_private);
   }
@@ -141,25 +141,30 @@ bool file_remove(const char *path, error_info *error) {
   DWORD attributes = attributes_of(path);
   if (attributes == INVALID_FILE_ATTRIBUTES)
     return is_missing() || error_set_system(error, "cannot remove %s", path);
-  if (attributes & FILE_ATTRIBUTE_REPARSE_POINT && remove_name(path)) return true;
   bool is_link = attributes & FILE_ATTRIBUTE_REPARSE_POINT;
   if (attributes & FILE_ATTRIBUTE_DIRECTORY && !is_link && !remove_contents(path, error)) return false;
   return remove_name(path) || is_missing() || error_set_system(error, "cannot remove %s", path);
 }
 
-/* Only an administrator may make links, or anyone in Developer Mode. Wine says that it has, and has not. */
+/* A relative target counts from the link's own folder. */
+static bool leads_to_folder(const char *target, const char *link) {
+  bool is_relative = !is_slash(*target) && !(*target && target[1] == ':');
+  char *above = is_relative ? path_inside(link, "..") : NULL;
+  char *beside = above ? path_inside(above, target) : NULL;
+  file_status status;
+  bool is_folder = file_stat(beside ? beside : target, &status) && status.is_folder;
+  free(above), free(beside);
+  return is_folder;
+}
+
+/* Only an administrator may make links, or anyone in Developer Mode. Wine reports success and makes none. */
 bool file_link(const char *target, const char *path) {
   enum { WITHOUT_PRIVILEGE = 2 };
   wchar_t *from = wide_path(path), *to = wide_text(target);
   for (wchar_t *slash = to; slash && (slash = wcschr(slash, L'/'));) *slash = L'\\';
-  bool is_relative = !is_slash(*target) && !(*target && target[1] == ':');
-  char *above = is_relative ? path_inside(path, "..") : NULL,
-       *beside = above ? path_inside(above, target) : NULL;
-  file_status status;
-  DWORD kind =
-      file_stat(beside ? beside : target, &status) && status.is_folder ? SYMBOLIC_LINK_FLAG_DIRECTORY : 0;
+  DWORD kind = leads_to_folder(target, path) ? SYMBOLIC_LINK_FLAG_DIRECTORY : 0;
   bool ok = from && to && CreateSymbolicLinkW(from, to, kind | WITHOUT_PRIVILEGE) &&
             GetFileAttributesW(from) != INVALID_FILE_ATTRIBUTES;
-  free(from), free(to), free(above), free(beside);
+  free(from), free(to);
   return ok;
 }

@@ -21,17 +21,14 @@ static bool append_backslashes(buffer *line, size_t count) {
 static bool append_argument(buffer *line, const char *text) {
   if (line->size && !buffer_append(line, " ", 1)) return false;
   if (*text && !strpbrk(text, " \t\n\v\r\"'*?[{~")) return buffer_append(line, text, strlen(text));
-  bool ok = buffer_append(line, "\"", 1);
-  for (; ok; text++) {
+  if (!buffer_append(line, "\"", 1)) return false;
+  for (;; text++) {
     size_t count = strspn(text, "\\");
     text += count;
-    ok = append_backslashes(line, !*text         ? 2 * count
-                                  : *text == '"' ? 2 * count + 1
-                                                 : count) &&
-         buffer_append(line, *text ? text : "\"", 1);
-    if (!*text) break;
+    if (!*text) return append_backslashes(line, 2 * count) && buffer_append(line, "\"", 1);
+    if (*text == '"') count = 2 * count + 1;
+    if (!append_backslashes(line, count) || !buffer_append(line, text, 1)) return false;
   }
-  return ok;
 }
 
 static wchar_t *command_line(char *const *arguments) {
@@ -136,7 +133,7 @@ static void free_parts(launch_parts *parts) {
   free(parts->program);
 }
 
-static bool limit_job(int job, DWORD flags) {
+bool launch_limit_job(int job, DWORD flags) {
   JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits = {.BasicLimitInformation.LimitFlags = flags};
   return SetInformationJobObject(handle_of(job), JobObjectExtendedLimitInformation, &limits, sizeof limits);
 }
@@ -172,8 +169,9 @@ static bool start(launch_parts *parts, const launch_request *request, int *child
   if (!ok || !create(parts, request->kind, &made)) return error_set_system(error, "cannot start %s", name);
   *child = descriptor_of(made.hProcess);
   *job = request->kind == LAUNCH_DETACHED ? -1 : descriptor_of(CreateJobObjectW(NULL, NULL));
-  if (*job != -1 && !(limit_job(*job, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_BREAKAWAY_OK) &&
-                      AssignProcessToJobObject(handle_of(*job), made.hProcess)))
+  if (*job != -1 &&
+      !(launch_limit_job(*job, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_BREAKAWAY_OK) &&
+        AssignProcessToJobObject(handle_of(*job), made.hProcess)))
     close_descriptor(job);
   ResumeThread(made.hThread);
   CloseHandle(made.hThread);
@@ -216,7 +214,7 @@ int launch_status(int child) {
 }
 
 void launch_release_job(int *job) {
-  if (*job != -1) limit_job(*job, JOB_OBJECT_LIMIT_BREAKAWAY_OK);
+  if (*job != -1) launch_limit_job(*job, JOB_OBJECT_LIMIT_BREAKAWAY_OK);
   close_descriptor(job);
 }
 

@@ -30,6 +30,9 @@ int launch_kill(int child, int job);
 /* That status, of a child that has ended. A crash has the number of the signal that it would be elsewhere. */
 int launch_status(int child);
 
+/* Sets a job's JOB_OBJECT_LIMIT flags. */
+bool launch_limit_job(int job, DWORD flags);
+
 /* Closes a job and lets what is in it run on. */
 void launch_release_job(int *job);
 

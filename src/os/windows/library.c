@@ -118,15 +118,9 @@ static bool create_file(private_copy *copy) {
 }
 
 static bool write_file(const private_copy *copy, const char *bytes, size_t size) {
-  enum { LARGEST_WRITE = 1 << 30 };
   int file = descriptor_of(CreateFileW(copy->path, GENERIC_WRITE, FILE_SHARE_READ | FILE_SHARE_DELETE, NULL,
                                        OPEN_EXISTING, 0, NULL));
-  bool ok = file != -1;
-  DWORD count = 0;
-  for (size_t done = 0; ok && done < size; done += count) {
-    DWORD wanted = size - done < LARGEST_WRITE ? (DWORD)(size - done) : LARGEST_WRITE;
-    ok = WriteFile(handle_of(file), bytes + done, wanted, &count, NULL);
-  }
+  bool ok = file != -1 && write_all(handle_of(file), bytes, size);
   close_descriptor(&file);
   return ok;
 }

@@ -8,7 +8,7 @@ local M = {}
 ---Something with an address. A key is "unit:symbol", with unit 0 for an external symbol, or "=" and a string's bytes.
 ---@class kiln.Referent
 ---@field keys string[] the compiler may have merged several equal ones
----@field sites string the words that refer to it, each packed as M.SITE
+---@field sites string the words that refer to it, each packed as SITE
 ---@field offset integer? a function's place in the library
 ---@field size integer?
 ---@field align integer
@@ -18,7 +18,7 @@ local M = {}
 ---@field pointers { offset: integer, target: integer?, addend: integer }[]? in those bytes; targets by position
 
 ---A word's offset in the library, its form, and what is added to the address.
-M.SITE = "<I4Bi8"
+local SITE = "<I4Bi8"
 ---The numbers of src/arch/operands.h.
 M.FORMS = { address = 0, distance = 1, page = 2, offset = 3, slot_offset = 4 }
 
@@ -40,13 +40,25 @@ function M.marked(object, number)
   return object:with_symbols(markers)
 end
 
+---Iterates over the words that refer to a target.
+---@param target kiln.Referent
+---@return fun(): integer?, integer, integer each offset in the library, form and addend
+function M.sites(target)
+  local at = 1
+  return function()
+    if at > #target.sites then return nil, 0, 0 end
+    local site, form, addend
+    site, form, addend, at = string.unpack(SITE, target.sites, at)
+    return site, form, addend
+  end
+end
+
 ---Adds the edits, for kiln.core.splice.rewrite, that point a library's references to a target at an address.
 ---@param edits string[]
 ---@param target kiln.Referent
 ---@param address integer
 function M.add_edits(edits, target, address)
-  for at = 1, #target.sites, string.packsize(M.SITE) do
-    local site, form, addend = string.unpack(M.SITE, target.sites, at)
+  for site, form, addend in M.sites(target) do
     edits[#edits + 1] = string.pack("=I8I4I4", address + addend, site, form)
   end
 end
@@ -181,7 +193,7 @@ end
 ---@param form string one of M.FORMS
 ---@param addend integer
 local function add_site(target, site, form, addend)
-  table.insert(target.found, string.pack(M.SITE, site, M.FORMS[form], addend))
+  table.insert(target.found, string.pack(SITE, site, M.FORMS[form], addend))
 end
 
 ---Code may reach a symbol through the global offset table, unless the linker has made that direct.

@@ -44,7 +44,7 @@ end
 ---@return string image
 function M.install(image, targets, inventories, prefix)
   local references = require "kiln.c.join.references"
-  local object, site_format = object_format.read(image), references.SITE
+  local object = object_format.read(image)
   local places, by_key, doors, bytes, words = {}, {}, {}, {}, {}
   for _, symbol in ipairs(object.symbols) do places[symbol.name] = symbol.value end
   for _, target in ipairs(targets) do
@@ -52,8 +52,7 @@ function M.install(image, targets, inventories, prefix)
   end
   local function open(target, door)
     doors[target], bytes[door] = door, splice.jump(target.offset - door)
-    for at = 1, #target.sites, string.packsize(site_format) do
-      local site, form, addend = string.unpack(site_format, target.sites, at)
+    for site, form, addend in references.sites(target) do
       if form == references.FORMS.address then words[site] = door + addend end
       bytes[site] = splice.operand(object:bytes_at(site, splice.OPERAND_BYTES), site, form, door + addend)
     end

@@ -126,7 +126,7 @@ end
 ---Completes an inventory. The compiler has dropped the answers that lay in code which can never run.
 ---@param inventory kiln.Inventory
 ---@param objects table of a program that was compiled with its questions
-function M.answer(inventory, objects)
+local function add_answers(inventory, objects)
   local unit, seen = inventory.unit .. ":", {}
   for _, questions in ipairs(inventory.questions) do
     local object = objects[unit .. questions.symbol]
@@ -201,7 +201,7 @@ function M.read(code, linkage, listed)
     read_first_tier(program, listed or comparisons.read_program(code))
   end
   for _, inventory in ipairs(inventories) do
-    if not listed then M.answer(inventory, program.objects) end
+    if not listed then add_answers(inventory, program.objects) end
     add_unit(program, inventory, code)
   end
   return program
@@ -242,7 +242,7 @@ function M.read_unasked(code, request, linkage)
   local probe = may_have_state(code, listed, request.prefix) and require("kiln.c.tcc").probe(request, code)
   if not probe then return nil end
   local objects = comparisons.read_program(probe).objects
-  for _, inventory in ipairs(probe.variables) do M.answer(inventory, objects) end
+  for _, inventory in ipairs(probe.variables) do add_answers(inventory, objects) end
   code.variables = probe.variables
   return M.read(code, linkage, listed)
 end

@@ -171,6 +171,18 @@ function M.name_field(name, names)
   return string.pack("<I4I4", 0, names.size - #name - 1)
 end
 
+---The two records that take the place of a weak definition's: a plain definition, or else a reference to another's.
+---@param tables kiln.coff.Tables
+---@param symbol kiln.object.Symbol
+---@param field string for its name
+---@param is_chosen boolean
+---@return string
+function M.settled_weak(tables, symbol, field, is_chosen)
+  local value, section = is_chosen and symbol.value or 0, is_chosen and symbol.section or 0
+  local record = tables.symbol_format:pack(field, value, section, symbol.type, M.EXTERNAL, 1)
+  return record .. ("\0"):rep(#record)
+end
+
 ---@alias kiln.coff.NewSymbol { name: string, section: integer, value: integer?, class: integer?, type: integer? }
 
 ---@param format string

@@ -31,7 +31,7 @@ end
 ---@param text string from gcc
 ---@return string text
 ---@return integer count of the sections that have been changed or added
-function M.with_sections(text)
+local function with_sections(text)
   local lines, count, current, is_in_string = {}, 0, "\t.text", false
   for line in text:gmatch("([^\n]-)\r?\n") do lines[#lines + 1] = line end
   for at, line in ipairs(lines) do
@@ -60,7 +60,7 @@ local function compile_with_gcc(job)
   local assembly, flags = job.output .. ".s", {}
   local ok, messages = job.run(list.append({}, job.flags, { "-S", job.input }), assembly)
   if not ok then return false, messages end
-  local text, count = M.with_sections(assert(file.read(assembly)))
+  local text, count = with_sections(assert(file.read(assembly)))
   assert(file.write(assembly, text))
   for _, flag in ipairs(job.flags) do
     if not flag:find("^%-g") then flags[#flags + 1] = flag end -- the assembler would describe its own input

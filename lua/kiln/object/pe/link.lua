@@ -72,13 +72,13 @@ function Linking:choose_definitions(stem)
     end
   end
   for index, object in ipairs(self.objects) do
-    local edits, format = {}, object.tables.symbol_format
+    local edits = {}
     for _, symbol in ipairs(self.paths[object] and object.symbols or {}) do
       if symbol.is_defined and symbol.class == coff.WEAK then
-        local at, size, wins = symbol.extra - format:packsize(), format:packsize(), not is_taken[symbol.name]
-        local record = format:pack(object.bytes:sub(at + 1, at + 8), wins and symbol.value or 0,
-          wins and symbol.section or 0, symbol.type, coff.EXTERNAL, 1)
-        edits[#edits + 1], is_taken[symbol.name] = { at, record .. ("\0"):rep(size) }, true
+        local at, is_chosen = symbol.extra - object.tables.symbol_format:packsize(), not is_taken[symbol.name]
+        local name_field = object.bytes:sub(at + 1, at + 8)
+        edits[#edits + 1] = { at, coff.settled_weak(object.tables, symbol, name_field, is_chosen) }
+        is_taken[symbol.name] = true
       end
     end
     if edits[1] then

@@ -79,9 +79,13 @@ local function measure(object)
   table.sort(named, function(a, b) return a.section << 32 | a.value > b.section << 32 | b.value end)
   local later = {}
   for _, symbol in ipairs(named) do
-    local stop = later.section == symbol.section and later.value or object.sections[symbol.section].size
-    symbol.size = later.section == symbol.section and stop == symbol.value and later.size
-      or math.max(stop - symbol.value, 0)
+    local is_last = later.section ~= symbol.section
+    if not is_last and later.value == symbol.value then
+      symbol.size = later.size -- two names for one thing
+    else
+      local stop = is_last and object.sections[symbol.section].size or later.value
+      symbol.size = math.max(stop - symbol.value, 0)
+    end
     later = symbol
   end
 end

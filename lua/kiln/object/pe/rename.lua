@@ -170,17 +170,6 @@ local function take_directives(copy, names)
   return kept
 end
 
----A weak definition becomes a plain one, or a reference if another object's has been chosen.
----@param symbol kiln.object.Symbol
----@param name string
----@param is_chosen boolean
-function Copy:settle_weak(symbol, name, is_chosen)
-  local format, field = self.object.tables.symbol_format, coff.name_field(name, self.names)
-  local value, section = is_chosen and symbol.value or 0, is_chosen and symbol.section or 0
-  local record = format:pack(field, value, section, symbol.type, coff.EXTERNAL, 1)
-  self:edit_symbol(symbol, record .. ("\0"):rep(#record))
-end
-
 ---@param object kiln.coff.Object
 ---@param prefix string
 ---@param resolved table<string, string> new names for undefined symbols
@@ -194,7 +183,8 @@ function M.renamed(object, prefix, resolved, aliases, chosen)
     local is_named_outside = symbol.class == coff.EXTERNAL or symbol.class == coff.WEAK
     local name = is_named_outside and names[symbol.name] or symbol.kind == "section" and sections[symbol.section]
     if chosen and symbol.class == coff.WEAK and symbol.is_defined then
-      copy:settle_weak(symbol, names[symbol.name], chosen[symbol.name] == symbol)
+      local field = coff.name_field(names[symbol.name], copy.names)
+      copy:edit_symbol(symbol, coff.settled_weak(object.tables, symbol, field, chosen[symbol.name] == symbol))
     elseif name and name ~= symbol.name then
       copy:edit_symbol(symbol, ("c8"):pack(coff.name_field(name, copy.names)))
     end
