@@ -42,3 +42,12 @@ foreach(source IN LISTS c_tests)
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES TIMEOUT 600)
 endforeach()
+
+foreach(kind plain thread-pointer)
+  add_library(instance-${kind} MODULE tests/object/instance/library.c)
+  set_target_properties(instance-${kind} PROPERTIES PREFIX "" SUFFIX .library C_VISIBILITY_PRESET default
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  target_compile_options(instance-${kind} PRIVATE -fno-sanitize=all)
+  add_dependencies(object-instance_test instance-${kind})
+endforeach()
+target_compile_definitions(instance-thread-pointer PRIVATE WITH_THREAD_POINTER)

@@ -22,6 +22,7 @@ struct rtc_compiler {
   rtc_compiler *next;
   rtc_description description;
   rtc_instance optimising, debugging;
+  second_instance second; /* the library behind `debugging` */
   atomic_bool can_debug;
   char path[];
 };
@@ -67,7 +68,52 @@ static bool describe(rtc_compiler *compiler, error_info *error) {
   return ok || error_set(error, "%s does not tell its version and architectures", compiler->path);
 }
 
-static rtc_compiler *add_compiler(const char *path, const char *builtins, error_info *error) {
+static bool open_optimising(rtc_compiler *compiler, const char *builtins, error_info *error) {
+  void *library = library_open(compiler->path, error);
+  if (!library || !find_symbols(&compiler->optimising, library, compiler->path, error) ||
+      !describe(compiler, error)) {
+    library_close(library);
+    return false;
+  }
+  /* NVRTC asks for its built-ins by bare name, which finds them beside it only if they are already open. */
+  error_info ignored;
+  library_open(builtins, &ignored);
+  return true;
+}
+
+static bool link_debugging(rtc_compiler *compiler, error_info *error) {
+  if (!second_instance_link(&compiler->second, compiler->path, error)) return false;
+  if (find_symbols(&compiler->debugging, compiler->second.library, compiler->path, error)) return true;
+  second_instance_abandon(&compiler->second);
+  return false;
+}
+
+/* A failure is met again, and reported, by the first compile with -G. */
+static void *start_debugging_early(void *argument) {
+  rtc_compiler *compiler = argument;
+  error_info ignored;
+  compiler->can_debug = second_instance_start(&compiler->second, &ignored);
+  return NULL;
+}
+
+/* Each instance takes milliseconds to start. The second goes first, since the dynamic linker stays locked for
+ * all the time that it takes over the other. */
+static bool open_both(rtc_compiler *compiler, const char *builtins, error_info *error) {
+  thread_handle thread;
+  error_info ignored;
+  bool is_linked = link_debugging(compiler, &ignored);
+  bool is_parallel = is_linked && thread_start(&thread, start_debugging_early, compiler);
+  if (is_parallel)
+    thread_move_away(thread);
+  else if (is_linked)
+    second_instance_abandon(&compiler->second);
+  bool is_open = open_optimising(compiler, builtins, error);
+  if (is_parallel) thread_join(thread);
+  return is_open;
+}
+
+static rtc_compiler *add_compiler(const char *path, const char *builtins, bool will_debug,
+                                  error_info *error) {
   size_t size = strlen(path) + 1;
   rtc_compiler *compiler = calloc(1, sizeof *compiler + size);
   if (!compiler) {
@@ -75,24 +121,19 @@ static rtc_compiler *add_compiler(const char *path, const char *builtins, error_
     return NULL;
   }
   memcpy(compiler->path, path, size);
-  void *library = library_open(path, error);
-  if (!library || !find_symbols(&compiler->optimising, library, path, error) || !describe(compiler, error)) {
-    library_close(library);
+  if (!(will_debug ? open_both(compiler, builtins, error) : open_optimising(compiler, builtins, error))) {
     free(compiler);
     return NULL;
   }
-  /* NVRTC asks for its built-ins by bare name, which finds them beside it only if they are already open. */
-  error_info ignored;
-  library_open(builtins, &ignored);
   compiler->next = compilers;
   return compilers = compiler;
 }
 
-rtc_compiler *rtc_open(const char *path, const char *builtins, error_info *error) {
+rtc_compiler *rtc_open(const char *path, const char *builtins, bool will_debug, error_info *error) {
   fork_lock(&opening);
   rtc_compiler *compiler = compilers;
   while (compiler && strcmp(compiler->path, path) != 0) compiler = compiler->next;
-  if (!compiler) compiler = add_compiler(path, builtins, error);
+  if (!compiler) compiler = add_compiler(path, builtins, will_debug, error);
   fork_unlock(&opening);
   return compiler;
 }
@@ -103,8 +144,8 @@ const rtc_description *rtc_describe(const rtc_compiler *compiler) {
 
 static bool open_debugging_instance(rtc_compiler *compiler, error_info *error) {
   fork_lock(&opening);
-  void *library = compiler->can_debug ? NULL : second_instance_open(compiler->path, error);
-  if (library) compiler->can_debug = find_symbols(&compiler->debugging, library, compiler->path, error);
+  if (!compiler->can_debug)
+    compiler->can_debug = link_debugging(compiler, error) && second_instance_start(&compiler->second, error);
   fork_unlock(&opening);
   return compiler->can_debug;
 }

@@ -42,8 +42,9 @@ typedef struct rtc_description {
 
 typedef struct rtc_compiler rtc_compiler;
 
-/* The compiler stays in the process for good, and any thread may use it. Returns null on failure. */
-rtc_compiler *rtc_open(const char *path, const char *builtins, error_info *error);
+/* The compiler stays in the process for good, and any thread may use it. Returns null on failure.
+ * `will_debug` is a hint that a compile with -G comes next. */
+rtc_compiler *rtc_open(const char *path, const char *builtins, bool will_debug, error_info *error);
 const rtc_description *rtc_describe(const rtc_compiler *compiler);
 
 /* Each vector ends with null. */

@@ -194,12 +194,13 @@ function M.has_dropped(device)
   return not (toolkit and toolkit.version:find("^12%."))
 end
 
+---@param will_debug boolean? a hint that a compile with -G comes next
 ---@return any compiler a kiln.core.nvrtc compiler
 ---@return string? reason
-function M.open()
+function M.open(will_debug)
   local toolkit, reason = M.locate()
   if toolkit and not compiler then
-    compiler, reason = require("kiln.core.nvrtc").open(toolkit.library, toolkit.builtins)
+    compiler, reason = require("kiln.core.nvrtc").open(toolkit.library, toolkit.builtins, will_debug)
   end
   return compiler, toolkit and not compiler and ("cannot open NVRTC: %s. %s"):format(reason, HOW_TO_GET) or reason
 end

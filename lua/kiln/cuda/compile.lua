@@ -329,9 +329,10 @@ end
 
 ---@param unit kiln.cuda.Unit
 ---@param request kiln.cuda.Request
+---@param wants_types boolean?
 ---@return kiln.cuda.Job
-local function start_job(unit, request)
-  local compiler, reason = nvrtc.open()
+local function start_job(unit, request, wants_types)
+  local compiler, reason = nvrtc.open(wants_types)
   if not compiler then error(("%s: %s"):format(unit.name, reason), 0) end
   local version, supported = compiler:describe()
   local job = { unit = unit, request = request, compiler = compiler, version = version }
@@ -454,11 +455,10 @@ end
 ---@param request kiln.cuda.Request
 ---@return kiln.cuda.Artifact
 function M.build(unit, request)
-  local started, job = system.now(), start_job(unit, request)
+  local wants_types = not request.cubin and request.host ~= "bare"
+  local started, job = system.now(), start_job(unit, request, wants_types)
   local prepared, options = job.prepared, options_for(job)
-  if not request.cubin and request.host ~= "bare" then
-    job.for_types = job.version < DESCRIBES_MACROS and prepare(job, true) or prepared
-  end
+  if wants_types then job.for_types = job.version < DESCRIBES_MACROS and prepare(job, true) or prepared end
   local code, log, symbol = compile_code(job, options)
   if log:find("%S") then unit.log("NVRTC says:\n%s", (log:gsub("%s+$", ""))) end
   local artifact = { kernels = {}, variables = {}, constants = {} }

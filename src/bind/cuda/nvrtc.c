@@ -71,14 +71,15 @@ static int compiler_describe(lua_State *L) {
   return 2;
 }
 
-/* open(path, builtins) -> compiler, or nil and the reason */
+/* open(path, builtins, will_debug?) -> compiler, or nil and the reason */
 static int lua_nvrtc_open(lua_State *L) {
   static const luaL_Reg methods[] = {
       {"compile", compiler_compile}, {"describe", compiler_describe}, {NULL, NULL}};
   const char *path = bind_check_text(L, 1), *builtins = bind_check_text(L, 2);
+  bool will_debug = lua_toboolean(L, 3);
   rtc_compiler **compiler = bind_new_object(L, sizeof(rtc_compiler *), 0, "kiln.nvrtc", methods);
   error_info error;
-  *compiler = rtc_open(path, builtins, &error);
+  *compiler = rtc_open(path, builtins, will_debug, &error);
   return *compiler ? 1 : bind_push_failure(L, error.message);
 }
 

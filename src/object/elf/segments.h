@@ -1,6 +1,6 @@
 /* A shared library as the dynamic linker sees it: its segments, and the tables that its dynamic section
- * names. It reads a file and a loaded library alike, and trusts both, so use it only on what the dynamic
- * linker has accepted. For the files of this folder only. */
+ * names. It reads a file and a loaded library alike, and trusts both, so use it only on a whole file
+ * that is trusted to run. For the files of this folder only. */
 #ifndef KILN_OBJECT_ELF_SEGMENTS_H
 #define KILN_OBJECT_ELF_SEGMENTS_H
 
