@@ -79,17 +79,25 @@ local function embedded(name)
   return assert(file.read_virtual(name))
 end
 
+---@param name string of one of Kiln's private headers
+---@return string
+local function without_directives(name)
+  return (embedded(HEADERS .. name):gsub("\n#[^\n]*", "\n"))
+end
+
 ---The parts of Kiln's headers that the lines need and the unit lacks.
 ---@param templates table<string, true>
 ---@return string
 function Unit:support(templates)
   local parts = { '\n# 1 "<kiln>/bind.hpp" 3\n' }
   if not self.included[HEADERS .. "bind.hpp"] then
-    parts[2] = embedded(HEADERS .. "bind.hpp"):gsub("\n#[^\n]*", "\n")
+    for name in embedded(HEADERS .. "bind.hpp"):gmatch("#include <kiln/internal/(.-)>") do
+      parts[#parts + 1] = without_directives(name)
+    end
   end
   if self.included[HEADERS .. "standard.hpp"] then return table.concat(parts) end
   parts[#parts + 1] = "namespace kiln { namespace binding { namespace {\n"
-  local standard = embedded(HEADERS .. "standard.hpp"):gsub("\n#[^\n]*", "\n")
+  local standard = without_directives("standard.hpp")
   local has_pairs = templates.map or templates.unordered_map
   for name, section in standard:gmatch("/%* std::([%w_]+) %*/(.-\n)\n") do
     if templates[name] or name == "pair" and has_pairs then parts[#parts + 1] = section end

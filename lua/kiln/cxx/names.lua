@@ -76,4 +76,10 @@ function M.known_record(name)
   return record
 end
 
+---@param text string
+---@return string literal for C++
+function M.quote(text)
+  return '"' .. text:gsub('[\\"]', "\\%0") .. '"'
+end
+
 return M

@@ -5,8 +5,11 @@
 #include "bind/call/effects.h"
 #include "bind/call/marshal_to_c.h"
 #include "bind/call/marshal_to_lua.h"
+#include "bind/cxx/closing.h"
 #include "bind/cxx/containers.h"
-#include "bind/cxx/objects.h"
+#include "bind/cxx/converters.h"
+#include "bind/cxx/keeping.h"
+#include "bind/cxx/loans.h"
 #include "bind/cxx/wire.h"
 #include "os/clock.h"
 
@@ -29,7 +32,7 @@ static int receive(lua_State *L) {
   m.argument_count = top - 3;
   m.effects = given->to->marshal->effects;
   if (given->argument < 0)
-    object_keep_copies(&m, type, given->wire);
+    keeping_add_copies(&m, type, given->wire);
   else if (given->argument)
     container_give_back(&m, given->argument, type->members[given->argument - 1].type, given->wire);
   else
@@ -91,7 +94,7 @@ static void watch(marshal *m, int count, bool is_running) {
   if (is_running)
     object_hand_over(m->L, m->effects->function);
   else
-    object_end_shares(m);
+    loans_end_shares(m);
 }
 
 /* Its `count` is set if the thunk gives the result. Outputs go last. */
@@ -105,14 +108,14 @@ static int collect_results(marshal *m, const ctype *function, const void *result
   }
   int count = lua_gettop(L) - base;
   if (outputs) lua_rotate(L, base + 1, -outputs);
-  if (type->kind == CTYPE_POINTER) object_attach_result(m, base + 1);
+  if (type->kind == CTYPE_POINTER) keeping_attach_result(m, base + 1);
   if (may_make_object(function)) charge_for_making(L);
   return count;
 }
 
 static int collect_and_keep(marshal *m, const ctype *function, const void *result, int base, int outputs) {
   int count = collect_results(m, function, result, base, outputs);
-  object_keep_arguments(m, function, base + 1);
+  keeping_add_arguments(m, function, base + 1);
   return count;
 }
 
@@ -132,7 +135,7 @@ static int lua_cxx_check(lua_State *L) {
   for (; given < function->member_count; given++) lua_pushnil(L), lua_insert(L, given + 1);
   marshal m = {.L = L, .state = bind_state_of(L), .function = lua_tostring(L, -1), .owner = given + 1};
   marshal_arguments(&m, function, 1, given, slots);
-  object_end_shares(&m);
+  loans_end_shares(&m);
   return 0;
 }
 

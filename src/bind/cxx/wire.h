@@ -1,5 +1,6 @@
-/* The plain data by which Kiln and loaded C++ speak. src/include/kiln/internal/bind.hpp declares the same
- * structs for C++, and explains them. Exports hold code that was compiled for them, so they only ever grow.
+/* The plain data by which Kiln and loaded C++ speak. src/include/kiln/internal/bind/wires.hpp declares the
+ * same structs for C++, and explains them. Exports hold code that was compiled for them, so they only ever
+ * grow.
  */
 #ifndef KILN_BIND_CXX_WIRE_H
 #define KILN_BIND_CXX_WIRE_H
