@@ -3,9 +3,11 @@
  * widest of them, so most of the cloud is never touched.
  *
  * Gaps only shrink, so a stale one is an upper bound, and only the widest need be right. The leaves with the
- * widest gaps wait in a heap, where an entry is corrected when it comes to the top. New samples wait too,
- * until one is near the top entry, and then go down the tree together, which hides the latency of each. */
+ * widest gaps are sorted into a queue, which shows what to fetch ahead. From there they enter a small heap as
+ * their turn comes, where an entry is corrected when it is at the top. New samples wait too, until one is
+ * near the top entry, and then go down the tree together, which hides the latency of each. */
 #include "../common/cloud/build.h"
+#include "../common/radix_sort.h"
 
 typedef struct sample_job {
   const kiln_scalar *input;
@@ -19,20 +21,23 @@ typedef struct candidate {
   int32_t slot;
 } candidate;
 
-/* A leaf joins the heap with this share of the widest gap: a small heap is quick, and so is refilling it. */
-#define HEAP_SHARE 0.98F
+/* A leaf joins the queue with this share of the widest gap: few entries go stale, and refills are rare. */
+#define QUEUE_SHARE 0.98F
 
 /* A visit is the number of a pending sample, above that of a node or leaf which it reaches. */
 enum { PENDING = 32, VISIT_SHIFT = 26, VISIT_NODE = (1 << VISIT_SHIFT) - 1, VISIT_LOOKAHEAD = 6 };
 
 typedef struct sampler {
   cloud_tree tree;
-  kiln_scalar *gaps;       /* [leaf][LEAF]; -1 in a spare slot */
-  kiln_scalar *widest;     /* by leaf, up to a whole node; -1 for a spare leaf */
-  int32_t *visits[2];      /* for even and odd levels */
-  candidate *heap;         /* the best first; it has every leaf whose widest gap is at least `floor` */
-  int64_t waiting, padded; /* entries in the heap, and in `widest` */
-  kiln_scalar floor;
+  kiln_scalar *gaps;   /* [leaf][LEAF]; -1 in a spare slot */
+  kiln_scalar *widest; /* by leaf, up to a whole node; -1 for a spare leaf */
+  int32_t *visits[2];  /* for even and odd levels */
+  int64_t padded;      /* entries in `widest` */
+  uint64_t *queue;     /* gap_key and leaf, the widest first */
+  int64_t head, queued;
+  candidate *heap; /* the best first */
+  int64_t waiting;
+  kiln_scalar floor; /* a leaf with a gap this wide is in the heap, or in the queue from `head` on */
   kiln_scalar samples[3][PENDING], reach[PENDING]; /* no gap is wider than the one that a sample had */
   int pending;
 } sampler;
@@ -99,7 +104,8 @@ LANES_INLINE void add_sample(sampler *state, candidate chosen) {
   for (int axis = 0; axis < 3; axis++) state->samples[axis][number] = x_of(state, chosen.slot)[axis * LEAF];
   state->reach[number] = chosen.gap;
   update_leaf(state, chosen.slot / LEAF, number);
-  if (state->pending == PENDING) apply_pending(state);
+  /* The first sample narrows every gap. If it waited, every leaf would pass through the heap. */
+  if (state->pending == PENDING || chosen.gap > SCALAR_MAX) apply_pending(state);
 }
 
 /* Whether a pending sample narrows a candidate's gap. */
@@ -142,10 +148,23 @@ LANES_INLINE void sift_down(const sampler *state, int64_t hole, candidate entry)
   heap[hole] = entry;
 }
 
-/* The leaves of a single node all stay in the heap for good. */
-static void refill_heap(sampler *state) {
+LANES_INLINE void heap_push(sampler *state, candidate entry) {
+  int64_t hole = state->waiting++;
+  for (; hole > 0 && precedes(state->tree.indices, entry, state->heap[(hole - 1) / 2]); hole = (hole - 1) / 2)
+    state->heap[hole] = state->heap[(hole - 1) / 2];
+  state->heap[hole] = entry;
+}
+
+/* It never rises with the gap. */
+LANES_INLINE uint32_t gap_key(kiln_scalar gap) {
+  scalar_view view = {.value = gap};
+  return ~(uint32_t)(view.bits >> (8 * sizeof gap - 32));
+}
+
+/* The leaves of a single node all stay for good. */
+static void refill_queue(sampler *state) {
   int64_t padded = state->padded, count = 0;
-  state->floor = padded > FAN ? greatest_of(state->widest, padded) * HEAP_SHARE : 0;
+  state->floor = padded > FAN ? greatest_of(state->widest, padded) * QUEUE_SHARE : 0;
   for (int64_t first = 0; first < padded; first += FAN) {
     unsigned wide = 0;
     for (int at = 0; at < FAN; at += LANE_COUNT)
@@ -154,20 +173,30 @@ static void refill_heap(sampler *state) {
     count += list_bits(wide, (int32_t)first, state->visits[0] + count);
   }
   const int32_t *leaves = state->visits[0];
-  for (int64_t i = 0; i < count; i++) {
-    if (i + VISIT_LOOKAHEAD < count)
-      prefetch(state->gaps + (int64_t)leaves[i + VISIT_LOOKAHEAD] * LEAF, LEAF * sizeof(kiln_scalar));
-    state->heap[i] = candidate_of(state, leaves[i]);
+  for (int64_t i = 0; i < count; i++)
+    state->queue[i] = RADIX_ENTRY(gap_key(state->widest[leaves[i]]), leaves[i]);
+  radix_sort(state->queue, (uint64_t *)state->visits[1], (int32_t)count);
+  state->head = 0;
+  state->queued = count;
+}
+
+/* Moves leaves from the queue to the heap, until no leaf outside the heap can precede its top. */
+LANES_INLINE void admit_leaves(sampler *state) {
+  while (state->waiting == 0 || (state->head < state->queued &&
+                                 RADIX_KEY(state->queue[state->head]) <= gap_key(state->heap[0].gap))) {
+    if (state->head == state->queued) refill_queue(state);
+    if (state->head + VISIT_LOOKAHEAD < state->queued)
+      prefetch_leaf(state, RADIX_INDEX(state->queue[state->head + VISIT_LOOKAHEAD]));
+    int64_t leaf = RADIX_INDEX(state->queue[state->head++]);
+    if (state->widest[leaf] >= state->floor) heap_push(state, candidate_of(state, leaf));
   }
-  state->waiting = count;
-  for (int64_t i = count / 2 - 1; i >= 0; i--) sift_down(state, i, state->heap[i]);
 }
 
 /* The furthest point. It stays at the top of the heap. */
 LANES_INLINE candidate find_furthest(sampler *state) {
   candidate *heap = state->heap;
   for (;;) {
-    if (state->waiting == 0) refill_heap(state);
+    admit_leaves(state);
     if (state->gaps[heap[0].slot] == heap[0].gap) {
       if (!is_overtaken(state, heap[0])) return heap[0];
       apply_pending(state);
@@ -182,7 +211,7 @@ LANES_INLINE candidate find_furthest(sampler *state) {
 static void sample_cloud(sampler *state, int64_t m, int64_t *picks) {
   const cloud_tree *tree = &state->tree;
   int64_t slots = tree->leaves * LEAF, padded = (tree->leaves + FAN - 1) / FAN * FAN, lowest = 0;
-  size_t by_leaf = sizeof(kiln_scalar) + sizeof(candidate) + 2 * PENDING * sizeof(int32_t);
+  size_t by_leaf = sizeof(kiln_scalar) + sizeof(uint64_t) + sizeof(candidate) + 2 * PENDING * sizeof(int32_t);
   void *memory = malloc(CACHE_LINE + slots * sizeof(kiln_scalar) + padded * by_leaf);
   if (!memory) {
     kiln_fail("not enough memory for %lld points", (long long)slots);
@@ -191,7 +220,8 @@ static void sample_cloud(sampler *state, int64_t m, int64_t *picks) {
   state->padded = padded;
   state->gaps = on_cache_line(memory);
   state->widest = state->gaps + slots;
-  state->heap = (candidate *)(state->widest + padded);
+  state->queue = (uint64_t *)(state->widest + padded);
+  state->heap = (candidate *)(state->queue + padded);
   state->visits[0] = (int32_t *)(state->heap + padded);
   state->visits[1] = state->visits[0] + PENDING * padded;
   for (int64_t i = 0; i < slots; i++) state->gaps[i] = tree->indices[i] < 0 ? -1 : SCALAR_INFINITY;
@@ -203,7 +233,6 @@ static void sample_cloud(sampler *state, int64_t m, int64_t *picks) {
   for (int64_t j = 0; j < m; j++) {
     picks[j] = next.slot;
     if (next.gap == 0 || j == m - 1) continue; /* with no gap left, the lowest index repeats */
-    for (int64_t i = 1; i < 3 && i < state->waiting; i++) prefetch_leaf(state, state->heap[i].slot / LEAF);
     add_sample(state, next);
     next = find_furthest(state);
   }

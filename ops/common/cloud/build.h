@@ -13,7 +13,7 @@ enum { PARALLEL_LEAVES = 64 }; /* fewer are not worth another thread */
 
 typedef struct tree_builder {
   cloud_tree *tree;
-  kiln_scalar *planes; /* dim of coordinates, one of indices, one of scratch */
+  kiln_scalar *planes; /* dim of coordinates, and one of indices */
   int64_t stride;
   uint8_t *sides; /* for each group of LANE_COUNT points, a bit for those that go left */
   int64_t span;   /* leaves in each of the cells being shared out */
@@ -113,23 +113,30 @@ static void mark_sides(const kiln_scalar *values, int64_t count, const cell_cut 
   }
 }
 
-/* The right side is at most half of the cell, so whole-register stores stay inside the cell's scratch. */
-static void partition_plane(const tree_builder *builder, scalar_bits *plane, scalar_bits *scratch,
-                            const uint8_t *sides, int64_t count) {
-  int64_t left = 0;
+/* Partitions `planes` planes of a cell side by side. The right side is at most half of the cell, and waits in
+ * `scratch`, which has room for that and one register for each plane. */
+LANES_INLINE void partition_planes(const tree_builder *builder, scalar_bits *cell, const int planes,
+                                   scalar_bits *scratch, const uint8_t *sides, int64_t count) {
+  int64_t left = 0, stride = builder->stride, room = count / 2 + LANE_COUNT;
   for (int64_t i = 0; i < count; i += LANE_COUNT) {
     uint32_t side = *sides++;
 #if LANE_COUNT > 1
-    words v = words_load(plane + i);
-    words_store(plane + left, words_pick(v, builder->packing[side]));
-    words_store(scratch + i - left, words_pick(v, builder->packing[side ^ ((1 << LANE_COUNT) - 1)]));
-#else
-    (void)builder;
-    plane[left] = scratch[i - left] = plane[i];
+    uint32_t lefts = builder->packing[side], rights = builder->packing[side ^ ((1 << LANE_COUNT) - 1)];
 #endif
+    for (int plane = 0; plane < planes; plane++) {
+      scalar_bits *values = cell + plane * stride, *right = scratch + plane * room + i - left;
+#if LANE_COUNT > 1
+      words v = words_load(values + i);
+      words_store(values + left, words_pick(v, lefts));
+      words_store(right, words_pick(v, rights));
+#else
+      values[left] = *right = values[i];
+#endif
+    }
     left += lanes_count(side);
   }
-  memcpy(plane + left, scratch, (size_t)(count - left) * sizeof *plane);
+  for (int plane = 0; plane < planes; plane++)
+    memcpy(cell + plane * stride + left, scratch + plane * room, (size_t)(count - left) * sizeof *cell);
 }
 
 /* Halves the cell of `span` leaves that starts at `leaf`; the last cell of a level may be short. */
@@ -148,9 +155,14 @@ static void split_cell(const tree_builder *builder, int64_t leaf, int64_t span) 
   uint8_t *sides = builder->sides + leaf * (LEAF / LANE_COUNT);
   find_cut(widest, count, span / 2 * LEAF, low, high, &cut);
   mark_sides(widest, count, &cut, sides);
-  for (int64_t plane = 0; plane <= dim; plane++)
-    partition_plane(builder, (scalar_bits *)(cell + plane * builder->stride),
-                    (scalar_bits *)(cell + (dim + 1) * builder->stride), sides, count);
+  /* The cell's own leaves are not yet written, so they are its scratch. Two axes give room for two planes. */
+  scalar_bits *planes = (scalar_bits *)cell,
+              *scratch = (scalar_bits *)builder->tree->points + leaf * dim * LEAF;
+  int64_t plane = 0;
+  for (; dim > 1 && plane < dim; plane += 2)
+    partition_planes(builder, planes + plane * builder->stride, 2, scratch, sides, count);
+  for (; plane <= dim; plane++)
+    partition_planes(builder, planes + plane * builder->stride, 1, scratch, sides, count);
 }
 
 static kiln_scalar *child_box(const cloud_tree *tree, int level, int64_t child, int64_t axis) {
@@ -276,7 +288,7 @@ static kiln_status tree_build(cloud_tree *tree, const kiln_scalar *points, int64
   builder.tree = tree;
   builder.ordered = searches >= 32;
   builder.stride = slots + LEAF; /* keeps planes of a power-of-two length out of one cache set */
-  int64_t scalars = slots * dim + nodes * dim * 2 * FAN + builder.stride * (dim + 2);
+  int64_t scalars = slots * dim + nodes * dim * 2 * FAN + builder.stride * (dim + 1);
   size_t bytes = scalars * sizeof(kiln_scalar) + (slots + nodes * FAN) * sizeof(int32_t) + slots / LANE_COUNT;
   tree->memory = malloc(bytes + CACHE_LINE);
   if (!tree->memory) return kiln_fail("out of memory for a tree of %lld points", (long long)n);
