@@ -287,4 +287,25 @@ describe("a format", function()
     raises(function() c.sscanf("ab", "%s", "text") end, "argument 3")
     raises(function() c.sscanf("ab", "%[a", word) end, "is unfinished")
   end)
+
+  it("of scanf refuses a pointer to another type than a conversion writes", function()
+    local c = kiln.load { headers = "stdio.h" }
+    local written = {
+      { "%hhd", "char" }, { "%hu", "short" }, { "%x", "int" }, { "%lld", "long long" }, { "%f", "float" },
+      { "%lf", "double" },
+    }
+    for _, row in ipairs(written) do
+      for _, other in ipairs(written) do
+        local box = kiln.new(c, other[2])
+        assert.equal(row == other, (pcall(c.sscanf, "7", row[1], box)), row[1] .. " into " .. other[2])
+        assert.equal(row == other and 7 or 0, box[0])
+      end
+    end
+    local floats = kiln.zeros(2)
+    raises(function() c.sscanf("1 2", "%f %d", floats, floats) end,
+      "'%d' in the format writes 32-bit integers, but argument 4 points to another type")
+    raises(function() c.sscanf("ab", "%2s", kiln.new(c, "int[4]")) end, "'%2s' in the format")
+    assert.equal(2, c.sscanf("2.5 1", "%f %hhd", floats, kiln.cast(c, "void *", kiln.new(c, "int"))))
+    assert.equal(2.5, floats[0])
+  end)
 end)

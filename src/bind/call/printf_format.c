@@ -2,11 +2,15 @@
 
 #include <string.h>
 
+#include "bind/call/cvalue.h"
+#include "bind/tensor/object.h"
+
 typedef struct reader {
   marshal *m;
   const char *at, *start; /* the next byte, and the % of the conversion that it is in */
   unsigned char *types;
   int count, needed;
+  int first; /* for scanf: where the arguments start on the stack */
   bool has_numbered, has_unnumbered;
 } reader;
 
@@ -61,10 +65,10 @@ static void read_amount(reader *r) {
     read_number(r);
 }
 
-/* The length modifier as one letter, with 'q' for "ll", or 0. */
+/* The length modifier as one letter, with 'H' for "hh" and 'q' for "ll", or 0. */
 static char read_length(reader *r) {
   switch (*r->at) {
-  case 'h': r->at++, accept(r, 'h'); return 'h';
+  case 'h': r->at++; return accept(r, 'h') ? 'H' : 'h';
   case 'l': r->at++; return accept(r, 'l') ? 'q' : 'l';
   case 'q':
   case 'L':
@@ -77,7 +81,7 @@ static char read_length(reader *r) {
 }
 
 static extra_type signed_type(char length) {
-  if (!length || length == 'h') return EXTRA_INT;
+  if (!length || length == 'h' || length == 'H') return EXTRA_INT;
   return length == 'l' ? EXTRA_LONG : EXTRA_INT64;
 }
 
@@ -116,28 +120,84 @@ static void read_conversion(reader *r) {
   use_argument(r, position, type);
 }
 
+/* What scanf writes, or what an argument holds. CTYPE_VOID means that it is not known. */
+typedef struct element {
+  ctype_kind kind;
+  size_t size;
+} element;
+
+static size_t integer_size(char length) {
+  switch (length) {
+  case 0: return sizeof(int);
+  case 'H': return sizeof(char);
+  case 'h': return sizeof(short);
+  case 'l': return sizeof(long);
+  default: return sizeof(int64_t);
+  }
+}
+
+static element element_written(char length, char letter) {
+  if (letter == 'p') return (element){CTYPE_POINTER, sizeof(void *)};
+  if (strchr("diuxXobn", letter)) return (element){CTYPE_INT, integer_size(length)};
+  if (strchr("sc]SC", letter))
+    return (element){CTYPE_INT, length || letter == 'S' || letter == 'C' ? sizeof(wchar_t) : sizeof(char)};
+  if (!strchr("fgeaFGEA", letter)) return (element){CTYPE_VOID, 0};
+  if (!length) return (element){CTYPE_FLOAT, sizeof(float)};
+  return (element){CTYPE_FLOAT, length == 'l' ? sizeof(double) : sizeof(long double)};
+}
+
+static element element_held(marshal *m, int index) {
+  const tensor *t = bind_tensor_test(m->L, m->state, index);
+  if (t) {
+    dtype_id dtype = dtype_part(t->dtype);
+    return (element){dtype_kind_of(dtype) == KIND_FLOAT ? CTYPE_FLOAT : CTYPE_INT, dtype_table[dtype].size};
+  }
+  const cvalue *value = value_test(m->L, m->state, index);
+  const ctype *type = value ? value->target : NULL;
+  while (type && type->kind == CTYPE_ARRAY) type = type->target;
+  if (!type) return (element){CTYPE_VOID, 0};
+  return (element){type->kind == CTYPE_BOOL ? CTYPE_INT : type->kind, type->size};
+}
+
+/* Signs may differ, since "%x" is commonly read into an int. */
+static void check_target(const reader *r, int position, element written) {
+  if (position > r->count || written.kind == CTYPE_VOID) return;
+  int index = r->first + position - 1;
+  element held = element_held(r->m, index);
+  if (held.kind == CTYPE_VOID || (held.kind == written.kind && held.size == written.size)) return;
+  const char *kind = written.kind == CTYPE_INT ? "integer" : "float";
+  if (written.kind == CTYPE_POINTER) kind = "pointer";
+  refuse(r, lua_pushfstring(r->m->L, "writes %d-bit %ss, but argument %d points to another type",
+                            8 * (int)written.size, kind, index));
+}
+
 /* Each conversion that is not suppressed writes through a pointer. */
 static void read_scan_conversion(reader *r) {
   r->start = r->at++;
   int position = read_position(r);
   bool is_suppressed = false;
   while (*r->at == '*' || *r->at == '\'' || *r->at == 'I') is_suppressed |= *r->at++ == '*';
+  bool has_bit_count = r->at[-1] == 'I'; /* as Microsoft's "%I64d" has, where glibc reads a width */
   read_number(r);
-  accept(r, 'm');
-  read_length(r);
+  bool allocates = accept(r, 'm');
+  char length = read_length(r);
   if (accept(r, '[')) {
     accept(r, '^');
     accept(r, ']');
     r->at += strcspn(r->at, "]");
   }
   if (!*r->at) refuse(r, "is unfinished");
-  if (*r->at++ != '%' && !is_suppressed) use_argument(r, position, EXTRA_POINTER);
+  char letter = *r->at++;
+  if (letter == '%' || is_suppressed) return;
+  use_argument(r, position, EXTRA_POINTER);
+  if (!has_bit_count)
+    check_target(r, position ? position : r->needed, element_written(length, allocates ? 'p' : letter));
 }
 
-void printf_format_read(marshal *m, const char *format, bool is_scan, int count, unsigned char *types) {
-  reader r = {.m = m, .at = format, .count = count};
+void printf_format_read(marshal *m, const char *format, int first_scanned, int count, unsigned char *types) {
+  reader r = {.m = m, .at = format, .count = count, .first = first_scanned};
   r.types = types;
-  while ((r.at = strchr(r.at, '%'))) (is_scan ? read_scan_conversion : read_conversion)(&r);
+  while ((r.at = strchr(r.at, '%'))) (first_scanned ? read_scan_conversion : read_conversion)(&r);
   if (r.needed != count)
     marshal_fail(m, NULL, "the format needs %d argument%s after it, got %d", r.needed,
                  r.needed == 1 ? "" : "s", count);

@@ -24,7 +24,8 @@ typedef enum extra_type {
 } extra_type;
 
 /* Gives each of the `count` arguments its extra_type in `types`, which start as EXTRA_NONE. It raises unless
- * the format is valid and uses exactly those arguments. */
-void printf_format_read(marshal *m, const char *format, bool is_scan, int count, unsigned char *types);
+ * the format is valid and uses exactly those arguments. `first_scanned` is 0 for printf. For scanf it is
+ * where the arguments start on the stack, and each must point to the type that its conversion writes. */
+void printf_format_read(marshal *m, const char *format, int first_scanned, int count, unsigned char *types);
 
 #endif

@@ -192,7 +192,7 @@ static void apply_format(marshal *m, int position, bool is_scan, int first, inst
   const char *format = find_format(m, position);
   if (!format) return;
   unsigned char types[CTYPE_MAX_PARAMETERS] = {EXTRA_NONE};
-  printf_format_read(m, format, is_scan, count, types);
+  printf_format_read(m, format, is_scan ? first + 1 : 0, count, types);
   for (int i = 0; i < count; i++) self->parameters[first + i].type = type_of_extra(m, types[i]);
 }
 
