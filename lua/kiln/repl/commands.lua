@@ -19,7 +19,7 @@ M.all = {
   profile = { takes = "expression", about = "counts its kernels' costs by source line, on the simulator" },
   ptx = { takes = "name", about = "a kernel's PTX" },
   asm = { takes = "name", about = "a C function's machine code" },
-  load = { takes = "file", about = "Lua, C or CUDA; it is loaded again when it has been saved" },
+  load = { takes = "file", about = "Lua, C, C++ or CUDA; it is loaded again when it has been saved" },
   save = { takes = "file", about = "writes the session as a script" },
   help = { takes = "[name]", about = "this list, or help on a name such as kiln.load, Tensor or sum" },
   exit = { about = "leaves, as Ctrl-D does" },
@@ -89,7 +89,7 @@ end
 ---@param name string
 ---@return string
 local function describe_command(name)
-  return ("%-18s %s"):format(("." .. name .. " " .. (M.all[name].takes or "")), M.all[name].about)
+  return ("%-19s %s"):format(("." .. name .. " " .. (M.all[name].takes or "")), M.all[name].about)
 end
 
 ---What `.help name` says. A value of the session comes before a topic of the reference.
