@@ -118,7 +118,9 @@ function M.pullback(results, inputs)
   local sources, leaves, is_reached = {}, {}, {}
   for position, result in ipairs(results) do
     local loss = core.loss(result)
-    sources[position] = result.requires_grad and graph.source(result) or loss and { node = { fault = loss } } or false
+    local source = result.requires_grad and graph.source(result)
+    if not source and loss then source = { node = { fault = loss } } end
+    sources[position] = source or false
     is_reached[position] = sources[position] ~= false
   end
   for position, input in ipairs(inputs) do

@@ -107,7 +107,8 @@ local function kept_arguments(type, note)
     local is_memory = given.kind == "pointer" and not given.is_reference or given.form == "view"
       or given.form == "string" or contains_pointers(given)
     local is_stored = is_given or is_object and (given.may_be_null or note.is_constructor)
-    letters[index] = is_stored and "a" or is_memory and "l" or "-"
+    letters[index] = is_memory and "l" or "-"
+    if is_stored then letters[index] = "a" end
   end
   return table.concat(letters):find("[al]") and table.concat(letters)
 end

@@ -65,7 +65,8 @@ local function cost_of(value, wanted)
   local _, metatable, is_const = core.inspect(value)
   if metatable then
     local id = wanted.target and wanted.target.id -- of bases, the nearest fits best
-    local cost = id == metatable.id and EXACT or metatable.ranks and metatable.ranks[id] or FAR
+    local cost = EXACT
+    if id ~= metatable.id then cost = metatable.ranks and metatable.ranks[id] or FAR end
     return cost + ((wanted.const or false) == is_const and 0 or WIDER)
   end
   if kind == "userdata" and tensors.is_tensor(value) then

@@ -119,7 +119,8 @@ local function read_from_terminal(prompt)
     local ok, added, choices = pcall(complete, line, is_pasted)
     added = ok and added or ""
     shown = line .. added
-    io.stdout:write(is_capable(1) and ERASE_REST or "", choices and "\n" .. choices .. "\n" .. prompt .. shown or added)
+    local echo = choices and "\n" .. choices .. "\n" .. prompt .. shown or added
+    io.stdout:write(is_capable(1) and ERASE_REST or "", echo)
   end
 end
 

@@ -85,7 +85,13 @@ end
 ---@return string
 function M.nested_path(path)
   local drive, rest = path:match("^(%a):(.*)$")
-  path = drive and "/" .. drive .. rest or path:find("^//[^<]") and "/UNC" .. path:sub(2) or "/top" .. path
+  if drive then
+    path = "/" .. drive .. rest
+  elseif path:find("^//[^<]") then
+    path = "/UNC" .. path:sub(2)
+  else
+    path = "/top" .. path
+  end
   return (path:gsub("<([^/]-)>", "{~%1~}"))
 end
 
@@ -95,7 +101,8 @@ end
 function M.unnested_path(path)
   local first, rest = path:match("^[/\\]+(%a+)(.*)$")
   if not first then return path end
-  return (first == "top" and "" or first == "UNC" and "/" or first .. ":") .. rest:gsub("{~([^/]-)~}", "<%1>")
+  local start = ({ top = "", UNC = "/" })[first] or first .. ":"
+  return start .. rest:gsub("{~([^/]-)~}", "<%1>")
 end
 
 ---Whether a file was installed with the system, so that nobody edits it.

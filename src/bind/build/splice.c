@@ -18,12 +18,6 @@ static bool open_image(lua_State *L, object_image *image, error_info *error) {
   return image_open(image, bytes, size, error);
 }
 
-static int push_outcome(lua_State *L, bool ok, const error_info *error) {
-  if (!ok) return bind_push_failure(L, error->message);
-  lua_pushboolean(L, true);
-  return 1;
-}
-
 /* rewrite(image, base, edits), where each edit is packed as "=I8I4I4": a splice_edit */
 static int lua_splice_rewrite(lua_State *L) {
   object_image image;
@@ -32,7 +26,7 @@ static int lua_splice_rewrite(lua_State *L) {
   const char *edits = luaL_checklstring(L, 3, &size);
   bool ok = open_image(L, &image, &error) &&
             splice_rewrite(&image, check_address(L, 2), edits, size / sizeof(splice_edit), &error);
-  return push_outcome(L, ok, &error);
+  return bind_push_outcome(L, ok, &error);
 }
 
 /* copy(image, base, room, room_size) */
@@ -42,7 +36,7 @@ static int lua_splice_copy(lua_State *L) {
   size_t room_size = (size_t)luaL_checkinteger(L, 4);
   bool ok = open_image(L, &image, &error) &&
             splice_copy(&image, check_address(L, 2), check_address(L, 3), room_size, &error);
-  return push_outcome(L, ok, &error);
+  return bind_push_outcome(L, ok, &error);
 }
 
 /* redirect(function, target) */
@@ -70,7 +64,7 @@ static int lua_splice_unlock(lua_State *L) {
   error_info error;
   bool ok = mapping_protect(check_address(L, 1), (size_t)luaL_checkinteger(L, 2), MAPPING_ANY) ||
             error_set_errno(&error, "cannot change the running code");
-  return push_outcome(L, ok, &error);
+  return bind_push_outcome(L, ok, &error);
 }
 
 /* fill(address, size, bytes): writes the bytes, and zeros after them */

@@ -31,7 +31,7 @@ void *marshal_allocate(marshal *m, const ctype *type, size_t count) {
   return memory;
 }
 
-static int64_t check_list(marshal *m, int index, const ctype *type) {
+int64_t marshal_check_list(marshal *m, int index, const ctype *type) {
   const char *flaw = bind_list_flaw(m->L, index);
   if (flaw) marshal_fail(m, type, "expected a sequence, but %s", flaw);
   return (int64_t)lua_rawlen(m->L, index);
@@ -174,7 +174,7 @@ static void write_array(marshal *m, int index, const ctype *type, char *to) {
   if (copy_value(m, index, type, to)) return;
   bool is_text = lua_type(L, index) == LUA_TSTRING && ctype_is_byte(type->target);
   if (!is_text && !lua_istable(L, index)) value_expected(m, type, "a sequence", index);
-  lua_Integer count = is_text ? (lua_Integer)lua_rawlen(L, index) : check_list(m, index, type);
+  lua_Integer count = is_text ? (lua_Integer)lua_rawlen(L, index) : marshal_check_list(m, index, type);
   lua_Integer room = type->count - (is_text && type->target->role == ROLE_CHAR); /* for the NUL */
   if (count > 0 && count > room) marshal_fail(m, type, "%I elements do not fit", count);
   memset(to, 0, type->size);
@@ -384,7 +384,7 @@ static void *from_table(marshal *m, int index, const ctype *type, int64_t *exten
     return record;
   }
   if (!takes_sequence(type)) refuse(m, index, type);
-  *extent = check_list(m, index, type);
+  *extent = marshal_check_list(m, index, type);
   char *items = allocate_copy(m, type, (size_t)*extent + 1, 0); /* and a null or zero to end it */
   write_items(m, index, target, items, *extent);
   return items;
@@ -402,7 +402,7 @@ static bool is_array_to_write_back(marshal *m, int index, const cmember *paramet
 static void *from_array_table(marshal *m, int index, const cmember *parameter, int64_t *extent) {
   const ctype *type = parameter->type;
   const char *bound = parameter->length_text;
-  int64_t given = check_list(m, index, type);
+  int64_t given = marshal_check_list(m, index, type);
   *extent = !given && bound && !bound[strspn(bound, "0123456789")] ? strtoll(bound, NULL, 10) : given;
   size_t size = check_size(m, type->target, (size_t)*extent);
   char *items = allocate_copy(m, type, (size_t)*extent, size);

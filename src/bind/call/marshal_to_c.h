@@ -19,6 +19,9 @@ void marshal_write(marshal *m, int index, const ctype *type, void *to);
 void marshal_write_items(marshal *m, int index, const ctype *element, void *to, int64_t count);
 void *marshal_read_pointer(marshal *m, int index, const ctype *type, int64_t *extent);
 
+/* The length of the table at `index`, which must be a plain list. */
+int64_t marshal_check_list(marshal *m, int index, const ctype *type);
+
 /* Zeroed, pinned, aligned memory for `count` of the type. */
 void *marshal_allocate(marshal *m, const ctype *type, size_t count);
 

@@ -103,6 +103,12 @@ int bind_push_failure(lua_State *L, const char *message) {
   return 2;
 }
 
+int bind_push_outcome(lua_State *L, bool ok, const error_info *error) {
+  if (!ok) return bind_push_failure(L, error->message);
+  lua_pushboolean(L, true);
+  return 1;
+}
+
 const char *bind_check_text(lua_State *L, int index) {
   size_t length;
   const char *text = luaL_checklstring(L, index, &length);

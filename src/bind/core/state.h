@@ -7,6 +7,7 @@
 
 #include <kiln/kiln.h>
 
+#include "base/error.h"
 #include "bind/core/lua_api.h"
 #include "os/pool.h"
 
@@ -92,6 +93,9 @@ _Noreturn void bind_raise(lua_State *L, const char *format, ...);
 
 /* Pushes nil and the message, and returns 2. */
 int bind_push_failure(lua_State *L, const char *message);
+
+/* Pushes true, or else that failure, and returns the count. */
+int bind_push_outcome(lua_State *L, bool ok, const error_info *error);
 
 /* A string argument with no NUL inside, which C would silently cut short. */
 const char *bind_check_text(lua_State *L, int index);

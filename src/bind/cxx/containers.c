@@ -5,7 +5,6 @@
 #include "bind/call/cvalue.h"
 #include "bind/call/marshal_to_c.h"
 #include "bind/call/marshal_to_lua.h"
-#include "bind/core/list.h"
 #include "bind/cxx/wire.h"
 #include "bind/tensor/recorder.h"
 
@@ -28,9 +27,7 @@ static void push_string(marshal *m, const ctype *type, const void *from) {
 
 static int64_t check_sequence(marshal *m, int index, const ctype *type) {
   if (!lua_istable(m->L, index)) value_expected(m, type, "a sequence", index);
-  const char *flaw = bind_list_flaw(m->L, index);
-  if (flaw) marshal_fail(m, type, "expected a sequence, but %s", flaw);
-  return (int64_t)lua_rawlen(m->L, index);
+  return marshal_check_list(m, index, type);
 }
 
 static void write_list(marshal *m, int index, const ctype *type, void *to) {

@@ -6,12 +6,6 @@
 #include "bind/core/scratch.h"
 #include "os/file.h"
 
-static int push_outcome(lua_State *L, bool ok, const error_info *error) {
-  if (!ok) return bind_push_failure(L, error->message);
-  lua_pushboolean(L, true);
-  return 1;
-}
-
 /* read(path, limit?) -> bytes, from the disk */
 static int lua_file_read(lua_State *L) {
   const char *path = bind_check_text(L, 1);
@@ -49,7 +43,7 @@ static int lua_file_write(lua_State *L) {
   bool ok = file_begin(&writer, path, mode, &error) && file_append(&writer, bytes, size, &error) &&
             file_commit(&writer, &error);
   file_abandon(&writer);
-  return push_outcome(L, ok, &error);
+  return bind_push_outcome(L, ok, &error);
 }
 
 /* Text that changes whenever the file does. */
@@ -102,8 +96,8 @@ static int lua_file_list(lua_State *L) {
 /* make_folder(path, mode?) */
 static int lua_file_make_folder(lua_State *L) {
   error_info error;
-  return push_outcome(L, file_make_folder(bind_check_text(L, 1), (int)luaL_optinteger(L, 2, 0777), &error),
-                      &error);
+  return bind_push_outcome(
+      L, file_make_folder(bind_check_text(L, 1), (int)luaL_optinteger(L, 2, 0777), &error), &error);
 }
 
 /* make_private_folder(prefix) -> path */
@@ -118,7 +112,7 @@ static int lua_file_make_private_folder(lua_State *L) {
 
 static int lua_file_remove(lua_State *L) {
   error_info error;
-  return push_outcome(L, file_remove(bind_check_text(L, 1), &error), &error);
+  return bind_push_outcome(L, file_remove(bind_check_text(L, 1), &error), &error);
 }
 
 /* link(target, path) -> whether a symbolic link was made */

@@ -150,8 +150,8 @@ static int careful_printf(const char *format, ...) {
   return count;
 }
 
-/* The first is not in the C library, but is linked into each program, so TinyCC's code uses Kiln's. The
- * same goes for the last three, which a DLL asks for in place of the C++ library's. */
+/* atexit is not in the C library, but is linked into each program, so TinyCC's code uses Kiln's. A DLL asks
+ * for the __cxa_guard functions here, in place of the C++ library's. */
 const named_address libc_wrappers[] = {
     {"atexit", (void *)atexit},
     {"Sleep", (void *)stoppable_sleep},

@@ -1,6 +1,8 @@
 #include "os/windows/system.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <io.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -130,6 +132,18 @@ HANDLE open_shared(const char *path, DWORD access, DWORD disposition, DWORD flag
   DWORD sharing = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
   return widen_path(path, wide) ? CreateFileW(wide, access, sharing, NULL, disposition, flags, NULL)
                                 : INVALID_HANDLE_VALUE;
+}
+
+FILE *stream_of(HANDLE file, const char *mode) {
+  char binary[] = {*mode, 'b', strchr(mode, '+') ? '+' : '\0', '\0'};
+  if (file == INVALID_HANDLE_VALUE) return set_errno_from_system(), NULL;
+  int descriptor = _open_osfhandle((intptr_t)file, _O_BINARY | _O_NOINHERIT | (*mode == 'a' ? _O_APPEND : 0));
+  FILE *stream = descriptor < 0 ? NULL : _fdopen(descriptor, binary);
+  if (descriptor < 0)
+    CloseHandle(file);
+  else if (!stream)
+    _close(descriptor);
+  return stream;
 }
 
 bool write_all(HANDLE file, const void *data, size_t size) {

@@ -6,6 +6,7 @@
 #include <windows.h>
 
 #include <stdint.h>
+#include <stdio.h>
 
 #include "base/error.h"
 
@@ -26,6 +27,9 @@ bool narrow_path(const wchar_t *path, char *to, size_t size);
 
 /* Opens a path as CreateFileW does, leaving others free to read, write, rename and delete it. */
 HANDLE open_shared(const char *path, DWORD access, DWORD disposition, DWORD flags);
+
+/* A binary stream that takes over the handle, or null with errno set. The mode is as for fopen. */
+FILE *stream_of(HANDLE file, const char *mode);
 
 /* Leaves the cause of a failure in GetLastError. */
 bool write_all(HANDLE file, const void *data, size_t size);

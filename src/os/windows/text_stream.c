@@ -2,8 +2,6 @@
  * it. */
 #include "os/text_stream.h"
 
-#include <fcntl.h>
-#include <io.h>
 #include <locale.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,21 +25,11 @@ static DWORD WINAPI keep_reading(void *argument) {
   return 0;
 }
 
-static FILE *stream_to(HANDLE pipe) {
-  int descriptor = _open_osfhandle((intptr_t)pipe, _O_BINARY | _O_NOINHERIT);
-  FILE *stream = descriptor < 0 ? NULL : _fdopen(descriptor, "wb");
-  if (descriptor < 0)
-    CloseHandle(pipe);
-  else if (!stream)
-    _close(descriptor);
-  return stream;
-}
-
 FILE *text_stream_open(text_sink *sink) {
   reader *self = sink->helper = calloc(1, sizeof *self);
   HANDLE writing;
   if (!self || !CreatePipe(&self->pipe, &writing, NULL, PIECE_BYTES)) return free(self), NULL;
-  FILE *stream = stream_to(writing);
+  FILE *stream = stream_of(writing, "w");
   if (stream && (self->thread = CreateThread(NULL, 0, keep_reading, sink, 0, NULL))) {
     setvbuf(stream, self->stream_buffer, _IOFBF, sizeof self->stream_buffer);
     return stream;

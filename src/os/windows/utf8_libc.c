@@ -3,29 +3,17 @@
 #include "os/windows/utf8_libc.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <io.h>
 #include <string.h>
 
 #include "os/windows/replace.h"
 
-static FILE *stream_of(HANDLE file, const char *mode) {
-  char binary[] = {*mode, 'b', strchr(mode, '+') ? '+' : '\0', '\0'};
-  if (file == INVALID_HANDLE_VALUE) return set_errno_from_system(), NULL;
-  int descriptor = _open_osfhandle((intptr_t)file, _O_BINARY | _O_NOINHERIT | (*mode == 'a' ? _O_APPEND : 0));
-  FILE *stream = descriptor < 0 ? NULL : _fdopen(descriptor, binary);
-  if (descriptor < 0)
-    CloseHandle(file);
-  else if (!stream)
-    _close(descriptor);
-  return stream;
-}
-
 /* CREATE_ALWAYS would refuse a hidden file. Only a handle that can do nothing but append does so atomically.
  */
 FILE *utf8_fopen(const char *path, const char *mode) {
   DWORD writing = *mode == 'a' ? FILE_GENERIC_WRITE & ~FILE_WRITE_DATA : GENERIC_WRITE;
-  DWORD access = strchr(mode, '+') ? GENERIC_READ | writing : *mode == 'r' ? GENERIC_READ : writing;
+  DWORD access = *mode == 'r' ? GENERIC_READ : writing;
+  if (strchr(mode, '+')) access = GENERIC_READ | writing;
   HANDLE file = open_shared(path, access, *mode == 'r' ? OPEN_EXISTING : OPEN_ALWAYS, FILE_ATTRIBUTE_NORMAL);
   int descriptor = descriptor_of(file);
   if (descriptor != -1 && *mode == 'w' && GetFileType(file) == FILE_TYPE_DISK && !SetEndOfFile(file))
@@ -53,9 +41,9 @@ size_t utf8_fwrite(const void *items, size_t size, size_t count, FILE *stream) {
   if ((stream != stdout && stream != stderr) || !_isatty(_fileno(stream)))
     return fwrite(items, size, count, stream);
   fflush(stream);
-  return write_all((HANDLE)_get_osfhandle(_fileno(stream)), items, size * count) || set_errno_from_system()
-             ? count
-             : 0;
+  if (write_all((HANDLE)_get_osfhandle(_fileno(stream)), items, size * count)) return count;
+  set_errno_from_system();
+  return 0;
 }
 
 int utf8_system(const char *command) {

@@ -21,7 +21,8 @@ local function opening(source, at)
   while source[at] and source[at] ~= ";" do
     local token = source[at]
     if OPENERS[closer] then
-      depth = depth + (token == closer and 1 or token == OPENERS[closer] and -1 or 0)
+      if token == closer then depth = depth + 1 end
+      if token == OPENERS[closer] then depth = depth - 1 end
     elseif OPENERS[token] then
       at = opening(source, at) or 0
     else

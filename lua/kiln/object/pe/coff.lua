@@ -124,11 +124,12 @@ function M.sections(tables)
     check(offset == 0 or offset + file_size <= #bytes)
     local name, power = section_name(tables, field), flags >> 20 & 15
     local is_loaded = flags & (M.NOT_LINKED | M.DISCARDED) == 0 and name ~= ".drectve" and not name:find("^%.debug")
+    local size = file_size -- which a library rounds up, and leaves at 0 for a section of zeros
+    if tables.optional and (offset == 0 or loaded_size < file_size) then size = loaded_size end
     sections[index] = {
       name = name, header = header, flags = flags, offset = offset, entry_size = 0,
-      align = power > 0 and 1 << power - 1 or 16,
+      size = size, align = power > 0 and 1 << power - 1 or 16,
       address = tables.optional and address or 0, is_zeroed = offset == 0, is_offset_table = false,
-      size = tables.optional and (offset == 0 or loaded_size < file_size) and loaded_size or file_size,
       has_code_or_data = is_loaded and not name:find("^%.[px]data"), is_code = flags & M.EXECUTABLE ~= 0,
       is_writable = is_loaded and flags & M.WRITABLE ~= 0, is_shared = false, is_strings = false,
       is_thread_local = (name:find("^%.tls") or name:find("$__emutls_v.", 1, true)) ~= nil,
@@ -208,7 +209,8 @@ function M.with_symbols(tables, symbols)
   local names = { bytes:sub(tables.names_at + 5, ending), size = math.max(tables.names_size, 4) }
   local records = bytes:sub(tables.symbols_at + 1, tables.names_at)
     .. pack_symbols(tables.symbol_format, symbols, names)
-  local kept, field = ending == #bytes and tables.symbols_at or #bytes, tables.is_big and 48 or 8
+  local kept = ending == #bytes and tables.symbols_at or #bytes -- the old tables go, if nothing follows them
+  local field = tables.is_big and 48 or 8 -- where the header has their place and their count
   return bytes:sub(1, field) .. string.pack("<I4I4", kept, tables.symbol_count + #symbols) .. bytes:sub(field + 9, kept)
     .. records .. string.pack("<I4", names.size) .. table.concat(names)
 end

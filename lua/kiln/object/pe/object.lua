@@ -8,6 +8,7 @@ local M = {}
 local NO_DUPLICATES = 1 -- a choice among shared sections, by which clang only keeps each variable apart
 local LAST_DISTANCE = 9 -- the types after DISTANCE count from one more byte further on
 local SECTION_NUMBER = 10
+local WIDTHS = { [coff.ADDRESS] = 8, [SECTION_NUMBER] = 2 } -- of the word that a relocation changes, if it is not 4
 local LARGEST_NATURAL_ALIGNMENT = 16
 
 ---@class kiln.coff.Object: kiln.object.File
@@ -143,7 +144,7 @@ function Object:relocations(section)
     local offset, number, kind
     offset, number, kind, at = coff.RELOCATION:unpack(bytes, at)
     left = left - 1
-    local width = kind == coff.ADDRESS and 8 or kind == SECTION_NUMBER and 2 or 4
+    local width = WIDTHS[kind] or 4
     files.check(not section.is_zeroed and offset + width <= section.size)
     local addend = string.unpack("<i" .. width, bytes, section.offset + offset + 1)
     if kind >= coff.DISTANCE and kind <= LAST_DISTANCE then kind, addend = coff.DISTANCE, addend - kind end

@@ -124,7 +124,8 @@ local function new_names(object, prefix, resolved)
   for _, symbol in ipairs(object.symbols) do
     local name, imported = symbol.name, resolved[symbol.name:match("^__imp_(.*)")]
     if symbol.class == coff.EXTERNAL or symbol.class == coff.WEAK then
-      names[name] = symbol.is_defined and prefix .. name or resolved[name] or imported and "__imp_" .. imported or name
+      local elsewhere = resolved[name] or imported and "__imp_" .. imported or name
+      names[name] = symbol.is_defined and prefix .. name or elsewhere
     end
   end
   for name in pairs(names) do
