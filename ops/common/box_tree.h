@@ -142,13 +142,15 @@ LANES_INLINE int32_t box_tree_find(box_tree *tree, const tree_start *start, cons
   return count;
 }
 
-/* Sets a start, as low as few nodes allow, for queries that reach no further than the items of `leaf`. */
-LANES_INLINE void box_tree_focus(const box_tree *tree, int32_t leaf, tree_start *start) {
-  const tree_node *node = &tree->nodes[1][leaf / TREE_WIDTH];
-  int at = leaf % TREE_WIDTH;
+/* Sets a start, as low as few nodes allow, for queries that reach no further than the items under `child` of
+ * a level, where level 0 is the leaves. It goes on from `wider`, which must serve those queries too. */
+LANES_INLINE void box_tree_focus(const box_tree *tree, int level, int32_t child, const tree_start *wider,
+                                 tree_start *start) {
+  const tree_node *node = &tree->nodes[level + 1][child / TREE_WIDTH];
+  int at = child % TREE_WIDTH;
   rectangle query = {node->x1[at], node->y1[at], node->x2[at], node->y2[at], INFINITY};
   int32_t children[START_NODES * TREE_WIDTH];
-  for (*start = tree->root; start->level > 1; start->level--) {
+  for (*start = *wider; start->level > 1; start->level--) {
     int32_t count = tree_descend(tree, &query, start->level, start->nodes, start->count, children);
     if (count > START_NODES) break;
     for (start->count = 0; start->count < count; start->count++)

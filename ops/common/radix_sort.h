@@ -2,8 +2,9 @@
 #ifndef OPS_COMMON_RADIX_SORT_H
 #define OPS_COMMON_RADIX_SORT_H
 
-#include <stdint.h>
 #include <string.h>
+
+#include "lanes.h"
 
 #define RADIX_ENTRY(key, index) ((uint64_t)(key) << 32 | (uint32_t)(index))
 #define RADIX_KEY(entry) ((uint32_t)((entry) >> 32))
@@ -27,7 +28,11 @@ static inline void radix_sort_digit(const uint64_t *from, uint64_t *to, int32_t 
     starts[digit] = start;
     start += size;
   }
-  for (int32_t i = 0; i < count; i++) to[starts[from[i] >> shift & mask]++] = from[i];
+  for (int32_t i = 0; i < count; i++) {
+    uint64_t *place = to + starts[from[i] >> shift & mask]++;
+    *place = from[i];
+    prefetch((char *)place + CACHE_LINE, 1); /* the hardware cannot follow so many streams */
+  }
 }
 
 /* `spare` has room for `count` entries. High and low bits that all the keys share cost nothing. */

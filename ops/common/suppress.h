@@ -97,16 +97,15 @@ LANES_INLINE uint32_t suppress_best(const suppress_group *group, uint32_t slot, 
 /* Empties a leaf, by following a chain of ever better boxes from each live one. A link is the best rival of
  * the one before, so the box that ends the chain strikes only that one from it: there are three searches at
  * most for each survivor. */
-static inline void suppress_sweep(const suppress_job *job, suppress_group *group, uint32_t leaf) {
+static inline void suppress_sweep(const suppress_job *job, suppress_group *group, uint32_t leaf,
+                                  const tree_start *nearby) {
   box_tree *tree = &group->tree;
   const uint8_t *live = tree->live[0];
-  tree_start nearby;
-  box_tree_focus(tree, leaf, &nearby);
   for (int32_t length = 0; live[leaf];) {
     uint32_t slot = length ? group->chain[--length] : leaf * TREE_WIDTH + lowest_bit(live[leaf]);
     uint32_t home = slot / TREE_WIDTH, bit = 1U << slot % TREE_WIDTH;
     if (!(live[home] & bit)) continue;
-    int32_t found = suppress_search(job->boxes.rule, group, home == leaf ? &nearby : &tree->root, slot);
+    int32_t found = suppress_search(job->boxes.rule, group, home == leaf ? nearby : &tree->root, slot);
     uint32_t best = suppress_best(group, slot, found);
     if (best == slot) {
       job->kept[RADIX_INDEX(group->entries[slot])] = true;
@@ -116,6 +115,21 @@ static inline void suppress_sweep(const suppress_job *job, suppress_group *group
       group->chain[length++] = slot;
       group->chain[length++] = best;
     }
+  }
+}
+
+/* Empties the leaves under a node. Each child's searches start from a narrowing of the node's own start, so
+ * their cost does not grow with the tree's depth. */
+static void suppress_sweep_node(const suppress_job *job, suppress_group *group, int level, int32_t node,
+                                const tree_start *wider) {
+  for (const uint8_t *live = &group->tree.live[level][node]; *live;) {
+    int32_t child = node * TREE_WIDTH + lowest_bit(*live);
+    tree_start nearby;
+    box_tree_focus(&group->tree, level - 1, child, wider, &nearby);
+    if (level > 1)
+      suppress_sweep_node(job, group, level - 1, child, &nearby);
+    else
+      suppress_sweep(job, group, child, &nearby);
   }
 }
 
@@ -168,8 +182,7 @@ static inline void suppress_label(const suppress_job *job, uint64_t *entries, ui
   }
   boxes_arrange(&job->boxes, entries, spare, count);
   suppress_fill_tree(&job->boxes, &group, count);
-  for (int32_t leaf = 0; leaf < tree_groups(count); leaf++)
-    if (group.tree.live[0][leaf]) suppress_sweep(job, &group, leaf);
+  suppress_sweep_node(job, &group, group.tree.root.level, 0, &group.tree.root);
   free(group.tree.memory);
 }
 

@@ -71,7 +71,7 @@ static void start_query(const scan_job *job, scan_query *query, int64_t index, k
   }
   query->norm = shrunk_norm(norm, dim);
   query->waiting = 0;
-  shortlist_clear(&query->list);
+  shortlist_clear(&query->list, SCALAR_MAX);
 }
 
 /* Squared distances from a query to LANE_COUNT points, which have at least that many axes. */
@@ -204,7 +204,7 @@ static int tree_prunes_little(const nearest_job *job) {
   if (LANE_COUNT > 1 && list.heap) enough += job->k * 2 * PROBES;
   for (int probe = 0; probe < PROBES && leaves_read <= enough; probe++) {
     const kiln_scalar *query = job->queries + (2 * probe + 1) * job->m / (2 * PROBES) * job->dim;
-    shortlist_clear(&list);
+    shortlist_clear(&list, SCALAR_MAX);
     if (point_is_finite(query, job->dim)) leaves_read += search_nearest(job->tree, query, job->dim, &list);
   }
   free(list.heap);

@@ -63,7 +63,7 @@ static void ball_centres(int64_t begin, int64_t end, void *user) {
     int64_t *indices = job->indices + i * job->count;
     int64_t found = point_is_finite(centre, 3) ? scan_ball(job, centre, indices) : 0;
     if (found < 0) {
-      shortlist_clear(&list);
+      shortlist_clear(&list, SCALAR_MAX);
       search_ball(job, centre, job->tree.top, 0, &list);
       found = shortlist_take(&list, indices, NULL);
     }

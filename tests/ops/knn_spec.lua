@@ -105,6 +105,17 @@ ops.each_backend("knn", function(backend)
     end)
   end
 
+  backend.it("follows a row of queries out of a crowd and back", function(m)
+    kiln.seed(24)
+    local points = kiln.randn({ 1, 300, 3 })
+    local step = 0
+    local queries = clouds.fill({ 1, simulated and 8 or 200, 3 }, "float32", function()
+      step = step + 1
+      return 6 * math.sin(step / 20)
+    end)
+    agrees(m, points * points * points, queries, 12)
+  end)
+
   backend.it("takes the lowest indices among copies of one point", function(m)
     local indices = m.knn(put(kiln.zeros({ 3000, 3 })), put(kiln.ones({ 40, 3 })), 3)
     assert.same({ 0, 1, 2 }, indices:to("cpu")[39]:totable())

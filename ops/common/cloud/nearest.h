@@ -57,6 +57,38 @@ LANES_INLINE int64_t search_nearest(const cloud_tree *tree, const kiln_scalar *q
   }
 }
 
+/* The query before, and the usual squared distance to the k-th neighbour round there. */
+typedef struct search_hint {
+  const kiln_scalar *query;
+  kiln_scalar reach;
+} search_hint;
+
+/* A hint holds within HINT_RANGE times its reach, and is given HINT_MARGIN. With a smaller k than
+ * HINT_LEAST_K, reaches vary too much. */
+enum { HINT_LEAST_K = 8, HINT_RANGE = 32 };
+#define HINT_MARGIN 1.7F
+
+/* Nearby queries find their neighbours about as far away. A search within that limit lets fewer points pass
+ * through the list, and if it fills the list, no point beyond can belong there. If not, it is made again. */
+LANES_INLINE void answer_query(const cloud_tree *tree, const kiln_scalar *query, int64_t dim,
+                               search_hint *hint, shortlist *list) {
+  if (!point_is_finite(query, dim)) {
+    shortlist_clear(list, SCALAR_MAX);
+    return;
+  }
+  kiln_scalar apart = 0;
+  for (int64_t axis = 0; axis < dim; axis++)
+    apart += (query[axis] - hint->query[axis]) * (query[axis] - hint->query[axis]);
+  int holds = list->k >= HINT_LEAST_K && apart < HINT_RANGE * hint->reach && hint->reach < SCALAR_MAX / 2;
+  for (kiln_scalar limit = holds ? hint->reach * HINT_MARGIN : SCALAR_MAX;; limit = SCALAR_MAX) {
+    shortlist_clear(list, limit);
+    search_nearest(tree, query, dim, list);
+    if (list->worst.index != INT32_MAX || limit == SCALAR_MAX) break;
+  }
+  hint->query = query;
+  hint->reach = holds ? hint->reach / 2 + list->worst.distance / 2 : list->worst.distance;
+}
+
 static kiln_status nearest_open_list(const nearest_job *job, shortlist *list) {
   return shortlist_open(list, job->k <= job->n ? job->k : job->n + 1);
 }
@@ -75,6 +107,7 @@ static void nearest_queries(int64_t begin, int64_t end, void *user) {
   const nearest_job *job = user;
   shortlist list;
   if (nearest_open_list(job, &list) != KILN_OK) return;
+  search_hint hint = {job->queries, 0};
   for (int64_t turn = begin; turn < end; turn++) {
     int64_t i = job->order ? job->order[turn] : turn;
     if (job->order && turn + 2 < end) {
@@ -84,13 +117,10 @@ static void nearest_queries(int64_t begin, int64_t end, void *user) {
       prefetch(job->distances + soon * job->k, (size_t)LESSER(job->k, 64) * sizeof *job->distances + 56);
     }
     const kiln_scalar *query = job->queries + i * job->dim;
-    shortlist_clear(&list);
-    if (point_is_finite(query, job->dim)) {
-      if (job->dim == 3)
-        search_nearest(job->tree, query, 3, &list);
-      else
-        search_nearest(job->tree, query, job->dim, &list);
-    }
+    if (job->dim == 3)
+      answer_query(job->tree, query, 3, &hint, &list);
+    else
+      answer_query(job->tree, query, job->dim, &hint, &list);
     nearest_write(job, i, &list);
   }
   free(list.heap);

@@ -79,7 +79,7 @@ LANES_INLINE bundle bundle_max(bundle a, bundle b) {
 
 typedef struct shortlist {
   int64_t k;
-  neighbour worst; /* the k-th; until there are k, the largest finite distance and index INT32_MAX */
+  neighbour worst; /* the k-th; until there are k, the limit and index INT32_MAX */
   neighbour *heap; /* the worst first */
 #if LANE_COUNT > 1
   /* Entry j is lane j / rows of row j % rows, so only the first row needs a shuffle to see its predecessors.
@@ -101,13 +101,13 @@ static kiln_status shortlist_open(shortlist *list, int64_t k) {
   return list->heap ? KILN_OK : kiln_fail("out of memory for a list of %lld neighbours", (long long)k);
 }
 
-LANES_INLINE void shortlist_clear(shortlist *list) {
-  list->worst.distance = SCALAR_MAX;
+/* Empties the list, which then takes only entries no further than `limit`, a finite distance. */
+LANES_INLINE void shortlist_clear(shortlist *list, kiln_scalar limit) {
+  list->worst.distance = limit;
   list->worst.index = INT32_MAX;
   for (int64_t i = 0; list->heap && i < list->k; i++) list->heap[i] = list->worst;
 #if LANE_COUNT > 1
-  for (int i = 0; !list->heap && i < 1 << list->row_bits; i++)
-    list->rows[i] = bundle_all(SCALAR_MAX, INT32_MAX);
+  for (int i = 0; !list->heap && i < 1 << list->row_bits; i++) list->rows[i] = bundle_all(limit, INT32_MAX);
 #endif
 }
 
