@@ -117,9 +117,10 @@ static void take_suspects(const nearest_job *job, scan_query *query, int64_t lea
 }
 
 /* For each of a tile's queries, sets a bit for each of its slots, from `first` on in a leaf, that is surely
- * beyond the worst of that query's list. */
-LANES_INLINE void rule_out(const scan_job *job, int64_t leaf, int first, const scan_query *queries,
-                           const kiln_scalar *factors, uint32_t *beyond) {
+ * beyond the worst of that query's list. Inlined, it would have to share the registers. */
+static __attribute__((noinline)) void rule_out(const scan_job *job, int64_t leaf, int first,
+                                               const scan_query *queries, const kiln_scalar *factors,
+                                               uint32_t *beyond) {
   int64_t dim = job->nearest->dim;
   const kiln_scalar *row = job->points + leaf * dim * LEAF + first, *norms = job->norms + leaf * LEAF + first;
   lanes sums[TILE_QUERIES][TILE_VECTORS];
