@@ -118,9 +118,8 @@ function M.pullback(results, inputs)
   local sources, leaves, is_reached = {}, {}, {}
   for position, result in ipairs(results) do
     local loss = core.loss(result)
-    local source = result.requires_grad and graph.source(result)
-    if not source and loss then source = { node = { fault = loss } } end
-    sources[position] = source or false
+    sources[position] = result.requires_grad and graph.source(result) or false
+    if loss and not sources[position] then sources[position] = { node = { fault = loss } } end
     is_reached[position] = sources[position] ~= false
   end
   for position, input in ipairs(inputs) do
