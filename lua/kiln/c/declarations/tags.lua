@@ -30,7 +30,7 @@ local function tagged(parser, keyword, tag)
   local type = keyword == "enum" and types.int(name, 4, true) or types.record(name)
   for key, value in pairs(KILN_TYPES[name] or {}) do type[key] = value end
   parser.notes[type] =
-    { tag = tag, spelling = tag and name, is_union = keyword == "union", is_enum = keyword == "enum" }
+    { tag = tag, spelling = tag and name, is_enum = keyword == "enum" }
   if tag then parser.tags[name] = type end
   return type
 end
