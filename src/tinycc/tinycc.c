@@ -90,6 +90,7 @@ static bool compile(run *r, TCCState *state) {
   tcc_set_options(state, "-nostdinc -nostdlib");
   tcc_set_options(state, job->options);
   if (job->is_replaceable) tcc_set_options(state, "-freplaceable");
+  tcc_set_poll(state, job->poll_is_due, job->poll);
   for (char *const *folder = job->include_dirs; folder && *folder; folder++)
     tcc_add_include_path(state, *folder);
   for (char *const *folder = job->system_dirs; folder && *folder; folder++)

@@ -14,6 +14,9 @@ typedef struct tinycc_job {
   char *const *units;  /* source texts */
   bool reads_all;      /* `read` is offered the headers in system_dirs too */
   bool is_replaceable; /* the second tier may take over the linked program */
+  /* Each of its functions starts by calling `poll` if the byte is set. Both may be null. */
+  const void *poll_is_due;
+  void (*poll)(void);
   /* For a program that is to use another's variables: the addresses between which it must lie. Else zeros. */
   uintptr_t lowest, highest;
 

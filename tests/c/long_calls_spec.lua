@@ -16,6 +16,11 @@ int leaves(int n) { for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) if (
 int breaks(int n) { for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) { if (j) break; } return 4; }
 int guarded(int n, int on) { if (on) return outer(n); return on ? outer(n) : 5; }
 int shrinks(int n) { n /= 1000; return outer(n); }
+int escapes(int n) {
+  int s = 0;
+  for (int i = 0; i < n; i++) for (int k = 0; k < 1000; k++) { if (k * k > 9000) break; s = 7; }
+  return s;
+}
 int spins(int ms) { for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 1000 * ms;) {} return 6; }
 ]]
 
@@ -35,6 +40,11 @@ describe("a script's call on a cold cache", function()
     assert.same({ 1, true }, run "nest(2000)")
     assert.same({ 2, true }, run "outer(100000)")
     assert.same({ 2, true }, run "rows(kiln.zeros { 1, 100000 })")
+  end)
+
+  it("waits when many passes each have a loop that cannot be counted", function()
+    assert.same({ 7, true }, run "escapes(4000000)")
+    assert.same({ 7, false }, run "escapes(1000)")
   end)
 
   it("runs at once when they are short, or may be", function()

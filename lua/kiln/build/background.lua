@@ -1,5 +1,5 @@
 -- Builds that run beside the script. Their results are collected on the host's own thread, at the next call of a
--- bound function, so code never changes under anyone.
+-- bound function.
 local serial = require "kiln.core.serial"
 local workers = require "kiln.core.jobs"
 
@@ -19,14 +19,20 @@ local job_metatable = {
   end,
 }
 
+---@class kiln.JobOptions
+---@field is_lasting boolean? it is worth finishing after the command exits
+---@field delay integer? nanoseconds before it may start
+---@field interrupts_call boolean? as it ends, running first-tier code calls kiln.c.long_calls
+
 ---@param module string a private module whose run_job takes and returns kiln.core.serial bytes
 ---@param request table
 ---@param on_done fun(value: any, problem: string?)
----@param options { is_lasting: boolean?, delay: integer? } a lasting job is worth finishing after the command exits
+---@param options kiln.JobOptions
 ---@return kiln.Job?
 ---@return string? problem
 function M.submit(module, request, on_done, options)
-  local id, problem = workers.submit(module, serial.encode(request), options.is_lasting, options.delay)
+  local bytes = serial.encode(request)
+  local id, problem = workers.submit(module, bytes, options.is_lasting, options.delay, options.interrupts_call)
   if not id then return nil, problem end
   jobs[id] = setmetatable({ id = id, on_done = on_done }, job_metatable)
   return jobs[id]
@@ -41,8 +47,9 @@ function M.cancel(job, only_if_queued)
 end
 
 ---Hands each finished job's result to whoever waits for it.
-function M.collect()
-  for id, succeeded, reply in workers.take do
+---@param only integer? the id of the one job to look for
+function M.collect(only)
+  for id, succeeded, reply in workers.take, only do
     local job = jobs[id]
     if job and job.id then
       job.id, jobs[id] = nil, nil

@@ -37,6 +37,7 @@ local M = {}
 ---@field key string
 ---@field surroundings string[]? what else the key depends on: system_dirs, what they provide, and the libraries
 ---@field preprocessed string[]? the units as TinyCC saw them, to compile in place of the sources
+---@field entered string[]? with those: by unit, the static functions that TinyCC's code is to call, with commas between
 ---@field keeps_variables boolean? it is for a reload, and its variables may be those of earlier code
 ---@field keeps_functions string[]? with that, the functions whose addresses earlier code may have given out
 ---@field is_program boolean? only its `main` will be called, so its C++ need not be bound
@@ -89,7 +90,7 @@ function M.key(request)
     flags.c, flags.cxx, flags.link, flags.forced, request.surroundings or "", request.shared, objects,
     tostring(request.check), request.target_flags or "", request.prefix, request.preprocessed or "",
     request.compiler and request.compiler.identity or "", system.cpu(), request.keeps_functions or "",
-    request.is_program and "program" or "",
+    request.is_program and "program" or "", request.entered or "",
   })
 end
 

@@ -270,15 +270,15 @@ function Variant:calling(code, thunk, address)
   }
 end
 
----Whether a function may have a loop, or call one. This spares the simplest sources a closer look.
+---Whether the code may have a loop, or a call of its own functions. This spares the simplest sources a closer look.
 ---@param code kiln.Code
 ---@param name string
 ---@return boolean
 local function may_run_long(code, name)
   for _, text in ipairs(code.preprocessed or {}) do
-    local first = text:find(name, 1, true)
-    if text:find("for", 1, true) or text:find("while", 1, true) or first and text:find(name, first + 1, true) then
-      return true
+    local _, body = text:find("{", 1, true)
+    for _, sign in ipairs({ "for", "while", "{", name }) do
+      if body and text:find(sign, body + 1, true) then return true end
     end
   end
   return false

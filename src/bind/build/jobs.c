@@ -8,6 +8,7 @@
 
 #include <lualib.h>
 
+#include "bind/call/frame.h"
 #include "bind/core/lifecycle.h"
 #include "bind/core/scratch.h"
 #include "os/clock.h"
@@ -22,6 +23,7 @@ enum {
   MAX_HANDED_OVER = 64,
   /* A job waits this long, so that a load returns undisturbed and kiln.optimize can still claim the job. */
   START_DELAY_NANOSECONDS = 20000000,
+  MAX_POLL_DEPTH = 512 << 10, /* bytes of stack below its call at which code may still be made to run Lua */
 };
 
 typedef enum job_phase { JOB_QUEUED, JOB_RUNNING, JOB_DONE } job_phase;
@@ -30,7 +32,7 @@ typedef struct job {
   struct job *next;
   lua_Integer id;
   job_phase phase;
-  bool is_lasting, is_orphan, is_cancelled, succeeded;
+  bool is_lasting, interrupts_call, is_orphan, is_cancelled, succeeded;
   int64_t start_after;
   bind_state *worker_state; /* while it runs */
   char module[64];
@@ -40,10 +42,13 @@ typedef struct job {
 typedef struct job_queue {
   bind_state *state;
   mutex lock;
-  condition_variable wake;
+  condition_variable wake[2]; /* for the workers, and for call_worker */
   thread_handle workers[MAX_WORKERS];
+  /* It alone runs the jobs that interrupt a call, which must not queue behind builds or share their priority.
+   */
+  thread_handle call_worker;
   int worker_count, idle_count, orphan_count;
-  bool is_open, outlives_process;
+  bool is_open, outlives_process, has_call_worker;
   lua_Integer last_id;
   job *first;
   fork_watcher watcher;
@@ -51,6 +56,7 @@ typedef struct job_queue {
 
 static const char queue_key;
 static job_queue *command_queue; /* the one that an exit must hand over */
+atomic_bool jobs_poll_is_due;
 
 static void remove_job(job_queue *queue, job *unwanted) {
   job **link = &queue->first;
@@ -93,45 +99,56 @@ static void run_job(job_queue *queue, job *j) {
   lua_close(L);
 }
 
-/* The oldest job that someone waits for, else the newest orphan. The list is newest first. */
-static job *choose_job(const job_queue *queue) {
+/* The oldest job of one kind that someone waits for, else the newest orphan. The list is newest first. */
+static job *choose_job(const job_queue *queue, bool interrupts_call) {
   job *chosen = NULL;
   for (job *j = queue->first; j; j = j->next) {
-    if (j->phase == JOB_QUEUED && (!j->is_orphan || !chosen)) chosen = j;
+    if (j->phase == JOB_QUEUED && j->interrupts_call == interrupts_call && (!j->is_orphan || !chosen))
+      chosen = j;
   }
   return chosen;
 }
 
-static job *await_job(job_queue *queue) {
+static job *await_job(job_queue *queue, bool interrupts_call) {
   job *j = NULL;
-  queue->idle_count++;
-  while (queue->is_open && (!(j = choose_job(queue)) || j->start_after > clock_nanoseconds())) {
+  queue->idle_count += !interrupts_call;
+  while (queue->is_open &&
+         (!(j = choose_job(queue, interrupts_call)) || j->start_after > clock_nanoseconds())) {
     if (j)
-      condition_wait_until(&queue->wake, &queue->lock, j->start_after);
+      condition_wait_until(&queue->wake[interrupts_call], &queue->lock, j->start_after);
     else
-      condition_wait(&queue->wake, &queue->lock);
+      condition_wait(&queue->wake[interrupts_call], &queue->lock);
   }
-  queue->idle_count--;
+  queue->idle_count -= !interrupts_call;
   return queue->is_open ? j : NULL;
 }
 
-static void *work(void *argument) {
-  job_queue *queue = argument;
+static void *run_jobs(job_queue *queue, bool interrupts_call) {
   mutex_lock(&queue->lock);
-  for (job *j; (j = await_job(queue));) {
+  for (job *j; (j = await_job(queue, interrupts_call));) {
     j->phase = JOB_RUNNING;
     mutex_unlock(&queue->lock);
     run_job(queue, j);
     mutex_lock(&queue->lock);
     if (!queue->is_open && !j->succeeded) break; /* it stays unfinished, to be handed over */
     j->phase = JOB_DONE;
-    if (j->is_orphan || j->is_cancelled)
+    if (j->is_orphan || j->is_cancelled) {
       remove_job(queue, j);
-    else
+    } else {
       queue->state->builds_finished = true;
+      if (j->interrupts_call) jobs_poll_is_due = true;
+    }
   }
   mutex_unlock(&queue->lock);
   return NULL;
+}
+
+static void *work(void *queue) {
+  return run_jobs(queue, false);
+}
+
+static void *work_for_calls(void *queue) {
+  return run_jobs(queue, true);
 }
 
 static bool is_unfinished(const job *j) {
@@ -178,9 +195,11 @@ static void close_queue(job_queue *queue) {
   for (job *j = queue->first; j; j = j->next) {
     if (j->worker_state) j->worker_state->cancelled = true;
   }
-  condition_wake_all(&queue->wake);
+  condition_wake_all(&queue->wake[false]);
+  condition_wake_all(&queue->wake[true]);
   mutex_unlock(&queue->lock);
   for (int i = 0; i < queue->worker_count; i++) thread_join(queue->workers[i]);
+  if (queue->has_call_worker) thread_join(queue->call_worker);
   fork_unwatch(&queue->watcher);
   if (queue->outlives_process) hand_over(queue);
   while (queue->first) remove_job(queue, queue->first);
@@ -196,7 +215,8 @@ static int queue_gc(lua_State *L) {
 static void restart_in_child(void *user) {
   job_queue *queue = user;
   queue->lock = (mutex){0};
-  queue->wake = (condition_variable){0};
+  queue->wake[false] = queue->wake[true] = (condition_variable){0};
+  queue->has_call_worker = false;
   queue->worker_count = queue->idle_count = 0;
   for (job *j = queue->first, *next; j; j = next) {
     next = j->next;
@@ -206,7 +226,7 @@ static void restart_in_child(void *user) {
       j->reply = (buffer){0}; /* it may have been half made */
     }
     j->is_lasting = false;
-    if (j->is_orphan || j->is_cancelled) remove_job(queue, j);
+    if (j->is_orphan || j->is_cancelled || j->interrupts_call) remove_job(queue, j);
   }
   queue->orphan_count = 0;
   if (queue->first) queue->state->builds_finished = true;
@@ -236,11 +256,26 @@ void jobs_outlive_process(lua_State *L) {
   atexit(close_command_queue);
 }
 
+static int tell_long_calls(lua_State *L) {
+  bind_push_field(L, "kiln.c.long_calls", "poll");
+  lua_call(L, 0, 0);
+  return 0;
+}
+
+/* Lua may run only on the call's own thread, in its own process, and with room on its own stack. */
+void jobs_poll(void) {
+  call *c = call_current();
+  if (!c || c->parent || !fault_target()) return;
+  if ((uintptr_t)c - (uintptr_t)__builtin_frame_address(0) > MAX_POLL_DEPTH) return;
+  jobs_poll_is_due = false;
+  if (!c->failed) call_run_lua(c, tell_long_calls, NULL, NULL, 0);
+}
+
 static void add_worker(job_queue *queue) {
   queue->worker_count += thread_start(&queue->workers[queue->worker_count], work, queue);
 }
 
-/* submit(module, request, is_lasting, delay?) -> id; or nil and the reason */
+/* submit(module, request, is_lasting, delay?, interrupts_call?) -> id; or nil and the reason */
 static int jobs_submit(lua_State *L) {
   job_queue *queue = queue_of(L);
   size_t size;
@@ -254,6 +289,7 @@ static int jobs_submit(lua_State *L) {
   }
   snprintf(j->module, sizeof j->module, "%s", module);
   j->is_lasting = lua_toboolean(L, 3);
+  j->interrupts_call = lua_toboolean(L, 5);
   j->start_after = clock_nanoseconds() + delay;
   mutex_lock(&queue->lock);
   lua_Integer id = j->id = ++queue->last_id;
@@ -261,11 +297,17 @@ static int jobs_submit(lua_State *L) {
   queue->first = j;
   int limit = queue->state->threads / 2 < MAX_WORKERS ? queue->state->threads / 2 : MAX_WORKERS;
   bool needs_worker = !queue->worker_count || (!queue->idle_count && queue->worker_count < limit);
-  condition_wake_one(&queue->wake);
+  bool interrupts_call = j->interrupts_call;
+  condition_wake_one(&queue->wake[interrupts_call]);
   mutex_unlock(&queue->lock); /* first, so that a new worker does not wait for it and wake again */
-  if (needs_worker) add_worker(queue);
-  if (!queue->worker_count) {
+  if (interrupts_call && !queue->has_call_worker)
+    queue->has_call_worker = thread_start(&queue->call_worker, work_for_calls, queue);
+  else if (!interrupts_call && needs_worker)
+    add_worker(queue);
+  if (interrupts_call ? !queue->has_call_worker : !queue->worker_count) {
+    mutex_lock(&queue->lock);
     remove_job(queue, j);
+    mutex_unlock(&queue->lock);
     return bind_push_failure(L, "cannot start a thread");
   }
   lua_pushinteger(L, id);
@@ -320,15 +362,17 @@ static int jobs_abandon(lua_State *L) {
   return 0;
 }
 
-/* take() -> a finished job's id, whether it succeeded, and its reply or error; nothing when there is none */
+/* take(id?) -> the id of that job or any, whether it succeeded, and its reply or error; nothing unless it has
+ * finished */
 static int jobs_take(lua_State *L) {
   job_queue *queue = queue_of(L);
+  lua_Integer id = luaL_optinteger(L, 1, 0);
   buffer *reply = bind_push_scratch(L);
   if (queue->is_open && !queue->worker_count && queue->first) add_worker(queue); /* after a fork */
   mutex_lock(&queue->lock);
   job *j = queue->first;
-  while (j && j->phase != JOB_DONE) j = j->next;
-  queue->state->builds_finished = j != NULL;
+  while (j && (j->phase != JOB_DONE || (id && j->id != id))) j = j->next;
+  if (!id) queue->state->builds_finished = j != NULL;
   lua_pushinteger(L, j ? j->id : 0);
   lua_pushboolean(L, j && j->succeeded);
   if (j) {

@@ -7,6 +7,7 @@
 
 #include "base/hash.h"
 #include "base/path.h"
+#include "bind/build/jobs.h"
 #include "bind/core/embedded.h"
 #include "bind/core/late_release.h"
 #include "bind/core/scratch.h"
@@ -114,6 +115,8 @@ static tinycc_job read_job(lua_State *L) {
   if (lua_getfield(L, JOB, "recall") != LUA_TNIL) job.recall = recall_record, job.keep = keep_record;
   job.reads_all = bind_get_boolean(L, JOB, "reads_all");
   job.is_replaceable = bind_get_boolean(L, JOB, "is_replaceable");
+  if (job.is_replaceable && bind_state_of(L)->runs_scripts)
+    job.poll_is_due = &jobs_poll_is_due, job.poll = jobs_poll;
   lua_getfield(L, JOB, "lowest");
   lua_getfield(L, JOB, "highest");
   job.lowest = (uintptr_t)lua_tointeger(L, -2);

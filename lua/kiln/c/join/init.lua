@@ -15,6 +15,7 @@ local QUICK_BYTES = 256 << 10
 ---@field first kiln.Code
 ---@field edits string these are a kiln.Comparison's
 ---@field jumps table<integer, integer>
+---@field leaves_room boolean? the room behind the first tier is for a later library
 local Join = {}
 Join.__index = Join
 
@@ -91,6 +92,7 @@ end
 function Join:attach(image, loaded, size)
   local base, window = splice.number(loaded), self:window()
   if base < window.lowest or base + size > window.highest then
+    if self.leaves_room then return nil, "it was loaded too far from the running code" end
     local room = splice.number(self.first.room)
     local copied, problem = splice.copy(image, base, room, self.first.room_size)
     if not copied then return nil, problem end

@@ -1,6 +1,6 @@
--- How long a call will take on TinyCC, at least. TinyCC's code takes about the same time for each token, so this counts
--- the tokens that are sure to run: a `for` loop is counted through if its bounds follow from the arguments, any other
--- loop runs once, and an `if` takes its shorter branch.
+-- How long a call will take on TinyCC. TinyCC's code takes about the same time for each token, so this counts tokens. A
+-- `for` loop is counted through if its bounds follow from the arguments, and an `if` takes its shorter branch. Of the
+-- loops that cannot be counted, the innermost gets a guess and the rest run once, so a short call stays short.
 local list = require "kiln.util.list"
 local macros = require "kiln.c.declarations.macros"
 local units = require "kiln.core.unit"
@@ -8,15 +8,17 @@ local units = require "kiln.core.unit"
 local M = {}
 
 local SECONDS_PER_TOKEN = 0.07e-9
+local GUESSED_PASSES = 64
 local MOST_TOKENS_READ, MOST_DEPTH = 5000, 64
 local CLOSERS = { ["("] = ")", ["["] = "]", ["{"] = "}" }
 local OPERATORS = list.set "( ) + - * /"
 local ASSIGNS = list.set "= += -= *= /= ++ --"
+local BEFORE_PARENTHESIS = list.set "for while if else switch return sizeof"
 local TYPE_WORDS = list.set "int long unsigned size_t int64_t uint64_t int32_t uint32_t float double"
 
 ---One reading of a function's body.
 ---@class kiln.Estimate
----@field shared { find: (fun(name: string): string[]?), unread: integer, depth: integer }
+---@field shared { find: (fun(name: string): string[]?), unread: integer, depth: integer, guesses: integer }
 ---@field tokens string[]
 ---@field values table<string, any> those variables whose values are known; a loop's counter has its mean
 ---@field leaves string? the furthest jump that the statements so far may make: "break" or "return"
@@ -136,9 +138,15 @@ function Estimate:loop(open)
     self:expression(open + 1, test - 1)
     passes = self:count_passes(test, self:seek(test, SEMICOLON) + 1)
   end
+  local guesses = self.shared.guesses
   self.leaves = nil
   local count, following = self:statement(close + 1)
-  if self.leaves or not passes then passes = 1 end
+  local is_loop = self.tokens[open - 1] ~= "switch" and self.tokens[open + 1] ~= "0"
+  if is_loop and (self.leaves or not passes) and self.shared.guesses == guesses then
+    passes, self.shared.guesses = math.min(passes or GUESSED_PASSES, GUESSED_PASSES), guesses + 1
+  elseif self.leaves or not passes then
+    passes = 1
+  end
   self.leaves = self.leaves == "return" and "return" or before
   return passes * (count + math.max(close - test, 0)), following
 end
@@ -203,19 +211,33 @@ local function finder(unit)
   end
 end
 
+---@param tokens string[] a function's
+---@return boolean
+local function has_call(tokens)
+  local is_in_body = false
+  for at, token in ipairs(tokens) do
+    is_in_body = is_in_body or token == "{"
+    local before = is_in_body and token == "(" and tokens[at - 1]
+    if before and before:find("[%w_)%]]$") and not BEFORE_PARENTHESIS[before] then return true end
+  end
+  return false
+end
+
 ---@param code kiln.Code from TinyCC
 ---@param name string
 ---@param arguments table<integer, number|integer[]> the numbers, and the shapes of the tensors
----@return number
+---@return number seconds
+---@return boolean has_call the function may call another
 function M.seconds(code, name, arguments)
   for _, text in ipairs(code.preprocessed) do
     if text:find(name, 1, true) then
       local unit <close> = assert(units.scan((macros.cut(text)), false))
-      local shared = { find = finder(unit), unread = MOST_TOKENS_READ, depth = 0 }
-      if shared.find(name) then return SECONDS_PER_TOKEN * read_function(shared, name, arguments) end
+      local shared = { find = finder(unit), unread = MOST_TOKENS_READ, depth = 0, guesses = 0 }
+      local tokens = shared.find(name)
+      if tokens then return SECONDS_PER_TOKEN * read_function(shared, name, arguments), has_call(tokens) end
     end
   end
-  return 0
+  return 0, false
 end
 
 return M

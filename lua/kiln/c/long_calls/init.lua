@@ -1,6 +1,8 @@
--- A call cannot change tier once it runs, so under the `kiln` command one that would outlast the second tier's build
--- waits for it. It is foreseen from the function's loops, or from the same call in an earlier run. A wrong guess costs
--- time only. src/bind/call/call.c reports a function's first few calls here.
+-- A running loop cannot change tier, so under the `kiln` command a call that would outlast the second tier's build
+-- waits for it. That is foreseen from the function's loops, or from the same call in an earlier run. A wrong guess
+-- costs time only. A call that proves long gets a bridge, which takes it to optimised code at its next function.
+-- src/bind/call/call.c reports a function's first few calls here.
+local background = require "kiln.build.background"
 local caches = require "kiln.build.cache"
 local requests = require "kiln.c.request"
 local system = require "kiln.core.system"
@@ -11,17 +13,34 @@ local M = {}
 local BUILD_SECONDS, BUILD_SECONDS_PER_BYTE = 0.06, 10e-6
 -- An optimised call that is this much quicker than the one remembered is another function by now.
 local MOST_SPEED_UP = 100
+local NANOSECONDS_BEFORE_BRIDGE = 5000000
 
 ---@class kiln.RunningCall
----@field request kiln.Request
+---@field variant kiln.Variant
 ---@field key string
 ---@field limit number the seconds from which it is worth the wait
 ---@field remembered number? the seconds that it took on TinyCC in an earlier run
 ---@field is_optimized boolean
 ---@field started number
+---@field job kiln.Job? first a timer, and then the build of its bridge
+---@field built { artifact: kiln.Artifact?, problem: string? }? what that build gave
 
 ---@type kiln.RunningCall?
 local running
+
+---@type table<kiln.Variant, true>
+local has_tried_bridge = setmetatable({}, { __mode = "k" })
+
+local function ignore() end
+
+---A callback may have switched or reloaded the module meanwhile. Code that has left handlers or threads in the process
+---may be running as one of those, where Lua cannot; and the two tiers check memory in different ways.
+---@param variant kiln.Variant
+---@return boolean
+local function can_bridge(variant)
+  local is_waiting = variant.job ~= nil and variant.code.tier == "tcc"
+  return is_waiting and not (has_tried_bridge[variant] or variant.linkage.is_lasting or variant.request.check)
+end
 
 ---@param code kiln.Code
 ---@return number
@@ -59,15 +78,40 @@ function M.before(variant, name, ...)
   local limit, sizes, words = build_seconds(variant.code), sizes_of(...)
   local key = caches.key({ "long call", name, words }) -- an edit to the source leaves it alone
   local remembered = (requests.cache(variant.request):get(key) or {}).seconds
-  local seconds = remembered or require("kiln.c.long_calls.estimate").seconds(variant.code, name, sizes)
+  local seconds, has_call = remembered, true
+  if not seconds then seconds, has_call = require("kiln.c.long_calls.estimate").seconds(variant.code, name, sizes) end
   if seconds > limit then
     variant.log("%s would take about %.0f ms on TinyCC, so it waits for the optimised tier", name, seconds * 1e3)
     variant:optimize(false)
   end
+  local timer = { delay = NANOSECONDS_BEFORE_BRIDGE, interrupts_call = true }
   running = {
-    request = variant.request, key = key, limit = limit, remembered = remembered,
-    is_optimized = variant.code.tier == "cc", started = system.now(),
+    variant = variant, key = key, limit = limit, remembered = remembered, is_optimized = variant.code.tier == "cc",
+    job = has_call and can_bridge(variant) and background.submit("kiln.c.long_calls", {}, ignore, timer) or nil,
+    started = system.now(),
   }
+end
+
+---Runs on a worker, as the timer.
+---@return string
+function M.run_job()
+  return require("kiln.core.serial").encode({})
+end
+
+---The running call is entering a function, and its job may have ended.
+function M.poll()
+  local call = running
+  if not (call and call.job and call.job.id) then return end
+  background.collect(call.job.id)
+  if call.job.id or not can_bridge(call.variant) then return end
+  local bridge = require "kiln.c.long_calls.bridge"
+  if call.built then
+    has_tried_bridge[call.variant] = true
+    return bridge.enter(call.variant, call.built.artifact, call.built.problem)
+  end
+  call.job = bridge.build(call.variant, function(artifact, problem)
+    call.built = { artifact = artifact, problem = problem }
+  end)
 end
 
 ---The call has returned.
@@ -75,11 +119,12 @@ function M.after()
   local call = running
   running = nil
   if not call then return end
-  local seconds = system.now() - call.started
+  local seconds, cache = system.now() - call.started, requests.cache(call.variant.request)
+  if call.job then background.cancel(call.job) end
   if not call.is_optimized and seconds > call.limit then
-    requests.cache(call.request):put(call.key, { seconds = seconds })
+    cache:put(call.key, { seconds = seconds })
   elseif call.remembered and seconds * MOST_SPEED_UP < call.remembered then
-    require("kiln.core.file").remove(requests.cache(call.request):path(call.key))
+    require("kiln.core.file").remove(cache:path(call.key))
   end
 end
 

@@ -293,6 +293,14 @@ function Build:compile_c(flags, input, object, index)
   })
 end
 
+---Only a function whose address is taken is sure to be there, with the usual calling convention.
+---@param prefix string
+---@param names string? with commas between
+---@return string C that takes theirs
+local function address_table(prefix, names)
+  return names and ("\nvoid *%sentered[] = { 0, %s };\n"):format(prefix, (names:gsub("[^,]+", "(void *)%0"))) or ""
+end
+
 ---What earlier tries at a build have learnt.
 ---@class kiln.Attempt
 ---@field forced table<integer, string[]> by unit, the headers to include first
@@ -322,7 +330,7 @@ function Build:compile(source, index, attempt)
   self.glues[index] = glue_writer.write(self.interface, found, prefix, attempt.left_out)
   if self.outline then outlines.add(self.outline, unit, index, self.request) end
   local code, has_widened = self:unit_text(unit, found, index, not (is_cplusplus or attempt.narrow[index]))
-  local glue = self.glues[index]:finish()
+  local glue = self.glues[index]:finish() .. address_table(prefix, (self.request.entered or {})[index])
   local ok, output
   if is_cplusplus then
     local fields = { code = code, suffix = glue, stem = stem, object = object, more_flags = own_builtins(found) }
