@@ -71,14 +71,15 @@ local function sorted_names(entries)
 end
 
 local function write_table(variable, entries)
-  local names = sorted_names(entries)
+  local names, offset, texts = sorted_names(entries), 0, {}
   out[#out + 1] = ("const embedded_table %s = {%d, (const embedded_file[]){"):format(variable, #names)
-  for _, name in ipairs(names) do
+  for index, name in ipairs(names) do
     assert(#name < 56, name .. " is too long for embedded_file")
-    local bytes = entries[name]:gsub("[^a-zA-Z_ ]", escapes)
-    out[#out + 1] = ('{"%s", "%s", %d},'):format(name, bytes, #entries[name])
+    out[#out + 1] = ('{"%s", %d, %d},'):format(name, offset, #entries[name])
+    texts[index] = '"' .. entries[name]:gsub("[^a-zA-Z_ ]", escapes) .. '\\000"'
+    offset = offset + #entries[name] + 1
   end
-  out[#out + 1] = "}};"
+  out[#out + 1] = "},\n" .. table.concat(texts, "\n") .. "};"
 end
 
 write_table("embedded_files", files)

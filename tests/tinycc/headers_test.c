@@ -153,9 +153,7 @@ static void keep(void *user, uint64_t key, const void *record, size_t size) {
 
 static const char *read_embedded(void *user, const char *path, size_t *size) {
   (void)user;
-  const embedded_file *file = embedded_find(&embedded_files, path);
-  *size = file ? file->size : 0;
-  return file ? file->bytes : NULL;
+  return embedded_find(&embedded_files, path, size);
 }
 
 static const char *leave_path(void *user, const char *path) {

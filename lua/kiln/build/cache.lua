@@ -15,10 +15,6 @@ local MAGIC, HASH_SIZE = "kiln cache 1\n", 32
 local DEFAULT_SIZE_LIMIT = 1024 << 20
 local SETTLED_SECONDS = 2
 local PRIVATE_FOLDER = tonumber("700", 8)
-local KEY = ("%x"):rep(32)
-local ENTRY_NAME, KEY_LOCK_NAME = "^[%w_-]+%-" .. KEY .. "%.entry$", "^" .. KEY .. "%.lock$"
-local UNFINISHED_NAME = "^%.kiln%-%d+%-%x+%.tmp$"
-local STALE_SECONDS = 3600
 local LOCK_POLL_SECONDS = 0.005
 local PRIVATE_FILE = tonumber("600", 8)
 
@@ -148,41 +144,6 @@ function Cache:get(key)
   return value
 end
 
----The entries, least recently used first. On the way it removes what killed writers left.
----@return { path: string, size: integer, modified_ns: integer }[]
-function Cache:entries()
-  local entries = {}
-  for _, name in ipairs(not self.problem and file.list(self.folder) or {}) do
-    local is_entry, is_lock = name:find(ENTRY_NAME), name:find(KEY_LOCK_NAME) or name:find("^slot%d+%.lock$")
-    local status = (is_entry or is_lock or name:find(UNFINISHED_NAME)) and file.stat(self.folder .. "/" .. name)
-    if status and status.is_regular and not (is_lock and status.size > 0) then
-      status.path = self.folder .. "/" .. name
-      local is_stale = os.time() - status.modified_ns // 1000000000 > STALE_SECONDS
-      if is_entry then
-        entries[#entries + 1] = status
-      elseif is_stale and is_lock then
-        local _ <close> = file.try_lock(status.path) -- releasing it removes it
-      elseif is_stale then
-        file.remove(status.path)
-      end
-    end
-  end
-  table.sort(entries, function(a, b) return a.modified_ns < b.modified_ns end)
-  return entries
-end
-
----Removing an entry cannot break a running process, which holds its own copy of the code.
-function Cache:trim()
-  local entries = self:entries()
-  local excess = -self.size_limit
-  for _, entry in ipairs(entries) do excess = excess + entry.size end
-  for _, entry in ipairs(entries) do
-    if excess <= 0 then break end
-    file.remove(entry.path)
-    excess = excess - entry.size
-  end
-end
-
 ---@param key string
 ---@param value table plain data
 ---@param leaves_trimming boolean? to a later entry
@@ -192,16 +153,8 @@ function Cache:put(key, value, leaves_trimming)
   if self.problem then return nil, self.problem end
   local body = serial.encode(value)
   local ok, problem = file.write(self:path(key), seal(key, body) .. body, PRIVATE_FILE)
-  if ok and not leaves_trimming then self:trim() end
+  if ok and not leaves_trimming then require("kiln.build.cache_upkeep").trim(self) end
   return ok, problem
-end
-
----Removes the owner's entries.
-function Cache:clear()
-  local start = ("%s/%s-"):format(self.folder, self.owner)
-  for _, entry in ipairs(self:entries()) do
-    if entry.path:sub(1, #start) == start then file.remove(entry.path) end
-  end
 end
 
 ---Waits for a lock in the cache folder. Where none can be had at all, work goes on without.

@@ -74,10 +74,11 @@ end
 ---@param name string
 ---@return lightuserdata?
 function Linkage:check_symbol(name)
+  local checks = require "kiln.core.access_check"
   local plain = name:match("^__bound_(.*)") -- TinyCC renames some of the C library
-  if call.checks[name] and name ~= "ignore" then return call.checks[name] end
+  if checks[name] and name ~= "ignore" then return checks[name] end
   for _, pattern in ipairs(IGNORED_CHECKS) do
-    if name:find(pattern) then return call.checks.ignore end
+    if name:find(pattern) then return checks.ignore end
   end
   return plain and self:resolve(plain)
 end
@@ -123,27 +124,6 @@ end
 ---@return lightuserdata?
 function Linkage:resolve(name)
   return self:override(name) or library.global(name) or self:in_libraries(name)
-end
-
----Loads a private copy of a build of the second tier.
----@param artifact kiln.Artifact
----@param window kiln.Window|{} where it should lie, if it cannot be moved later
----@return any handle nil on failure
----@return any extent or else the problem
-function Linkage:load(artifact, window)
-  local image, aliases = artifact.image, artifact.borrowed and artifact.borrowed.aliases or {}
-  if artifact.borrowed then
-    local diverted, problem = require("kiln.object").diverted(image, artifact.borrowed, function(name)
-      local address = self:override(name, image)
-      return address and require("kiln.core.splice").number(address)
-    end)
-    if not diverted then return nil, problem end
-    image = diverted
-  end
-  return library.load(image, function(name, is_from_library)
-    return aliases[name] and self:override(aliases[name], image) or self:override(name, image)
-      or is_from_library and self:in_libraries(name) or nil
-  end, window.lowest, window.highest)
 end
 
 ---When each opened library was last modified. The dynamic linker never reads one twice.

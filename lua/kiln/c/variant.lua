@@ -54,50 +54,12 @@ end
 
 ---@param code table
 ---@return kiln.Code
-local function read_entries(code)
+function M.read_entries(code)
   code.entries, code.range = {}, interrupt.range(code.base, code.size)
   for _, entry_table in ipairs(code.interface.tables) do
     library.append_addresses(code.entries, code.symbol(entry_table.symbol), entry_table.count)
   end
   return code
-end
-
----@param artifact kiln.Artifact
----@param origin string
----@param linkage kiln.Linkage
----@param join kiln.Join? the running program that it takes over
----@param handover kiln.Handover? or the variables that it takes over in a reload
----@return kiln.Code?
----@return string? problem
-local function load_artifact(artifact, origin, linkage, join, handover)
-  local window = handover and artifact.variables and handover.window or join and join:make_way() or {}
-  local handle, size = linkage:load(artifact, window)
-  if not handle then return nil, size end
-  local code = { tier = "cc", origin = origin, interface = artifact.interface, image = artifact.image }
-  local loaded = { base = handle:base(), size = size }
-  code.base, code.size, code.dependencies = loaded.base, size, artifact.dependencies
-  code.handle, code.variables = handle, artifact.variables
-  linkage:keep_if_lasting(handover and code or handle)
-  if handover then
-    local problem = handover:attach_second_tier(code, artifact)
-    if problem then return nil, problem end
-  elseif join then
-    local base, problem = join:attach(artifact.image, loaded.base, size)
-    if not base then return nil, problem end
-    code.base, code.first = base, join.first
-  end
-  code.is_copied = code.base ~= loaded.base
-  local whole
-  function code.symbol(name)
-    local address = handle:symbol(name)
-    local offset = address and M.offset_in(loaded, address)
-    if address and not offset and code.interface.cxx then -- a variable that starts as zero lies past the file's end
-      whole = whole or { base = loaded.base, size = require("kiln.object").extent(artifact.image) }
-      offset = M.offset_in(whole, address)
-    end
-    return offset and library.advance(code.base, offset)
-  end
-  return read_entries(code)
 end
 
 ---@param code { base: lightuserdata, size: integer }
@@ -152,11 +114,7 @@ Variant.__index = Variant
 ---@param join kiln.Join? the running program that it takes over
 ---@return kiln.Code
 function Variant:open(artifact, origin, join)
-  local code, problem = load_artifact(artifact, origin, self.linkage, join, not self.code and self.handover or nil)
-  if code then return code end
-  local undefined = assert(problem):match("undefined symbol: ([^%s,]+)")
-  if undefined then error(require("kiln.c.refusals").undefined(self.request, undefined, self.explain), 0) end
-  error(("%s: %s"):format(artifact.name, problem), 0)
+  return require("kiln.c.artifact").open(self, artifact, origin, join)
 end
 
 ---@param self kiln.Variant
@@ -190,7 +148,7 @@ local function compile_with_tinycc(self)
   function code.symbol(name)
     return code.symbols[name]
   end
-  return read_entries(code)
+  return M.read_entries(code)
 end
 
 ---Raises TinyCC's refusal, unless the system compiler may do better.

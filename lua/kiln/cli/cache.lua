@@ -30,7 +30,7 @@ function M.entries(folder, names)
   local cache, wanted, found = caches.open(folder), {}, {}
   if cache.problem then error(cache.problem, 0) end
   for _, name in ipairs(names) do wanted[caches.owner_of(name, ""):match("^[^-]*")] = true end
-  for _, entry in ipairs(cache:entries() --[[@as table[] ]]) do
+  for _, entry in ipairs(require("kiln.build.cache_upkeep").entries(cache) --[[@as table[] ]]) do
     entry.name = entry.path:match("([^/-]*)[^/]*$")
     if not names[1] or wanted[entry.name] then found[#found + 1] = entry end
   end

@@ -186,7 +186,7 @@ function M.clear(builder)
   local spec, plan = builders.layer_of(builder, "clear").original, plans.resolve(builder)
   if loaded[spec] then loaded[spec]:cancel_builds() end
   loaded[spec], prebuilt[spec] = nil, nil
-  plan.cache:clear()
+  require("kiln.build.cache_upkeep").clear(plan.cache)
 end
 
 return M

@@ -18,7 +18,7 @@ function M.find(subject)
   for record in pairs(modules.order) do
     local c, cuda = record:part("C"), record:part("CUDA")
     if c then
-      local name, variant = c:find_function(subject)
+      local name, variant = require("kiln.c.queries").find_function(c, subject)
       if name then return { record = record, name = name, variant = variant } end
     end
     for name, handle in pairs(cuda and cuda.handles or {}) do

@@ -65,15 +65,9 @@ static void keep_record(void *user, uint64_t key, const void *record, size_t siz
   call_with_key(user, "keep", key, record, size);
 }
 
-static const char *read_embedded(const char *path, size_t *size) {
-  const embedded_file *file = embedded_find(&embedded_files, path);
-  *size = file ? file->size : 0;
-  return file ? file->bytes : NULL;
-}
-
 static const char *read_file(void *user, const char *path, size_t *size) {
   lua_State *L = user;
-  const char *bytes = path_is_embedded(path) ? read_embedded(path, size) : NULL;
+  const char *bytes = path_is_embedded(path) ? embedded_find(&embedded_files, path, size) : NULL;
   bool may_stand_in = strncmp(path, PATH_EMBEDDED "include/", strlen(PATH_EMBEDDED "include/")) == 0;
   if (bytes || (path_is_embedded(path) && !may_stand_in)) return bytes; /* see source/frameworks.lua */
   push_callback_result(L, "read", path);

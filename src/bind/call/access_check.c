@@ -152,7 +152,8 @@ static char *checked_append_text(char *to, const char *from) {
   return to;
 }
 
-void access_check_push_symbols(lua_State *L) {
+/* kiln.core.access_check: the addresses, by name, of what the instrumented code calls. */
+int bind_open_access_check(lua_State *L) {
   static const named_address symbols[] = {ACCESS_SYMBOLS(1),
                                           ACCESS_SYMBOLS(2),
                                           ACCESS_SYMBOLS(4),
@@ -172,4 +173,5 @@ void access_check_push_symbols(lua_State *L) {
                                           {NULL, NULL}};
   lua_newtable(L);
   runtime_add_symbols(L, symbols);
+  return 1;
 }

@@ -14,7 +14,4 @@ typedef struct checked_tensor {
 /* A list of them ends with a null source. This pins the one for a call's arguments, from stack index 1. */
 const checked_tensor *access_check_pin_tensors(marshal *m, int count);
 
-/* Pushes the addresses, by name, of what the instrumented code calls. */
-void access_check_push_symbols(lua_State *L);
-
 #endif

@@ -419,7 +419,5 @@ int bind_open_call(lua_State *L) {
   reference_add_symbols(L);
   stand_ins_add(L, state);
   lua_setfield(L, -2, "runtime");
-  access_check_push_symbols(L);
-  lua_setfield(L, -2, "checks");
   return 1;
 }

@@ -190,6 +190,7 @@ void runtime_push_symbols(lua_State *L) {
                                            {"kiln_launch", (void *)kiln_launch},
                                            {"kiln_internal_note_writable", (void *)note_writable},
                                            {NULL, NULL}};
-  lua_newtable(L);
+  enum { ROOM_FOR_ALL = 100 }; /* with those that the caller adds, so that the table need not grow */
+  lua_createtable(L, 0, ROOM_FOR_ALL);
   runtime_add_symbols(L, services);
 }

@@ -74,10 +74,12 @@ static void put_value(serial_state *s, int index) {
   }
 }
 
-static void push_ledgers(lua_State *L) {
+/* They start with room for a small request or manifest, since growing them is slow. */
+static void push_ledgers(lua_State *L, bool is_decoding) {
+  enum { OBJECTS = 128, TABLES = 32 };
   lua_settop(L, 1);
-  lua_newtable(L);
-  lua_newtable(L);
+  lua_createtable(L, is_decoding ? OBJECTS : 0, is_decoding ? 0 : OBJECTS);
+  lua_createtable(L, TABLES, 0);
 }
 
 typedef struct sorted_key {
@@ -129,7 +131,7 @@ static void put_sorted_pairs(serial_state *s, buffer *keys) {
 /* encode(value, is_sorted?) -> bytes */
 static int serial_encode(lua_State *L) {
   bool is_sorted = lua_toboolean(L, 2);
-  push_ledgers(L);
+  push_ledgers(L, false);
   serial_state s = {.L = L, .output = bind_push_scratch(L)};
   buffer *keys = is_sorted ? bind_push_scratch(L) : NULL;
   put_value(&s, 1);
@@ -194,7 +196,7 @@ static void take_value(serial_state *s) {
 static int serial_decode(lua_State *L) {
   size_t size;
   const unsigned char *bytes = (const unsigned char *)luaL_checklstring(L, 1, &size);
-  push_ledgers(L);
+  push_ledgers(L, true);
   serial_state s = {.L = L, .next = bytes, .end = bytes + size};
   take_value(&s);
   for (lua_Integer done = 0; done < s.queued; lua_pop(L, 1)) {

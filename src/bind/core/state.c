@@ -14,8 +14,10 @@ static int compare_name(const void *name, const void *file) {
   return strcmp(name, ((const embedded_file *)file)->name);
 }
 
-const embedded_file *embedded_find(const embedded_table *table, const char *name) {
-  return bsearch(name, table->files, table->count, sizeof *table->files, compare_name);
+const char *embedded_find(const embedded_table *table, const char *name, size_t *size) {
+  const embedded_file *file = bsearch(name, table->files, table->count, sizeof *file, compare_name);
+  *size = file ? file->size : 0;
+  return file ? table->bytes + file->offset : NULL;
 }
 
 bind_state *bind_state_of(lua_State *L) {
@@ -45,13 +47,14 @@ static lua_CFunction find_binding(lua_State *L, const char *module) {
 }
 
 static void push_opener(lua_State *L, const char *module) {
-  const embedded_file *chunk = embedded_find(&embedded_modules, module);
+  size_t size;
+  const char *chunk = embedded_find(&embedded_modules, module, &size);
   if (!chunk) {
     lua_pushcfunction(L, find_binding(L, module));
     return;
   }
-  excuse_from_collection(L, chunk->size * MEMORY_PER_BYTECODE_BYTE);
-  if (luaL_loadbufferx(L, chunk->bytes, chunk->size, module, "b") != LUA_OK) lua_error(L);
+  excuse_from_collection(L, size * MEMORY_PER_BYTECODE_BYTE);
+  if (luaL_loadbufferx(L, chunk, size, module, "b") != LUA_OK) lua_error(L);
   push_state_value(L, STATE_ENVIRONMENT);
   lua_setupvalue(L, -2, 1);
 }

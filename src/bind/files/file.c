@@ -23,8 +23,7 @@ static int lua_file_read_virtual(lua_State *L) {
   const kiln_options *options = &bind_state_of(L)->options;
   size_t size = 0;
   if (path_is_embedded(path)) {
-    const embedded_file *file = embedded_find(&embedded_files, path);
-    if (file) bytes = file->bytes, size = file->size;
+    bytes = embedded_find(&embedded_files, path, &size);
   } else if (options->read) {
     bytes = options->read(options->user, path, &size);
   }

@@ -48,7 +48,7 @@ end
 local function build_libraries(node, stored)
   local plan, images = require(SOURCES).own_plan(plan_of(node), node.cuda.units), {}
   local request = require("kiln.c.request").new(plan)
-  request = require("kiln.ship.languages.c").export_request(node, request)
+  request = require("kiln.ship.languages.c_pieces").export_request(node, request)
   local part = require(C_PARTS).new(require("kiln.load.module").new(plan, {}), request)
   local function add(dtype)
     local artifact = require("kiln.c.system").fetch(part:request_for(dtype), plan.log)
