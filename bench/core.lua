@@ -150,7 +150,7 @@ local function start_up()
   ]] }
   local function starting(program) return function() assert(spawn.run({ program, "-e", "" }) == 0) end end
   local ours, lua = bench.best(300, starting(bench.kiln), starting(bench.run({ "which", "lua5.4" }):match("[^\n]+")))
-  bench.at_most('kiln -e ""', ours, "lua5.4", lua, 2)
+  bench.at_most('kiln -e ""', ours, "lua5.4", lua, 1.2)
   local kilobytes = bench.run({ bench.kiln, "-e",
     'print(io.open("/proc/self/status"):read("a"):match("VmHWM:%s*(%d+)"))' })
   bench.row("  resident", ("%.1f MB"):format(kilobytes / 1024), "under 6 MB", kilobytes / 1024 < 6)
