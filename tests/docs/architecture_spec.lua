@@ -140,7 +140,7 @@ it("only the platforms' folders in src/os and src/arch include the system's head
   -- Standard C, without the signals, threads, clocks and locales that src/os provides.
   local anywhere = set_of([[assert.h ctype.h errno.h fenv.h float.h inttypes.h limits.h math.h setjmp.h stdalign.h
     stdarg.h stdatomic.h stdbool.h stddef.h stdint.h stdio.h stdlib.h string.h tgmath.h wchar.h kiln/kiln.h kiln/op.h
-    kiln/reference.h]])
+    kiln/reference.h kiln/internal/node.h]])
   local lua = "lua.h lauxlib.h lualib.h "
   local libraries = {
     base = "xxhash.h", object = "elf.h", tinycc = "libtcc.h", bind = lua .. "zlib.h", host = lua, cli = lua,

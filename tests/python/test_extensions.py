@@ -92,6 +92,28 @@ def test_operators_are_in_torch_ops(ext):
     torch.library.opcheck(ops.affine, (x.requires_grad_(),))
 
 
+@pytest.fixture(scope="module")
+def functions(source_dir):
+    return load("functions", [source_dir / "tests/torch/functions.cpp"], extra_cflags=["-O0"])
+
+
+def test_a_function_in_cxx_has_its_gradient(functions):
+    x, y = (torch.rand(shape, dtype=torch.float64, requires_grad=True) for shape in ((2, 3), (2,)))
+    out = torch.zeros(2, 3, dtype=torch.float64)
+    for got, expected in [
+        (functions.chained(x.t(), y), x.t() ** 3 * y),
+        (torch.ops.functions.cube(x) * y[0], x**3 * y[0]),
+        (functions.exp(x * y[0], None), (x * y[0]).exp()),
+        (functions.exp(x * y[1], out) + out, 2 * (x * y[1]).exp()),
+    ]:
+        seed = torch.rand_like(expected)
+        torch.testing.assert_close(got, expected)
+        torch.testing.assert_close(torch.autograd.grad(got, (x, y), seed), torch.autograd.grad(expected, (x, y), seed))
+    assert [each.requires_grad for each in functions.product(x, 2, None)] == [True, False, False]
+    with pytest.raises(RuntimeError, match="leaf Variable"):
+        functions.exp(x, None)
+
+
 def test_what_cannot_be_honoured_raises(ext):
     constant, learned = np.ones(2), torch.ones(2, requires_grad=True)
     constant.flags.writeable = False

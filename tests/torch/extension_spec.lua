@@ -85,12 +85,6 @@ describe("a PyTorch extension", function()
     return w
   end
 
-  it("runs the forward pass of a torch::autograd::Function, and pretends to no more", function()
-    assert.same({ 9, 12 }, m.triple(x, false)[1]:totable())
-    raises(function() m.triple(x, true) end, "keeps nothing in an AutogradContext")
-    raises(function() m.triple(parameter(), false):sum():backward() end, "no gradient passes through triple")
-  end)
-
   it("notices a write to a saved tensor that it has kept, and no mere read", function()
     local w, factor = parameter(), x:clone()
     m.keep(factor)

@@ -41,18 +41,6 @@ TORCH_LIBRARY(second, m) {
   m.def("which", [] { return int64_t(2); });
 }
 
-struct Triple : torch::autograd::Function<Triple> {
-  static at::Tensor forward(torch::autograd::AutogradContext *ctx, at::Tensor x, bool reads_back) {
-    ctx->saved_data["factor"] = 3;
-    ctx->save_for_backward({x});
-    return x * (reads_back ? ctx->saved_data["factor"].toInt() : 3);
-  }
-  static torch::autograd::variable_list backward(torch::autograd::AutogradContext *ctx,
-                                                 torch::autograd::variable_list grads) {
-    return {grads[0].view_as(ctx->get_saved_variables()[0]) * ctx->saved_data["factor"].toInt(), {}};
-  }
-};
-
 static at::Tensor kept;
 
 static at::Tensor row_sums(at::Tensor x) {
@@ -92,15 +80,13 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
         return std::make_tuple(bias ? x * by + *bias : x * by, name);
       },
       "with defaults", py::arg("x"), py::arg("by") = 2, py::arg("bias") = py::none(), "name"_a = "plain");
-  m.def("triple",
-        torch::wrap_pybind_function([](at::Tensor x, bool back) { return Triple::apply(x, back); }));
   m.def("keep", [](at::Tensor x) { kept = x; });
   m.def("read_kept", [] { return *kept.data_ptr<float>(); });
   m.def("write_kept", [](float value) { *kept.data_ptr<float>() = value; });
   m.def("store_in_kept", [](at::Tensor x) { kept.copy_(x.t()); });
   m.def("times_kept", [](at::Tensor x) { return x.mm(kept.t()); });
   m.def("copy_kept", [](at::Tensor out) { *out.data_ptr<float>() = *kept.data_ptr<float>(); });
-  m.def("same", [](at::Tensor x) { return x; });
+  m.def("same", torch::wrap_pybind_function([](at::Tensor x) { return x; }));
   m.def("flat", [](at::Tensor x) { return x.view({-1}); });
   m.def("nothing", [] { return at::Tensor(); });
   m.def("grow", [](at::Tensor &out, std::vector<std::vector<at::Tensor>> lists) {

@@ -11,6 +11,7 @@ local M = {}
 local PADDLE = "kiln.cxx.paddle"
 -- As in src/include/kiln/torch/library.hpp.
 local OPERATORS = "torch operators"
+local BACKWARD = "torch backward" -- as in autograd.hpp there
 local DISPATCH_KEYS = {
   [0] = "CPU", "CUDA", "CompositeExplicitAutograd", "CompositeImplicitAutograd", "BackendSelect", "Autograd",
 }
@@ -40,7 +41,8 @@ local FUNCTION, FIELD, TYPE, BASE, VARIABLE = 0, 1, 2, 3, 4
 ---@field beside_c table<string, kiln.cxx.Definition[]> the overloads of functions that are `extern "C"`
 ---@field waiting_room table? for objects that are garbage, and wait for those that point at them
 ---@field has_definitions boolean
----@field operators kiln.cxx.Definition? the function that lists those of its TORCH_LIBRARY blocks
+---@field hidden table<string, kiln.cxx.Definition> the functions that PyTorch's headers define for Kiln
+---@field backward function? one of those, once it is bound
 ---@field successor kiln.cxx.Loaded? what a reload has replaced it with
 local Loaded = {}
 Loaded.__index = Loaded
@@ -258,6 +260,22 @@ function Loaded:prototypes(name)
   return lines[1] and table.concat(lines, "\n")
 end
 
+---@param key string
+---@param name string for messages
+---@return function?
+function Loaded:bind_hidden(key, name)
+  local definition = self.hidden[key]
+  if not definition then return nil end
+  return call.bind(nil, name, self:type_of(definition), self.code, self:calling(definition.thunk, definition.address))
+end
+
+---What runs the backward pass of any torch::autograd::Function, if the module has one.
+---@return function?
+function Loaded:node_backward()
+  self.backward = self.backward or self:bind_hidden(BACKWARD, "backward")
+  return self.backward
+end
+
 ---Adds what its sources have registered, as a PyTorch extension's do.
 ---@param info kiln.Info
 function Loaded:describe(info)
@@ -269,12 +287,10 @@ function Loaded:describe(info)
       info.parameters[name] = list.append(info.parameters[name] or {}, { words })
     end
   end
-  local lister = self.operators
-  if not lister then return end
-  local code = self:calling(lister.thunk, lister.address)
-  local text = call.bind(nil, OPERATORS, self:type_of(lister), self.code, code)()
+  local list_operators = self:bind_hidden(OPERATORS, OPERATORS)
+  if not list_operators then return end
   info.operators = {}
-  for space, name, field, schema, digits in text:gmatch(("([^\0]*)\0"):rep(5)) do
+  for space, name, field, schema, digits in list_operators():gmatch(("([^\0]*)\0"):rep(5)) do
     local keys = {}
     for digit in digits:gmatch("%d") do keys[#keys + 1] = DISPATCH_KEYS[tonumber(digit)] end
     table.insert(info.operators, 1, { name = space .. "::" .. name, field = field, schema = schema, keys = keys })
@@ -359,8 +375,8 @@ function Loaded:add(definition)
     self.beside_c[name] = list.append(self.beside_c[name] or {}, { role == FUNCTION and definition or nil })
     return
   end
-  if name == OPERATORS then
-    self.operators = definition
+  if name == OPERATORS or name == BACKWARD then
+    self.hidden[name] = definition
   elseif name:find("^paddle ") then
     require(PADDLE).add(self, definition)
   elseif role == BASE then
@@ -405,7 +421,7 @@ function M.attach(code)
   interface.items, interface.named = list.copy(interface.items), list.copy(interface.named)
   code.interface = interface
   local loaded = setmetatable({ code = code, interface = interface.cxx, classes = {}, by_type = {} }, Loaded)
-  loaded.beside_c = {}
+  loaded.beside_c, loaded.hidden = {}, {}
   local definitions = core.definitions(code.symbol(interface.cxx.registry))
   for index = #definitions, 1, -1 do
     if definitions[index].role == TYPE then loaded:add_class(definitions[index]) end

@@ -36,6 +36,10 @@ def version_of(tensor: torch.Tensor) -> int:
     return 0 if tensor.is_inference() else int(tensor._version)
 
 
+def _is_same_view(a: torch.Tensor, b: torch.Tensor) -> bool:
+    return (a.data_ptr(), a.dtype, a.shape, a.stride()) == (b.data_ptr(), b.dtype, b.shape, b.stride())
+
+
 class Tape:
     """One recorded call. It holds only detached tensors, so that it is in no cycle with its node."""
 
@@ -56,6 +60,12 @@ class Tape:
             self.outputs = {tuple(path): found[tuple(path)] for path in paths}
         except KeyError:
             raise Error(f"{function.__name__}: a result that has a gradient cannot be a torch tensor") from None
+        self.in_place = {
+            path: index
+            for path, output in self.outputs.items()
+            for index in self.written
+            if is_tracked[index] and path not in self.returned and _is_same_view(output, self.inputs[index])
+        }
         self.watch()
 
     def watch(self) -> None:
@@ -82,9 +92,11 @@ class KilnCall(torch.autograd.Function):
     def forward(ctx: Any, tape: Tape, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
         computed = [tensors[index] for index in tape.computed]
         ctx.tape, ctx.is_tracked = tape, [tensor.requires_grad for tensor in tensors]
-        ctx.mark_dirty(*computed)
+        changed = {path: tensors[index] for path, index in tape.in_place.items()}
+        ctx.mark_dirty(*computed, *changed.values())
         ctx.set_materialize_grads(False)
-        return (*(_as_output(output, tensors) for output in tape.outputs.values()), *computed)
+        outputs = (changed[path] if path in changed else _as_output(x, tensors) for path, x in tape.outputs.items())
+        return (*outputs, *computed)
 
     @staticmethod
     @once_differentiable
@@ -122,7 +134,7 @@ def record(function: Any, arguments: Sequence[Any]) -> Any:
     if tape.outputs or tape.computed:
         joined = dict(zip(tape.outputs, KilnCall.apply(tape, *tensors), strict=False))
     for index in tape.written:
-        if tensors[index].grad_fn and index not in tape.computed:
+        if tensors[index].grad_fn and index not in (*tape.computed, *tape.in_place.values()):
             Overwritten.apply(tensors[index], function.__name__)
     tape.watch()
     joined |= {path: tensors[index] for path, index in tape.returned.items()}

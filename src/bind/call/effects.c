@@ -240,6 +240,7 @@ static __attribute__((noinline)) void begin_with_gradients(marshal *m) {
     tensor *t = tensor_of(u);
     if (t && u->access == ACCESS_WRITE) note_write(m, u, t);
     if (!t || u->access != ACCESS_UNKNOWN) continue;
+    u->version = t->storage->version;
     /* Reading a device's memory makes it wait, so for a watched tensor that is left until a launch. */
     if ((tensor_is_watched(t->storage) && tensor_on_cpu(t)) || (e->loses_gradient && can_lose_gradient(u, t)))
       compare_later(m, u, t);
@@ -404,6 +405,7 @@ void effects_finish_kept(call *c) {
   luaL_checkstack(L, LUA_MINSTACK, NULL);
   lua_rawgeti(L, LUA_REGISTRYINDEX, c->kept);
   luaL_unref(L, LUA_REGISTRYINDEX, c->kept);
+  c->kept = 0;
   for (int i = 1; lua_rawgeti(L, -1, i) != LUA_TNIL; i += 2) {
     tensor *t = lua_touserdata(L, -1);
     bool is_compared = lua_rawgeti(L, -2, i + 1) == LUA_TNUMBER && tensor_is_live(t);
@@ -413,6 +415,21 @@ void effects_finish_kept(call *c) {
     lua_pop(L, 2);
   }
   lua_pop(L, 2);
+}
+
+static void compare_uses(marshal *m) {
+  for (use *u = m->effects->uses; u < m->effects->uses + m->effects->count; u++) {
+    if (!u->is_compared || !tensor_of(u)) continue;
+    uint64_t before = u->digest;
+    u->digest = digest_of(m, u->tensor);
+    if (u->digest != before && tensor_of(u)) note_write(m, u, u->tensor);
+  }
+}
+
+void effects_settle(call *c) {
+  if (c->kept) effects_finish_kept(c);
+  luaL_checkstack(c->L, LUA_MINSTACK, NULL);
+  compare_uses(c->marshal);
 }
 
 static const guard *guard_of(const use *u) {
@@ -454,10 +471,7 @@ static void note_results(marshal *m, int first, int outputs, bool faulted) {
   breach found = find_breach(m, first, outputs);
   if (!found.number && !e->compares && !e->loses_gradient) return;
   luaL_checkstack(L, LUA_MINSTACK, NULL);
-  for (const use *u = e->uses; u < e->uses + e->count; u++) {
-    if (u->is_compared && tensor_of(u) && digest_of(m, u->tensor) != u->digest && tensor_of(u))
-      note_write(m, u, u->tensor);
-  }
+  compare_uses(m);
   for (int i = 0; e->loses_gradient && i < outputs; i++) {
     tensor *output = lua_touserdata(L, first + i);
     if (dtype_kind_of(output->dtype) >= KIND_FLOAT) note_loss(m, output, tensor_range_of(output), 0);

@@ -22,7 +22,8 @@ typedef struct use {
 
   int argument; /* from 1 */
   bool is_compared;
-  uint64_t digest; /* of the bytes before the call */
+  uint64_t digest;  /* of the bytes before the call */
+  uint64_t version; /* of the storage then, if a gradient is involved */
 } use;
 
 enum { EFFECTS_INLINE_USES = 8 };
@@ -89,6 +90,9 @@ void effects_note_device_write(const marshal *m, const void *address);
 bool effects_follow_kept(const struct call *c, tensor_storage *storage, tensor_range range, bool is_tracked);
 void effects_add_kept(struct call *c, bool is_tracked);
 void effects_finish_kept(struct call *c);
+
+/* In the course of a call: counts the writes that comparing has so far been left to find. */
+void effects_settle(struct call *c);
 
 /* Once C has returned, however it did. `outputs` tensors from kiln_output start at stack index `first`. It
  * raises if a guard is broken or the simulator has seen a race, unless the call has `faulted`, which says

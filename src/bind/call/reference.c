@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <kiln/internal/node.h>
+
 #include "bind/call/effects.h"
 #include "bind/call/reference_parts.h"
 #include "bind/call/runtime.h"
@@ -59,7 +61,7 @@ kiln_reference *reference_take(lua_State *L, bind_state *state, int index, const
   return made;
 }
 
-static kiln_reference *take_argument(lua_State *L, bind_state *state, int index, const char *caller) {
+kiln_reference *reference_take_argument(lua_State *L, bind_state *state, int index, const char *caller) {
   const tensor *t = bind_tensor_check(L, state, index, caller);
   lua_pushvalue(L, index);
   remember(L);
@@ -96,7 +98,7 @@ kiln_reference *reference_from_lua(marshal *m, int index) {
   if (!t) marshal_fail(m, NULL, "expected a tensor, got %s", tensor_push_description(m->L, index));
   if (!tensor_is_live(t)) marshal_fail(m, NULL, "%s", tensor_fate(t));
   note_argument(m, t);
-  return take_argument(m->L, m->state, index, m->function);
+  return reference_take_argument(m->L, m->state, index, m->function);
 }
 
 /* Whether it was made from this very Lua value, and not from a collected one that had its address. */
@@ -175,8 +177,7 @@ tensor *reference_push_view(lua_State *L, bind_state *state, const reference *se
   return t;
 }
 
-/* Pushes the Lua value that the reference was made from, if that is still there. */
-static tensor *push_origin(lua_State *L, const bind_state *state, const reference *self) {
+tensor *reference_push_origin(lua_State *L, const bind_state *state, const reference *self) {
   if (!self->origin) return NULL;
   recall(L, self->origin);
   tensor *t = bind_tensor_test(L, state, -1);
@@ -217,7 +218,7 @@ static void check_guard(marshal *m, const guard *g) {
 
 void reference_push(marshal *m, const kiln_reference *public, const effects *e) {
   const reference *self = reference_of(public);
-  if (push_origin(m->L, m->state, self)) return;
+  if (reference_push_origin(m->L, m->state, self)) return;
   tensor *t = reference_push_view(m->L, m->state, self, m->function);
   check_guard(m, &t->storage->guard);
   if (e && e->loses_gradient) lose_gradient(m, e, t, self->share);
@@ -236,9 +237,12 @@ bool reference_run_lua(const char *what, lua_CFunction function, void *job, int 
   fault_current = NULL;
   lua_pushcfunction(L, function);
   lua_pushlightuserdata(L, job);
-  if (index) lua_pushvalue(L, index);
+  int first = lua_gettop(L);
+  if (index > 0) lua_pushvalue(L, index);
+  if (index == REFERENCE_TYPES_AND_PINS)
+    lua_pushvalue(L, c->marshal->owner), lua_pushvalue(L, c->marshal->pins);
   c->state->callbacks_running++;
-  bool ok = lua_pcall(L, index ? 2 : 1, results, 0) == LUA_OK;
+  bool ok = lua_pcall(L, lua_gettop(L) - first + 1, results, 0) == LUA_OK;
   c->state->callbacks_running--;
   if (!ok) {
     error_set(reference_error(), "%s", lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "it failed");
@@ -333,7 +337,8 @@ kiln_status kiln_reference_begin_write(const kiln_reference *self) {
 }
 
 static int refer_to_argument(lua_State *L) {
-  *(kiln_reference **)lua_touserdata(L, 1) = take_argument(L, bind_state_of(L), 2, "kiln_reference_argument");
+  *(kiln_reference **)lua_touserdata(L, 1) =
+      reference_take_argument(L, bind_state_of(L), 2, "kiln_reference_argument");
   return 0;
 }
 
@@ -370,7 +375,7 @@ static int assign_origin(lua_State *L) {
   const reference *const *pair = lua_touserdata(L, 1);
   bind_state *state = bind_state_of(L);
   const tensor *source = reference_push_view(L, state, pair[1], "resizing");
-  tensor *t = push_origin(L, state, pair[0]);
+  tensor *t = reference_push_origin(L, state, pair[0]);
   if (!t) return 0;
   recorder_refuse_in_step(L, state, "a native call", "resizes an argument");
   if (t->has_fixed_shape)
@@ -415,6 +420,8 @@ void reference_add_symbols(lua_State *L) {
       {"kiln_abandon", (void *)kiln_abandon},
       {"kiln_reference_begin_write", (void *)kiln_reference_begin_write},
       {"kiln_apply", (void *)kiln_apply},
+      {"kiln_node_begin", (void *)kiln_node_begin},
+      {"kiln_node_end", (void *)kiln_node_end},
       {NULL, NULL}};
   runtime_add_symbols(L, functions);
 }

@@ -103,10 +103,26 @@ inline optional<Device> device_of(const optional<Tensor> &t) {
   return t && t->defined() ? optional<Device>(t->device()) : nullopt;
 }
 
-/* No gradient is ever recorded in C++. */
-struct NoGradGuard {
-  NoGradGuard() {}
+/* Only a torch::autograd::Function records a gradient in C++, so each of these just stops that. */
+class AutoGradMode {
+public:
+  explicit AutoGradMode(bool is_enabled) {
+    kiln::aten::records_gradients = is_enabled;
+  }
+  AutoGradMode(const AutoGradMode &) = delete;
+  ~AutoGradMode() {
+    kiln::aten::records_gradients = was_enabled_;
+  }
+
+private:
+  bool was_enabled_ = kiln::aten::records_gradients;
 };
+struct NoGradGuard : AutoGradMode {
+  NoGradGuard() : AutoGradMode(false) {}
+};
+using AutoDispatchBelowAutograd = NoGradGuard;
+using AutoDispatchBelowADInplaceOrView = NoGradGuard;
+using AutoNonVariableTypeMode = NoGradGuard;
 
 namespace internal {
 constexpr int64_t GRAIN_SIZE = 32768;

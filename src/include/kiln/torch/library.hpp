@@ -1,6 +1,6 @@
 /* TORCH_LIBRARY and TORCH_LIBRARY_IMPL. An operator "ns::name" gives scripts `m.name`, which runs the
  * implementation for its tensors' device; if two namespaces have the name, they give `m["ns::name"]`. Its
- * schema gives the defaults.
+ * schema gives the defaults. One for Autograd comes first if a tensor requires gradients.
  *
  * The blocks of a module's files run in any order, so an operator is defined for Lua by its first
  * implementation, and looks up the rest when it is called. */
@@ -39,6 +39,9 @@ using Key = c10::DispatchKey;
 struct Implementation {
   void (*function)(), (*adapter)();
 };
+
+/* What any tensor among a call's arguments may be. */
+enum { ON_CUDA = 1, TRACKED = 2 };
 
 struct Operator {
   Operator *next;
@@ -85,11 +88,16 @@ struct Operator {
     return all;
   }
 
-  Implementation choose(bool is_cuda) const {
-    auto found = implementations[(int)(is_cuda ? Key::CUDA : Key::CPU)];
-    for (int key = (int)Key::CUDA + 1; !found.function && key < (int)Key::Meta; key++)
+  /* The one for Autograd turns gradients off and calls the operator again, so it is not chosen then. */
+  Implementation choose(int traits) const {
+    bool is_cuda = traits & ON_CUDA;
+    Implementation found = implementations[(int)(is_cuda ? Key::CUDA : Key::CPU)];
+    for (int key = (int)Key::CUDA + 1; !found.function && key < (int)Key::Autograd; key++)
       found = implementations[key];
+    Implementation recording = implementations[(int)Key::Autograd];
+    if (records_gradients && recording.function && (traits & TRACKED || !found.function)) found = recording;
     if (!found.function) fail("it has no implementation for %s", is_cuda ? "CUDA" : "the CPU");
+    if (is_inconsistent) fail("its implementations differ in the types of their parameters");
     return found;
   }
 };
@@ -204,23 +212,28 @@ template <> struct Slot<at::Tensor> {
   }
 };
 
-template <class T> bool is_on_cuda(const T &) {
-  return false;
+template <class T> int traits_of(const T &) {
+  return 0;
 }
-inline bool is_on_cuda(const at::Tensor &t) {
-  return t.is_cuda();
+inline int traits_of(const at::Tensor &t) {
+  return (t.is_cuda() ? ON_CUDA : 0) | (t.requires_grad() ? TRACKED : 0);
 }
-template <class T> bool is_on_cuda(const std::vector<T> &items) {
-  bool found = false;
-  for (const T &item : items) found |= is_on_cuda(item);
+template <class T> int traits_of(const std::vector<T> &items) {
+  int found = 0;
+  for (const T &item : items) found |= traits_of(item);
   return found;
 }
-template <class T> bool is_on_cuda(const std::optional<T> &item) {
-  return item && is_on_cuda(*item);
+template <class T> int traits_of(const std::optional<T> &item) {
+  return item ? traits_of(*item) : 0;
 }
 
 template <class R, class... T> struct Dispatcher {
   static inline char signature;
+
+  static R run(const Operator &op, T &...arguments) {
+    Implementation chosen = op.choose((traits_of(arguments) | ... | 0));
+    return reinterpret_cast<R (*)(void (*)(), T &...)>(chosen.adapter)(chosen.function, arguments...);
+  }
 
   static void define(const Operator &op, bool is_qualified) {
     define_each(op, is_qualified, std::index_sequence_for<T...>());
@@ -238,10 +251,7 @@ template <class R, class... T> struct Dispatcher {
     auto call = [&op, is_qualified](typename Slot<T>::given... given) -> R {
       if (op.shares_name && !is_qualified)
         fail("several namespaces have it; name one, as in m[\"%s::%s\"]", op.space.c_str(), op.name.c_str());
-      Implementation chosen = op.choose((is_on_cuda(given) || ...));
-      if (op.is_inconsistent) fail("its implementations differ in the types of their parameters");
-      auto adapter = reinterpret_cast<R (*)(void (*)(), T &...)>(chosen.adapter);
-      return adapter(chosen.function, Slot<T>::value(given, op, I)...);
+      return run(op, Slot<T>::value(given, op, I)...);
     };
     binding::define((is_qualified ? op.space + "::" + op.name : op.name).c_str(), call, names.c_str());
   }
@@ -259,6 +269,20 @@ template <class R, class... A> void implement(Operator &op, Key key, R (*functio
   op.signature = &Common::signature;
   op.implementations[(int)key] = {reinterpret_cast<void (*)()>(function),
                                   reinterpret_cast<void (*)()>(adapt<R, A...>)};
+}
+
+/* An argument of a call from C++, as it is held. */
+template <class T> T hold(const T &given) {
+  return given;
+}
+template <class T> std::vector<T> hold(at::ArrayRef<T> given) {
+  return given.vec();
+}
+inline std::string hold(std::string_view given) {
+  return std::string(given);
+}
+template <class T> Held<std::optional<T>> hold(const std::optional<T> &given) {
+  return given ? hold(*given) : Held<std::optional<T>>();
 }
 
 /* A type as a schema spells it. */
@@ -340,8 +364,45 @@ struct RegisterOperators {
 } // namespace torch
 
 namespace c10 {
+
 using torch::RegisterOperators;
-}
+
+template <class Signature> struct TypedOperatorHandle;
+template <class R, class... A> struct TypedOperatorHandle<R(A...)> {
+  const kiln::aten::Operator *kiln_operator;
+
+  std::decay_t<R> call(A... arguments) const {
+    using Common = kiln::aten::Dispatcher<std::decay_t<R>, kiln::aten::Held<A>...>;
+    if (kiln_operator->signature && kiln_operator->signature != &Common::signature)
+      kiln::fail("%s is called with other types than it is implemented with", kiln_operator->name.c_str());
+    return [this](kiln::aten::Held<A>... held) { return Common::run(*kiln_operator, held...); }(
+               kiln::aten::hold(arguments)...);
+  }
+};
+
+struct OperatorHandle {
+  const kiln::aten::Operator *kiln_operator;
+
+  template <class Signature> TypedOperatorHandle<Signature> typed() const {
+    return {kiln_operator};
+  }
+};
+
+/* It knows the module's own operators. */
+struct Dispatcher {
+  static Dispatcher singleton() {
+    return {};
+  }
+  OperatorHandle findSchemaOrThrow(const char *name, const char *overload) const {
+    std::string wanted = std::string(name).append(*overload ? "." : "").append(overload);
+    for (const kiln::aten::Operator *op = kiln::aten::Operators::all().first; op; op = op->next) {
+      if (std::string(op->space).append("::").append(op->name) == wanted) return {op};
+    }
+    kiln::fail("the module has no operator %s", wanted.c_str());
+  }
+};
+
+} // namespace c10
 
 #define KILN_INTERNAL_LIBRARY(body, space, key, variable)                                                    \
   __attribute__((cold)) static void body(::torch::Library &);                                                \

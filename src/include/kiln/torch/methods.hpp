@@ -24,6 +24,19 @@ struct Extents {
   }
 };
 
+inline thread_local bool records_gradients = true;
+
+/* The two functions of kiln/internal/node.h, which throw. The first gives the node's place, or 0. */
+inline int begin_node(kiln_reference *const *inputs, size_t count) {
+  int place = 0;
+  if (records_gradients && kiln_node_begin(inputs, (int)count, &place) != KILN_OK)
+    fail("%s", kiln_reference_error());
+  return place;
+}
+inline void end_node(const kiln_node &node) {
+  if (kiln_node_end(&node) != KILN_OK) fail("%s", kiln_reference_error());
+}
+
 /* The axes from the outermost in memory to the innermost. */
 inline Extents order_of(at::MemoryFormat format, int ndim) {
   bool has_channels_last =
@@ -321,6 +334,16 @@ KILN_INTERNAL_APART Tensor &Tensor::resize_(IntArrayRef wanted) const {
 
 KILN_INTERNAL_APART Tensor Tensor::clone(MemoryFormat format) const {
   return kiln::aten::make_like(*this, format).copy_(*this);
+}
+
+/* Extensions often make an argument contiguous just before they apply a torch::autograd::Function. */
+KILN_INTERNAL_APART Tensor Tensor::rearranged(MemoryFormat format) const {
+  Tensor copy = clone(format);
+  kiln_reference *source = kiln_tensor.get(), **made = reinterpret_cast<kiln_reference **>(&copy);
+  uint8_t mark = 0;
+  int place = requires_grad() ? kiln::aten::begin_node(&source, 1) : 0;
+  if (place) kiln::aten::end_node({place, 1, 0, "contiguous", nullptr, made, &mark, nullptr});
+  return copy;
 }
 
 KILN_INTERNAL_APART Tensor Tensor::to(TensorOptions changes, bool, bool copy) const {

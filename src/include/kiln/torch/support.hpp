@@ -33,6 +33,7 @@
 #define TORCH_API
 #define C10_API
 #define C10_EXPORT
+#define C10_LOG_API_USAGE_ONCE(event) ((void)0)
 #define C10_NOINLINE __attribute__((noinline))
 #define C10_STRINGIZE(text) KILN_INTERNAL_STRINGIZE(text)
 #define C10_CONCATENATE(a, b) KILN_INTERNAL_CONCATENATE(a, b)
@@ -123,6 +124,8 @@ template <class T> bool operator!=(const std::vector<T> &a, ArrayRef<T> b) {
 }
 
 using IntArrayRef = ArrayRef<int64_t>;
+using SymInt = int64_t; /* no size is symbolic here */
+using SymIntArrayRef = IntArrayRef;
 template <class T, unsigned = 0> using SmallVector = std::vector<T>;
 using DimVector = std::vector<int64_t>;
 

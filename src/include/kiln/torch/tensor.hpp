@@ -2,10 +2,11 @@
  *
  * Views are made here, and Kiln's own operations do the arithmetic. Their operands are first converted to the
  * dtype that PyTorch would give, since Kiln promotes as NumPy does. A method that is only declared here is in
- * methods.hpp. Gradients are for scripts, so no method is about them. */
+ * methods.hpp. Of all its methods, only `contiguous` passes a gradient on. */
 #ifndef KILN_TORCH_TENSOR_HPP
 #define KILN_TORCH_TENSOR_HPP
 
+#include <kiln/internal/node.h>
 #include <kiln/torch/options.hpp>
 
 /* Each of these is a function, a method, and a method that works in place. */
@@ -68,6 +69,8 @@ public:
   int64_t size(int64_t axis) const { return kiln_tensor.size(axis); }
   int64_t stride(int64_t axis) const { return kiln_tensor.stride(axis); }
   IntArrayRef sizes() const { return kiln_tensor.shape(); }
+  IntArrayRef sym_sizes() const { return sizes(); }
+  int64_t sym_size(int64_t axis) const { return size(axis); }
   IntArrayRef strides() const { return kiln_tensor.strides(); }
   bool is_same_size(const Tensor &other) const { return sizes() == other.sizes(); }
   int64_t element_size() const { return kiln::size_of(kiln_tensor.dtype()); }
@@ -165,8 +168,8 @@ public:
 
   /* Copies, and new tensors with its options. */
 
-  Tensor contiguous() const { return is_contiguous() ? *this : clone(MemoryFormat::Contiguous); }
-  Tensor contiguous(MemoryFormat format) const { return is_contiguous(format) ? *this : clone(format); }
+  Tensor contiguous() const { return is_contiguous() ? *this : rearranged(MemoryFormat::Contiguous); }
+  Tensor contiguous(MemoryFormat format) const { return is_contiguous(format) ? *this : rearranged(format); }
   Tensor clone(MemoryFormat format = MemoryFormat::Preserve) const;
   Tensor to(TensorOptions options, bool non_blocking = false, bool copy = false) const;
   Tensor to(Device device, caffe2::TypeMeta type, bool = false, bool copy = false) const {
@@ -407,6 +410,7 @@ private:
   Tensor run(const char *name, kiln::Operand first = {}, kiln::Operand second = {}) const;
   TensorOrScalar bound(Other given, int side) const;
   Tensor laid_out(const Tensor &result) const;
+  Tensor rearranged(MemoryFormat format) const;
   Tensor each(const char *name, kiln::Operand other = {}) const;
   Tensor narrowed(const Tensor &result, const Tensor &a, const Tensor &b) const;
   Tensor run_with(const char *name, kiln::Operand axis, const char *option, bool value) const;
