@@ -21,7 +21,7 @@ end
 ---@param module any
 ---@param options { reset: boolean? }? `reset` rebuilds it in any case, and starts its variables afresh
 ---@return boolean? reloaded false when nothing has changed; nil for a broken edit
----@return string? diagnostics
+---@return string? message the diagnostics; or after a reload, what it could not keep
 function M.reload(module, options)
   local record, reset = modules.record_of(module, "kiln.reload"), wants_reset(options)
   if record:part("remote") then return record:part("remote"):reload(reset) end
@@ -31,6 +31,8 @@ function M.reload(module, options)
   local reloaded, detail = swap.update(record, nil, reset)
   if reloaded == nil then return nil, detail end
   for _, rebuilt in ipairs(detail) do modules.arrivals[rebuilt] = true end
+  local notice = reloaded and swap.tell(detail)
+  if notice then return true, notice end
   return reloaded
 end
 

@@ -40,7 +40,10 @@ local function load_artifact(artifact, origin, linkage, join, handover)
   local code = { tier = "cc", origin = origin, interface = artifact.interface, image = artifact.image }
   local loaded = { base = handle:base(), size = size }
   code.base, code.size, code.dependencies = loaded.base, size, artifact.dependencies
-  code.handle, code.variables = handle, artifact.variables
+  code.handle, code.variables, code.unlisted, code.constructed = handle, artifact.variables, artifact.unlisted, {}
+  for offset, bytes in pairs(artifact.constructed or {}) do
+    code.constructed[offset] = library.bytes(library.advance(loaded.base, offset), bytes)
+  end
   linkage:keep_if_lasting(handover and code or handle)
   if handover then
     local problem = handover:attach_second_tier(code, artifact)
@@ -59,7 +62,8 @@ local function load_artifact(artifact, origin, linkage, join, handover)
       whole = whole or { base = loaded.base, size = require("kiln.object").extent(artifact.image) }
       offset = variants.offset_in(whole, address)
     end
-    return offset and library.advance(code.base, offset)
+    address = offset and library.advance(code.base, offset)
+    return address and code.home_of and code.home_of(address) or address
   end
   return variants.read_entries(code)
 end

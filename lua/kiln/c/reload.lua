@@ -37,6 +37,20 @@ local function variants_in_use(part)
   return found
 end
 
+---What cannot be kept at any reload is told of at the first.
+---@param part kiln.CPart
+---@param heir kiln.Variant
+---@param older kiln.Variant
+local function tell_of_losses(part, heir, older)
+  local unlisted = older.code.unlisted or heir.handover and heir.code.unlisted
+  local notice = heir.handover and heir.handover.notice
+  heir.has_told = unlisted ~= nil
+  if unlisted and not older.has_told and part.record.plan.keep_state ~= false then
+    notice = "its variables start afresh at each reload, since " .. unlisted
+  end
+  if notice then part.record.notice = ("%s was reloaded, but %s"):format(heir.request.name, notice) end
+end
+
 ---Makes the functions that an older part gave out run this part's code.
 ---@param part kiln.CPart
 ---@param older kiln.CPart
@@ -52,6 +66,7 @@ function M.take_over(part, older, moves)
       table.insert(moves, pointers.move_for_importers(heir, variant))
     end
     if heir.handover and heir.handover:commit(heir, variant, moves) then part.heirlooms = older.heirlooms or {} end
+    tell_of_losses(part, heir, variant)
     heir.handover = nil
     take_over_variant(heir, variant)
   end

@@ -176,11 +176,18 @@ function M.new(plan)
 end
 
 ---@param request kiln.Request
+---@return boolean
+function M.has_cxx(request)
+  for _, source in ipairs(request.sources) do
+    if source.language == "c++" then return true end
+  end
+  return false
+end
+
+---@param request kiln.Request
 ---@return string? reason why TinyCC is out of the question, known without reading the code
 function M.rules_out_tinycc(request)
-  for _, source in ipairs(request.sources) do
-    if source.language == "c++" then return "TinyCC does not compile C++" end
-  end
+  if M.has_cxx(request) then return "TinyCC does not compile C++" end
   if request.flags.needs_cc then return ("TinyCC cannot honour the flag %s"):format(request.flags.needs_cc) end
   return request.objects[1] and "TinyCC cannot be trusted to link another compiler's objects" or nil
 end

@@ -34,10 +34,13 @@ local WORKER = "kiln.c.system.worker"
 ---@field is_copied boolean? it runs elsewhere than where the dynamic linker put it
 ---@field handle any what keeps it in memory
 ---@field pins table[]? what scripts have stored in C's memory through its types, as kiln.core.value lists it
----@field references string? this and the next five are for kiln.c.state
+---@field references string? this and the next eight are for kiln.c.state
 ---@field variables (kiln.Inventory[]|string)? encoded on the second tier
 ---@field program kiln.LoadedProgram|false|nil
 ---@field homes table<integer, integer>? where the variables that a reload has kept live, by their own addresses
+---@field home_of (fun(own: lightuserdata?): lightuserdata?)? the same, for C++
+---@field constructed table<integer, string>? by offset, the variables that C++ may have set, as they were once loaded
+---@field unlisted string? why a reload cannot keep its variables
 ---@field owners any[]? what keeps those in memory
 ---@field span { low: integer, high: integer }? the addresses between which they lie
 ---@field variant kiln.Variant? set by the variant that runs it, which a bound function thereby keeps alive
@@ -89,6 +92,7 @@ end
 ---@field on_switch function
 ---@field code kiln.Code
 ---@field handover kiln.Handover? during a reload, the variables that it takes over
+---@field has_told boolean? its user knows that a reload keeps none of them
 ---@field retired kiln.Code[]
 ---@field functions table<string, function> those bound so far
 ---@field pointers table<string, kiln.Pointer> the C pointers given out, which outlive a reload

@@ -19,6 +19,7 @@ local toolchain = require "kiln.build.toolchain"
 
 local M = {}
 
+local INVENTORY = "kiln.cxx.inventory"
 local HEADERS, RUNTIME = "/<kiln>/include/kiln/internal/", "/<kiln>/cxx/runtime.cpp"
 local LINES_FILE, MAX_ATTEMPTS = "<kiln c++>", 8
 -- Past so many bytes of a module's own code, optimising what is compiled only for its declarations is a waste.
@@ -29,6 +30,8 @@ local REGISTRARS = { "PYBIND11_MODULE", "TORCH_LIBRARY", "RegisterOperators", "P
 local USED_TYPES = { "-gdwarf-4", "-g2", "-gno-split-dwarf", "-fno-debug-types-section", "-gz=none" }
 local GCC_DETAIL = { "-femit-class-debug-always", "-gno-strict-dwarf", "-fno-var-tracking", "-gno-inline-points",
   "-gno-statement-frontiers" }
+-- For kiln.cxx.inventory. Without the last, gcc would take a static that this version never writes for a constant.
+local LISTABLE, GCC_LISTABLE = { "-fdata-sections", "-ffunction-sections" }, { "-fno-ipa-reference-addressable" }
 
 ---@class kiln.cxx.Unit
 ---@field build any the kiln.Build
@@ -44,6 +47,8 @@ local GCC_DETAIL = { "-femit-class-debug-always", "-gno-strict-dwarf", "-fno-var
 ---@field more_flags string[] that are about its own functions
 ---@field headers string the leading ones
 ---@field precompiled kiln.cxx.Precompiled?
+---@field inventory kiln.Inventory to be filled, if the build has `inventories`
+---@field unlistable string? why it cannot be
 local Unit = { ALL_TYPES = list.append({ "-fno-eliminate-unused-debug-types" }, USED_TYPES) }
 Unit.__index = Unit
 
@@ -195,18 +200,8 @@ end
 ---@param object kiln.object.File
 ---@return table<string, true>
 local function needs_of(object)
-  local queue, seen, needed = {}, {}, {}
-  for _, section in ipairs(object.sections) do
-    if section.has_code_or_data and not section.is_shared then queue[#queue + 1], seen[section] = section, true end
-  end
-  for _, section in ipairs(queue) do
-    for _, _, symbol in object:relocations(section) do
-      local home = symbol.is_defined and object.sections[symbol.section]
-      if not symbol.is_defined then needed[symbol.name] = true end
-      if home and not seen[home] then queue[#queue + 1], seen[home] = home, true end
-    end
-  end
-  return needed
+  local function is_kept(section) return section.has_code_or_data and not section.is_shared end
+  return select(2, object:reached_from(is_kept))
 end
 
 ---An inline function that nothing calls may use what nothing defines. Binding it must not stop the module from loading.
@@ -230,7 +225,7 @@ end
 ---@return kiln.cxx.Reading?
 function Unit:read(object)
   local info, symbols, verdicts = debug_info.read(object), {}, {}
-  if not info then return nil end
+  if not info then return self.build:leave_unlisted(self.text.variables[1] and "its flags hide them from Kiln") end
   for _, symbol in ipairs(object.symbols) do
     if symbol.is_global and symbol.is_defined then symbols[symbol.name] = symbol end
   end
@@ -238,10 +233,25 @@ function Unit:read(object)
   local function is_own(entry)
     return verdicts[entry.file or entry.origin and assert(info:at(entry.origin)).file] or false
   end
-  return declarations.read({
+  local reading = declarations.read({
     info = info, text = self.text, interface = self.build.interface, symbols = symbols, taken = self.build.taken,
     is_own = is_own,
   })
+  local inventories = self.build.inventories
+  if inventories then
+    local listing, has_state = require(INVENTORY).fill(self.inventory, object, reading.types)
+    self.build.listings[#self.build.listings + 1], inventories.has_state = listing, inventories.has_state or has_state
+  end
+  return reading
+end
+
+---Has the compiler leave the unit's variables so that they can be listed, and found again in the library.
+function Unit:make_listable()
+  local marker = self.inventory.questions[1].symbol
+  local definition = ('\n__attribute__((used)) static const char %s __asm__("%s") = 1;\n'):format(marker, marker)
+  self.suffix = self.suffix .. definition
+  list.append(self.more_flags, LISTABLE, self.is_clang and {} or GCC_LISTABLE)
+  if self.is_clang then self.text:keep_variables() end
 end
 
 ---@param snapshot kiln.Snapshot
@@ -264,8 +274,11 @@ function Unit:compile_and_bind()
   end
   local request = self.build.request
   if request.is_program or defines_own_names(request.snapshot) then
+    self.build:leave_unlisted(text.variables[1] and "it registers its own names")
     return self:compile(self.object, write(), self.more_flags)
   end
+  if self.unlistable then self.build:leave_unlisted(text.variables[1] and self.unlistable) end
+  if self.build.inventories then self:make_listable() end
   local is_draft = text.has_inlines or #text.own > LARGE and text.own:find("%f[%w_]class%f[^%w_]") ~= nil
   local flags = list.append({ #text.own > LARGE and is_draft and "-O0" or nil }, self.more_flags)
   local detail = text.has_types and Unit.ALL_TYPES or USED_TYPES
@@ -280,6 +293,7 @@ function Unit:compile_and_bind()
   if not is_read then
     tasks.pass_on_interrupt(reading)
     self.build.interface.cxx.failure = tostring(reading)
+    self.build:leave_unlisted(tostring(reading))
   end
   reading = is_read and reading or { lines = {} }
   if not is_draft and (not reading.lines[1] or not reading.needs_source and self:define_alone(reading)) then
@@ -302,13 +316,16 @@ end
 ---@param written string the preprocessed source, with its KILN_LENs
 ---@param found { files: string[], own: table<integer, true>, included: string[] }
 ---@param fields { code: string, suffix: string, stem: string, object: string, more_flags: string[] }
+---@param index integer its place in the request
 ---@return boolean ok
 ---@return string messages
-function M.unit(build, written, found, fields)
+function M.unit(build, written, found, fields, index)
   local unit = setmetatable(fields, Unit) --[[@as kiln.cxx.Unit]]
   build.interface.cxx = build.interface.cxx or { classes = {}, notes = {}, problems = {}, aliases = {}, undefined = {} }
   unit.build, unit.flags, unit.is_clang = build, flags_of(build), toolchain.is_clang(build.request.compiler)
-  unit.own, unit.included = {}, {}
+  unit.own, unit.included, unit.inventory = {}, {}, build.inventories and build.inventories[index]
+  if build.request.sources[index].is_translated then unit.unlistable = "it has the host code of CUDA sources" end
+  if not target.LISTS_CXX_VARIABLES then unit.unlistable = "it has C++" end
   local foreign = {}
   for position, name in ipairs(found.files) do
     if found.own[position] then unit.own[name], unit.own[path.absolute(name)] = true, true end
@@ -324,6 +341,7 @@ end
 ---@param build any a kiln.Build
 function M.finish(build)
   local interface, flags = build.interface, flags_of(build)
+  if build.inventories then require(INVENTORY).finish(build.listings) end
   interface.catcher, interface.cxx.registry = build.request.prefix .. "catcher", build.request.prefix .. "registry"
   list.append(flags, { "-w", "-g0", "-DCATCHER=" .. interface.catcher, "-DREGISTRY=" .. interface.cxx.registry })
   local input, output = build.folder .. "/runtime.cpp", build.folder .. "/runtime" .. target.OBJECT_SUFFIX

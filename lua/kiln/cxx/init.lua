@@ -386,9 +386,8 @@ function Loaded:add(definition)
     end
   elseif role == VARIABLE and not definition.description then
     local note = self.interface.notes[definition.note]
-    items[name] = definition.address and {
-      type = note.type, const = note.const, entry = self:entry(definition.address),
-    }
+    local address = self.code.home_of and self.code.home_of(definition.address) or definition.address
+    items[name] = address and { type = note.type, const = note.const, entry = self:entry(address) }
   elseif role ~= TYPE then
     local item = self:function_item(name)
     table.insert(item.overloads, definition)

@@ -7,6 +7,8 @@ local M = {}
 
 local CONSTANT_WORDS = list.set [[const constexpr static inline bool char short int long signed unsigned float double
   auto std string string_view]]
+local NOT_VARIABLES = list.set [[const constexpr using typedef extern template class struct union enum namespace
+  operator thread_local __thread]]
 local NOT_FUNCTIONS = list.set "template typedef using"
 
 ---@class kiln.cxx.Text
@@ -21,6 +23,7 @@ local NOT_FUNCTIONS = list.set "template typedef using"
 ---@field heads table<integer, integer> where a free function's declaration starts in `own`, by where its name does
 ---@field hints table<string, kiln.cxx.Hint[]> by the name before the list
 ---@field constants string[] the names of those that are numbers or strings, with their namespaces
+---@field variables integer[] where in `own` the declarations start that seem to be of variables, static ones included
 ---@field explicit string the explicit instantiations
 ---@field has_initialisers boolean? some struct may give its fields initial values
 ---@field has_types boolean it may declare classes, enums or constants that no function uses
@@ -111,6 +114,16 @@ function Text:note_constant(head, scopes)
   table.insert(self.constants, name)
 end
 
+---@param head string a statement, up to its body if it has one
+---@return boolean
+local function may_be_variable(head)
+  local words = head:match("^[^=]*"):gsub("%b<>", " "):gsub("%b[]", ""):gsub("%(%s*(%*[^()]*)%)%s*%b()", "%1")
+  for word in words:gmatch("[%w_]+") do
+    if NOT_VARIABLES[word] then return false end
+  end
+  return not words:find("(", 1, true) and words:find("[%w_][%s*&]+[%a_]") ~= nil
+end
+
 ---Looks at how each statement at namespace scope starts.
 function Text:read_statements()
   local own, at, explicit, scopes = self.own, 1, {}, {}
@@ -135,12 +148,31 @@ function Text:read_statements()
     end
     self.has_types = self.has_types or outline:find("%f[%w_]const.*=") ~= nil
     self:note_constant(head, scopes)
+    if word ~= "static" and may_be_variable(head) then table.insert(self.variables, start) end
     if own:sub(stop, stop) == "}" then table.remove(scopes) end
     if own:sub(stop, stop) == "{" and is_scope then scopes[#scopes + 1] = head:match("namespace%s+([%w_:]+)") or "" end
     at = (has_body and select(2, own:find("^%b{}", stop)) or stop) + 1
     if has_body and word == "struct" and own:sub(stop + 1, at - 1):find("[={]") then self.has_initialisers = true end
   end
   self.explicit = table.concat(explicit, "\n")
+  for start, head in own:gmatch("%f[%w_]static%s+()([^;{}]*)") do
+    if may_be_variable(head) then table.insert(self.variables, start) end
+  end
+end
+
+function Text:sort_insertions()
+  table.sort(self.insertions, function(a, b)
+    return a.at < b.at or a.at == b.at and a.is_declaration == true and not b.is_declaration
+  end)
+end
+
+---clang would split or shrink a variable that only it can see, unless it is `used`.
+function Text:keep_variables()
+  for _, start in ipairs(self.variables) do
+    self:insert(start, "__attribute__((used)) ")
+    self.insertions[#self.insertions].is_lasting = true
+  end
+  self:sort_insertions()
 end
 
 ---@param whole string
@@ -149,6 +181,7 @@ end
 function M.read(whole, is_own)
   local text = { whole = whole, pieces = split(whole, is_own), starts = {}, insertions = {}, has_types = false }
   text.constants, text.heads, text.hints, text.usings = {}, {}, {}, {}
+  text.variables = {}
   local codes, size = {}, 0
   for index, piece in ipairs(text.pieces) do
     local code = piece.is_own and whole:sub(piece.first, piece.last) or ""
@@ -161,9 +194,7 @@ function M.read(whole, is_own)
   setmetatable(text, Text):read_statements()
   text:read_hints()
   for name in text.own:gmatch("%f[%w_]using%s[^;=(]*::%s*([^;:]-)%s*;") do text.usings[name:gsub("%s", "")] = true end
-  table.sort(text.insertions, function(a, b)
-    return a.at < b.at or a.at == b.at and a.is_declaration == true and not b.is_declaration
-  end)
+  text:sort_insertions()
   return text
 end
 
@@ -184,7 +215,7 @@ end
 ---What to compile. Without the leading headers their markers stay, so that the nesting of files does.
 ---@param code string the unit as the compiler may see it, which has everything where `whole` has it
 ---@param omits_headers boolean
----@param has_insertions boolean?
+---@param has_insertions boolean? all of them, and not only those that last
 ---@return string
 function Text:code(code, omits_headers, has_insertions)
   local parts, at = {}, 1
@@ -192,8 +223,10 @@ function Text:code(code, omits_headers, has_insertions)
     local piece = self.pieces[index]
     parts[index], at = code:sub(piece.marker, piece.first - 1), piece.last + 1
   end
-  for _, insertion in ipairs(has_insertions and self.insertions or {}) do
-    parts[#parts + 1], at = code:sub(at, insertion.at - 1) .. insertion.text, insertion.at
+  for _, insertion in ipairs(self.insertions) do
+    if has_insertions or insertion.is_lasting then
+      parts[#parts + 1], at = code:sub(at, insertion.at - 1) .. insertion.text, insertion.at
+    end
   end
   return table.concat(parts) .. code:sub(at)
 end

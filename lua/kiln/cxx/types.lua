@@ -44,6 +44,15 @@ function M.is_field(entry)
   return entry.tag == TAG.MEMBER and not entry.is_declaration
 end
 
+---DWARF's older form counts from the highest bit of the word that holds the field.
+---@param member kiln.Member
+---@param field kiln.DebugEntry
+---@param base integer the offset of the record that declares it
+function M.place_bit_field(member, field, base)
+  local low = field.data_bit_offset or ((field.location or 0) + field.size) * 8 - field.bit_offset - field.bit_size
+  member.offset, member.bit_offset, member.bit_size = base + low // 8, low % 8, field.bit_size
+end
+
 ---The type of an entry, behind typedefs and qualifiers. An anonymous one takes the name of its typedef.
 ---@param entry kiln.DebugEntry
 ---@return kiln.DebugEntry? type nil for void
@@ -301,10 +310,7 @@ function Types:add_fields(record, base, members, taken)
     elseif is_part and own[child.name] and self:is_c(child) then
       local type, is_const = self:describe(child)
       local member = { name = child.name, type = type, offset = base + offset, const = is_const or nil }
-      if child.bit_size then -- the older form counts from the highest bit of the word that holds it
-        local low = base * 8 + (child.data_bit_offset or (offset + child.size) * 8 - child.bit_offset - child.bit_size)
-        member.offset, member.bit_offset, member.bit_size = low // 8, low % 8, child.bit_size
-      end
+      if child.bit_size then M.place_bit_field(member, child, base) end
       table.insert(members, member)
     end
   end

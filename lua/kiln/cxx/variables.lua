@@ -58,7 +58,7 @@ function M.add(reading, entry)
       #reading.lines, quote(symbol.name), quote(name), #reading.lines, note)
   else
     reading:reach(type)
-    reading:line(name, "kiln_::define_variable(%s, &%s);", quote(name), spelled)
+    reading:line(name, "kiln_::define_variable(%s, +[] { return &%s; });", quote(name), spelled)
   end
 end
 

@@ -138,7 +138,7 @@ function M.add_to(plan, units, architecture, deferral)
     local own = unit.sources[1]
     table.insert(plan.c_sources, {
       path = ("%s/<host%d>.cpp"):format(path.folder(unit.path), index), language = "c++", text = texts[index],
-      label = own.label or unit.path, shown = own.shown or unit.snapshot.files[unit.path],
+      label = own.label or unit.path, shown = own.shown or unit.snapshot.files[unit.path], is_translated = true,
     })
   end
   return dependencies

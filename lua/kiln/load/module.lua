@@ -51,6 +51,7 @@ local M = {}
 ---@field exposed any what load() returned: the namespace, or what `wrap` made of it
 ---@field graphs table<string, userdata>? the types that scripts have named
 ---@field after_reload table<string, function?>? gives each type its metatype again
+---@field notice string? what its last reload could not keep
 ---@field key string changes whenever loading again could give other code
 local Record = {}
 Record.__index = Record

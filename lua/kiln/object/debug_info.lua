@@ -13,6 +13,7 @@ local ATTRIBUTES = {
   [0x3e] = "encoding", [0x3f] = "is_external", [0x47] = "origin", [0x49] = "type", [0x4c] = "virtuality",
   [0x6b] = "data_bit_offset", [0x6d] = "is_scoped", [0x6e] = "symbol", [0x77] = "needs_lvalue",
   [0x78] = "needs_rvalue", [0x88] = "align", [0x8a] = "is_deleted", [0x2007] = "symbol", [0x2107] = "is_vector",
+  [0x02] = "storage",
 }
 local STRING_OFFSET = 0x0e
 
@@ -26,6 +27,7 @@ local STRING_OFFSET = 0x0e
 ---@field root kiln.DebugEntry
 ---@field files string[] by an entry's `file`
 ---@field bytes string
+---@field addresses { offset: integer, section: integer }[] where it holds an address, and which section that is in
 ---@field count integer of the entries decoded
 ---@field abbreviations table
 ---@field entries table<integer, kiln.DebugEntry> those decoded so far, by offset
@@ -75,6 +77,19 @@ function Info:children(entry, depth)
   return children
 end
 
+---@param entry kiln.DebugEntry
+---@param offset integer
+---@return kiln.DebugEntry? child the last that starts by then
+function Info:child_around(entry, offset)
+  local children = self:children(entry)
+  local low, high = 0, #children
+  while low < high do
+    local middle = (low + high + 1) // 2
+    if children[middle].offset <= offset then low = middle else high = middle - 1 end
+  end
+  return children[low]
+end
+
 ---The entry at an offset. It is reached from the root, so that it knows its parent.
 ---@param offset integer?
 ---@return kiln.DebugEntry?
@@ -83,15 +98,18 @@ function Info:at(offset)
   if not math.type(offset) then forms.refuse("a reference has the wrong form") end
   local holder = self.root
   while not self.entries[offset] do
-    local children = self:children(holder)
-    local low, high = 0, #children
-    while low < high do
-      local middle = (low + high + 1) // 2
-      if children[middle].offset <= offset then low = middle else high = middle - 1 end
-    end
-    holder = children[low] or forms.refuse("a reference leads nowhere")
+    holder = self:child_around(holder, offset) or forms.refuse("a reference leads nowhere")
   end
   return self.entries[offset]
+end
+
+---The entry whose attributes are at an offset.
+---@param offset integer
+---@return kiln.DebugEntry
+function Info:holder(offset)
+  local holder, child = nil, self.root
+  while child do holder, child = child, self:child_around(child, offset) end
+  return assert(holder)
 end
 
 ---@param lines string the section of line numbers, whose header lists them
@@ -117,7 +135,7 @@ end
 ---@param object kiln.object.File
 ---@return kiln.DebugInfo? info nil if it has none
 function M.read(object)
-  local sections, contents, addends = {}, {}, {}
+  local sections, contents, addends, addresses = {}, {}, {}, {}
   for _, section in ipairs(object.sections) do sections[section.name] = section end
   for _, name in ipairs({ "info", "abbrev", "str", "line" }) do
     contents[name] = sections[".debug_" .. name] and object:contents(sections[".debug_" .. name]) or ""
@@ -126,13 +144,17 @@ function M.read(object)
   if string.unpack("<I2", contents.info, 5) > 4 then forms.refuse("its version is above 4") end
   for offset, _, symbol, addend in object:relocations(sections[".debug_info"]) do
     addends[offset + 1] = symbol.value + addend
+    local section = object.sections[symbol.section]
+    if section and section.has_code_or_data and not section.is_code then
+      addresses[#addresses + 1] = { offset = offset, section = symbol.section }
+    end
   end
   local function string_at(_, at)
     return forms.text(contents.str, math.max(addends[at] or 0, 0) + 1), at + 4
   end
   local abbreviations = forms.abbreviations(contents.abbrev, ATTRIBUTES, { [STRING_OFFSET] = string_at })
   local info = { bytes = contents.info, abbreviations = abbreviations, entries = {}, files = read_files(contents.line) }
-  info.count = 0
+  info.count, info.addresses = 0, addresses
   info.root = setmetatable(info, Info):decode(HEADER_SIZE + 1)
   return info.root and info
 end

@@ -91,6 +91,25 @@ function File:globals(defined, undefined)
   return defined, undefined
 end
 
+---Follows an object's relocations from some of its sections.
+---@param is_start fun(section: kiln.object.Section): boolean
+---@return table<kiln.object.Section, true> sections
+---@return table<string, true> undefined the symbols that those need
+function File:reached_from(is_start)
+  local queue, seen, needed = {}, {}, {}
+  for _, section in ipairs(self.sections) do
+    if is_start(section) then queue[#queue + 1], seen[section] = section, true end
+  end
+  for _, section in ipairs(queue) do
+    for _, _, symbol in self:relocations(section) do
+      local home = symbol.is_defined and self.sections[symbol.section]
+      if not symbol.is_defined then needed[symbol.name] = true end
+      if home and not seen[home] then queue[#queue + 1], seen[home] = home, true end
+    end
+  end
+  return seen, needed
+end
+
 ---@return string? name of a variable that the object's code may change
 function File:find_state()
   for _, symbol in ipairs(self.symbols) do

@@ -32,6 +32,9 @@ local deferrals = setmetatable({}, { __mode = "k" })
 local emptied = setmetatable({}, { __mode = "k" })
 
 local has_unreported_reload, is_polling = false, false
+---What the unreported reloads could not keep.
+---@type string[]
+local notices = {}
 
 ---@param record kiln.Record
 ---@param is_complete boolean
@@ -73,6 +76,7 @@ local function visit(record, problems)
   deferral:prune(is_waiting)
   due[record], deferrals[record] = nil, is_waiting and deferral or nil
   has_unreported_reload = has_unreported_reload or reloaded or false
+  notices[#notices + 1] = reloaded and swap.tell(detail) or nil
   if reloaded == nil then problems[#problems + 1] = detail end
   watch(record)
   for _, other in ipairs(reloaded and detail or {}) do
@@ -100,7 +104,7 @@ local function time_if_due()
 end
 
 ---@return boolean? reloaded
----@return string? diagnostics
+---@return string? message
 function M.poll()
   if is_polling then return false end -- from a finalizer, a log callback or a spec's function
   local builds_finished, problems = core.news()
@@ -121,7 +125,10 @@ function M.poll()
   if problems then return nil, problems end
   local reloaded = has_unreported_reload
   has_unreported_reload = false
-  return reloaded
+  if not notices[1] then return reloaded end
+  local message = table.concat(notices, "\n")
+  notices = {}
+  return true, message
 end
 
 ---For sources that are not on disk.

@@ -142,6 +142,16 @@ local function update(root, deferral, reset)
   return nil, tostring(problem), culprit ~= root and setmetatable({ record = culprit }, { __mode = "v" }) or nil
 end
 
+---Logs what a reload could not keep.
+---@param group kiln.Record[] the modules that it has rebuilt
+---@return string? notices
+function M.tell(group)
+  local notices = {}
+  for _, record in ipairs(group) do notices[#notices + 1] = record.notice end
+  for _, notice in ipairs(notices) do system.log(notice) end
+  return notices[1] and table.concat(notices, "\n")
+end
+
 ---Rebuilds what has changed of a module and its imports. A failure is reported once, until a file changes again.
 ---@param record kiln.Record
 ---@param deferral kiln.Deferral? to give up rather than wait for a compiler

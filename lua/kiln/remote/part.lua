@@ -87,6 +87,7 @@ function Part:reload(reset)
   local reloaded, problem = self.connection:request("module", "reload", self.far, builder, reset)
   if reloaded == nil then return nil, self.connection:localize(expect(problem, "string", "a reason")) end
   for _, module in pairs(self.connection.modules) do modules.record_of(module):forget() end -- importers change too
+  if reloaded and type(problem) == "string" then return true, problem end
   return reloaded == true
 end
 

@@ -172,6 +172,8 @@ M.SHARED_FLAGS = { "-shared", "-Wl,-Bsymbolic" }
 M.PUBLIC_ONLY_FLAGS, M.PUBLIC_ATTRIBUTE = {}, 'visibility("default")'
 ---A linker that is used for C++ if it is installed, and the flag that chooses it.
 M.QUICK_LINKER, M.QUICK_LINKER_FLAG = "ld.gold", "-fuse-ld=gold"
+---Whether an object from C++ shows where each variable is, and what refers to it, so that a reload can keep it.
+M.LISTS_CXX_VARIABLES = true
 ---Joins objects into one.
 M.MERGE_FLAGS = { "-r", "-nostdlib" }
 ---Followed by a symbol, takes it out of an archive though nothing refers to it.

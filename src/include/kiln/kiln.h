@@ -269,7 +269,8 @@ KILN_API const char *kiln_console_complete(kiln_host *host, const char *line, co
 
 /* kiln.poll(): reloads what has changed, and switches to optimised code that is ready. Call it each frame. A
  * broken edit fails once, and the old code runs on. One failure never holds back other reloads. It also fails
- * with the first error since the last poll of a kiln.callback that the host has fired. */
+ * with the first error since the last poll of a kiln.callback that the host has fired, and to say that a
+ * reload could not keep a module's variables. */
 KILN_API kiln_status kiln_poll(kiln_host *host);
 
 /* Makes the next poll read a file again, for sources that come from the `read` callback. Null means all. */

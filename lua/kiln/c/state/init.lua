@@ -13,6 +13,7 @@ local values = require "kiln.c.state.values"
 
 local M = {}
 
+local CXX = "kiln.c.state.cxx"
 local MOST_UNDONE = 16 -- how many of a function's earlier versions can be brought back
 
 ---The addresses between which new code must lie to reach the old variables.
@@ -29,6 +30,10 @@ local MOST_UNDONE = 16 -- how many of a function's earlier versions can be broug
 ---@field span { low: integer, high: integer } the addresses between which the old variables lie
 ---@field window kiln.Window
 ---@field linkage kiln.Linkage the new code's
+---@field has_cxx boolean? either program has
+---@field is_far boolean? the new code cannot reach the old variables
+---@field loss string? why none of the variables is kept
+---@field notice string? what its user must be told once it is committed
 local Handover = {}
 Handover.__index = Handover
 
@@ -78,7 +83,8 @@ end
 function Handover:settle_doors(code, has_converted)
   local new, cut_off = assert(self.new), {}
   local function follow(older, newer)
-    if not (newer and newer.home == newer.own and doors.can_follow(older, newer, has_converted)) then return false end
+    local is_free = newer and newer.home == newer.own and not self.is_far
+    if not (is_free and doors.can_follow(older, newer, has_converted)) then return false end
     stay(code, older, newer)
     self.jumps[older.home], new.doors[older.home] = newer.own, newer
     return true
@@ -110,11 +116,23 @@ function Handover:settle(code, alignment)
   self.new = programs.read(code, self.linkage)
   code.program, code.homes, code.owners, code.span = self.new, {}, {}, self.span
   self.heirs = pair(self.old.variables, self.new.variables, "symbol")
+  local function can_stay(older, newer)
+    local align = older.is_writable and newer.is_writable and not newer.must_move and alignment(newer)
+    return align and older.home % align == 0 or false
+  end
+  self.has_cxx = self.has_cxx or code.interface.cxx ~= nil
+  if self.has_cxx then
+    self.loss = require(CXX).sift(self, can_stay)
+    self.notice = require(CXX).settle_virtuals(self, code)
+  end
+  if self.loss then
+    self.heirs, self.notice = {}, "its variables start afresh, since " .. self.loss
+    return
+  end
   local has_converted = false
   for older, newer in pairs(self.heirs) do
-    local align = older.is_writable and newer.is_writable and alignment(newer)
     local is_same = layouts.is_same(older.type, newer.type)
-    if align and older.home % align == 0 and is_same then stay(code, older, newer) end
+    if is_same and can_stay(older, newer) then stay(code, older, newer) end
     has_converted = has_converted or older.is_writable and not is_same
   end
   self:settle_doors(code, has_converted)
@@ -131,13 +149,19 @@ function Handover:attach_first_tier(code)
   end
 end
 
----Copies a library that lies too far from the variables to where it can reach them.
+---@param code kiln.Code from the system compiler
+---@return boolean whether it can reach the old variables from where it lies
+function Handover:is_near(code)
+  local base, extent = splice.number(code.base), require("kiln.object").extent(assert(code.image))
+  return base >= self.window.lowest and base + extent <= self.window.highest
+end
+
+---Copies a library to where it can.
 ---@param code kiln.Code
 ---@return string? problem
 function Handover:bring_near(code)
   local base, window = splice.number(code.base), self.window
   local extent = require("kiln.object").extent(assert(code.image))
-  if base >= window.lowest and base + extent <= window.highest then return nil end
   local room, start = splice.reserve(extent, window.lowest, window.highest)
   if not room then return start end
   splice.move(start + code.size, base + code.size, extent - code.size) -- a constructor may have set zeroed variables
@@ -151,16 +175,29 @@ end
 ---@param artifact kiln.Artifact
 ---@return string? problem
 function Handover:attach_second_tier(code, artifact)
-  local problem = code.variables and self:bring_near(code) or nil
-  if problem or not code.variables then return problem end
+  if not code.variables then return nil end
+  local has_cxx = code.interface.cxx ~= nil -- no exception could be thrown through a copy of that
+  local problem = not (has_cxx or self:is_near(code)) and self:bring_near(code)
+  if problem then return problem end
   local targets, edits = {}, {}
   for _, found in ipairs(require("kiln.core.serial").decode(assert(artifact.joints)).targets) do
-    for _, key in ipairs(found.keys) do targets[key] = found end
+    for _, key in ipairs(found.keys) do targets[key] = list.append(targets[key] or {}, { found }) end -- each unit's
   end
-  self:settle(code, function(variable) return (targets[variable.object_key] or {}).align end)
+  self.is_far = has_cxx and not self:is_near(code)
+  self:settle(code, function(variable)
+    return not self.is_far and targets[variable.object_key] and targets[variable.object_key][1].align or nil
+  end)
   for _, objects in ipairs({ self.new.variables, self.new.functions }) do
     for _, object in pairs(objects) do
-      if object.home ~= object.own then references.add_edits(edits, targets[object.object_key], object.home) end
+      for _, found in ipairs(object.home ~= object.own and targets[object.object_key] or {}) do
+        references.add_edits(edits, found, object.home)
+      end
+    end
+  end
+  if has_cxx then
+    function code.home_of(own)
+      local home = code.homes[splice.number(own)]
+      return home and splice.pointer(home)
     end
   end
   return select(2, splice.rewrite(code.image, splice.number(code.base), table.concat(edits)))
@@ -179,13 +216,12 @@ end
 ---@param moves kiln.Move[] this reload's so far, which gains the variant's own
 ---@return boolean may_hold_addresses whether they may lead into the code that is being replaced
 function Handover:commit(heir, older, moves)
-  if not self.new then
-    heir.log("its variables start afresh, since they could not be listed")
-    return false
-  end
+  if not self.new then return false end
+  if self.has_cxx then require(CXX).commit_virtuals(self.old, self.new) end
+  if self.loss then return false end
   local is_edited = values.edit_test(self.old, self.new, self.heirs)
   table.insert(moves, values.move(self.old, self.new, self.heirs))
-  local carry, may_hold_addresses = values.carrier(self.old, moves), false
+  local carry, may_hold_addresses, owns_virtuals = values.carrier(self.old, moves), false, false
   for source, variable in pairs(self.heirs) do
     local steps = variable.is_writable and not source.is_const and layouts.match(source.type, variable.type)
     if steps and not is_edited(steps, source, variable) then
@@ -194,11 +230,14 @@ function Handover:commit(heir, older, moves)
       splice.move(variable.home, variable.own, variable.size)
     end
     may_hold_addresses = may_hold_addresses or variable.is_writable and layouts.may_hold_address(variable.type)
+    owns_virtuals = owns_virtuals or variable.owns_virtuals or false
   end
   values.outdate_pointers(self.old, self.heirs)
   for door, destination in pairs(self.jumps) do splice.redirect(door, destination) end
   for _, found in ipairs(self.reopened) do doors.reopen(found) end
-  if next(self.jumps) and older.linkage.is_lasting then -- the process may go through a door until it exits
+  -- The process may go through a door until it exits. And an object's destructor is called as the code that made it is
+  -- unloaded, by when newer code would have gone.
+  if next(self.jumps) and older.linkage.is_lasting or owns_virtuals then
     heir.linkage.is_lasting = true
     heir.linkage:keep(heir.code)
     doors.reopen_at_close(self.new.dead_ends)
@@ -229,7 +268,7 @@ function M.begin(older)
   local window = { lowest = math.max(high - target.REACH, target.LOWEST_ADDRESS), highest = low + target.REACH }
   return setmetatable({
     old = old, heirs = {}, jumps = {}, reopened = {}, span = { low = low, high = high }, window = window,
-    name = older.request.name,
+    name = older.request.name, has_cxx = code.interface.cxx ~= nil,
   }, Handover)
 end
 

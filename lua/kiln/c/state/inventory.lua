@@ -53,6 +53,7 @@ local Lister = {}
 Lister.__index = Lister
 
 local CONSTANT = '__extension__ static const %s %s%s __asm__("%s") __attribute__((used)) = { %s };'
+local LARGEST_CONSTRUCTED = 16 << 20 -- a copy of each is kept, to tell whether its initialiser has been edited
 local TAGS, BEFORE_STATEMENT = list.set "struct union enum", list.set "; { } :"
 local DEPTHS = { ["{"] = 1, ["("] = 1, ["}"] = -1, [")"] = -1 }
 
@@ -293,6 +294,18 @@ function Lister:add_records(own)
   end
 end
 
+---An inventory with nothing in it yet. The symbol of its first questions tells the unit's static symbols from others'.
+---@param number integer the unit's place in the request
+---@param request kiln.Request
+---@return kiln.Inventory
+function M.new(number, request)
+  local first = { symbol = ("%s%d_sizes0"):format(request.prefix, number), tables = {}, keys = {} }
+  return {
+    unit = number, path = request.sources[number].path, variables = {}, questions = { first }, bit_fields = {},
+    functions = {}, records = {},
+  }
+end
+
 ---@param parser kiln.Parser the unit's
 ---@param number integer the unit's place in the request
 ---@param request kiln.Request
@@ -300,11 +313,10 @@ end
 ---@return table<integer, string> insertions into the unit's text, by the number of bytes before each
 ---@return boolean has_state some variable can change, or a function's address may be held; or so it was before
 function M.take(parser, number, request)
-  local inventory = { unit = number, path = request.sources[number].path, variables = {}, questions = {} }
+  local inventory = M.new(number, request)
   local lister = { inventory = inventory, parser = parser, local_types = {}, described = {} }
-  inventory.bit_fields, inventory.functions, lister.prefix = {}, {}, ("%s%d_"):format(request.prefix, number)
-  inventory.records = {}
-  lister.ending = setmetatable(lister, Lister):new_asker()
+  setmetatable(lister, Lister).prefix = ("%s%d_"):format(request.prefix, number)
+  lister.ending = { questions = inventory.questions[1], expressions = {}, lines = {} }
   local insertions = lister:add_locals(parser.unit:statics())
   local items, has_state = file_variables(parser)
   for _, name in ipairs(list.keys(items)) do
@@ -321,6 +333,39 @@ function M.take(parser, number, request)
   has_state = has_state or request.keeps_variables == true -- what has gone from it must be cut off
   insertions[#parser.unit:text()] = ('\n# 1 "<kiln variables>" 3\n%s\n'):format(text_of(lister.ending))
   return inventory, insertions, has_state
+end
+
+---Whether a library has the symbols that lead to each unit's variables. A flag may have the linker drop them.
+---@param inventories kiln.Inventory[]
+---@param image string
+---@return boolean
+function M.are_in(inventories, image)
+  local symbols = {}
+  for _, symbol in ipairs(require("kiln.object").read(image).symbols) do symbols[symbol.name] = symbol.is_defined end
+  for _, inventory in ipairs(inventories) do
+    if not symbols[inventory.questions[1].symbol] then return false end
+  end
+  return true
+end
+
+---Where a library has the C++ variables whose initial values its file does not show, and a reload may ask for.
+---@param inventories kiln.Inventory[]
+---@param image string
+---@return table<integer, integer> sizes by offset
+function M.constructed(inventories, image)
+  local is_wanted, sizes = {}, {}
+  for _, inventory in ipairs(inventories) do
+    for _, variable in ipairs(inventory.variables) do
+      local may_be_lost = variable.obstacle or variable.has_any_class or variable.classes and variable.classes[1]
+      if (variable.is_set_up or may_be_lost) and variable.size <= LARGEST_CONSTRUCTED then
+        is_wanted[variable.mangled] = true
+      end
+    end
+  end
+  for _, symbol in ipairs(next(is_wanted) and require("kiln.object").read(image).symbols or {}) do
+    if is_wanted[symbol.name] and symbol.is_defined then sizes[symbol.value] = symbol.size end
+  end
+  return sizes
 end
 
 return M

@@ -17,6 +17,8 @@ local M = {}
 ---@field home integer
 ---@field owner any what keeps its home in memory
 ---@field is_writable boolean
+---@field guard_address integer?
+---@field must_move boolean? it cannot live where its older version does
 
 ---One whose address is taken. Both of its addresses are those of doors: see doors.lua.
 ---@class kiln.Function: kiln.AddressedFunction
@@ -39,6 +41,9 @@ local M = {}
 ---@field functions table<string, kiln.Function> by key
 ---@field doors table<integer, kiln.Function> the same, by both of their addresses
 ---@field records table<string, kiln.Type> its inventories', by source and name
+---@field classes table<string, kiln.cxx.ListedClass> likewise
+---@field tables table<string, kiln.VirtualTable> by key
+---@field owner any what keeps it in memory
 ---@field waiting kiln.Function[] earlier programs' that have been cut off, and that undoing an edit would bring back
 ---@field dead_ends any[]? what keeps alive the doors of earlier programs that have been cut off
 ---@field has_state boolean?
@@ -96,8 +101,15 @@ local function read_second_tier(program, code, inventories, linkage)
       is_read_only = not section.is_writable,
     } or nil
   end
+  local function constructed(address, size)
+    for offset, bytes in pairs(code.constructed) do
+      local at = address - base - offset
+      if at >= 0 and at < #bytes then return bytes:sub(at + 1, at + size) end
+    end
+    return nil
+  end
   function program.initial(address, size)
-    local bytes = image:bytes_at(address - base, size)
+    local bytes = constructed(address, size) or image:bytes_at(address - base, size)
     return bytes ~= "" and bytes or nil
   end
   local pointers = {}
@@ -105,7 +117,8 @@ local function read_second_tier(program, code, inventories, linkage)
     pointers[base + offset] = (word.symbol and splice.number(linkage:resolve(word.symbol)) or base) + word.addend
   end
   function program.initial_pointer(address)
-    return pointers[address] or string.unpack("=i8", program.initial(address, 8) or ("\0"):rep(8))
+    if pointers[address] and not constructed(address, 8) then return pointers[address] end
+    return string.unpack("=i8", program.initial(address, 8) or ("\0"):rep(8))
   end
 end
 
@@ -160,8 +173,9 @@ local function add_unit(program, inventory, code)
     return program.objects[object_key], is_static and inventory.path .. ":" .. symbol or symbol, object_key
   end
   for _, variable in ipairs(inventory.variables) do
-    local object, key, object_key = find(variable.symbol, variable.is_static)
-    if object and variable.size and object.size >= variable.size then
+    local object, key, object_key = find(variable.mangled or variable.symbol, variable.is_static)
+    if object and variable.size and object.size >= variable.size and not (variable.mangled and object.is_listed) then
+      object.is_listed = true -- each unit that uses an inline variable has it
       local resident = variable --[[@as kiln.Resident]]
       if object.size > variable.size then -- a flexible array member has elements
         resident.type = types.opaque(variable.type.id)
@@ -169,11 +183,21 @@ local function add_unit(program, inventory, code)
       end
       resident.key, resident.object_key, resident.own, resident.home = key, object_key, object.address, object.address
       resident.is_writable, resident.owner = not (object.is_read_only or variable.is_const), code.handle
+      resident.guard_address = variable.guard and (find(variable.guard, variable.is_static) or {}).address
       program.has_state = program.has_state or not variable.is_const
       table.insert(program.variables, resident)
     end
   end
   for name, record in pairs(inventory.records) do program.records[inventory.path .. ":" .. name] = record end
+  for name, class in pairs(inventory.classes or {}) do
+    class.name, program.classes[inventory.path .. ":" .. name] = name, class
+    local object, key = find(class.table or "", program.objects[inventory.unit .. ":" .. (class.table or "")])
+    if class.table and object then
+      program.tables[key] =
+        { name = name, classes = class.classes, address = object.address, size = object.size, earlier = {} }
+      program.has_state = true
+    end
+  end
   for name, addressed in pairs(inventory.functions) do
     local object, key, object_key = find(name, program.objects[inventory.unit .. ":" .. name])
     local own = object and object.is_function and object.address
@@ -193,7 +217,7 @@ end
 ---@return kiln.LoadedProgram
 function M.read(code, linkage, listed)
   local program = { base = splice.number(code.base), size = code.size, variables = {}, functions = {}, doors = {} }
-  program.records, program.waiting = {}, {}
+  program.records, program.waiting, program.classes, program.tables, program.owner = {}, {}, {}, {}, code.handle
   local inventories = code.image and serial.decode(code.variables) or code.variables --[[@as any]]
   if code.image then
     read_second_tier(program, code, inventories, linkage)

@@ -58,6 +58,13 @@ local function is_inside(program, address)
 end
 
 ---@param program kiln.LoadedProgram
+---@param value integer
+---@return boolean whether it is an address outside the program
+function M.is_elsewhere(program, value)
+  return is_address(value) and not is_inside(program, value)
+end
+
+---@param program kiln.LoadedProgram
 ---@param address integer
 ---@param size integer
 ---@return string

@@ -35,6 +35,8 @@ local CXX = "kiln.cxx.compile"
 ---@field borrowed kiln.object.Borrowed? what the linker has taken from the C library
 ---@field joints string? a kiln.Joints, encoded, if TinyCC may have started the module
 ---@field variables string? a kiln.Inventory for each unit, encoded, if a reload can keep any
+---@field unlisted string? or else why it cannot, if it may have some
+---@field constructed table<integer, integer>? the size of each, by its offset, that C++ may set as the library loads
 ---@field dependencies table[]
 ---@field unstable boolean?
 
@@ -71,11 +73,13 @@ local CHECK_SETTINGS = { "asan-instrumentation-with-call-threshold=0", "asan-sta
 ---@field included table<string, true>
 ---@field entered table<string, true> the files that the preprocessor opened, by the paths that it used
 ---@field objects string[] one for each unit, and in the end those of `more_objects`
----@field more_objects string[] this and the next are for kiln.cxx.compile
+---@field more_objects string[] this and the next two are for kiln.cxx.compile
 ---@field taken table<string, true>
+---@field listings kiln.cxx.Listing[]
 ---@field borrowed kiln.object.Borrowed? set by the link
 ---@field outline kiln.Outline? set when the build may have to take over from TinyCC
 ---@field inventories { [integer]: kiln.Inventory, has_state: boolean? }? set when a reload may keep its variables
+---@field unlisted string? why it may not
 local Build = {}
 Build.__index = Build
 
@@ -252,6 +256,13 @@ local function has_destructor(text)
   return false
 end
 
+---Has the module's variables start afresh at a reload.
+---@param reason string? to tell its user, unless it seems to have none
+function Build:leave_unlisted(reason)
+  local has_state = self.inventories and self.inventories.has_state
+  self.inventories, self.unlisted = nil, self.unlisted or reason or has_state and "not all of it can be listed" or nil
+end
+
 ---The unit's text, with what joining and reloading need to find its variables.
 ---@param unit kiln.Unit
 ---@param found kiln.Declarations
@@ -261,8 +272,11 @@ end
 ---@return boolean has_widened its subscripts
 function Build:unit_text(unit, found, index, may_widen)
   local request, insertions = self.request, {}
-  if self.inventories and has_destructor(unit:text()) then self.inventories = nil end
-  if self.inventories then
+  if self.inventories and has_destructor(unit:text()) then self:leave_unlisted("it has a destructor function") end
+  if request.sources[index].language == "c++" then -- kiln.cxx.compile does the rest
+    if self.inventories then self.inventories[index] = inventories.new(index, request) end
+    return unit:text(), false
+  elseif self.inventories then
     local has_state
     self.inventories[index], insertions, has_state = inventories.take(found.parser, index, request)
     insertions[#unit:text()] = insertions[#unit:text()] .. doors.room(self.inventories[index], request.prefix)
@@ -270,7 +284,7 @@ function Build:unit_text(unit, found, index, may_widen)
   end
   local has_widened = may_widen and subscripts.widen(unit, insertions)
   if not (self.outline or self.inventories) then return outlines.insert(unit:text(), insertions), has_widened end
-  local keeps_all = toolchain.is_clang(request.compiler) or request.keeps_variables == true
+  local keeps_all = toolchain.is_clang(request.compiler) or request.keeps_variables or requests.has_cxx(request)
   return outlines.named_text(unit, keeps_all, insertions), has_widened
 end
 
@@ -329,12 +343,12 @@ function Build:compile(source, index, attempt)
   local prefix = ("%s%d_"):format(self.request.prefix, index)
   self.glues[index] = glue_writer.write(self.interface, found, prefix, attempt.left_out)
   if self.outline then outlines.add(self.outline, unit, index, self.request) end
-  local code, has_widened = self:unit_text(unit, found, index, not (is_cplusplus or attempt.narrow[index]))
+  local code, has_widened = self:unit_text(unit, found, index, not attempt.narrow[index])
   local glue = self.glues[index]:finish() .. address_table(prefix, (self.request.entered or {})[index])
   local ok, output
   if is_cplusplus then
     local fields = { code = code, suffix = glue, stem = stem, object = object, more_flags = own_builtins(found) }
-    ok, output = require(CXX).unit(self, text, found, fields)
+    ok, output = require(CXX).unit(self, text, found, fields, index)
   else
     mirrors.write_file(input, code .. glue)
     ok, output = self:compile_c(list.append(flags, own_builtins(found)), input, object, index)
@@ -348,8 +362,8 @@ function Build:compile(source, index, attempt)
   elseif not ok and has_widened then
     attempt.narrow[index] = true -- so that the errors are those of the text as it was written
     return false
-  elseif not ok and self.inventories and self.inventories.has_state then
-    self.inventories = nil -- the questions may be what it refuses
+  elseif not (ok or is_cplusplus) and self.inventories and self.inventories.has_state then
+    self:leave_unlisted("the compiler refuses to list them") -- the questions may be all that it refuses
     return false
   elseif not ok or undeclared then
     self:fail(undeclared or attempt.first_error or output)
@@ -365,7 +379,7 @@ function Build:compile_all()
   mirrors.write(self.mirror, self.request.snapshot)
   repeat
     local done = true
-    self.more_objects, self.taken = {}, {}
+    self.more_objects, self.taken, self.listings = {}, {}, {}
     self.interface, self.glues, self.objects = glue_writer.new_interface(), {}, {}
     self.outline = self.outline and outlines.new()
     for index, source in ipairs(self.request.sources) do done = done and self:compile(source, index, attempt) end
@@ -421,7 +435,7 @@ end
 
 ---Links as `link` does, gives functions their doors, and finds what running code needs to be joined to the result.
 ---@return string image
----@return string? joints if it has an outline
+---@return string? joints if it has an outline, or C++
 function Build:link_for_joining()
   local references, objects = require "kiln.c.join.references", {}
   local joints = { outline = self.outline, targets = {} }
@@ -437,7 +451,7 @@ function Build:link_for_joining()
   if doors.are_wanted(self.inventories) then
     image = doors.install(image, joints.targets, self.inventories, self.request.prefix)
   end
-  return image, self.outline and require("kiln.core.serial").encode(joints)
+  return image, (self.outline or self.interface.cxx) and require("kiln.core.serial").encode(joints)
 end
 
 ---The files that were read from outside the snapshot, and whether any may have changed meanwhile.
@@ -473,16 +487,6 @@ function M.begin(request, task, log, folder)
   return setmetatable(build, Build)
 end
 
----C++ and ready-made objects have state that Kiln cannot see, which the rest may depend on.
----@param request kiln.Request
----@return boolean
-local function can_keep_variables(request)
-  for _, source in ipairs(request.sources) do
-    if source.language == "c++" then return false end
-  end
-  return not request.objects[1]
-end
-
 ---The request's artifact, from the cache or the compiler. Raises the compiler's errors.
 ---@param request kiln.Request
 ---@param log fun(format: string, ...)
@@ -494,19 +498,23 @@ function M.fetch(request, log)
     local scratch <close> = tasks.scratch()
     local started_ns = file.stat(scratch.path).changed_ns
     local build = M.begin(request, task, log, scratch.path)
-    build.inventories = can_keep_variables(request) and {} or nil
-    if not requests.rules_out_tinycc(request) or build.inventories and request.keeps_variables then
-      build.outline = outlines.new()
-    end
+    build.inventories = {}
+    if request.objects[1] then build:leave_unlisted("it links `objects`") end -- the rest may depend on their state
+    local is_for_c = build.inventories and request.keeps_variables and not requests.has_cxx(request)
+    if is_for_c or not requests.rules_out_tinycc(request) then build.outline = outlines.new() end
     build:compile_all()
-    local artifact = { name = request.name, interface = build.interface }
-    if build.outline or doors.are_wanted(build.inventories) then
+    local artifact = { name = request.name, interface = build.interface, unlisted = build.unlisted }
+    local has_state = build.inventories and build.inventories.has_state
+    if build.outline or has_state and build.interface.cxx or doors.are_wanted(build.inventories) then
       artifact.image, artifact.joints = build:link_for_joining()
     else
       artifact.image = build:link()
     end
-    if build.inventories and build.inventories.has_state then
+    if has_state and request.flags.link[1] and not inventories.are_in(build.inventories, artifact.image) then
+      artifact.unlisted = "its flags have the linker drop their names"
+    elseif has_state then
       artifact.variables = require("kiln.core.serial").encode(build.inventories)
+      artifact.constructed = build.interface.cxx and inventories.constructed(build.inventories, artifact.image)
     end
     artifact.borrowed = build.borrowed
     artifact.dependencies, artifact.unstable = build:dependencies(started_ns)

@@ -244,16 +244,17 @@ template <class C, class T> void define_field(const char *name, T C::*member, in
   define_writer(decltype(is_assignable<T>(0))(), name, member);
 }
 
-template <class T> void define_writer(when<true>, const char *name, T *variable) {
-  auto write = [variable](const T &value) { *variable = value; };
+template <class T> void define_writer(when<true>, const char *name, T *(*find)()) {
+  auto write = [find](const T &value) { *find() = value; };
   define_as<decltype(write), void, const T &>(role::variable, name, write, "value");
 }
-template <class T> void define_writer(when<false>, const char *, T *) {}
+template <class T> void define_writer(when<false>, const char *, T *(*)()) {}
 
-template <class T> void define_variable(const char *name, T *variable, int note = 0) {
-  auto read = [variable]() -> T & { return *variable; };
+/* The variable is found at each use, since a reload may point the library at an older one. */
+template <class T> void define_variable(const char *name, T *(*find)(), int note = 0) {
+  auto read = [find]() -> T & { return *find(); };
   define_as<decltype(read), T &>(role::variable, name, read, nullptr, note);
-  define_writer(decltype(is_assignable<T>(0))(), name, variable);
+  define_writer(decltype(is_assignable<T>(0))(), name, find);
 }
 
 template <class T> void define_constant(const char *name, T (*read)()) {

@@ -1,0 +1,207 @@
+-- What a reload keeps of C++, and what it says when it cannot.
+local kiln = require "kiln"
+local support = require "support"
+
+-- Returns the module, and a function that replaces text in its files, reloads it, and collects the old code.
+local function project(files, spec)
+  local root = support.folder(files)
+  spec = spec or {}
+  spec.root, spec.name, spec.sources = root, "game", spec.sources or { "*.cpp" }
+  local m = kiln.load(spec)
+  local function edit(changes)
+    for name, text in pairs(files) do
+      for at = 1, #changes, 2 do text = text:gsub(changes[at]:gsub("%p", "%%%0"), changes[at + 1]) end
+      if text ~= files[name] then support.write(root .. "/" .. name, text) end
+      files[name] = text
+    end
+    local reloaded, notice = kiln.reload(m)
+    for _ = 1, 3 do collectgarbage() end
+    assert(reloaded, notice)
+    return notice
+  end
+  return m, edit
+end
+
+local GAME = {
+  ["game.h"] = [[
+    struct Point { Point(float x, float y); float x, y; };
+    struct Stats { int kills; float time; };
+    struct Counter { static inline int made = 0; static int next() { static int last = 100; return ++last; } };
+    int other();
+  ]],
+  ["game.cpp"] = [[
+    #include <map>
+    #include <string>
+    #include <vector>
+    #include "game.h"
+    extern "C" int in_c();
+    int score, speed = 5;
+    static bool is_ready;
+    static std::vector<int> table;
+    namespace { int lives = 3; Stats stats; }
+    std::map<std::string, int> bag;
+    std::string title = "one";
+    Point home(1, 2);
+    static int *chosen;
+    extern const std::string banner = "a banner that is too long to be kept inside its string";
+    void play() {
+      static int turns;
+      if (!is_ready) table.assign(3, 7), is_ready = true;
+      score += 10, lives--, stats.kills += 2, bag["gold"] += speed, home.x += 1, table[2] += ++turns;
+      Counter::made++, Counter::next(), chosen = &stats.kills;
+    }
+    std::vector<int> show() { return {score, lives, *chosen, bag["gold"], int(home.x), table[2], other(), in_c()}; }
+    int *where() { return &score; }
+    int raise() { try { throw 4; } catch (int thrown) { return thrown; } }
+  ]],
+  ["other.cpp"] = [[
+    #include "game.h"
+    Point::Point(float x, float y) : x(x), y(y) {}
+    static int lives = 1000;
+    int other() { return ++lives + Counter::made * 10000 + Counter::next(); }
+  ]],
+  ["plain.c"] = "int in_c(void) { static int calls; return ++calls; }",
+}
+
+local ACTORS = [[
+  #include <memory>
+  struct Actor { int health = 10; virtual ~Actor() {} virtual int act() = 0; };
+  int acts;
+  namespace { struct Walker : Actor { int act() override { acts++; return health + 1; } }; }
+  std::unique_ptr<Actor> boss;
+  Actor *spawn() { return new Walker; }
+  void summon() { boss.reset(spawn()); }
+  int fight() { return boss->act(); }
+]]
+
+local function copy(files)
+  local copied = {}
+  for name, text in pairs(files) do copied[name] = text end
+  return copied
+end
+
+if not support.target.LISTS_CXX_VARIABLES then
+  return describe("a reload of C++", function()
+    it("says once that its variables start afresh", function()
+      local m, edit = project({ ["a.cpp"] = "int score; int add() { return score += 1; }" })
+      m.add()
+      assert.equal("game was reloaded, but its variables start afresh at each reload, since it has C++",
+        edit({ "1", "2" }))
+      assert.same({ 2 }, { m.add(), edit({ "2", "3" }) })
+    end)
+  end)
+end
+
+describe("a reload of C++", function()
+  it("keeps numbers, containers and statics, and takes edited initialisers", function()
+    local m, edit = project(copy(GAME), { sources = { "*.cpp", "plain.c" } })
+    m.play()
+    assert.same({ 10, 2, 2, 5, 2, 8, 1001 + 10000 + 102, 1 }, m.show())
+    local place = m.where()
+    m.title = "mine"
+    assert.is_nil(edit({ "score += 10", "score += 100", "a banner", "A banner" }))
+    m.play()
+    assert.same({ 110, 1, 4, 10, 3, 10, 1002 + 20000 + 104, 2 }, m.show())
+    assert.same({ 110, 110, 10, "mine", 3.0, 4 }, { m.score, place[0], m.bag.gold, m.title, m.home.x, m.raise() })
+    assert.matches("^A banner", m.banner)
+    m.score = 0
+    assert.is_nil(edit({ "speed = 5", "speed = 50", "int kills;", "double first; int kills;", '"one"', '"two"',
+      "home(1, 2)", "home(20, 2)" }))
+    assert.same({ 0, 1, 4, 10, 20, 10, 1003 + 20000 + 105, 3 }, m.show())
+    m.play()
+    assert.same({ 100, 0, 6, 60, 21, 13, 1004 + 30000 + 107, 4 }, m.show())
+    assert.equal("two", m.title)
+  end)
+
+  it("gives objects that exist the new virtual functions, unless their class has changed", function()
+    local m, edit = project({ ["a.cpp"] = ACTORS, ["b.cpp"] = ACTORS:match("struct Actor[^\n]*") .. "Actor *make() { "
+      .. "struct Idler : Actor { int act() { return 0; } }; return new Idler; }" }, { ldflags = "-Wl,-O1" }) -- GNU ld
+    local first = m.spawn()
+    m.summon()
+    assert.is_nil(edit({ "health + 1", "health + 2" }))
+    local second = m.spawn()
+    assert.is_nil(edit({ "health + 2", "health + 3" }))
+    assert.same({ 13, 13, 13, 3 }, { first:act(), second:act(), m.fight(), m.acts })
+    assert.equal("game was reloaded, but its variables start afresh, since 'boss' depends on the old layout of Actor",
+      edit({ "int health = 10;", "int armour = 1, health = 20;" }))
+    assert.same({ 23, 1 }, { m.spawn():act(), m.acts })
+    assert.equal("game was reloaded, but any Walker that exists goes on in the old code, since Walker has changed",
+      edit({ "Walker : Actor {", "Walker : Actor { int pace;" }))
+  end)
+
+  it("lets a kept object outlive the code that made what it owns", function()
+    local code = "#include <stdio.h>\n" .. ACTORS:gsub("~Actor%(%) {}", '~Actor() { puts("gone"); }')
+    local root = support.folder({ ["a.cpp"] = code })
+    local output = support.eval(([[
+      local kiln, name = require "kiln", %q
+      local m, text = kiln.load({ sources = name }), io.open(name):read("a")
+      io.open(name, "w"):write((text:gsub("health %%+ 1", "health + 2"))):close()
+      assert(kiln.reload(m))
+      m.summon()
+    ]]):format(root .. "/a.cpp"))
+    assert.matches("gone\n$", output)
+  end)
+
+  it("lets the address that an initialiser has given away lead to the value", function()
+    local registry = kiln.load({ c = "int *at; int note(int *p) { at = p; return 1; } int peek(void) { return *at; }" })
+    local m, edit = project({ ["b.cpp"] = "int enrol(); static int is_enrolled = enrol();", ["a.cpp"] = [[
+      extern "C" int note(int *);
+      static int level;
+      int enrol() { return note(&level); }
+      void rise() { level += 1; }
+    ]] }, { imports = { registry } })
+    m.rise()
+    assert.is_nil(edit({ "+= 1", "+= 10" }))
+    m.rise()
+    assert.equal(11, registry.peek())
+  end)
+
+  it("keeps none, and says why, when one that is in use cannot be kept", function()
+    local m, edit = project({ ["a.cpp"] = [[
+      #include <string>
+      #include <vector>
+      struct Enemy { int health; };
+      struct Setting { Setting(); std::string text; };
+      Setting::Setting() {}
+      int count, version = 1;
+      static std::vector<Enemy> enemies;
+      static int (*rule)();
+      static Setting setting;
+      static int current() { return version; }
+      void use(int which) {
+        count++;
+        if (which == 1) enemies.push_back({});
+        if (which == 2) rule = current;
+        if (which == 3) setting.text = "set";
+        if (which == 4) { static std::vector<int> seen; seen.push_back(1); }
+      }
+    ]] })
+    for which, reason in ipairs({
+      "'enemies' depends on the old layout of Enemy", "'rule' holds functions, whose code would be old",
+      "'setting' is made by Setting's constructor, which may have registered its address",
+      "'seen' is a function's own, and was initialised by the old code",
+    }) do
+      m.use(which)
+      assert.equal("game was reloaded, but its variables start afresh, since " .. reason,
+        edit({ "int health", ("int more%d; int health"):format(which) }))
+      assert.equal(0, m.count)
+    end
+    m.use(0)
+    assert.is_nil(edit({ "Enemy {", "Enemy { char last;" }))
+    assert.equal(1, m.count)
+  end)
+
+  it("keeps none, and says so once, if it cannot see them all", function()
+    local m, edit = project({ ["a.cpp"] = "int a; static int b; int add() { return (a += 1) * 10 + ++b; }" },
+      { ldflags = "-Wl,--gc-sections" })
+    m.add()
+    assert.matches("afresh at each reload, since its flags", edit({ "a += 1", "a += 2" }))
+    assert.same({ 21 }, { m.add(), edit({ "a += 2", "a += 3" }) })
+  end)
+
+  it("does not keep an old table in place of an edited one", function()
+    local m, edit = project({ ["a.cpp"] = "#include <vector>\nstd::vector<int> costs = {1, 2};" })
+    assert.matches("since 'costs' gets memory as the module loads", edit({ "2}", "3}" }))
+    assert.same({ 1, 3 }, m.costs)
+  end)
+end)
