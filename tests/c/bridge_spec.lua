@@ -7,7 +7,7 @@ local PRELUDE = [[
 #include <stdlib.h>
 #include <time.h>
 static int is_optimized(void) { int one = 1; return __builtin_constant_p(one); }
-#define UNTIL_OPTIMIZED for (time_t start = time(0); !is_optimized() && time(0) < start + 60;)
+#define UNTIL_OPTIMIZED for (time_t start = time(0); !is_optimized() && time(0) < start + 30;)
 ]]
 
 -- What the script prints, and the log.

@@ -312,7 +312,8 @@ end
 ---@param names string? with commas between
 ---@return string C that takes theirs
 local function address_table(prefix, names)
-  return names and ("\nvoid *%sentered[] = { 0, %s };\n"):format(prefix, (names:gsub("[^,]+", "(void *)%0"))) or ""
+  if not names then return "" end
+  return ("\nvoid *const %sentered[] = { 0, %s };\n"):format(prefix, (names:gsub("[^,]+", "(void *)%0")))
 end
 
 ---What earlier tries at a build have learnt.
