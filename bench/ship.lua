@@ -8,8 +8,14 @@ local scratch <close> = bench.scratch()
 local tools = kiln.load {
   compiler = "cc",
   c = [[
+    #define _GNU_SOURCE
     #include <dlfcn.h>
+    #include <fcntl.h>
+    #include <stdio.h>
+    #include <sys/mman.h>
+    #include <sys/sendfile.h>
     #include <time.h>
+    #include <unistd.h>
     static double now(void) {
       struct timespec time;
       clock_gettime(CLOCK_MONOTONIC, &time);
@@ -22,6 +28,15 @@ local tools = kiln.load {
       void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
       double seconds = now() - start;
       return library && dlclose(library) == 0 ? seconds : -1;
+    }
+    double time_dlopen_of_copy(const char *path) {
+      double start = now();
+      char name[40];
+      int file = open(path, O_RDONLY), copy = memfd_create("copy", 0);
+      snprintf(name, sizeof name, "/proc/self/fd/%d", copy);
+      void *library = sendfile(copy, file, NULL, 1 << 30) > 0 ? dlopen(name, RTLD_NOW | RTLD_LOCAL) : NULL;
+      double seconds = now() - start;
+      return library && (dlclose(library) | close(file) | close(copy)) == 0 ? seconds : -1;
     }
   ]],
 }
@@ -36,13 +51,17 @@ local function compare_loading(title, builder, name)
       return kiln.now() - start
     end
   end
-  local function bare()
-    collectgarbage()
-    local seconds = tools.time_dlopen(library)
-    return assert(seconds > 0) and seconds
+  local function bare(time)
+    return function()
+      collectgarbage()
+      local seconds = time(library)
+      return assert(seconds > 0) and seconds
+    end
   end
-  local load, bind, dlopen = bench.best(300, timed(function() end), timed(function(m) return m[name] end), bare)
+  local load, bind, dlopen, copied = bench.best(300, timed(function() end), timed(function(m) return m[name] end),
+    bare(tools.time_dlopen), bare(tools.time_dlopen_of_copy))
   bench.at_most("load_module, " .. title, load, "dlopen", dlopen, 3)
+  bench.at_most("  the same", load, "dlopen of a private copy", copied)
   bench.at_most("  and binding a function", bind, "dlopen", dlopen)
 end
 

@@ -59,12 +59,13 @@ end
 ---@param request kiln.Request
 ---@return string[]
 local function describe_surroundings(request)
-  local found = list.append({}, request.system_dirs)
+  local found, seen = list.append({}, request.system_dirs), {}
   for _, name in ipairs(found[1] and request.snapshot.order or {}) do
     for _, header in snapshots.includes(request.snapshot.files[name]) do
-      for _, folder in ipairs(request.system_dirs) do
+      for _, folder in ipairs(seen[header] and {} or request.system_dirs) do
         if file.stat(folder .. "/" .. header) then found[#found + 1] = folder .. "/" .. header end
       end
+      seen[header] = true
     end
   end
   for _, name in ipairs(request.shared) do found[#found + 1] = tostring((file.stat(name) or {}).modified_ns) end

@@ -179,7 +179,7 @@ function Variant:first_code(deferral)
   if system.prebuilt_only then error(("%s: this host loads only prebuilt modules"):format(request.name), 0) end
   if self.compiler == "cc" and why_not_cc then error(("%s: %s"):format(request.name, why_not_cc), 0) end
   if not (deferral and deferral:has_begun(request.key)) then
-    if not why_not_cc and (deferral or self.compiler == "auto") then code = try_cache(self) end
+    if not why_not_cc then code = try_cache(self) end
     if not code and self.compiler ~= "cc" then code = try_tinycc(self, why_not_cc) end
   end
   if code then return code end

@@ -49,7 +49,7 @@ end
 function M.read(name)
   local bytes, problem = file.read_virtual(name), nil
   if not bytes then
-    if not (file.stat(name) or {}).is_regular then return nil end
+    if name:find("^/<kiln>/") or not (file.stat(name) or {}).is_regular then return nil end
     bytes, problem = file.read(name, MAX_SOURCE_BYTES)
   end
   return M.clean(bytes or error(problem, 0), name)
