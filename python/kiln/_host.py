@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 
 _functions: dict[str, Any] = {}
 
-_WRAP = 1 << 64  # Lua holds a uint64_t bit for bit, as a signed integer
-
 
 def lua(name: str) -> Any:
     """A function of host.lua, or else of Lua's `kiln`."""
@@ -72,18 +70,12 @@ class Object:
             raise MissingName(*error.args) from None
 
     def __getitem__(self, key: Any) -> Any:
-        value = self._kiln_ask(self._kiln_reader, key)
-        if type(value) is int and value < 0 and self._kiln_ask("is_unsigned", key):
-            return value + _WRAP
-        return named(value, str(key))
+        return named(self._kiln_ask(self._kiln_reader, key), str(key))
 
     def __setattr__(self, name: str, value: Any) -> None:
         self[name] = value
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        if hasattr(value, "__index__") and not hasattr(value, "__len__") and _WRAP // 2 <= value < _WRAP:
-            if self._kiln_ask("is_unsigned", key):
-                value = int(value) - _WRAP
         self._kiln_ask("assign", key, value)
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:

@@ -59,19 +59,15 @@ static void push_given(lua_State *L, host_arguments *arguments, const kiln_value
   hold(L, arguments, value);
 }
 
-/* Lua has no such integer. Its bits mean the same only to a uint64_t, and a float only if it is exact. */
-static void push_unsigned(lua_State *L, const host_arguments *arguments, int64_t bits, int position,
-                          int depth) {
-  const ctype *function = depth == 0 ? arguments->type : NULL;
-  const ctype *type =
-      function && position <= function->member_count ? function->members[position - 1].type : NULL;
+/* Lua has no such integer, and its bits would mean another to any parameter but a uint64_t. */
+static void push_unsigned(lua_State *L, int64_t bits) {
   double number = (double)(uint64_t)bits;
-  if (bits >= 0 || (type && host_is_uint64(type)))
+  if (bits >= 0)
     lua_pushinteger(L, bits);
-  else if (type || (number < 0x1p64 && (uint64_t)number == (uint64_t)bits))
+  else if (number < 0x1p64 && (uint64_t)number == (uint64_t)bits)
     lua_pushnumber(L, number);
   else
-    refuse(L, arguments, position, " is too large for Lua's integers");
+    signs_push_wide(L, (uint64_t)bits);
 }
 
 static bool is_table(const kiln_value *value) {
@@ -103,7 +99,7 @@ static void push_value(lua_State *L, host_arguments *arguments, const kiln_value
   luaL_checkstack(L, LUA_MINSTACK, NULL);
   if (host_push_plain(L, value)) return;
   switch (value->kind) {
-  case KILN_VALUE_UNSIGNED: push_unsigned(L, arguments, value->as.integer, position, depth); break;
+  case KILN_VALUE_UNSIGNED: push_unsigned(L, value->as.integer); break;
   case KILN_VALUE_STRING:
     if (!value->as.string) refuse(L, arguments, position, " is a null string");
     lua_pushlstring(L, value->as.string, value->size);

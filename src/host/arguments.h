@@ -5,7 +5,6 @@
 
 #include <string.h>
 
-#include "bind/call/ctype.h"
 #include "host/host.h"
 
 enum { HOST_MAX_VALUES = 1000, HOST_MAX_DEPTH = 32 };
@@ -18,7 +17,6 @@ typedef struct host_arguments {
   const char *caller; /* what starts a message */
   const kiln_value *values;
   int count;
-  const ctype *type; /* of the function, if it is known to be C's */
   size_t taken;      /* so many DLPack tensors have been handed to Lua, which deletes them */
   int tensors;       /* so many have been pushed, whether lent or given */
 } host_arguments;
@@ -38,10 +36,6 @@ static inline void host_note_if_written(kiln_host *host, const tensor_storage *s
   if (!storage->version) return;
   memcpy(host->written.data + host->written.size, &value, sizeof value);
   host->written.size += sizeof value;
-}
-
-static inline bool host_is_uint64(const ctype *type) {
-  return type->kind == CTYPE_INT && !type->is_signed && type->size == sizeof(uint64_t);
 }
 
 /* Pushes nil, a boolean, a number or a pointer, which cannot fail. Returns false for any other kind. */

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "bind/core/peek.h"
+#include "bind/core/signs.h"
 #include "bind/core/state.h"
 #include "fault/fault.h"
 #include "os/thread.h"
@@ -39,6 +40,7 @@ struct kiln_host {
   host_interruption interruption;
   _Atomic(kiln_object *) released; /* objects that Lua has yet to let go of */
   buffer written;                  /* what kiln_written gives */
+  signs signs;
   int spare_count;
   host_spare spares[HOST_SPARE_TENSORS];
 };

@@ -20,16 +20,6 @@ static bool only_borrows(const kiln_object *function) {
   return function->function && function->function->only_borrows;
 }
 
-static const ctype *type_of(const kiln_object *function) {
-  return function->function ? function->function->type : NULL;
-}
-
-/* Lua has given a uint64_t bit for bit. */
-static void mark_unsigned(const kiln_object *function, kiln_value *result) {
-  if (result->kind != KILN_VALUE_INTEGER || result->as.integer >= 0) return;
-  if (type_of(function) && host_is_uint64(type_of(function)->target)) result->kind = KILN_VALUE_UNSIGNED;
-}
-
 /* The long way. */
 
 static void make_spares(lua_State *L, kiln_host *host) {
@@ -67,7 +57,6 @@ static int invoke(lua_State *L) {
   if (!r->result) bind_raise(L, "kiln_invoke: the result is null");
   host_forget_released(host);
   if (only_borrows(r->function)) make_spares(L, host);
-  r->arguments.type = type_of(r->function);
   lua_pushnil(L);
   lua_pushcfunction(L, call_and_make_result);
   lua_pushvalue(L, REQUEST);
@@ -80,10 +69,7 @@ static __attribute__((noinline)) kiln_status invoke_checked(kiln_host *host, con
                                                             kiln_value *result) {
   request r = {{.host = host, .caller = "", .values = arguments, .count = count}, function, result};
   if (host) host->written.size = 0;
-  if (host_run(host, NULL, invoke, &r, 0, 0) == KILN_OK) {
-    mark_unsigned(function, result);
-    return KILN_OK;
-  }
+  if (host_run(host, NULL, invoke, &r, 0, 0) == KILN_OK) return KILN_OK;
   host_drop_arguments(&r.arguments);
   kiln_discard(result);
   return KILN_ERROR;
@@ -190,6 +176,7 @@ static __attribute__((noinline)) kiln_status take_results(kiln_host *host, int b
 kiln_status kiln_invoke(kiln_host *host, const kiln_object *function, const kiln_value *arguments,
                         int argument_count, kiln_value *result) {
   if (result) *result = (kiln_value){.kind = KILN_VALUE_NONE};
+  if (host && !host->depth) signs_forget(&host->signs);
   bool is_usual = function && function->host == host && host->L && result && !host->released &&
                   (unsigned)argument_count <= HOST_MAX_VALUES && (arguments || !argument_count);
   if (!is_usual || !host->state->can_peek || !has_room(host->L, argument_count + 3))
@@ -208,10 +195,9 @@ kiln_status kiln_invoke(kiln_host *host, const kiln_object *function, const kiln
   if (status != LUA_OK) return host_fail_with_error(host, L);
   int count = stack_size(L) - base;
   if (count == 0) return KILN_OK;
-  if (count > 1 || !(peek_result(L, result) || host_read_plain(L, base + 1, result)))
+  if (count > 1 || host->signs.of_unsigned.count || !(peek_result(L, result) || host_read_plain(L, base + 1, result)))
     return take_results(host, base, result);
   peek_pop(L);
-  mark_unsigned(function, result);
   return KILN_OK;
 }
 

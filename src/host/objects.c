@@ -56,6 +56,7 @@ static int compile(lua_State *L) {
   const char *name = lua_pushfstring(L, "=%s", job->name);
   if (luaL_loadbufferx(L, job->code, strlen(job->code), name, "t") != LUA_OK) return lua_error(L);
   make_object(L, job->host, lua_gettop(L), &job->made);
+  job->host->state->signs = &job->host->signs;
   return 0;
 }
 
@@ -143,9 +144,16 @@ static void read_table(lua_State *L, kiln_host *host, int table, kiln_value *val
 
 static void read_value(lua_State *L, kiln_host *host, int index, kiln_value *value, const enclosure *outer) {
   luaL_checkstack(L, LUA_MINSTACK, NULL);
-  if (host_read_plain(L, index, value)) return;
+  if (host_read_plain(L, index, value)) {
+    bool is_unsigned = value->kind == KILN_VALUE_INTEGER && signs_is_unsigned(L, &host->signs, value->as.integer);
+    if (is_unsigned) value->kind = KILN_VALUE_UNSIGNED;
+    return;
+  }
   const tensor *t = bind_tensor_test(L, host->state, index);
-  if (t) {
+  const uint64_t *wide = t ? NULL : signs_test_wide(L, index);
+  if (wide) {
+    *value = (kiln_value){.kind = KILN_VALUE_UNSIGNED, .as.integer = (int64_t)*wide};
+  } else if (t) {
     tensor_require_live(L, t, "a result");
     value->as.versioned = host_export_versioned(host, t);
     if (!value->as.versioned) bind_raise(L, "%s", host->error);

@@ -34,14 +34,6 @@ require("support.tiers")("scalars and strings", function(load)
     raises(function() m.i64(2.0 ^ 63) end, "out of range")
   end)
 
-  it("says which variables, fields and elements are unsigned", function()
-    local v = load "struct { unsigned long long u, all[2]; long s; } pair; unsigned count; void f(void) {}"
-    assert(kiln.is_unsigned(v, "count") and kiln.is_unsigned(v.pair, "u") and kiln.is_unsigned(v.pair.all, 1))
-    for _, key in ipairs { "pair", "f", "absent", 1 } do assert(not kiln.is_unsigned(v, key)) end
-    for _, key in ipairs { "s", "all", "absent", 0, true } do assert(not kiln.is_unsigned(v.pair, key)) end
-    assert(not kiln.is_unsigned(m, "calls") and not kiln.is_unsigned(kiln.null, 0) and not kiln.is_unsigned({}, 1))
-  end)
-
   it("passes uint64_t bit for bit", function()
     assert.equal(-1, m.u64(-1))
     assert.equal(math.mininteger, m.u64(2.0 ^ 63))

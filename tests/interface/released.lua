@@ -7,7 +7,6 @@ return {
     kiln.native(module) kiln.cache_dir() kiln.reload(module,options) kiln.poll()
     Builder:extend(spec) Builder:load() Builder:load_jit() Builder:export(path,options) Builder:clear()
     kiln.sizeof(module,type_name,count) kiln.alignof(module,type_name) kiln.offsetof(module,type_name,field)
-    kiln.is_unsigned(owner,key)
     kiln.address(pointer) kiln.metatype(module,type_name,metatable)
     kiln.new(module,type_name,initial,counted_initial) kiln.cast(module,type_name,pointer)
     kiln.callback(module,type_name,action)

@@ -78,6 +78,64 @@ def test_so_do_variables_fields_and_elements(m):
             owner[name] = 2**64 - 1
 
 
+WIDE = """return kiln.op {
+  c = [[
+    #include <stdint.h>
+    #define ALL UINT64_MAX
+    #define PRIME 0x9e3779b97f4a7c15ull
+    #define LESS (-1)
+    #define FLIP(x) (~(uint64_t)(x))
+    static const uint64_t TOP = (1ull << 63) + 1;
+    uint64_t flip(uint64_t x) { return ~x; }
+    int64_t negate(int64_t x) { return -x; }]],
+  cxx = [[
+    #include <tuple>
+    #include <vector>
+    using u64 = unsigned long long;
+    constexpr u64 NONE = ~0ull;
+    enum class Flag : u64 { LAST = 1ull << 63 };
+    struct Table {
+      std::vector<u64> keys;
+      u64 latest = ~2ull;
+      u64 add(u64 key) { return keys.push_back(key), key + 1; }
+      int size(int by) { return -by; }
+      u64 size(u64 by, int) { return -by; }
+    };
+    std::tuple<u64, long> both(long n) { return {~0ull, n}; }]],
+  cxxflags = "-O0",
+  wrap = function(native)
+    return {
+      flips = function(a, b) return { native.flip(a), native.flip(b) }, native.negate(5), -7 end,
+      element = function(x) return x[0] end,
+      negate = function(x) return native.negate(x) end,
+    }
+  end,
+}"""
+
+
+def test_so_do_macros_members_and_wraps(tmp_path, echo):
+    (tmp_path / "init.lua").write_text(WIDE)
+    op, top = kiln.load_op(tmp_path), 2**64 - 1
+    m = kiln.native(op)
+    for _ in range(2):
+        assert (m.ALL, m.PRIME, m.LESS, m.FLIP(1), m.TOP) == (top, 0x9E3779B97F4A7C15, -1, top - 1, 2**63 + 1)
+        assert (m.NONE, m["Flag::LAST"]) == (top, 2**63)
+    table = m.Table()
+    assert (table.latest, table.add(top - 1), table.keys) == (top - 2, top, [top - 1])
+    assert (table.size(1), table.size(1, 0), m.both(-2)) == (-1, top, (top, -2))
+    assert (op.flips(0, top - 3), op.flips(1, 2)[0]) == (([top, 3], -5, -7), [top - 1, top - 2])
+    assert (op.element(np.array([top], np.uint64)), echo([top, -1])) == (top, [top, -1])
+    with pytest.raises(kiln.Error, match="may be signed or a uint64_t"):
+        m.both(-1)
+    with pytest.raises(kiln.Error, match="18446744073709551615 is out of range"):
+        op.negate(top)
+
+
+def test_so_do_a_kernels_constants(nvrtc):
+    m = kiln.load(cuda="#define ALL (~0ull)\n__device__ const long LESS = -1;")
+    assert (m.ALL, m.LESS, m.ALL) == (2**64 - 1, -1, 2**64 - 1)
+
+
 def test_strings(m, tmp_path):
     assert [m.tail("xé"), m.tail(b"x\xff"), m.tail("x\udcff")] == ["é", "\udcff", "\udcff"]
     assert m.tail(tmp_path) == str(tmp_path)[1:]

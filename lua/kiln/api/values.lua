@@ -157,21 +157,6 @@ function M.offsetof(module, type_name, field)
   return require("kiln.core.layout").offset(graph, table.unpack(names))
 end
 
----Whether `owner[key]` is a C variable, field or element of an unsigned type. If so, a negative number that is read
----from it stands for one that is greater by 2^64.
----@param owner any a module or a C value
----@param key string|integer
----@return boolean
-function M.is_unsigned(owner, key)
-  if getmetatable(owner) == "kiln.value" then return values.is_unsigned(owner, key) end
-  if getmetatable(owner) ~= "kiln.module" or type(key) ~= "string" then return false end
-  for _, part in ipairs(modules.record_of(owner).parts) do
-    local box = part.box and part:box(key)
-    if box then return values.is_unsigned(box, 0) end
-  end
-  return false
-end
-
 ---An address as an integer. Equal pointers give the same one, so it serves as a table's key.
 ---@param pointer any a pointer, a C value or a tensor
 ---@return integer

@@ -160,18 +160,15 @@ function Part:get(spelled)
   local variant, name = self:find(spelled)
   if not variant then return nil end
   local item = variant.code.interface.items[name]
-  if not item then return variant.code.interface.constants[name], true end
+  if not item then
+    local interface = variant.code.interface
+    local value, is_unsigned = interface.constants[name], interface.unsigned and interface.unsigned[name]
+    return value, not (is_unsigned and require("kiln.core.signs").note_unsigned(value))
+  end
   if item.is_accessor then return (variant.functions[name] or variant:bind(name))(), false end
   if not item.is_function then return read_variable(variant, name), false end
   if variant == self.plain or name ~= spelled then return variant.functions[name] or variant:bind(name), true end
   return self.dispatchers[name] or require(DTYPES).dispatcher(self, name), true
-end
-
-function Part:box(spelled)
-  local variant, name = self:find(spelled)
-  local item = variant and variant.code.interface.items[name]
-  if not (variant and item) or item.is_function or item.is_accessor then return nil end
-  return variant:box(name, item)
 end
 
 function Part:derive(name)

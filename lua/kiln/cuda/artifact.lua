@@ -38,6 +38,7 @@ local M = {}
 ---@field kernels kiln.cuda.Kernel[]
 ---@field variables kiln.cuda.Variable[]
 ---@field constants table<string, number>
+---@field unsigned table<string, true>? those that are negative only in Lua
 ---@field outline kiln.cuda.Outline
 ---@field absent_headers string[]
 

@@ -15,6 +15,7 @@ local M = {}
 ---@field kernels table<string, kiln.cuda.Program[]> the programs that have each kernel
 ---@field variables table<string, kiln.cuda.Program>
 ---@field constants table<string, number>
+---@field unsigned table<string, true> those that are negative only in Lua
 ---@field ambiguous table<string, true> variables that several sources have, and constants on which they differ
 ---@field handles table<string, { call: function, handle: any }> the functions given out, by spelling
 ---@field adopted table<any, string> the spellings of handles that older parts gave out
@@ -76,6 +77,7 @@ local function add_names(part, program)
   end
   for name, value in pairs(artifact.constants) do
     if not is_frameworks(name) then add_unique(part, part.constants, name, value) end
+    part.unsigned[name] = artifact.unsigned and artifact.unsigned[name]
   end
 end
 
@@ -95,6 +97,7 @@ end
 ---@return kiln.cuda.Part
 local function new_part(settings)
   local part = { programs = {}, kernels = {}, variables = {}, constants = {}, handles = {}, launched = {} }
+  part.unsigned = {}
   part.is_compiled, part.ambiguous, part.adopted = false, {}, setmetatable({}, { __mode = "k" })
   for index, setting in ipairs(settings) do part.programs[index] = programs.new(setting) end
   return setmetatable(part, Part)
@@ -313,7 +316,8 @@ end
 function Part:get(name)
   self:require_compiled()
   if self.handles[name] then return self.handles[name].call, true end
-  if self.constants[name] then return self.constants[name], true end
+  local constant = self.constants[name]
+  if constant then return constant, not (self.unsigned[name] and require("kiln.core.signs").note_unsigned(constant)) end
   local spelling = read_spelling(name)
   local owner = self:variable_owner(spelling)
   if owner then return owner:read(spelling.name, spelling.arguments), false end

@@ -240,6 +240,11 @@ local function describe_static(key, global)
   }
 end
 
+local function add_constant(found, name, value, type)
+  found.constants[name] = value
+  found.unsigned[name] = value and value < 0 and type.kind == "int" and not type.signed or nil
+end
+
 ---A const number needs no device, so it joins the constants instead.
 ---@return kiln.cuda.Variable?
 local function describe_variable(context, found, key, global)
@@ -250,7 +255,7 @@ local function describe_variable(context, found, key, global)
   if rest:find("^I") then name = nil end -- it belongs to a template
   local type = types.resolve(context.reader:at(die.type))
   if name and context.reader:is_const(die.type) and is_number(type) then
-    found.constants[name] = constant_value(global, type)
+    add_constant(found, name, constant_value(global, type), type)
     return nil
   end
   return {
@@ -286,7 +291,7 @@ function M.read(ptx, debug_ptx, outline, probes, instance)
   local dies, in_order = dwarf.read(debug_ptx)
   local context = { outline = outline, reader = type_readers.reader(dies), by_symbol = {}, constants = {} }
   context.wanted = {}
-  local found = { kernels = {}, variables = {}, constants = {} }
+  local found = { kernels = {}, variables = {}, constants = {}, unsigned = {} }
   for _, die in ipairs(in_order) do
     local symbol = (die.tag == TAG.FUNCTION or die.tag == TAG.VARIABLE) and die.symbol
     if symbol then context.by_symbol[symbols.stable(symbol)] = die end
@@ -297,7 +302,7 @@ function M.read(ptx, debug_ptx, outline, probes, instance)
     local type = global and die and types.resolve(context.reader:at(die.type))
     local value = type and is_number(type) and constant_value(global, type) or nil
     context.constants[probe.key] = value
-    found.constants[probe.key] = probe.is_public and value or nil
+    add_constant(found, probe.key, probe.is_public and value or nil, type)
   end
   local entries, globals = list_entries(ptx), list_globals(ptx)
   add_traits(context, dies, entries, globals, instance)

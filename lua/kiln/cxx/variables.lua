@@ -27,6 +27,9 @@ local function add_constant(reading, name, entry, type)
   elseif type.encoding == BOOLEAN then
     return false -- a constant cannot be false, so it is read as a variable
   end
+  if math.type(value) == "integer" and value < 0 and not reading.types:number(type).signed then
+    reading.interface.unsigned[name] = true
+  end
   reading.interface.constants[name] = reading.interface.constants[name] or value
   return value ~= nil
 end

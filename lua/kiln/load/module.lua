@@ -25,7 +25,6 @@ local M = {}
 ---@field get fun(self, name: string): any, boolean? the value, and whether it can never change
 ---@field derive fun(self, name: string): kiln.Meaning? a name that `names` leaves out, since binding it takes work
 ---@field set fun(self, name: string, value: any): boolean? true if the name is one of its variables
----@field box (fun(self, name: string): any)? a pointer to the variable of that name, if it is in this process's memory
 ---@field explain fun(self, name: string): string? why the name is missing, if it knows
 ---@field type fun(self, text: string): kiln.Type?, any the type, and what it must keep alive
 ---@field describe fun(self, info: kiln.Info) fills in what it knows

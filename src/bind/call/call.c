@@ -19,6 +19,7 @@
 #include "bind/call/runtime.h"
 #include "bind/call/stand_ins.h"
 #include "bind/call/variadic.h"
+#include "bind/core/signs.h"
 #include "bind/tensor/recorder.h"
 
 static ALWAYS_INLINE void begin(call *c, lua_State *L, const bound_function *function) {
@@ -254,7 +255,7 @@ static ALWAYS_INLINE int call_peeked(lua_State *L, const bound_function *functio
   else if (result_type->kind == CTYPE_BOOL)
     lua_pushboolean(L, result->i != 0);
   else
-    lua_pushinteger(L, result->i);
+    lua_pushinteger(L, result->i), signs_note(c.state, result->i, !result_type->is_signed);
   return count_results(&c);
 }
 

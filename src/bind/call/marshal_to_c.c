@@ -12,6 +12,7 @@
 #include "bind/call/length.h"
 #include "bind/call/marshal_peek.h"
 #include "bind/core/list.h"
+#include "bind/core/signs.h"
 #include "bind/tensor/device.h"
 #include "bind/tensor/object.h"
 
@@ -43,13 +44,15 @@ static int64_t read_integer(marshal *m, int index, const ctype *type, int64_t mi
   lua_State *L = m->L;
   if (type->kind == CTYPE_BOOL && lua_isboolean(L, index)) return lua_toboolean(L, index);
   const char *expected = type->kind == CTYPE_BOOL ? "a boolean" : "an integer";
-  if (lua_type(L, index) != LUA_TNUMBER) value_expected(m, type, expected, index);
+  const uint64_t *wide = lua_type(L, index) == LUA_TNUMBER ? NULL : signs_test_wide(L, index);
+  if (lua_type(L, index) != LUA_TNUMBER && !wide) value_expected(m, type, expected, index);
   int is_integer;
   lua_Integer integer = lua_tointegerx(L, index, &is_integer);
   if (is_integer && integer >= min && integer <= max) return integer;
-  double number = lua_tonumber(L, index);
+  double number = wide ? (double)*wide : lua_tonumber(L, index);
   if (!is_integer && !(number >= 0x1p63 || number < -0x1p63)) value_expected(m, type, expected, index);
   bool is_uint64 = max == INT64_MAX && !type->is_signed;
+  if (is_uint64 && wide) return (int64_t)*wide;
   if (is_uint64 && number > 0 && number < 0x1p64) return (int64_t)(uint64_t)number;
   const char *text = luaL_tolstring(L, index, NULL);
   if (is_uint64) marshal_fail(m, type, "%s does not fit in 64 bits", text);
@@ -57,8 +60,9 @@ static int64_t read_integer(marshal *m, int index, const ctype *type, int64_t mi
 }
 
 static void write_float(marshal *m, int index, const ctype *type, void *to) {
-  if (lua_type(m->L, index) != LUA_TNUMBER) value_expected(m, type, "a number", index);
-  double number = lua_tonumber(m->L, index);
+  const uint64_t *wide = lua_type(m->L, index) == LUA_TNUMBER ? NULL : signs_test_wide(m->L, index);
+  if (lua_type(m->L, index) != LUA_TNUMBER && !wide) value_expected(m, type, "a number", index);
+  double number = wide ? (double)*wide : lua_tonumber(m->L, index);
   if (type->dtype == DTYPE_NONE)
     memcpy(to, &(long double){number}, sizeof(long double));
   else if (type->dtype == DTYPE_FLOAT64)

@@ -3,22 +3,23 @@
 #include <string.h>
 
 #include "bind/call/cvalue.h"
+#include "bind/core/signs.h"
 #include "bind/tensor/object.h"
 #include "bind/tensor/recorder.h"
 
-static void push_integer(lua_State *L, const ctype *type, uint64_t bits, int width) {
+static void push_integer(marshal *m, const ctype *type, uint64_t bits, int width) {
   uint64_t sign = (uint64_t)1 << (width - 1);
-  if (type->kind == CTYPE_BOOL)
-    lua_pushboolean(L, bits != 0);
-  else
-    lua_pushinteger(L, (lua_Integer)(type->is_signed ? (bits ^ sign) - sign : bits));
+  int64_t integer = (int64_t)(type->is_signed ? (bits ^ sign) - sign : bits);
+  if (type->kind == CTYPE_BOOL) return lua_pushboolean(m->L, bits != 0);
+  lua_pushinteger(m->L, integer);
+  signs_note(m->state, integer, !type->is_signed);
 }
 
-void marshal_push_bits(lua_State *L, const cmember *field, const char *record) {
+void marshal_push_bits(marshal *m, const cmember *field, const char *record) {
   uint64_t bits = 0;
   for (int i = 0, at = field->bit_offset; i < field->bit_size; i++, at++)
     bits |= (uint64_t)(record[field->offset + (size_t)at / 8] >> at % 8 & 1) << i;
-  push_integer(L, field->type, bits, field->bit_size);
+  push_integer(m, field->type, bits, field->bit_size);
 }
 
 static double read_float(const ctype *type, const void *from) {
@@ -65,7 +66,7 @@ void marshal_push(marshal *m, const ctype *type, const void *from) {
     type->converter->push(m, type, from);
   } else if (type->kind == CTYPE_BOOL || type->kind == CTYPE_INT) {
     memcpy(&bits, from, type->size);
-    push_integer(m->L, type, bits, (int)type->size * 8);
+    push_integer(m, type, bits, (int)type->size * 8);
   } else if (marshal_is_number(type)) {
     lua_pushnumber(m->L, read_float(type, from));
   } else if (type->kind == CTYPE_POINTER) {
@@ -148,7 +149,7 @@ void marshal_write_back(marshal *m, int index, const ctype *type, const char *no
       continue;
     }
     if (field && field->bit_size) {
-      marshal_push_bits(L, field, now);
+      marshal_push_bits(m, field, now);
       lua_rawset(L, index);
     } else {
       write_back_part(m, index, part, now + offset, before + offset);

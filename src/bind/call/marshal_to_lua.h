@@ -6,7 +6,7 @@
 
 /* Pushes a copy of the `type` at `from`: a number, boolean, string, pointer value or record value. */
 void marshal_push(marshal *m, const ctype *type, const void *from);
-void marshal_push_bits(lua_State *L, const cmember *field, const char *record);
+void marshal_push_bits(marshal *m, const cmember *field, const char *record);
 
 /* Brings the table at `index` up to date with what C changed in the record that was made from it. */
 void marshal_write_back(marshal *m, int index, const ctype *type, const char *now, const char *before);

@@ -301,7 +301,7 @@ int bind_open_value(lua_State *L) {
                                        {"ptr", lua_value_ptr},         {"cast", lua_value_cast},
                                        {"string", lua_value_string},   {"view", lua_value_view},
                                        {"gc", lua_value_gc},           {"callback", lua_value_callback},
-                                       {"close", value_close},         {"is_unsigned", value_is_unsigned},
+                                       {"close", value_close},         
                                        {"outdate", lua_value_outdate}, {NULL, NULL}};
   marshal m = {.L = L, .state = bind_state_of(L)};
   if (!m.state->value_metatable) {

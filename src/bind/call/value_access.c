@@ -121,7 +121,7 @@ int value_index(lua_State *L) {
   open_window(&w, &at);
   value_move(&m, w.bytes, w.address, w.size);
   if (w.bits.bit_size)
-    marshal_push_bits(L, &w.bits, w.bytes);
+    marshal_push_bits(&m, &w.bits, w.bytes);
   else
     marshal_push(&m, at.type, w.bytes);
   if (at.type->kind == CTYPE_POINTER) effects_note_loaded(&m, value);
@@ -152,20 +152,6 @@ int value_assign(lua_State *L) {
   value_keep_pins(&m, SELF, at.type, at.address, draft);
   value_move(&m, w.address, draft, w.size);
   return 0;
-}
-
-int value_is_unsigned(lua_State *L) {
-  marshal m;
-  lua_settop(L, KEY);
-  const cvalue *value = begin(L, &m);
-  const ctype *type = value->target;
-  if (type && lua_type(L, KEY) != LUA_TNUMBER) {
-    bool is_name = type->kind == CTYPE_RECORD && lua_type(L, KEY) == LUA_TSTRING;
-    const cmember *field = is_name ? ctype_find_member(type, lua_tostring(L, KEY)) : NULL;
-    type = field ? field->type : NULL;
-  }
-  lua_pushboolean(L, type && type->kind == CTYPE_INT && !type->is_signed);
-  return 1;
 }
 
 int value_close(lua_State *L) {

@@ -11,9 +11,6 @@ void value_make_metatable(lua_State *L, bind_state *state);
 int value_index(lua_State *L);
 int value_assign(lua_State *L);
 
-/* is_unsigned(value, key): whether it has such a field or element, of an unsigned integer type. */
-int value_is_unsigned(lua_State *L);
-
 /* close(value): runs its finalizer, once. A value with none is closed all the same. */
 int value_close(lua_State *L);
 

@@ -5,6 +5,7 @@
 #include "bind/call/cvalue.h"
 #include "bind/call/marshal_peek.h"
 #include "bind/call/value_access.h"
+#include "bind/core/signs.h"
 #include "fault/fault.h"
 
 enum { SELF, KEY, NEW_VALUE };
@@ -83,7 +84,7 @@ static ALWAYS_INLINE bool is_number(const ctype *type) {
 #define READ(type, from) (*(type *)memcpy(&(type){0}, from, sizeof(type)))
 
 /* A function's result is what is on top of its stack, so the key's place takes it. */
-static ALWAYS_INLINE int return_number(peek_value *result, const ctype *type, const void *from) {
+static ALWAYS_INLINE int return_number(const bind_state *state, peek_value *result, const ctype *type, const void *from) {
   if (type->kind == CTYPE_FLOAT) {
     result->number = type->size == sizeof(float) ? READ(float, from) : READ(double, from);
     result->tag = PEEK_FLOAT;
@@ -93,18 +94,18 @@ static ALWAYS_INLINE int return_number(peek_value *result, const ctype *type, co
   case 1: result->integer = type->is_signed ? (int64_t)READ(int8_t, from) : READ(uint8_t, from); break;
   case 2: result->integer = type->is_signed ? (int64_t)READ(int16_t, from) : READ(uint16_t, from); break;
   case 4: result->integer = type->is_signed ? (int64_t)READ(int32_t, from) : READ(uint32_t, from); break;
-  default: result->integer = READ(int64_t, from);
+  default: result->integer = READ(int64_t, from), signs_note(state, result->integer, !type->is_signed);
   }
   result->tag = PEEK_INTEGER;
   if (type->kind == CTYPE_BOOL) result->tag = result->integer ? PEEK_TRUE : PEEK_FALSE;
   return 1;
 }
 
-static __attribute__((noinline)) int index_foreign(lua_State *L, peek_value *result, const cvalue *value,
+static __attribute__((noinline)) int index_foreign(lua_State *L, const bind_state *state, peek_value *result, const cvalue *value,
                                                    const ctype *type, size_t offset) {
   slot number;
   if (!move_foreign(value, offset, &number, type->size, false)) return value_index(L);
-  return return_number(result, type, &number);
+  return return_number(state, result, type, &number);
 }
 
 static int value_index_peeking(lua_State *L) {
@@ -114,8 +115,9 @@ static int value_index_peeking(lua_State *L) {
   if (!find_place(values, count, &at)) return value_index(L);
   if (is_number(at.type)) {
     const char *address = owned_address(&at);
-    if (address) return return_number(result, at.type, address);
-    return index_foreign(L, result, at.value, at.type, at.offset);
+    const bind_state *state = (const bind_state *)peek_upvalues(values)[0].userdata;
+    if (address) return return_number(state, result, at.type, address);
+    return index_foreign(L, state, result, at.value, at.type, at.offset);
   }
   bool is_part = at.type->kind == CTYPE_RECORD || at.type->kind == CTYPE_ARRAY;
   if (!is_part || at.part >= at.value->parts.slots || at.value->root->is_outdated) return value_index(L);

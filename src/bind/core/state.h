@@ -52,6 +52,7 @@ typedef struct bind_state {
       *volatile running; /* under the command: the main Lua thread, or the coroutine that it has resumed */
   struct late_release *first_waiting, *last_waiting; /* see bind/core/late_release.h */
   struct bind_tensors *tensors;
+  struct signs *signs;                /* the host's, once it has made an object; see bind/core/signs.h */
   const struct ctype *extra_types;    /* for variadic calls, once there has been one */
   const lua_State *without_gradients; /* a thread that is known to be inside kiln.no_grad, or null */
   uint64_t guards_placed;             /* numbers them; see tensor/guard.h */

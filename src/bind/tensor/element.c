@@ -1,6 +1,7 @@
 #include "bind/tensor/element.h"
 
 #include "bind/core/list.h"
+#include "bind/core/signs.h"
 #include "bind/tensor/recorder.h"
 
 static void push_pair(lua_State *L, kiln_complex128 value) {
@@ -20,6 +21,7 @@ void tensor_push_element(lua_State *L, dtype_id dtype, const void *element) {
   } else if (dtype_kind_of(dtype) == KIND_INTEGER) {
     dtype_convert(&wide, DTYPE_INT64, element, dtype, 1);
     lua_pushinteger(L, wide.integer);
+    if (dtype == DTYPE_UINT64) signs_note(bind_state_of(L), wide.integer, true);
   } else if (dtype_kind_of(dtype) == KIND_FLOAT) {
     dtype_convert(&wide, DTYPE_FLOAT64, element, dtype, 1);
     lua_pushnumber(L, wide.real);

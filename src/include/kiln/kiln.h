@@ -116,8 +116,7 @@ enum {
   KILN_VALUE_LIST,    /* a sequence of `size` items */
   KILN_VALUE_MAP,     /* a table of `size` items, which are keys and values in turn */
   KILN_VALUE_SEVERAL, /* `size` items: the results of a function that returned more than one */
-  KILN_VALUE_UNSIGNED /* the bits of `integer`, for kiln_invoke of a C function with a uint64_t beyond
-                         INT64_MAX */
+  KILN_VALUE_UNSIGNED /* a uint64_t beyond INT64_MAX, in the bits of `integer` */
 };
 
 /* An argument or a result of kiln_call or kiln_invoke. */

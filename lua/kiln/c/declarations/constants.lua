@@ -87,7 +87,11 @@ function M.ask(glue, constant)
     table.insert(glue.data[kind].takers, ignore)
   end
   if constant.kind == "integer" then
-    return ask("facts", ("(long long)(%s)"):format(expression), function(value) constants[name] = value end)
+    ask("facts", ("(long long)(%s)"):format(expression), function(value) constants[name] = value end)
+    if #expression < 18 and expression:find("^%d%w*$") then return end -- too short to reach 2^63
+    return ask("facts", ("(%s) > 0"):format(expression), function(is_positive)
+      if is_positive ~= 0 and constants[name] < 0 then glue.interface.unsigned[name] = true end
+    end)
   end
   local is_float
   local test = glue.parser.is_cplusplus and "(1 ? 1 : (%s)) / 2 != 0"

@@ -23,6 +23,7 @@ local LAYOUTS = "kiln.c.glue.layouts"
 ---@class kiln.Interface
 ---@field items table<string, kiln.Item>
 ---@field constants table<string, number>
+---@field unsigned table<string, true>? those that are negative only in Lua; older exports lack it
 ---@field named table<string, kiln.Type> by typedef name, or by a name such as "struct vec"
 ---@field tables { symbol: string, count: integer }[] one for each unit that has entries
 ---@field entry_count integer
@@ -50,7 +51,7 @@ local DATA = { facts = { "long long", "<i8" }, reals = { "double", "<d" } }
 
 ---@return kiln.Interface
 function M.new_interface()
-  return { items = {}, constants = {}, named = {}, tables = {}, entry_count = 0 }
+  return { items = {}, constants = {}, unsigned = {}, named = {}, tables = {}, entry_count = 0 }
 end
 
 ---@param expression string an address

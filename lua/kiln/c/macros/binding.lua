@@ -148,7 +148,8 @@ end
 ---@return kiln.Meaning
 local function meaning_of_constant(read)
   local value = read()
-  return type(value) == "userdata" and { read = read } or { value = value }
+  local has_sign = math.type(value) == "integer" and value < 0 and require("kiln.core.signs").note_unsigned()
+  return (type(value) == "userdata" or has_sign) and { read = read } or { value = value }
 end
 
 ---C cannot return an array, so a literal one comes back in a struct.

@@ -8,7 +8,8 @@ local M = {}
 local USUAL_DTYPES = { "float32", "float64", "int32", "int64" }
 local NOT_EXPORTED = "it is not in the export; list it in the option 'kernels' of kiln.export"
 local ARTIFACTS, PARTS, TOOLKIT = "kiln.cuda.artifact", "kiln.cuda.part", "kiln.build.cuda_toolkit"
-local STORED = { "code", "architecture", "nvrtc", "symbol", "kernels", "variables", "constants", "outline" }
+local STORED = { "code", "architecture", "nvrtc", "symbol", "kernels", "variables", "constants", "unsigned",
+  "outline" }
 
 ---@class kiln.ship.Node
 ---@field cuda kiln.ship.Cuda? absent for a static library
