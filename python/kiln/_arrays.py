@@ -131,6 +131,14 @@ def _export_torch(tensor: Any) -> tuple[Any, int]:
     return _export(tensor.detach())
 
 
+def _may_be_saved(tensor: Any) -> bool:
+    """A graph that has saved it holds the tensor, or another of its storage, which is also held here to count it."""
+    if tensor._use_count() > 1:
+        return True
+    storage = tensor.untyped_storage()
+    return bool(sys.modules["torch"]._C._storage_Use_Count(storage._cdata) > 2)
+
+
 def _family_of_library(kind: type) -> Family:
     """For an array of another library, whose package by convention has `from_dlpack`."""
     for base in kind.__mro__:
@@ -170,7 +178,7 @@ def classify(kind: Any) -> tuple[Any, ...]:
     if torch and issubclass(kind, torch.Tensor):
         exchange = getattr(kind, "__dlpack_c_exchange_api__", None)
         gradients = torch.is_grad_enabled, torch._C.TensorBase, torch.autograd.forward_ad, torch._C._increment_version
-        return TORCH, _export_torch, as_torch, exchange, *gradients
+        return TORCH, _export_torch, as_torch, exchange, *gradients, _may_be_saved
     if torch and issubclass(kind, (torch.dtype, torch.device)):
         return CONVERT, lambda value: str(value).removeprefix("torch."), None
     if numpy and issubclass(kind, numpy.ndarray):

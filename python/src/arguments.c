@@ -15,7 +15,7 @@ typedef struct known_type {
   PyObject *family;
   /* These are for PyTorch. The first is null if it is too old to have one. */
   const dlpack_exchange *exchange;
-  PyObject *is_grad_enabled, *forward_ad;
+  PyObject *is_grad_enabled, *forward_ad, *may_be_saved;
   const PyGetSetDef *requires_grad;
 } known_type;
 
@@ -52,8 +52,9 @@ static __attribute__((noinline)) const known_type *learn_type(PyTypeObject *type
   PyObject *capsule = Py_None, *base = NULL, *increment_version = NULL,
            *answer = PyObject_CallFunctionObjArgs(hooks.classify, type, NULL);
   if (!answer ||
-      !PyArg_ParseTuple(answer, "iOO|OOOOO", &found.route, &found.function, &found.family, &capsule,
-                        &found.is_grad_enabled, &base, &found.forward_ad, &increment_version) ||
+      !PyArg_ParseTuple(answer, "iOO|OOOOOO", &found.route, &found.function, &found.family, &capsule,
+                        &found.is_grad_enabled, &base, &found.forward_ad, &increment_version,
+                        &found.may_be_saved) ||
       (increment_version && !writes_open(increment_version)))
     return Py_XDECREF(answer), NULL;
   if (PyCapsule_IsValid(capsule, "dlpack_exchange_api")) {
@@ -161,7 +162,12 @@ static bool read_array(call *c, PyObject *given, const known_type *known, kiln_v
     if (made->managed.flags & DLPACK_READ_ONLY) value->kind = KILN_VALUE_READ_ONLY_TENSOR;
     return true;
   }
-  *value = (kiln_value){.kind = KILN_VALUE_DLPACK_VERSIONED, .as.versioned = &made->managed};
+  /* Hashing a device's memory would stall it. */
+  bool can_watch = made->is_torch && view->device.device_type == KILN_CPU;
+  int is_watched = can_watch ? is_true(PyObject_CallFunctionObjArgs(known->may_be_saved, given, NULL)) : 0;
+  if (is_watched < 0) return false;
+  *value = (kiln_value){.kind = is_watched ? KILN_VALUE_WATCHED : KILN_VALUE_DLPACK_VERSIONED,
+                        .as.versioned = &made->managed};
   made->is_given = true;
   c->pressure += known->route == ROUTE_LOCKING_BUFFER ? PRESSURE_LIMIT : dlpack_bytes(view);
   return true;

@@ -14,8 +14,8 @@ static size_t position;
 /* Moves to the next loan of PyTorch's that has been written to, and gives it or null. */
 static const loan *find_written(void) {
   for (const kiln_value *value; (value = host_written(position)); position++) {
-    size_t offset =
-        value->kind == KILN_VALUE_DLPACK_VERSIONED ? offsetof(loan, managed) : offsetof(loan, managed.view);
+    bool is_lent = value->kind == KILN_VALUE_TENSOR || value->kind == KILN_VALUE_READ_ONLY_TENSOR;
+    size_t offset = is_lent ? offsetof(loan, managed.view) : offsetof(loan, managed);
     const loan *found = (const loan *)((const char *)value->as.pointer - offset);
     if (found->is_torch) return found;
   }

@@ -5,6 +5,7 @@
 #include "bind/tensor/object.h"
 #include "host/objects.h"
 #include "tensor/dlpack.h"
+#include "tensor/notes.h"
 
 static _Noreturn void refuse(lua_State *L, const host_arguments *arguments, int position,
                              const char *problem) {
@@ -57,6 +58,7 @@ static void push_given(lua_State *L, host_arguments *arguments, const kiln_value
                            : kiln_push_dlpack_versioned(host, L, value->as.versioned);
   if (status != KILN_OK) refuse(L, arguments, position, lua_pushfstring(L, ": %s", host->error));
   hold(L, arguments, value);
+  if (value->kind == KILN_VALUE_WATCHED) ((tensor *)lua_touserdata(L, -1))->storage->watchers = 1;
 }
 
 /* Lua has no such integer, and its bits would mean another to any parameter but a uint64_t. */
@@ -72,6 +74,11 @@ static void push_unsigned(lua_State *L, int64_t bits) {
 
 static bool is_table(const kiln_value *value) {
   return value->kind == KILN_VALUE_LIST || value->kind == KILN_VALUE_MAP;
+}
+
+static bool is_given(const kiln_value *value) {
+  return value->kind == KILN_VALUE_DLPACK || value->kind == KILN_VALUE_DLPACK_VERSIONED ||
+         value->kind == KILN_VALUE_WATCHED;
 }
 
 static void push_value(lua_State *L, host_arguments *arguments, const kiln_value *value, int position,
@@ -111,6 +118,7 @@ static void push_value(lua_State *L, host_arguments *arguments, const kiln_value
       push_lent(L, arguments, value);
     break;
   case KILN_VALUE_DLPACK:
+  case KILN_VALUE_WATCHED:
   case KILN_VALUE_DLPACK_VERSIONED: push_given(L, arguments, value, position); break;
   case KILN_VALUE_OBJECT:
     if (!value->as.object || value->as.object->host != arguments->host)
@@ -136,7 +144,8 @@ int host_call_with_arguments(lua_State *L, host_arguments *arguments) {
     tensor_storage *storage = lua_touserdata(L, held + HELD_STORAGE);
     const kiln_value *value = lua_touserdata(L, held + HELD_VALUE);
     host_note_if_written(arguments->host, storage, value);
-    if (value->kind == KILN_VALUE_TENSOR || value->kind == KILN_VALUE_READ_ONLY_TENSOR) host_revoke(storage);
+    if (value->kind == KILN_VALUE_WATCHED && tensor_is_watched(storage)) storage->watchers--;
+    if (!is_given(value)) host_revoke(storage);
   }
   return status == LUA_OK ? 0 : lua_error(L);
 }
@@ -147,7 +156,7 @@ static void drop(const kiln_value *values, size_t count, size_t *taken, int dept
     const kiln_value *value = &values[i];
     if (is_table(value) && depth <= HOST_MAX_DEPTH && value->size <= INT_MAX)
       drop(value->as.items, value->size, taken, depth + 1);
-    if (value->kind != KILN_VALUE_DLPACK && value->kind != KILN_VALUE_DLPACK_VERSIONED) continue;
+    if (!is_given(value)) continue;
     if (*taken)
       --*taken;
     else if (value->kind == KILN_VALUE_DLPACK)

@@ -17,8 +17,8 @@ typedef struct host_arguments {
   const char *caller; /* what starts a message */
   const kiln_value *values;
   int count;
-  size_t taken;      /* so many DLPack tensors have been handed to Lua, which deletes them */
-  int tensors;       /* so many have been pushed, whether lent or given */
+  size_t taken; /* so many DLPack tensors have been handed to Lua, which deletes them */
+  int tensors;  /* so many have been pushed, whether lent or given */
 } host_arguments;
 
 /* Calls the C function that lies after OLD_RESULTS, with the two values above it and then the arguments. */

@@ -143,8 +143,15 @@ void kiln_close(kiln_host *host) {
     host->state->signs = NULL;
     bind_forget_host(host->state);
   }
-  buffer *texts[] = {&host->error_text, &host->callback_error, &host->console_output, &host->console_prompt,
-                     &host->completion, &host->choices, &host->written, &host->signs.of_signed.items, &host->signs.of_unsigned.items};
+  buffer *texts[] = {&host->error_text,
+                     &host->callback_error,
+                     &host->console_output,
+                     &host->console_prompt,
+                     &host->completion,
+                     &host->choices,
+                     &host->written,
+                     &host->signs.of_signed.items,
+                     &host->signs.of_unsigned.items};
   for (size_t i = 0; i < sizeof texts / sizeof(buffer *); i++) buffer_free(texts[i]);
   free(host);
 }

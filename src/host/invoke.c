@@ -195,7 +195,8 @@ kiln_status kiln_invoke(kiln_host *host, const kiln_object *function, const kiln
   if (status != LUA_OK) return host_fail_with_error(host, L);
   int count = stack_size(L) - base;
   if (count == 0) return KILN_OK;
-  if (count > 1 || host->signs.of_unsigned.count || !(peek_result(L, result) || host_read_plain(L, base + 1, result)))
+  if (count > 1 || host->signs.of_unsigned.count ||
+      !(peek_result(L, result) || host_read_plain(L, base + 1, result)))
     return take_results(host, base, result);
   peek_pop(L);
   return KILN_OK;

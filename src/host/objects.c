@@ -145,7 +145,8 @@ static void read_table(lua_State *L, kiln_host *host, int table, kiln_value *val
 static void read_value(lua_State *L, kiln_host *host, int index, kiln_value *value, const enclosure *outer) {
   luaL_checkstack(L, LUA_MINSTACK, NULL);
   if (host_read_plain(L, index, value)) {
-    bool is_unsigned = value->kind == KILN_VALUE_INTEGER && signs_is_unsigned(L, &host->signs, value->as.integer);
+    bool is_unsigned =
+        value->kind == KILN_VALUE_INTEGER && signs_is_unsigned(L, &host->signs, value->as.integer);
     if (is_unsigned) value->kind = KILN_VALUE_UNSIGNED;
     return;
   }

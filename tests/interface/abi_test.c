@@ -173,7 +173,8 @@ _Static_assert(sizeof(kiln_value) == 24 && KILN_VALUE_NIL == 0 && KILN_VALUE_NON
                "values");
 _Static_assert(KILN_VALUE_READ_ONLY_TENSOR == 10 && KILN_VALUE_OBJECT == 11 && KILN_VALUE_LIST == 12 &&
                    KILN_VALUE_MAP == 13 && KILN_VALUE_SEVERAL == 14 && KILN_VALUE_UNSIGNED == 15 &&
-                   KILN_OBJECT_FUNCTION == 1 && KILN_OBJECT_KERNEL == 2 && KILN_OBJECT_ONLY_BORROWS == 4,
+                   KILN_VALUE_WATCHED == 16 && KILN_OBJECT_FUNCTION == 1 && KILN_OBJECT_KERNEL == 2 &&
+                   KILN_OBJECT_ONLY_BORROWS == 4,
                "objects");
 _Static_assert(sizeof(kiln_operand) == 32 && KILN_OPERAND_NIL == 0 && KILN_OPERAND_BOOLEAN == 1 &&
                    KILN_OPERAND_INTEGER == 2 && KILN_OPERAND_REAL == 3 && KILN_OPERAND_TEXT == 4 &&

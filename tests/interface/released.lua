@@ -102,7 +102,8 @@ return {
     kiln_console_cancel kiln_console_complete
     kiln_object kiln_compile kiln_invoke kiln_discard kiln_release kiln_object_flags kiln_interrupt kiln_renew_capture
     kiln_set_device kiln_written KILN_VALUE_READ_ONLY_TENSOR KILN_VALUE_OBJECT KILN_VALUE_LIST KILN_VALUE_MAP
-    KILN_VALUE_SEVERAL KILN_VALUE_UNSIGNED KILN_OBJECT_FUNCTION KILN_OBJECT_KERNEL KILN_OBJECT_ONLY_BORROWS
+    KILN_VALUE_SEVERAL KILN_VALUE_UNSIGNED KILN_VALUE_WATCHED
+    KILN_OBJECT_FUNCTION KILN_OBJECT_KERNEL KILN_OBJECT_ONLY_BORROWS
     KILN_MAX_DIMS kiln_reference kiln_reference_error kiln_reference_retain kiln_reference_release kiln_reference_data
     kiln_reference_begin_write kiln_reference_new kiln_reference_borrow kiln_reference_adopt kiln_reference_view
     kiln_reference_assign kiln_reference_argument kiln_reference_output kiln_abandon kiln_apply kiln_operand

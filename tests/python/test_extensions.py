@@ -27,6 +27,7 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   m.def("halves", [](at::Tensor x) { return std::vector<at::Tensor>{x.slice(0, 0, 1), x.slice(0, 1)}; });
   m.def("pair", [](int n) { return std::make_tuple(torch::ones({n}), FACTOR * EXTRA); });
   m.def("add_to", [](at::Tensor &x, at::Tensor &y) { x.slice(0, 1).add_(*y.data_ptr<float>()); });
+  m.def("poke", [](at::Tensor from, at::Tensor to) { *to.data_ptr<float>() = *from.data_ptr<float>(); });
   m.def("grow", [](at::Tensor x) { x.resize_({9}); });
   m.def("check", [](at::Tensor x) { TORCH_CHECK(x.dim() == 2, "expected a matrix"); });
   m.def_submodule("inner").def("three", [] { return 3; });
@@ -74,6 +75,21 @@ def test_writes_are_counted_as_pytorch_counts_them(ext):
     x, y = torch.ones(2), torch.ones(1)
     ext.add_to(x, y)
     assert (x.tolist(), x._version, y._version) == ([1, 2], 1, 0)
+
+
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad])
+def test_a_write_through_a_pointer_spoils_no_gradient(ext, mode):
+    c = """#include <kiln/op.h>
+      void poke(const kiln_tensor *from, const kiln_tensor *to) { *(float *)to->data = *(float *)from->data; }"""
+    for poke in (ext.poke, kiln.load(c=c).poke):
+        x, read, factor, base = torch.ones(1, requires_grad=True), torch.full((1,), 5.0), torch.ones(1), torch.ones(2)
+        unharmed, result = x * read, x.exp()
+        for y, written in [(x * factor, factor), (x * base[:1], base), (result, result)]:
+            with mode():
+                poke(read, written)
+            with pytest.raises(RuntimeError, match="modified by an inplace operation|wrote to a tensor in place"):
+                y.backward()
+        assert torch.autograd.grad(unharmed, x)[0].item() == 5
 
 
 def test_an_object_keeps_its_tensor(ext):

@@ -296,13 +296,19 @@ static int lua_value_callback(lua_State *L) {
 }
 
 int bind_open_value(lua_State *L) {
-  static const luaL_Reg functions[] = {{"types", lua_value_types},     {"new", lua_value_new},
-                                       {"at", lua_value_at},           {"move", lua_value_move},
-                                       {"ptr", lua_value_ptr},         {"cast", lua_value_cast},
-                                       {"string", lua_value_string},   {"view", lua_value_view},
-                                       {"gc", lua_value_gc},           {"callback", lua_value_callback},
-                                       {"close", value_close},         
-                                       {"outdate", lua_value_outdate}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"types", lua_value_types},
+                                       {"new", lua_value_new},
+                                       {"at", lua_value_at},
+                                       {"move", lua_value_move},
+                                       {"ptr", lua_value_ptr},
+                                       {"cast", lua_value_cast},
+                                       {"string", lua_value_string},
+                                       {"view", lua_value_view},
+                                       {"gc", lua_value_gc},
+                                       {"callback", lua_value_callback},
+                                       {"close", value_close},
+                                       {"outdate", lua_value_outdate},
+                                       {NULL, NULL}};
   marshal m = {.L = L, .state = bind_state_of(L)};
   if (!m.state->value_metatable) {
     value_make_metatable(L, m.state);

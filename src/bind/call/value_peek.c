@@ -84,7 +84,8 @@ static ALWAYS_INLINE bool is_number(const ctype *type) {
 #define READ(type, from) (*(type *)memcpy(&(type){0}, from, sizeof(type)))
 
 /* A function's result is what is on top of its stack, so the key's place takes it. */
-static ALWAYS_INLINE int return_number(const bind_state *state, peek_value *result, const ctype *type, const void *from) {
+static ALWAYS_INLINE int return_number(const bind_state *state, peek_value *result, const ctype *type,
+                                       const void *from) {
   if (type->kind == CTYPE_FLOAT) {
     result->number = type->size == sizeof(float) ? READ(float, from) : READ(double, from);
     result->tag = PEEK_FLOAT;
@@ -101,8 +102,8 @@ static ALWAYS_INLINE int return_number(const bind_state *state, peek_value *resu
   return 1;
 }
 
-static __attribute__((noinline)) int index_foreign(lua_State *L, const bind_state *state, peek_value *result, const cvalue *value,
-                                                   const ctype *type, size_t offset) {
+static __attribute__((noinline)) int index_foreign(lua_State *L, const bind_state *state, peek_value *result,
+                                                   const cvalue *value, const ctype *type, size_t offset) {
   slot number;
   if (!move_foreign(value, offset, &number, type->size, false)) return value_index(L);
   return return_number(state, result, type, &number);

@@ -36,7 +36,8 @@ bool signs_is_unsigned(lua_State *L, signs *self, int64_t integer) {
   bool is_unsigned = contains(&self->of_unsigned, integer), is_signed = contains(&self->of_signed, integer);
   if (is_unsigned != is_signed) return is_unsigned;
   if (!is_unsigned && count_kept(&self->of_unsigned) == self->of_unsigned.count) return false;
-  bind_raise(L, "the result %I may be signed or a uint64_t, since C gave %s; return it in a tensor or a struct",
+  bind_raise(L,
+             "the result %I may be signed or a uint64_t, since C gave %s; return it in a tensor or a struct",
              (lua_Integer)integer, is_unsigned ? "both" : "too many of those to follow");
 }
 
@@ -56,7 +57,8 @@ const uint64_t *signs_test_wide(lua_State *L, int index) {
   return luaL_testudata(L, index, wide_type);
 }
 
-/* note_unsigned(integer or nil) -> whether signs are noted, in which case a constant must be noted at each read */
+/* note_unsigned(integer or nil) -> whether signs are noted, in which case a constant must be noted at each
+ * read */
 static int note_unsigned(lua_State *L) {
   const bind_state *state = bind_state_of(L);
   signs_note(state, lua_tointeger(L, 1), true);

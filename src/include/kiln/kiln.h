@@ -113,10 +113,11 @@ enum {
   KILN_VALUE_DLPACK_VERSIONED,
   KILN_VALUE_READ_ONLY_TENSOR, /* an argument that is lent as KILN_VALUE_TENSOR is, and cannot be written */
   KILN_VALUE_OBJECT,
-  KILN_VALUE_LIST,    /* a sequence of `size` items */
-  KILN_VALUE_MAP,     /* a table of `size` items, which are keys and values in turn */
-  KILN_VALUE_SEVERAL, /* `size` items: the results of a function that returned more than one */
-  KILN_VALUE_UNSIGNED /* a uint64_t beyond INT64_MAX, in the bits of `integer` */
+  KILN_VALUE_LIST,     /* a sequence of `size` items */
+  KILN_VALUE_MAP,      /* a table of `size` items, which are keys and values in turn */
+  KILN_VALUE_SEVERAL,  /* `size` items: the results of a function that returned more than one */
+  KILN_VALUE_UNSIGNED, /* a uint64_t beyond INT64_MAX, in the bits of `integer` */
+  KILN_VALUE_WATCHED   /* an argument that is given as KILN_VALUE_DLPACK_VERSIONED is; see kiln_written */
 };
 
 /* An argument or a result of kiln_call or kiln_invoke. */
@@ -208,7 +209,9 @@ KILN_API kiln_status kiln_invoke(kiln_host *host, const kiln_object *function, c
                                  int argument_count, kiln_value *result);
 
 /* Straight after kiln_invoke, even one that failed, lists the tensors among its arguments and their items
- * that Kiln has counted a write to, as for a pointer that is not const. It gives null after the last. */
+ * that Kiln has counted a write to, as for a pointer that is not const. It gives null after the last.
+ * A write through a `const kiln_tensor *` or a C++ tensor's data is found only in a KILN_VALUE_WATCHED, which
+ * is hashed before and after such a call. */
 KILN_API const kiln_value *kiln_written(const kiln_host *host, size_t index);
 
 /* Frees a result of kiln_invoke with all that is in it, and leaves KILN_VALUE_NONE. To keep a tensor or an
