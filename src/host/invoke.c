@@ -177,7 +177,7 @@ kiln_status kiln_invoke(kiln_host *host, const kiln_object *function, const kiln
                         int argument_count, kiln_value *result) {
   if (result) *result = (kiln_value){.kind = KILN_VALUE_NONE};
   if (host && !host->depth) signs_forget(&host->signs);
-  bool is_usual = function && function->host == host && host->L && result && !host->released &&
+  bool is_usual = host && function && function->host == host && host->L && result && !host->released &&
                   (unsigned)argument_count <= HOST_MAX_VALUES && (arguments || !argument_count);
   if (!is_usual || !host->state->can_peek || !has_room(host->L, argument_count + 3))
     return invoke_checked(host, function, arguments, argument_count, result);
