@@ -49,6 +49,11 @@ describe("a PyTorch extension with kernels", function()
     assert.equal(1, w.grad:item())
   end)
 
+  it("reads a strided tensor through a TensorInfo", function()
+    local x = kiln.arange(12):reshape(2, 3, 2):to("cuda"):transpose(0, 2)
+    assert.same({ 0, 6, 2, 8, 4, 10, 1, 7, 3, 9, 5, 11 }, module().flatten(x):totable())
+  end)
+
   it("has its own path as __FILE__", function()
     assert.equal(support.source_dir .. "/tests/torch/kernels.cu", module().file())
   end)
@@ -70,8 +75,8 @@ describe("a PyTorch extension with kernels", function()
 end)
 
 it("a kernel's use of what Kiln's version of the headers lacks is an error that says so", function()
-  for _, name in ipairs { "at::nothing", "at::cuda::philox::unpack" } do
-    local source = ("#include <ATen/ATen.h>\n__global__ void k() { %s(1); }"):format(name)
+  for _, rest in ipairs { "() { at::nothing(1); }", "() { at::cuda::philox::unpack(1); }", "(const at::A<int> x) {}" } do
+    local source = "#include <ATen/ATen.h>\n__global__ void k" .. rest
     support.raises(function() kiln.load { cuda = source } end, "Kiln's version of PyTorch's headers lacks")
   end
 end)

@@ -1,6 +1,7 @@
 /* A PyTorch extension for CUDA. Its elements, accessors and macros must mean the same to both halves. */
 #include <ATen/cuda/Atomic.cuh>
 #include <ATen/cuda/CUDAContext.h>
+#include <ATen/cuda/detail/IndexUtils.cuh>
 #include <c10/cuda/CUDAGuard.h>
 #include <functional>
 #include <torch/extension.h>
@@ -59,7 +60,18 @@ static void transfer(at::Tensor x, int64_t way) {
   if (way == 5) cudaMemcpy(others, own, size, cudaMemcpyDeviceToDevice);
 }
 
+__global__ void flatten_kernel(const at::cuda::detail::TensorInfo<float, int> from, float *to) {
+  to[threadIdx.x] = from.data[at::cuda::detail::IndexToOffset<float, int, -1>::get(threadIdx.x, from)];
+}
+
+static at::Tensor flatten(at::Tensor x) {
+  at::Tensor flat = x.new_empty({x.numel()});
+  flatten_kernel<<<1, x.numel()>>>(at::cuda::detail::getTensorInfo<float, int>(x), flat.data_ptr<float>());
+  return flat;
+}
+
 TORCH_LIBRARY(demo, m) {
+  m.def("flatten", ::flatten);
   m.def("transfer", transfer);
   m.def("file", [] { return std::string(__FILE__); });
   m.def("column_sums(Tensor x) -> (Tensor, Tensor)");

@@ -184,7 +184,7 @@ end
 function Cache:fetch(key, task, log, build)
   local _ <close> = require("kiln.core.time_limit").pause() -- a kiln.tune candidate is not charged for compiling
   local value, reason = self:get(key)
-  local _ <close> = not value and self:lock({ key }, task, "another build of the same code")
+  local _ <close> = not value and self:lock({ key }, task, "the build that is already under way")
   value = value or self:get(key)
   if value then
     log("cache hit: %s", self:path(key))

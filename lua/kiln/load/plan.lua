@@ -98,7 +98,8 @@ local function add_sources(plan)
         matched = true
         add({ path = name, language = language })
       elseif not is_glob then
-        error(("%s: the source %s is not a %s file"):format(plan.name, name, EXTENSIONS_IN_WORDS), 0)
+        local hint = name:find("%.cuh$") and "; #include it from `cuda`" or ""
+        error(("%s: the source %s is not a %s file%s"):format(plan.name, name, EXTENSIONS_IN_WORDS, hint), 0)
       end
     end
     if not matched then error(("%s: no source matches %s"):format(plan.name, pattern), 0) end

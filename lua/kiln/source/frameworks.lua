@@ -138,14 +138,14 @@ end
 local ABSENCES = { "is not a member of", "has no member", "no member named", "was not declared", "does not name a",
   "has not been declared", "no type named", "no template named", "undeclared", "unknown type name", "is undefined",
   "no matching function for call", "no matching member function", "implicit declaration", "no arguments to",
-  "is not a namespace%-name", "expected constructor, destructor", "name followed by" }
+  "is not a namespace%-name", "expected constructor, destructor", "name followed by", "qualified name is not allowed" }
 
 ---@param message string
 ---@param line string
 ---@return string[] names that the message quotes; or from the line, where it quotes none
 local function names_in(message, line)
   if message:find("expected constructor") then return { line:match("[%w_]+") } end
-  if message:find("name followed by") then return { line:match("[%w_]+::") } end
+  if message:find("name followed by") or message:find("^qualified name") then return { line:match("[%w_]+::") } end
   local names = {}
   for quoted in message:gmatch("['\"]([%a_][^'\"]*)['\"]") do
     names[#names + 1] = quoted:gsub("^const ", ""):gsub("^class ", ""):gsub("^struct ", ""):gsub("^using .- = ", "")

@@ -87,8 +87,18 @@ namespace at::cuda {
 using namespace c10::cuda;
 
 namespace detail {
+
 using at::native::canUse32BitIndexMath;
+
+template <class T, class Index> TensorInfo<T, Index> getTensorInfo(const Tensor &tensor) {
+  TensorInfo<T, Index> info = {tensor.data_ptr<std::remove_const_t<T>>(), {}, {}, (int)tensor.dim()};
+  static_assert(sizeof info.sizes == KILN_MAX_DIMS * sizeof(Index));
+  for (int axis = 0; axis < info.dims; axis++)
+    info.sizes[axis] = (Index)tensor.size(axis), info.strides[axis] = (Index)tensor.stride(axis);
+  return info;
 }
+
+} // namespace detail
 
 inline bool is_available() {
   return device_count() > 0;

@@ -159,6 +159,29 @@ using PackedTensorAccessor32 = GenericPackedTensorAccessor<T, N, Traits, int32_t
 template <class T, size_t N, template <class> class Traits = DefaultPtrTraits>
 using PackedTensorAccessor64 = GenericPackedTensorAccessor<T, N, Traits, int64_t>;
 
+namespace cuda {
+namespace detail {
+
+/* A tensor as a kernel's argument, whose count of dimensions is known only when it runs. */
+template <class T, class Index> struct TensorInfo {
+  T *data;
+  Index sizes[8], strides[8];
+  int dims;
+};
+
+/* The offset of the element that is so many from the first, in row-major order. `Dims` is -1 if not known. */
+template <class T, class Index, int Dims> struct IndexToOffset {
+  static KILN_HOST_DEVICE Index get(Index place, const TensorInfo<T, Index> &info) {
+    Index offset = 0;
+    for (int axis = (Dims < 0 ? info.dims : Dims) - 1; axis > 0; place /= info.sizes[axis--])
+      offset += place % info.sizes[axis] * info.strides[axis];
+    return offset + place * info.strides[0];
+  }
+};
+
+} // namespace detail
+} // namespace cuda
+
 } // namespace at
 
 namespace torch {
