@@ -241,9 +241,9 @@ static __attribute__((noinline)) bool read_other(call *c, PyObject *given, kiln_
   if (type == &PyList_Type || type == &PyTuple_Type)
     return read_items(c, PySequence_Tuple(given), KILN_VALUE_LIST, value, depth);
   if (type == &PyDict_Type) return read_items(c, keys_and_values(given), KILN_VALUE_MAP, value, depth);
-  PyObject *owner = type == &PyCFunction_Type ? PyCFunction_GetSelf(given) : NULL;
-  if (owner && Py_TYPE(owner) == handle_type)
-    *value = (kiln_value){.kind = KILN_VALUE_OBJECT, .as.object = ((handle *)owner)->object};
+  const handle *own = handle_of(given);
+  if (own)
+    *value = (kiln_value){.kind = KILN_VALUE_OBJECT, .as.object = own->object};
   else if (given == Py_None)
     *value = (kiln_value){.kind = KILN_VALUE_NIL};
   else if (type == &PyBool_Type)

@@ -39,9 +39,7 @@ static PyObject *run(call *c, const kiln_object *function, const kiln_value *val
   if (c->has_device && use_streams(c->loans) != KILN_OK) return host_raise();
   for (loan *at = c->loans; at; at = at->next) at->holders += at->is_given;
   kiln_value result;
-  PyThreadState *thread = PyEval_SaveThread();
   kiln_status status = host_invoke(function, values, count, &result);
-  PyEval_RestoreThread(thread);
   bool is_told = !c->has_torch || writes_tell_torch();
   if (is_told && status != KILN_OK) return host_raise();
   host_give_back();
@@ -58,9 +56,7 @@ static __attribute__((noinline)) void collect(void) {
   PyErr_Fetch(&type, &error, &traceback);
   if (collector && !host_is_taken() && host_take(true)) {
     pressure = 0;
-    PyThreadState *thread = PyEval_SaveThread();
     host_invoke(collector->object, NULL, 0, &nothing);
-    PyEval_RestoreThread(thread);
     host_give_back();
   }
   PyErr_Restore(type, error, traceback);
@@ -79,7 +75,7 @@ static void finish(call *c) {
 
 static __attribute__((noinline)) PyObject *record(handle *self, PyObject *const *arguments,
                                                   Py_ssize_t count) {
-  PyObject *function = PyCFunction_NewEx(&self->definition, (PyObject *)self, NULL);
+  PyObject *function = handle_function(self);
   return PyObject_CallFunction(hooks.record, "NN", function, function ? make_tuple(arguments, count) : NULL);
 }
 
@@ -129,22 +125,21 @@ PyObject *call_function(PyObject *object, PyObject *const *arguments, Py_ssize_t
   return call_positional(self, self->family, arguments, count);
 }
 
-static handle *handle_of(PyObject *function) {
-  PyObject *owner = function && PyCFunction_Check(function) ? PyCFunction_GetSelf(function) : NULL;
-  if (owner && Py_TYPE(owner) == handle_type) return (handle *)owner;
-  PyErr_SetString(PyExc_TypeError, "expected one of Kiln's functions");
-  return NULL;
+static handle *require_handle(PyObject *function) {
+  handle *found = function ? handle_of(function) : NULL;
+  if (!found) PyErr_SetString(PyExc_TypeError, "expected one of Kiln's functions");
+  return found;
 }
 
 PyObject *call_for_family(PyObject *module, PyObject *const *arguments, Py_ssize_t count) {
   (void)module;
-  handle *self = handle_of(count >= 2 ? arguments[1] : NULL);
+  handle *self = require_handle(count >= 2 ? arguments[1] : NULL);
   return self ? call_positional(self, arguments[0], arguments + 2, count - 2) : NULL;
 }
 
 PyObject *call_set_collector(PyObject *module, PyObject *function) {
   (void)module;
-  handle *self = handle_of(function);
+  handle *self = require_handle(function);
   if (!self) return NULL;
   collector = (handle *)Py_NewRef((PyObject *)self);
   return Py_NewRef(Py_None);

@@ -33,7 +33,8 @@ bool host_take(bool is_patient);
 void host_give_back(void);
 PyObject *host_reset_in_child(PyObject *module, PyObject *unused);
 
-/* With the host taken. Each may be called without the GIL, and on failure leaves a message for host_raise. */
+/* With the host taken. On failure each leaves a message for host_raise. The first gives up the GIL meanwhile.
+ */
 kiln_status host_invoke(const kiln_object *function, const kiln_value *arguments, int count,
                         kiln_value *result);
 const kiln_value *host_written(size_t index);
@@ -118,6 +119,10 @@ typedef struct handle {
 
 extern PyType_Spec handle_spec;
 extern PyTypeObject *handle_type;
+
+/* The handle behind one of Kiln's functions, or null for any other value; and the function for a handle. */
+handle *handle_of(PyObject *function);
+PyObject *handle_function(handle *self);
 
 /* Takes charge of the object, and gives what stands for it in Python. */
 PyObject *handle_wrap(kiln_object *object, PyObject *family);

@@ -29,14 +29,10 @@ typedef struct dlpack_exchange {
   int (*current_stream)(int32_t device_type, int32_t device, void **stream);
 } dlpack_exchange;
 
-static inline int64_t dlpack_count(const kiln_tensor *view) {
-  uint64_t count = 1;
-  for (int axis = 0; axis < view->ndim; axis++) count *= (uint64_t)view->shape[axis];
-  return (int64_t)count;
-}
-
 static inline size_t dlpack_bytes(const kiln_tensor *view) {
-  return (size_t)dlpack_count(view) * (view->dtype.bits / 8);
+  size_t bytes = view->dtype.bits / 8;
+  for (int axis = 0; axis < view->ndim; axis++) bytes *= (size_t)view->shape[axis];
+  return bytes;
 }
 
 static inline bool dlpack_is_contiguous(const kiln_tensor *view) {

@@ -26,6 +26,15 @@ static PyObject *handle_rename(PyObject *object, PyObject *name) {
   return Py_NewRef(Py_None);
 }
 
+handle *handle_of(PyObject *function) {
+  PyObject *owner = Py_TYPE(function) == &PyCFunction_Type ? PyCFunction_GetSelf(function) : NULL;
+  return owner && Py_TYPE(owner) == handle_type ? (handle *)owner : NULL;
+}
+
+PyObject *handle_function(handle *self) {
+  return PyCFunction_NewEx(&self->definition, (PyObject *)self, NULL);
+}
+
 PyObject *handle_wrap(kiln_object *object, PyObject *family) {
   handle *self = (handle *)PyType_GenericAlloc(handle_type, 0);
   if (!self) return kiln_release(object), NULL;
@@ -33,7 +42,7 @@ PyObject *handle_wrap(kiln_object *object, PyObject *family) {
   self->family = Py_XNewRef(family);
   self->definition = (PyMethodDef){"function", (PyCFunction)(void (*)(void))call_function,
                                    METH_FASTCALL | METH_KEYWORDS, NULL};
-  PyObject *function = PyCFunction_NewEx(&self->definition, (PyObject *)self, NULL);
+  PyObject *function = handle_function(self);
   Py_DECREF(self);
   uint32_t flags = function ? kiln_object_flags(object) : 0;
   if (!function || (flags & KILN_OBJECT_FUNCTION && !(flags & KILN_OBJECT_KERNEL))) return function;

@@ -112,7 +112,10 @@ void host_interrupt(void) {
 
 kiln_status host_invoke(const kiln_object *function, const kiln_value *arguments, int count,
                         kiln_value *result) {
-  return kiln_invoke(host, function, arguments, count, result);
+  PyThreadState *thread = PyEval_SaveThread();
+  kiln_status status = kiln_invoke(host, function, arguments, count, result);
+  PyEval_RestoreThread(thread);
+  return status;
 }
 
 const kiln_value *host_written(size_t index) {

@@ -1,8 +1,12 @@
 /* kiln_values as Python's values. */
 #include "core.h"
 
+static const char *start_of(const kiln_tensor *given) {
+  return (const char *)given->data + given->byte_offset;
+}
+
 static bool is_same_view(const kiln_tensor *result, const kiln_tensor *given) {
-  bool is_same = result->data && result->data == (char *)given->data + given->byte_offset &&
+  bool is_same = result->data && result->data == start_of(given) &&
                  result->device.device_type == given->device.device_type &&
                  kiln_dtype_equal(result->dtype, given->dtype) && result->ndim == given->ndim;
   for (int axis = 0; is_same && axis < result->ndim; axis++)
@@ -16,7 +20,7 @@ static bool starts_within(const kiln_tensor *result, const kiln_tensor *given) {
   int64_t last = given->strides ? 0 : (int64_t)dlpack_bytes(given) - 1;
   for (int axis = 0; given->strides && axis < given->ndim; axis++)
     last += (given->shape[axis] - 1) * given->strides[axis] * (given->dtype.bits / 8);
-  uintptr_t offset = (uintptr_t)result->data - ((uintptr_t)given->data + given->byte_offset);
+  uintptr_t offset = (uintptr_t)result->data - (uintptr_t)start_of(given);
   return dlpack_bytes(given) && result->device.device_type == given->device.device_type &&
          offset <= (uintptr_t)last;
 }

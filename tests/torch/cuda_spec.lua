@@ -75,8 +75,8 @@ describe("a PyTorch extension with kernels", function()
 end)
 
 it("a kernel's use of what Kiln's version of the headers lacks is an error that says so", function()
-  for _, rest in ipairs { "() { at::nothing(1); }", "() { at::cuda::philox::unpack(1); }", "(const at::A<int> x) {}" } do
-    local source = "#include <ATen/ATen.h>\n__global__ void k" .. rest
+  for _, k in ipairs { "() { at::nothing(1); }", "() { at::cuda::philox::unpack(1); }", "(const at::A<int> x) {}" } do
+    local source = "#include <ATen/ATen.h>\n__global__ void k" .. k
     support.raises(function() kiln.load { cuda = source } end, "Kiln's version of PyTorch's headers lacks")
   end
 end)

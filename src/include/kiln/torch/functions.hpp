@@ -184,7 +184,7 @@ inline Tensor silu(const Tensor &x) {
   return x.mul(x.widened().sigmoid()).to(x.dtype());
 }
 inline Tensor gelu(const Tensor &x) {
-  return x.mul(x.widened().mul(M_SQRT1_2).erf().add(1).mul(0.5)).to(x.dtype());
+  return x.mul(x.widened().mul(sqrt(0.5)).erf().add(1).mul(0.5)).to(x.dtype());
 }
 inline Tensor linear(const Tensor &x, const Tensor &weight, const optional<Tensor> &bias = {}) {
   return bias && bias->defined() ? x.matmul(weight.t()).add(*bias) : x.matmul(weight.t());
