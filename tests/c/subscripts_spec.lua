@@ -35,6 +35,9 @@ describe("a subscript on the second tier", function()
       { "LAST(int32_t at = i * n; { int at = 7; last = PLACE(at); } last += PLACE(at))", 3 * BIG + 7 },
       { "LAST(last = place(bytes, n, i, j))", 3 * BIG + 1 },
       { "int64_t last = 0; int k; for (k = 9; k > 2; k -= 3) last = PLACE(k * n); return last", 3 * BIG },
+      { "int64_t last = 0; int k; for (k = 0; k < 4; k = k + 1) last = PLACE(k * n); return last", 3 * BIG },
+      { "int64_t last = 0; int k = 0; while (k < 4) last = PLACE(k * n), k++; return last", 3 * BIG },
+      { "LAST(last = PLACE(i * (int)(n + 0L) + j))", 3 * BIG + 1 },
     }
     local helper = "static int64_t place(const char *bytes, int w, int y, int x) { return PLACE(y * w + x); }\n"
     local m = load(helper .. functions_of(bodies), "-std=c99 -pedantic -Wall -Wconversion -Werror")
@@ -43,8 +46,9 @@ describe("a subscript on the second tier", function()
 
   it("still wraps where a program may mean it to", function()
     local bodies = { -- `a` has wrapped around, and is 3 past `b`
-      { "LAST(last = PLACE(i + a - b))", 6 },
-      { "LAST(last = PLACE(a + i - b))", 6 },
+      { "LAST(last = PLACE(i + (a - b)))", 6 },
+      { "LAST(last = PLACE(a - b + i))", 6 },
+      { "LAST(last = PLACE((unsigned char)(i + 254) + j))", 2 },
       { "LAST(last = between(bytes, a, b))", 3 },
       { "LAST(last = PLACE((i * n + n + j) & 255))", 1 },
       { "LAST(last = PLACE((i * n + n + j) % 1000))", 1 },
@@ -64,6 +68,12 @@ describe("a subscript on the second tier", function()
     for index, body in ipairs(bodies) do
       assert.equal(body[2], m["f" .. index]("ab", BIG, -INT_MAX, INT_MAX - 1), body[1])
     end
+  end)
+
+  it("is the same element when only its terms in another order would overflow", function()
+    local m = load(functions_of({ { "int64_t last = 0; for (int i = a; i <= a; i++) last = PLACE(b - i + a); return last" },
+      { "int64_t last = 0; for (int i = a; i <= a; i++) { int at = -b + i - a; last = PLACE(at); } return last" } }))
+    assert.same({ BIG + 9, -BIG - 9 }, { m.f1("", 0, BIG, BIG + 9), m.f2("", 0, BIG, BIG + 9) })
   end)
 
   it("is TinyCC's, in random expressions that do not overflow", function()

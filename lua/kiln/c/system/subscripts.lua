@@ -6,7 +6,8 @@
 --
 --   c[i * n + j]    becomes    c[_Generic(i * n + j, int: (long long)i * (long long)n + (long long)j, default: ...)]
 --
--- Only terms with a counter of a `for` loop are widened. The rest are summed as before, so `head - tail` still wraps.
+-- A sum is widened from its first term with a loop's counter onwards, so `head - tail + i` still wraps. Terms keep their
+-- order: `high - i + low` may fit in an `int` where `high + low` does not.
 -- A variable such as `int at = i * n + j` that only subscripts use gets a wide twin, which they use instead.
 local list = require "kiln.util.list"
 local units = require "kiln.core.unit"
@@ -15,7 +16,7 @@ local M = {}
 
 local MOST_TOKENS = 200 -- in a subscript, which is copied twice
 local OPENERS, CLOSERS = list.set "( [ {", list.set ") ] }"
-local STEPS, STATEMENT_ENDS = list.set "++ -- += -=", list.set "{ } ;"
+local STEPS, WHILE_TESTS, STATEMENT_ENDS = list.set "++ -- += -= =", list.set "< <= > >= --", list.set "{ } ;"
 local ADDS, MULTIPLIES, COMMA = list.set "+ -", list.set "*", list.set ","
 -- What may stand in an expression that is safe to reorder, beside names and numbers; and what may in a term's factor.
 local PURE = list.set "+ - * / % & | ^ ~ << >> . -> ( ) [ ]"
@@ -61,6 +62,13 @@ function Widening:split(span, operators)
   return parts
 end
 
+---@param at integer either half of a pair of brackets
+---@return boolean
+function Widening:is_cast(at)
+  local inside = self.tokens[math.min(at, self.partners[at]) + 1]
+  return TYPE_WORDS[inside] or self.unit:find(inside, "typedef")[1] ~= nil
+end
+
 ---Whether it changes nothing, calls nothing, and has no cast that could pass for an operand, as in `(int) -x`.
 ---@param span kiln.Span
 ---@return boolean
@@ -70,9 +78,9 @@ function Widening:is_pure(span)
     local token = self.tokens[at]
     if not (PURE[token] or ends_operand(token)) then return false end
     if token == "(" then
-      local inside, after = self.tokens[at + 1], self.tokens[self.partners[at] + 1]
-      local is_cast = TYPE_WORDS[inside] or self.unit:find(inside, "typedef")[1]
-      if ends_operand(self.tokens[at - 1]) or is_cast and not ends_operand(after) then return false end
+      local before, after = self.tokens[at - 1], self.tokens[self.partners[at] + 1]
+      if ends_operand(before) and not (before == ")" and self:is_cast(at - 1)) then return false end
+      if self:is_cast(at) and not (ends_operand(after) or after == "(") then return false end
     end
   end
   return true
@@ -103,16 +111,16 @@ end
 ---@return string? wide nil if none of its terms steps
 function Widening:wide_sum(sum)
   if self:split(sum, BELOW_SUM)[2] then return nil end
-  local fixed, stepping = {}, {}
+  local leading, rest = {}, {}
   for _, term in ipairs(self:split(sum, ADDS)) do
     local wide, sign = self:wide_term(term), term.sign or "+"
-    if wide then
-      stepping[#stepping + 1] = ("%s %s"):format(sign, wide)
+    if wide or rest[1] then
+      rest[#rest + 1] = ("%s %s"):format(sign, wide or ("(long long)(%s)"):format(self:text(term)))
     else -- this must also compile when it is not chosen, and the term is a pointer
-      fixed[#fixed + 1] = ("%s (int)(long long)(%s)"):format(sign, self:text(term))
+      leading[#leading + 1] = ("%s (int)(long long)(%s)"):format(sign, self:text(term))
     end
   end
-  return stepping[1] and ("((long long)(0 %s) %s)"):format(table.concat(fixed, " "), table.concat(stepping, " "))
+  return rest[1] and ("((long long)(0 %s) %s)"):format(table.concat(leading, " "), table.concat(rest, " "))
 end
 
 ---@param at integer a token
@@ -129,13 +137,18 @@ function Widening:choice(span, wide)
   return ("__extension__ _Generic((%s), int: %s, default: "):format(self:text(span), wide)
 end
 
+---@param token string
+function Widening:add_counter(token)
+  if token:find("^[%a_]") then self.stepping[token] = "(long long)" .. token end
+end
+
 ---Notes the variables that the third clause of a `for` loop steps.
 ---@param open integer its parenthesis
 function Widening:add_counters(open)
   local tokens, at = self.tokens, self.partners[open] - 1
   while at > open and tokens[at] ~= ";" do
     local is_stepped = STEPS[tokens[at - 1]] and not tokens[at - 1]:find("=") or STEPS[tokens[at + 1]]
-    if is_stepped and tokens[at]:find("^[%a_]") then self.stepping[tokens[at]] = "(long long)" .. tokens[at] end
+    if is_stepped then self:add_counter(tokens[at]) end
     at = at - 1
   end
 end
@@ -148,8 +161,7 @@ function Widening:add_parameters(subscripts)
   end
   for at, token in ipairs(self.tokens) do
     if token == "{" then return end
-    local name = INT_TYPES[token] and self.tokens[at + 1]
-    if name and name:find("^[%a_]") then self.stepping[name] = "(long long)" .. name end
+    if INT_TYPES[token] then self:add_counter(self.tokens[at + 1]) end
   end
 end
 
@@ -212,13 +224,17 @@ function Widening:run(is_private)
   local tokens, open, in_header = self.tokens, {}, {}
   for at, token in ipairs(tokens) do
     if OPENERS[token] then open[#open + 1] = at end
-    if CLOSERS[token] then self.partners[table.remove(open)] = at end
+    if CLOSERS[token] then
+      local opener = table.remove(open)
+      self.partners[opener], self.partners[at] = at, opener
+    end
     in_header[at] = tokens[open[#open]] == "("
   end
   local variables, subscripts = {}, {}
   for at, token in ipairs(tokens) do
     local inside = token == "[" and { first = at + 1, last = self.partners[at] - 1 }
     if token == "for" and tokens[at + 1] == "(" then self:add_counters(at + 1) end
+    if token == "while" and WHILE_TESTS[tokens[at + 3]] then self:add_counter(tokens[at + 2]) end
     if inside and self:is_pure(inside) then subscripts[#subscripts + 1] = inside end
     if STATEMENT_ENDS[token] and not in_header[at] then list.append(variables, self:int_variables(at + 1)) end
   end
