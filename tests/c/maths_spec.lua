@@ -27,6 +27,19 @@ local function cases(load)
     assert.equal(-0x1.eb8520p-32, m.fused_float(0.1, 0.7, -0x1.1eb852p-4))
   end)
 
+  it("rounds both products of a complex one", function()
+    local complex = load [[
+      void square(double *restrict c, const double *restrict a, const double *restrict b, long n) {
+        for (long i = 0; i < n; i++) {
+          c[2 * i] = a[2 * i] * b[2 * i] - a[2 * i + 1] * b[2 * i + 1];
+          c[2 * i + 1] = a[2 * i] * b[2 * i + 1] + a[2 * i + 1] * b[2 * i];
+        }
+      }]]
+    local tenths, squares = kiln.full({ 64 }, 0.1, "float64"), kiln.zeros({ 64 }, "float64")
+    complex.square(squares, tenths, tenths, 32)
+    assert.same({ 0, 0.1 * 0.1 * 2 }, { table.unpack(squares:totable(), 1, 2) })
+  end)
+
   it("keeps the digits of sin and cos near a multiple of pi, and far from 0", function()
     assert.near(1.2246467991473532e-16, m.sine(math.pi), 1e-31)
     assert.near(6.123233995736766e-17, m.cosine(math.pi / 2), 1e-31)

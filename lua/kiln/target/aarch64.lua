@@ -41,6 +41,8 @@ M.JUMP_SITE = "\6\0\0\x14" .. ("\0"):rep(20)
 M.FRAME_SAVED, M.FRAME_SET, M.FRAME_MADE = 4, 8, 16
 M.ARGUMENT_STORES = { "^[\xa0-\xa8][\x03-\xf3][\x10-\x1f\x90-\x9f][\xf8\xfc\xbc\x3c]()" }
 
+M.FUSING_INSTRUCTIONS, M.UNFUSED_FLAGS = "fcmla", "-fno-tree-vectorize"
+
 -- On a processor that computes in half precision, gcc makes FLT_EVAL_METHOD 16, where TinyCC and ISO C have 0.
 function M.workarounds(about)
   return about:find("\ngcc version ") and { "-fpermitted-flt-eval-methods=c11" } or {}

@@ -53,6 +53,10 @@ M.FRAME_SAVED, M.FRAME_SET, M.FRAME_MADE = 1, 4, 11
 ---Each matches a move of an argument from its register into that frame, and captures where it ends.
 M.ARGUMENT_STORES = { "^[\x48\x4c]\x89[\x45\x4d\x55\x75\x7d].()", "^\x66\x0f\xd6[\x45-\x7d].()" }
 
+---The instructions into which gcc fuses a complex product even with -ffp-contract=off, and flags that take them away.
+M.FUSING_INSTRUCTIONS = "vfmaddsub vfmsubadd"
+M.UNFUSED_FLAGS = "-mno-fma -mno-fma4 -mno-avx512vl -mprefer-vector-width=256"
+
 ---Flags that keep clear of a compiler's faults on this processor. With stores wider than 16 bytes, gcc 12 takes a
 ---constant such as "abababab\0\0" for one that repeats to its end.
 ---@param about string what the compiler prints for -v

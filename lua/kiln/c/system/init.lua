@@ -293,6 +293,15 @@ function Build:runner()
   return function(arguments, product) return self:run(arguments, product) end
 end
 
+---@param assembly string
+---@return boolean whether it may round a complex product otherwise than TinyCC does
+local function has_fused(assembly)
+  for instruction in target.FUSING_INSTRUCTIONS:gmatch("%S+") do
+    if assembly:find("\t" .. instruction, 1, true) then return true end
+  end
+  return false
+end
+
 ---@param flags string[]
 ---@param input string preprocessed
 ---@param object string
@@ -300,11 +309,21 @@ end
 ---@return boolean ok
 ---@return string output
 function Build:compile_c(flags, input, object, index)
-  if not (self.outline or self.inventories) then return self:run(list.append(flags, { "-c", input }), object) end
-  return object_format.compile({
-    run = self:runner(), flags = flags, input = input, output = object, unit = index,
-    is_clang = toolchain.is_clang(self.request.compiler),
-  })
+  local is_clang = toolchain.is_clang(self.request.compiler)
+  local function compile(more_flags)
+    local all = list.append({}, flags)
+    for flag in more_flags:gmatch("%S+") do all[#all + 1] = flag end
+    if not (self.outline or self.inventories) then return self:run(list.append(all, { "-c", input }), object) end
+    return object_format.compile({
+      run = self:runner(), flags = all, input = input, output = object, unit = index, is_clang = is_clang,
+    })
+  end
+  if is_clang or requests.rules_out_tinycc(self.request) then return compile("") end
+  -- The flags that stop gcc from fusing slow other code down, so only a unit that needs them gets them.
+  local ok, output = compile("-save-temps=obj")
+  if not (ok and has_fused(file.read((input:gsub("i$", "s"))) or "")) then return ok, output end
+  if compile(target.UNFUSED_FLAGS) then return ok, output end
+  return compile("") -- its source asks for fused instructions by name
 end
 
 ---Only a function whose address is taken is sure to be there, with the usual calling convention.

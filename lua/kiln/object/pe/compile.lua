@@ -57,7 +57,7 @@ end
 ---@return boolean ok
 ---@return string messages
 local function compile_with_gcc(job)
-  local assembly, flags = job.output .. ".s", {}
+  local assembly, flags = job.output:gsub("%.%w+$", "") .. ".s", {} -- where -save-temps=obj would leave it
   local ok, messages = job.run(list.append({}, job.flags, { "-S", job.input }), assembly)
   if not ok then return false, messages end
   local text, count = with_sections(assert(file.read(assembly)))
