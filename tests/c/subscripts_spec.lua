@@ -71,8 +71,10 @@ describe("a subscript on the second tier", function()
   end)
 
   it("is the same element when only its terms in another order would overflow", function()
-    local m = load(functions_of({ { "int64_t last = 0; for (int i = a; i <= a; i++) last = PLACE(b - i + a); return last" },
-      { "int64_t last = 0; for (int i = a; i <= a; i++) { int at = -b + i - a; last = PLACE(at); } return last" } }))
+    local m = load(functions_of({
+      { "int64_t last = 0; for (int i = a; i <= a; i++) last = PLACE(b - i + a); return last" },
+      { "int64_t last = 0; for (int i = a; i <= a; i++) { int at = -b + i - a; last = PLACE(at); } return last" },
+    }))
     assert.same({ BIG + 9, -BIG - 9 }, { m.f1("", 0, BIG, BIG + 9), m.f2("", 0, BIG, BIG + 9) })
   end)
 

@@ -6,8 +6,8 @@
 --
 --   c[i * n + j]    becomes    c[_Generic(i * n + j, int: (long long)i * (long long)n + (long long)j, default: ...)]
 --
--- A sum is widened from its first term with a loop's counter onwards, so `head - tail + i` still wraps. Terms keep their
--- order: `high - i + low` may fit in an `int` where `high + low` does not.
+-- A sum is widened from its first term with a loop's counter onwards, so `head - tail + i` still wraps. Terms keep
+-- their order: `high - i + low` may fit in an `int` where `high + low` does not.
 -- A variable such as `int at = i * n + j` that only subscripts use gets a wide twin, which they use instead.
 local list = require "kiln.util.list"
 local units = require "kiln.core.unit"
