@@ -9,11 +9,14 @@ static fault_guard **main_guard;
 
 static void announce(const char *description) {
   const fault_guard *guard = *main_guard;
-  if (guard && guard->flags.is_parents) return;
+  bool is_overwritten = guard && fault_is_overwritten(guard);
+  if (guard && !is_overwritten && guard->flags.is_parents) return;
   terminal_try_flush();
   terminal_say("kiln: ");
   terminal_say(description);
-  if (guard && guard->flags.is_call) {
+  if (is_overwritten) {
+    terminal_say(" after loaded code overwrote the stack, as a write past the end of a local array does");
+  } else if (guard && guard->flags.is_call) {
     terminal_say(" on another thread, during the call of ");
     terminal_say(runtime_call_name(guard));
   } else {

@@ -1,5 +1,6 @@
 /* Linked into every module that has C++. It catches exceptions, and holds the definitions that
- * kiln/internal/bind.hpp makes until Kiln reads them. Kiln defines CATCHER and REGISTRY as names of its own.
+ * kiln/internal/bind.hpp makes until Kiln reads them. Kiln gives CATCHER, STARTER and REGISTRY names of
+ * its own.
  */
 #include <exception>
 #include <stdlib.h>
@@ -51,6 +52,12 @@ void CATCHER(void (*thunk)(void *, void *), void *slots, void *function) {
   } catch (...) {
     kiln_fail("C++ exception of an unknown type");
   }
+}
+
+/* A thunk for one of the library's constructors, which take the arguments of main. */
+void STARTER(void *, void *constructor) {
+  static char *none[1];
+  reinterpret_cast<void (*)(int, char **, char **)>(constructor)(0, none, none);
 }
 
 void *REGISTRY() {

@@ -80,7 +80,8 @@ bool fault_check_process(void) {
 }
 
 fault_guard *fault_target(void) {
-  return fault_current && !fault_current->flags.is_parents ? fault_current : NULL;
+  fault_guard *guard = fault_current;
+  return guard && !fault_is_overwritten(guard) && !guard->flags.is_parents ? guard : NULL;
 }
 
 void fault_note_lock(void *lock, int (*unlock)(void *lock)) {

@@ -13,7 +13,7 @@
 
 #include "arch/landing.h"
 
-enum { FAULT_TRACE_SIZE = 8, FAULT_MAX_LOCKS = 16 };
+enum { FAULT_TRACE_SIZE = 8, FAULT_MAX_LOCKS = 16, FAULT_SEAL = 0x6b696c6e };
 
 typedef struct fault_info {
   const char *cause; /* static text, or null when the caller has recorded its own */
@@ -29,19 +29,22 @@ typedef struct fault_lock {
 } fault_lock;
 
 typedef struct fault_guard {
-  landing jump;
+  /* These come first, where a write past the end of a local array reaches them before the rest. */
   struct fault_flags {
+    unsigned seal;
     short lock_count;
     bool is_call;    /* it guards loaded code, and not just an access to memory */
     bool is_parents; /* the code has forked, and this is the child, which must end as the code asks */
   } flags;
+  landing jump;
   fault_info fault;
   fault_lock locks[FAULT_MAX_LOCKS]; /* those that the guarded code holds; unwinding releases them */
 } fault_guard;
 
 #define FAULT_THREAD_LOCAL __attribute__((tls_model("initial-exec"))) _Thread_local
 #define FAULT_TRY_AS(guard, call)                                                                            \
-  ((guard)->flags = (struct fault_flags){.is_call = (call)}, LANDING_SET((guard)->jump) == 0)
+  ((guard)->flags = (struct fault_flags){.seal = FAULT_SEAL, .is_call = (call)},                             \
+   LANDING_SET((guard)->jump) == 0)
 #define FAULT_TRY(guard) FAULT_TRY_AS(guard, false)
 #define FAULT_TRY_CALL(guard) (FAULT_TRY_AS(guard, true) || fault_check_process())
 
@@ -60,6 +63,11 @@ void fault_uninstall(void);
 
 /* Gives this thread a stack to handle an overflow on, if handlers are installed. */
 void fault_prepare_thread(void);
+
+/* Whether the guarded code has overwritten its guard, so that nothing in that can be believed. */
+static inline bool fault_is_overwritten(const fault_guard *guard) {
+  return guard->flags.seal != FAULT_SEAL;
+}
 
 /* fault_current, unless there is nowhere to unwind to. */
 fault_guard *fault_target(void);

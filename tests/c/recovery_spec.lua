@@ -335,6 +335,17 @@ describe("a fault", function()
     assert.equal(ABORTED, result.status)
   end)
 
+  it("after the stack has been overwritten ends the process and says so", function()
+    if support.sanitized() then return pending("the sanitizer reports it first") end
+    local code = { c = "int *none; void f(int fill) { static char *p; static int byte; char a[16]; "
+      .. "for (p = a, byte = fill; p < a + 3000; p++) *p = byte; *none = 1; }" }
+    for _, fill in ipairs({ 0, 0x41 }) do
+      local result = run("tcc", code, ("pcall(m.f, %d) print('after')"):format(fill))
+      assert.matches("^kiln: [^\n]* after loaded code overwrote the stack[^\n]*cannot go on\n", result.output)
+      assert.not_matches("after\n", result.output)
+    end
+  end)
+
   it("in a constructor is reported before the process ends", function()
     local result = run("cc", { c = "int *volatile p; __attribute__((constructor)) void start(void) { *p = 1; }" }, "")
     assert.matches(support.is_windows and "^kiln: inline: cannot load the library" -- its loader catches the fault

@@ -191,6 +191,23 @@ describe("a reload of C++", function()
     assert.equal(1, m.count)
   end)
 
+  it("keeps an enum by its name, and the old code when an initialiser crashes or throws", function()
+    local m, edit = project({ ["a.cpp"] = [[
+      enum class Mood : char { idle, run };
+      static Mood mood;
+      int *none, first = 0;
+      bool toggle() { return (mood = mood == Mood::idle ? Mood::run : Mood::idle) == Mood::run; }
+    ]] })
+    assert.is_true(m.toggle())
+    support.raises(function() edit({ "= 0", "= *none" }) end, "game: an initialiser: segmentation fault", "a.cpp:3")
+    support.raises(function() edit({ "= *none", '= (throw "no", 0)' }) end, "an initialiser: C++ exception: no")
+    assert.is_nil(edit({ '(throw "no", 0)', "0", "idle, run", "idle, walk, run" }))
+    assert.is_false(m.toggle())
+    assert.is_true(m.toggle())
+    assert.is_nil(edit({ "idle, walk, run", "run, idle" }))
+    assert.is_false(m.toggle())
+  end)
+
   it("keeps none, and says so once, if it cannot see them all", function()
     local m, edit = project({ ["a.cpp"] = "int a; static int b; int add() { return (a += 1) * 10 + ++b; }" },
       { ldflags = "-Wl,--gc-sections" })

@@ -159,6 +159,54 @@ for _, tier in ipairs(TIERS) do
       m.stop(mob)
     end)
 
+    it("keeps an enum by its name", function()
+      local code = [[
+        enum mood { %s };
+        enum mood mood = RUN, none, gone, both;
+        static struct { enum mood all[2], small : 4; } crowd;
+        static union { enum mood mood; int number; } either;
+        void start(void) { mood = HIDE, crowd.all[1] = crowd.small = RUN, either.number = 1, gone = 2, both = 9; }
+        int is_right(void) {
+          return mood == HIDE && none == IDLE && crowd.all[0] == IDLE && crowd.all[1] == RUN && crowd.small == RUN
+            && either.number == 1 && gone == 0 && both == 9;
+        }
+      ]]
+      local m, edit = project(code:format("IDLE, RUN, JUMP, HIDE"), tier[2], tier[3])
+      m.start()
+      assert(edit(code:format("WALK, IDLE, RUN, SWIM, FLY, HIDE")))
+      assert.equal(1, m.is_right())
+    end)
+
+    it("does not hand the new version of a handler a variable's memory in an old layout", function()
+      local code = [[
+        void *calloc(__SIZE_TYPE__, __SIZE_TYPE__), free(void *);
+        struct mob { %s int hp; };
+        static int think(void *user) { return ((struct mob *)user)->hp; }
+        static int (*handler)(void *);
+        static void *user;
+        void start(void) { struct mob *m = calloc(1, sizeof *m); m->hp = 7, free(user), user = m, handler = think; }
+        int fire(void) { return handler(user); }
+        void stop(void) { free(user); }
+      ]]
+      local m, edit = project(code:format(""), tier[2], tier[3])
+      m.start()
+      assert(edit(code:format("int mana;")))
+      assert.error_matches(m.fire, "a stale C pointer to 'think'")
+      m.start()
+      assert.equal(7, m.fire())
+      m.stop()
+    end)
+
+    it("keeps variables through an edit that is undone", function()
+      local code = "int count; int next(void) { return count += %d; }"
+      local m, edit = project(code:format(1), tier[2], tier[3])
+      m.next()
+      assert(edit(code:format(10)))
+      m.next()
+      assert(edit(code:format(1)))
+      assert.equal(12, m.next())
+    end)
+
     it("has an importer's pointers follow the import's functions and variables", function()
       local code = "struct world { %s int score; } world; int version(void) { return %d; }"
       local import, edit = project(code:format("", 1), tier[2], tier[3])

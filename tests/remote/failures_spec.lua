@@ -41,9 +41,14 @@ describe("kiln.remote", function()
     support.raises(function() kiln.remote { command = { "/absent/kiln" } } end, "cannot find the program /absent/kiln")
   end)
 
+  it("names the machine that lacks a device", function()
+    local box <close> = kiln.remote { command = { support.kiln, "serve" }, name = "far" }
+    support.raises(function() box:device("cuda:99") end, "far: ")
+  end)
+
   it("says why there is no kiln serve", function()
     support.raises(function() open { "sh", "-c", "/absent/kiln serve" } end,
-      "status 127", "install Kiln there", "/absent/kiln")
+      "status 127", "install Kiln there", "--remote-kiln", "/absent/kiln")
     support.raises(function() impostor("print '\\nkiln serve: protocol 99, Kiln 7.1' " .. NAP) end,
       "its Kiln 7.1 speaks protocol 99", "speaks protocol 1")
     support.raises(function() impostor("while true do print(('y\\n'):rep(1000)) end") end, "prints something else")

@@ -12,6 +12,18 @@ local function check(text, folder)
 end
 
 describe("Lua at the prompt", function()
+  it("prints what structs, arrays and objects hold, and only the first names of a large module", function()
+    check [[
+c = kiln.load { c = "struct hero { int hp; float at[2]; } hero = { 3, { 1, 2 } };" }
+c.hero --> struct hero { hp = 3, at = float[2] { 1.0, 2.0 } }
+x = kiln.load { cxx = "struct V { V() : x(1), y(2) {} int x, y; }; struct Ship : V { V aim; bool on = true; } ship;" }
+x.ship --> Ship { aim = V { x = 1, y = 2 }, on = true, x = 1, y = 2 }
+n = 0
+big = kiln.load { c = ("int @;"):rep(1000):gsub("@", function() n = n + 1 return "v" .. n end) .. "" }
+tostring(big):match "and %d+ more$" --> and 940 more
+]]
+  end)
+
   it("leaves the text of a long string as it is", function()
     check "local s <const> = [[\nlocal z <const> = 1]]\ns --> local z <const> = 1\n"
   end)

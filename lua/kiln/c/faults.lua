@@ -33,7 +33,7 @@ end
 ---@param running kiln.Code
 ---@return kiln.Code[] candidates all that a call of it may run
 local function reachable_code(running)
-  local variant, candidates = assert(running.variant), {}
+  local variant, candidates = assert(running.variant), { running }
   variant:add_code(candidates)
   for _, import in ipairs(variant.linkage.imports) do import:add_code(candidates) end
   return candidates

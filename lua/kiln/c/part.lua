@@ -85,6 +85,7 @@ function Part:compile_variant(dtype, deferral, older)
   local handover = older and self.record.plan.keep_state ~= false and require("kiln.c.state").begin(older) or nil
   if handover then request = require(REQUESTS).derive(request, handover:request_changes()) end
   local variant = self:new_variant(request, dtype)
+  variant.is_reload = older ~= nil
   if handover then variant.handover, handover.linkage = handover, variant.linkage end
   variant:start(variant:first_code(deferral))
   variant.linkage:ready_launchers()

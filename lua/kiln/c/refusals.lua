@@ -1,5 +1,6 @@
 -- What to say when C code cannot be compiled or linked.
 local diagnostics = require "kiln.source.diagnostics"
+local target = require "kiln.target"
 
 local M = {}
 
@@ -9,7 +10,11 @@ local M = {}
 ---@return string
 function M.undefined(request, name, explain)
   local reason = explain(name) or "it is in none of the sources, imports, host symbols and libraries"
-  return ("%s: undefined symbol '%s': %s"):format(request.name, name, reason)
+  local is_cxx, readable = false, nil
+  if name:find("^_Z") then is_cxx, readable = pcall(require "kiln.core.demangle", name) end
+  if not (is_cxx and readable) then return ("%s: undefined symbol '%s': %s"):format(request.name, name, reason) end
+  return ("%s: undefined symbol '%s' (%s): %s. If it is in a host program, %s")
+    :format(request.name, readable, name, reason, target.HOW_TO_LEND)
 end
 
 ---@param request kiln.Request

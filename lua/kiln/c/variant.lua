@@ -46,6 +46,7 @@ local WORKER = "kiln.c.system.worker"
 ---@field variant kiln.Variant? set by the variant that runs it, which a bound function thereby keeps alive
 ---@field launch function? serves kiln_launch
 ---@field cxx kiln.cxx.Loaded?
+---@field replaced table<string, lightuserdata>? by symbol, the variables that it uses in place of its own
 ---@field linkage kiln.Linkage? of an export, which was linked before it had a variant
 
 ---Whether a debugger or a profiler may want to hear of new code.
@@ -92,6 +93,7 @@ end
 ---@field on_switch function
 ---@field code kiln.Code
 ---@field handover kiln.Handover? during a reload, the variables that it takes over
+---@field is_reload boolean? it is to replace another
 ---@field has_told boolean? its user knows that a reload keeps none of them
 ---@field retired kiln.Code[]
 ---@field functions table<string, function> those bound so far

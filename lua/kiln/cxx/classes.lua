@@ -139,6 +139,17 @@ function Class:make_metatable()
     local address, _, is_const, is_closed = core.inspect(object)
     return ("%s%s: %s"):format(is_const and "const " or "", self.name, is_closed and "closed" or ("%p"):format(address))
   end
+  function metatable.__pairs(object)
+    local fields, index = {}, 0
+    for _, class in ipairs(self:lineage()) do list.append(fields, class.fields) end
+    return function()
+      while fields[index + 1] do
+        index = index + 1
+        local ok, value = pcall(metatable.__index, object, fields[index]) -- a field may have no Lua value
+        if ok and value ~= nil then return fields[index], value end
+      end
+    end
+  end
   self:add_operators(metatable)
   local casts = {}
   for _, base in ipairs(self.bases) do

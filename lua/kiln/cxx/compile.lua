@@ -341,9 +341,13 @@ end
 ---@param build any a kiln.Build
 function M.finish(build)
   local interface, flags = build.interface, flags_of(build)
-  if build.inventories then require(INVENTORY).finish(build.listings) end
+  if build.inventories then
+    require(INVENTORY).finish(build.listings)
+    build.replaceable = target.REPLACEABLE_FLAG and require(INVENTORY).inline_variables(build.listings)
+  end
   interface.catcher, interface.cxx.registry = build.request.prefix .. "catcher", build.request.prefix .. "registry"
   list.append(flags, { "-w", "-g0", "-DCATCHER=" .. interface.catcher, "-DREGISTRY=" .. interface.cxx.registry })
+  flags[#flags + 1] = ("-DSTARTER=%sstarter"):format(build.request.prefix)
   local input, output = build.folder .. "/runtime.cpp", build.folder .. "/runtime" .. target.OBJECT_SUFFIX
   shared_object(build, output, { flags }, function()
     assert(file.write(input, embedded(RUNTIME)))

@@ -4,6 +4,7 @@ local forms = require "kiln.object.dwarf_forms"
 local list = require "kiln.util.list"
 local names = require "kiln.cxx.names"
 local type_readers = require "kiln.cxx.types"
+local types = require "kiln.ctypes"
 
 local M = {}
 
@@ -130,10 +131,14 @@ function Lister:describe(type)
   if type.tag == TAG.BASE_TYPE or type.tag == TAG.ENUM then
     local number = self.types:number(type)
     found.kind, found.id, found.size, found.signed = number.kind, number.id, number.size or type.size, number.signed
+    found.enumerators = type.tag == TAG.ENUM and {} or nil
+    for _, item in ipairs(found.enumerators and self.info:children(type) or {}) do
+      found.enumerators[item.name] = math.type(item.value) and item.value
+    end
   elseif ADDRESSES[type.tag] then
     local target, is_const = self.types:of(type)
     found.kind, found.size, found.const = "pointer", 8, is_const or nil
-    found.target = self:is_object(target) and { kind = "opaque", id = self:name(target) } or self:describe(target)
+    found.target = target and self:is_object(target) and types.opaque(self:name(target)) or self:describe(target)
   elseif type.tag == TAG.ARRAY and not type.is_vector then
     found = self:describe((self.types:of(type)))
     for _, count in ipairs(self.types:bounds(type)) do
@@ -226,7 +231,7 @@ function Lister:variable(entry, symbol, section)
   variable.classes, variable.has_any_class = self:classes_of(type, not variable.is_object)
   self:add_obstacles(variable, type)
   if #entry.storage > ADDRESS_LENGTH then
-    variable.type, variable.obstacle = { kind = "opaque", id = name }, "was taken apart by the compiler"
+    variable.type, variable.obstacle = types.opaque(name), "was taken apart by the compiler"
   end
   return variable
 end
@@ -239,7 +244,7 @@ local function table_symbol(record)
   while scope.parent do
     local name = scope.name or scope.tag == TAG.NAMESPACE and "_GLOBAL__N_1"
     if not (name and name:find("^[%w_]+$")) then return nil end
-    spelled, scope = #name .. name .. spelled, scope.parent
+    spelled, scope = #name .. name .. spelled, assert(scope.parent)
   end
   return ("_ZTV%s"):format(record.parent == scope and spelled or "N" .. spelled .. "E")
 end
@@ -261,11 +266,11 @@ end
 
 ---@param inventory kiln.Inventory which gains the unit's variables and classes
 ---@param object kiln.object.File
----@param types kiln.cxx.Types
+---@param reader kiln.cxx.Types
 ---@return kiln.cxx.Listing
 ---@return boolean has_state
-function M.fill(inventory, object, types)
-  local lister = setmetatable({ info = types.info, types = types, inventory = inventory, described = {} }, Lister)
+function M.fill(inventory, object, reader)
+  local lister = setmetatable({ info = reader.info, types = reader, inventory = inventory, described = {} }, Lister)
   local defined, unlisted, listed, has_state = {}, {}, {}, false
   inventory.classes = {}
   for _, symbol in ipairs(object.symbols) do
@@ -273,9 +278,9 @@ function M.fill(inventory, object, types)
       defined[symbol.name], unlisted[symbol.section] = true, symbol
     end
   end
-  for _, place in ipairs(types.info.addresses) do
+  for _, place in ipairs(reader.info.addresses) do
     local symbol, section = unlisted[place.section], object.sections[place.section]
-    local entry = symbol and section and types.info:holder(place.offset)
+    local entry = symbol and section and reader.info:holder(place.offset)
     local is_its_own = entry and entry.tag == TAG.VARIABLE and type(entry.storage) == "string"
       and entry.storage:sub(ADDRESS_LENGTH + 1) ~= IS_THE_VALUE
     local variable = is_its_own and lister:variable(entry, symbol, section)
@@ -287,7 +292,7 @@ function M.fill(inventory, object, types)
       table.insert(inventory.variables, variable)
     end
   end
-  lister:add_classes(types.info.root, defined)
+  lister:add_classes(reader.info.root, defined)
   for _, class in pairs(inventory.classes) do has_state = has_state or class.table ~= nil end
   return { object = object, variables = listed }, has_state
 end
@@ -313,6 +318,23 @@ function M.finish(listings)
       for name in pairs(needed) do is_reached[name], is_done = true, is_done and is_reached[name] end
     end
   end
+end
+
+---The variables that headers define, such as a singleton's. A program has one of each, so the module must use the
+---host's, an import's or a library's if there is one.
+---@param listings kiln.cxx.Listing[]
+---@return table<string, true>? symbols nil if there are none
+function M.inline_variables(listings)
+  local found, c_library = {}, assert(require("kiln.core.library").open(require("kiln.target").MATH_LIBRARY))
+  for _, listing in ipairs(listings) do
+    for _, symbol in ipairs(listing.object.symbols) do
+      local name, section = symbol.name, symbol.is_weak and listing.object.sections[symbol.section]
+      local is_variable = symbol.kind == "data" and section and section.is_writable and name:find("^[%w_]+$")
+      local is_runtimes = name:find("^_Z%u*St") or name:find("^_Z%u*9__gnu_cxx") or name:find("^_Z%u*4kiln")
+      if is_variable and not is_runtimes and not c_library:symbol(name) then found[name] = true end
+    end
+  end
+  return next(found) and found
 end
 
 return M

@@ -11,13 +11,19 @@ local NOT_VARIABLES = list.set [[const constexpr using typedef extern template c
   operator thread_local __thread]]
 local NOT_FUNCTIONS = list.set "template typedef using"
 
+---@class kiln.cxx.Insertion
+---@field at integer in `whole`
+---@field text string
+---@field is_declaration boolean?
+---@field is_lasting boolean? the code that runs needs it too
+
 ---@class kiln.cxx.Text
 ---@field whole string
 ---@field pieces { file: string, line: integer, marker: integer, first: integer, last: integer, is_own: boolean }[]
 ---@field own string the module's own code, with its literals and directives blanked
 ---@field starts { at: integer, piece: table }[] where each of its pieces starts in `own`
 ---@field leading integer how many pieces come before the first own code
----@field insertions { at: integer, text: string }[] what makes the compiler describe more, by where in `whole` it goes
+---@field insertions kiln.cxx.Insertion[] what makes the compiler describe more
 ---@field usings table<string, true> the names that its using-declarations end in
 ---@field has_inlines boolean? among the free functions
 ---@field heads table<integer, integer> where a free function's declaration starts in `own`, by where its name does

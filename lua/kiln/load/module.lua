@@ -4,6 +4,8 @@ local list = require "kiln.util.list"
 
 local M = {}
 
+local MOST_SHOWN = 60 -- of its names, when it is printed; one library's headers can give it thousands
+
 ---A module's code in one language. This is all that loading, reloading and timing know of any language, and every
 ---language implements it whole. The language's module has `read(record)`, which reads its sources and makes the part.
 ---A part may be asked to `explain` or `cancel_builds` before it is compiled, or after that has failed.
@@ -255,7 +257,10 @@ end
 function namespace_metatable.__tostring(namespace)
   local record = records[namespace]
   local tier = record:info().tier or "cuda"
-  return ("module %s (%s): %s"):format(record.plan.name, tier, table.concat(record:names(), ", "))
+  local names = record:names()
+  local shown = table.concat(names, ", ", 1, math.min(#names, MOST_SHOWN))
+  local rest = #names > MOST_SHOWN and (", and %d more"):format(#names - MOST_SHOWN) or ""
+  return ("module %s (%s): %s%s"):format(record.plan.name, tier, shown, rest)
 end
 
 ---Gives the record its namespace, and runs `wrap` over it.

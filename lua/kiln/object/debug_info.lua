@@ -107,9 +107,9 @@ end
 ---@param offset integer
 ---@return kiln.DebugEntry
 function Info:holder(offset)
-  local holder, child = nil, self.root
+  local holder, child = self.root, self:child_around(self.root, offset)
   while child do holder, child = child, self:child_around(child, offset) end
-  return assert(holder)
+  return holder
 end
 
 ---@param lines string the section of line numbers, whose header lists them

@@ -11,6 +11,7 @@ local SYMBOL_TABLE, STRING_TABLE, RELOCATIONS, DYNAMIC, NO_BITS, GROUP = 2, 3, 4
 local WRITABLE, LOADED, CODE, STRINGS, IN_GROUP, THREAD_LOCAL = 0x1, 0x2, 0x4, 0x20, 0x200, 0x400
 local LOCAL, GLOBAL, WEAK, FUNCTION, THREAD_DATA, INDIRECT_FUNCTION = 0, 1, 2, 2, 6, 10
 local VISIBLE, HIDDEN, FIRST_RESERVED_SECTION, COMMON, SONAME = 0, 2, 0xff00, 0xfff2, 14
+local CONSTRUCTORS, CONSTRUCTORS_SIZE = 25, 27
 local SYMBOL_KINDS = { "data", "function", "section", "file" }
 local NAME_SHARING = 16 -- names may share their ends, but not so much that they dwarf the file
 
@@ -251,18 +252,45 @@ function M.extent(bytes)
 end
 
 ---@param bytes string a shared library
----@return string? name that the dynamic linker knows it by
-function M.soname(bytes)
+---@return fun(): integer?, integer, integer, kiln.object.Section each one's place, tag and value, and their strings
+local function dynamic_entries(bytes)
   local sections = read_sections(bytes)
   local dynamic = { offset = 0, size = 0 }
   for _, section in ipairs(sections) do
     if section.kind == DYNAMIC then dynamic = section end
   end
-  for at = dynamic.offset, dynamic.offset + dynamic.size - 16, 16 do
+  local at = dynamic.offset - 16
+  return function()
+    at = at + 16
+    if at > dynamic.offset + dynamic.size - 16 then return nil, 0, 0, dynamic end
     local tag, value = string.unpack("<I8I8", bytes, at + 1)
-    if tag == SONAME then return read_name(bytes, sections[dynamic.link], value) end
+    return at, tag, value, sections[dynamic.link]
+  end
+end
+
+---@param bytes string a shared library
+---@return string? name that the dynamic linker knows it by
+function M.soname(bytes)
+  for _, tag, value, strings in dynamic_entries(bytes) do
+    if tag == SONAME then return read_name(bytes, strings, value) end
   end
   return nil
+end
+
+---Keeps the dynamic linker from running a library's constructors.
+---@param bytes string a shared library
+---@return string bytes
+---@return integer offset of the table of their addresses, once it is loaded
+---@return integer count
+function M.without_constructors(bytes)
+  local offset, count = 0, 0
+  for at, tag, value in dynamic_entries(bytes) do
+    if tag == CONSTRUCTORS then offset = value end
+    if tag == CONSTRUCTORS_SIZE then
+      bytes, count = files.overwritten(bytes, { { at + 8, ("\0"):rep(8) } }), value // 8
+    end
+  end
+  return bytes, offset, count
 end
 
 ---No archive stands for a shared library here.

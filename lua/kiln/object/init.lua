@@ -27,6 +27,7 @@
 ---@field linked_base fun(image: string): integer the address that its debugging data counts from
 ---@field mend_merged fun(object: string): string after the linker has joined several into it
 ---@field soname fun(image: string): string?
+---@field without_constructors (fun(image: string): string, integer, integer)? if its loader can leave them to Kiln
 ---@field imported_libraries fun(bytes: string): string[], boolean that an archive stands for, and if it has code too
 ---@field note_assembly fun(symbol: string): string
 ---@field room_in_code fun(symbol: string, size: integer, align: integer): string

@@ -96,7 +96,7 @@ function Connection:lose(problem, has_ended)
   local words = quotation(self.last_words)
   if has_ended then problem = problem .. describe_status(status) end
   if has_ended and status == NOT_FOUND_STATUS and not self.facts then
-    problem = problem .. "; install Kiln there, or give its path as the option 'kiln'"
+    problem = problem .. "; install Kiln there, or give its path as the option 'kiln', or as --remote-kiln"
   end
   self.failure = ("%s: %s%s%s"):format(self.name, problem, words == "" and "" or ". It said:\n", words)
   error(self.failure, 0)

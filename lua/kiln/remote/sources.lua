@@ -67,8 +67,12 @@ end
 ---@param name string a device over there
 ---@return string name for it here
 function M.device(connection, name)
-  local number = connection.devices[name] or device.number_of(connection, connection:request("device", name))
-  return "remote:" .. number
+  if connection.devices[name] then return "remote:" .. connection.devices[name] end
+  local found = table.pack(pcall(connection.request, connection, "device", name))
+  if found[1] then return "remote:" .. device.number_of(connection, table.unpack(found, 2, found.n)) end
+  local problem = found[2] -- it would read as if this machine lacked the device
+  local is_about_device = type(problem) == "string" and not connection.failure and problem ~= "interrupted"
+  error(is_about_device and ("%s: %s"):format(connection.name, problem) or problem, 0)
 end
 
 ---@param connection kiln.remote.Connection

@@ -2,6 +2,7 @@
 local M = {}
 
 local MAX_ITEMS, MAX_DEPTH, WIDTH = 40, 3, 100
+local NATIVE, ADDRESS = { ["kiln.value"] = true, ["kiln.object"] = true }, "0x?%x+"
 local format_value
 
 ---@param a any
@@ -33,6 +34,15 @@ local function format_items(value, depth)
   return items
 end
 
+---@param items string[]
+---@param depth integer
+---@return string
+local function enclose(items, depth)
+  local line = "{ " .. table.concat(items, ", ") .. " }"
+  if not line:find("\n") and (#line <= WIDTH - 2 * depth or #line < 12 * #items) then return line end
+  return "{\n  " .. table.concat(items, ",\n"):gsub("\n", "\n  ") .. ",\n}"
+end
+
 ---@param text string
 ---@return string
 local function format_string(text)
@@ -52,6 +62,22 @@ local function format_tensor(tensor)
   return ("%s, %s, %s, shape [%s]%s)"):format(values, dtype, tensor.device, shape, tracked)
 end
 
+---A struct, an array or a C++ object, with what it holds in place of its address. A pointer is not followed.
+---@param value any
+---@param depth integer
+---@return string
+local function format_native(value, depth)
+  local text, items = tostring(value), {}
+  local name = NATIVE[getmetatable(value)] and depth < MAX_DEPTH and text:match("^(.*[^*]): " .. ADDRESS .. "$")
+  local is_read = name and pcall(function()
+    for key, item in pairs(value) do
+      if #items == MAX_ITEMS then return table.insert(items, "...") end
+      items[#items + 1] = (math.type(key) and "" or key .. " = ") .. format_value(item, depth + 1)
+    end
+  end)
+  return is_read and items[1] and ("%s %s"):format(name, enclose(items, depth)) or text
+end
+
 ---@param value any
 ---@param depth integer 0 for a result itself
 ---@return string
@@ -59,6 +85,7 @@ function format_value(value, depth)
   if type(value) == "string" and depth > 0 then return format_string(value) end
   if type(value) == "function" and not debug.getmetatable(value) then return M.describe_function(value) end
   if type(value) == "userdata" and require("kiln").is_tensor(value) then return format_tensor(value) end
+  if type(value) == "userdata" then return format_native(value, depth) end
   if type(value) ~= "table" or (debug.getmetatable(value) or {}).__tostring then return tostring(value) end
   local record = require("kiln.load.module").record_of(value)
   if record then -- what `wrap` made
@@ -67,10 +94,7 @@ function format_value(value, depth)
   end
   if next(value) == nil then return "{}" end
   if depth >= MAX_DEPTH then return "{ ... }" end
-  local items = format_items(value, depth)
-  local line = "{ " .. table.concat(items, ", ") .. " }"
-  if not line:find("\n") and (#line <= WIDTH - 2 * depth or #line < 12 * #items) then return line end
-  return "{\n  " .. table.concat(items, ",\n"):gsub("\n", "\n  ") .. ",\n}"
+  return enclose(format_items(value, depth), depth)
 end
 
 ---@param subject function

@@ -106,7 +106,7 @@ M.HEADER_PART_DIRS = "bits linux asm asm-generic"
 M.HEADER_STAND_INS = {}
 ---The libraries that every process that runs Kiln has already.
 M.ALWAYS_LINKED = "c m pthread dl rt"
-M.C_LIBRARY = "libc.so.6"
+M.C_LIBRARY, M.MATH_LIBRARY = "libc.so.6", "libm.so.6"
 
 ---Declares what running a program's `main` takes. It includes no header, so that it takes no time to compile.
 M.C_ESSENTIALS = [[
@@ -174,6 +174,10 @@ M.PUBLIC_ONLY_FLAGS, M.PUBLIC_ATTRIBUTE = {}, 'visibility("default")'
 M.QUICK_LINKER, M.QUICK_LINKER_FLAG = "ld.gold", "-fuse-ld=gold"
 ---Whether an object from C++ shows where each variable is, and what refers to it, so that a reload can keep it.
 M.LISTS_CXX_VARIABLES = true
+---For the linker, or nil: followed by a file, names the variables that may come from elsewhere, despite SHARED_FLAGS.
+M.REPLACEABLE_FLAG = "--dynamic-list="
+---What lets loaded C++ use the host's classes.
+M.HOW_TO_LEND = "link that with -rdynamic, or CMake's ENABLE_EXPORTS"
 ---Joins objects into one.
 M.MERGE_FLAGS = { "-r", "-nostdlib" }
 ---Followed by a symbol, takes it out of an archive though nothing refers to it.

@@ -219,6 +219,10 @@ M.PUBLIC_ONLY_FLAGS, M.PUBLIC_ATTRIBUTE = { "-Wl,--exclude-all-symbols" }, "dlle
 M.QUICK_LINKER, M.QUICK_LINKER_FLAG = "ld.lld", "-fuse-ld=lld"
 ---Whether an object from C++ shows where each variable is, and what refers to it, so that a reload can keep it.
 M.LISTS_CXX_VARIABLES = false
+---For the linker, or nil: followed by a file, names the variables that may come from elsewhere, despite SHARED_FLAGS.
+M.REPLACEABLE_FLAG = nil
+---What lets loaded C++ use the host's classes.
+M.HOW_TO_LEND = "move it into a DLL, and name that in `libraries`"
 ---Joins objects into one.
 M.MERGE_FLAGS = { "-r", "-nostdlib" }
 ---Followed by a symbol, takes it out of an archive though nothing refers to it.

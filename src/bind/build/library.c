@@ -90,24 +90,27 @@ static object_image check_image(lua_State *L) {
   return image;
 }
 
-/* load(image, resolve, lowest?, highest?) -> a private copy of a shared library, and its extent.
- * resolve(name, is_from_library) may give an address for each undefined symbol; the dynamic linker finds the
- * rest. Code that cannot be moved later is put between the two addresses, which are integers. */
+/* load(image, resolve, lowest?, highest?, replaced?) -> a private copy of a shared library, and its extent.
+ * resolve(name, is_from_library) may give an address for each symbol that is undefined, or is a key of
+ * `replaced`; the dynamic linker finds the rest. Code that cannot be moved later is put between the two
+ * addresses, which are integers. */
 static int lua_library_load(lua_State *L) {
   object_image image;
   error_info error;
   if (!open_image(L, &image, &error)) return bind_push_failure(L, error.message);
   address_range range = {(uintptr_t)luaL_optinteger(L, 3, 0), (uintptr_t)luaL_optinteger(L, 4, 0)};
+  lua_settop(L, 5);
   buffer *copy = bind_push_scratch(L);
   if (!buffer_append(copy, image.bytes, image.size)) bind_raise(L, "not enough memory");
+  int top = lua_gettop(L);
   for (image_symbol symbol = {0}; image_next_symbol(&image, &symbol);) {
-    if (symbol.is_defined) continue;
+    lua_settop(L, top);
+    if (symbol.is_defined && (!lua_istable(L, 5) || lua_getfield(L, 5, symbol.name) == LUA_TNIL)) continue;
     lua_pushvalue(L, 2);
     lua_pushstring(L, symbol.name);
     lua_pushboolean(L, symbol.is_from_library);
     lua_call(L, 2, 1);
     if (lua_islightuserdata(L, -1)) image_bind_symbol(&image, copy->data, &symbol, lua_touserdata(L, -1));
-    lua_pop(L, 1);
   }
   void **library = push_library(L);
   *library = image_load(copy->data, copy->size, range.highest ? &range : NULL, &error);

@@ -63,6 +63,7 @@ static void *instance_to_read(marshal *m, int index, const ctype *type) {
 
 static bool is_null(marshal *m, int index) {
   const cvalue *value = value_test(m->L, m->state, index);
+  if (lua_islightuserdata(m->L, index)) return !lua_touserdata(m->L, index);
   return lua_isnil(m->L, index) || (value && !value->address);
 }
 
@@ -71,7 +72,9 @@ static void write_pointer(marshal *m, int index, const ctype *type, void *to) {
   lua_State *L = m->L;
   void *address = NULL;
   int64_t extent = 1;
-  if (lua_type(L, index) == LUA_TUSERDATA && !object_test(L, index) && !is_null(m, index)) {
+  if (lua_islightuserdata(L, index) && lua_touserdata(L, index)) {
+    address = lua_touserdata(L, index);
+  } else if (lua_type(L, index) == LUA_TUSERDATA && !object_test(L, index) && !is_null(m, index)) {
     address = marshal_read_pointer(m, index, type->members[0].type, &extent);
     if (!extent) marshal_fail(m, type, "it has no elements");
   } else if (is_null(m, index) && object_has_detail(m, type, "may_be_null")) {

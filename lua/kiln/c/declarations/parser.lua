@@ -39,6 +39,7 @@ local M = {}
 ---@field fields kiln.Member[]? a record's; `bit_size` is 0 on a bit-field until the compiler has been asked
 ---@field has_unnamed_bits boolean?
 ---@field is_enum boolean?
+---@field enumerators string[]?
 ---@field is_nested boolean? a C++ enum in a namespace or a class, where its tag may not find it
 ---@field bound string? an array's size, when that is not a literal
 

@@ -135,7 +135,10 @@ function M.tag_specifier(cursor)
   local type, fields = tagged(parser, keyword, tag), {}
   if not cursor:accept("{") then return tag and type or cursor:fail() end
   if keyword == "enum" then
-    enumerators(cursor, is_scoped and {} or cursor.result.enumerators)
+    local names = is_scoped and {} or cursor.result.enumerators
+    local first = #names + 1
+    enumerators(cursor, names)
+    parser.notes[type].enumerators = table.move(names, first, #names, 1, {})
   else
     field_declarations(cursor, fields, parser.notes[type])
   end

@@ -81,6 +81,14 @@ local function text_of(asker)
   return table.concat(asker.lines) .. CONSTANT:format("long long", symbol, bound, symbol, values)
 end
 
+---@param type kiln.Type
+---@param note kiln.Note?
+---@param asker kiln.Asker
+local function add_enumerators(type, note, asker)
+  type.enumerators = note and note.enumerators and {}
+  for _, name in ipairs(note and note.enumerators or {}) do ask(asker, name, type.enumerators, name) end
+end
+
 ---@param record kiln.Type
 ---@param fields kiln.Member[]
 ---@param expression string
@@ -94,6 +102,7 @@ function Lister:add_fields(record, fields, expression, asker)
     if field.bit_size then
       local symbol, type = self.prefix .. "mask" .. #self.inventory.bit_fields, field.type.same or field.type
       member.type = types.int(type.name, 8, type.signed == true and not self.parser.notes[type])
+      add_enumerators(member.type, self.parser:complete(type), asker)
       table.insert(asker.lines, CONSTANT:format(spelling, symbol, "", symbol, (".%s = -1"):format(field.name)))
       table.insert(self.inventory.bit_fields, { symbol = symbol, field = member, record = record })
     else
@@ -122,6 +131,7 @@ function Lister:describe(type, expression, asker, is_complete)
     self.described[type] = found
     ask(asker, size, found, "size")
     if not note.is_enum then self:add_fields(found, note.fields, expression, asker) end
+    add_enumerators(found, note, asker)
   elseif type.kind == "array" then
     found.count, found.target = type.count, self:describe(assert(type.target), expression .. "[0]", asker, is_complete)
     if note and is_complete then ask(asker, size, found, "size") end

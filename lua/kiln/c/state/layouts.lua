@@ -1,6 +1,9 @@
 -- Matches the parts of a value in one layout with those in another: fields by name, and elements by index.
 local M = {}
 
+---@class kiln.Type
+---@field enumerators table<string, integer>? an enum's, in an inventory
+
 ---One matched part, at `from` in the old layout and `to` in the new.
 ---@class kiln.Step
 ---@field kind "bytes"|"shared"|"number"|"pointer"|"array" "shared" bytes are a union's, and pointers lie among them
@@ -9,6 +12,7 @@ local M = {}
 ---@field size integer? of bytes
 ---@field old kiln.Member
 ---@field new kiln.Member
+---@field is_renumbered boolean? the number is an enum's, and goes by its name
 ---@field count integer? of an array's elements that both have
 ---@field steps kiln.Step[]? for each of those
 
@@ -82,6 +86,20 @@ function M.starts_with(type, wanted)
   return first and M.starts_with(first, wanted) or false
 end
 
+---Whether a type holds an enum, some of whose names stand for other numbers in another type of the same layout.
+---@param old kiln.Type
+---@param new kiln.Type
+---@return boolean
+local function is_renumbered(old, new)
+  for name, value in pairs(old.enumerators or NO_MEMBERS) do
+    if new.enumerators and (new.enumerators[name] or value) ~= value then return true end
+  end
+  for index, member in ipairs(old.members or NO_MEMBERS) do
+    if is_renumbered(member.type, new.members[index].type) then return true end
+  end
+  return old.kind == "array" and is_renumbered(old.target, new.target)
+end
+
 local function is_pointer(type)
   return type.kind == "pointer"
 end
@@ -144,6 +162,14 @@ end
 
 local add_steps
 
+---@param steps kiln.Step[] whose enums are not to go by their names
+local function keep_numbers(steps)
+  for _, step in ipairs(steps) do
+    step.is_renumbered = nil
+    keep_numbers(step.steps or NO_MEMBERS)
+  end
+end
+
 ---Nothing tells which of a union's members is in use, so none is converted.
 ---@param steps kiln.Step[]
 ---@param old kiln.Type
@@ -159,6 +185,7 @@ local function add_fields(steps, old, new, from, to)
   if not is_union then return end
   local own, has_pointers = table.move(steps, first, #steps, 1, {}), holds(old, is_pointer)
   for index = first, #steps do steps[index] = nil end
+  keep_numbers(own)
   for _, kinds in ipairs({ { number = true }, { bytes = true, shared = true }, { array = true, pointer = true } }) do
     for _, step in ipairs(own) do -- so that what is exact is written last
       if kinds[step.kind] then steps[#steps + 1] = step end
@@ -180,10 +207,12 @@ function add_steps(steps, older, newer, from, to)
   local is_array = old.kind == "array" and new.kind == "array"
   local old_unit, new_unit = is_array and old.target or old, is_array and new.target or new
   step.count = is_array and math.min(old.count, new.count) or 1
-  if not (older.bit_size or newer.bit_size) and is_equal(old_unit, new_unit) and not holds(old_unit, is_pointer) then
+  local is_alike = not (older.bit_size or newer.bit_size) and is_equal(old_unit, new_unit)
+  if is_alike and not holds(old_unit, is_pointer) and not is_renumbered(old_unit, new_unit) then
     step.kind, step.size = "bytes", old_unit.size * step.count
   elseif NUMBERS[old.kind] and NUMBERS[new.kind] then
     step.kind = old.size <= 8 and new.size <= 8 and "number" or nil
+    step.is_renumbered = is_renumbered(old, new) or nil
   elseif is_array then
     step.kind, step.steps = "array", M.match(old_unit, new_unit)
   elseif old.kind == "pointer" and new.kind == "pointer" then
@@ -263,6 +292,22 @@ function M.decode(member, bytes)
   local bits = member.bit_size or (8 * #bytes)
   local value = string.unpack("=I" .. #bytes, bytes) >> (member.bit_offset or 0) & (1 << bits) - 1
   if type.signed and value >> bits - 1 == 1 then return value - (1 << bits) end
+  return value
+end
+
+---What a number of the old layout is in the new. An enum's that has no name, such as several flags, stays as it is.
+---@param step kiln.Step
+---@param value number
+---@return number? value nil if its name has gone, and the number means another now
+function M.renumber(step, value)
+  if not step.is_renumbered then return value end
+  local old, new = assert(step.old.type.enumerators), assert(step.new.type.enumerators)
+  local found, is_named, is_taken = nil, false, false
+  for name, number in pairs(old) do
+    if number == value and new[name] then found = math.min(found or new[name], new[name]) end
+    is_named, is_taken = is_named or number == value, is_taken or new[name] == value
+  end
+  if found or is_named and is_taken then return found end
   return value
 end
 

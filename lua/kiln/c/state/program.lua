@@ -174,7 +174,8 @@ local function add_unit(program, inventory, code)
   end
   for _, variable in ipairs(inventory.variables) do
     local object, key, object_key = find(variable.mangled or variable.symbol, variable.is_static)
-    if object and variable.size and object.size >= variable.size and not (variable.mangled and object.is_listed) then
+    local is_elsewhere = variable.mangled and (code.replaced[variable.mangled] or object and object.is_listed)
+    if object and variable.size and object.size >= variable.size and not is_elsewhere then
       object.is_listed = true -- each unit that uses an inline variable has it
       local resident = variable --[[@as kiln.Resident]]
       if object.size > variable.size then -- a flexible array member has elements

@@ -100,7 +100,8 @@ function M.edit_test(old, new, heirs)
   function differs.number(step, from, to)
     local before = layouts.decode(step.old, initial_bytes(old, from, layouts.number_size(step.old)))
     local after = layouts.decode(step.new, initial_bytes(new, to, layouts.number_size(step.new)))
-    if before == after then return false end
+    if layouts.renumber(step, before) == after then return false end
+    if step.is_renumbered then return before ~= 0 or after ~= 0 end -- zero may only be the lack of an initialiser
     -- 0.1 is one initialiser, though a float and a double hold different numbers for it.
     local are_floats = step.old.type.kind == "float" and step.new.type.kind == "float"
     return not are_floats or string.pack("f", before) ~= string.pack("f", after)
@@ -128,16 +129,36 @@ end
 ---Says where a reload has put what an address led to, or gives nil if it knows nothing of that address.
 ---@alias kiln.Move fun(address: integer, wanted: kiln.Type): integer?
 
+---Whether a variable holds a pointer with no type, to memory outside the program.
+---@param program kiln.LoadedProgram
+---@return boolean
+local function has_untyped_memory(program)
+  local finds = {}
+  function finds.pointer(step, from)
+    local kind = step.old.type.target.kind
+    local value = string.unpack("=i8", programs.bytes(from, 8))
+    return (kind == "void" or kind == "opaque") and M.is_elsewhere(program, value)
+  end
+  for _, variable in ipairs(program.variables) do
+    local steps = variable.is_writable and layouts.match(variable.type, variable.type)
+    if steps and layouts.walk(steps, variable.home, variable.home, finds) then return true end
+  end
+  return false
+end
+
 ---The move of one program's functions and variables.
 ---@param old kiln.LoadedProgram
 ---@param new kiln.LoadedProgram
 ---@param heirs table<kiln.Resident, kiln.Resident>
 ---@return kiln.Move
 function M.move(old, new, heirs)
-  local locate = locator(old, "home")
+  -- A function that may be handed memory in an old layout stays cut off, whoever holds its address.
+  local locate, may_be_outdated = locator(old, "home"), new.dead_ends and has_untyped_memory(old)
   return function(address, wanted)
     local called = old.doors[address]
     local successor = called and new.functions[called.key]
+    local is_cut_off = successor and successor.home ~= called.home
+    if is_cut_off and may_be_outdated and layouts.takes_unknown(called.parts) then return nil end
     if successor and successor.id == called.id then return successor.home end
     local older, offset = locate(address, wanted)
     local newer = heirs[older]
@@ -190,7 +211,9 @@ function M.carrier(old, moves)
   copy.shared = copy.bytes
   function copy.number(step, from, to)
     local value = layouts.decode(step.old, programs.bytes(from, layouts.number_size(step.old)))
-    local bytes = layouts.encode(step.new, value, programs.bytes(to, layouts.number_size(step.new)))
+    local size = layouts.number_size(step.new)
+    value = layouts.renumber(step, value) or layouts.decode(step.new, programs.bytes(to + new_shift, size))
+    local bytes = layouts.encode(step.new, value, programs.bytes(to, size))
     if bytes then splice.fill(to, #bytes, bytes) end
   end
   function copy.pointer(step, from, to)
@@ -200,6 +223,9 @@ function M.carrier(old, moves)
     if carried ~= value or from ~= to then splice.fill(to, 8, string.pack("=i8", carried)) end
   end
   local in_place = { pointer = copy.pointer }
+  function in_place.number(step, from, to)
+    if step.is_renumbered then copy.number(step, from, to) end
+  end
   return function(steps, older, newer)
     old_shift, new_shift = older.own - older.home, newer.own - newer.home
     layouts.walk(steps, older.home, newer.home, older.home == newer.home and in_place or copy)

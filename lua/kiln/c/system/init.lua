@@ -33,10 +33,11 @@ local CXX = "kiln.cxx.compile"
 ---@field image string the shared library
 ---@field interface kiln.Interface
 ---@field borrowed kiln.object.Borrowed? what the linker has taken from the C library
----@field joints string? a kiln.Joints, encoded, if TinyCC may have started the module
+---@field joints string? a kiln.Joints, encoded, if TinyCC may have started the module or it has `variables`
 ---@field variables string? a kiln.Inventory for each unit, encoded, if a reload can keep any
 ---@field unlisted string? or else why it cannot, if it may have some
 ---@field constructed table<integer, integer>? the size of each, by its offset, that C++ may set as the library loads
+---@field replaceable table<string, true>? the variables that it defines only in case nothing else does
 ---@field dependencies table[]
 ---@field unstable boolean?
 
@@ -80,6 +81,7 @@ local CHECK_SETTINGS = { "asan-instrumentation-with-call-threshold=0", "asan-sta
 ---@field outline kiln.Outline? set when the build may have to take over from TinyCC
 ---@field inventories { [integer]: kiln.Inventory, has_state: boolean? }? set when a reload may keep its variables
 ---@field unlisted string? why it may not
+---@field replaceable table<string, true>?
 local Build = {}
 Build.__index = Build
 
@@ -420,10 +422,21 @@ function Build:link_flags()
     list.append(flags, { name }, target.search_flags(path.folder(name)))
   end
   if self.interface.catcher then flags[#flags + 1] = target.CPLUSPLUS_FLAG end
+  if self.replaceable then
+    local listing = self.folder .. "/replaceable.txt"
+    mirrors.write_file(listing, ("{ %s; };\n"):format(table.concat(list.keys(self.replaceable), "; ")))
+    list.append(flags, { "-Xlinker", target.REPLACEABLE_FLAG .. listing })
+  end
   -- OpenMP's threads, and whatever an object registers, outlive the module.
   local must_stay = request.objects[1] or table.concat(request.flags.link):find("openmp")
   if must_stay then flags[#flags + 1] = target.NEVER_UNLOAD_FLAG end
   return list.append(flags, request.flags.link, { target.MATH_FLAG })
+end
+
+---Whether its code may be pointed at other variables: the first tier's, or after a reload an older version's.
+---@return boolean
+function Build:is_joinable()
+  return self.outline ~= nil or self.inventories ~= nil and self.inventories.has_state == true
 end
 
 ---Links the objects, and completes the interface from the result.
@@ -436,7 +449,7 @@ function Build:link()
     and path.which(target.QUICK_LINKER)
   local job = { run = self:runner(), inputs = list.copy(self.objects), output = output }
   for _, object in ipairs(request.objects) do table.insert(job.inputs, object.path) end
-  local preferred = can_hurry and target.QUICK_LINKER_FLAG or self.outline and target.JOINABLE_FLAG
+  local preferred = self:is_joinable() and target.JOINABLE_FLAG or can_hurry and target.QUICK_LINKER_FLAG
   local ok, messages
   for _, first in ipairs(preferred and { { preferred }, {} } or { {} }) do
     job.arguments = list.append(first, arguments)
@@ -455,7 +468,7 @@ end
 
 ---Links as `link` does, gives functions their doors, and finds what running code needs to be joined to the result.
 ---@return string image
----@return string? joints if it has an outline, or C++
+---@return string joints
 function Build:link_for_joining()
   local references, objects = require "kiln.c.join.references", {}
   local joints = { outline = self.outline, targets = {} }
@@ -471,7 +484,7 @@ function Build:link_for_joining()
   if doors.are_wanted(self.inventories) then
     image = doors.install(image, joints.targets, self.inventories, self.request.prefix)
   end
-  return image, (self.outline or self.interface.cxx) and require("kiln.core.serial").encode(joints)
+  return image, require("kiln.core.serial").encode(joints)
 end
 
 ---The files that were read from outside the snapshot, and whether any may have changed meanwhile.
@@ -525,7 +538,7 @@ function M.fetch(request, log)
     build:compile_all()
     local artifact = { name = request.name, interface = build.interface, unlisted = build.unlisted }
     local has_state = build.inventories and build.inventories.has_state
-    if build.outline or has_state and build.interface.cxx or doors.are_wanted(build.inventories) then
+    if build:is_joinable() then
       artifact.image, artifact.joints = build:link_for_joining()
     else
       artifact.image = build:link()
@@ -536,7 +549,7 @@ function M.fetch(request, log)
       artifact.variables = require("kiln.core.serial").encode(build.inventories)
       artifact.constructed = build.interface.cxx and inventories.constructed(build.inventories, artifact.image)
     end
-    artifact.borrowed = build.borrowed
+    artifact.borrowed, artifact.replaceable = build.borrowed, build.replaceable
     artifact.dependencies, artifact.unstable = build:dependencies(started_ns)
     return artifact
   end)
