@@ -70,7 +70,8 @@ static void begin_recovery(const fault_guard *guard) {
 }
 
 /* The other threads of a parallel region go on using the variables of the frame that has been left. */
-bool fault_check_process(void) {
+bool fault_check_process(const fault_guard *guard) {
+  if (recovery.guard && recovery.guard != guard) give_up(&recovery, "it overwrote the stack");
   if (recovery.has_alarm && !libc_probe_locks()) give_up(&recovery, LEFT_LOCKED);
   if (recovery.guard && libc_is_in_openmp_team())
     give_up(&recovery, "OpenMP's other threads are still in the call");

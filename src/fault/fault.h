@@ -46,7 +46,7 @@ typedef struct fault_guard {
   ((guard)->flags = (struct fault_flags){.seal = FAULT_SEAL, .is_call = (call)},                             \
    LANDING_SET((guard)->jump) == 0)
 #define FAULT_TRY(guard) FAULT_TRY_AS(guard, false)
-#define FAULT_TRY_CALL(guard) (FAULT_TRY_AS(guard, true) || fault_check_process())
+#define FAULT_TRY_CALL(guard) (FAULT_TRY_AS(guard, true) || fault_check_process(guard))
 
 /* Null while anything but loaded code is running: a crash then is not ours to catch. */
 extern FAULT_THREAD_LOCAL fault_guard *fault_current;
@@ -77,8 +77,9 @@ fault_guard *fault_target(void);
 void fault_note_lock(void *lock, int (*unlock)(void *lock));
 void fault_forget_lock(const void *lock);
 
-/* For FAULT_TRY_CALL: ends the process if the fault has left the C library unusable. Returns false. */
-bool fault_check_process(void);
+/* For FAULT_TRY_CALL: ends the process if the fault has left the C library unusable, or the frame that it has
+ * returned to, from which `guard` was read. Returns false. */
+bool fault_check_process(const fault_guard *guard);
 
 /* Returns to the guard's FAULT_TRY. Set guard->fault first. */
 _Noreturn void fault_unwind(fault_guard *guard);

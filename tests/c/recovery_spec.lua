@@ -337,13 +337,14 @@ describe("a fault", function()
 
   it("after the stack has been overwritten ends the process and says so", function()
     if support.sanitized() then return pending("the sanitizer reports it first") end
-    local code = { c = "int *none; void f(int fill) { static char *p; static int byte; char a[16]; "
-      .. "for (p = a, byte = fill; p < a + 3000; p++) *p = byte; *none = 1; }" }
-    for _, fill in ipairs({ 0, 0x41 }) do
-      local result = run("tcc", code, ("pcall(m.f, %d) print('after')"):format(fill))
-      assert.matches("^kiln: [^\n]* after loaded code overwrote the stack[^\n]*cannot go on\n", result.output)
-      assert.not_matches("after\n", result.output)
+    local code = { c = "int *none; void f(int size, int fill) { static char *p, *end; static int byte; char a[16]; "
+      .. "for (p = a, end = a + size, byte = fill; p < end; p++) *p = byte; *none = 1; }" }
+    for size = 16, 512, 48 do -- a short write harms only the function's own frame
+      local result = run("tcc", code, ("assert(not pcall(m.f, %d, %d)) print 'goes on'"):format(size, size % 32 * 4))
+      local has_ended = result.status ~= 0 and result.output:find("^kiln: [^\n]*cannot go on\n")
+      assert(has_ended or result.output == "goes on\n" and result.status == 0, size .. ": " .. result.output)
     end
+    assert.matches("overwrote the stack", run("tcc", code, "pcall(m.f, 3000, 0)").output)
   end)
 
   it("in a constructor is reported before the process ends", function()

@@ -67,7 +67,8 @@ describe("kiln.tune on several machines", function()
     assert.same({ 1, { "sound 4", "sound 4", "sound 4", "sound 4" } }, { best.defines.DELAY, seen })
     assert.is_number(best.trials[1].time)
     local last <close> = helpers.open({ name = "last" }, nil, { "DOOMED=1" })
-    support.raises(function() tune(last, "all die") end, "every machine was lost", "last: the connection is lost")
+    support.raises(function() tune(last, "all die") end, "every machine was lost, the last while trying DELAY=60,",
+      "last: the connection is lost")
   end)
 
   it("refuses machines that differ", function()

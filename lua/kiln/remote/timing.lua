@@ -71,6 +71,7 @@ end
 ---@class kiln.remote.Search
 ---@field candidates kiln.TuneConfig[]
 ---@field waiting integer[] candidates that nobody has yet
+---@field last_tried string? the candidate of the machine that was lost last
 ---@field deaths table<integer, string> the failure of a machine that was trying that candidate
 ---@field trials kiln.Trial[]
 ---@field finished integer
@@ -140,7 +141,9 @@ end
 ---@param worker kiln.remote.Worker
 local function bury(search, worker)
   local index, failure = assert(worker.index), assert(worker.connection.failure)
-  system.log(("tuning goes on without %s"):format(failure:match("[^\n]*")))
+  local reason = failure:match("[^\n]*"):gsub("%. It said:$", "")
+  search.last_tried = require("kiln.timing.tune").describe(search.candidates[index])
+  system.log(("tuning goes on without %s; it was trying %s"):format(reason, search.last_tried))
   worker.connection:end_turn()
   worker.index, worker.defines = nil, nil
   if search.deaths[index] then
@@ -193,8 +196,8 @@ local function share_out(workers, candidates, report)
   end
   for _, index in ipairs(search.waiting) do
     if not search.deaths[index] then
-      error(("kiln.tune: every machine was lost, with %d candidates left. %s")
-        :format(#search.waiting, workers[1].connection.failure), 0)
+      error(("kiln.tune: every machine was lost, the last while trying %s, with %d candidates left. %s")
+        :format(search.last_tried, #search.waiting, workers[1].connection.failure), 0)
     end
     finish_trial(search, index, { skipped = "its machine was lost; " .. search.deaths[index] })
   end

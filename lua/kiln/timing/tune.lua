@@ -126,6 +126,8 @@ local function describe(config)
   return words[1] and table.concat(words, ", ") or "the defaults"
 end
 
+M.describe = describe
+
 ---@param trial kiln.Trial
 ---@return string
 local function outcome(trial)
