@@ -93,6 +93,10 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   m.def("exp", [](Tensor x, std::optional<Tensor> out) { return Exp::apply(x, out); });
   m.def("difference",
         [](std::vector<Tensor> xs, std::string kind) { return Mistaken::apply(at::TensorList(xs), kind); });
+  m.def("crash", [](int64_t address) {
+    at::NoGradGuard guard;
+    *(volatile int *)address = 1;
+  });
   m.def("chained", [](Tensor x, Tensor y) { return product(cube(x.contiguous()), y); });
 
   /* PyTorch derives the gradients of these, and Kiln must refuse them. */

@@ -73,6 +73,13 @@ describe("a torch::autograd::Function", function()
     end
   end)
 
+  it("still has gradients after a crash while they were off", function()
+    local x = learned { 2 }
+    raises(function() m.crash(0) end, "null pointer")
+    m.cube(x):sum():backward()
+    assert.same({ 12 }, x.grad:totable())
+  end)
+
   it("has no gradient in a static graph, which would replay one call's context", function()
     local w = learned { 2 }
     raises(function() kiln.graph(function() m.cube(w):sum():backward() end) end, "no gradient passes through cube")

@@ -46,6 +46,7 @@ typedef struct call {
   int error_index;         /* where on that stack the error is, or 0 when it is `message` */
   int kept;                /* in the registry: the kept tensors that it has used; or 0 */
   atomic_bool failed;
+  bool pauses_nodes; /* see kiln/internal/node.h */
 
   bind_state *state;
   const bound_function *function;

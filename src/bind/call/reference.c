@@ -420,6 +420,7 @@ void reference_add_symbols(lua_State *L) {
       {"kiln_abandon", (void *)kiln_abandon},
       {"kiln_reference_begin_write", (void *)kiln_reference_begin_write},
       {"kiln_apply", (void *)kiln_apply},
+      {"kiln_node_pause", (void *)kiln_node_pause},
       {"kiln_node_begin", (void *)kiln_node_begin},
       {"kiln_node_end", (void *)kiln_node_end},
       {NULL, NULL}};

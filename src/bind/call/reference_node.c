@@ -149,7 +149,16 @@ static int end(lua_State *L) {
 
 /* A static graph would replay the backward pass with this call's context, so it gets no node. */
 static bool can_record(const call *c) {
-  return c && !c->parent && c->marshal && !c->state->is_recording && !c->state->is_in_step;
+  return c && !c->parent && c->marshal && !c->pauses_nodes && !c->state->is_recording &&
+         !c->state->is_in_step;
+}
+
+int kiln_node_pause(int is_paused) {
+  call *c = call_current();
+  if (!c || c->parent) return false;
+  bool was_paused = c->pauses_nodes;
+  c->pauses_nodes = is_paused;
+  return was_paused;
 }
 
 kiln_status kiln_node_begin(kiln_reference *const *inputs, int count, int *place) {

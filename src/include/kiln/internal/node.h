@@ -1,5 +1,5 @@
 /* Makes part of a call a node of the gradient graph, whose backward pass is C++'s. It is private to Kiln, and
- * is what torch::autograd::Function stands on. Both functions are for the thread of a call, and fail as those
+ * is what torch::autograd::Function stands on. Its functions are for the thread of a call, and fail as those
  * of kiln/reference.h do. Exports hold code that was compiled for them. */
 #ifndef KILN_INTERNAL_NODE_H
 #define KILN_INTERNAL_NODE_H
@@ -27,6 +27,10 @@ typedef struct kiln_node {
   const uint8_t *marks;
   kiln_reference *const *saved;
 } kiln_node;
+
+/* Turns the making of nodes off or on, and gives what it was. That lasts no longer than the call, even one
+ * that crashes. */
+int kiln_node_pause(int is_paused);
 
 /* Before the forward pass. An input may be null. It leaves `place` at 0 if gradients are not being recorded.
  */

@@ -106,16 +106,14 @@ inline optional<Device> device_of(const optional<Tensor> &t) {
 /* Only a torch::autograd::Function records a gradient in C++, so each of these just stops that. */
 class AutoGradMode {
 public:
-  explicit AutoGradMode(bool is_enabled) {
-    kiln::aten::records_gradients = is_enabled;
-  }
+  explicit AutoGradMode(bool is_enabled) : was_paused_(kiln_node_pause(!is_enabled)) {}
   AutoGradMode(const AutoGradMode &) = delete;
   ~AutoGradMode() {
-    kiln::aten::records_gradients = was_enabled_;
+    kiln_node_pause(was_paused_);
   }
 
 private:
-  bool was_enabled_ = kiln::aten::records_gradients;
+  int was_paused_;
 };
 struct NoGradGuard : AutoGradMode {
   NoGradGuard() : AutoGradMode(false) {}

@@ -95,7 +95,7 @@ struct Operator {
     for (int key = (int)Key::CUDA + 1; !found.function && key < (int)Key::Autograd; key++)
       found = implementations[key];
     Implementation recording = implementations[(int)Key::Autograd];
-    if (records_gradients && recording.function && (traits & TRACKED || !found.function)) found = recording;
+    if (recording.function && (traits & TRACKED || !found.function) && records_gradients()) found = recording;
     if (!found.function) fail("it has no implementation for %s", is_cuda ? "CUDA" : "the CPU");
     if (is_inconsistent) fail("its implementations differ in the types of their parameters");
     return found;

@@ -24,13 +24,15 @@ struct Extents {
   }
 };
 
-inline thread_local bool records_gradients = true;
+inline bool records_gradients() {
+  int was_paused = kiln_node_pause(true);
+  return kiln_node_pause(was_paused), !was_paused;
+}
 
-/* The two functions of kiln/internal/node.h, which throw. The first gives the node's place, or 0. */
+/* Two functions of kiln/internal/node.h, which throw. The first gives the node's place, or 0. */
 inline int begin_node(kiln_reference *const *inputs, size_t count) {
   int place = 0;
-  if (records_gradients && kiln_node_begin(inputs, (int)count, &place) != KILN_OK)
-    fail("%s", kiln_reference_error());
+  if (kiln_node_begin(inputs, (int)count, &place) != KILN_OK) fail("%s", kiln_reference_error());
   return place;
 }
 inline void end_node(const kiln_node &node) {
