@@ -71,14 +71,70 @@ describe("a running call", function()
     assert.matches("^false\trun: segmentation fault .* in peek at .*a%.c:2", printed, log)
   end)
 
-  it("stays on TinyCC if its code may be running as a signal's handler", function()
+  it("goes over between parallel loops, in code that has left a handler for the exit", function()
     local printed, log = run({ [[
-      #include <signal.h>
-      static void handle(int number) { (void)number; }
+      #include <kiln/op.h>
+      #include <stdio.h>
+      static int seen;
+      static void body(int64_t begin, int64_t end, void *user) { if (!begin) seen = is_optimized(); }
+      static void last(void) { printf("last %d\n", is_optimized()); }
       int run(void) {
-        signal(SIGTERM, handle);
+        atexit(last);
+        for (time_t start = time(0); !seen && time(0) < start + 30;) kiln_parallel_for(8, 1, body, 0);
+        return seen;
+      }]] }, "print(m.run())")
+    assert.equal("1\nlast 1\n", printed, log)
+  end)
+
+  it("is not broken into by a finalizer, and keeps its floating-point flags", function()
+    local printed, log = run({ [[
+      #include <fenv.h>
+      int is_busy;
+      int run(void) {
+        is_busy = 1, feclearexcept(FE_ALL_EXCEPT);
+        UNTIL_OPTIMIZED {}
+        is_busy = 0;
+        return is_optimized() + 10 * fetestexcept(FE_ALL_EXCEPT);
+      }]] }, [[
+      local intruders = 0
+      local function litter()
+        setmetatable({}, { __gc = function() intruders = intruders + m.is_busy; litter() end })
+      end
+      litter()
+      collectgarbage("incremental", 100, 1000)
+      collectgarbage()
+      print(m.run(), intruders, collectgarbage("isrunning"))]])
+    assert.equal("1\t0\ttrue\n", printed, log)
+  end)
+
+  it("stays on TinyCC if any module's code may be running as a signal's handler", function()
+    local printed, log = run({ [[
+      int run(void) {
         for (clock_t start = clock(); !is_optimized() && clock() - start < CLOCKS_PER_SEC;) {}
         return is_optimized();
+      }]] }, [==[
+      kiln.load { c = [[#include <signal.h>
+        static void handle(int number) { (void)number; }
+        void install(void) { signal(SIGTERM, handle); }]] }.install()
+      print(m.run())]==])
+    assert.equal("0\n", printed, log)
+  end)
+
+  it("writes nothing below a small stack that it has made inside its own", function()
+    if support.is_windows then return pending("Windows has no makecontext") end
+    local printed, log = run({ [[
+      #include <ucontext.h>
+      static void spin(void) { for (clock_t start = clock(); !is_optimized() && clock() - start < CLOCKS_PER_SEC;) {} }
+      int run(void) {
+        struct { char below[1 << 16], stack[1 << 12]; } own = { 0 };
+        ucontext_t outer, inner;
+        getcontext(&inner);
+        inner.uc_stack.ss_sp = own.stack, inner.uc_stack.ss_size = sizeof own.stack, inner.uc_link = &outer;
+        makecontext(&inner, spin, 0);
+        swapcontext(&outer, &inner);
+        int written = 0;
+        for (size_t i = 0; i < sizeof own.below; i++) written += own.below[i] != 0;
+        return written;
       }]] }, "print(m.run())")
     assert.equal("0\n", printed, log)
   end)

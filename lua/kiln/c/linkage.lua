@@ -10,6 +10,9 @@ local M = {}
 ---@type table<string, lightuserdata>
 M.host_symbols = {}
 
+---Whether any module has used one of target.HANDLER_CALLS.
+M.has_handlers = false
+
 ---@class kiln.Linkage
 ---@field name string
 ---@field imports table[] records and variants, each with the methods `address` and `add_code`
@@ -96,6 +99,7 @@ function Linkage:override(name, image)
     if address then return address end
   end
   self.is_lasting = self.is_lasting or target.LASTING_CALLS[name]
+  if target.HANDLER_CALLS[name] then M.has_handlers = true end
   self.starts_threads = self.starts_threads or target.THREAD_CALLS[name]
   local address = M.host_symbols[name] or call.runtime[name]
   if not address and (name:find("^_?_?cuda%u") or name:find("^kiln_cuda_register_")) then

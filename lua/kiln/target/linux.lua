@@ -129,6 +129,13 @@ M.LASTING_CALLS = {
   _ZNSt6thread15_M_start_threadESt10unique_ptrINS_6_StateESt14default_deleteIS1_EEPFvvE = true, -- std::thread
 }
 
+---After one of these, a function may start where Lua cannot run: in a signal's handler, inside the C library's locks,
+---or on a small stack.
+M.HANDLER_CALLS = {
+  signal = true, __sysv_signal = true, sysv_signal = true, sigset = true, sigaction = true, pthread_atfork = true,
+  __register_atfork = true, fopencookie = true, makecontext = true,
+}
+
 ---These run a function on another thread: the C library's, std::thread's, and gcc's and clang's OpenMP.
 M.THREAD_CALLS = {
   pthread_create = true, thrd_create = true, __kmpc_fork_call = true,

@@ -160,6 +160,9 @@ M.LASTING_CALLS = {
   _ZNSt6thread15_M_start_threadESt10unique_ptrINS_6_StateESt14default_deleteIS1_EEPFvvE = true, -- std::thread
 }
 
+---After one of these, a function may start where Lua cannot run: in the handler of a signal or an exception.
+M.HANDLER_CALLS = { signal = true, AddVectoredExceptionHandler = true, SetUnhandledExceptionFilter = true }
+
 ---These run a function on another thread: the system's, the C library's, std::thread's, and gcc's and clang's OpenMP.
 M.THREAD_CALLS = {
   CreateThread = true, QueueUserWorkItem = true, CreateThreadpoolWork = true, _beginthread = true,

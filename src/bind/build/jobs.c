@@ -8,7 +8,7 @@
 
 #include <lualib.h>
 
-#include "bind/call/frame.h"
+#include "bind/call/poll.h"
 #include "bind/core/lifecycle.h"
 #include "bind/core/scratch.h"
 #include "os/clock.h"
@@ -23,7 +23,6 @@ enum {
   MAX_HANDED_OVER = 64,
   /* A job waits this long, so that a load returns undisturbed and kiln.optimize can still claim the job. */
   START_DELAY_NANOSECONDS = 20000000,
-  MAX_POLL_DEPTH = 512 << 10, /* bytes of stack below its call at which code may still be made to run Lua */
 };
 
 typedef enum job_phase { JOB_QUEUED, JOB_RUNNING, JOB_DONE } job_phase;
@@ -56,7 +55,6 @@ typedef struct job_queue {
 
 static const char queue_key;
 static job_queue *command_queue; /* the one that an exit must hand over */
-atomic_bool jobs_poll_is_due;
 
 static void remove_job(job_queue *queue, job *unwanted) {
   job **link = &queue->first;
@@ -136,7 +134,7 @@ static void *run_jobs(job_queue *queue, bool interrupts_call) {
       remove_job(queue, j);
     } else {
       queue->state->builds_finished = true;
-      if (j->interrupts_call) jobs_poll_is_due = true;
+      if (j->interrupts_call) call_poll_is_due = true;
     }
   }
   mutex_unlock(&queue->lock);
@@ -254,21 +252,6 @@ void jobs_outlive_process(lua_State *L) {
   command_queue = queue_of(L);
   command_queue->outlives_process = true;
   atexit(close_command_queue);
-}
-
-static int tell_long_calls(lua_State *L) {
-  bind_push_field(L, "kiln.c.long_calls", "poll");
-  lua_call(L, 0, 0);
-  return 0;
-}
-
-/* Lua may run only on the call's own thread, in its own process, and with room on its own stack. */
-void jobs_poll(void) {
-  call *c = call_current();
-  if (!c || c->parent || !fault_target()) return;
-  if ((uintptr_t)c - (uintptr_t)__builtin_frame_address(0) > MAX_POLL_DEPTH) return;
-  jobs_poll_is_due = false;
-  if (!c->failed) call_run_lua(c, tell_long_calls, NULL, NULL, 0);
 }
 
 static void add_worker(job_queue *queue) {

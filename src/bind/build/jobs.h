@@ -9,10 +9,4 @@
 #define JOBS_VARIABLE "KILN_INTERNAL_JOBS"
 void jobs_outlive_process(lua_State *L);
 
-/* For the command's first tier. A job that interrupts a call sets the flag as it ends, and the next function
- * that starts then calls jobs_poll, which lets kiln.c.long_calls take the result. They are global because
- * code may outlive its host. */
-extern atomic_bool jobs_poll_is_due;
-void jobs_poll(void);
-
 #endif

@@ -7,7 +7,7 @@
 
 #include "base/hash.h"
 #include "base/path.h"
-#include "bind/build/jobs.h"
+#include "bind/call/poll.h"
 #include "bind/core/embedded.h"
 #include "bind/core/late_release.h"
 #include "bind/core/scratch.h"
@@ -110,7 +110,7 @@ static tinycc_job read_job(lua_State *L) {
   job.reads_all = bind_get_boolean(L, JOB, "reads_all");
   job.is_replaceable = bind_get_boolean(L, JOB, "is_replaceable");
   if (job.is_replaceable && bind_state_of(L)->runs_scripts)
-    job.poll_is_due = &jobs_poll_is_due, job.poll = jobs_poll;
+    job.poll_is_due = &call_poll_is_due, job.poll = call_poll;
   lua_getfield(L, JOB, "lowest");
   lua_getfield(L, JOB, "highest");
   job.lowest = (uintptr_t)lua_tointeger(L, -2);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "bind/call/effects.h"
+#include "bind/call/poll.h"
 #include "bind/tensor/device.h"
 #include "bind/tensor/object.h"
 #include "bind/tensor/recorder.h"
@@ -95,6 +96,7 @@ kiln_status kiln_parallel_for(int64_t n, int64_t grain, void (*body)(int64_t, in
     if (n > 0) body(0, n, user);
     return KILN_OK;
   }
+  if (call_poll_is_due) call_poll(); /* the body cannot, and a loop of these may enter nothing else */
   parallel_run run = {.whole = call_whole(current), .body = body, .user = user};
   fault_current = NULL;
   bind_parallel_for(run.whole->state, n, grain, run_range, &run);

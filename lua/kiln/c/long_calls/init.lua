@@ -1,9 +1,10 @@
 -- A running loop cannot change tier, so under the `kiln` command a call that would outlast the second tier's build
 -- waits for it. That is foreseen from the function's loops, or from the same call in an earlier run. A wrong guess
 -- costs time only. A call that proves long gets a bridge, which takes it to optimised code at its next function.
--- src/bind/call/call.c reports a function's first few calls here.
+-- src/bind/call/call.c reports a function's first few calls here, and poll.c the end of a running call's job.
 local background = require "kiln.build.background"
 local caches = require "kiln.build.cache"
+local linkages = require "kiln.c.linkage"
 local requests = require "kiln.c.request"
 local system = require "kiln.core.system"
 
@@ -33,13 +34,14 @@ local has_tried_bridge = setmetatable({}, { __mode = "k" })
 
 local function ignore() end
 
----A callback may have switched or reloaded the module meanwhile. Code that has left handlers or threads in the process
----may be running as one of those, where Lua cannot; and the two tiers check memory in different ways.
+---A callback may have switched or reloaded the module meanwhile. Any module's handler may be the next function to
+---start, where Lua cannot run; nor can it on the module's threads; and the two tiers check memory in different ways.
 ---@param variant kiln.Variant
 ---@return boolean
 local function can_bridge(variant)
   local is_waiting = variant.job ~= nil and variant.code.tier == "tcc"
-  return is_waiting and not (has_tried_bridge[variant] or variant.linkage.is_lasting or variant.request.check)
+  local is_ruled_out = linkages.has_handlers or variant.linkage.starts_threads or variant.request.check
+  return is_waiting and not (has_tried_bridge[variant] or is_ruled_out)
 end
 
 ---@param code kiln.Code
