@@ -36,6 +36,9 @@ void *library_base(void *library);
 /* The file that holds Kiln's own code: the library or the executable. */
 bool library_own_path(char path[FILE_PATH_SIZE]);
 
+/* Whether an address lies in what was loaded from that file. */
+bool library_own_holds(const void *address);
+
 typedef struct loaded_library {
   uintptr_t base;
   bool is_private_copy; /* it was opened from memory */

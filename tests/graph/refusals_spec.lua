@@ -82,7 +82,7 @@ describe("recording a graph refuses", function()
       if is_first then x:fill(0) end
       is_first = false
     end, tensor { 1 })
-    refuses("uses math.random", kiln.graph, function(x) return x * math.random() end, tensor { 1 })
+    refuses("(math.random)", kiln.graph, function(x) return x * math.random() end, tensor { 1 })
     local counted = kiln.graph(function() state.calls = state.calls + 1 end) -- nothing depends on it
     counted()
     assert.equal(1, state.calls)
@@ -102,7 +102,7 @@ describe("recording a graph refuses", function()
         flags.is_started = true
       end,
       ["'history[1]'"] = function(x) return table.insert(history, true) or x * #history end,
-      ["'states[?].steps'"] = function(x)
+      ["'states[?]'"] = function(x)
         local state = states[w] or { steps = 0 }
         state.steps = state.steps + 1
         states[w] = state
@@ -115,14 +115,70 @@ describe("recording a graph refuses", function()
       ["from 'thread'"] = function(x) return x * select(2, coroutine.resume(thread)) end,
       ["from 'wrapped'"] = function(x) return x * wrapped() end,
       ["from 'word'"] = function(x) return x * tonumber(word()) end,
-      ["from 'line'"] = function(x) return x * #line() end,
-      ["from 'input'"] = function(x) return x * input:read("n") end,
+      ["(line)"] = function(x) return x * #line() end,
+      ["(file.read)"] = function(x) return x * input:read("n") end,
     } do
       refuses(problem, kiln.graph, fn, tensor { 1 })
     end
     assert.is_nil(debug.gethook(thread))
     assert.equal(1, #kiln.graph(function(x) return input:write("logged") and -x end, tensor { 1 }))
     input:close()
+  end)
+
+  it("a value from outside the function, however it is reached", function()
+    local clock = os.clock
+    for name, fetch in pairs {
+      ["os.getenv"] = function() return os.getenv("HOME") end,
+      ["os.time"] = function() return select(2, pcall(os.time)) end,
+      ["os.clock"] = function() return clock() end,
+      ["os.date"] = function() return kiln.no_grad(os.date) end,
+      ["os.tmpname"] = function() return coroutine.wrap(os.tmpname)() end,
+      ["io.read"] = function() return io.read() end,
+      ["io.open"] = function() return io.open(file) end,
+      ["dofile"] = function() return dofile(file) end,
+      ["collectgarbage"] = function() return collectgarbage("count") end,
+      ["math.randomseed"] = function() return math.randomseed() end,
+      ["kiln.now"] = function() return kiln.now() end,
+      ["kiln.cuda.memory"] = function() return kiln.cuda.memory() end,
+      ["package.searchpath"] = function() return package.searchpath("x", file) end,
+    } do
+      refuses({ "(" .. name .. ")", "from outside the function" }, kiln.graph, function() pcall(fetch) end)
+    end
+  end)
+
+  it("a count that it uses after all, and a first run that differs from the next", function()
+    local count, totals, seen = 0, { calls = 0 }, nil
+    refuses("assigns to 'count'", kiln.graph, function(x)
+      local next_count = count + 1
+      count = next_count
+      return x * next_count
+    end, tensor { 1 })
+    refuses("assigns to 'totals.calls'", kiln.graph, function(x)
+      totals.calls = totals.calls + 1
+      return x * select(2, next(totals))
+    end, tensor { 1 })
+    local function first_time_differs(x)
+      if seen then return x * 2 end
+      seen = {}
+      return x * 3
+    end
+    refuses("call it once before recording", kiln.graph, first_time_differs, tensor { 1 })
+    assert.same({ 8 }, kiln.graph(first_time_differs, tensor { 1 })(tensor { 4 }):totable())
+  end)
+
+  it("no flag that it sets before it reads it, no iterator of its own, and no debugger's hook", function()
+    local model, hook = { is_training = false }, function() end
+    debug.sethook(hook, "r")
+    local g = kiln.graph(function(x)
+      model.is_training = true
+      for digit in ("23"):gmatch("%d") do x = x * (model.is_training and tonumber(digit) or 0) end
+      model.is_training = false
+      return x * coroutine.wrap(function() coroutine.yield(10) end)()
+    end, tensor { 1 })
+    local after = debug.gethook()
+    debug.sethook()
+    assert.equal(hook, after)
+    assert.same({ 120 }, g(tensor { 2 }):totable())
   end)
 
   it("to be inside a kiln.no_grad that its replays may be outside", function()
@@ -204,13 +260,13 @@ describe("a replay refuses, before any step,", function()
     check("the captured tensor 'w' has been freed", g, tensor { 1 })
   end)
 
-  it("a freed tensor that no variable led to", function()
+  it("a freed tensor that no variable leads to", function()
     local hidden = tensor { 1 }
     debug.getregistry().hidden = hidden
     local g = kiln.graph(function(x) return counted(x) + debug.getregistry().hidden end, tensor { 1 })
-    debug.getregistry().hidden = nil
     hidden:free()
-    check("float32 [1] on cpu) has been freed", g, tensor { 1 })
+    check("hidden' has been freed", g, tensor { 1 })
+    debug.getregistry().hidden = nil
   end)
 
   it("a change to a table that is used as a whole", function()
@@ -242,7 +298,7 @@ describe("a replay refuses, before any step,", function()
       o.activate = times(1)
       return function(x) return o.activate(x) end, function() o.activate = times(2) end
     end,
-    ["o[2]"] = function(o)
+    ["#o"] = function(o)
       o[1], o.rate = 1, 1
       return function(x) return x * #o * o.rate end, function() o[2] = 1 end
     end,
@@ -275,6 +331,52 @@ describe("a replay refuses, before any step,", function()
       local m = kiln.load { name = "settable", wrap = function() return { rate = 1 } end }
       return function(x) return x * m.rate end, function() m.rate = 2 end
     end,
+    ["o.a1"] = function(o)
+      o.a1, o.rate = 1, 1
+      return function(x) return x * o["a" .. #x] * o.rate end, function() o.a1 = 2 end
+    end,
+    ["o.unnamed"] = function(o)
+      o.unnamed, o.rate = 1, 1
+      return function(x)
+        for _, factor in pairs(o) do x = x * factor end
+        return x * o.rate
+      end, function() o.unnamed = 2 end
+    end,
+    ["o.b1"] = function(o)
+      o.rate = 1
+      return function(x) return x * (rawget(o, "b" .. #x) or o.rate) end, function() o.b1 = 2 end
+    end,
+    ["o[70000].rate"] = function(o)
+      for index = 1, 70000 do o[index] = { rate = 1 } end
+      return function(x) return x * o[#o].rate end, function() o[70000].rate = 2 end
+    end,
+    ["o[3]"] = function(o)
+      o[1], o[2], o.rate = 1, 1, 1
+      return function(x)
+        for _, factor in ipairs(o) do x = x * factor end
+        return x
+      end, function() o[3] = 2 end
+    end,
+    ["o.one"] = function(o)
+      o.one, o.rate = "1", 1
+      return function(x) return x * tonumber((("one"):gsub(".+", o))) * o.rate end, function() o.one = "2" end
+    end,
+    ["getmetatable(o).__call"] = function(o)
+      setmetatable(o, { __call = function() return 1 end })
+      return function(x) return x * o() end, function() getmetatable(o).__call = function() return 2 end end
+    end,
+    ["o.from"] = function(o)
+      o.from = 1
+      local own = {}
+      return function(x)
+        own.from = o.from + 1
+        return x * own.from
+      end, function() o.from = 2 end
+    end,
+    ["o.inside"] = function(o)
+      o.inside = 1
+      return function(x) return x * coroutine.wrap(function() return o.inside end)() end, function() o.inside = 2 end
+    end,
     ["gain"] = function(o) return load("return ... * (gain or 1)", "", "t", o), function() o.gain = 2 end end,
   }) do
     it("a change to " .. name, function()
@@ -286,6 +388,13 @@ describe("a replay refuses, before any step,", function()
       check(("'%s' has changed"):format(name), g, tensor { 3 })
     end)
   end
+
+  it("a change to a table that it returns", function()
+    local settings = { limits = { 1 } }
+    local g = kiln.graph(function() return settings end)
+    settings.limits[1] = 2
+    check("'settings.limits[1]' has changed", g)
+  end)
 
   it("a change to what a function among its arguments uses", function()
     local layer, change = times(1)

@@ -62,14 +62,16 @@ function M.result(plan, number, position, got)
   return ("graph: step %d (%s): %s"):format(number, step.name, problem)
 end
 
-function M.guard(_, guard)
-  local holder = guard[1]
-  if not core.is_tensor(holder) then
+function M.guard(plan, number)
+  local guard = plan.guards[number]
+  if guard.kind == "device" then return "graph: the default device has changed since the recording; record again" end
+  if guard.kind ~= "tensor" then
     return ("graph: '%s' has changed since the recording, which has its old value; record again, or keep the value "
-      .. "in a tensor and write to that"):format(guard[4] and guards.name_change(guard) or guard.name)
+      .. "in a tensor and write to that"):format(guards.name_change(guard))
   end
-  if not core.storage(holder) then return ("graph: the captured tensor '%s' has been freed"):format(guard.name) end
-  local what = holder.requires_grad ~= guard[3] and "requires_grad" or "memory"
+  local tensor = guard.holder
+  if not core.storage(tensor) then return ("graph: the captured tensor '%s' has been freed"):format(guard.name) end
+  local what = tensor.requires_grad ~= guard.value and "requires_grad" or "memory"
   return ("graph: the %s of '%s' has changed since the recording; record again"):format(what, guard.name)
 end
 

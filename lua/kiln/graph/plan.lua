@@ -134,17 +134,28 @@ local function find_batches(plan)
   end
 end
 
+---@param guards kiln.Guard[]
+---@return any[] PLAN_GUARDS
+local function flatten(guards)
+  local places = {}
+  for place = 1, 3 * #guards do places[place] = false end -- so that those with nil stay in the array
+  for position, guard in ipairs(guards) do
+    places[3 * position - 2], places[3 * position - 1], places[3 * position] = guard.value, guard.holder, guard.key
+  end
+  return places
+end
+
 ---@param recorder kiln.Recorder
 ---@param arguments table their templates
 ---@param results table likewise
----@param guards table[]
+---@param guards kiln.Guard[]
 ---@param gradients table[]
 ---@return kiln.Graph
 return function(recorder, arguments, results, guards, gradients)
   local calls, lent = {}, {}
   local plan = {
-    arguments, results, calls, lent, guards, gradients,
-    steps = recorder.steps, places = recorder.places, buffers = {}, devices = {}, blocks = {},
+    arguments, results, calls, lent, flatten(guards), gradients,
+    guards = guards, steps = recorder.steps, places = recorder.places, buffers = {}, devices = {}, blocks = {},
   }
   for position, step in ipairs(plan.steps) do calls[position] = step.call or false end
   list_buffers(plan, recorder, results, gradients)

@@ -1,10 +1,10 @@
 -- kiln.graph: runs a function under the recorder, makes sure that it has left nothing behind that a replay would
 -- not renew, and has the plan made.
+local Reads = require "kiln.graph.reads"
 local Recorder = require "kiln.graph.recorder"
 local core = require "kiln.core.tensor"
 local gradients = require "kiln.graph.gradients"
 local guards = require "kiln.graph.guards"
-local iterators = require "kiln.graph.iterators"
 local plan = require "kiln.graph.plan"
 local replay = require "kiln.core.replay"
 local templates = require "kiln.graph.templates"
@@ -17,11 +17,12 @@ local templates = require "kiln.graph.templates"
 ---@field template userdata
 
 ---@param recorder kiln.Recorder
+---@param reads kiln.Reads
 ---@param arguments table from table.pack
 ---@return table given the arguments for the function
 ---@return table<kiln.Tensor, kiln.Example> examples by the tensor that stands for each
-local function stand_for_arguments(recorder, arguments)
-  local examples = {}
+local function stand_for_arguments(recorder, reads, arguments)
+  local examples, tables = {}, {}
   local given = templates.map_list(arguments, "argument", function(tensor, name)
     if not core.is_tensor(tensor) then return tensor end
     if not core.storage(tensor) then error(("kiln.graph: %s has been freed"):format(name), 0) end
@@ -29,26 +30,43 @@ local function stand_for_arguments(recorder, arguments)
     gradients.adopt_argument(recorder, own, tensor, buffer)
     examples[own] = { tensor = tensor, buffer = buffer, template = template }
     return own
-  end)
+  end, tables)
+  for holder in next, tables do reads:read_metamethods(debug.getmetatable(holder), "an argument") end
   return given, examples
 end
 
 ---@param recorder kiln.Recorder
 ---@param results table from table.pack
 ---@param examples table<kiln.Tensor, kiln.Example>
----@param known table<kiln.Tensor, true> the tensors that the function could reach before it ran
+---@param originals table<userdata, kiln.Tensor> gets each result that lies in captured memory, by its template
 ---@return table
-local function template_of_results(recorder, results, examples, known)
+local function template_of_results(recorder, results, examples, originals)
   return templates.map_list(results, "result", function(tensor, name)
     if not core.is_tensor(tensor) then return tensor end
     if not core.storage(tensor) then error(("kiln.graph: %s has been freed"):format(name), 0) end
     local template, place = recorder:result(tensor)
     local history = core.history(tensor)
     local node = history and history.node
-    if place.buffer.role == "captured" and (known[tensor] or history and not node) then return tensor end
-    place.is_whole = examples[tensor] ~= nil
+    if place.buffer.role == "captured" then
+      if history and not node then return tensor end
+      originals[template] = tensor
+    end
+    place.is_whole, place.has_node = examples[tensor] ~= nil, node ~= nil
     place.has_loss = core.loss(tensor) ~= nil or node ~= nil and node.inputs ~= nil
-    if place.has_loss and node and place.buffer.role ~= "made" then
+    return template
+  end)
+end
+
+---A result that has outlived a collection is a captured tensor itself, and no view that the function made.
+---@param recorder kiln.Recorder
+---@param results table their templates
+---@param originals table<userdata, kiln.Tensor> with weak values
+---@return table
+local function settle_results(recorder, results, originals)
+  return templates.map_list(results, "result", function(template, name)
+    local place = recorder.places[template]
+    if not place or originals[template] then return originals[template] or template end
+    if place.has_loss and place.has_node and place.buffer.role ~= "made" then
       error(("kiln.graph: %s is a view that requires gradients, which a replay cannot give; detach() it")
         :format(name), 0)
     end
@@ -58,16 +76,17 @@ end
 
 ---Everything that refers to the function's tensors is in this call's frame, and goes with it.
 ---@param recorder kiln.Recorder
+---@param reads kiln.Reads
 ---@param fn function
 ---@param arguments table
----@param known table<kiln.Tensor, true>
+---@param originals table<userdata, kiln.Tensor>
 ---@return table arguments their templates
 ---@return table results likewise
-local function run(recorder, fn, arguments, known)
-  local given, examples = stand_for_arguments(recorder, arguments)
+local function run(recorder, reads, fn, arguments, originals)
+  local given, examples = stand_for_arguments(recorder, reads, arguments)
   local function to_template(value) return examples[value] and examples[value].template or value end
   local expected = templates.map_list(given, "argument", to_template)
-  local outcome = table.pack(replay.record(recorder, fn, table.unpack(given, 1, given.n)))
+  local outcome = table.pack(replay.record(recorder, reads, fn, table.unpack(given, 1, given.n)))
   gradients.settle(recorder)
   for _, example in next, examples do gradients.count_writes(example.tensor, example.buffer) end
   if not outcome[1] then error(outcome[2], 0) end
@@ -77,7 +96,9 @@ local function run(recorder, fn, arguments, known)
     error(("kiln.graph: the function assigns to its argument %s, which a replay cannot do; copy into the tensor, "
       .. "or return the new value"):format(change), 0)
   end
-  return expected, template_of_results(recorder, table.pack(table.unpack(outcome, 2, outcome.n)), examples, known)
+  local results = table.pack(table.unpack(outcome, 2, outcome.n))
+  reads:read_deeply(results) -- a replay returns copies of their tables
+  return expected, template_of_results(recorder, results, examples, originals)
 end
 
 ---A replay cannot tell that the kiln.no_grad around its recording has ended, and would drop gradients unseen.
@@ -105,11 +126,11 @@ return function(fn, ...)
   if type(fn) ~= "function" then error("kiln.graph: expected a function, got " .. type(fn), 0) end
   local outer = core.recorder()
   if outer then outer:refuse("kiln.graph", "records another graph") end
-  local recorder, reachable = Recorder.new(), guards.survey(fn, table.pack(...))
-  local watch <close> = iterators.watch(reachable)
-  local arguments, results = run(recorder, fn, table.pack(...), reachable.tensors)
-  watch:check()
-  check_no_grad(recorder, reachable.tensors, table.pack(...))
-  recorder:check_nothing_is_kept()
-  return plan(recorder, arguments, results, guards.list(reachable, recorder), gradients.list(recorder))
+  local recorder, originals = Recorder.new(), setmetatable({}, { __mode = "v" })
+  local reads = Reads.new(recorder)
+  local arguments, results = run(recorder, reads, fn, table.pack(...), originals)
+  recorder:check_nothing_is_kept() -- which collects all that the function made for itself
+  check_no_grad(recorder, reads.tensors, table.pack(...))
+  results = settle_results(recorder, results, originals)
+  return plan(recorder, arguments, results, guards.list(reads, recorder), gradients.list(recorder))
 end

@@ -35,6 +35,7 @@ local templates = require "kiln.graph.templates"
 ---@field is_whole boolean?
 ---@field is_fresh boolean?
 ---@field has_loss boolean?
+---@field has_node boolean? in the gradient graph
 ---@field requires_grad boolean?
 
 ---A replay_step of src/bind/replay/replay.h. Its numbers are at its first places.
@@ -57,7 +58,8 @@ local templates = require "kiln.graph.templates"
 ---@field unswept integer the bytes that have joined them since the last look
 ---@field gradients table<kiln.History, kiln.GradientUse>
 ---@field adopted table<kiln.History, { original: kiln.History, buffer: kiln.GraphBuffer }>
----@field given_tables table<table, true> those that native calls and launches have got
+---@field device_setting integer what kiln.set_device had chosen before the function ran
+---@field uses_device_setting boolean?
 ---@field failure any
 local Recorder = {}
 Recorder.__index = Recorder
@@ -70,7 +72,7 @@ function Recorder.new()
   return setmetatable({
     steps = {}, buffers = {}, places = {}, captured = {}, counts = {}, exposed = {}, unswept = 0, adopted = {},
     by_keeper = setmetatable({}, { __mode = "k" }), gradients = setmetatable({}, { __mode = "k" }),
-    given_tables = setmetatable({}, { __mode = "k" }),
+    device_setting = replay.device_setting(),
   }, Recorder)
 end
 
@@ -286,6 +288,11 @@ function Recorder:routine(name, routine, out, a, b, axis, failure)
   self:add({ kind = "routine", name = name, operation = routine, axis }, out, a, b)
 end
 
+---The function leaves out a device, or its number.
+function Recorder:use_device_setting()
+  self.uses_device_setting = true
+end
+
 function Recorder:draw(kind, name, out, ...)
   self:add({ kind = kind, name = name, ... }, out)
 end
@@ -354,7 +361,7 @@ function Recorder:run(name, is_launch, callable, ...)
     local stand_in, place = self:use(value)
     place.is_lent, given[#given + 1] = not is_launch, { value, core.version(value), place.buffer }
     return stand_in
-  end, self.given_tables)
+  end)
   local expected, results = self:take_results(table.pack(callable(...)))
   for _, use in ipairs(given) do
     local tensor, version, buffer = table.unpack(use)

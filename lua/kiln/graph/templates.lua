@@ -6,8 +6,9 @@ local MAX_DEPTH = 16
 ---@param name string
 ---@param key any
 ---@return string
-local function name_of_field(name, key)
-  return (type(key) == "string" and "%s.%s" or "%s[%s]"):format(name, key)
+function M.name_of_field(name, key)
+  if type(key) == "string" then return name .. "." .. key end
+  return ("%s[%s]"):format(name, math.type(key) and key or "?")
 end
 
 ---@param value any
@@ -24,8 +25,7 @@ local function map(value, name, replace, seen, depth)
   seen[value] = true
   local copy = {}
   for key, item in next, value do
-    local field = type(key) == "userdata" and name or name_of_field(name, key)
-    copy[key] = map(item, field, replace, seen, depth + 1)
+    copy[key] = map(item, M.name_of_field(name, key), replace, seen, depth + 1)
   end
   return debug.setmetatable(copy, debug.getmetatable(value))
 end
@@ -69,7 +69,7 @@ function M.find_difference(expected, got, name, is_same)
   end
   for _, keys in ipairs({ expected, got }) do
     for key in next, keys do
-      local field = name_of_field(name, key)
+      local field = M.name_of_field(name, key)
       local where, left, right = M.find_difference(rawget(expected, key), rawget(got, key), field, is_same)
       if where then return where, left, right end
     end

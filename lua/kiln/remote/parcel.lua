@@ -3,7 +3,7 @@
 -- A parcel holds nodes by number. A *reference* is a number, string or boolean itself, or `{ number }` for a node, so
 -- what is shared or circular here is so there. A value keeps its number from one parcel to the next, and with it its
 -- copy over there. Lua's and Kiln's own functions travel as their names.
-local bytecode = require "kiln.graph.bytecode"
+local bytecode = require "kiln.util.bytecode"
 local core = require "kiln.core.tensor"
 local list = require "kiln.util.list"
 local protocol = require "kiln.remote.protocol"

@@ -73,6 +73,16 @@ static inline const peek_value *peek_upvalues(const peek_value *arguments) {
   return ((const peek_closure *)arguments[-1].userdata)->upvalues;
 }
 
+typedef struct peek_lua_frame {
+  char header[32];
+  const uint32_t *next_instruction;
+} peek_lua_frame;
+
+/* In a count hook: the instruction that is about to run. */
+static inline uint32_t peek_instruction(lua_State *L) {
+  return ((const peek_lua_frame *)((const peek_state *)L)->frame)->next_instruction[-1];
+}
+
 /* For a userdata with at least one user value. */
 static inline void *peek_memory(peek_userdata *userdata, int user_values) {
   return (char *)userdata + 40 + user_values * sizeof(peek_value);

@@ -83,10 +83,14 @@ void bind_push_field(lua_State *L, const char *module, const char *name) {
   lua_remove(L, -2);
 }
 
+bool bind_is_own_source(const char *source) {
+  return strncmp(source, "=[kiln] ", strlen("=[kiln] ")) == 0;
+}
+
 bool bind_is_in_own_lua(lua_State *L) {
   lua_Debug frame;
   for (int level = 0; lua_getstack(L, level, &frame) && lua_getinfo(L, "S", &frame); level++) {
-    if (*frame.what != 'C') return strncmp(frame.source, "=[kiln] ", strlen("=[kiln] ")) == 0;
+    if (*frame.what != 'C') return bind_is_own_source(frame.source);
   }
   return true;
 }

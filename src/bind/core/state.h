@@ -89,6 +89,9 @@ void bind_push_field(lua_State *L, const char *module, const char *name);
 /* Whether the innermost Lua function on L's stack is part of Kiln's Lua layer. */
 bool bind_is_in_own_lua(lua_State *L);
 
+/* The same for the `source` that lua_getinfo gives. */
+bool bind_is_own_source(const char *source);
+
 /* Raises the formatted text (lua_pushfstring's formats) with no position before it. */
 _Noreturn void bind_raise(lua_State *L, const char *format, ...);
 

@@ -6,24 +6,36 @@
 #include "bind/tensor/arguments.h"
 #include "bind/tensor/recorder.h"
 
-/* record(recorder, function, ...) -> as pcall does. The function cannot yield. */
+/* record(recorder, listener, function, ...) -> as pcall does. The function cannot yield. */
 static int record(lua_State *L) {
   bind_state *state = tensor_state(L);
   if (state->is_recording || state->is_in_step || recorder_is_in_finalizer(L))
     bind_raise(L, "kiln.graph: cannot record in a finalizer, a replay or another recording");
   lua_pushvalue(L, 1);
+  trace_hook earlier = trace_begin(L, state, 2);
   recorder_set(L, state);
+  lua_remove(L, 2);
   int status = lua_pcall(L, lua_gettop(L) - 2, LUA_MULTRET, 0);
+  const char *problem = NULL;
   if (!lua_checkstack(L, 2)) {
     lua_settop(L, 1);
-    lua_pushliteral(L, "kiln.graph: the function has too many results");
-    status = LUA_ERRRUN;
+    problem = "kiln.graph: the function has too many results";
   }
+  if (!trace_end(L, earlier) && status == LUA_OK) problem = "kiln.graph: the recording was interrupted";
   lua_pushnil(L);
   recorder_set(L, state);
-  lua_pushboolean(L, status == LUA_OK);
+  if (problem) {
+    lua_settop(L, 1);
+    lua_pushstring(L, problem);
+  }
+  lua_pushboolean(L, status == LUA_OK && !problem);
   lua_replace(L, 1);
   return lua_gettop(L);
+}
+
+static int device_setting(lua_State *L) {
+  lua_pushinteger(L, replay_device_setting(tensor_state(L)));
+  return 1;
 }
 
 /* These read a field of the table on top of the stack. */
@@ -62,13 +74,24 @@ static loop_kernel *find_single_kernel(const replay_step *step) {
   return out->numel <= LOOP_CHUNK ? loop_find_kernel(operation, step->dtype) : NULL;
 }
 
-static void read_step(lua_State *L, void *to) {
-#define STEP_NAME(name) #name,
-  static const char *const kinds[] = {STEP_KINDS(STEP_NAME) NULL};
-  replay_step *step = to;
+#define KIND_NAME(name) #name,
+
+static int get_kind(lua_State *L, const char *const kinds[]) {
   lua_getfield(L, -1, "kind");
-  step->kind = (step_kind)luaL_checkoption(L, lua_gettop(L), NULL, kinds);
+  int kind = luaL_checkoption(L, lua_gettop(L), NULL, kinds);
   lua_pop(L, 1);
+  return kind;
+}
+
+static void read_guard(lua_State *L, void *to) {
+  static const char *const kinds[] = {GUARD_KINDS(KIND_NAME) NULL};
+  *(guard_kind *)to = (guard_kind)get_kind(L, kinds);
+}
+
+static void read_step(lua_State *L, void *to) {
+  static const char *const kinds[] = {STEP_KINDS(KIND_NAME) NULL};
+  replay_step *step = to;
+  step->kind = (step_kind)get_kind(L, kinds);
   step->name = get_text(L, "name");
   step->operation = (int)get_integer(L, "operation");
   step->has_results = get_integer(L, "result_count") > 0;
@@ -166,8 +189,8 @@ static int new_graph(lua_State *L) {
   made.argument_count = (int)get_integer(L, "argument_count");
   made.result_count = (int)get_integer(L, "result_count");
   made.lent_count = length_of(L, PLAN_LENT);
-  made.guard_count = length_of(L, PLAN_GUARDS);
   made.gradient_count = length_of(L, PLAN_GRADIENTS);
+  made.guards = read_list(L, "guards", sizeof(guard_kind), read_guard, &made.guard_count);
   made.buffers = read_list(L, "buffers", sizeof(replay_buffer), read_buffer, &made.buffer_count);
   made.steps = read_list(L, "steps", sizeof(replay_step), read_step, &made.step_count);
   made.moving = (stand_in **)read_list(L, "moving", sizeof(stand_in *), read_moving, &made.moving_count);
@@ -183,13 +206,15 @@ static int new_graph(lua_State *L) {
 }
 
 int bind_open_replay(lua_State *L) {
-  static const luaL_Reg functions[] = {{"record", record}, {"graph", new_graph}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"record", record}, {"graph", new_graph}, {"device_setting", device_setting}, {NULL, NULL}};
   bind_open(L, "kiln.core.tensor");
   lua_newtable(L);
   lua_pushlightuserdata(L, bind_state_of(L));
   luaL_setfuncs(L, functions, 1);
   lua_pushlightuserdata(L, bind_state_of(L));
   luaL_setfuncs(L, stand_in_functions, 1);
+  luaL_setfuncs(L, trace_functions, 0);
   bind_set_integer(L, "MAX_ARGUMENTS", REPLAY_MAX_ARGUMENTS);
   bind_set_integer(L, "SINGLE_KERNEL_ELEMENTS", LOOP_CHUNK);
   return 1;

@@ -59,6 +59,10 @@ typedef struct replay_step {
   void *batch;                    /* null until made */
 } replay_step;
 
+#define GUARD_KINDS(X) X(upvalue) X(field) X(constant) X(length) X(metatable) X(table) X(tensor) X(device)
+#define GUARD_CONSTANT(name) GUARD_##name,
+typedef enum guard_kind { GUARD_KINDS(GUARD_CONSTANT) } guard_kind;
+
 typedef struct replay_device {
   kiln_device device;
   const device_batches *batches;
@@ -74,6 +78,7 @@ typedef struct replay_graph {
   replay_step *steps;
   stand_in **moving; /* pointed at each replay. The first `lent_count` are given to native calls */
   replay_device *devices;
+  guard_kind *guards;
   uint64_t kernel_changes; /* as bind_state's were when the steps last ran one by one */
 } replay_graph;
 
@@ -84,7 +89,7 @@ enum {
   PLAN_RESULTS,       /* likewise. Both have their count in `n` */
   PLAN_CALLS,         /* by step: the function, its arguments, and at 0 the templates of its results */
   PLAN_LENT,          /* the stand-ins that start `moving` */
-  PLAN_GUARDS,        /* see kiln/graph/guards.lua */
+  PLAN_GUARDS,        /* see guards.c */
   PLAN_GRADIENTS,     /* see kiln/graph/gradients.lua */
 };
 
@@ -106,6 +111,11 @@ _Noreturn void replay_raise(const replay *r, const char *problem, int count);
 /* The graph's __call. */
 int replay_call(lua_State *L);
 
+/* From guards.c. The first raises if one no longer holds. The second is a hash of what
+ * kiln.set_device has chosen. */
+void replay_check_guards(const replay *r);
+lua_Integer replay_device_setting(const bind_state *state);
+
 /* From steps.c. The first runs them all, on a stack that has the plan at r->plan. */
 void replay_run_steps(const replay *r);
 void replay_drop_batches(replay_graph *graph);
@@ -116,11 +126,22 @@ void replay_move(const replay *r, const tensor *to, const tensor *from, int64_t 
 /* From template.c. `take` hears of each tensor that has its stand-in's description, and may refuse it. */
 typedef bool template_taker(const replay *r, const stand_in *expected, int index);
 bool template_matches(const replay *r, int template, int value, template_taker *take);
+bool template_is_same_value(lua_State *L, int a, int b);
 
 /* Replaces the template on top of the stack with this replay's value. */
 void template_fill(const replay *r, const char *loss);
 
 /* From stand_in.c: what the recorder needs. */
 extern const luaL_Reg stand_in_functions[];
+
+/* From trace.c. A trace takes the place of the thread's hook. Its end returns false if another has taken its
+ * place meanwhile, so that it has missed something. */
+typedef struct trace_hook {
+  lua_Hook function;
+  int mask, count;
+} trace_hook;
+trace_hook trace_begin(lua_State *L, const bind_state *state, int listener);
+bool trace_end(lua_State *L, trace_hook earlier);
+extern const luaL_Reg trace_functions[];
 
 #endif

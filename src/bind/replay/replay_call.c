@@ -4,9 +4,7 @@
 #include "bind/tensor/recorder.h"
 #include "tensor/notes.h"
 
-/* The places in an entry of PLAN_GUARDS, and in one of PLAN_GRADIENTS. */
-enum { GUARD_HOLDER = 1, GUARD_KEY, GUARD_VALUE };
-enum { GUARD_SNAPSHOT = GUARD_KEY, GUARD_COUNT = 4, GUARD_FORBIDDEN, GUARD_NEXT_INDEX, GUARD_METATABLE };
+/* The places in an entry of PLAN_GRADIENTS. */
 enum { GRADIENT_OWNER = 1, GRADIENT_BEFORE, GRADIENT_AFTER, GRADIENT_ADDS };
 
 static bool is_leaf(lua_State *L, int index) {
@@ -47,77 +45,6 @@ static void take_arguments(const replay *r, int given) {
     else
       lua_pushnil(L);
     if (!template_matches(r, list + 2, list + 3, take_argument)) replay_raise(r, "argument", 3);
-  }
-  lua_pop(L, 1);
-}
-
-/* Pushes what a guard watches: an upvalue, a field, or whether a live tensor requires gradients. */
-static void push_guarded(const replay *r, int guard) {
-  lua_State *L = r->L;
-  int holder = lua_rawgeti(L, guard, GUARD_HOLDER);
-  lua_rawgeti(L, guard, GUARD_KEY);
-  if (holder == LUA_TFUNCTION) {
-    lua_getupvalue(L, -2, (int)lua_tointeger(L, -1));
-  } else if (holder == LUA_TTABLE) {
-    lua_gettable(L, -2);
-  } else {
-    const tensor *t = lua_touserdata(L, -2);
-    bool is_there = tensor_is_live(t) && (uintptr_t)t->view.data == (uintptr_t)lua_tointeger(L, -1);
-    if (is_there)
-      lua_pushboolean(L, t->requires_grad);
-    else
-      lua_pushnil(L);
-  }
-}
-
-/* Whether the key on top of the stack, which it pops, is one that a table must not gain. */
-static bool is_forbidden(lua_State *L, int guard) {
-  bool is_next = lua_rawequal(L, -1, guard + GUARD_NEXT_INDEX);
-  bool is_listed = !lua_istable(L, guard + GUARD_FORBIDDEN) || lua_rawget(L, guard + GUARD_FORBIDDEN);
-  lua_pop(L, 1);
-  return is_next || is_listed;
-}
-
-/* For the guard of a whole table, from guard_table in kiln.graph.guards, on top of the stack. */
-static bool is_table_unchanged(const replay *r, int guard) {
-  lua_State *L = r->L;
-  luaL_checkstack(L, LUA_MINSTACK, NULL);
-  for (int place = GUARD_HOLDER; place <= GUARD_METATABLE; place++) lua_rawgeti(L, guard, place);
-  int holder = guard + GUARD_HOLDER, snapshot = guard + GUARD_SNAPSHOT, key = guard + GUARD_METATABLE + 1;
-  lua_Integer unseen = lua_tointeger(L, guard + GUARD_COUNT);
-  for (lua_pushnil(L); lua_next(L, holder); lua_settop(L, key)) {
-    lua_pushvalue(L, key);
-    if (lua_rawget(L, snapshot) == LUA_TNIL) {
-      lua_pushvalue(L, key);
-      if (is_forbidden(L, guard)) return false;
-    } else if (!lua_rawequal(L, -1, snapshot)) {
-      if (!template_matches(r, key + 2, key + 1, NULL)) return false;
-      unseen--;
-    }
-  }
-  if (!lua_getmetatable(L, holder)) lua_pushnil(L);
-  return unseen == 0 && lua_rawequal(L, -1, guard + GUARD_METATABLE);
-}
-
-static bool guard_holds(const replay *r, int guard) {
-  lua_State *L = r->L;
-  bool is_of_table = lua_rawgeti(L, guard, GUARD_COUNT) != LUA_TNIL;
-  lua_pop(L, 1);
-  if (is_of_table) return is_table_unchanged(r, guard);
-  push_guarded(r, guard);
-  lua_rawgeti(L, guard, GUARD_VALUE);
-  return template_matches(r, lua_gettop(L), lua_gettop(L) - 1, NULL);
-}
-
-static void check_guards(const replay *r) {
-  lua_State *L = r->L;
-  lua_rawgeti(L, r->plan, PLAN_GUARDS);
-  int list = lua_gettop(L);
-  for (int i = 1; i <= r->graph->guard_count; i++, lua_settop(L, list)) {
-    lua_rawgeti(L, list, i);
-    if (guard_holds(r, list + 1)) continue;
-    lua_settop(L, list + 1);
-    replay_raise(r, "guard", 1);
   }
   lua_pop(L, 1);
 }
@@ -356,7 +283,7 @@ int replay_call(lua_State *L) {
   lua_getiuservalue(L, 1, 1);
   lua_settop(L, r.buffers + places);
   take_arguments(&r, given);
-  if (graph->guard_count) check_guards(&r);
+  if (graph->guard_count) replay_check_guards(&r);
   take_gradients(&r);
   make_results(&r);
   check_buffers(&r);

@@ -55,13 +55,6 @@ static int separate(lua_State *L) {
   return 1;
 }
 
-/* bytes_of(value) -> those of a full userdata, or nil */
-static int bytes_of(lua_State *L) {
-  if (lua_type(L, 1) != LUA_TUSERDATA) return 0;
-  lua_pushlstring(L, lua_touserdata(L, 1), lua_rawlen(L, 1));
-  return 1;
-}
-
 /* count_write(t) */
 static int count_write(lua_State *L) {
   check_tensor(L, 1)->storage->version++;
@@ -126,7 +119,6 @@ const luaL_Reg stand_in_functions[] = {{"locate", locate},
                                        {"is_held", is_held},
                                        {"is_open", is_open},
                                        {"separate", separate},
-                                       {"bytes_of", bytes_of},
                                        {"count_write", count_write},
                                        {"stand_in", new_stand_in},
                                        {"point", point},

@@ -15,7 +15,7 @@ static bool is_described_as(const tensor *t, const tensor *like) {
 }
 
 /* Lua's equality takes 1 for 1.0 and 0.0 for -0.0, which can give other results, and takes no NaN. */
-static bool is_same_value(lua_State *L, int a, int b) {
+bool template_is_same_value(lua_State *L, int a, int b) {
   if (lua_type(L, a) != LUA_TNUMBER || lua_type(L, b) != LUA_TNUMBER) return lua_rawequal(L, a, b);
   if (lua_isinteger(L, a) || lua_isinteger(L, b))
     return lua_isinteger(L, a) == lua_isinteger(L, b) && lua_rawequal(L, a, b);
@@ -51,13 +51,13 @@ static bool table_matches(const replay *r, int template, int value, template_tak
 
 bool template_matches(const replay *r, int template, int value, template_taker *take) {
   lua_State *L = r->L;
-  const stand_in *expected = take ? stand_in_test(L, r->state, template) : NULL;
+  const stand_in *expected = stand_in_test(L, r->state, template);
   if (expected) {
     const tensor *t = bind_tensor_test(L, r->state, value);
     return t && tensor_is_live(t) && is_described_as(t, &expected->view) && take(r, expected, value);
   }
-  if (take && lua_istable(L, template)) return table_matches(r, template, value, take);
-  return is_same_value(L, template, value);
+  if (lua_istable(L, template)) return table_matches(r, template, value, take);
+  return template_is_same_value(L, template, value);
 }
 
 /* Pushes the tensor for the stand-in on top of the stack. */

@@ -4,6 +4,7 @@
 
 #include "bind/core/list.h"
 #include "bind/tensor/device.h"
+#include "bind/tensor/recorder.h"
 
 const char *tensor_push_shape_text(lua_State *L, int ndim, const int64_t *shape) {
   char text[TENSOR_SHAPE_TEXT];
@@ -124,9 +125,16 @@ bool tensor_names_device(lua_State *L, const bind_state *state, int index) {
   return device_resembles_name(state, name_at(L, index));
 }
 
+/* The name of a kind alone means its current device. */
+static bool leaves_out_number(const char *device) {
+  return *device && strcmp(device, "cpu") != 0 && !strchr(device, ':');
+}
+
 kiln_device tensor_opt_device(lua_State *L, bind_state *state, int index, kiln_device fallback,
                               const char *caller) {
   kiln_device device = fallback;
+  if (recorder_is_on(L, state) && leaves_out_number(name_at(L, index)))
+    recorder_tell(L, state, "use_device_setting", "");
   if (lua_isnoneornil(L, index) || device_read_name(L, state, name_at(L, index), &device)) return device;
   const char *given = tensor_push_description(L, index);
   bind_raise(L, "%s: unknown device %s; expected %s", caller, given, device_push_forms(L, state));

@@ -19,6 +19,8 @@ static request read_request(lua_State *L, const char *caller, const char *first,
   bind_state *state = tensor_state(L);
   request r = {state, caller, like ? like->dtype : DTYPE_FLOAT32,
                like ? like->view.device : state->tensors->default_device};
+  if (recorder_is_on(L, state) && !like && lua_isnoneornil(L, 3))
+    recorder_tell(L, state, "use_device_setting", "");
   if (lua_gettop(L) == 1) return r;
   if (!lua_isnoneornil(L, 2) && (lua_type(L, 2) != LUA_TSTRING || tensor_names_device(L, state, 2)))
     bind_raise(L, "%s: expected (%s, dtype, device), but argument 2 is %s", caller, first,

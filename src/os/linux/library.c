@@ -140,6 +140,12 @@ bool library_own_path(char path[FILE_PATH_SIZE]) {
   return file_real_path(*map->l_name ? map->l_name : "/proc/self/exe", path);
 }
 
+bool library_own_holds(const void *address) {
+  Dl_info own, found;
+  return dladdr((void *)library_own_holds, &own) && dladdr(address, &found) &&
+         found.dli_fbase == own.dli_fbase;
+}
+
 typedef struct visitor {
   void (*visit)(const loaded_library *library, void *user);
   void *user;

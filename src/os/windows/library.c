@@ -292,6 +292,10 @@ bool library_own_path(char path[FILE_PATH_SIZE]) {
          file_real_path(given, path);
 }
 
+bool library_own_holds(const void *address) {
+  return module_at(address, GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT) == own_module();
+}
+
 static bool is_private_copy(HMODULE module) {
   wchar_t name[MAX_PATH] = L"";
   K32GetModuleBaseNameW(GetCurrentProcess(), module, name, MAX_PATH);
