@@ -198,10 +198,14 @@ function read_function(shared, name, arguments)
   return tokens[at + 1] == "{" and self:statement(at + 1) or 0
 end
 
----@param unit kiln.Unit
+---By a unit's text. A script's first calls come close together, and a large unit takes a millisecond to scan.
+---@type table<string, fun(name: string): string[]?>
+local finders = setmetatable({}, { __mode = "v" })
+
+---@param text string a preprocessed unit
 ---@return fun(name: string): string[]? find the tokens of a function that the unit defines
-local function finder(unit)
-  local found = {}
+local function finder(text)
+  local unit, found = assert(units.scan((macros.cut(text)), false)), {}
   return function(name)
     for _, index in ipairs(found[name] == nil and unit:find(name, "other") or {}) do
       if unit:about(index) & units.BODY ~= 0 then found[name] = unit:tokens(index, true) end
@@ -231,8 +235,8 @@ end
 function M.seconds(code, name, arguments)
   for _, text in ipairs(code.preprocessed) do
     if text:find(name, 1, true) then
-      local unit <close> = assert(units.scan((macros.cut(text)), false))
-      local shared = { find = finder(unit), unread = MOST_TOKENS_READ, depth = 0, guesses = 0 }
+      local shared = { find = finders[text] or finder(text), unread = MOST_TOKENS_READ, depth = 0, guesses = 0 }
+      finders[text] = shared.find
       local tokens = shared.find(name)
       if tokens then return SECONDS_PER_TOKEN * read_function(shared, name, arguments), has_call(tokens) end
     end
