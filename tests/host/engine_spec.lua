@@ -53,6 +53,7 @@ describe("loaded C++", function()
   end
 
   it("shares the objects and the singletons of a host that exports them, and says when one does not", function()
+    if support.is_windows then return pending("a Windows program cannot lend its classes; only a DLL can") end
     if support.sanitized() or not support.exists(support.build_dir .. "/libkiln.so") then
       return pending("there is no libkiln without sanitizers to link a host with")
     end
