@@ -70,8 +70,7 @@ static void begin_recovery(const fault_guard *guard) {
 }
 
 /* The other threads of a parallel region go on using the variables of the frame that has been left. */
-bool fault_check_process(const fault_guard *guard) {
-  if (recovery.guard && recovery.guard != guard) give_up(&recovery, "it overwrote the stack");
+bool fault_check_process(void) {
   if (recovery.has_alarm && !libc_probe_locks()) give_up(&recovery, LEFT_LOCKED);
   if (recovery.guard && libc_is_in_openmp_team())
     give_up(&recovery, "OpenMP's other threads are still in the call");
@@ -187,6 +186,7 @@ static void catch_abort(fault_guard *guard, const trap *caught) {
 static bool handle(const trap *caught) {
   if (caught->kind == TRAP_FORBIDDEN_ACCESS && interrupt_claim(caught->address, caught->context)) return true;
   if (recovery.guard) give_up(&recovery, "memory is damaged");
+  if (fault_current && fault_is_overwritten(fault_current)) traps_note_lost_stack(caught);
   fault_guard *guard = fault_target();
   bool is_deliberate = caught->kind == TRAP_ABORT || caught->kind == TRAP_BREAKPOINT;
   if (!guard || (is_deliberate && !guard->flags.is_call)) return false;
@@ -196,6 +196,7 @@ static bool handle(const trap *caught) {
     catch_abort(guard, caught);
   else
     catch_crash(guard, caught);
+  if (guard->flags.is_call && *guard->floor != FAULT_SEAL) give_up(&recovery, "it overwrote the stack");
   return true;
 }
 

@@ -37,6 +37,7 @@ typedef struct fault_guard {
     bool is_parents; /* the code has forked, and this is the child, which must end as the code asks */
   } flags;
   landing jump;
+  volatile unsigned *floor; /* for a call: a second seal, below the frame that the jump leads to */
   fault_info fault;
   fault_lock locks[FAULT_MAX_LOCKS]; /* those that the guarded code holds; unwinding releases them */
 } fault_guard;
@@ -46,7 +47,9 @@ typedef struct fault_guard {
   ((guard)->flags = (struct fault_flags){.seal = FAULT_SEAL, .is_call = (call)},                             \
    LANDING_SET((guard)->jump) == 0)
 #define FAULT_TRY(guard) FAULT_TRY_AS(guard, false)
-#define FAULT_TRY_CALL(guard) (FAULT_TRY_AS(guard, true) || fault_check_process(guard))
+#define FAULT_TRY_CALL(guard)                                                                                \
+  (*((guard)->floor = __builtin_alloca(sizeof(unsigned))) = FAULT_SEAL,                                      \
+   FAULT_TRY_AS(guard, true) || fault_check_process())
 
 /* Null while anything but loaded code is running: a crash then is not ours to catch. */
 extern FAULT_THREAD_LOCAL fault_guard *fault_current;
@@ -77,9 +80,8 @@ fault_guard *fault_target(void);
 void fault_note_lock(void *lock, int (*unlock)(void *lock));
 void fault_forget_lock(const void *lock);
 
-/* For FAULT_TRY_CALL: ends the process if the fault has left the C library unusable, or the frame that it has
- * returned to, from which `guard` was read. Returns false. */
-bool fault_check_process(const fault_guard *guard);
+/* For FAULT_TRY_CALL: ends the process if the fault has left the C library unusable. Returns false. */
+bool fault_check_process(void);
 
 /* Returns to the guard's FAULT_TRY. Set guard->fault first. */
 _Noreturn void fault_unwind(fault_guard *guard);

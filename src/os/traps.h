@@ -40,6 +40,10 @@ bool traps_offer_to_callees(const trap *caught, const void *frame);
 /* Inside the handler: lets a bad address, or an alarm, enter it again. */
 void traps_allow_nested(void);
 
+/* For a trap that is about to be passed on, though the stack's frames are lost. Where the other handlers are
+ * found through those, it is announced and the process ends. */
+void traps_note_lost_stack(const trap *caught);
+
 /* For the command, before any claim: `announce` hears of each crash that is about to end the process. */
 void traps_announce_fatal(void (*announce)(const char *description));
 

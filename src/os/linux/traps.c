@@ -126,6 +126,10 @@ bool traps_offer_to_callees(const trap *caught, const void *frame) {
   return false;
 }
 
+void traps_note_lost_stack(const trap *caught) {
+  (void)caught;
+}
+
 void traps_allow_nested(void) {
   sigset_t crashes;
   sigemptyset(&crashes);

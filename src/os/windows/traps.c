@@ -115,6 +115,13 @@ bool traps_offer_to_callees(const trap *caught, const void *frame) {
 /* An exception in a handler enters it again in any case. */
 void traps_allow_nested(void) {}
 
+void traps_note_lost_stack(const trap *caught) {
+  const EXCEPTION_RECORD *record = ((const exception_trap *)caught)->record;
+  if (!record || !announcer) return;
+  announcer(meaning_of(record->ExceptionCode)->description);
+  TerminateProcess(GetCurrentProcess(), record->ExceptionCode);
+}
+
 static LONG WINAPI handle_fatal(EXCEPTION_POINTERS *exception) {
   const struct exception_meaning *meaning = meaning_of(exception->ExceptionRecord->ExceptionCode);
   if (!meaning) return previous_filter ? previous_filter(exception) : EXCEPTION_CONTINUE_SEARCH;
