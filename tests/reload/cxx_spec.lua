@@ -26,7 +26,10 @@ local GAME = {
   ["game.h"] = [[
     struct Point { Point(float x, float y); float x, y; };
     struct Stats { int kills; float time; };
-    struct Counter { static inline int made = 0; static int next() { static int last = 100; return ++last; } };
+    struct Counter { // each unit has a copy of `next`, and the linker drops all but one
+      static inline int made = 0;
+      __attribute__((noinline)) static int next() { static int last = 100; return ++last; }
+    };
     int other();
   ]],
   ["game.cpp"] = [[

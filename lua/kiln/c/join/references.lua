@@ -254,7 +254,9 @@ end
 ---@param objects kiln.object.File[] as they were before they were marked
 function Search:place_sections(objects)
   local places = {}
-  for _, symbol in ipairs(self.library.symbols) do places[symbol.name] = symbol.value end
+  for _, symbol in ipairs(self.library.symbols) do
+    places[symbol.name] = symbol.is_defined and symbol.value or nil -- of the sections that units share, one is linked
+  end
   for number, object in ipairs(objects) do
     for index, section in ipairs(object.sections) do
       self.places[section] = places[section.keeper or MARKER:format(number, index)]
