@@ -1,5 +1,6 @@
--- kiln bench/soak.lua [SECONDS]: rounds of tests/stress/workload.lua, for a minute unless told. Nothing that the
--- process holds may grow: the status is 1 if the last third's peak passes the first half's by more than the allowance.
+-- kiln bench/soak.lua [SECONDS [TEXT]]: rounds of tests/stress/workload.lua, for a minute unless told, or only of its
+-- activities whose names contain TEXT. Nothing that the process holds may grow: the status is 1 if the last third's
+-- peak passes the first half's by more than the allowance.
 package.path = arg[0]:gsub("[^/]*$", "?/init.lua;") .. package.path
 local bench = require "support"
 local kiln = require "kiln"
@@ -10,7 +11,7 @@ local FIGURES = {
   { "descriptors", "", 0 }, { "threads", "", 0 }, { "children", "", 0 }, { "litter", "", 0 },
 }
 
-local seconds = assert(tonumber(arg[1] or 60), "usage: kiln bench/soak.lua [SECONDS]")
+local seconds = assert(tonumber(arg[1] or 60), "usage: kiln bench/soak.lua [SECONDS [TEXT]]")
 package.path = ("%s/tests/?.lua;%s/tests/?/init.lua"):format(bench.source_dir, bench.source_dir)
 package.loaded.support = nil
 local system = require "stress.system"
@@ -20,7 +21,7 @@ system.native.set_variable("KILN_CACHE_MB", "2") -- so that the cache fills, and
 
 local scratch <close> = bench.scratch()
 local place <close> = system.workplace(scratch.path)
-local round = require("stress.workload").new(place.sources)
+local round = require("stress.workload").new(place.sources, arg[2])
 local started, rounds, early, late = kiln.now(), 0, {}, {}
 for sample = 1, SAMPLES do
   repeat

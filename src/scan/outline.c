@@ -123,7 +123,8 @@ static void add_statics(outliner *o, uint32_t function, uint32_t body, uint32_t 
 
 bool outline_statics(const scanned_unit *unit, buffer *variables) {
   outliner o = begin(unit, variables);
-  for (const declaration *d = o.declarations; d < o.declarations + o.count; d++) {
+  for (size_t number = 0; number < o.count; number++) {
+    const declaration *d = &o.declarations[number];
     bool is_function = d->flags & DECLARATION_BODY;
     if (!is_function && !(d->flags & DECLARATION_STATIC)) continue;
     uint32_t function = is_function ? read_declarator(&o, d->first, d->end, false).name : 0;

@@ -230,6 +230,7 @@ require("support.tiers")("a variadic call", function(load)
       ["the format needs 0 arguments after it, got 1"] = { "100%%", 1 },
       ["'%n' in the format is refused"] = { "%n", kiln.new(c, "int[1]") },
       ["'%y' in the format is not a conversion"] = { "%y", 1 },
+      ["'%9999$%' in the format is not a conversion"] = { "%9999$%" },
       ["'%5l' in the format is unfinished"] = { "%5l", 1 },
       ["mixes numbered arguments with others"] = { "%1$d %d", 1, 2 },
       ["gives its argument a second type"] = { "%1$d %1$s", 1 },

@@ -29,6 +29,12 @@ describe("a launcher", function()
     assert.same({ 7, 2, 3, 4, 11, 6, 24, line_of("__LINE__"), 8, 2 }, filled(forms().syntax, 10))
   end)
 
+  it("keeps the lines of a raw string that look like directives", function()
+    local shader = '\n#version 330\n#include COMMON\n#define A A\n#pragma unroll\n# 5 "a" 1\n'
+    local m = kiln.load { cuda = ('const char *shader() { return R"x(%s)x" R"(%s)"; }'):format(shader, shader) }
+    assert.equal(shader .. shader, m.shader())
+  end)
+
   it("finds kernels that are private, nested, overloaded, specialized or variadic", function()
     assert.same({ 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 3 }, filled(forms().declarations, 11))
   end)

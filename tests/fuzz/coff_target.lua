@@ -1,4 +1,5 @@
--- COFF objects, DLLs and import libraries. Each is read whole, or refused in Kiln's own words.
+-- COFF objects, DLLs, archives and gcc's assembly. Each is read whole, or refused in Kiln's own words.
+local archives = require "kiln.object.archive"
 local coff = require "kiln.object.pe.coff"
 local import_libraries = require "kiln.object.pe.import_library"
 local libraries = require "kiln.object.pe.library"
@@ -13,10 +14,14 @@ local function read_object(object)
   end
   local notes = libraries.notes(object, 1)
   assert(#pe.read(object:with_symbols(notes)).symbols == #object.symbols + #notes, "symbols are lost")
+  pe.read(object:renamed("private_", { other = "renamed" }, { get = "get", value = "value" }))
+  pe.read(object:weakened(select(2, object:globals({}, {}))))
+  pe.read(pe.mend_merged(object.bytes))
 end
 
 local function read(bytes)
-  if bytes:find("^!") then return import_libraries.read(bytes) end
+  if bytes:find("^!") then return archives.members(bytes), import_libraries.read(bytes) end
+  if bytes:find("^\t") then return require("kiln.object.pe.compile").with_sections(bytes) end
   local file = pe.read(bytes)
   if coff.is_object(bytes) then return read_object(file) end
   pe.extent(bytes)

@@ -23,7 +23,8 @@ debug.sethook()
 local input = ""
 
 local function judge(message)
-  for _, phrase in ipairs(type(message) == "string" and INTERNAL or {}) do
+  local is_kilns = type(message) == "string" and not message:find('^%[string ""%]') -- and not from code of the input's
+  for _, phrase in ipairs(is_kilns and INTERNAL or {}) do
     if message:find(phrase, 1, true) and not input:find(phrase, 1, true) then report(message) end
   end
   return message

@@ -40,6 +40,11 @@ local function read_elf(bytes)
   object:data("value")
   object:find_state()
   stabs.look_up(bytes, 0)
+  for _, section in ipairs(object.sections) do
+    for _ in object:relocations(section) do end -- luacheck: ignore
+  end
+  pcall(object.loaded_words, object)
+  if object.symbol_section then pcall(elf.read, object:weakened({ other = true })) end
   pcall(elf.read, object:renamed("private_", { other = "renamed" }, { get = "get", value = "value" }))
 end
 

@@ -11,7 +11,7 @@ local SIGKILL, NO_CHILD = 9, 256
 local M = {}
 
 local function start(run, kind, number)
-  local child = native.start({ run.command, "--sim", VICTIM, kind, tostring(number) })
+  local child = native.start({ run.command, "--sim", VICTIM, kind, tostring(number), run.place.sources })
   return child > 0 and child or error("cannot start " .. run.command)
 end
 
@@ -60,7 +60,7 @@ local function kill_one(run, kind, number, with_compilers)
   return await_all() or status ~= 0
 end
 
-M.KINDS = { "tcc", "cc", "background", "detached", "publishing", "nvrtc" }
+M.KINDS = { "tcc", "cc", "background", "detached", "publishing", "nvrtc", "cxx", "launcher", "reload" }
 
 -- `options` has `command`, `folder`, `kinds`, `count` and `seed`. Returns how many kills of each kind came in time, the
 -- most litter that was seen, and the names of the litter that outlasts its age and one more build.

@@ -1,7 +1,8 @@
--- kiln victim.lua KIND NUMBER: builds code that depends on the number, and fails unless it gives the right answer.
+-- kiln victim.lua KIND NUMBER FOLDER: builds code that depends on the number, and fails unless it gives the right answer.
+-- Sources that must be files go in the folder.
 local kiln = require "kiln"
 
-local kind, n = arg[1], math.tointeger(tonumber(arg[2]))
+local kind, n, folder = arg[1], math.tointeger(tonumber(arg[2])), arg[3]
 
 local function load_c(compiler, functions, extra)
   local lines = { "#include <math.h>", "#include <stdio.h>", extra }
@@ -45,6 +46,38 @@ function kinds.nvrtc()
   local x = kiln.zeros(2, "int32", "cuda")
   m.put { grid = 1, block = 2 }(x)
   assert(x:to("cpu")[1] == n)
+end
+
+-- It is built with a precompiled header, which is an entry too.
+function kinds.cxx()
+  local code = "#define NUMBER %d\n#include <utility>\nstd::pair<int, int> both(int x) { return {x, NUMBER}; }"
+  local first, second = kiln.load { name = "victim", cxx = code:format(n) }.both(7)
+  assert(first == 7 and second == n)
+end
+
+-- The launch makes a template's instance, and the graph needs the kernel of a sum.
+function kinds.launcher()
+  local m = kiln.load { name = "victim", cuda = ([[
+    template <int value> __global__ void put(int *x) { x[threadIdx.x] = value; }
+    void launch(int *x) { put<%d><<<1, 2>>>(x); }
+  ]]):format(n) }
+  local x = kiln.zeros(2, "int32", "cuda")
+  local graph = kiln.graph(function() m.launch(x) return x + x end)
+  x:fill(0)
+  assert(graph():to("cpu")[1] == 2 * n)
+end
+
+function kinds.reload()
+  local path = ("%s/victim%d.c"):format(folder, n)
+  local function save(fields)
+    local code = "struct { %s } game; int play(void) { return game.score += %d; }"
+    assert(io.open(path, "w")):write(code:format(fields, n)):close()
+  end
+  save("int score;")
+  local m = kiln.load { name = "victim", sources = path }
+  assert(m.play() == n and kiln.optimize(m))
+  save("double lives; int score;")
+  assert(kiln.reload(m) and m.play() == 2 * n and kiln.optimize(m) and m.play() == 3 * n)
 end
 
 kinds[kind]()

@@ -39,6 +39,46 @@ local KERNELS = [[
   __global__ void race(int *x) { __shared__ int s; s = threadIdx.x; __syncthreads(); x[0] = s; }
 ]]
 
+local SHAPES = [[
+  #include <functional>
+  #include <stdexcept>
+  #include <string>
+  #include <vector>
+  static int living;
+  class Label {
+    std::string text;
+  public:
+    explicit Label(const std::string &start) : text(start) { living++; }
+    ~Label() { living--; }
+    std::vector<std::string> twice() const { return {text, text}; }
+  };
+  int count_living() { return living; }
+  int apply(std::function<int(int)> f, int x) { std::string held(100, 'x'); return f(x) + STEP; }
+  void refuse(const std::string &why) { throw std::runtime_error(why); }
+]]
+
+local LAUNCHER = [[
+  template <int step> __global__ void add(int *x) { x[threadIdx.x] += step; }
+  int launch(int *x, int n) {
+    int *spare;
+    cudaMalloc(&spare, n * sizeof *spare);
+    cudaMemcpy(spare, x, n * sizeof *spare, cudaMemcpyDeviceToDevice);
+    add<STEP><<<1, n>>>(spare);
+    cudaMemcpy(x, spare, n * sizeof *spare, cudaMemcpyDeviceToDevice);
+    return cudaFree(spare);
+  }
+]]
+
+-- The layout of `game` changes with each version. `step` holds the address of a function of the first.
+local function game(n)
+  return ([[
+    struct { %s long frames; const char *title; } game = { .title = "game" };
+    static long advance(void) { game.frames++; return %d; }
+    long (*step)(void);
+    long frame(void) { if (!step) step = advance; return step(); }
+  ]]):format(n % 2 == 0 and "char extra[40];" or "", n)
+end
+
 local activities = {}
 
 local function activity(name, repeats, run)
@@ -179,19 +219,71 @@ activity("kernel reloads", 1, function(kept, n)
   expect(x:to("cpu")[0], n)
 end)
 
+-- Replaced code stays for as long as its module, so each round has a module of its own.
+activity("reloads with state", 1, function(kept, n)
+  local path = support.write(kept.folder .. "/game.c", game(n))
+  local m = kiln.load { sources = path }
+  for version = 1, 6 do
+    expect(m.frame(), n + version - 1)
+    support.write(path, game(n + version))
+    expect(kiln.reload(m), true)
+    if version == 3 then assert(kiln.optimize(m)) end
+    expect(m.game.frames, version)
+  end
+end)
+
+-- These two take most of a second to build, so they are new in only some rounds, and else come from the cache.
+activity("C++ objects, callbacks and exceptions", 1, function(kept, n)
+  local m = kiln.load { cxx = SHAPES, defines = { STEP = kept.era } }
+  for _ = 1, 50 do
+    local label <close> = m.Label("label " .. n)
+    expect(m.Label("dropped"):twice()[2] .. label:twice()[1], "droppedlabel " .. n)
+    expect(m.apply(function(x) return x * 2 end, n), 2 * n + kept.era)
+    raises(function() m.apply(function() error("from Lua") end, 0) end, "from Lua")
+    raises(function() m.refuse("refusal " .. n) end, "refusal " .. n)
+  end
+  collectgarbage()
+  expect(m.count_living(), 0)
+end)
+
+activity("launchers", 1, function(kept)
+  local m = kiln.load { cuda = LAUNCHER, defines = { STEP = kept.era } }
+  local x = kiln.zeros(32, "int32", "cuda")
+  for _ = 1, 20 do expect(m.launch(x, 32), 0) end
+  expect(x:to("cpu")[31], 20 * kept.era)
+end)
+
+activity("graphs", 4, function(kept, n)
+  local device = n % 2 == 0 and "cpu" or "cuda"
+  local weights, x = kiln.zeros(8, "float64", device), kiln.arange(8, "float64"):to(device)
+  weights.requires_grad = true
+  local step = kiln.graph(function(input)
+    local loss = (weights * input):sum()
+    loss:backward()
+    return kept.relu((input * n):to("cpu"))
+  end, x)
+  for _ = 1, 9 do expect(step(x)[7], 7 * n) end
+  expect(weights.grad:to("cpu")[7], 70)
+  raises(function() step(kiln.zeros(9, "float64", device)) end, "[9]")
+end)
+
 local M = {}
 
--- Returns a function that runs one round. Kernels need NVRTC and the simulator.
-function M.new(folder)
+local ROUNDS_PER_ERA = 8
+
+-- Returns a function that runs one round, of the activities whose names contain `only` if that is given. Kernels need
+-- NVRTC and the simulator.
+function M.new(folder, only)
   local kept = { folder = folder, edited = support.write(folder .. "/edited.c", adder(0)), version = 0 }
   kept.add = kiln.load { sources = kept.edited, compiler = "tcc" }.add
   kept.tcc, kept.cc = kiln.load { c = LASTING, compiler = "tcc" }, kiln.load { c = LASTING, compiler = "cc" }
   kept.guests = kiln.load { sources = "guest.c", include_dirs = "../../src/include", compiler = "tcc" }
   kept.relu = require("kiln.ops.relu"):extend { with_cuda = false, compiler = "cc" }:load().relu
-  local n = 0
+  local n, rounds = 0, 0
   return function()
+    kept.era, rounds = 1 + rounds // ROUNDS_PER_ERA, rounds + 1
     for _, each in ipairs(activities) do
-      for _ = 1, each.repeats do
+      for _ = 1, each.name:find(only or "", 1, true) and each.repeats or 0 do
         n = n + 1
         local ok, problem = xpcall(each.run, debug.traceback, kept, n)
         if not ok then error(("%s, number %d: %s"):format(each.name, n, problem), 0) end

@@ -6,7 +6,7 @@ local M = {}
 
 local check = files.check
 local SECTION, SYMBOL = "<I4I4I8I8I8I8I4I4I8I8", "<I4BBI2I8I8"
-local SECTION_SIZE, SYMBOL_SIZE = string.packsize(SECTION), string.packsize(SYMBOL)
+local SECTION_SIZE, SYMBOL_SIZE, RELOCATION_SIZE = string.packsize(SECTION), string.packsize(SYMBOL), 24
 local SYMBOL_TABLE, STRING_TABLE, RELOCATIONS, DYNAMIC, NO_BITS, GROUP = 2, 3, 4, 6, 8, 17
 local WRITABLE, LOADED, CODE, STRINGS, IN_GROUP, THREAD_LOCAL = 0x1, 0x2, 0x4, 0x20, 0x200, 0x400
 local LOCAL, GLOBAL, WEAK, FUNCTION, THREAD_DATA, INDIRECT_FUNCTION = 0, 1, 2, 2, 6, 10
@@ -72,7 +72,9 @@ function M.read(bytes)
     check(room >= 0)
     classify(section)
     if section.kind == SYMBOL_TABLE then object.symbol_section = section end
-    if section.kind == RELOCATIONS then check(object.sections[section.info]).relocations = section end
+    if section.kind == RELOCATIONS then
+      check(section.size % RELOCATION_SIZE == 0 and object.sections[section.info]).relocations = section
+    end
   end
   local listing = object.symbol_section or { size = 0 }
   check(not listing.link or (object.sections[listing.link] or {}).kind == STRING_TABLE)
@@ -117,10 +119,11 @@ end
 ---The words of a shared library that the dynamic linker fills in. One with no symbol counts from the library's start.
 ---@return table<integer, { symbol: string?, addend: integer }> by address
 function Object:loaded_words()
-  local words, relocations = {}, self.sections[0].relocations
+  local words, relocations = {}, check(self.sections[0]).relocations
   local entries = relocations and self:contents(relocations) or ""
-  for at = 1, #entries, 24 do
+  for at = 1, #entries, RELOCATION_SIZE do
     local listing, address, _, index, addend = self.sections[relocations.link], string.unpack("<I8I4I4i8", entries, at)
+    check(index == 0 or listing and listing.kind ~= NO_BITS and index < listing.size // SYMBOL_SIZE)
     local name_at = index > 0 and string.unpack(SYMBOL, self.bytes, listing.offset + index * SYMBOL_SIZE + 1)
     local symbol = name_at and read_name(self.bytes, self.sections[listing.link], name_at) or nil
     words[address] = { symbol = symbol, addend = addend }
@@ -138,7 +141,7 @@ function Object:edited(bytes, words)
     local section = assert(self:section_at(address))
     edits[#edits + 1] = { section.offset + address - section.address, text }
   end
-  for at = relocations.offset, relocations.offset + relocations.size - 1, 24 do
+  for at = relocations.offset, relocations.offset + relocations.size - 1, RELOCATION_SIZE do
     local address, _, symbol = string.unpack("<I8I4I4", self.bytes, at + 1)
     if words[address] and symbol == 0 then edits[#edits + 1] = { at + 16, string.pack("<i8", words[address]) } end
   end

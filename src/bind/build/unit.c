@@ -223,7 +223,8 @@ static int unit_uncalled(lua_State *L) {
   const scanned_unit *unit = check_unit(L);
   const declaration *all = (const declaration *)unit->declarations.data;
   lua_newtable(L);
-  for (const declaration *d = all; d < all + unit->declarations.size / sizeof *all; d++) {
+  for (size_t number = 0; number < unit->declarations.size / sizeof *all; number++) {
+    const declaration *d = &all[number];
     if (!(d->flags & (DECLARATION_BODY | DECLARATION_INITIALIZED))) continue;
     uint32_t end = d->flags & DECLARATION_BODY ? token_at(unit, d->end)->partner : d->end;
     for (uint32_t i = d->first; i < end; i++) {

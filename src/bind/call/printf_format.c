@@ -113,7 +113,8 @@ static void read_conversion(reader *r) {
   char length = read_length(r);
   if (!*r->at) refuse(r, "is unfinished");
   char letter = *r->at++;
-  if (letter == '%' || letter == 'm') return;
+  /* glibc fetches every argument up to a position, even for these two, which use none. */
+  if ((letter == '%' || letter == 'm') && !position) return;
   if (letter == 'n') refuse(r, "is refused, since it writes to memory");
   extra_type type = type_for(length, letter);
   if (!type) refuse(r, "is not a conversion");

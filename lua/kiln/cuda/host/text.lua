@@ -5,6 +5,7 @@
 -- so the compiler reads it as plain C++ and can have it precompiled. The toolkit's libraries for device code cannot be
 -- read that way. They are left out, or translated with the source if its host code has a use for them.
 local list = require "kiln.util.list"
+local tokens = require "kiln.source.tokens"
 local translate = require "kiln.cuda.host.translate"
 
 local M = {}
@@ -100,7 +101,7 @@ local function read_directive(cutting, output, at)
     if flags:find("2") and cutting.origins[2] then table.remove(cutting.origins) end
     if flags:find("1") then table.insert(cutting.origins, "other") end
     set_line(cutting, number, name)
-  elseif line:find("^#include") then
+  elseif line:find('^#include.-[<"].') then
     local opened, opened_flags, inside = output:match(OPENS_FILE, after)
     local origin = origin_of(cutting, line, opened, opened_flags)
     local include = origin == "other" and ("#include %s\n"):format(line:match('[<"][^>"]*.'))
@@ -129,6 +130,19 @@ local function restore_members(text, output)
   return text
 end
 
+---A raw string may hold lines that look like directives, as a shader does.
+---@param output string
+---@param at integer where a line starts
+---@return integer last of the code before the next directive
+local function end_of_code(output, at)
+  local last = output:find("\n#", at - 1, true) or #output
+  local code = output:sub(at, last)
+  local closer = code:find('R"', 1, true) and select(3, tokens.read(code))
+  local closed = closer and closer:find('"$') and select(2, output:find(closer, last, true))
+  if not closed then return last end
+  return end_of_code(output, closed + 1)
+end
+
 ---@param output string
 ---@param places kiln.cuda.Places
 ---@return kiln.cuda.Cutting
@@ -137,7 +151,7 @@ local function cut(output, places)
   local at = select(2, output:find(M.START, 1, true)) + 1
   while at <= #output do
     local in_other = cutting.origins[#cutting.origins] == "other"
-    local directive = output:find(in_other and "\n# " or "\n#", at - 1, true) or #output
+    local directive = in_other and (output:find("\n# ", at - 1, true) or #output) or end_of_code(output, at)
     if not in_other then add(cutting, output:sub(at, directive)) end
     at = read_directive(cutting, output, directive + 1)
   end

@@ -92,7 +92,7 @@ function M.read(name, text)
   for position, slot in ipairs(op.arguments) do slot.position = position end
   for position, slot in ipairs(op.outputs) do slot.position, slot.is_output = position, true end
   for index, overwritten in ipairs(words.overwritten) do
-    local from, to = overwritten.name, words.overwriting[index].name
+    local from, to = overwritten.name, (words.overwriting[index] or {}).name
     local input, output = M.find(op.inputs, from), M.find(op.outputs, to)
     if not (input and output) then
       return nil, ("its in-place map has '%s' and '%s', which are not an input and an output"):format(from, to)
@@ -100,7 +100,7 @@ function M.read(name, text)
     input.output, output.input, output.is_list = output, input, input.is_list
     table.insert(op.overwriting, output)
   end
-  local problem = match_parameters(op, ("\n" .. text):match(".*\nletters (%l*)"))
+  local problem = match_parameters(op, ("\n" .. text):match(".*\nletters ([ciao]*)"))
   return not problem and op or nil, problem
 end
 

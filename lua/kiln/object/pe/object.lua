@@ -160,8 +160,10 @@ function Object:contents(section)
   for offset, kind, _, addend in self:relocations(section) do
     if kind == coff.ADDRESS and addend ~= 0 then addresses[#addresses + 1] = { offset, ("\0"):rep(8) } end
   end
-  section.contents = files.overwritten(self.bytes:sub(section.offset + 1, section.offset + section.size), addresses)
-  return section.contents
+  local contents = files.overwritten(self.bytes:sub(section.offset + 1, section.offset + section.size), addresses)
+  files.check(#contents == section.size) -- or two addresses overlap
+  section.contents = contents
+  return contents
 end
 
 ---A copy with more symbols, each at the start of a section and hidden outside the library.

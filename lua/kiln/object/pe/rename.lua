@@ -89,6 +89,7 @@ function Copy:finish()
   for _, section in ipairs(self.object.sections) do
     for _, field in ipairs(ADDRESS_FIELDS) do
       local offset = string.unpack("<I4", tables.bytes, section.header + field + 1)
+      files.check(offset <= #tables.bytes)
       if offset > 0 then table.insert(self.edits, { section.header + field, string.pack("<I4", offset + shift) }) end
     end
   end

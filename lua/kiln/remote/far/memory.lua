@@ -25,6 +25,14 @@ function M.wait(_, device)
   core.wait(device)
 end
 
+---@param handle any
+---@param offset any
+---@param bytes any
+---@return kiln.Tensor
+local function view_bytes(handle, offset, bytes)
+  return holdings.view(handle, offset, "uint8", { protocol.expect(bytes, "integer", "a size") })
+end
+
 ---@param link any
 ---@param piece kiln.Tensor bytes on the CPU
 local function receive(link, piece)
@@ -40,7 +48,7 @@ local function receive(link, piece)
 end
 
 function M.write(link, handle, offset, bytes)
-  local target <close> = holdings.view(handle, offset, "uint8", { bytes })
+  local target <close> = view_bytes(handle, offset, bytes)
   if target.device == "cpu" then return receive(link, target) end
   local staging <close> = core.empty({ math.min(bytes, STAGING_BYTES) }, "uint8", "cpu")
   for done = 0, bytes - 1, STAGING_BYTES do
@@ -52,7 +60,7 @@ function M.write(link, handle, offset, bytes)
 end
 
 function M.read(link, handle, offset, bytes)
-  local source <close> = holdings.view(handle, offset, "uint8", { bytes })
+  local source <close> = view_bytes(handle, offset, bytes)
   for done = 0, bytes - 1, links.data_bytes do
     local place <close> = source:slice(0, done, math.min(done + links.data_bytes, bytes))
     local piece <close> = place:to("cpu")
@@ -61,8 +69,8 @@ function M.read(link, handle, offset, bytes)
 end
 
 function M.move(_, to_handle, to_offset, from_handle, from_offset, bytes)
-  local target <close> = holdings.view(to_handle, to_offset, "uint8", { bytes })
-  local source <close> = holdings.view(from_handle, from_offset, "uint8", { bytes })
+  local target <close> = view_bytes(to_handle, to_offset, bytes)
+  local source <close> = view_bytes(from_handle, from_offset, bytes)
   target:copy(source)
 end
 
