@@ -1,4 +1,4 @@
--- COFF objects, DLLs, archives and gcc's assembly. Each is read whole, or refused in Kiln's own words.
+-- COFF objects, DLLs and archives. Each is read whole, or refused in Kiln's own words.
 local archives = require "kiln.object.archive"
 local coff = require "kiln.object.pe.coff"
 local import_libraries = require "kiln.object.pe.import_library"
@@ -21,7 +21,6 @@ end
 
 local function read(bytes)
   if bytes:find("^!") then return archives.members(bytes), import_libraries.read(bytes) end
-  if bytes:find("^\t") then return require("kiln.object.pe.compile").with_sections(bytes) end
   local file = pe.read(bytes)
   if coff.is_object(bytes) then return read_object(file) end
   pe.extent(bytes)

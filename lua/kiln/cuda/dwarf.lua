@@ -104,7 +104,9 @@ local function check_cycles(dies, by_value)
       end
       heights[die] = height + 1
     end
-    if heights[die] > MAX_TYPE_DEPTH then refuse("a type is made of itself, or nests too deeply") end
+    if heights[die] > MAX_TYPE_DEPTH then
+      refuse("a type is made of itself, or nests deeper than the limit of " .. MAX_TYPE_DEPTH)
+    end
     return heights[die]
   end
   for _, die in pairs(dies) do measure(die, 0) end

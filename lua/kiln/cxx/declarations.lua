@@ -179,15 +179,18 @@ end
 ---by name on the class, so one that it hides after all gives what C++ would.
 ---@param record kiln.DebugEntry the class, and then each of its ancestors
 ---@param heir { name: string, spelled: string, used: table<string, true> }
-function Reading:add_inherited(record, heir)
+---@param seen table<kiln.DebugEntry, true> many paths may lead to one ancestor
+function Reading:add_inherited(record, heir, seen)
   for _, child in ipairs(self.info:children(record)) do
     local base = child.tag == TAG.INHERITANCE and self.types:of(child)
+    base = base and not seen[base] and base
+    if base then seen[base] = true end
     for _, method in ipairs(base and self.info:children(base) or {}) do
       local is_open = method.tag == TAG.FUNCTION and is_public(method)
         and not (method.is_deleted or method.needs_rvalue)
       if is_open and heir.used[method.name] and self:is_wanted(method) then functions.add(self, method, nil, heir) end
     end
-    if base then self:add_inherited(base, heir) end
+    if base then self:add_inherited(base, heir, seen) end
   end
 end
 
@@ -223,7 +226,7 @@ function Reading:add_members(record, name, spelled, note)
       self:add_type(child)
     end
   end
-  if next(used) then self:add_inherited(record, { name = name, spelled = spelled, used = used }) end
+  if next(used) then self:add_inherited(record, { name = name, spelled = spelled, used = used }, {}) end
   if not note.has_constructors then self:line(nil, "kiln_::define_constructor<%s>(%s);", spelled, quote(name)) end
 end
 

@@ -295,6 +295,7 @@ end
 
 function Text:read_hints()
   local found, own = self.hints, self.own
+  local counted = {} -- the place and the line of the last hint
   for at, name, open in own:gmatch("()%f[%w_\128-\255]([%w_\128-\255]+)%s*()%(") do
     ---@cast at any
     ---@cast open any
@@ -312,7 +313,9 @@ function Text:read_hints()
         self:insert(self.heads[at], ("__attribute__((used)) static void (*%s)(%s); "):format(hint.probe, bare), true)
       end
       local piece, offset = self:piece_at(at)
-      hint.file, hint.line = piece.file, piece.line + select(2, own:sub(at - offset, at):gsub("\n", ""))
+      if counted.piece ~= piece then counted = { piece = piece, at = at - offset, line = piece.line } end
+      counted.at, counted.line = at, counted.line + select(2, own:sub(counted.at, at):gsub("\n", ""))
+      hint.file, hint.line = piece.file, counted.line
       found[name] = found[name] or {}
       table.insert(found[name], hint)
     end

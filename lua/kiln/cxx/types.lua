@@ -8,7 +8,7 @@ local M = {}
 
 local TAG = forms.TAG
 local BOOLEAN, FLOAT, SIGNED, SIGNED_CHAR = 2, 4, 5, 6
-local PUBLIC, MAX_DEPTH = 1, 150
+local PUBLIC, MAX_DEPTH, LONGEST_SIGNATURE = 1, 1000, 65536
 local RECORDS = { [TAG.CLASS] = "struct ", [TAG.STRUCT] = "struct ", [TAG.UNION] = "union " }
 local TRANSPARENT = { [TAG.TYPEDEF] = true, [TAG.CONST] = true, [TAG.VOLATILE] = true, [TAG.RESTRICT] = true }
 local SUFFIXES = {
@@ -66,7 +66,7 @@ function Types:of(entry)
     is_const = is_const or type.tag == TAG.CONST
     type = inner
   end
-  return forms.refuse("a type is made of itself"), false
+  return forms.refuse("a type has more typedefs than the limit of " .. MAX_DEPTH), false
 end
 
 ---@param entry kiln.DebugEntry
@@ -131,7 +131,11 @@ function Types:spell(entry)
   elseif type.tag == TAG.FUNCTION_TYPE then
     local parameters, _, is_variadic = self:parameters(type)
     local list = self:spell_all({ type, table.unpack(parameters) })
-    return list and ("kiln_::%sfunction_of<%s>"):format(is_variadic and "variadic_" or "", table.concat(list, ", "))
+    local signature = list and table.concat(list, ", ")
+    if signature and #signature > LONGEST_SIGNATURE then -- those that hold each other can double at each step
+      forms.refuse(("a function's type, written out, passes the limit of %d bytes"):format(LONGEST_SIGNATURE))
+    end
+    return signature and ("kiln_::%sfunction_of<%s>"):format(is_variadic and "variadic_" or "", signature)
   end
   local name = self:name(type)
   return name and "::" .. names.without_anonymous(name)

@@ -5,7 +5,7 @@ local path = require "kiln.util.path"
 
 local M = {}
 
-local HEADER_SIZE, MAX_DEPTH = 11, 180
+local HEADER_SIZE, MAX_DEPTH = 11, 300
 local ATTRIBUTES = {
   [0x01] = "sibling", [0x03] = "name", [0x0b] = "size", [0x0c] = "bit_offset", [0x0d] = "bit_size", [0x1c] = "value",
   [0x1d] = "containing_type", [0x2f] = "upper_bound", [0x31] = "origin", [0x32] = "access", [0x34] = "is_artificial",
@@ -60,7 +60,7 @@ end
 ---@return kiln.DebugEntry[]
 function Info:children(entry, depth)
   if entry.children then return entry.children end
-  if (depth or 0) > MAX_DEPTH then forms.refuse("it nests too deeply") end
+  if (depth or 0) > MAX_DEPTH then forms.refuse("it nests deeper than the limit of " .. MAX_DEPTH) end
   local children, at = {}, entry.children_at
   while at do
     local child = self:decode(at, entry)

@@ -9,6 +9,7 @@ local views = require "kiln.c.macros.view"
 
 local M = {}
 
+local MAX_TOKENS = 20000
 local STARTS_TYPE = list.set "struct union enum const volatile"
 local SPECIFIERS = list.set "__attribute__ extern static inline __inline __inline__ typedef"
 local STATEMENTS = list.set "do if for while switch { asm __asm __asm__"
@@ -357,6 +358,10 @@ end
 ---@return string[] names of the parameters in it, without any `...`
 function M.read(view, text, parameters)
   local tokens = token_lists.of(units.lex(text))
+  if #tokens > MAX_TOKENS then error(("it expands past the limit of %d tokens"):format(MAX_TOKENS), 0) end
+  if not tokens[1] and units.nesting(text) > units.MAX_NESTING then
+    error("it nests brackets deeper than the limit of " .. units.MAX_NESTING, 0)
+  end
   if not tokens[1] then error(text:find("%S") and "its brackets do not balance" or "it expands to nothing", 0) end
   local names = name_parameters(view, tokens, parameters or {})
   if starts_type(view, tokens[1]) then error("it stands for a type", 0) end

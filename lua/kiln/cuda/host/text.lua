@@ -117,17 +117,31 @@ local function read_directive(cutting, output, at)
   return after
 end
 
+---@param chain string names with dots between
+---@param names table<string, string> by what they expand to
+---@return string?
+local function with_short_members(chain, names)
+  if not chain:find(".", 1, true) then return nil end
+  for first in chain:gmatch("%f[%w_]()") do
+    for after in chain:gmatch("[%w_]%f[^%w_]()", first) do
+      local name, rest = names[chain:sub(first, after - 1)], chain:sub(after)
+      if name then return chain:sub(1, first - 1) .. name .. (with_short_members(rest, names) or rest) end
+    end
+  end
+  return nil
+end
+
 ---The C library has macros such as `sa_handler`, which stand for a longer path to a member of the same name.
 ---@param text string
 ---@param output string
 ---@return string text with those as they were written, so that expanding them again is right
 local function restore_members(text, output)
-  for path, name in output:gmatch("\n#define [%w_]+ ([%a_][%w_.]*%.)([%w_]+)%s*%f[\n]") do
-    if text:find(path, 1, true) and output:find(("\n#define %s %s"):format(name, path), 1, true) then
-      text = text:gsub(path:gsub("%.", "%%.") .. name .. "%f[^%w_]", name)
-    end
+  local names = {}
+  for name, path, member in output:gmatch("\n#define ([%w_]+) ([%a_][%w_.]*%.)([%w_]+)%s*%f[\n]") do
+    if member == name then names[path .. name] = name end
   end
-  return text
+  if not next(names) then return text end
+  return (text:gsub("%f[%w_.][%w_.]+", function(chain) return with_short_members(chain, names) end))
 end
 
 ---A raw string may hold lines that look like directives, as a shader does.
