@@ -21,6 +21,12 @@ system.native.set_variable("KILN_CACHE_MB", "2") -- so that the cache fills, and
 
 local scratch <close> = bench.scratch()
 local place <close> = system.workplace(scratch.path)
+-- To catch stale pointers, the simulator remembers its last 16,384 allocations, and Kiln its last eight blocks of
+-- callbacks. Filling those first keeps them from looking like growth.
+local call = kiln.load { c = "void call(void (*f)(void)) { f(); }", compiler = "tcc" }.call
+for _ = 1, 50000 do call(function() end) end
+kiln.load { cuda = "void churn() { for (int i = 0; i < 20000; i++) { void *p; cudaMalloc(&p, 1); cudaFree(p); } }" }
+  .churn()
 local round = require("stress.workload").new(place.sources, arg[2])
 local started, rounds, early, late = kiln.now(), 0, {}, {}
 for sample = 1, SAMPLES do

@@ -219,32 +219,21 @@ typedef struct side_job {
   rtc_job *job;
 } side_job;
 
-static void *run_side_job(void *argument) {
-  const side_job *side = argument;
+static void run_side_job(void *argument) {
+  const side_job *second = argument;
   signal_guard_join();
-  run_job(side->compiler, side->job);
-  return NULL;
+  run_job(second->compiler, second->job);
 }
 
-/* NVRTC recurses as deep as the source nests, and on the main thread it lifts the limit on the stack. */
-static void *run_side_job_on_large_stack(void *side) {
-  enum { STACK_BYTES = 256 << 20 };
-  void *unused;
-  return thread_call(run_side_job, side, STACK_BYTES, &unused) ? NULL : run_side_job(side);
-}
-
-void rtc_compile(rtc_compiler *compiler, rtc_job *job, rtc_job *beside) {
+void rtc_compile(rtc_compiler *compiler, rtc_job *job, rtc_job *beside, side_thread *side) {
   fork_delay(); /* NVRTC has locks of its own */
   /* NVRTC's own handlers end the process, and it puts ours back without their flags */
   signal_guard_begin(compiler->optimising.diverted);
-  thread_handle thread;
-  side_job side = {compiler, beside};
-  bool is_parallel =
-      beside && !is_debugging(job) && thread_start(&thread, run_side_job_on_large_stack, &side);
-  if (is_parallel) thread_move_away(thread);
+  side_job second = {compiler, beside};
+  bool is_parallel = beside && !is_debugging(job) && side_thread_begin(side, run_side_job, &second);
   run_job(compiler, job);
   if (is_parallel)
-    thread_join(thread);
+    side_thread_wait(side);
   else if (beside)
     run_job(compiler, beside);
   signal_guard_end();

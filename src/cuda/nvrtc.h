@@ -8,6 +8,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "cuda/side_thread.h"
 
 typedef struct _nvrtcProgram *rtc_program; /* NOLINT(bugprone-reserved-identifier): nvrtc.h's own tag */
 typedef unsigned rtc_result;
@@ -58,7 +59,7 @@ typedef struct rtc_job {
   error_info error; /* if it has not; the log says why if the fault is in the source or the options */
 } rtc_job;
 
-/* `beside` is null or a job with -G, which runs at the same time if the first has none. */
-void rtc_compile(rtc_compiler *compiler, rtc_job *job, rtc_job *beside);
+/* `beside` is null or a job with -G, which runs at the same time, on `side`, if the first has none. */
+void rtc_compile(rtc_compiler *compiler, rtc_job *job, rtc_job *beside, side_thread *side);
 
 #endif

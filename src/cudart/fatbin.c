@@ -70,7 +70,7 @@ static char *unpack(const fatbin_entry *entry, error_info *error) {
   bool is_packed = header->flags & (PACKED_BY_LZ4 | PACKED_BY_ZSTD);
   size_t size = is_packed ? header->unpacked_size : header->padded_size;
   if (size > LARGEST_PTX || (is_packed && header->packed_size > header->padded_size)) {
-    error_set(error, "the fat binary is damaged: its PTX has an impossible size");
+    error_set(error, "the fat binary is damaged, or its PTX is larger than the limit of 1 GiB");
     return NULL;
   }
   char *text = calloc(size + 1, 1);

@@ -15,7 +15,7 @@ extern const named_address signal_guard_functions[];
  */
 void signal_guard_begin(bool diverted);
 void signal_guard_end(void);
-/* Brings inside a thread from thread_start that will end before the guard does. */
+/* Brings inside a thread from thread_start that calls the library only while a guard lasts. */
 void signal_guard_join(void);
 
 #endif

@@ -113,3 +113,18 @@ describe("a child forked during a background build", function()
       await_reload()]]))
   end)
 end)
+
+describe("a fork between two CUDA loads", function()
+  require("cuda.helpers").with_simulator(it, pending)("lets both processes compile", function()
+    local script = PRELUDE:match("^(.-)  local function await") .. [[
+      local function load(n) assert(kiln.load { cuda = ("__global__ void k(int *x) { *x = %d; }"):format(n) }.k) end
+      load(1)
+      if libc.split() == 0 then load(2) os.exit(0, true) end
+      load(3)
+      print(libc.join())
+    ]]
+    local folder = support.folder({ ["main.lua"] = script })
+    local settings = { KILN_CACHE_DIR = folder .. "/cache", LSAN_OPTIONS = "detect_leaks=0" }
+    assert.equal("0\n", support.run({ support.kiln, "--sim", folder .. "/main.lua" }, settings).output)
+  end)
+end)

@@ -142,6 +142,13 @@ on_each_tier("a name that is bound on first use", function(load)
     end)
   end
 
+  it("names the limit that a macro passes", function()
+    local source = "#define LONG(a) (%s0)\n#define DEEP(a) %sa%s\n"
+    local large = kiln.load { c = source:format(("a + "):rep(10001), ("("):rep(300), (")"):rep(300)), compiler = "tcc" }
+    raises(function() return large.LONG end, "the limit of 20000 tokens")
+    raises(function() return large.DEEP end, "the limit of 256")
+  end)
+
   it("suggests only a near name", function()
     raises(function() return m.brigthness end, "did you mean 'brightness'?")
     assert.not_matches("did you mean", raises(function() return m.tightness_of end))

@@ -168,6 +168,16 @@ describe("C++", function()
     end)
   end
 
+  it("takes long chains of typedefs, and names the limit that a type passes", function()
+    local function chain(count, link)
+      local lines = { "typedef int T0;" }
+      for level = 1, count do lines[level + 1] = link:gsub("[@$]", { ["@"] = level, ["$"] = level - 1 }) end
+      return kiln.load { cxx = ("%s int f(T%d x) { return 7; }"):format(table.concat(lines, "\n"), count) }
+    end
+    assert.equal(7, chain(300, "typedef T$ T@;").f(1))
+    support.raises(function() return chain(22, "typedef void (*T@)(T$, T$);").f end, "the limit of 65536 bytes")
+  end)
+
   it("grows from block to block in the REPL", function()
     local output, status = require("repl.helpers").pipe([[
 .c int from_c(int x) { return x + 100; }

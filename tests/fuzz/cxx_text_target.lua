@@ -1,5 +1,5 @@
--- What reads C++ as text: a preprocessed unit, a name that a script asks for, and what a Paddle op declares. No text may
--- make any of it raise, and taking the insertions out of a unit must give it back.
+-- What reads C++ as text: a preprocessed unit, a name that a script asks for, and what a Paddle op declares. No text
+-- may make any of it raise, and taking the insertions out of a unit must give it back.
 local names = require "kiln.cxx.names"
 local paddle = require "kiln.cxx.paddle.declaration"
 local texts = require "kiln.cxx.text"

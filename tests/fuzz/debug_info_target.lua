@@ -1,12 +1,13 @@
 -- The DWARF of an object file. An input is the bytes of .debug_abbrev, .debug_info, .debug_str and .debug_line, with
 -- "\255\255\255" between them.
--- What binds C++ from it may raise on types that make no sense, and the module then says so; but it must come to an end.
+-- What binds C++ from it may raise on types that make no sense, and the module then says so; but it must end.
 local debug_info = require "kiln.object.debug_info"
 local declarations = require "kiln.cxx.declarations"
 local glue_writer = require "kiln.c.glue"
 local texts = require "kiln.cxx.text"
 
-local TEXT = '# 1 "a.cpp"\nint add(int a, int b = 2); struct S { using Base::get; int i = 1; }; template class Box<int>;'
+local TEXT = '# 1 "a.cpp"\nint add(int a, int b = 2); struct S { using Base::get; int i = 1; }; \z
+  template class Box<int>;'
 local EVERY_SYMBOL = setmetatable({}, { __index = function(_, name) return name and { name = name } end })
 
 local function bind(info)

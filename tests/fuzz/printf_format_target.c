@@ -27,8 +27,11 @@ static passing glibcs_passing(int type) {
 }
 
 static int read_format(lua_State *L) {
-  marshal m = {.L = L, .function = "printf"};
-  printf_format_read(&m, lua_touserdata(L, 1), lua_toboolean(L, 2), (int)lua_tointeger(L, 3), types);
+  enum { FIRST_ARGUMENT = 4 };
+  marshal m = {.L = L, .state = bind_state_of(L), .function = "printf"};
+  int first_scanned = lua_toboolean(L, 2) ? FIRST_ARGUMENT : 0;
+  lua_settop(L, FIRST_ARGUMENT + MOST_ARGUMENTS);
+  printf_format_read(&m, lua_touserdata(L, 1), first_scanned, (int)lua_tointeger(L, 3), types);
   return 0;
 }
 

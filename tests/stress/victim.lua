@@ -1,5 +1,5 @@
--- kiln victim.lua KIND NUMBER FOLDER: builds code that depends on the number, and fails unless it gives the right answer.
--- Sources that must be files go in the folder.
+-- kiln victim.lua KIND NUMBER FOLDER: builds code that depends on the number, and fails unless it gives the right
+-- answer. Sources that must be files go in the folder.
 local kiln = require "kiln"
 
 local kind, n, folder = arg[1], math.tointeger(tonumber(arg[2])), arg[3]

@@ -72,7 +72,9 @@ end
 ---@param record kiln.DebugEntry
 ---@return { is_virtual: boolean?, has_destructor: boolean?, has_constructor: boolean? } of what it declares or inherits
 function Lister:traits(record)
+  if record.traits then return record.traits end -- many paths may lead to one base
   local traits, own_name = {}, (record.name or ""):match("^[%w_]*")
+  record.traits = traits
   for _, child in ipairs(self.info:children(record)) do
     local is_declared = child.tag == TAG.FUNCTION and not child.is_artificial and child.name
     if child.virtuality then traits.is_virtual = true end

@@ -97,6 +97,7 @@ end
 function M.find_globals(fn, environment)
   local globals = {}
   read_function(dump_of(fn), nil, function(code, strings, outer)
+    local may_be_any = false
     for position = 1, #code, 4 do
       local word = string.unpack("I4", code, position)
       local operation, a, b, c = word & 0x7f, word >> 7 & 0xff, word >> 16 & 0xff, word >> 24
@@ -105,9 +106,10 @@ function M.find_globals(fn, environment)
       elseif operation == SET_GLOBAL and outer[a] == environment then
         globals[strings[b]] = true
       elseif operation == GET_UPVALUE and outer[b] == environment then -- for a long name, or past 255 constants
-        for _, text in next, strings do globals[text] = true end
+        may_be_any = true
       end
     end
+    for _, text in next, may_be_any and strings or {} do globals[text] = true end
   end)
   return globals
 end

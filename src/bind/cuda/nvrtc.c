@@ -2,8 +2,13 @@
 #include "cuda/nvrtc.h"
 #include "bind/core/scratch.h"
 
-static rtc_compiler *check_compiler(lua_State *L) {
-  return *(rtc_compiler **)luaL_checkudata(L, 1, "kiln.nvrtc");
+typedef struct opened_compiler {
+  rtc_compiler *compiler;
+  side_thread side;
+} opened_compiler;
+
+static opened_compiler *check_compiler(lua_State *L) {
+  return luaL_checkudata(L, 1, "kiln.nvrtc");
 }
 
 static const char *const *push_strings_field(lua_State *L, int job, const char *name) {
@@ -50,18 +55,18 @@ static void push_results(lua_State *L, const rtc_job *job) {
  * expressions, cubin? } -> for each: code, log, the expressions' symbols with spaces between; or nil, log,
  * NVRTC's status */
 static int compiler_compile(lua_State *L) {
-  rtc_compiler *compiler = check_compiler(L);
+  opened_compiler *opened = check_compiler(L);
   int count = lua_isnoneornil(L, 3) ? 1 : 2;
   rtc_job jobs[2];
   for (int i = 0; i < count; i++) read_job(L, 2 + i, &jobs[i]);
-  rtc_compile(compiler, &jobs[0], count == 2 ? &jobs[1] : NULL);
+  rtc_compile(opened->compiler, &jobs[0], count == 2 ? &jobs[1] : NULL, &opened->side);
   for (int i = 0; i < count; i++) push_results(L, &jobs[i]);
   return 3 * count;
 }
 
 /* compiler:describe() -> its version as CUDA_VERSION writes it, and its architectures in ascending order */
 static int compiler_describe(lua_State *L) {
-  const rtc_description *compiler = rtc_describe(check_compiler(L));
+  const rtc_description *compiler = rtc_describe(check_compiler(L)->compiler);
   lua_pushinteger(L, compiler->major * 1000 + compiler->minor * 10);
   lua_createtable(L, compiler->architecture_count, 0);
   for (int i = 0; i < compiler->architecture_count; i++) {
@@ -71,16 +76,21 @@ static int compiler_describe(lua_State *L) {
   return 2;
 }
 
+static int compiler_gc(lua_State *L) {
+  side_thread_close(&check_compiler(L)->side);
+  return 0;
+}
+
 /* open(path, builtins, will_debug?) -> compiler, or nil and the reason */
 static int lua_nvrtc_open(lua_State *L) {
   static const luaL_Reg methods[] = {
-      {"compile", compiler_compile}, {"describe", compiler_describe}, {NULL, NULL}};
+      {"compile", compiler_compile}, {"describe", compiler_describe}, {"__gc", compiler_gc}, {NULL, NULL}};
   const char *path = bind_check_text(L, 1), *builtins = bind_check_text(L, 2);
   bool will_debug = lua_toboolean(L, 3);
-  rtc_compiler **compiler = bind_new_object(L, sizeof(rtc_compiler *), 0, "kiln.nvrtc", methods);
+  opened_compiler *opened = bind_new_object(L, sizeof *opened, 0, "kiln.nvrtc", methods);
   error_info error;
-  *compiler = rtc_open(path, builtins, will_debug, &error);
-  return *compiler ? 1 : bind_push_failure(L, error.message);
+  opened->compiler = rtc_open(path, builtins, will_debug, &error);
+  return opened->compiler ? 1 : bind_push_failure(L, error.message);
 }
 
 int bind_open_nvrtc(lua_State *L) {
