@@ -21,6 +21,7 @@ enum {
 typedef struct thread_state {
   uint64_t host;
   cudart_status last_error, finding;
+  bool is_last_error_raised; /* the script hears of it, so later code need not */
   int calls_since_finding;
   bool has_chosen;
   int chosen_device; /* by cudaSetDevice, in a call with no tensors on a device */
@@ -55,7 +56,10 @@ bool cudart_begin(cudart_call *call) {
   call->scope.pushed = call->is_fatal = false;
   host->hooks->describe_caller(host->user, &call->caller);
   if (thread.host != host->serial) thread = (thread_state){.host = host->serial};
-  if (thread.finding && !call->caller.has_failed) thread.finding = thread.last_error = CUDART_OK;
+  if ((thread.finding || thread.is_last_error_raised) && !call->caller.has_failed) {
+    thread.finding = thread.last_error = CUDART_OK;
+    thread.is_last_error_raised = false;
+  }
   return cudart_check(call, thread.finding);
 }
 
@@ -201,7 +205,10 @@ static bool is_ruinous(cudart_status status) {
 
 static void note_failure(cudart_call *call) {
   bool is_ruined = is_ruinous(thread.last_error);
-  if (call->status != CUDART_NOT_READY && !is_ruined) thread.last_error = call->status;
+  if (call->status != CUDART_NOT_READY && !is_ruined) {
+    thread.last_error = call->status;
+    thread.is_last_error_raised = (call->is_fatal || call->caller.has_failed) && !is_ruinous(call->status);
+  }
   if (thread.finding || !is_ruinous(call->status) || !call->driver->report) return;
   cudart_fail_if_simulated(call);
   add_caller_to_finding(call);

@@ -85,6 +85,12 @@ describe("a launcher", function()
     raises(function() return forms().successor end, "__device__ function")
   end)
 
+  it("leaves no last error behind once a failure has been raised", function()
+    local other = kiln.load { c = "int cudaGetLastError(void); int ask(void) { return cudaGetLastError(); }" }
+    raises(function() filled(forms().with_lambda, 1) end, "cannot be launched")
+    assert.equal(0, other.ask())
+  end)
+
   it("runs from an export, with no compiler and no NVRTC", function()
     local path = support.folder() .. "/forms" .. support.target.SHARED_SUFFIX
     kiln.export(forms(), path)

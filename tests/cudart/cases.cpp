@@ -95,8 +95,9 @@ void copy_to_wild_pointer(const int *x) {
   cudaMemcpy((void *)4096, x, sizeof *x, cudaMemcpyDeviceToHost);
 }
 
-void upload_graph(void) {
-  cudaGraphUpload(nullptr, nullptr);
+void upload_graph(int *statuses) {
+  statuses[0] = cudaGraphUpload(nullptr, nullptr);
+  statuses[1] = cudaPeekAtLastError();
 }
 
 kiln_status case_graphs_from_a_capture(void) {

@@ -46,8 +46,10 @@ describe("a launcher", function()
   end)
 
   it("fails with the name of a call that the runtime lacks", function()
-    raises(cases().upload_graph, "upload_graph", "cudaGraphUpload", "does not have")
-    assert.equal(801, cases().last_error())
+    local statuses = kiln.zeros({ 2 }, "int32")
+    raises(function() cases().upload_graph(statuses) end, "upload_graph", "cudaGraphUpload", "does not have")
+    assert.same({ 801, 801 }, statuses:totable())
+    assert.equal(0, cases().last_error()) -- the script has heard of it
   end)
 
   simulated("keeps its blocking streams in order with the default one, whichever that is", function()

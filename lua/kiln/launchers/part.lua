@@ -127,6 +127,15 @@ function Part:registers_names()
   return require(NEEDS).registers_names(self:device().units or {})
 end
 
+---An export has no sources to search for the name.
+---@param name string
+---@return boolean
+function Part:may_register(name)
+  local units = self:device().units
+  if units then return require(NEEDS).may_register(units, name) end
+  return self:registers_names()
+end
+
 ---@param name string
 ---@return kiln.CPart? code that may have the name, which is built if need be
 function Part:code_for(name)
@@ -148,9 +157,7 @@ end
 ---A name that a source registers, as with m.def, comes before a kernel's. Any other is left to `derive`.
 function Part:get(name)
   if self.passed_over[name] or not self:can_build() then return nil end
-  local units = self:device().units
-  local may_be_registered = units and require(NEEDS).may_register(units, name) or not units and self:registers_names()
-  local code = may_be_registered and self:is_devices(name) and (self.code or self:first_build())
+  local code = self:may_register(name) and self:is_devices(name) and (self.code or self:first_build())
   if code and code:registers(name) then return code:get(name) end
   self.passed_over[name] = true
   return nil
