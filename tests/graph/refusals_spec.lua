@@ -181,6 +181,17 @@ describe("recording a graph refuses", function()
     assert.same({ 120 }, g(tensor { 2 }):totable())
   end)
 
+  it("none of Lua's and Kiln's functions that give the same results each time", function()
+    local function busy(x)
+      local check, factor = kiln.checker("busy"), "1" + math.floor(1.5)
+      for _, extent in ipairs(check("x", x, { "n", 2 }).shape) do factor = factor * extent end
+      for _ in utf8.codes(table.concat({ ("%d"):format(check.n), "a" })) do factor = factor + 1 end
+      for _, row in x:each() do x = x + row end
+      return kiln.stack({ x, kiln.full(x.shape, factor) }, 0):reshape(-1)
+    end
+    assert.same({ 2, 4, 6, 6 }, kiln.graph(busy, tensor { { 0, 0 } })(tensor { { 1, 2 } }):totable())
+  end)
+
   it("to be inside a kiln.no_grad that its replays may be outside", function()
     local w = helpers.tracked { 2 }
     refuses("inside kiln.no_grad", kiln.no_grad, kiln.graph, function(x) return x * w end, tensor { 1 })

@@ -62,6 +62,41 @@ describe("a wrap", function()
     return calls, log, alias == log
   end)
 
+  alike("sees a zero's sign and a table's metatable change, on either side", { math.huge, -math.huge, 1, 2, 0, 3 },
+    function(machine)
+      local zero, model = 0.0, setmetatable({}, { __index = { rate = 1 } })
+      local m = load(machine, function()
+        return {
+          inverse = function() return 1 / zero end, rate = function() return model.rate or 0 end,
+          inherit = function() setmetatable(model, { __index = { rate = 3 } }) end,
+        }
+      end)
+      local seen = { m.inverse() }
+      zero = -zero
+      seen[2], seen[3] = m.inverse(), m.rate()
+      setmetatable(model, { __index = { rate = 2 } })
+      seen[4] = m.rate()
+      setmetatable(model, nil)
+      seen[5] = m.rate()
+      m.inherit()
+      seen[6] = model.rate
+      return table.unpack(seen)
+    end)
+
+  alike("sees each new gradient, even one at the address of the last", { 820 }, function(machine)
+    local w, total = kiln.tensor { 0 }, 0
+    w.requires_grad = true
+    local m = load(machine, function() return function() return w.grad[0] end end)
+    for step = 1, 40 do
+      w.grad = nil
+      collectgarbage()
+      collectgarbage()
+      w.grad = kiln.tensor { step }
+      total = total + m()
+    end
+    return total
+  end)
+
   alike("shares a variable with a function that calls it", { 5, 5 }, function(machine)
     local level = 1
     local m = load(machine, function() return function() return level end end)

@@ -57,7 +57,7 @@ M.tune = require("kiln.core.entry").wrap(function(source, chunk, line, spec, opt
   end
   require "kiln.api.load" -- which gives builders their methods
   return require("kiln.timing.tune").search(spec, options, function(...)
-    return require("kiln.remote.timing").venue(...)
+    return require("kiln.remote.tuning").venue(...)
   end)
 end)
 

@@ -2,6 +2,7 @@
 -- other C. A C function that is not known to give the same results each time is refused.
 local listing = require "kiln.graph.listing"
 local replay = require "kiln.core.replay"
+local standard = require "kiln.util.standard"
 
 local M = {}
 
@@ -72,11 +73,8 @@ assign(reads_class, "pairs getmetatable setmetatable debug.getmetatable", RULES)
 assign(reads_first, "table", RULES)
 assign(draws_on_first, "coroutine", RULES)
 
-local BASE_FUNCTIONS = [[assert collectgarbage dofile error getmetatable ipairs load loadfile next pairs pcall print
-  rawequal rawget rawlen rawset require select setmetatable tonumber tostring type warn xpcall]]
-
 -- Kiln's functions that tell the time, or the state of the process.
-local UNSTEADY = { "now", "poll", "time_evaluator", "tune" }
+local UNSTEADY = { "info", "now", "poll", "time_evaluator", "tune" }
 
 ---@return table<any, kiln.CallRule> by the address of a C function's code, or by one of Kiln's functions itself
 local function list_rules()
@@ -89,7 +87,7 @@ local function list_rules()
     end
   end
   local loaded, files = registry._LOADED or {}, registry["FILE*"]
-  for name in BASE_FUNCTIONS:gmatch("%S+") do
+  for name in pairs(standard.FUNCTIONS) do
     local own, hosts = _ENV[name], rawget(loaded._G or {}, name) -- a host may have its own `print` or `dofile`
     for _, fn in next, { own, hosts } do add(fn, RULES[name] or refusal(name)) end
   end
@@ -106,6 +104,7 @@ local function list_rules()
   add(utf8.codes("", true), reads_nothing)
   add(ipairs({}), function(reads, _, holder, index) reads:read_field(holder, math.type(index) and index + 1) end)
   local kiln = require "kiln"
+  add(getmetatable(kiln.empty({}, "uint8", "cpu").shape).__index, reads_nothing)
   for _, name in ipairs(UNSTEADY) do rules[kiln[name]] = refusal("kiln." .. name) end
   rules[kiln.cuda.memory] = refusal("kiln.cuda.memory")
   return rules
@@ -124,7 +123,8 @@ end
 ---@return boolean? is_kilns
 local function class_of(value)
   local class = type(value) == "userdata" and debug.getmetatable(value) or {}
-  if type(class.__name) == "string" then return class, class.__name:find("^kiln%.") ~= nil end
+  local name = class.__metatable or class.__name
+  if type(name) == "string" then return class, name:find("^kiln%.") ~= nil end
 end
 
 ---Whether a C function is Kiln's. A host or Lua may be linked into one file with Kiln, so the address alone does not

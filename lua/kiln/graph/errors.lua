@@ -1,6 +1,7 @@
 -- Why a replay is refused. src/bind/replay finds the fault, and raises what the function of its name here returns.
 local core = require "kiln.core.tensor"
 local guards = require "kiln.graph.guards"
+local identity = require "kiln.util.identity"
 local listing = require "kiln.graph.listing"
 local templates = require "kiln.graph.templates"
 
@@ -41,7 +42,7 @@ end
 local function explain(plan, expected, got, name)
   local where, template, value = templates.find_difference(expected, got, name, function(a, b)
     if plan.places[a] then return not misfit(plan.places[a], b) end
-    return templates.is_same(a, b)
+    return identity.is_same(a, b)
   end)
   if not where then return nil end
   if plan.places[template] then return ("%s: %s"):format(where, misfit(plan.places[template], value)) end

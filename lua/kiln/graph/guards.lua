@@ -2,6 +2,7 @@
 -- been given another value (src/bind/replay/guards.c). A function that changes one of them itself would take another
 -- course the next time, so its recording is refused.
 local core = require "kiln.core.tensor"
+local identity = require "kiln.util.identity"
 local replay = require "kiln.core.replay"
 local templates = require "kiln.graph.templates"
 
@@ -34,7 +35,7 @@ end
 ---@param guard kiln.Guard
 ---@param present any what it finds now that the function has run
 local function add(guards, guard, present)
-  if not templates.is_same(guard.value, present) then refuse_assignment(guard.name) end
+  if not identity.is_same(guard.value, present) then refuse_assignment(guard.name) end
   guards[#guards + 1] = guard
 end
 
@@ -42,12 +43,7 @@ end
 ---@param snapshot table
 ---@return any key one whose value differs between them, or nil
 local function find_changed_key(holder, snapshot)
-  for _, keys in ipairs { snapshot, holder } do
-    for key in next, keys do
-      if not templates.is_same(rawget(holder, key), snapshot[key]) then return key end
-    end
-  end
-  return nil
+  return (next(identity.changed_keys(snapshot, holder) or {}))
 end
 
 ---@param guards kiln.Guard[]

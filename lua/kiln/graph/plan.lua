@@ -152,12 +152,12 @@ end
 ---@param gradients table[]
 ---@return kiln.Graph
 return function(recorder, arguments, results, guards, gradients)
-  local calls, lent = {}, {}
+  local returns, lent = {}, {}
   local plan = {
-    arguments, results, calls, lent, flatten(guards), gradients,
+    arguments, results, returns, lent, flatten(guards), gradients,
     guards = guards, steps = recorder.steps, places = recorder.places, buffers = {}, devices = {}, blocks = {},
   }
-  for position, step in ipairs(plan.steps) do calls[position] = step.call or false end
+  for position, step in ipairs(plan.steps) do returns[position] = step.call and step.call[0] or false end
   list_buffers(plan, recorder, results, gradients)
   give_homes(plan, recorder)
   point_stand_ins(plan, lent)

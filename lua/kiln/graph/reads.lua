@@ -260,6 +260,7 @@ function Reads:read_length(holder)
   if type(holder) ~= "table" or is_kilns(holder) then return end
   local notes = self:notes_on(holder)
   notes.length = notes.length or rawlen(holder)
+  self:read_class(holder)
 end
 
 Reads.call = callees.note_call

@@ -43,7 +43,7 @@ local templates = require "kiln.graph.templates"
 ---@field kind string
 ---@field name string
 ---@field tensors (userdata|kiln.Tensor)[] the stand-in that it writes, and those that it reads
----@field call table? as in PLAN_CALLS
+---@field call table? the function, its arguments, and at 0 the templates of its results
 ---@field device string? the one that it only queues work on
 ---@field [string] any
 

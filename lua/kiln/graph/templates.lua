@@ -1,4 +1,6 @@
 -- Copying and comparing the arguments and results of functions, which may have tensors inside tables.
+local identity = require "kiln.util.identity"
+
 local M = {}
 
 local MAX_DEPTH = 16
@@ -44,16 +46,6 @@ function M.map_list(values, word, replace, seen)
   return copy
 end
 
----Whether two values give the same results: unlike for `==`, 1 is not 1.0, nor 0.0 the same as -0.0.
----@param a any
----@param b any
----@return boolean
-function M.is_same(a, b)
-  if math.type(a) ~= math.type(b) then return false end
-  if math.type(a) == "float" then return string.pack("n", a) == string.pack("n", b) end
-  return rawequal(a, b)
-end
-
 ---Finds where a value departs from a template.
 ---@param expected any
 ---@param got any
@@ -83,7 +75,7 @@ end
 ---@return string?
 function M.difference(before, after)
   for position = 1, before.n do
-    local name = M.find_difference(before[position], after[position], tostring(position), M.is_same)
+    local name = M.find_difference(before[position], after[position], tostring(position), identity.is_same)
     if name then return name end
   end
 end

@@ -3,6 +3,7 @@
 -- Before the far side runs code, any change here sends one parcel with everything again. After it, a notice says that
 -- it has changed its copies, and those changes are fetched. It can change only what the functions capture.
 local core = require "kiln.core.tensor"
+local identity = require "kiln.util.identity"
 local messages = require "kiln.core.remote_message"
 local parcels = require "kiln.remote.parcel"
 local protocol = require "kiln.remote.protocol"
@@ -11,7 +12,7 @@ local values = require "kiln.remote.values"
 
 local M = {}
 
-local expect, is_same = protocol.expect, protocol.is_same
+local expect, is_same = protocol.expect, identity.is_same
 local NOTHING = { value = false, name = "", files = {} }
 
 ---@class kiln.remote.Parcel: kiln.remote.Root
@@ -36,7 +37,7 @@ local function state_of(tensor)
   if not core.storage(tensor) then return "freed" end
   local grad = tensor.grad
   local grad_version = grad and core.storage(grad) and core.version(grad)
-  return ("%d %s %p %s"):format(core.version(tensor), tensor.requires_grad, grad, grad_version)
+  return ("%d %s %d %s"):format(core.version(tensor), tensor.requires_grad, identity.number_of(grad), grad_version)
 end
 
 ---How each kind of original is read and written. A variable's only key is 1.
@@ -64,7 +65,10 @@ local WRITERS = {
 ---@return boolean
 function Captures:has_changed(original)
   local kind, before = original.kind, original.before
-  if kind == "table" then return protocol.changed_keys(before, original.value) ~= nil end
+  if kind == "table" then
+    local has_same_class = rawequal(debug.getmetatable(original.value), original.metatable)
+    return not has_same_class or identity.changed_keys(before, original.value) ~= nil
+  end
   if kind == "variable" then return not is_same(before[1], READERS.variable(original)) end
   if kind == "tensor" then return state_of(original.value) ~= self.states[original.value] end
   for name in pairs(original.names) do
@@ -108,8 +112,10 @@ function Captures:pack_all(first)
       states[original.value] = self.states[original.value]
     end
     if READERS[original.kind] or original.kind == "tensor" then watched[#watched + 1] = original end
-    if original.kind == "table" or original.kind == "variable" then
-      protocol.add_cell(cells, original.value, original.before, original.index)
+    if original.kind == "table" then
+      protocol.watch_table(cells, original.value, original.before, original.metatable)
+    elseif original.kind == "variable" then
+      protocol.watch_upvalue(cells, original.value, original.before[1], original.index)
     elseif original.kind == "tensor" or original.kind == "globals" then
       others[#others + 1] = original
     end
@@ -181,6 +187,20 @@ function Captures:refuse(format, ...)
   error(("%s: " .. format):format(self.connection.name, ...), 0)
 end
 
+---@param name string
+function Captures:refuse_clash(name)
+  self:refuse("it has changed '%s' while another machine did too, so one change would be lost; "
+    .. "make that inside the function that uses it", name)
+end
+
+---@param original kiln.remote.Original
+---@param metatable any
+function Captures:assign_metatable(original, metatable)
+  protocol.require(original.kind == "table" and type(metatable or {}) == "table", "a wrong metatable")
+  if not rawequal(debug.getmetatable(original.value), original.metatable) then self:refuse_clash(original.name) end
+  debug.setmetatable(original.value, metatable or nil)
+end
+
 ---@param original kiln.remote.Original
 ---@param key any
 ---@param value any
@@ -189,8 +209,7 @@ function Captures:assign(original, key, value)
   if original.kind == "variable" then key = 1 end
   local before, now = original.before[key], READERS[original.kind](original, key)
   if not (is_same(before, now) or before == nil and is_same(now, value)) then
-    self:refuse("it has changed '%s' while another machine did too, so one change would be lost; "
-      .. "make that inside the function that uses it", name_of(original, key))
+    self:refuse_clash(name_of(original, key))
   end
   WRITERS[original.kind](original, key, value)
 end
@@ -217,8 +236,7 @@ end
 function Captures:update_tensor(original, change)
   local tensor = original.value
   if state_of(tensor) ~= self.states[tensor] and not rawequal(tensor, original.copy) then
-    self:refuse("it has changed '%s' while another machine did too, so one change would be lost; "
-      .. "make that inside the function that uses it", original.name)
+    self:refuse_clash(original.name)
   end
   if change.is_written then self:fetch_values(original) end
   if change.requires_grad ~= nil then tensor.requires_grad = change.requires_grad == true end
@@ -271,6 +289,7 @@ function Captures:fetch_changes()
     for _, pair in ipairs(expect(change, "table", "a change")) do
       self:assign(original, self:resolve(expect(pair, "table", "a change")[1]), self:resolve(pair[2]))
     end
+    if change.metatable ~= nil then self:assign_metatable(original, self:resolve(change.metatable)) end
   end
 end
 

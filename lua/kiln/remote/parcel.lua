@@ -7,12 +7,11 @@ local bytecode = require "kiln.util.bytecode"
 local core = require "kiln.core.tensor"
 local list = require "kiln.util.list"
 local protocol = require "kiln.remote.protocol"
+local standard = require "kiln.util.standard"
 
 local M = {}
 
-local LIBRARIES = list.set "coroutine debug io math os package string table utf8"
-local FUNCTIONS = list.set [[assert collectgarbage dofile error getmetatable ipairs load loadfile next pairs pcall
-  print rawequal rawget rawlen rawset require select setmetatable tonumber tostring type warn xpcall]]
+local FUNCTIONS, LIBRARIES = standard.FUNCTIONS, standard.LIBRARIES
 local PLAIN = list.set "nil boolean number string"
 
 ---@return table<any, string[]> paths from `_G` or `kiln`, by value
@@ -41,6 +40,7 @@ end
 ---@field value any for a variable, a function that has it as the upvalue at `index`
 ---@field index integer
 ---@field before table a table's contents; a variable's value, at 1; the globals that are used
+---@field metatable table? a table's
 ---@field names table<string, boolean> of those globals, and whether each may be assigned
 ---@field copy any what stands for the value over there
 
@@ -208,7 +208,7 @@ end
 ---@param name string
 local function add_table(packing, value, name)
   local node = add_node(packing, value, { kind = "table", items = {} },
-    { name = name, value = value, before = protocol.contents(value) })
+    { name = name, value = value, before = protocol.contents(value), metatable = debug.getmetatable(value) })
   for key, item in next, value do
     local key_reference = refer(packing, key, name)
     local item_reference = refer(packing, item, type(key) == "string" and name .. "." .. key or name)

@@ -34,33 +34,11 @@ function M.expect(value, kind, what)
   error(("malformed message: %s is no %s"):format(what, kind), 0)
 end
 
----Whether a value has stayed as it was, where 1 is not 1.0, and NaN is NaN.
----@param before any
----@param now any
----@return boolean
-function M.is_same(before, now)
-  if type(before) ~= "number" then return rawequal(before, now) end
-  return math.type(before) == math.type(now) and (before == now or before ~= before and now ~= now)
-end
-
----@param before table
----@param now table
----@return table<any, true>? keys whose values differ, if any do
-function M.changed_keys(before, now)
-  local keys, is_same = nil, M.is_same
-  for key, item in next, before do
-    if not is_same(item, rawget(now, key)) then
-      keys = keys or {}
-      keys[key] = true
-    end
-  end
-  for key in next, now do
-    if before[key] == nil then
-      keys = keys or {}
-      keys[key] = true
-    end
-  end
-  return keys
+---@param value any
+---@return number
+function M.expect_time(value)
+  M.require(math.type(value) and value >= 0 and value < math.huge, "a time is no number of seconds")
+  return value
 end
 
 ---@param value table
@@ -71,16 +49,25 @@ function M.contents(value)
   return copy
 end
 
----Adds a table or an upvalue to a list for `may_differ`, of kiln.core.remote_message.
+-- These add to a list for `may_differ`, of kiln.core.remote_message.
+
 ---@param cells table
----@param holder table|function
----@param before table its contents; for a function, a list of the upvalue's value
----@param index integer? of that upvalue
-function M.add_cell(cells, holder, before, index)
+---@param holder table
+---@param before table its contents
+---@param metatable table?
+function M.watch_table(cells, holder, before, metatable)
   local at, count = cells.n or 0, 0
   for _ in next, before do count = count + 1 end
-  cells[at + 1], cells[at + 2], cells[at + 3], cells.n = holder, before, index or count, at + 3
-  if index then cells[at + 2] = before[1] end
+  cells[at + 1], cells[at + 2], cells[at + 3], cells[at + 4], cells.n = holder, before, count, metatable, at + 4
+end
+
+---@param cells table
+---@param holder function
+---@param before any the upvalue's value
+---@param index integer
+function M.watch_upvalue(cells, holder, before, index)
+  local at = cells.n or 0
+  cells[at + 1], cells[at + 2], cells[at + 3], cells.n = holder, before, index, at + 4
 end
 
 return M

@@ -4,6 +4,7 @@ local captures = require "kiln.remote.captures"
 local core = require "kiln.core.tensor"
 local device = require "kiln.remote.device"
 local file_sets = require "kiln.remote.files"
+local identity = require "kiln.util.identity"
 local list = require "kiln.util.list"
 local modules = require "kiln.load.module"
 local path = require "kiln.util.path"
@@ -180,19 +181,19 @@ local Sending = { __close = function(sending) sending[1].is_sending = false end 
 ---@return any stand_in for the same builder over there
 function M.send_builder(connection, builder)
   local spec, plan = builders.layer_of(builder, "load").original, plans.resolve(builder)
-  local staged, imports, identities = connection.staged[spec] or {}, {}, { ("%p"):format(plan.wrap) }
+  local staged, imports, identities = connection.staged[spec] or {}, {}, { identity.number_of(plan.wrap) }
   if staged.is_sending then error(("%s: it imports itself, or its wrap uses its own builder"):format(plan.name), 0) end
   connection.staged[spec], staged.is_sending = staged, true
   local _ <close> = setmetatable({ staged }, Sending)
   for index, import in ipairs(plan.imports) do
     imports[index] = send_import(connection, plan, import)
-    table.insert(identities, ("%p"):format(imports[index]))
+    table.insert(identities, identity.number_of(imports[index]))
   end
   local files = file_sets.gather(plan)
   local count = M.send_files(connection, files.contents, list.keys(files.absent), files.folders)
   plan.log("sent %d of %d files to %s", count, #list.keys(files.contents), connection.name)
   local layers = describe_layers(plan, files, connection.trees[1])
-  local key = system.hash(settings.describe(layers) .. table.concat(identities))
+  local key = system.hash(settings.describe(layers) .. table.concat(identities, " "))
   if staged.key ~= key then
     local wrap <close> = plan.wrap and M.pack(connection, plan.wrap, "the wrap of " .. plan.name, plan.lua_files)
     staged.stand_in, staged.key = connection:request("builder", layers, imports, wrap), key

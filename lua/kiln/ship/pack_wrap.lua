@@ -6,6 +6,7 @@ local file = require "kiln.core.file"
 local fingerprints = require "kiln.ship.fingerprint"
 local list = require "kiln.util.list"
 local path = require "kiln.util.path"
+local standard = require "kiln.util.standard"
 
 local M = {}
 
@@ -20,9 +21,7 @@ local M = {}
 ---@field constants table<string, any>? what it captured, as `replay.captured` names them; a rerun must give the same
 
 local PLAIN = list.set "number string boolean"
-local STANDARD_GLOBALS = list.set [[_G _VERSION arg assert collectgarbage coroutine debug dofile error getmetatable io
-  ipairs kiln load loadfile math next os package pairs pcall print rawequal rawget rawlen rawset require select
-  setmetatable string table tonumber tostring type utf8 warn xpcall]]
+local OTHER_GLOBALS = list.set "_G _VERSION arg kiln"
 
 ---@param chunk string a binary chunk, in which a short string follows its length
 ---@param globals table
@@ -30,7 +29,8 @@ local STANDARD_GLOBALS = list.set [[_G _VERSION arg assert collectgarbage corout
 local function own_global(chunk, globals)
   for _, scope in ipairs({ globals, _G }) do
     for name in next, scope do
-      local is_own = type(name) == "string" and #name < 100 and not STANDARD_GLOBALS[name]
+      local is_standard = standard.FUNCTIONS[name] or standard.LIBRARIES[name] or OTHER_GLOBALS[name]
+      local is_own = type(name) == "string" and #name < 100 and not is_standard
       if is_own and chunk:find(string.char(0x81 + #name) .. name, 1, true) then return name end
     end
   end

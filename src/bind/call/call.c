@@ -369,10 +369,31 @@ static const tensor *find_tensor(lua_State *L, const bind_state *state, int inde
   return t;
 }
 
+/* Pushes the function that has been chosen for the tensor at the first position, and the arguments again.
+ * Returns false if there is more to it than that. */
+static bool push_chosen_call(lua_State *L, const bind_state *state) {
+  int count;
+  const peek_value *arguments = peek_arguments(L, &count);
+  int position = (unsigned char)*peek_text(&peek_upvalues(arguments)[DISPATCH_POSITIONS - 1]);
+  if (position < 1 || position > count || count >= LUA_MINSTACK) return false;
+  const tensor *t = peek_as_tensor(state, &arguments[position - 1]);
+  if (!t) return false;
+  if (lua_rawgeti(L, lua_upvalueindex(DISPATCH_CHOSEN), t->dtype + 1) == LUA_TNIL) {
+    peek_pop(L);
+    return false;
+  }
+  for (int i = 0; i < count; i++) peek_push(L, &arguments[i]);
+  return true;
+}
+
 static int dispatch(lua_State *L) {
   bind_state *state = lua_touserdata(L, lua_upvalueindex(DISPATCH_STATE));
   if (recorder_is_on(L, state)) return recorder_call(L, state, "call", NULL);
   int count = lua_gettop(L);
+  if (state->can_peek && push_chosen_call(L, state)) {
+    lua_call(L, count, LUA_MULTRET);
+    return lua_gettop(L) - count;
+  }
   const tensor *t = NULL;
   for (const char *position = lua_tostring(L, lua_upvalueindex(DISPATCH_POSITIONS)); !t && *position;
        position++)

@@ -83,6 +83,17 @@ void bind_push_field(lua_State *L, const char *module, const char *name) {
   lua_remove(L, -2);
 }
 
+bool bind_is_same_value(lua_State *L, int a, int b) {
+  if (lua_type(L, a) != LUA_TNUMBER || lua_type(L, b) != LUA_TNUMBER) return lua_rawequal(L, a, b);
+  if (lua_isinteger(L, a) || lua_isinteger(L, b))
+    return lua_isinteger(L, a) == lua_isinteger(L, b) && lua_rawequal(L, a, b);
+  union {
+    lua_Number number;
+    uint64_t bits;
+  } left = {lua_tonumber(L, a)}, right = {lua_tonumber(L, b)};
+  return left.bits == right.bits;
+}
+
 bool bind_is_own_source(const char *source) {
   return strncmp(source, "=[kiln] ", strlen("=[kiln] ")) == 0;
 }

@@ -92,6 +92,10 @@ bool bind_is_in_own_lua(lua_State *L);
 /* The same for the `source` that lua_getinfo gives. */
 bool bind_is_own_source(const char *source);
 
+/* As lua_rawequal, but 1 is not 1.0, nor 0.0 the same as -0.0, which can give other results; and NaN is NaN.
+ */
+bool bind_is_same_value(lua_State *L, int a, int b);
+
 /* Raises the formatted text (lua_pushfstring's formats) with no position before it. */
 _Noreturn void bind_raise(lua_State *L, const char *format, ...);
 

@@ -205,9 +205,9 @@ static int decode(lua_State *L) {
   return count;
 }
 
-/* Of the two values on top of the stack, which it pops. NaN differs from itself. */
+/* Of the two values on top of the stack, which it pops. */
 static bool pop_equal(lua_State *L) {
-  bool is_equal = lua_rawequal(L, -1, -2) && lua_isinteger(L, -1) == lua_isinteger(L, -2);
+  bool is_equal = bind_is_same_value(L, -1, -2);
   lua_pop(L, 2);
   return is_equal;
 }
@@ -221,13 +221,14 @@ static bool has_contents(lua_State *L, int table, int contents, lua_Integer coun
   return count == 0;
 }
 
-/* may_differ(cells) -> false if nothing that has been sent needs sending again. The list has three items for
- * each: a table, its old contents and their count; or a function, an upvalue's old value and its index. */
+/* may_differ(cells) -> false if nothing that has been sent needs sending again. The list has four places for
+ * each: a table, its old contents, their count and its metatable; or a function, an upvalue's old value and
+ * its index. */
 static int may_differ(lua_State *L) {
   enum { CELLS = 1, HOLDER, BEFORE, NUMBER };
   luaL_checktype(L, CELLS, LUA_TTABLE);
   bool is_same = true;
-  for (lua_Integer at = 1; is_same; at += 3) {
+  for (lua_Integer at = 1; is_same; at += 4) {
     lua_settop(L, CELLS);
     int type = lua_rawgeti(L, CELLS, at);
     if (type == LUA_TNIL) break;
@@ -235,10 +236,13 @@ static int may_differ(lua_State *L) {
     lua_rawgeti(L, CELLS, at + 2);
     lua_Integer number = lua_tointeger(L, NUMBER);
     lua_pop(L, 1);
-    if (type == LUA_TTABLE)
-      is_same = before == LUA_TTABLE && has_contents(L, HOLDER, BEFORE, number);
-    else
+    if (type == LUA_TTABLE) {
+      lua_rawgeti(L, CELLS, at + 3);
+      if (!lua_getmetatable(L, HOLDER)) lua_pushnil(L);
+      is_same = pop_equal(L) && before == LUA_TTABLE && has_contents(L, HOLDER, BEFORE, number);
+    } else {
       is_same = lua_getupvalue(L, HOLDER, (int)number) && pop_equal(L);
+    }
   }
   lua_pushboolean(L, !is_same);
   return 1;

@@ -17,7 +17,7 @@ static void push_count_if_same(lua_State *L, int holder) {
   for (lua_pushnil(L); lua_next(L, holder); lua_settop(L, key), count++) {
     lua_pushvalue(L, key);
     lua_rawget(L, snapshot);
-    if (template_is_same_value(L, key + 1, key + 2)) continue;
+    if (bind_is_same_value(L, key + 1, key + 2)) continue;
     lua_pushnil(L);
     return;
   }
@@ -57,7 +57,7 @@ void replay_check_guards(const replay *r) {
   for (int i = 0; i < r->graph->guard_count; i++, lua_settop(L, list)) {
     for (int place = 1; place <= 3; place++) lua_rawgeti(L, list, 3 * (lua_Integer)i + place);
     push_present_value(r, r->graph->guards[i], list + 2);
-    if (template_is_same_value(L, list + 1, -1)) continue;
+    if (bind_is_same_value(L, list + 1, -1)) continue;
     lua_pushinteger(L, i + 1);
     replay_raise(r, "guard", 1);
   }

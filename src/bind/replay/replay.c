@@ -88,6 +88,24 @@ static void read_guard(lua_State *L, void *to) {
   *(guard_kind *)to = (guard_kind)get_kind(L, kinds);
 }
 
+/* The plan is at stack index 1, and keeps the memory. */
+static void *allocate_in_plan(lua_State *L, size_t size) {
+  void *memory = memset(lua_newuserdatauv(L, size, 0), 0, size);
+  lua_rawsetp(L, 1, memory);
+  return memory;
+}
+
+static const peek_value *read_call(lua_State *L, int count) {
+  peek_value *values = allocate_in_plan(L, (size_t)count * sizeof *values);
+  lua_getfield(L, -1, "call");
+  for (int i = 0; i < count; i++, lua_pop(L, 1)) {
+    lua_rawgeti(L, -1, i + 1);
+    values[i] = peek_top(L);
+  }
+  lua_pop(L, 1);
+  return values;
+}
+
 static void read_step(lua_State *L, void *to) {
   static const char *const kinds[] = {STEP_KINDS(KIND_NAME) NULL};
   replay_step *step = to;
@@ -111,6 +129,7 @@ static void read_step(lua_State *L, void *to) {
     step->numbers[i] = lua_tointeger(L, -1);
   }
   if (step->kind == STEP_apply) step->kernel = find_single_kernel(step);
+  if (step->kind == STEP_call) step->call = read_call(L, step->operation + 1);
 }
 
 static void read_buffer(lua_State *L, void *to) {
@@ -133,13 +152,12 @@ static void read_device(lua_State *L, void *to) {
   *(replay_device *)to = (replay_device){device, device_use(L, state, device)->batches, 0};
 }
 
-/* Makes an array from a list in the plan, which is at stack index 1 and keeps the array. */
+/* Makes an array from a list in the plan. */
 static void *read_list(lua_State *L, const char *field, size_t size, void (*read)(lua_State *, void *),
                        int *count) {
   lua_getfield(L, 1, field);
   size_t length = lua_rawlen(L, -1);
-  char *items = memset(lua_newuserdatauv(L, length * size, 0), 0, length * size);
-  lua_rawsetp(L, 1, items);
+  char *items = allocate_in_plan(L, length * size);
   for (size_t i = 0; i < length; i++, lua_pop(L, 1)) {
     lua_rawgeti(L, -1, (lua_Integer)i + 1);
     read(L, items + i * size);

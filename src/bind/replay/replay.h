@@ -8,6 +8,7 @@
 #ifndef KILN_BIND_REPLAY_REPLAY_H
 #define KILN_BIND_REPLAY_REPLAY_H
 
+#include "bind/core/peek.h"
 #include "bind/tensor/device.h"
 #include "bind/tensor/object.h"
 #include "tensor/loop.h"
@@ -52,6 +53,7 @@ typedef struct replay_step {
   int64_t numbers[3];
   dtype_element element;
   const char *name;
+  const peek_value *call; /* a call's function and arguments, which the plan keeps alive */
   bool has_results;
 
   /* Of the first of some steps that only queue work on one device: */
@@ -87,7 +89,7 @@ typedef struct replay_graph {
 enum {
   PLAN_ARGUMENTS = 1, /* a template for each */
   PLAN_RESULTS,       /* likewise. Both have their count in `n` */
-  PLAN_CALLS,         /* by step: the function, its arguments, and at 0 the templates of its results */
+  PLAN_RETURNS,       /* by step: the templates of a call's results */
   PLAN_LENT,          /* the stand-ins that start `moving` */
   PLAN_GUARDS,        /* see guards.c */
   PLAN_GRADIENTS,     /* see kiln/graph/gradients.lua */
@@ -126,7 +128,6 @@ void replay_move(const replay *r, const tensor *to, const tensor *from, int64_t 
 /* From template.c. `take` hears of each tensor that has its stand-in's description, and may refuse it. */
 typedef bool template_taker(const replay *r, const stand_in *expected, int index);
 bool template_matches(const replay *r, int template, int value, template_taker *take);
-bool template_is_same_value(lua_State *L, int a, int b);
 
 /* Replaces the template on top of the stack with this replay's value. */
 void template_fill(const replay *r, const char *loss);

@@ -36,12 +36,14 @@ static bool take_result(const replay *r, const stand_in *expected, int index) {
   return true;
 }
 
-/* The call's list is at stack index `call`, and its results are above that. */
+/* The call's results are above stack index `call`. */
 static void take_results(const replay *r, const replay_step *step, int call) {
   lua_State *L = r->L;
   int count = lua_gettop(L) - call, templates = call + count + 1;
   luaL_checkstack(L, LUA_MINSTACK, NULL);
-  lua_rawgeti(L, call, 0);
+  lua_rawgeti(L, r->plan, PLAN_RETURNS);
+  lua_rawgeti(L, -1, step - r->graph->steps + 1);
+  lua_replace(L, templates);
   lua_getfield(L, templates, "n");
   bool matches = lua_tointeger(L, -1) == count;
   int position = 0;
@@ -57,15 +59,14 @@ static void take_results(const replay *r, const replay_step *step, int call) {
   replay_raise(r, "result", 3);
 }
 
-/* The plan's calls are on top of the stack. */
-static void run_call(const replay *r, const replay_step *step) {
+static inline void run_call(const replay *r, const replay_step *step) {
   lua_State *L = r->L;
-  int calls = lua_gettop(L);
-  lua_rawgeti(L, calls, step - r->graph->steps + 1);
-  for (int i = 1; i <= step->operation + 1; i++) lua_rawgeti(L, calls + 1, i);
+  int top = lua_gettop(L);
+  for (int i = 0; i <= step->operation; i++) peek_push(L, &step->call[i]);
   lua_call(L, step->operation, LUA_MULTRET);
-  if (step->has_results || lua_gettop(L) != calls + 1) take_results(r, step, calls + 1);
-  lua_settop(L, calls);
+  if (!step->has_results && lua_gettop(L) == top) return;
+  take_results(r, step, top);
+  lua_settop(L, top);
 }
 
 static void run_routine(const replay *r, const replay_step *step) {
@@ -100,7 +101,7 @@ static void run_step(const replay *r, const replay_step *step) {
   }
 }
 
-/* Takes the replay, the batch's first step, the plan and its calls. */
+/* Takes the replay, the batch's first step, and the plan. */
 static int queue_batch(lua_State *L) {
   replay inner = *(const replay *)lua_touserdata(L, 1);
   const replay_step *first = lua_touserdata(L, 2);
@@ -122,8 +123,7 @@ static void make_batch(const replay *r, replay_step *first, const replay_device 
   lua_pushlightuserdata(L, (void *)r);
   lua_pushlightuserdata(L, first);
   lua_pushvalue(L, r->plan);
-  lua_pushvalue(L, -5);
-  int status = lua_pcall(L, 4, 0, 0);
+  int status = lua_pcall(L, 3, 0, 0);
   bool is_made = place->batches->end(draft, &error);
   if (was_collecting) lua_gc(L, LUA_GCRESTART);
   if (status == LUA_OK && is_made) {
@@ -160,16 +160,16 @@ void replay_run_steps(const replay *r) {
   bool has_same_kernels = graph->kernel_changes == r->state->kernel_changes;
   if (!has_same_kernels) replay_drop_batches(graph);
   luaL_checkstack(r->L, REPLAY_STACK_ROOM, NULL);
-  lua_rawgeti(r->L, r->plan, PLAN_CALLS);
   for (replay_step *step = graph->steps, *end = step + graph->step_count; step < end; step++) {
     const tensor *const *t = step->tensors;
     if (step->kernel)
       step->kernel(t[0]->view.data, t[1]->view.data, data_of(t[2]), data_of(t[3]), t[0]->numel);
     else if (step->batch_length && has_same_kernels && run_batch(r, step))
       step += step->batch_length - 1;
+    else if (step->call)
+      run_call(r, step);
     else
       run_step(r, step);
   }
-  lua_pop(r->L, 1);
   if (!has_same_kernels) graph->kernel_changes = r->state->kernel_changes;
 }

@@ -14,18 +14,6 @@ static bool is_described_as(const tensor *t, const tensor *like) {
   return device_equal(t->view.device, like->view.device);
 }
 
-/* Lua's equality takes 1 for 1.0 and 0.0 for -0.0, which can give other results, and takes no NaN. */
-bool template_is_same_value(lua_State *L, int a, int b) {
-  if (lua_type(L, a) != LUA_TNUMBER || lua_type(L, b) != LUA_TNUMBER) return lua_rawequal(L, a, b);
-  if (lua_isinteger(L, a) || lua_isinteger(L, b))
-    return lua_isinteger(L, a) == lua_isinteger(L, b) && lua_rawequal(L, a, b);
-  union {
-    lua_Number number;
-    uint64_t bits;
-  } left = {lua_tonumber(L, a)}, right = {lua_tonumber(L, b)};
-  return left.bits == right.bits;
-}
-
 static const void *metatable_of(lua_State *L, int index) {
   if (!lua_getmetatable(L, index)) return NULL;
   const void *metatable = lua_topointer(L, -1);
@@ -57,7 +45,7 @@ bool template_matches(const replay *r, int template, int value, template_taker *
     return t && tensor_is_live(t) && is_described_as(t, &expected->view) && take(r, expected, value);
   }
   if (lua_istable(L, template)) return table_matches(r, template, value, take);
-  return template_is_same_value(L, template, value);
+  return bind_is_same_value(L, template, value);
 }
 
 /* Pushes the tensor for the stand-in on top of the stack. */

@@ -1,6 +1,7 @@
 -- The far side's copies of the near side's Lua functions, and of what they capture. Each parcel (kiln.remote.parcel)
 -- holds all that is still in use, and brings the copies up to date in place. What code here changes is reported back.
 local core = require "kiln.core.tensor"
+local identity = require "kiln.util.identity"
 local messages = require "kiln.core.remote_message"
 local modules = require "kiln.load.module"
 local path = require "kiln.util.path"
@@ -13,6 +14,7 @@ local M = {}
 ---@field value any for a variable, a function whose only upvalue it is
 ---@field is_changed boolean? and the near side has not asked how
 ---@field before table what it held when the near side last knew
+---@field metatable table? a table's, likewise
 
 ---@type table<integer, kiln.remote.Copy>
 local copies = {}
@@ -134,9 +136,16 @@ local function read(copy)
   }
 end
 
+---@param copy kiln.remote.Copy
+---@return boolean
+local function has_new_metatable(copy)
+  return copy.kind == "table" and not rawequal(debug.getmetatable(copy.value), copy.metatable)
+end
+
 ---@param number integer
 ---@param copy kiln.remote.Copy
 local function watch(number, copy)
+  copy.metatable = copy.kind ~= "tensor" and debug.getmetatable(copy.value) or nil
   copy.before, watched[number], cells = protocol.contents(read(copy)), copy, nil
   if copy.kind == "tensor" then watched_tensors[number] = copy end
 end
@@ -157,7 +166,10 @@ function M.unpack(packed)
     if FILLERS[node.kind] and node.kind ~= "function" then watch(number, copy) end
   end
   for number, node in pairs(packed.nodes) do -- last, since a metatable must be whole when it is set
-    if node.metatable then debug.setmetatable(copies[number].value, resolve(node.metatable)) end
+    if node.kind == "table" then
+      copies[number].metatable = resolve(node.metatable)
+      debug.setmetatable(copies[number].value, copies[number].metatable)
+    end
   end
   return resolve(packed.root)
 end
@@ -174,8 +186,11 @@ end
 local function list_cells()
   local list = {}
   for _, copy in pairs(watched) do
-    local index = copy.kind == "variable" and 1 or nil
-    if copy.kind ~= "tensor" then protocol.add_cell(list, copy.value, copy.before, index) end
+    if copy.kind == "variable" then
+      protocol.watch_upvalue(list, copy.value, copy.before[1], 1)
+    elseif copy.kind ~= "tensor" then
+      protocol.watch_table(list, copy.value, copy.before, copy.metatable)
+    end
   end
   return list
 end
@@ -187,7 +202,7 @@ function M.end_work()
   local has_changed = false
   is_working, cells = false, cells or list_cells()
   for _, copy in pairs(messages.may_differ(cells) and watched or watched_tensors) do
-    copy.is_changed = protocol.changed_keys(copy.before, read(copy)) ~= nil
+    copy.is_changed = identity.changed_keys(copy.before, read(copy)) ~= nil or has_new_metatable(copy)
     has_changed = has_changed or copy.is_changed
   end
   return has_changed
@@ -227,11 +242,15 @@ function M.take_changes()
     local number = table.remove(pending)
     local copy = copies[number]
     local contents = read(copy)
-    local keys = protocol.changed_keys(copy.before, contents) or not watched[number] and {}
+    local keys = identity.changed_keys(copy.before, contents)
+    if not watched[number] or has_new_metatable(copy) then keys = keys or {} end
     if keys and copy.kind == "tensor" then
       changes[number] = describe_tensor(copy, keys)
     elseif keys then
       changes[number] = {}
+      if has_new_metatable(copy) then
+        changes[number].metatable = refer(debug.getmetatable(contents) or false, pending)
+      end
       for key in next, keys do
         table.insert(changes[number], { refer(key, pending), refer(rawget(contents, key), pending) })
       end

@@ -2,6 +2,7 @@
 local copies = require "kiln.remote.far.copies"
 local core = require "kiln.core.tensor"
 local holdings = require "kiln.remote.far.holdings"
+local identity = require "kiln.util.identity"
 local kiln = require "kiln"
 local list = require "kiln.util.list"
 local modules = require "kiln.load.module"
@@ -42,7 +43,7 @@ end
 ---@param now any
 ---@return boolean
 local function is_unchanged(before, now)
-  if not (is_plain_table(before) and is_plain_table(now)) then return protocol.is_same(before, now) end
+  if not (is_plain_table(before) and is_plain_table(now)) then return identity.is_same(before, now) end
   for key, item in next, before do
     if not is_unchanged(item, now[key]) then return false end
   end
