@@ -104,6 +104,25 @@ TEST(reports_errors_and_goes_on) {
   kiln_close(host);
 }
 
+static int next_frame(lua_State *L) {
+  static int frames;
+  lua_pushinteger(L, ++frames);
+  return 1;
+}
+
+TEST(records_no_graph_that_asks_the_host_for_a_value) {
+  kiln_host *host = kiln_open(NULL);
+  lua_State *L = kiln_lua_state(host);
+  for (int upvalues = 0; upvalues <= 1; upvalues++) {
+    if (upvalues) lua_pushlightuserdata(L, L);
+    lua_pushcclosure(L, next_frame, upvalues);
+    lua_setglobal(L, "frame");
+    assert_fails(host, feed_quietly(host, "kiln.graph(function() return kiln.ones { 1 } * frame() end)"),
+                 "(frame)");
+  }
+  kiln_close(host);
+}
+
 TEST(completes_names) {
   kiln_host *host = kiln_open(NULL);
   const char *choices;
@@ -125,6 +144,7 @@ int main(void) {
       cmocka_unit_test(compiles_c_against_the_hosts_symbols),
       cmocka_unit_test(saves_and_loads_a_session),
       cmocka_unit_test(reports_errors_and_goes_on),
+      cmocka_unit_test(records_no_graph_that_asks_the_host_for_a_value),
       cmocka_unit_test(completes_names),
   };
   return cmocka_run_group_tests(tests, scratch_set_up, scratch_tear_down);

@@ -118,26 +118,34 @@ local function rule_for(fn)
   return rules[fn] or rules[replay.code_of(fn)]
 end
 
+---@param metatable table?
+---@return boolean
+local function is_kilns_class(metatable)
+  local name = metatable and (rawget(metatable, "__metatable") or rawget(metatable, "__name"))
+  return type(name) == "string" and name:find("^kiln%.") ~= nil
+end
+
+---Whether a C closure's first upvalue is of a kind that Kiln's have.
 ---@param value any
----@return table? metatable if it is a userdata with a named one
----@return boolean? is_kilns
-local function class_of(value)
-  local class = type(value) == "userdata" and debug.getmetatable(value) or {}
-  local name = class.__metatable or class.__name
-  if type(name) == "string" then return class, name:find("^kiln%.") ~= nil end
+---@return boolean
+local function is_kilns_upvalue(value)
+  local kind, metatable = type(value), debug.getmetatable(value)
+  if kind == "function" then return listing.is_kilns(debug.getinfo(value, "S")) end
+  if kind == "table" then return is_kilns_class(value) end
+  return kind == "userdata" and (not metatable or is_kilns_class(metatable))
 end
 
 ---Whether a C function is Kiln's. A host or Lua may be linked into one file with Kiln, so the address alone does not
----tell. Those of Kiln's that have no upvalues are its public functions and its objects' methods.
+---tell. Each of Kiln's has an upvalue of Kiln's, or is public, or is a method of one of its objects.
 ---@param callee function
 ---@param first any its first argument
 ---@return boolean
 local function is_kilns_c(callee, first)
-  if not replay.is_linked_with_kiln(replay.code_of(callee)) then return false end
-  local has_upvalue, upvalue = debug.getupvalue(callee, 1)
-  if has_upvalue then return upvalue ~= nil and select(2, class_of(upvalue)) ~= false end
-  local class, is_kilns = class_of(first)
-  for _, functions in ipairs { require "kiln", require("kiln").cuda, is_kilns and class or nil } do
+  if not replay.may_be_kilns(callee) then return false end
+  local _, upvalue = debug.getupvalue(callee, 1)
+  if is_kilns_upvalue(upvalue) then return true end
+  local class = debug.getmetatable(first)
+  for _, functions in ipairs { require "kiln", require("kiln").cuda, is_kilns_class(class) and class or nil } do
     for _, fn in next, functions do
       if rawequal(fn, callee) then return true end
     end

@@ -62,7 +62,7 @@ end
 ---@param value any
 ---@return string
 function Reads:name_of(value)
-  return self.names[value] or "a " .. type(value)
+  return self.names[value] or ("a %s"):format(type(value))
 end
 
 ---@param holder table

@@ -238,11 +238,13 @@ static int code_of(lua_State *L) {
   return function != NULL;
 }
 
-/* is_linked_with_kiln(address) */
-static int is_linked_with_kiln(lua_State *L) {
-  lua_pushboolean(L, library_own_holds(lua_touserdata(L, 1)));
+/* may_be_kilns(C function) -> false if its code is not linked with Kiln's, or its first upvalue points at
+ * something other than Kiln's state */
+static int may_be_kilns(lua_State *L) {
+  bool has_pointer = lua_getupvalue(L, 1, 1) && lua_islightuserdata(L, -1);
+  bool is_anothers = has_pointer && lua_touserdata(L, -1) != bind_state_of(L);
+  lua_pushboolean(L, !is_anothers && library_own_holds((void *)lua_tocfunction(L, 1)));
   return 1;
 }
 
-const luaL_Reg trace_functions[] = {
-    {"code_of", code_of}, {"is_linked_with_kiln", is_linked_with_kiln}, {NULL, NULL}};
+const luaL_Reg trace_functions[] = {{"code_of", code_of}, {"may_be_kilns", may_be_kilns}, {NULL, NULL}};
