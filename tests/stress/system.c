@@ -56,14 +56,16 @@ int reap(int child) {
   return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-/* Returns once a name that holds `part` is made in the folder, or the child has ended. */
+/* Returns once a name that holds `part` is made in the folder, or the child has ended. The watch is left for
+ * the next call to close, since closing one takes longer than writing an entry does. */
 void await_name(const char *folder, const char *part, int child) {
-  struct pollfd events = {inotify_init1(IN_CLOEXEC), POLLIN, 0};
+  static struct pollfd events = {-1, POLLIN, 0};
+  if (events.fd >= 0) close(events.fd);
+  events.fd = inotify_init1(IN_CLOEXEC);
   inotify_add_watch(events.fd, folder, IN_CREATE);
   for (siginfo_t ended = {0}; !ended.si_pid; waitid(P_PID, child, &ended, WEXITED | WNOHANG | WNOWAIT)) {
     char bytes[4096];
     ssize_t size = poll(&events, 1, 20) > 0 ? read(events.fd, bytes, sizeof bytes) : 0;
     if (size > 0 && memmem(bytes, size, part, strlen(part))) break;
   }
-  close(events.fd);
 }

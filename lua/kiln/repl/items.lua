@@ -38,6 +38,7 @@ local M = {}
 ---@field language "c"|"cuda"
 ---@field keywords kiln.source.Keywords
 ---@field is_block boolean a block's code is compiled from its items, and a file's is not
+---@field is_separated boolean?
 ---@field conditions string[] for each open #if, its lines so far; "" for an include guard
 ---@field packing kiln.repl.Packing
 
@@ -266,7 +267,7 @@ local function describe_declaration(reading, item, declaration)
       return describe_function(reading, item, declaration, found)
     end
     describe_names(reading, item, declaration, found)
-    return reading.is_block and separate(reading, item, declaration, found) or nil
+    return reading.is_block and not reading.is_separated and separate(reading, item, declaration, found) or nil
   end
 end
 
@@ -356,7 +357,7 @@ local function read_declaration(reading, declaration, inner)
   end
   item.after = closing_lines(reading)
   if texts and not inner[1] then
-    return (M.read(item.before .. table.concat(texts, "\n") .. item.after, reading.language, { packing }))
+    return (M.read(item.before .. table.concat(texts, "\n") .. item.after, reading.language, { packing }, true))
   end
   for word in pairs(surroundings) do item.mentions[word], item.declares[word] = true, true end
   if packing ~= "" then
@@ -390,13 +391,15 @@ end
 ---@param text string
 ---@param language "c"|"cuda"
 ---@param packing kiln.repl.Packing? for a block, which updates it in place
+---@param is_separated boolean? it holds the pieces of one declaration, which are not taken apart again
 ---@return kiln.repl.Item[]
 ---@return boolean is_complete false when the text stops inside a declaration, a comment or an #if
-function M.read(text, language, packing)
+function M.read(text, language, packing, is_separated)
   local source, directives, awaited = tokens.read(text)
   local found, is_complete = M.split(text, source, language)
   local reading = {
     text = text, source = source, language = language, is_block = packing ~= nil, conditions = {},
+    is_separated = is_separated,
     keywords = declarations.KEYWORDS[language == "c" and "c" or "cxx"], packing = packing or { "" },
   }
   local items, taken, line, line_end = {}, 0, 1, text:find("\n", 1, true)
