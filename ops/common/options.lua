@@ -21,6 +21,17 @@ function M.refuse(op, argument, expected, value)
   error(("%s: '%s' must be %s, got %s"):format(op, argument, expected, M.describe(value)), 0)
 end
 
+---Calls a native function that checks an argument's elements, and raises its failure in the op's name. A static graph
+---cannot record a check in Lua, which would read them.
+---@param op string
+---@param native_check function returns a kiln_status
+---@param ... any
+function M.check(op, native_check, ...)
+  local has_passed, problem = pcall(native_check, ...)
+  if has_passed then return end
+  error(type(problem) == "string" and problem:gsub("^[%w_<>]+:", op .. ":") or problem, 0)
+end
+
 ---A new tensor for a result. If it cannot be made, the error names the arguments that decide its size.
 ---@param op string
 ---@param arguments string such as "'a' and 'b'"

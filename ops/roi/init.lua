@@ -32,13 +32,8 @@ local function prepare(native, op, x, rois, size, scale)
     options.refuse(op, "scale", "a positive, finite number", scale)
   end
   if check.H * check.W > MAX_CELLS then options.refuse(op, "x", "below 2^31 cells a channel", check.H * check.W) end
-  local host_rois, device = rois:to("cpu"), x.device
-  local stray = native.roi_find_stray(host_rois, check.R, check.B)
-  if stray >= 0 then
-    local problem = "%s: row %d of 'rois' has batch index %g, but 'x' has a batch of %d"
-    error(problem:format(op, stray, host_rois:get(stray, 0), check.B), 0)
-  end
-  local shape = { check.R, check.C, down, across }
+  options.check(op, native.roi_check_batch, rois:to("cpu"), check.R, check.B)
+  local shape, device = { check.R, check.C, down, across }, x.device
   return x, rois, {
     input = x.shape,
     new_output = function(dtype) return options.result(op, "'x', 'rois' and 'size'", shape, dtype, device) end,

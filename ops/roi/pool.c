@@ -109,9 +109,9 @@ static void find_spans(int64_t begin, int64_t end, void *user) {
   }
 }
 
-/* The first region whose batch index is not one of 0 to b - 1, or else -1. */
-int64_t roi_find_stray(const kiln_scalar *rois KILN_LEN(r * 5), int64_t r, int64_t b) {
-  return first_stray(rois, r, b);
+/* Fails unless each region's batch index is one of 0 to b - 1. */
+kiln_status roi_check_batch(const kiln_scalar *rois KILN_LEN(r * 5), int64_t r, int64_t b) {
+  return check_batch_indices(rois, r, b);
 }
 
 kiln_status roi_pool_forward(const kiln_scalar *x KILN_LEN(b * c * h * w),

@@ -96,11 +96,14 @@ static inline int64_t slab_offset(const roi_batch *batch, int64_t roi, int64_t i
   return (roi * batch->channels + index * batch->depth) * batch->bins;
 }
 
-static inline int64_t first_stray(const kiln_scalar *rois, int64_t count, int64_t images) {
+static inline kiln_status check_batch_indices(const kiln_scalar *rois, int64_t count, int64_t images) {
   for (int64_t i = 0; i < count; i++) {
-    if (!roi_names_image(rois + i * ROI_COLUMNS, images)) return i;
+    const kiln_scalar *roi = rois + i * ROI_COLUMNS;
+    if (!roi_names_image(roi, images))
+      return kiln_fail("row %lld of 'rois' has batch index %g, but 'x' has a batch of %lld", (long long)i,
+                       (double)roi[ROI_IMAGE], (long long)images);
   }
-  return -1;
+  return KILN_OK;
 }
 
 /* `shape` is batch, channels, height, width, regions, bins down, bins across. The caller frees `order`. */
@@ -119,10 +122,7 @@ static inline bool roi_batch_open(roi_batch *batch, const int64_t *shape, const 
                        .bins = shape[4] ? shape[5] * shape[6] : 0}; /* no region, no memory for bins */
   batch->depth = batch->channels > 2 * LANE_COUNT ? SLAB_VECTORS * LANE_COUNT : LANE_COUNT;
   batch->slabs = (batch->channels + batch->depth - 1) / batch->depth;
-  if (first_stray(rois, batch->count, batch->images) >= 0) {
-    kiln_fail("'rois' has a batch index that is out of range");
-    return false;
-  }
+  if (check_batch_indices(rois, batch->count, batch->images) != KILN_OK) return false;
   batch->order = calloc((size_t)(batch->count + batch->images + 2), sizeof(int64_t));
   if (!batch->order) {
     kiln_fail("not enough memory for the regions");

@@ -72,16 +72,6 @@ function Call:result(arguments, dtype, ...)
   return options.result(self.op, arguments, self:shape(...), dtype, self.device)
 end
 
-local function first_outside(native, indices, limit)
-  local count = indices:numel()
-  if count == 0 then return -1 end
-  if indices.device == "cpu" then return native.first_outside(indices, count, limit) end
-  local distance = kiln.zeros({ 1 }, "uint64", indices.device)
-  native.first_outside_cuda { n = count }(indices, count, limit, distance)
-  local from_end = distance:item()
-  return from_end > 0 and count - from_end or -1
-end
-
 ---Checks the argument `indices`, every element included, and returns it as int64.
 ---@param native table a module that has indices.c and indices.cu
 ---@param value any
@@ -90,14 +80,17 @@ end
 ---@return kiln.Tensor
 function Call:indices(native, value, shape, limit)
   local indices = self:tensor("indices", value, shape, INTEGERS):to("int64")
-  local place = first_outside(native, indices, limit)
-  if place < 0 then return indices end
-  local at = {}
-  for axis = indices.ndim, 1, -1 do
-    at[axis], place = place % indices.shape[axis], place // indices.shape[axis]
+  local count = indices:numel()
+  if count == 0 then return indices end
+  if indices.device == "cpu" then
+    options.check(self.op, native.check_indices, indices, count, indices.shape, indices.ndim, limit)
+    return indices
   end
-  error(("%s: 'indices' has %d at [%s], but 'features' has %d points"):format(
-    self.op, indices:get(table.unpack(at)), table.concat(at, ", "), limit), 0)
+  local found <close> = kiln.zeros({ 2 }, "int64", indices.device)
+  native.first_outside_cuda { n = count }(indices, count, limit, found)
+  native.fetch_outside_cuda { grid = 1, block = 1 }(indices, count, found)
+  options.check(self.op, native.check_device_indices, found:to("cpu"), count, indices.shape, indices.ndim, limit)
+  return indices
 end
 
 ---A gradient for native code to fill: the CPU writes every element, and the device adds to them.
