@@ -239,8 +239,9 @@ describe("kiln.differentiable", function()
     end
   end)
 
-  it("notices a write to an argument that the context keeps as a view or in a table, but not to a workspace", function()
-    local workspace = kiln.zeros(1)
+  it("notices a write to any tensor in a field of the context, but not to one that is captured", function()
+    local workspace, freed = kiln.zeros(1), kiln.zeros(1)
+    freed:free()
     local function differentiate_after_write(keep)
       local x = leaf({ 3 })
       local y = kiln.differentiable {
@@ -257,7 +258,10 @@ describe("kiln.differentiable", function()
     end
     raises(function() differentiate_after_write(function(a) return a:reshape(-1) end) end, "written to since")
     raises(function() differentiate_after_write(function(a) return { { a } } end) end, "written to since")
-    assert.equal(2, differentiate_after_write(function() return workspace end))
+    raises(function() differentiate_after_write(function() return workspace end) end, "in ctx.kept (float32")
+    raises(function() differentiate_after_write(function() return { by = workspace } end) end, "in ctx.kept.by (")
+    assert.equal(2, differentiate_after_write(function() return function() return workspace end end))
+    assert.equal(2, differentiate_after_write(function(a) return { a + workspace, freed } end))
   end)
 
   it("says that a grad was freed", function()

@@ -20,7 +20,7 @@ local CAPTURED = "the forward of %s computes a result from a tensor that require
 ---@field loss string? an argument's, which no gradient can get past
 ---@field attributes table<integer, boolean> the arguments that hold no tensor
 
----The storages of a call's arguments and results. Each maps to a tensor, which keeps its address from being reused.
+---The storages of a call's arguments. Each maps to a tensor, which keeps its address from being reused.
 ---@alias kiln.Storages table<lightuserdata|false, kiln.Tensor>
 
 ---@param call kiln.Call
@@ -100,23 +100,25 @@ local function read_arguments(call, arguments, needs_grad, seen)
   end)
 end
 
----Versions are read once forward has ended, since it may save a tensor and then fill it. Any view of an argument or
----a result that is kept in a field of the context is watched as a saved tensor is.
+---Versions are read once forward has ended, since it may save a tensor and then fill it. A tensor in a field of the
+---context is watched as a saved one is.
 ---@param call kiln.Call
 ---@param context table
----@param seen kiln.Storages
-local function watch(call, context, seen)
+local function watch(call, context)
   nested.map(contexts.saved(context), function(tensor)
     table.insert(call.watched, { tensor = tensor, version = core.watch(tensor) })
     return tensor
   end)
-  local function watch_view(tensor)
-    if seen[core.storage(tensor)] then table.insert(call.watched, graph.save(tensor)) end
+  local function watch_field(tensor, path)
+    if not core.storage(tensor) then return tensor end
+    local saved = graph.save(tensor)
+    saved.field = path
+    table.insert(call.watched, saved)
     return tensor
   end
   for key, value in next, context do
     local may_hold = core.is_tensor(value) or type(value) == "table" and key ~= "needs_grad"
-    if may_hold then nested.map({ value }, watch_view) end
+    if may_hold then nested.map({ [key] = value }, watch_field) end
   end
 end
 
@@ -135,14 +137,13 @@ function M.call(spec, name, ...)
   local results = nested.map(table.pack(graph.paused_for(seen, spec.forward, context, ...)), function(tensor, path)
     local is_captured = core.loss(tensor) or core.tracked(tensor) and not seen[core.storage(tensor)]
     if is_captured and not node.fault then node.fault = CAPTURED:format(name) end
-    seen[core.storage(tensor) or false] = tensor
     if not graph.inexact[tensor.dtype] then return tensor end
     local result = tensor:detach()
     call.outputs[graph.attach(result, node)] = path
     return result
   end)
   call.result_count = results.n
-  watch(call, context, seen)
+  watch(call, context)
   return table.unpack(results, 1, results.n)
 end
 

@@ -23,6 +23,7 @@ local core = require "kiln.core.tensor"
 ---@class kiln.Saved
 ---@field tensor kiln.Tensor
 ---@field version integer
+---@field field any[]? its path in a `ctx` that holds it in a field
 
 local M = {}
 
@@ -134,6 +135,14 @@ local function describe(tensor)
   return { shape = tensor.shape, dtype = tensor.dtype, device = tensor.device }
 end
 
+---A tensor's history. One that has none becomes a leaf that requires no gradients, so that it can hold a grad.
+---@param tensor kiln.Tensor
+---@return kiln.History
+function M.history_of(tensor)
+  if not core.history(tensor) then core.set_history(tensor, describe(tensor), false) end
+  return (core.history(tensor))
+end
+
 ---The history that a gradient for the tensor's present values goes to. If they were written after they were
 ---computed, its node refuses gradients: only a backward pass that gets that far is in error.
 ---@param tensor kiln.Tensor one that requires gradients
@@ -184,6 +193,7 @@ end
 ---@return kiln.Tensor
 function M.restore(saved, name)
   if core.version(saved.tensor) ~= saved.version then
+    if saved.field then name = ("%s in ctx.%s"):format(name, require("kiln.autograd.nested").text(saved.field)) end
     error(("backward: a tensor saved by %s (%s, shape %s) has been written to since it was saved%s")
       :format(name, saved.tensor.dtype, M.shape_text(saved.tensor.shape), M.blame(saved.tensor, saved.version)), 0)
   end
@@ -199,7 +209,7 @@ function M.set_requires_grad(tensor, wanted)
   if not M.inexact[tensor.dtype] then
     error("requires_grad: only float and complex tensors have gradients, not " .. tensor.dtype, 0)
   end
-  local history = core.history(tensor) or describe(tensor)
+  local history = M.history_of(tensor)
   if history.node then
     error(("requires_grad: cannot be turned off on the result of %s; use detach()"):format(history.node.name), 0)
   end
@@ -211,7 +221,7 @@ end
 ---@param tensor kiln.Tensor
 ---@param gradient any
 function M.set_grad(tensor, gradient)
-  local history = core.history(tensor) or describe(tensor)
+  local history = M.history_of(tensor)
   if gradient ~= nil then
     if history.node then error(("grad: the result of %s keeps no gradient"):format(history.node.name), 0) end
     local problem = M.misfit(gradient, history)
