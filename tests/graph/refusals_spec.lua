@@ -376,6 +376,36 @@ describe("a replay refuses, before any step,", function()
       setmetatable(o, { __call = function() return 1 end })
       return function(x) return x * o() end, function() getmetatable(o).__call = function() return 2 end end
     end,
+    ["getmetatable(o).__len"] = function(o)
+      local class = getmetatable(setmetatable(o, {}))
+      return function(x) return x * #o end, function() class.__len = function() return 2 end end
+    end,
+    ["getmetatable(o).__pairs"] = function(o)
+      local class = getmetatable(setmetatable(o, {}))
+      return function(x)
+        for _, factor in pairs(o) do x = x * factor end
+        return x
+      end, function() class.__pairs = function() return next, { 2 } end end
+    end,
+    ["getmetatable(o).__eq"] = function(o)
+      local class = getmetatable(setmetatable(o, {}))
+      return function(x) return x * (o == {} and 2 or 1) end, function() class.__eq = function() return true end end
+    end,
+    ["getmetatable(o).__shr"] = function(o)
+      local class, other = getmetatable(setmetatable(o, {})), setmetatable({}, { __shr = function() return 1 end })
+      return function(x) return x * (o >> other) end, function() class.__shr = function() return 2 end end
+    end,
+    ["o.__mul"] = function(o) -- the class of an object that the function makes
+      o.__mul = function(_, x) return x * 2 end
+      return function(x) return setmetatable({}, o) * x end, function() o.__mul = function(_, x) return x end end
+    end,
+    ["o.__newindex"] = function(o)
+      return function(x)
+        local made = setmetatable({}, o)
+        made.factor = 2
+        return x * (made.factor or 1)
+      end, function() o.__newindex = {} end
+    end,
     ["o.from"] = function(o)
       o.from = 1
       local own = {}

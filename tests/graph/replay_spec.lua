@@ -50,6 +50,20 @@ reference.each_device("a graph", function(device, it)
     assert.same({ { { 1, 2 }, { 0, 0 } }, { { 5, 5 }, { 13, 14 } } }, { x:totable(), got[4].y:totable() })
   end)
 
+  it("lets the function use a stack that it leaves as it was, and a weak table of what it makes", function()
+    local stack, private = {}, setmetatable({}, { __mode = "k" })
+    local g = kiln.graph(function(x)
+      local y = x + 1
+      table.insert(stack, 3)
+      private[y] = { factor = stack[#stack] }
+      table.remove(stack)
+      return y * private[y].factor
+    end, kiln.tensor { 0 })
+    assert.same({ 6 }, g(kiln.tensor { 1 }):totable())
+    stack[1] = 1
+    refuses("'stack[1]' has changed", g, kiln.tensor { 1 })
+  end)
+
   it("starts constants afresh each time", function()
     local g = kiln.graph(function(x)
       local sum, steps = tensor { 1, 2 }, kiln.arange(2, "float32", device)
@@ -143,6 +157,19 @@ reference.each_device("a graph", function(device, it)
       assert.same({ 13, 24 }, w.grad:totable())
       w.grad = nil
       refuses({ "the grad of", "got nil" }, g, tensor { 3, 4 })
+    end)
+
+    it("follows the grad of a tensor that requires none", function()
+      local w, example, x = tensor { 1 }, tensor { 1 }, tensor { 5 }
+      local function read(t) return t.grad and t - t.grad or t * 1 end
+      local captured, passed = kiln.graph(function() return read(w) end), kiln.graph(read, example)
+      local set = kiln.graph(function(t) t.grad = t * 2 end, example)
+      assert.same({ { 1 }, { 5 }, { 2 } }, { captured():totable(), passed(x):totable(), example.grad:totable() })
+      x, w.grad = tensor { 7 }, tensor { 1 }
+      set(x)
+      assert.same({ 14 }, x.grad:totable())
+      refuses("is set now", captured)
+      refuses("is set now", passed, x)
     end)
 
     it("takes whole steps of descent", function()

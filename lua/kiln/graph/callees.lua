@@ -53,6 +53,10 @@ local RULES = {
   rawget = function(reads, _, holder, key)
     if type(holder) == "table" then reads:read_raw(holder, key) end
   end,
+  setmetatable = function(reads, callee, holder, metatable)
+    reads_class(reads, callee, holder)
+    if type(metatable) == "table" then reads:read_metamethods(metatable, reads:name_of(holder)) end
+  end,
   require = function(reads, _, name)
     if type(name) ~= "string" then return end
     local loaded = debug.getregistry()._LOADED
@@ -66,10 +70,10 @@ local RULES = {
   ["math.random"] = refusal("math.random", "use kiln.rand or kiln.randint"),
   ["math.randomseed"] = refusal("math.randomseed", "use kiln.seed"),
 }
-assign(reads_nothing, [[assert error ipairs load pcall print rawequal rawset select tonumber tostring type warn xpcall
+assign(reads_nothing, [[assert error ipairs load pcall print rawequal rawset select tonumber type warn xpcall
   string math utf8 table.pack os.difftime debug.traceback debug.getinfo debug.getregistry io.write io.flush io.type
   file.write file.flush file.close file.__close file.__tostring]], RULES)
-assign(reads_class, "pairs getmetatable setmetatable debug.getmetatable", RULES)
+assign(reads_class, "pairs tostring getmetatable debug.getmetatable", RULES)
 assign(reads_first, "table", RULES)
 assign(draws_on_first, "coroutine", RULES)
 

@@ -3,6 +3,7 @@
 -- A grad that the function reads is one more argument, and one that it leaves is one more result. If all that it
 -- does is to add to one in a backward pass, the sum is made after the steps, so the grad may be there or not.
 local core = require "kiln.core.tensor"
+local graph = require "kiln.autograd.graph"
 local replay = require "kiln.core.replay"
 
 local M = {}
@@ -22,8 +23,7 @@ local M = {}
 ---@param buffer kiln.GraphBuffer
 function M.adopt_argument(recorder, own, tensor, buffer)
   if core.loss(tensor) then core.set_loss(own, core.loss(tensor)) end
-  local original = core.history(tensor)
-  if not original then return end
+  local original = core.history(tensor) or graph.history_of(own)
   if original.node then
     error(("kiln.graph: %s is the result of %s, to which a replay cannot pass gradients; detach() it")
       :format(buffer.name, original.node.name), 0)
@@ -31,7 +31,7 @@ function M.adopt_argument(recorder, own, tensor, buffer)
   local history = {}
   for key, value in next, original do history[key] = value end
   core.set_history(own, history, tensor.requires_grad)
-  recorder.adopted[history] = { original = original, buffer = buffer }
+  recorder.adopted[history] = { example = tensor, buffer = buffer }
 end
 
 ---Tells the gradient graph of what the function wrote through the tensor that stood for this one.
@@ -92,12 +92,14 @@ function M.settle(recorder)
   local is_taken = {}
   for history, argument in next, recorder.adopted do
     if recorder.gradients[history] then
-      if is_taken[argument.original] or recorder.gradients[argument.original] then
+      local original = graph.history_of(assert(argument.example))
+      if is_taken[original] or recorder.gradients[original] then
         recorder:spoil(("kiln.graph: %s gets gradients, and is also another argument or captured; record with a "
           .. "tensor of its own"):format(argument.buffer.name))
       end
-      is_taken[argument.original], argument.original.grad = true, history.grad
+      is_taken[original], original.grad = true, history.grad
     end
+    argument.example = nil
   end
 end
 

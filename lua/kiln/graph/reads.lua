@@ -17,10 +17,10 @@ local templates = require "kiln.graph.templates"
 ---@field is_overwritten boolean? it was written before any read, so its earlier value does not matter
 
 ---@class kiln.TableNotes
----@field cells table<any, kiln.Cell>
+---@field cells table<any, kiln.Cell> with weak keys, since the table itself may have those
 ---@field length integer?
 ---@field class { metatable: table? }? once it matters
----@field snapshot table? its entries, if they were all read
+---@field snapshot table? its entries, if they were all read. It answers for every later read too
 ---@field is_read_deeply boolean?
 
 ---@class kiln.Reads
@@ -43,7 +43,12 @@ local PLAIN = { ["nil"] = true, number = true, boolean = true, string = true }
 -- Lua itself gives up on a chain of __index tables at this length.
 local LONGEST_CHAIN = 2000
 
-local function weak(mode) return setmetatable({}, { __mode = mode }) end
+-- Lua looks for these with no read that shows, and goes on without them, so it also matters that a class lacks them.
+local OPTIONAL_EVENTS = { "__newindex", "__len", "__pairs", "__tostring", "__name", "__metatable" }
+
+local WEAK = { k = { __mode = "k" }, v = { __mode = "v" } }
+
+local function weak(mode) return setmetatable({}, WEAK[mode]) end
 
 ---@param recorder kiln.Recorder
 ---@return kiln.Reads
@@ -84,7 +89,7 @@ end
 ---@param holder table
 ---@return kiln.TableNotes
 function Reads:notes_on(holder)
-  local notes = self.tables[holder] or { cells = {} }
+  local notes = self.tables[holder] or { cells = weak "k" }
   self.tables[holder] = notes
   return notes
 end
@@ -129,7 +134,8 @@ function Reads:read_raw(holder, key)
   if key == nil or key ~= key then return nil end
   local value = rawget(holder, key)
   if not (PLAIN[type(value)] or self.names[value]) then self:meet(value, self:name_of_field(holder, key)) end
-  self:read_cell(self:cell_of_field(holder, key), value)
+  local notes = self:notes_on(holder)
+  if notes.cells[key] or not notes.snapshot then self:read_cell(self:cell_of_field(holder, key), value) end
   return value
 end
 
@@ -142,6 +148,7 @@ function Reads:read_metamethods(metatable, owner)
   for event in next, metatable do
     if type(event) == "string" and event:find("^__") and event ~= "__index" then self:read_raw(metatable, event) end
   end
+  for _, event in ipairs(OPTIONAL_EVENTS) do self:read_raw(metatable, event) end
 end
 
 ---@param holder table
@@ -259,8 +266,16 @@ end
 function Reads:read_length(holder)
   if type(holder) ~= "table" or is_kilns(holder) then return end
   local notes = self:notes_on(holder)
-  notes.length = notes.length or rawlen(holder)
+  if not notes.snapshot then notes.length = notes.length or rawlen(holder) end
   self:read_class(holder)
+end
+
+---An operator looks for its metamethod in each operand's class.
+function Reads:read_operator(event, left, right)
+  for _, operand in ipairs { left, right } do
+    local metatable = type(operand) == "table" and self:read_class(operand)
+    if metatable then self:read_raw(metatable, event) end
+  end
 end
 
 Reads.call = callees.note_call

@@ -57,7 +57,7 @@ local templates = require "kiln.graph.templates"
 ---@field exposed table<kiln.GraphBuffer, true> those whose address loaded code may have kept
 ---@field unswept integer the bytes that have joined them since the last look
 ---@field gradients table<kiln.History, kiln.GradientUse>
----@field adopted table<kiln.History, { original: kiln.History, buffer: kiln.GraphBuffer }>
+---@field adopted table<kiln.History, { example: kiln.Tensor?, buffer: kiln.GraphBuffer }>
 ---@field device_setting integer what kiln.set_device had chosen before the function ran
 ---@field uses_device_setting boolean?
 ---@field failure any
@@ -397,6 +397,12 @@ end
 ---@param how "read"|"set"|"add"
 function Recorder:touch_grad(history, how)
   require("kiln.graph.gradients").touch(self, history, how)
+end
+
+---Likewise. A tensor that has never had a grad may have one by the time of a replay.
+---@param tensor kiln.Tensor
+function Recorder:read_grad(tensor)
+  self:touch_grad(require("kiln.autograd.graph").history_of(tensor), "read")
 end
 
 return Recorder

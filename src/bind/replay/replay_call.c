@@ -49,6 +49,15 @@ static void take_arguments(const replay *r, int given) {
   lua_pop(L, 1);
 }
 
+/* The tensor at that stack index gets one if it has none. */
+static void push_history(lua_State *L, int index) {
+  if (lua_getiuservalue(L, index, TENSOR_HISTORY) == LUA_TTABLE) return;
+  lua_pop(L, 1);
+  bind_push_field(L, "kiln.autograd.graph", "history_of");
+  lua_pushvalue(L, index);
+  lua_call(L, 1, 1);
+}
+
 /* Pushes an entry of PLAN_GRADIENTS, the history of its tensor, and the grad there. Returns the entry's
  * index. */
 static int push_gradient(const replay *r, int number) {
@@ -58,21 +67,17 @@ static int push_gradient(const replay *r, int number) {
   lua_replace(L, -2);
   int entry = lua_gettop(L);
   if (lua_rawgeti(L, entry, GRADIENT_OWNER) == LUA_TNUMBER) {
-    lua_getiuservalue(L, r->buffers + (int)lua_tointeger(L, -1), TENSOR_HISTORY);
+    push_history(L, r->buffers + (int)lua_tointeger(L, -1));
     lua_replace(L, -2);
   }
-  if (lua_istable(L, -1))
-    lua_getfield(L, -1, "grad");
-  else
-    lua_pushnil(L);
+  lua_getfield(L, -1, "grad");
   return entry;
 }
 
 static bool has_right_gradient(const replay *r, int entry) {
   lua_State *L = r->L;
-  int history = entry + 1, grad = entry + 2;
+  int grad = entry + 2;
   const tensor *present = bind_tensor_test(L, r->state, grad);
-  if (!lua_istable(L, history)) return false;
   int before = lua_rawgeti(L, entry, GRADIENT_BEFORE);
   if (before == LUA_TBOOLEAN) return !present;
   if (before != LUA_TNIL) return template_matches(r, lua_gettop(L), grad, take_argument);

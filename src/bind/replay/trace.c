@@ -21,7 +21,11 @@ enum {
   GET_METHOD,
   FIRST_ARITHMETIC,
   LAST_ARITHMETIC = 45,
+  CALL_METAMETHOD, /* follows arithmetic on two registers, and is skipped for numbers */
   LENGTH = 52,
+  EQUAL = 57,
+  LESS,
+  LESS_OR_EQUAL,
   TAIL_CALL = 69,
 };
 
@@ -112,6 +116,24 @@ static bool ends_update(const event *e, const tracer *t, int source) {
   return is_temporary && lua_getinfo(e->L, "l", e->frame) && e->frame->currentline > 0;
 }
 
+static bool is_operator(int operation) {
+  return operation == CALL_METAMETHOD || (operation >= EQUAL && operation <= LESS_OR_EQUAL);
+}
+
+/* With only one table among the operands, `==` calls nothing, and the others raise unless it has their
+ * metamethod. */
+static void tell_of_operator(const event *e, instruction now) {
+  enum { FIRST_ARITHMETIC_EVENT = 6 };
+  static const char *const comparisons[] = {"__eq", "__lt", "__le"};
+  static const char *const arithmetic[] = {"__add",  "__sub",  "__mul", "__mod",  "__pow", "__div",
+                                           "__idiv", "__band", "__bor", "__bxor", "__shl", "__shr"};
+  lua_pushstring(e->L, now.operation == CALL_METAMETHOD ? arithmetic[now.c - FIRST_ARITHMETIC_EVENT]
+                                                        : comparisons[now.operation - EQUAL]);
+  push_register(e, now.a);
+  push_register(e, now.b);
+  if (lua_istable(e->L, -1) && lua_istable(e->L, -2)) tell(e, "read_operator", 3);
+}
+
 static void tell_of_instruction(const event *e, const tracer *t, instruction now) {
   switch (now.operation) {
   case GET_UPVALUE:
@@ -146,14 +168,15 @@ static void tell_of_instruction(const event *e, const tracer *t, instruction now
     push_register(e, now.b);
     tell(e, "read_length", 1);
     break;
-  default: break;
+  default:
+    if (is_operator(now.operation)) tell_of_operator(e, now);
   }
 }
 
 static void before_instruction(const event *e, tracer *t) {
   instruction now = decode(peek_instruction(e->L));
   bool matters = (now.operation >= GET_UPVALUE && now.operation <= GET_METHOD) || now.operation == LENGTH ||
-                 now.operation == TAIL_CALL;
+                 now.operation == TAIL_CALL || is_operator(now.operation);
   bool is_followed = matters && lua_getinfo(e->L, "Sf", e->frame) && is_script(e->frame);
   t->is_script_tail_calling = is_followed && now.operation == TAIL_CALL;
   if (is_followed) tell_of_instruction(e, t, now);

@@ -83,11 +83,10 @@ int recorder_call(lua_State *L, bind_state *state, const char *event, const char
   return lua_gettop(L);
 }
 
-void recorder_read_grad(lua_State *L) {
-  push_method(L, "touch_grad");
-  lua_pushvalue(L, -3);
-  lua_pushliteral(L, "read");
-  lua_call(L, 3, 0);
+void recorder_read_grad(lua_State *L, int index) {
+  push_method(L, "read_grad");
+  lua_pushvalue(L, index);
+  lua_call(L, 2, 0);
 }
 
 void recorder_fail(lua_State *L, const char *name, const char *why) {

@@ -34,8 +34,8 @@ __attribute__((cold)) void recorder_tell(lua_State *L, bind_state *state, const 
  * returns the count of results. A null name means that the function is known only as a Lua value. */
 __attribute__((cold)) int recorder_call(lua_State *L, bind_state *state, const char *event, const char *name);
 
-/* Says that the grad in the history on top of the stack is about to be read. */
-__attribute__((cold)) void recorder_read_grad(lua_State *L);
+/* Says that the grad of the tensor at that absolute stack index is about to be read. */
+__attribute__((cold)) void recorder_read_grad(lua_State *L, int index);
 
 /* Raises, and spoils the recording even if the error is caught. `why` reads on from the step's name. */
 _Noreturn __attribute__((cold)) void recorder_fail(lua_State *L, const char *name, const char *why);

@@ -50,9 +50,8 @@ static int push_field(lua_State *L, const tensor *t, field which) {
   case WRITES: lua_pushinteger(L, (lua_Integer)t->storage->version); break;
   case REQUIRES_GRAD: lua_pushboolean(L, t->requires_grad); break;
   default:
-    if (lua_getiuservalue(L, 1, TENSOR_HISTORY) != LUA_TTABLE) break;
-    if (recorder_is_on(L, tensor_state(L))) recorder_read_grad(L);
-    lua_getfield(L, -1, "grad");
+    if (recorder_is_on(L, tensor_state(L))) recorder_read_grad(L, 1);
+    if (lua_getiuservalue(L, 1, TENSOR_HISTORY) == LUA_TTABLE) lua_getfield(L, -1, "grad");
   }
   return 1;
 }
