@@ -45,6 +45,11 @@ static void draw(kiln_host *host, SDL_Window *window, SDL_Surface *canvas) {
   SDL_UpdateWindowSurface(window);
 }
 
+static void tell(void *user, const char *message) {
+  (void)user;
+  console_say(message, WHITE);
+}
+
 static bool start_script(kiln_host *host, const char *script) {
   return kiln_define_symbol(host, "engine_random", (void *)engine_random) == KILN_OK &&
          kiln_define_symbol(host, "engine_on_click", (void *)engine_on_click) == KILN_OK &&
@@ -110,7 +115,8 @@ int main(int count, char **arguments) {
       SDL_CreateWindow("Kiln", SDL_WINDOWPOS_CENTERED, SDL_WINDOWPOS_CENTERED, WIDTH, HEIGHT, 0);
   SDL_Surface *canvas =
       SDL_CreateRGBSurfaceWithFormatFrom(pixels, WIDTH, HEIGHT, 32, sizeof *pixels, SDL_PIXELFORMAT_RGB888);
-  kiln_host *host = kiln_open(&(kiln_options){.size = sizeof(kiln_options), .capture_faults = 1});
+  kiln_host *host =
+      kiln_open(&(kiln_options){.size = sizeof(kiln_options), .log = tell, .capture_faults = 1});
   bool is_ready = window && canvas && start_script(host, count > 1 ? arguments[1] : "game.lua");
   if (is_ready)
     play(host, window, canvas, count > 2 && strcmp(arguments[2], "--report") == 0);

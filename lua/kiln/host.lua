@@ -119,8 +119,8 @@ end
 
 function M.poll()
   poll = poll or require("kiln.reload.poll").poll
-  local _, problem = poll()
-  if problem then error(problem, 0) end
+  local reloaded, problem = poll()
+  if reloaded == nil then error(problem, 0) end -- what a reload could not keep is no failure, and has been logged
 end
 
 ---@param name string?

@@ -21,5 +21,6 @@ it("the tutorial's engine keeps its score through edits and a crash", function()
   local input = "\n" .. saving "1" .. "rules.tick()\n" .. saving "*(int *)8" .. saving "2" .. "\n"
   local environment = { PATH = support.is_windows and support.build_dir or nil }
   local result = support.run({ folder .. "/game" }, environment, { folder = folder, input = input })
-  assert.matches("^10\n20\n21\n22\n23\n[^\n]*segmentation fault.*\n25\n$", (result.output:gsub("score ", "")))
+  assert.matches("^10\n20\n21\n22\n23\n[^\n]*segmentation fault.*\n25\n$",
+    (result.output:gsub("score ", ""):gsub("[^\n]*: waiting for [^\n]*\n", "")))
 end)

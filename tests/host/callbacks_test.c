@@ -1,6 +1,7 @@
 /* Callbacks that an engine keeps, and fires from its own loop. */
 #include <errno.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include "host/support.h"
 
@@ -14,6 +15,19 @@ static void set_handler(int (*given)(int)) {
 static void remember(void *user, const char *message) {
   (void)user;
   snprintf(logged, sizeof logged, "%s", message);
+}
+
+TEST(a_reload_that_cannot_keep_the_variables_succeeds_and_is_logged) {
+  save("ends.c", "int n; int f(void) { return 1; } __attribute__((destructor)) static void end(void) {}");
+  kiln_host *host = open_host((kiln_options){.log = remember});
+  assert_runs(host, "m = kiln.load { sources = { scratch .. '/ends.c' } }");
+  assert_ok(host, kiln_poll(host));
+  save("ends.c", "int n; int f(void) { return 2; } __attribute__((destructor)) static void end(void) {}");
+  int (*f)(void) = (int (*)(void))kiln_function(host, "ends", "f");
+  for (int wait = 0; f() == 1 && wait < 100000; wait++, usleep(1000)) assert_ok(host, kiln_poll(host));
+  assert_int_equal(f(), 2);
+  assert_non_null(strstr(logged, "start afresh at each reload, since it has a destructor function"));
+  kiln_close(host);
 }
 
 /* Its scripts call on(f) to give the engine a handler. */
@@ -146,6 +160,7 @@ TEST(does_not_run_once_the_host_has_closed) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
+      cmocka_unit_test(a_reload_that_cannot_keep_the_variables_succeeds_and_is_logged),
       cmocka_unit_test(runs_between_calls),
       cmocka_unit_test(shares_errno_with_the_engine),
       cmocka_unit_test(is_handed_to_a_host_function_that_is_only_declared),

@@ -41,8 +41,8 @@ typedef struct kiln_options {
 
   void *user; /* passed to every callback below */
 
-  /* Receives each message that `verbose` and slow builds report, and the error of each callback that the
-   * host has fired, on the host's thread and with no final newline. */
+  /* Receives each message that `verbose` and slow builds report, what a reload could not keep, and the error
+   * of each callback that the host has fired, on the host's thread and with no final newline. */
   void (*log)(void *user, const char *message);
 
   /* Gives the bytes of a source, a header or a script, which must stay valid until the next call; or null to
@@ -271,8 +271,8 @@ KILN_API const char *kiln_console_complete(kiln_host *host, const char *line, co
 
 /* kiln.poll(): reloads what has changed, and switches to optimised code that is ready. Call it each frame. A
  * broken edit fails once, and the old code runs on. One failure never holds back other reloads. It also fails
- * with the first error since the last poll of a kiln.callback that the host has fired, and to say that a
- * reload could not keep a module's variables. */
+ * with the first error since the last poll of a kiln.callback that the host has fired. A reload that
+ * cannot keep a module's variables succeeds, and tells `log` why. */
 KILN_API kiln_status kiln_poll(kiln_host *host);
 
 /* Makes the next poll read a file again, for sources that come from the `read` callback. Null means all. */
