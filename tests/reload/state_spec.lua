@@ -66,6 +66,20 @@ local TIERS = {
 
 for _, tier in ipairs(TIERS) do
   describe("a reload on " .. tier[1], function()
+    it("keeps what was written to a static that only a later version reads", function()
+      local code = [[
+        static int last = -1, grid[2][3];
+        static struct { int kills; } stats;
+        int hit(int x) { static int total; total += x; last = x, grid[1][2] = 2 * x, stats.kills++; return 0; }
+      ]]
+      local m, edit = project(code, tier[2], tier[3])
+      if tier[3] then assert(kiln.optimize(m)) end
+      m.hit(5)
+      local reader = "int get(void) { return last * 1000 + grid[1][2] * 10 + stats.kills; }"
+      assert(edit(code:gsub("return 0", "return total") .. reader))
+      assert.same({ 5101, 7 }, { m.get(), m.hit(2) })
+    end)
+
     it("keeps variables, and the pointers to them and in them", function()
       local m, edit = project(game(1, 50), tier[2], tier[3])
       m.play()

@@ -40,7 +40,7 @@ local M = {}
 ---@field records table<string, kiln.Type> by name, the module's structs that a pointer with no type may lead to
 
 ---A place in the text where questions are asked.
----@alias kiln.Asker { questions: kiln.Questions, expressions: string[], lines: string[] }
+---@alias kiln.Asker { questions: kiln.Questions, expressions: string[], lines: string[], reads: string[]? }
 
 ---@class kiln.Lister
 ---@field inventory kiln.Inventory
@@ -49,10 +49,13 @@ local M = {}
 ---@field local_types table<string, true> by name, in the function that is being read
 ---@field described table<kiln.Type, kiln.Type>
 ---@field ending kiln.Asker
+---@field reads_statics boolean?
 local Lister = {}
 Lister.__index = Lister
 
 local CONSTANT = '__extension__ static const %s %s%s __asm__("%s") __attribute__((used)) = { %s };'
+-- Nothing calls it. Inside another function it is a nested one, which leaves that one's code as it was.
+local READER = '__extension__ __attribute__((used, cold)) %s void %s_reader(void) { %s }'
 local LARGEST_CONSTRUCTED = 16 << 20 -- a copy of each is kept, to tell whether its initialiser has been edited
 local TAGS, BEFORE_STATEMENT = list.set "struct union enum", list.set "; { } :"
 local DEPTHS = { ["{"] = 1, ["("] = 1, ["}"] = -1, [")"] = -1 }
@@ -74,11 +77,13 @@ local function ask(asker, expression, object, key)
 end
 
 ---@param asker kiln.Asker
+---@param storage string of a function that is defined there
 ---@return string
-local function text_of(asker)
+local function text_of(asker, storage)
   local symbol, values = asker.questions.symbol, asker.expressions[1] and table.concat(asker.expressions, ",") or "0"
   local bound = ("[%d]"):format(math.max(#asker.expressions, 1))
-  return table.concat(asker.lines) .. CONSTANT:format("long long", symbol, bound, symbol, values)
+  local reader = asker.reads and READER:format(storage, symbol, table.concat(asker.reads)) or ""
+  return table.concat(asker.lines) .. CONSTANT:format("long long", symbol, bound, symbol, values) .. reader
 end
 
 ---@param type kiln.Type
@@ -155,6 +160,10 @@ function Lister:add(variable, item, asker)
   ask(asker, ("sizeof(%s)"):format(item.name), variable, "size")
   ask(asker, ("__alignof__(%s)"):format(item.name), variable, "align")
   table.insert(self.inventory.variables, variable)
+  if not (self.reads_statics and variable.is_static) or variable.is_const then return end
+  local value, type = item.name, variable.type
+  while type.kind == "array" do value, type = value .. "[0]", type.target end
+  asker.reads = list.append(asker.reads or {}, { ('__asm__ __volatile__("" : : "X"(%s));'):format(value) })
 end
 
 ---The declarations of types and of static variables in a function's body.
@@ -220,7 +229,7 @@ function Lister:add_locals(statics)
   end
   self.parser, self.local_types = outer, {}
   local insertions = {}
-  for after, asker in pairs(askers) do insertions[after] = text_of(asker) end
+  for after, asker in pairs(askers) do insertions[after] = text_of(asker, "") end
   return insertions
 end
 
@@ -319,13 +328,16 @@ end
 ---@param parser kiln.Parser the unit's
 ---@param number integer the unit's place in the request
 ---@param request kiln.Request
+---@param reads_statics boolean? for gcc, which drops the writes to a static that nothing reads. A later version may
+---read it. Unlike the attribute `used`, a read still lets gcc fold one that is never written.
 ---@return kiln.Inventory
 ---@return table<integer, string> insertions into the unit's text, by the number of bytes before each
 ---@return boolean has_state some variable can change, or a function's address may be held; or so it was before
-function M.take(parser, number, request)
+function M.take(parser, number, request, reads_statics)
   local inventory = M.new(number, request)
   local lister = { inventory = inventory, parser = parser, local_types = {}, described = {} }
   setmetatable(lister, Lister).prefix = ("%s%d_"):format(request.prefix, number)
+  lister.reads_statics = reads_statics
   lister.ending = { questions = inventory.questions[1], expressions = {}, lines = {} }
   local insertions = lister:add_locals(parser.unit:statics())
   local items, has_state = file_variables(parser)
@@ -341,7 +353,7 @@ function M.take(parser, number, request)
   end
   has_state = has_state or next(insertions) ~= nil or next(inventory.functions) ~= nil
   has_state = has_state or request.keeps_variables == true -- what has gone from it must be cut off
-  insertions[#parser.unit:text()] = ('\n# 1 "<kiln variables>" 3\n%s\n'):format(text_of(lister.ending))
+  insertions[#parser.unit:text()] = ('\n# 1 "<kiln variables>" 3\n%s\n'):format(text_of(lister.ending, "static"))
   return inventory, insertions, has_state
 end
 

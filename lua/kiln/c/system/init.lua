@@ -26,6 +26,7 @@ local units = require "kiln.core.unit"
 local M = {}
 
 local CXX = "kiln.cxx.compile"
+local LONGEST_ATTRIBUTES = 2000
 
 ---What a build leaves, and the cache holds.
 ---@class kiln.Artifact
@@ -76,7 +77,7 @@ local CHECK_SETTINGS = { "asan-instrumentation-with-call-threshold=0", "asan-sta
 ---@field objects string[] one for each unit, and in the end those of `more_objects`
 ---@field more_objects string[] this and the next two are for kiln.cxx.compile
 ---@field taken table<string, true>
----@field listings kiln.cxx.Listing[]
+---@field listings kiln.cxx.Lister[]
 ---@field borrowed kiln.object.Borrowed? set by the link
 ---@field outline kiln.Outline? set when the build may have to take over from TinyCC
 ---@field inventories { [integer]: kiln.Inventory, has_state: boolean? }? set when a reload may keep its variables
@@ -252,8 +253,11 @@ end
 ---@param text string
 ---@return boolean
 local function has_destructor(text)
-  for attributes in (text:find("destructor", 1, true) and text or ""):gmatch("__attribute_*%s*(%b())") do
-    if attributes:find("[(,%s]_*destructor_*%f[^%w_]") then return true end
+  for after in places_after(text, "destructor") do
+    local before = text:find("^_*%s*[(),%]]", after) and text:sub(math.max(after - LONGEST_ATTRIBUTES, 1), after - 1)
+    if before and before:find("[(,:%s]_*destructor$") then
+      if before:find("__attribute_*%s*%([^;{}]*$") or before:find("gnu_*%s*::%s*_*destructor$") then return true end
+    end
   end
   return false
 end
@@ -274,19 +278,19 @@ end
 ---@return boolean has_widened its subscripts
 function Build:unit_text(unit, found, index, may_widen)
   local request, insertions = self.request, {}
+  local keeps_all = toolchain.is_clang(request.compiler) or request.keeps_variables or requests.has_cxx(request)
   if self.inventories and has_destructor(unit:text()) then self:leave_unlisted("it has a destructor function") end
   if request.sources[index].language == "c++" then -- kiln.cxx.compile does the rest
     if self.inventories then self.inventories[index] = inventories.new(index, request) end
     return unit:text(), false
   elseif self.inventories then
     local has_state
-    self.inventories[index], insertions, has_state = inventories.take(found.parser, index, request)
+    self.inventories[index], insertions, has_state = inventories.take(found.parser, index, request, not keeps_all)
     insertions[#unit:text()] = insertions[#unit:text()] .. doors.room(self.inventories[index], request.prefix)
     self.inventories.has_state = self.inventories.has_state or has_state
   end
   local has_widened = may_widen and subscripts.widen(unit, insertions)
   if not (self.outline or self.inventories) then return outlines.insert(unit:text(), insertions), has_widened end
-  local keeps_all = toolchain.is_clang(request.compiler) or request.keeps_variables or requests.has_cxx(request)
   return outlines.named_text(unit, keeps_all, insertions), has_widened
 end
 
