@@ -194,6 +194,111 @@ describe("a reload of C++", function()
     assert.equal(1, m.count)
   end)
 
+  it("keeps none when a class that only the heap has is edited", function()
+    local m, edit = project({ ["a.cpp"] = [[
+      #include <new>
+      #include <vector>
+      struct Hidden;
+      Hidden *hide();
+      struct Stats { int s; };
+      struct Base { virtual ~Base() {} };
+      struct Derived : Base { Stats *stats; };
+      struct Untyped { int u; };
+      enum Mood { idle, run };
+      static Hidden *hidden;
+      static Base *base;
+      static void *untyped;
+      static std::vector<Mood> moods;
+      int count;
+      extern "C" void *get();
+      void use(int which) {
+        count++;
+        if (which == 1) hidden = hide();
+        if (which == 2) base = new (get()) Derived;
+        if (which == 3) untyped = new (get()) Untyped;
+        if (which == 4) moods.push_back(run);
+      }
+    ]], ["b.cpp"] = [[
+      struct Inner { int i; };
+      struct Hidden { Inner *inner; };
+      Hidden *hide() { static Hidden one; return &one; }
+    ]] }, { imports = { kiln.load({ c = "void *get(void) { static long long memory[8]; return memory; }" }) } })
+    for which, case in ipairs({
+      { "hidden", "Inner", "int i;", "int more, i;" }, { "base", "Stats", "int s;", "int more, s;" },
+      { "untyped", "Untyped", "int u;", "int more, u;" }, { "moods", "Mood", "idle, run", "idle, walk, run" },
+    }) do
+      m.use(which)
+      assert.matches(("afresh, since '%s' depends on the old layout of %s$"):format(case[1], case[2]),
+        edit({ case[3], case[4] }))
+      assert.equal(0, m.count)
+    end
+  end)
+
+  it("keeps the pointers between variables and the heap true", function()
+    local m, edit = project({ ["a.cpp"] = [[
+      #include <string>
+      #include <vector>
+      struct Body { __attribute__((noinline)) Body() : y(100) {} int y; };
+      static Body bodies[4];
+      static std::vector<Body *> falling;
+      struct Idle { Idle() {} std::string text; } idle; // never used, so it starts afresh
+      struct { Idle *idle = &::idle; std::string text; } owner;
+      struct View { __attribute__((noinline)) View(std::string &text) : text(&text) {} std::string *text; };
+      // later
+      void start() { falling.push_back(&bodies[2]), owner.text = "abc"; }
+      int step() { for (Body *body : falling) body->y -= 1; return bodies[2].y; }
+      std::string text() { return owner.text; }
+      bool is_linked() { return owner.idle == &idle; }
+    ]] })
+    m.start()
+    assert.equal(99, m.step())
+    assert.is_nil(edit({ "-= 1", "-= 10", "// later", "View view(owner.text); // later", "return owner.text",
+      "return *view.text" }))
+    assert.same({ 89, "abc", true }, { m.step(), m.text(), m.is_linked() })
+    for _, case in ipairs({
+      { "'bodies' starts with another value", "y(100)", "y(200)" },
+      { "'bodies' has another layout, and 'falling' may point into it", "[4]", "[8]" },
+      { "may be pointed to by what 'all' got", "// later", "const std::vector<std::string *> all = {&owner.text};" },
+    }) do
+      assert.matches(case[1], edit({ case[2], case[3] }))
+      assert.equal(200, m.step())
+      m.start()
+      m.step()
+    end
+  end)
+
+  it("keeps the numbers that a library's templates give to types", function()
+    local headers = support.folder({ ["family.h"] = [[
+      inline int draw() { static int drawn; return drawn++; }
+      template <class T> int family() {
+        static const int number = draw();
+        return number;
+      }
+    ]] })
+    local m, edit = project({ ["a.cpp"] = [[
+      #include <family.h>
+      int of_int() { return family<int>(); }
+      int of_char() { return family<char>(); }
+    ]] }, { cxxflags = { "-isystem", headers } })
+    assert.same({ 0, 1 }, { m.of_int(), m.of_char() })
+    assert.is_nil(edit({ "int of_int() { return family<int>", "int of_long() { return family<long>" }))
+    assert.same({ 2, 1 }, { m.of_long(), m.of_char() })
+  end)
+
+  it("keeps none if a destructor would release one twice, or a const pointer would lose what it owns", function()
+    local m, edit = project({ ["a.cpp"] = [[
+      #include <memory>
+      static int *world;
+      static struct Cleanup { ~Cleanup() { delete world; } } cleanup;
+      // later
+      void start() { world = new int(1); }
+    ]] })
+    m.start()
+    assert.matches("since 'world' is used by a destructor",
+      edit({ "// later", "const auto score = std::make_unique<int>();" }))
+    assert.matches("since 'score' gets memory as the module loads", edit({ "int(1)", "int(2)" }))
+  end)
+
   it("keeps an enum by its name, and the old code when an initialiser crashes or throws", function()
     local m, edit = project({ ["a.cpp"] = [[
       enum class Mood : char { idle, run };

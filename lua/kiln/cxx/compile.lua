@@ -239,7 +239,7 @@ function Unit:read(object)
   })
   local inventories = self.build.inventories
   if inventories then
-    local listing, has_state = require(INVENTORY).fill(self.inventory, object, reading.types)
+    local listing, has_state = require(INVENTORY).fill(self.inventory, object, reading.types, self.text)
     self.build.listings[#self.build.listings + 1], inventories.has_state = listing, inventories.has_state or has_state
   end
   return reading
@@ -342,7 +342,7 @@ end
 function M.finish(build)
   local interface, flags = build.interface, flags_of(build)
   if build.inventories then
-    require(INVENTORY).finish(build.listings)
+    require("kiln.cxx.dependence").complete(build.listings)
     build.replaceable = target.REPLACEABLE_FLAG and require(INVENTORY).inline_variables(build.listings)
   end
   interface.catcher, interface.cxx.registry = build.request.prefix .. "catcher", build.request.prefix .. "registry"

@@ -22,6 +22,10 @@ local IS_THE_VALUE = "\x9f" -- follows the address in that of a pointer to the v
 ---@field has_any_class boolean? it may lead to any class with virtual functions too
 ---@field guard string? the symbol that says whether it has been initialised
 ---@field obstacle string? why it cannot be kept
+---@field has_destructor boolean? one that is not the standard library's runs on it, even if it was never used
+---@field initialiser string? the line that gives a function's static its serial number, which is kept with its guard
+---@field aims string[]? the types that pointers may lead to from it, or from its memory
+---@field holds table<string, true>? its type, and those that it is made of
 
 ---@class kiln.Inventory
 ---@field classes table<string, kiln.cxx.ListedClass>? for C++, by name
@@ -29,15 +33,21 @@ local IS_THE_VALUE = "\x9f" -- follows the address in that of a pointer to the v
 ---@class kiln.cxx.ListedClass
 ---@field name string? once it is loaded
 ---@field signature string
----@field is_virtual boolean
+---@field enumerators table<string, integer>? if it is an enum
+---@field is_virtual boolean?
 ---@field table string? the symbol of its virtual functions, if the unit has it
----@field classes string[]? with that, as for a variable
+---@field classes string[]? this and the next are as for a variable, if it has virtual functions
+---@field aims string[]?
 
 ---@class kiln.cxx.Lister
 ---@field info kiln.DebugInfo
 ---@field types kiln.cxx.Types
 ---@field inventory kiln.Inventory
+---@field text kiln.cxx.Text
 ---@field described table<kiln.DebugEntry, kiln.Type>
+---@field records table<string, kiln.DebugEntry> the inventory's classes
+---@field object kiln.object.File
+---@field variables table<kiln.object.Section, kiln.Variable>
 local Lister = {}
 Lister.__index = Lister
 
@@ -47,12 +57,22 @@ function Lister:name(type)
   return names.readable(self.types:name(type) or type.name or "<anonymous>")
 end
 
+---@param type kiln.DebugEntry
+---@return boolean
+function Lister:is_standard(type)
+  local name = RECORDS[type.tag] and self:name(type) or ""
+  return (name:find("^std::") or name:find("^__")) ~= nil
+end
+
 ---Every type that a value is made of, with the arguments of templates, since those say what a container holds.
----@param start kiln.DebugEntry?
+---@param start kiln.DebugEntry
 ---@param follows_pointers boolean
+---@param seen table<kiln.DebugEntry, true>? those to leave out, which gains the rest
 ---@return kiln.DebugEntry[]
-function Lister:parts(start, follows_pointers)
-  local found, seen = { start }, { [start or false] = true }
+function Lister:parts(start, follows_pointers, seen)
+  seen = seen or {}
+  local found = { not seen[start] and start or nil }
+  seen[start] = true
   local function add(entry)
     local type = self.types:of(entry)
     if type and not seen[type] then found[#found + 1], seen[type] = type, true end
@@ -79,7 +99,7 @@ function Lister:traits(record)
     local is_declared = child.tag == TAG.FUNCTION and not child.is_artificial and child.name
     if child.virtuality then traits.is_virtual = true end
     if is_declared == "~" .. own_name then traits.has_destructor = true end
-    if is_declared == own_name and not self:name(record):find("^std::") then traits.has_constructor = true end
+    if is_declared == own_name and not self:is_standard(record) then traits.has_constructor = true end
     local base = child.tag == TAG.INHERITANCE and self.types:of(child)
     for trait in pairs(base and self:traits(base) or {}) do traits[trait] = true end
   end
@@ -159,28 +179,60 @@ end
 ---@param record kiln.DebugEntry
 ---@return string? name if it is one of the module's own, which the inventory then has
 function Lister:add_class(record)
-  if not (RECORDS[record.tag] and record.size and self.types.is_own(record)) then return nil end
+  local is_enum = record.tag == TAG.ENUM
+  if not ((is_enum or RECORDS[record.tag]) and record.size and self.types.is_own(record)) then return nil end
   local name, classes = self:name(record), assert(self.inventory.classes)
-  classes[name] = classes[name]
-    or { signature = self.types:summarise(record), is_virtual = self:traits(record).is_virtual == true }
+  if is_enum then
+    classes[name] = classes[name] or { signature = "" .. record.size, enumerators = self:describe(record).enumerators }
+  elseif not classes[name] then
+    classes[name] = { signature = self.types:summarise(record), is_virtual = self:traits(record).is_virtual }
+    self.records[name] = record
+  end
   return name
 end
 
 ---@param type kiln.DebugEntry
----@param is_converted boolean what it holds by value does not count
----@return string[] classes
+---@param is_converted boolean what it holds by value does not count; an enum there never does
+---@return string[] classes with the enums, and with those that the unit only declares
 ---@return boolean has_any_class
 function Lister:classes_of(type, is_converted)
   local found, has_any_class = {}, false
-  for _, held in ipairs(is_converted and self:parts(type, false) or { type }) do
-    for _, part in ipairs((not is_converted or ADDRESSES[held.tag]) and self:parts(held, true) or {}) do
-      local name = self:add_class(part)
-      if name then found[name] = true end
-      local is_unknown = part.is_declaration or part == held and part.tag == TAG.POINTER and not self.types:of(part)
-      if is_unknown or RECORDS[part.tag] and self:traits(part).is_virtual then has_any_class = true end
+  local function add(part)
+    local name = part.is_declaration and self:name(part) or self:add_class(part)
+    if name then found[name] = true end
+    if part.is_declaration or RECORDS[part.tag] and self:traits(part).is_virtual then has_any_class = true end
+  end
+  local seen = {}
+  for _, held in ipairs(self:parts(type, false)) do
+    if ADDRESSES[held.tag] or not is_converted and self:is_standard(held) then
+      for _, part in ipairs(self:parts(held, true, seen)) do add(part) end
+    elseif not is_converted and RECORDS[held.tag] then
+      add(held)
     end
   end
   return list.keys(found), has_any_class
+end
+
+---The types that a value, or memory that it leads to, may point to. The standard library's own pointers lead only to
+---its own memory.
+---@param type kiln.DebugEntry
+---@return string[]
+function Lister:aims(type)
+  if type.aims then return type.aims end
+  local found = {}
+  for _, part in ipairs(self:parts(type, true)) do
+    local children = RECORDS[part.tag] and self.info:children(part) or {}
+    local is_standard = self:is_standard(part)
+    local is_internal = is_standard and self:name(part):find("^[%w:]-%f[%w_]_")
+    for _, child in ipairs(is_internal and {} or children) do
+      local is_chosen = child.tag == TAG.TEMPLATE_TYPE or not is_standard and type_readers.is_field(child)
+      local pointer = is_chosen and self.types:of(child)
+      local target = pointer and ADDRESSES[pointer.tag] and self.types:of(pointer)
+      if target then found[self:name(target)] = true end
+    end
+  end
+  type.aims = list.keys(found)
+  return type.aims
 end
 
 ---@param variable kiln.Variable
@@ -196,40 +248,97 @@ function Lister:add_obstacles(variable, type)
       variable.owns_virtuals = true
     end
   end
-  local function visit(_, part)
-    if part and RECORDS[part.tag] and self:traits(part).has_constructor and self:is_object(part) then
+end
+
+---Notes what a variable is made of.
+---@param variable kiln.Variable
+---@param type kiln.DebugEntry not an array
+function Lister:add_contents(variable, type)
+  local holds = {}
+  local function visit(entry, part)
+    if not part or entry and entry.tag == TAG.FUNCTION then return end
+    local is_told = not entry or (variable.is_object or RECORDS[part.tag]) and not self:is_standard(entry.parent)
+    if is_told then holds[self:name(part)] = true end
+    local traits = RECORDS[part.tag] and self:traits(part) or {}
+    if traits.has_constructor and self:is_object(part) then
       variable.obstacle = ("is made by %s's constructor, which may have registered its address"):format(self:name(part))
     end
+    if traits.has_destructor and not self:is_standard(part) then variable.has_destructor = true end
   end
-  while type.tag == TAG.ARRAY do type = assert(self.types:of(type)) end
   visit(nil, type)
   if RECORDS[type.tag] then self.types:walk(type, visit, {}) end
+  variable.holds = holds
+end
+
+---The function that a variable is in. Only its symbol says, since clang gives an inlined function no name there.
+---@param symbol string
+---@return string? name as it is mangled, without its parameters
+---@return boolean? is_template or a member of one
+local function function_of(symbol)
+  local nesting, start = symbol:match("^_ZZ(N?)[KRO]*()")
+  local at = start
+  while at do
+    local length, first = symbol:match("^[LB]?(%d+)()", at)
+    if not length or nesting == "" and at > start and symbol:sub(at, at) ~= "B" then
+      return symbol:sub(start, at - 1), symbol:sub(at, at) == "I"
+    end
+    at = first + math.min(tonumber(length) or 0, #symbol)
+  end
+  return nil
+end
+
+---Whether nothing can be changed through a const variable. A pointer may be all that leads to what can.
+---@param type kiln.DebugEntry not an array
+---@return boolean
+function Lister:stays_const(type)
+  if ADDRESSES[type.tag] then return (select(2, self.types:of(type))) end
+  local name = RECORDS[type.tag] and self:name(type) or ""
+  local is_owner = name:find("^std::unique_ptr<") or name:find("^std::shared_ptr<")
+  for _, child in ipairs(is_owner and self.info:children(type) or {}) do
+    if child.tag == TAG.TEMPLATE_TYPE then return (select(2, self.types:of(child))) end
+  end
+  return true
+end
+
+---@param symbol string
+---@return boolean whether it belongs to the standard library or to Kiln
+local function is_runtimes(symbol)
+  return (symbol:find("^_Z%u*St") or symbol:find("^_Z%u*%d+__") or symbol:find("^_Z%u*4kiln")) ~= nil
 end
 
 ---@param entry kiln.DebugEntry with the variable's location
 ---@param symbol kiln.object.Symbol
 ---@param section kiln.object.Section
+---@param has_guard boolean it is a function's, which initialises it at its first call
 ---@return kiln.Variable?
-function Lister:variable(entry, symbol, section)
+function Lister:variable(entry, symbol, section, has_guard)
   local declared = entry
   while not declared.name and declared.origin do declared = assert(self.info:at(declared.origin)) end
   local type, is_const = self.types:of(entry.type and entry or declared)
   if not (type and declared.name) or declared.name:find("^kiln_glue_") or declared.name:find("^__") then return nil end
-  if not (self.types.is_own(entry) or self.types.is_own(declared)) then return nil end
+  local file, is_own = self.info.files[declared.file] or "", self.types.is_own(entry) or self.types.is_own(declared)
+  if not is_own and (is_runtimes(symbol.name) or file:find("/<kiln>", 1, true)) then return nil end
   local item = type
   while item.tag == TAG.ARRAY do
     is_const = is_const or select(2, self.types:of(item))
     item = assert(self.types:of(item))
   end
-  -- A const pointer may be all that leads to what can change.
-  if ADDRESSES[item.tag] then is_const = is_const and select(2, self.types:of(item)) end
-  local name = names.readable(self.types:name(declared) or declared.name)
+  local name, owner, is_template = self:name(declared), function_of(symbol.name)
+  local label = is_template and symbol.name or owner and owner .. "." .. name or name -- finds it in another version
   local variable = {
-    name = name, symbol = name, mangled = symbol.name, is_static = not symbol.is_global, size = symbol.size,
-    align = section.align, type = self:describe(type), is_const = is_const or not section.is_writable or nil,
+    name = name, symbol = label, mangled = symbol.name, size = symbol.size, is_static = not symbol.is_global,
+    align = section.align, type = self:describe(type),
+    is_const = is_const and self:stays_const(item) or not section.is_writable or nil,
   }
+  -- A number that each instance of a template draws, as the type of a component does, is state even if it is const.
+  local line = has_guard and variable.type.kind == "int" and self.text:line(file, declared.line)
+  if line and (line:find("++", 1, true) or is_template) then
+    variable.initialiser, variable.is_const = line, nil
+  end
+  if not section.is_writable then return variable end
+  variable.is_object, variable.aims = self:is_object(type) or nil, self:aims(type)
+  self:add_contents(variable, item)
   if variable.is_const then return variable end
-  variable.is_object = self:is_object(type) or nil
   variable.classes, variable.has_any_class = self:classes_of(type, not variable.is_object)
   self:add_obstacles(variable, type)
   if #entry.storage > ADDRESS_LENGTH then
@@ -256,28 +365,44 @@ end
 function Lister:add_classes(scope, defined)
   for _, entry in ipairs(self.info:children(scope)) do
     local class = self.inventory.classes[self:add_class(entry)]
-    if class and class.is_virtual and defined[table_symbol(entry)] then
-      class.table, class.classes = table_symbol(entry), self:classes_of(entry, false)
-    end
+    if class and class.is_virtual and defined[table_symbol(entry)] then class.table = table_symbol(entry) end
     local is_open = entry.tag == TAG.NAMESPACE and entry.name ~= "std" and not (entry.name or ""):find("^__")
-    if class or is_open then self:add_classes(entry, defined) end
+    if class and RECORDS[entry.tag] or is_open then self:add_classes(entry, defined) end
   end
 end
 
----@alias kiln.cxx.Listing { object: kiln.object.File, variables: table<kiln.object.Section, kiln.Variable> }
+---@param variable kiln.Variable
+---@param section kiln.object.Section
+---@param guard kiln.object.Symbol? that says whether its function has initialised it
+function Lister:add(variable, section, guard)
+  self.variables[section] = variable
+  table.insert(self.inventory.variables, variable)
+  if guard and variable.initialiser then
+    local copy, place = list.copy(variable), self.object.sections[guard.section]
+    copy.symbol, copy.mangled, copy.size, copy.align = variable.symbol .. " guard", guard.name, guard.size, place.align
+    copy.type = types.int("guard", guard.size, false)
+    self:add(copy, place)
+  elseif guard then
+    variable.guard, variable.obstacle = guard.name, "is a function's own, and was initialised by the old code"
+  end
+end
 
 ---@param inventory kiln.Inventory which gains the unit's variables and classes
 ---@param object kiln.object.File
 ---@param reader kiln.cxx.Types
----@return kiln.cxx.Listing
+---@param text kiln.cxx.Text
+---@return kiln.cxx.Lister
 ---@return boolean has_state
-function M.fill(inventory, object, reader)
-  local lister = setmetatable({ info = reader.info, types = reader, inventory = inventory, described = {} }, Lister)
-  local defined, unlisted, listed, has_state = {}, {}, {}, false
+function M.fill(inventory, object, reader, text)
+  local lister = setmetatable({
+    info = reader.info, types = reader, inventory = inventory, object = object, text = text, described = {},
+    records = {}, variables = {},
+  }, Lister)
+  local defined, unlisted, has_state = {}, {}, false
   inventory.classes = {}
   for _, symbol in ipairs(object.symbols) do
     if symbol.is_defined and symbol.kind == "data" then
-      defined[symbol.name], unlisted[symbol.section] = true, symbol
+      defined[symbol.name], unlisted[symbol.section] = symbol, symbol
     end
   end
   for _, place in ipairs(reader.info.addresses) do
@@ -285,55 +410,37 @@ function M.fill(inventory, object, reader)
     local entry = symbol and section and reader.info:holder(place.offset)
     local is_its_own = entry and entry.tag == TAG.VARIABLE and type(entry.storage) == "string"
       and entry.storage:sub(ADDRESS_LENGTH + 1) ~= IS_THE_VALUE
-    local variable = is_its_own and lister:variable(entry, symbol, section)
+    local guard = is_its_own and symbol.name:find("^_ZZ") and defined["_ZGV" .. symbol.name:sub(3)] or nil
+    local variable = is_its_own and lister:variable(entry, symbol, section, guard ~= nil)
     if variable then
-      local guard = symbol.name:find("^_ZZ") and "_ZGV" .. symbol.name:sub(3)
-      listed[section], variable.guard, unlisted[place.section] = variable, defined[guard] and guard, nil
-      if variable.guard then variable.obstacle = "is a function's own, and was initialised by the old code" end
-      has_state = has_state or not variable.is_const
-      table.insert(inventory.variables, variable)
+      lister:add(variable, section, guard)
+      has_state, unlisted[place.section] = has_state or not variable.is_const, nil
     end
   end
   lister:add_classes(reader.info.root, defined)
-  for _, class in pairs(inventory.classes) do has_state = has_state or class.table ~= nil end
-  return { object = object, variables = listed }, has_state
-end
-
----Finds the variables that the code which runs as the library loads may reach, from any unit.
----@param listings kiln.cxx.Listing[]
-function M.finish(listings)
-  local is_reached, is_done = {}, false -- by symbol
-  while not is_done do
-    is_done = true
-    for _, listing in ipairs(listings) do
-      local object, starts = listing.object, {}
-      for _, symbol in ipairs(object.symbols) do
-        local section = symbol.is_global and is_reached[symbol.name] and object.sections[symbol.section]
-        if section then starts[section] = true end
-      end
-      local sections, needed = object:reached_from(function(section)
-        return starts[section] or section.name:find("^%.init_array") ~= nil
-      end)
-      for section, variable in pairs(listing.variables) do
-        if sections[section] then variable.is_set_up, needed[variable.mangled] = true, not variable.is_static or nil end
-      end
-      for name in pairs(needed) do is_reached[name], is_done = true, is_done and is_reached[name] end
-    end
+  for _, name in ipairs(list.keys(lister.records)) do
+    local class = inventory.classes[name]
+    local record = lister.records[name]
+    if class.is_virtual then class.classes, class.aims = lister:classes_of(record, false), lister:aims(record) end
+    has_state = has_state or class.table ~= nil
   end
+  return lister, has_state
 end
 
 ---The variables that headers define, such as a singleton's. A program has one of each, so the module must use the
 ---host's, an import's or a library's if there is one.
----@param listings kiln.cxx.Listing[]
+---@param listings kiln.cxx.Lister[]
 ---@return table<string, true>? symbols nil if there are none
 function M.inline_variables(listings)
-  local found, c_library = {}, assert(require("kiln.core.library").open(require("kiln.target").MATH_LIBRARY))
+  local found, c_library = {}, nil
   for _, listing in ipairs(listings) do
     for _, symbol in ipairs(listing.object.symbols) do
       local name, section = symbol.name, symbol.is_weak and listing.object.sections[symbol.section]
       local is_variable = symbol.kind == "data" and section and section.is_writable and name:find("^[%w_]+$")
-      local is_runtimes = name:find("^_Z%u*St") or name:find("^_Z%u*9__gnu_cxx") or name:find("^_Z%u*4kiln")
-      if is_variable and not is_runtimes and not c_library:symbol(name) then found[name] = true end
+      if is_variable and not is_runtimes(name) then
+        c_library = c_library or assert(require("kiln.core.library").open(require("kiln.target").MATH_LIBRARY))
+        found[name] = not c_library:symbol(name) or nil
+      end
     end
   end
   return next(found) and found

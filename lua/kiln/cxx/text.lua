@@ -108,6 +108,20 @@ function Text:insert(at, text, is_declaration)
   table.insert(self.insertions, { at = piece.first + offset, text = text, is_declaration = is_declaration })
 end
 
+---@param file string
+---@param number integer?
+---@return string line of the unit, without its spaces; empty if there is none
+function Text:line(file, number)
+  local parts = {}
+  for _, piece in ipairs(self.pieces) do
+    local is_file = piece.file == file or piece.file:sub(-#file - 1) == "/" .. file
+    local at = is_file and number and number >= piece.line and piece.first
+    for _ = piece.line + 1, at and number or 0 do at = (self.whole:find("\n", at, true) or piece.last) + 1 end
+    if at and at <= piece.last then parts[#parts + 1] = self.whole:match("^[^\n]*", at) end
+  end
+  return (table.concat(parts):gsub("%s", ""))
+end
+
 ---@param head string a statement
 ---@param scopes string[]
 function Text:note_constant(head, scopes)

@@ -2,27 +2,30 @@
 -- initial value is what it holds then. An object cannot be copied, so it stays where it is or is not kept. Variables
 -- depend on each other in ways that nothing shows, so if one that is in use cannot be kept, none is.
 local layouts = require "kiln.c.state.layouts"
+local list = require "kiln.util.list"
 local programs = require "kiln.c.state.program"
 local splice = require "kiln.core.splice"
 local values = require "kiln.c.state.values"
 
 local M = {}
 
+local UNTYPED = { void = true }
 local LEFT_BEHIND = "any %s that exists goes on in the old code, since %s has changed"
 
 ---@param old kiln.LoadedProgram
 ---@param new kiln.LoadedProgram
----@return table<string, true> changed the classes that have another layout or other virtual functions, by name
----@return string? virtual one of those that has such functions
+---@return table<string, true> changed by name, the classes that have another layout or other virtual functions, and
+---the enums that have other numbers
 local function changed_classes(old, new)
-  local changed, virtual = {}, nil
+  local changed, by_name = {}, {}
+  for _, key in ipairs(list.keys(new.classes)) do by_name[new.classes[key].name] = new.classes[key] end
   for key, older in pairs(old.classes) do
-    if new.classes[key] and new.classes[key].signature ~= older.signature then
+    local newer = new.classes[key] or by_name[older.name]
+    if newer and (newer.signature ~= older.signature or layouts.is_renumbered(older, newer)) then
       changed[older.name] = true
-      if older.is_virtual and older.name < (virtual or "\255") then virtual = older.name end
     end
   end
-  return changed, virtual
+  return changed
 end
 
 ---@param names string[]?
@@ -33,6 +36,18 @@ local function first_changed(names, changed)
     if changed[name] then return name end
   end
   return nil
+end
+
+---@param old kiln.LoadedProgram
+---@param changed table<string, true>
+---@return string? name of one of those that a pointer to a base class may lead to
+local function changed_virtual(old, changed)
+  local found = {}
+  for _, class in pairs(old.classes) do
+    local name = class.is_virtual and (changed[class.name] and class.name or first_changed(class.classes, changed))
+    if name then found[name] = true end
+  end
+  return list.keys(found)[1]
 end
 
 ---Whether a variable has anything but its initial value. Its pointers into itself count by their offsets.
@@ -70,36 +85,102 @@ local function is_allocated(handover, older, newer)
   })
 end
 
----Takes the variables that start afresh out of the handover's `heirs`, and marks those that cannot stay in place.
+---Kiln cannot mend the pointers in the heap, so it must know which variables they may lead to.
+---@param program kiln.LoadedProgram
+---@param is_running boolean so what counts is the memory that will be kept, and not what its constructors got
+---@return table<string, string> holders the name of a variable or a class, by each type that it may point to
+local function heap_pointers(program, is_running)
+  local holders = {}
+  local function add(holder)
+    for _, name in ipairs(holder.aims or {}) do
+      if not holders[name] or holder.name < holders[name] then holders[name] = holder.name end
+    end
+  end
+  for _, variable in ipairs(program.variables) do
+    local counts = is_running and not variable.is_const or not is_running and variable.is_set_up
+    if counts and (variable.aims or {})[1] and values.points_elsewhere(program, variable) then add(variable) end
+  end
+  for _, class in pairs(is_running and program.classes or {}) do add(class) end
+  return holders
+end
+
+---@param variable kiln.Resident
+---@param holders table<string, string>
+---@return string? name of what may point into it
+local function holder_of(variable, holders)
+  for _, name in ipairs(next(holders) and list.keys(variable.holds or {}) or {}) do
+    if holders[name] then return holders[name] end
+  end
+  return nil
+end
+
+---What `sift` knows of both programs.
+---@class kiln.Sieve
+---@field old kiln.LoadedProgram
+---@field changed table<string, true>
+---@field virtual string?
+---@field old_holders table<string, string>
+---@field new_holders table<string, string> these have the addresses of the new code's copies, which are not to be used
+---@field can_stay fun(older: kiln.Resident, newer: kiln.Resident): boolean
+
+---@param sieve kiln.Sieve
+---@param older kiln.Resident
+---@param newer kiln.Resident
+---@return string?
+local function obstacle_to_keeping(sieve, older, newer)
+  local class = first_changed(older.classes, sieve.changed) or older.has_any_class and sieve.virtual
+  if not class and next(sieve.changed) and values.points_elsewhere(sieve.old, older, UNTYPED) then
+    class = list.keys(sieve.changed)[1]
+  end
+  if class then return ("depends on the old layout of %s"):format(class) end
+  if older.initialiser ~= newer.initialiser then return "has another initialiser" end
+  return older.obstacle or newer.obstacle
+end
+
+---@param sieve kiln.Sieve
+---@param older kiln.Resident
+---@param newer kiln.Resident
+---@param holder string? what may point into it, if that is why it must stay
+---@return string?
+local function obstacle_to_staying(sieve, older, newer, holder)
+  local is_same = layouts.is_same(older.type, newer.type)
+  if holder and not is_same then return ("has another layout, and '%s' may point into it"):format(holder) end
+  if not is_same or older.is_object and older.type.id ~= newer.type.id then return "has another type" end
+  local maker = newer.is_set_up and holder_of(newer, sieve.new_holders)
+  if maker then return ("may be pointed to by what '%s' got as the module loaded"):format(maker) end
+  return not sieve.can_stay(older, newer) and "is too far from the new code" or nil
+end
+
+---Marks the variables that start afresh, and those that cannot stay in place.
 ---@param handover kiln.Handover
 ---@param can_stay fun(older: kiln.Resident, newer: kiln.Resident): boolean whether the new code can be pointed there
 ---@return string? loss why none is kept
 function M.sift(handover, can_stay)
-  local old, heirs = handover.old, handover.heirs
-  local changed, virtual = changed_classes(old, assert(handover.new))
-  local is_edited, afresh = values.edit_test(old, handover.new, heirs), {}
+  local old, new = handover.old, assert(handover.new)
+  local changed, is_edited = changed_classes(old, new), values.edit_test(old, new, handover.heirs)
+  local sieve = {
+    old = old, changed = changed, virtual = changed_virtual(old, changed), can_stay = can_stay,
+    old_holders = heap_pointers(old, true), new_holders = heap_pointers(new, false),
+  }
   for _, older in ipairs(old.variables) do
-    local newer = older.mangled and not older.is_const and heirs[older]
+    local newer = older.mangled and not older.is_const and handover.heirs[older]
     if newer and not newer.is_const then
-      local class = first_changed(older.classes, changed) or older.has_any_class and virtual
-      local obstacle = class and ("depends on the old layout of %s"):format(class)
-      obstacle = obstacle or older.obstacle or newer.obstacle
-      if older.is_object or newer.is_object then
-        local is_same = older.type.id == newer.type.id and layouts.is_same(older.type, newer.type)
-        obstacle = obstacle or not is_same and "has another type"
-        obstacle = obstacle or not can_stay(older, newer) and "is too far from the new code"
-      end
       if is_allocated(handover, older, newer) then
         return ("'%s' gets memory as the module loads; make it const, or fill it in a function"):format(older.name)
-      elseif obstacle and is_in_use(old, older) then
-        return ("'%s' %s"):format(older.name, obstacle)
       end
-      local is_replaced = older.is_object and is_edited(layouts.match(older.type, newer.type), older, newer)
-      afresh[older] = (obstacle or is_replaced) or nil
-      newer.must_move = newer.is_set_up and not newer.is_object -- a constructor may have given its address away
+      local holder = holder_of(older, sieve.old_holders)
+      local must_stay = older.is_object or newer.is_object or holder ~= nil
+      local obstacle = obstacle_to_keeping(sieve, older, newer)
+        or must_stay and obstacle_to_staying(sieve, older, newer, holder)
+      local is_replaced = must_stay and is_edited(layouts.match(older.type, newer.type), older, newer)
+      local has_dependants = older.is_object and older.classes[1] or holder and older.type.kind == "array"
+      if is_replaced and has_dependants then obstacle = obstacle or "starts with another value" end
+      if obstacle and is_in_use(old, older) then return ("'%s' %s"):format(older.name, obstacle) end
+      newer.is_fresh = (obstacle or is_replaced and older.is_object) and true
+      -- A constructor may have given its address away.
+      newer.must_move = newer.is_fresh or newer.is_set_up and not must_stay
     end
   end
-  for older in pairs(afresh) do heirs[older] = nil end
   return nil
 end
 

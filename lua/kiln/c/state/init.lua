@@ -223,15 +223,17 @@ function Handover:commit(heir, older, moves)
   table.insert(moves, values.move(self.old, self.new, self.heirs))
   local carry, may_hold_addresses, owns_virtuals = values.carrier(self.old, moves), false, false
   for source, variable in pairs(self.heirs) do
-    local steps = variable.is_writable and not source.is_const and layouts.match(source.type, variable.type)
+    local is_kept = variable.is_writable and not (source.is_const or variable.is_fresh)
+    local steps = is_kept and layouts.match(source.type, variable.type)
     if steps and not is_edited(steps, source, variable) then
       carry(steps, source, variable)
     elseif variable.home ~= variable.own then
       splice.move(variable.home, variable.own, variable.size)
     end
     may_hold_addresses = may_hold_addresses or variable.is_writable and layouts.may_hold_address(variable.type)
-    owns_virtuals = owns_virtuals or variable.owns_virtuals or false
+    owns_virtuals = owns_virtuals or is_kept and variable.owns_virtuals or false
   end
+  if self.has_cxx then values.mend_constructed(self.new) end
   values.outdate_pointers(self.old, self.heirs)
   for door, destination in pairs(self.jumps) do splice.redirect(door, destination) end
   for _, found in ipairs(self.reopened) do doors.reopen(found) end

@@ -87,8 +87,8 @@ function M.starts_with(type, wanted)
 end
 
 ---Whether a type holds an enum, some of whose names stand for other numbers in another type of the same layout.
----@param old kiln.Type
----@param new kiln.Type
+---@param old kiln.Type|kiln.cxx.ListedClass
+---@param new kiln.Type|kiln.cxx.ListedClass
 ---@return boolean
 local function is_renumbered(old, new)
   for name, value in pairs(old.enumerators or NO_MEMBERS) do
@@ -99,6 +99,8 @@ local function is_renumbered(old, new)
   end
   return old.kind == "array" and is_renumbered(old.target, new.target)
 end
+
+M.is_renumbered = is_renumbered
 
 local function is_pointer(type)
   return type.kind == "pointer"

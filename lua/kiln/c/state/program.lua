@@ -19,6 +19,7 @@ local M = {}
 ---@field is_writable boolean
 ---@field guard_address integer?
 ---@field must_move boolean? it cannot live where its older version does
+---@field is_fresh boolean? nor does it take that one's value
 
 ---One whose address is taken. Both of its addresses are those of doors: see doors.lua.
 ---@class kiln.Function: kiln.AddressedFunction

@@ -6,6 +6,8 @@ local target = require "kiln.target"
 
 local M = {}
 
+local UNTYPED = { void = true, opaque = true }
+
 ---@param value integer
 ---@return boolean
 local function is_address(value)
@@ -129,21 +131,43 @@ end
 ---Says where a reload has put what an address led to, or gives nil if it knows nothing of that address.
 ---@alias kiln.Move fun(address: integer, wanted: kiln.Type): integer?
 
----Whether a variable holds a pointer with no type, to memory outside the program.
+---Whether a variable holds a pointer to memory outside the program.
+---@param program kiln.LoadedProgram
+---@param variable kiln.Resident
+---@param kinds table<string, true>? only a pointer to a type of one of these kinds counts
+---@return boolean
+function M.points_elsewhere(program, variable, kinds)
+  return layouts.walk(layouts.match(variable.type, variable.type), variable.home, variable.home, {
+    pointer = function(step, from)
+      local value = string.unpack("=i8", programs.bytes(from, 8))
+      return (not kinds or kinds[step.old.type.target.kind]) and M.is_elsewhere(program, value)
+    end,
+  })
+end
+
 ---@param program kiln.LoadedProgram
 ---@return boolean
 local function has_untyped_memory(program)
-  local finds = {}
-  function finds.pointer(step, from)
-    local kind = step.old.type.target.kind
-    local value = string.unpack("=i8", programs.bytes(from, 8))
-    return (kind == "void" or kind == "opaque") and M.is_elsewhere(program, value)
-  end
   for _, variable in ipairs(program.variables) do
-    local steps = variable.is_writable and layouts.match(variable.type, variable.type)
-    if steps and layouts.walk(steps, variable.home, variable.home, finds) then return true end
+    if variable.is_writable and M.points_elsewhere(program, variable, UNTYPED) then return true end
   end
   return false
+end
+
+---Points what the new code's constructors have stored in its variables at the objects that stay.
+---@param new kiln.LoadedProgram
+function M.mend_constructed(new)
+  local find, mend = finder(new, "own"), {}
+  function mend.pointer(_, at)
+    local value = string.unpack("=i8", programs.bytes(at, 8))
+    local object = find(value)
+    if object and object.home ~= object.own then splice.shift(at, object.home - object.own, false) end
+  end
+  for _, variable in ipairs(new.variables) do
+    if variable.is_set_up and variable.home == variable.own then
+      layouts.walk(layouts.match(variable.type, variable.type), variable.own, variable.own, mend)
+    end
+  end
 end
 
 ---The move of one program's functions and variables.
