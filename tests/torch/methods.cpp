@@ -48,6 +48,10 @@ static std::vector<std::string> results(const std::string &place) {
   CASE(torch::arange(1, 2, 0.3)); CASE(torch::arange(5, 0, -2)); CASE(torch::arange(3, 0)); CASE(torch::eye(2, 3));
   CASE(torch::linspace(-1, 1, 5)); CASE(n.new_full({2}, 7.9)); CASE(x.new_ones({1}, at::dtype(at::kBool)));
   CASE(std::get<0>(torch::randperm(5).sort())); CASE(torch::randint(3, 4, {2})); CASE(torch::rand({9}).lt(1).all());
+  CASE(torch::multinomial(x.gt(2).to(at::kFloat)[1], 3, true)); CASE(torch::multinomial(x.abs().pow(90).to(at::kDouble), 4));
+  CASE(torch::multinomial(x.to(at::kDouble).abs().pow(90), 3)); CASE(torch::multinomial(x, 1)); CASE(torch::multinomial(x * 0, 1));
+  CASE(torch::multinomial(x.clamp_min(0), 40000, true).to(at::kDouble).mean(1).mul(5).round()); CASE(torch::multinomial(n.abs(), 1));
+  CASE(torch::multinomial(x.clamp_min(0)[0].expand({9000, 3}), 1).to(at::kDouble).mean().mul(5).round());
   CASE(torch::from_blob(x.cpu().data_ptr(), {0}, at::kInt)); CASE(list(torch::empty_strided({2, 3}, {1, 4}).strides()));
 
   /* Promotion. */

@@ -19,6 +19,9 @@ template <class T> struct List : std::vector<T> {
   }
 };
 
+/* Headers that an extension shares name this in templates that a source may never use. */
+template <class Key, class Item> class Dict;
+
 } // namespace c10
 
 namespace kiln::aten {

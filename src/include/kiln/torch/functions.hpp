@@ -125,6 +125,40 @@ inline Tensor randperm(int64_t count, TensorOptions options = {}) {
   return rand(count, kDouble).argsort().to(options);
 }
 
+/* Without replacement the items race, each for an exponential time whose rate is its weight. With it, each
+ * draw is a search among the running sums. */
+KILN_INTERNAL_APART Tensor multinomial(const Tensor &weights, int64_t count, bool replacement = false) {
+  TORCH_CHECK(weights.dim() == 1 || weights.dim() == 2, "multinomial: expected weights of 1 or 2 dimensions");
+  TORCH_CHECK(weights.is_floating_point(), "multinomial: expected floats, got ", weights.scalar_type());
+  TORCH_CHECK(count > 0 && (replacement || count <= weights.size(-1)), "multinomial: cannot draw ", count,
+              " of ", weights.size(-1), " items");
+  Tensor rates = weights.to(kCPU, kDouble), totals = rates.sum(-1, true);
+  TORCH_CHECK(rates.ge(0).all().item<bool>() && totals.gt(0).mul(totals.lt(HUGE_VAL)).all().item<bool>(),
+              "multinomial: the weights must be finite and not negative, and their sum positive");
+  if (!replacement) {
+    Tensor speeds = rates.div(rand(rates.sizes(), kDouble).log().neg());
+    return speeds.argsort(-1, true).slice(-1, 0, count).contiguous().to(weights.device());
+  }
+  int64_t items = rates.size(-1);
+  Tensor ends = rates.cumsum(-1).reshape({-1, items}).contiguous();
+  Tensor fractions = rand({ends.size(0), count}, kDouble), drawn = empty(fractions.sizes(), kLong);
+  const double *all_ends = ends.data_ptr<double>(), *fraction = fractions.data_ptr<double>();
+  int64_t *out = drawn.data_ptr<int64_t>();
+  for (int64_t draw = 0; draw < drawn.numel(); draw++) {
+    const double *row = all_ends + draw / count * items, place = fraction[draw] * row[items - 1];
+    int64_t low = 0, high = items - 1;
+    while (low < high) {
+      int64_t middle = (low + high) / 2;
+      if (row[middle] > place)
+        high = middle;
+      else
+        low = middle + 1;
+    }
+    out[draw] = low;
+  }
+  return (weights.dim() == 1 ? drawn[0] : drawn).to(weights.device());
+}
+
 /* The memory must outlive the tensor, unless a deleter is given charge of it. */
 inline Tensor from_blob(void *data, IntArrayRef sizes, IntArrayRef strides, TensorOptions options = {}) {
   kiln::Dtype dtype = kiln::aten::dtype_of(options.dtype().toScalarType());
