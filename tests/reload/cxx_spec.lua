@@ -267,6 +267,29 @@ describe("a reload of C++", function()
     end
   end)
 
+  it("lets old virtual functions share the variables, until their parameters change", function()
+    local m, edit = project({ ["a.cpp"] = [[
+      struct Base { virtual int add(int n) = 0; };
+      struct Score { __attribute__((noinline)) Score() : points(0) {} int points; } score;
+      template <class T> struct Adder : Base { int add(int n) { return score.points += n; } };
+      static Base *adder;
+      static int __calls;
+      static union { int turns; float unused; };
+      static short *depths;
+      int play() {
+        if (!adder) adder = new Adder<int>, depths = new short[1];
+        adder->add(100);
+        return score.points + ++__calls * 10 + ++turns;
+      }
+    ]] })
+    assert.equal(111, m.play())
+    assert.is_nil(edit({ "add(100)", "add(1000)" }))
+    assert.equal(1122, m.play())
+    assert.matches("since 'adder' depends on the old layout of", edit({ "(int n)", "(double n)" }))
+    assert.equal(1011, m.play())
+    assert.matches("since 'depths' points to another type", edit({ "short", "long" }))
+  end)
+
   it("keeps the numbers that a library's templates give to types", function()
     local headers = support.folder({ ["family.h"] = [[
       inline int draw() { static int drawn; return drawn++; }

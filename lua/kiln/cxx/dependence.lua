@@ -1,5 +1,6 @@
 -- Completes the inventories of a module's C++ with what only all of its units together show: which variables its
 -- constructors and destructors use, and which classes lie behind a class that one unit only declares.
+local inventories = require "kiln.cxx.inventory"
 local list = require "kiln.util.list"
 
 local M = {}
@@ -10,6 +11,7 @@ local DESTROYED = "is used by a destructor, which would run on it for each versi
 ---@param listers kiln.cxx.Lister[]
 ---@param is_start fun(section: kiln.object.Section): boolean
 ---@return table<kiln.object.Section, true>
+---@return table<string, true> symbols by which units refer to each other, or to what none of them has
 local function reach(listers, is_start)
   local reached, is_needed, is_done = {}, {}, false -- the second is by symbol
   while not is_done do
@@ -29,7 +31,22 @@ local function reach(listers, is_start)
       for name in pairs(needed) do is_needed[name], is_done = true, is_done and is_needed[name] end
     end
   end
-  return reached
+  return reached, is_needed
+end
+
+---@param listers kiln.cxx.Lister[]
+---@param needed table<string, true>
+---@return boolean whether any of them is foreign code that may keep an address
+local function has_foreign(listers, needed)
+  local foreign = list.copy(needed)
+  for _, lister in ipairs(listers) do
+    for name in pairs((lister.object:globals({}, {}))) do foreign[name] = nil end
+  end
+  for name in pairs(foreign) do
+    local is_harmless = name:find("^_Z[nd]") or name:find("^_[^Z]") or name:find("^mem") or name:find("^str")
+    if not (is_harmless or inventories.is_runtimes(name)) then return true end
+  end
+  return false
 end
 
 ---@param section kiln.object.Section
@@ -47,13 +64,14 @@ local function find_uses(listers)
     end
   end
   if not has_any then return end
-  local set_up = reach(listers, function(section) return section.name:find("^%.init_array") ~= nil end)
+  local set_up, needed = reach(listers, function(section) return section.name:find("^%.init_array") ~= nil end)
+  local calls_out = has_foreign(listers, needed)
   local torn_down = has_destructor and reach(listers, function(section)
     return set_up[section] and is_destructor(section)
   end) or {}
   for _, lister in ipairs(listers) do
     for section, variable in pairs(lister.variables) do
-      variable.is_set_up = set_up[section]
+      variable.is_set_up, variable.may_be_given = set_up[section], calls_out and set_up[section] or nil
       if torn_down[section] then variable.obstacle = variable.obstacle or DESTROYED end
     end
   end

@@ -17,6 +17,7 @@ local IS_THE_VALUE = "\x9f" -- follows the address in that of a pointer to the v
 ---@field mangled string? this and the rest are for C++
 ---@field is_object boolean? it has a destructor or virtual functions, so its bytes cannot be copied
 ---@field is_set_up boolean? code that runs as the library loads may use its address
+---@field may_be_given boolean? and that code calls something outside the module's C++, which may keep the address
 ---@field owns_virtuals boolean? destroying it may call a virtual function
 ---@field classes string[]? the module's own that it needs in their old layouts, since no reload can convert them
 ---@field has_any_class boolean? it may lead to any class with virtual functions too
@@ -214,7 +215,7 @@ function Lister:classes_of(type, is_converted)
 end
 
 ---The types that a value, or memory that it leads to, may point to. The standard library's own pointers lead only to
----its own memory.
+---its own memory. "void" stands for any type.
 ---@param type kiln.DebugEntry
 ---@return string[]
 function Lister:aims(type)
@@ -228,8 +229,9 @@ function Lister:aims(type)
       local is_chosen = child.tag == TAG.TEMPLATE_TYPE or not is_standard and type_readers.is_field(child)
       local pointer = is_chosen and self.types:of(child)
       local target = pointer and ADDRESSES[pointer.tag] and self.types:of(pointer)
-      if target then found[self:name(target)] = true end
+      if pointer and ADDRESSES[pointer.tag] then found[target and self:name(target) or "void"] = true end
     end
+    if is_standard and self:name(part):find("^std::function<") then found["void"] = true end
   end
   type.aims = list.keys(found)
   return type.aims
@@ -302,7 +304,7 @@ end
 
 ---@param symbol string
 ---@return boolean whether it belongs to the standard library or to Kiln
-local function is_runtimes(symbol)
+function M.is_runtimes(symbol)
   return (symbol:find("^_Z%u*St") or symbol:find("^_Z%u*%d+__") or symbol:find("^_Z%u*4kiln")) ~= nil
 end
 
@@ -315,16 +317,17 @@ function Lister:variable(entry, symbol, section, has_guard)
   local declared = entry
   while not declared.name and declared.origin do declared = assert(self.info:at(declared.origin)) end
   local type, is_const = self.types:of(entry.type and entry or declared)
-  if not (type and declared.name) or declared.name:find("^kiln_glue_") or declared.name:find("^__") then return nil end
+  if not type or (declared.name or ""):find("^kiln_glue_") then return nil end
   local file, is_own = self.info.files[declared.file] or "", self.types.is_own(entry) or self.types.is_own(declared)
-  if not is_own and (is_runtimes(symbol.name) or file:find("/<kiln>", 1, true)) then return nil end
+  if not is_own and (M.is_runtimes(symbol.name) or file:find("/<kiln>", 1, true)) then return nil end
   local item = type
   while item.tag == TAG.ARRAY do
     is_const = is_const or select(2, self.types:of(item))
     item = assert(self.types:of(item))
   end
   local name, owner, is_template = self:name(declared), function_of(symbol.name)
-  local label = is_template and symbol.name or owner and owner .. "." .. name or name -- finds it in another version
+  local label = owner and owner .. "." .. name or name -- finds it in another version
+  if is_template or not declared.name then label = symbol.name end
   local variable = {
     name = name, symbol = label, mangled = symbol.name, size = symbol.size, is_static = not symbol.is_global,
     align = section.align, type = self:describe(type),
@@ -437,7 +440,7 @@ function M.inline_variables(listings)
     for _, symbol in ipairs(listing.object.symbols) do
       local name, section = symbol.name, symbol.is_weak and listing.object.sections[symbol.section]
       local is_variable = symbol.kind == "data" and section and section.is_writable and name:find("^[%w_]+$")
-      if is_variable and not is_runtimes(name) then
+      if is_variable and not M.is_runtimes(name) then
         c_library = c_library or assert(require("kiln.core.library").open(require("kiln.target").MATH_LIBRARY))
         found[name] = not c_library:symbol(name) or nil
       end

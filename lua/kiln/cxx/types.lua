@@ -254,6 +254,9 @@ function Types:summarise(record)
     if self.is_own(entry.parent) then
       local place = math.type(entry.location) and entry.location
       words[#words + 1] = ("%s %s %s %s"):format(entry.name, place, entry.bit_size, self:spell(entry))
+      for _, parameter in ipairs(entry.tag == TAG.FUNCTION and self.info:children(entry) or {}) do
+        words[#words + 1] = self:spell(parameter)
+      end
     end
   end, {})
   return system.hash(table.concat(words, "\n")), math.min(align, record.size & -record.size), has_addresses

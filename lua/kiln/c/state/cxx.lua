@@ -133,6 +133,8 @@ local function obstacle_to_keeping(sieve, older, newer)
     class = list.keys(sieve.changed)[1]
   end
   if class then return ("depends on the old layout of %s"):format(class) end
+  local is_retyped = layouts.is_same(older.type, newer.type) and not layouts.is_same_throughout(older.type, newer.type)
+  if is_retyped and values.points_elsewhere(sieve.old, older) then return "points to another type" end
   if older.initialiser ~= newer.initialiser then return "has another initialiser" end
   return older.obstacle or newer.obstacle
 end
@@ -149,6 +151,15 @@ local function obstacle_to_staying(sieve, older, newer, holder)
   local maker = newer.is_set_up and holder_of(newer, sieve.new_holders)
   if maker then return ("may be pointed to by what '%s' got as the module loaded"):format(maker) end
   return not sieve.can_stay(older, newer) and "is too far from the new code" or nil
+end
+
+---Whether a constructor may have left a new variable's own address where Kiln cannot mend it.
+---@param sieve kiln.Sieve
+---@param newer kiln.Resident
+---@return boolean
+local function is_given_away(sieve, newer)
+  if not newer.is_set_up then return false end
+  return (newer.may_be_given or sieve.new_holders.void or holder_of(newer, sieve.new_holders)) ~= nil
 end
 
 ---Marks the variables that start afresh, and those that cannot stay in place.
@@ -177,8 +188,7 @@ function M.sift(handover, can_stay)
       if is_replaced and has_dependants then obstacle = obstacle or "starts with another value" end
       if obstacle and is_in_use(old, older) then return ("'%s' %s"):format(older.name, obstacle) end
       newer.is_fresh = (obstacle or is_replaced and older.is_object) and true
-      -- A constructor may have given its address away.
-      newer.must_move = newer.is_fresh or newer.is_set_up and not must_stay
+      newer.must_move = newer.is_fresh or not must_stay and is_given_away(sieve, newer)
     end
   end
   return nil

@@ -164,8 +164,8 @@ function M.mend_constructed(new)
     if object and object.home ~= object.own then splice.shift(at, object.home - object.own, false) end
   end
   for _, variable in ipairs(new.variables) do
-    if variable.is_set_up and variable.home == variable.own then
-      layouts.walk(layouts.match(variable.type, variable.type), variable.own, variable.own, mend)
+    if variable.is_set_up then
+      layouts.walk(layouts.match(variable.type, variable.type), variable.home, variable.home, mend)
     end
   end
 end
