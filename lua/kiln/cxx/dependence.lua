@@ -100,7 +100,8 @@ local function complete_classes(listers)
   end
   for _, lister in ipairs(listers) do
     for _, variable in pairs(lister.variables) do complete(variable.classes or {}, lister) end
-    for _, class in pairs(list.copy(lister.inventory.classes)) do complete(class.classes or {}, lister) end
+    local classes = list.copy(lister.inventory.classes or {}) -- completing one may list more
+    for _, class in pairs(classes) do complete(class.classes or {}, lister) end
   end
 end
 
