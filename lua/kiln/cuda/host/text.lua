@@ -125,6 +125,7 @@ local function with_short_members(chain, names)
   for first in chain:gmatch("%f[%w_]()") do
     ---@cast first any
     for after in chain:gmatch("[%w_]%f[^%w_]()", first) do
+      ---@cast after any
       local name, rest = names[chain:sub(first, after - 1)], chain:sub(after)
       if name then return chain:sub(1, first - 1) .. name .. (with_short_members(rest, names) or rest) end
     end
