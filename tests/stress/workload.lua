@@ -103,10 +103,21 @@ activity("loads on both tiers and from the cache", 1, function(_, n)
   load("cache")
 end)
 
+-- A compiler that starts on another thread during a save holds the file open for a moment. The save is then not seen to
+-- end, and a poll leaves the file to settle first.
+local function poll_for_news()
+  local deadline = kiln.now() + 5
+  while true do
+    local reloaded, diagnostics = kiln.poll()
+    if reloaded ~= false or kiln.now() > deadline then return reloaded, diagnostics end
+    support.sleep(0.01)
+  end
+end
+
 activity("reloads, broken and good", 10, function(kept, n)
   support.write(kept.edited, "long add(long x) { return x + oops; }")
-  local reloaded, diagnostics = kiln.poll()
-  assert(reloaded == nil and diagnostics:find("oops"), diagnostics)
+  local reloaded, diagnostics = poll_for_news()
+  assert(reloaded == nil and diagnostics:find("oops"), diagnostics or "the edit was missed")
   expect(kept.add(0), kept.version)
   assert(os.rename(support.write(kept.edited .. "~", adder(n)), kept.edited))
   expect(kiln.poll(), true)
