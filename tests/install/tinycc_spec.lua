@@ -74,7 +74,7 @@ describe("without KILN_TCC_SOURCE", function()
 
   it("a mirror's file with the wrong hash is refused", function()
     common.needs("/usr/lib/apt/apt-helper", pending)
-    check_refused(machine(support.folder({ [TARBALL] = "something else" })), nil, "Hash Sum mismatch")
+    check_refused(machine(support.folder({ [TARBALL] = "something else" })), nil, "apt could not get")
   end)
 
   it("the tarball comes from apt's mirror, and is kept for builds that have none", function()

@@ -27,6 +27,16 @@ end
 
 local folder = support.folder()
 
+-- Since OpenSSH 9.8 sshd starts other programs, which it looks for where they would be installed.
+local function helper_settings()
+  local lines = {}
+  for setting, name in pairs { SshdSessionPath = "sshd-session", SshdAuthPath = "sshd-auth" } do
+    local path = sshd:gsub("sbin/sshd$", "lib/openssh/" .. name)
+    if support.exists(path) then lines[#lines + 1] = ('%s "%s"\n'):format(setting, path) end
+  end
+  return table.concat(lines)
+end
+
 -- Returns its process's id and its port, or nothing.
 local function start_sshd()
   local environment = {
@@ -78,7 +88,7 @@ describe("over ssh", function()
       StrictModes no
       PasswordAuthentication no
       KbdInteractiveAuthentication no
-    ]]):gsub("FOLDER", folder)))
+    ]]):gsub("FOLDER", folder)) .. helper_settings())
     output { "chmod", "+x", folder .. "/shell" }
     server, port = start_sshd()
     support.write(folder .. "/known", ("[127.0.0.1]:%s %s"):format(port, support.read(folder .. "/host.pub")))

@@ -29,6 +29,9 @@ local STANDARD_OPTIONS = { ["99"] = "", ["11"] = " -std=c11" }
 local LIBRARY_HEADERS = "kiln.c.tcc.library_headers"
 local UNDECLARED_CALLS = "kiln.c.undeclared_calls"
 
+---@type table<string, string> by a compiler's identity, once kiln.c.tcc.enumerators has asked it
+local enum_options = {}
+
 local function ignore() end
 
 ---@param request kiln.Request
@@ -88,6 +91,7 @@ end
 local function compile_job(request, texts, resolve, is_replaceable)
   local options = { "-std=c11", target.STRICT_MACRO_FLAGS, request.check and "-b" or "" }
   if not (request.compiler and toolchain.is_clang(request.compiler)) then table.insert(options, "-fargs-from-right") end
+  if request.compiler then table.insert(options, enum_options[request.compiler.identity] or "-fask-enumerators") end
   return {
     options = table.concat(options, " "), units = texts, read = ignore, resolve = resolve,
     is_replaceable = is_replaceable,
@@ -155,7 +159,11 @@ local function compile(request, texts, resolve, left_out, is_replaceable, window
   local job = compile_job(request, whole, resolve, is_replaceable)
   if window then job.lowest, job.highest = window.lowest, window.highest end
   local code, messages, past_limit = tinycc.link(job, symbols)
-  if window and not (code or past_limit) then -- the questions may be what it refuses
+  if not code and messages:find("compilers differ on the type of this enum", 1, true)
+    and not enum_options[request.compiler.identity] then
+    enum_options[request.compiler.identity] = require("kiln.c.tcc.enumerators").option(request)
+    return compile(request, texts, resolve, left_out, is_replaceable, window)
+  elseif window and not (code or past_limit) then -- the questions may be what it refuses
     code, refusal = compile(request, texts, resolve, left_out, is_replaceable)
     if code and is_replaceable then return nil, { reason = "TinyCC cannot list its variables" } end
     return code, refusal
