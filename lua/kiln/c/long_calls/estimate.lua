@@ -10,15 +10,24 @@ local M = {}
 local SECONDS_PER_TOKEN = 0.07e-9
 local GUESSED_PASSES = 64
 local MOST_TOKENS_READ, MOST_DEPTH = 5000, 64
+local MOST_TOKENS_FOLLOWED = 200 -- in one statement
 local CLOSERS = { ["("] = ")", ["["] = "]", ["{"] = "}" }
 local OPERATORS = list.set "( ) + - * /"
 local ASSIGNS = list.set "= += -= *= /= ++ --"
 local BEFORE_PARENTHESIS = list.set "for while if else switch return sizeof"
 local TYPE_WORDS = list.set "int long unsigned size_t int64_t uint64_t int32_t uint32_t float double"
 
+---What the readings for one call have in common.
+---@class kiln.Estimates
+---@field find fun(name: string): string[]?
+---@field unread integer how many more tokens may be read
+---@field depth integer
+---@field guesses integer how many loops have had a guess
+---@field is_open table<string, true> the functions that are being read; recursion counts for nothing
+
 ---One reading of a function's body.
 ---@class kiln.Estimate
----@field shared { find: (fun(name: string): string[]?), unread: integer, depth: integer, guesses: integer }
+---@field shared kiln.Estimates
 ---@field tokens string[]
 ---@field values table<string, any> those variables whose values are known; a loop's counter has its mean
 ---@field leaves string? the furthest jump that the statements so far may make: "break" or "return"
@@ -83,7 +92,7 @@ local read_function
 ---@return number tokens
 function Estimate:call(name, open)
   local arguments, first = {}, open + 1
-  if not self.shared.find(name) then return 0 end
+  if self.shared.is_open[name] or not self.shared.find(name) then return 0 end
   for position = 1, math.huge do
     local stop = self:seek(first, COMMA)
     arguments[position], first = self:evaluate(first, stop - 1), stop + 1
@@ -98,7 +107,7 @@ end
 ---@return number tokens
 function Estimate:expression(first, stop)
   local tokens, count, is_sure = self.tokens, stop - first, true
-  for at = first, stop - 1 do
+  for at = first, math.min(stop - 1, first + MOST_TOKENS_FOLLOWED) do
     local token, after = tokens[at], tokens[at + 1]
     is_sure = is_sure and token ~= "?" and token ~= "&&" and token ~= "||"
     if ASSIGNS[after] or tokens[at - 1] == "++" or tokens[at - 1] == "--" then
@@ -182,7 +191,7 @@ function Estimate:statement(at)
   return count, following
 end
 
----@param shared table
+---@param shared kiln.Estimates
 ---@param name string
 ---@param arguments table
 ---@return number tokens
@@ -195,7 +204,10 @@ function read_function(shared, name, arguments)
     self.values[tokens[at - 1] or ""] = arguments[position]
     if tokens[at] ~= "," then break end
   end
-  return tokens[at + 1] == "{" and self:statement(at + 1) or 0
+  shared.is_open[name] = true
+  local count = tokens[at + 1] == "{" and self:statement(at + 1) or 0
+  shared.is_open[name] = nil
+  return count
 end
 
 ---By a unit's text. A script's first calls come close together, and a large unit takes a millisecond to scan.
@@ -235,7 +247,9 @@ end
 function M.seconds(code, name, arguments)
   for _, text in ipairs(code.preprocessed) do
     if text:find(name, 1, true) then
-      local shared = { find = finders[text] or finder(text), unread = MOST_TOKENS_READ, depth = 0, guesses = 0 }
+      local shared = {
+        find = finders[text] or finder(text), unread = MOST_TOKENS_READ, depth = 0, guesses = 0, is_open = {},
+      }
       finders[text] = shared.find
       local tokens = shared.find(name)
       if tokens then return SECONDS_PER_TOKEN * read_function(shared, name, arguments), has_call(tokens) end
