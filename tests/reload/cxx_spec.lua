@@ -322,6 +322,19 @@ describe("a reload of C++", function()
     assert.matches("since 'score' gets memory as the module loads", edit({ "int(1)", "int(2)" }))
   end)
 
+  it("keeps the mutable fields of a const object", function()
+    local m, edit = project({ ["a.cpp"] = [[
+      struct Table {
+        int step;
+        mutable int hits;
+      };
+      static const Table table = { 2, 0 };
+      int look() { return (table.hits += table.step) + 100; }]] })
+    assert.same({ 102, 104 }, { m.look(), m.look() })
+    assert.is_nil(edit({ "100", "200" }))
+    assert.equal(206, m.look())
+  end)
+
   it("keeps an enum by its name, and the old code when an initialiser crashes or throws", function()
     local m, edit = project({ ["a.cpp"] = [[
       enum class Mood : char { idle, run };

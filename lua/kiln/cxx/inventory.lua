@@ -289,6 +289,19 @@ local function function_of(symbol)
   return nil
 end
 
+---The debugging data do not say which fields are `mutable`, so their lines are read.
+---@param type kiln.DebugEntry
+---@return boolean
+function Lister:has_mutable(type)
+  for _, part in ipairs(self:parts(type, false)) do
+    for _, child in ipairs(RECORDS[part.tag] and self.types.is_own(part) and self.info:children(part) or {}) do
+      local line = type_readers.is_field(child) and self.text:line(self.info.files[child.file] or "", child.line)
+      if line and line:find("%f[%w_]mutable") then return true end
+    end
+  end
+  return false
+end
+
 ---Whether nothing can be changed through a const variable. A pointer may be all that leads to what can.
 ---@param type kiln.DebugEntry not an array
 ---@return boolean
@@ -299,7 +312,7 @@ function Lister:stays_const(type)
   for _, child in ipairs(is_owner and self.info:children(type) or {}) do
     if child.tag == TAG.TEMPLATE_TYPE then return (select(2, self.types:of(child))) end
   end
-  return true
+  return not self:has_mutable(type)
 end
 
 ---@param symbol string
@@ -331,7 +344,7 @@ function Lister:variable(entry, symbol, section, has_guard)
   local variable = {
     name = name, symbol = label, mangled = symbol.name, size = symbol.size, is_static = not symbol.is_global,
     align = section.align, type = self:describe(type),
-    is_const = is_const and self:stays_const(item) or not section.is_writable or nil,
+    is_const = not section.is_writable or is_const and self:stays_const(item) or nil,
   }
   -- A number that each instance of a template draws, as the type of a component does, is state even if it is const.
   local line = has_guard and variable.type.kind == "int" and self.text:line(file, declared.line)
