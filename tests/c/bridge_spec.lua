@@ -15,7 +15,7 @@ local function run(files, script)
   local folder = support.folder({ ["prelude.h"] = PRELUDE, ["a.c"] = '#include "prelude.h"\n' .. files[1],
     ["b.c"] = files[2], ["script.lua"] = "local m = kiln.load { sources = '*.c', verbose = true }\n" .. script })
   local output = support.run({ support.kiln, folder .. "/script.lua" }, { KILN_CACHE_DIR = folder .. "/cache" }).output
-  return (output:gsub("kiln: [^\n]*\n", "")), output
+  return (output:gsub("kiln: [^\n]*\n", ""):gsub("==%d+==WARNING: ASan doesn't fully[^\n]*\n", "")), output
 end
 
 describe("a running call", function()

@@ -73,6 +73,7 @@ local ACTORS = [[
   namespace { struct Walker : Actor { int act() override { acts++; return health + 1; } }; }
   std::unique_ptr<Actor> boss;
   Actor *spawn() { return new Walker; }
+  void slay(Actor *actor) { delete actor; }
   void summon() { boss.reset(spawn()); }
   int fight() { return boss->act(); }
 ]]
@@ -125,9 +126,13 @@ describe("a reload of C++", function()
     local second = m.spawn()
     assert.is_nil(edit({ "health + 2", "health + 3" }))
     assert.same({ 13, 13, 13, 3 }, { first:act(), second:act(), m.fight(), m.acts })
+    m.slay(first)
+    m.slay(second)
     assert.equal("game was reloaded, but its variables start afresh, since 'boss' depends on the old layout of Actor",
       edit({ "int health = 10;", "int armour = 1, health = 20;" }))
-    assert.same({ 23, 1 }, { m.spawn():act(), m.acts })
+    local third = m.spawn()
+    assert.same({ 23, 1 }, { third:act(), m.acts })
+    m.slay(third)
     assert.equal("game was reloaded, but any Walker that exists goes on in the old code, since Walker has changed",
       edit({ "Walker : Actor {", "Walker : Actor { int pace;" }))
   end)
