@@ -10,12 +10,12 @@
 -- their order: `high - i + low` may fit in an `int` where `high + low` does not.
 -- A variable such as `int at = i * n + j` that only subscripts use gets a wide twin, which they use instead.
 local list = require "kiln.util.list"
+local tokenizer = require "kiln.source.tokens"
 local units = require "kiln.core.unit"
 
 local M = {}
 
 local MOST_TOKENS = 200 -- in a subscript, which is copied twice
-local OPENERS, CLOSERS = list.set "( [ {", list.set ") ] }"
 local STEPS, WHILE_TESTS, STATEMENT_ENDS = list.set "++ -- += -= =", list.set "< <= > >= --", list.set "{ } ;"
 local ADDS, MULTIPLIES, COMMA = list.set "+ -", list.set "*", list.set ","
 -- What may stand in an expression that is safe to reorder, beside names and numbers; and what may in a term's factor.
@@ -31,9 +31,9 @@ local TWIN = "kiln_wide_"
 ---One function's definition.
 ---@class kiln.Widening
 ---@field unit kiln.Unit
----@field tokens string[]
+---@field tokens kiln.source.Tokens
 ---@field places integer[] the bytes of the unit before each token
----@field partners table<integer, integer> each bracket's other half
+---@field closers table<integer, integer> by opening bracket
 ---@field stepping table<string, string> the wide spelling of each counter, and of each variable that has a twin
 ---@field insertions table<integer, string>
 local Widening = {}
@@ -56,16 +56,16 @@ function Widening:split(span, operators)
       parts[#parts].last = at - 1
       parts[#parts + 1] = { first = at + 1, sign = self.tokens[at] }
     end
-    at = (OPENERS[self.tokens[at]] and self.partners[at] or at) + 1
+    at = (self.closers[at] or at) + 1
   end
   parts[#parts].last = span.last
   return parts
 end
 
----@param at integer either half of a pair of brackets
+---@param at integer an opening parenthesis
 ---@return boolean
 function Widening:is_cast(at)
-  local inside = self.tokens[math.min(at, self.partners[at]) + 1]
+  local inside = self.tokens[at + 1]
   return TYPE_WORDS[inside] or self.unit:find(inside, "typedef")[1] ~= nil
 end
 
@@ -74,13 +74,16 @@ end
 ---@return boolean
 function Widening:is_pure(span)
   if span.last < span.first or span.last - span.first > MOST_TOKENS then return false end
+  local ends_cast = {}
   for at = span.first, span.last do
     local token = self.tokens[at]
     if not (PURE[token] or ends_operand(token)) then return false end
     if token == "(" then
-      local before, after = self.tokens[at - 1], self.tokens[self.partners[at] + 1]
-      if ends_operand(before) and not (before == ")" and self:is_cast(at - 1)) then return false end
-      if self:is_cast(at) and not (ends_operand(after) or after == "(") then return false end
+      local close = self.closers[at]
+      local after = self.tokens[close + 1]
+      if ends_operand(self.tokens[at - 1]) and not ends_cast[at - 1] then return false end
+      ends_cast[close] = self:is_cast(at)
+      if ends_cast[close] and not (ends_operand(after) or after == "(") then return false end
     end
   end
   return true
@@ -99,7 +102,7 @@ function Widening:wide_term(term)
   local factors, steps = {}, false
   for index, factor in ipairs(self:split(term, MULTIPLIES)) do
     local wide = factor.first == factor.last and self.stepping[self.tokens[factor.first]] or nil
-    if self.tokens[factor.first] == "(" and self.partners[factor.first] == factor.last then
+    if self.tokens[factor.first] == "(" and self.closers[factor.first] == factor.last then
       wide = self:wide_sum({ first = factor.first + 1, last = factor.last - 1 })
     end
     factors[index], steps = wide or ("(long long)(%s)"):format(self:text(factor)), steps or wide ~= nil
@@ -145,7 +148,7 @@ end
 ---Notes the variables that the third clause of a `for` loop steps.
 ---@param open integer its parenthesis
 function Widening:add_counters(open)
-  local tokens, at = self.tokens, self.partners[open] - 1
+  local tokens, at = self.tokens, self.closers[open] - 1
   while at > open and tokens[at] ~= ";" do
     local is_stepped = STEPS[tokens[at - 1]] and not tokens[at - 1]:find("=") or STEPS[tokens[at + 1]]
     if is_stepped then self:add_counter(tokens[at]) end
@@ -221,22 +224,13 @@ end
 
 ---@param is_private boolean only its own unit calls the function
 function Widening:run(is_private)
-  local tokens, open, in_header = self.tokens, {}, {}
+  local tokens, variables, subscripts = self.tokens, {}, {}
   for at, token in ipairs(tokens) do
-    if OPENERS[token] then open[#open + 1] = at end
-    if CLOSERS[token] then
-      local opener = table.remove(open)
-      self.partners[opener], self.partners[at] = at, opener
-    end
-    in_header[at] = tokens[open[#open]] == "("
-  end
-  local variables, subscripts = {}, {}
-  for at, token in ipairs(tokens) do
-    local inside = token == "[" and { first = at + 1, last = self.partners[at] - 1 }
+    local inside = token == "[" and { first = at + 1, last = self.closers[at] - 1 }
     if token == "for" and tokens[at + 1] == "(" then self:add_counters(at + 1) end
     if token == "while" and WHILE_TESTS[tokens[at + 3]] then self:add_counter(tokens[at + 2]) end
     if inside and self:is_pure(inside) then subscripts[#subscripts + 1] = inside end
-    if STATEMENT_ENDS[token] and not in_header[at] then list.append(variables, self:int_variables(at + 1)) end
+    if STATEMENT_ENDS[token] then list.append(variables, self:int_variables(at + 1)) end
   end
   if is_private and not next(self.stepping) then self:add_parameters(subscripts) end
   if variables[1] then self:add_twins(variables, self:used_elsewhere(variables, subscripts)) end
@@ -255,8 +249,12 @@ end
 function M.widen(unit, insertions)
   local added = {}
   for _, declaration in ipairs(unit:with_subscripts()) do
-    local tokens, places = unit:tokens(declaration, true, true)
-    local widening = { unit = unit, tokens = tokens, places = places, partners = {}, stepping = {}, insertions = added }
+    local words, places = unit:tokens(declaration, true, true)
+    local tokens = tokenizer.of(words)
+    tokenizer.match_brackets(tokens)
+    local widening = {
+      unit = unit, tokens = tokens, places = places, closers = tokens.closers, stepping = {}, insertions = added,
+    }
     setmetatable(widening, Widening):run(unit:about(declaration) & (units.STATIC | units.INLINE) ~= 0)
   end
   for place, text in pairs(added) do insertions[place] = (insertions[place] or "") .. text end
